@@ -1,0 +1,28 @@
+cmake_minimum_required(VERSION 3.25)
+project(vmfit VERSION 0.1.0 LANGUAGES CXX)
+
+option(VMFIT_TESTS "Build the tests" ON)
+option(VMFIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/Compiler.cmake)
+include(cmake/Layer.cmake)
+
+find_package(Boost 1.81 REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(Threads REQUIRED)
+find_package(tl-expected REQUIRED)
+pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
+
+# In dependency order: a layer may use only those above it.
+vmfit_layer(units PUBLIC fmt::fmt tl::expected)
+
+vmfit_layer(manifest PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
+
+vmfit_layer(model PUBLIC vmfit_manifest)
+
+if(VMFIT_TESTS)
+  add_subdirectory(tests)
+endif()

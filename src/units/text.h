@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace vmfit {
+
+std::string_view trimmed(std::string_view text);
+
+/// ASCII only.
+std::string lowercase(std::string_view text);
+
+std::string joined(std::span<const std::string> parts, std::string_view separator = ", ");
+
+/// "1 vCPU", "4 vCPUs".
+std::string counted(std::int64_t count, std::string_view noun);
+
+/// The known name that `name` is most likely a slip for; empty if none is close.
+std::string_view nearest(std::string_view name, std::span<const std::string_view> known);
+
+/// Safe for a terminal or a header: control characters, direction overrides and broken UTF-8 become
+/// visible escapes such as \x1b.
+std::string printable(std::string_view text);
+
+}  // namespace vmfit
