@@ -23,6 +23,8 @@ vmfit_layer(manifest PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
 
 vmfit_layer(model PUBLIC vmfit_manifest)
 
+vmfit_layer(sizing PUBLIC vmfit_model)
+
 if(VMFIT_TESTS)
   add_subdirectory(tests)
 endif()

@@ -59,6 +59,11 @@ void ResourceList::erase(std::string_view name) {
   std::erase_if(entries_, [&](const Entry& entry) { return entry.first == name; });
 }
 
+ResourceList ResourceList::roundedUpToMilli() && {
+  for (auto& [name, quantity] : entries_) quantity = quantity.roundedUpToMilli();
+  return std::move(*this);
+}
+
 std::string describeAmount(std::string_view name, const Quantity& quantity) {
   const bool inBytes = name.ends_with(kMemory) || name.ends_with("storage") ||
                        name.find(kHugepagesPrefix) != std::string_view::npos;

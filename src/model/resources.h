@@ -38,6 +38,8 @@ class ResourceList {
   /// Takes from `other` the resources that are absent here.
   void fillFrom(const ResourceList& other);
   void erase(std::string_view name);
+  /// As the API server stores every list of resources.
+  ResourceList roundedUpToMilli() &&;
 
   bool operator==(const ResourceList&) const = default;
 
