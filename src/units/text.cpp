@@ -29,10 +29,7 @@ std::size_t editDistance(std::string_view a, std::string_view b) {
   return row.back();
 }
 
-struct CodePoint {
-  std::uint32_t value;
-  std::size_t size;
-};
+}  // namespace
 
 std::optional<CodePoint> decodeUtf8(std::string_view text) {
   const std::uint32_t lead = static_cast<unsigned char>(text.front());
@@ -55,8 +52,6 @@ bool isInvisibleControl(std::uint32_t c) {
   return c < 0x20 || (c >= 0x7f && c <= 0x9f) || c == 0x200e || c == 0x200f || (c >= 0x2028 && c <= 0x202e) ||
          (c >= 0x2066 && c <= 0x2069) || c == 0xfffe || c == 0xffff;
 }
-
-}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view kSpace = " \t\r\n";

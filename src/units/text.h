@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -19,6 +20,17 @@ std::string counted(std::int64_t count, std::string_view noun);
 
 /// The known name that `name` is most likely a slip for; empty if none is close.
 std::string_view nearest(std::string_view name, std::span<const std::string_view> known);
+
+struct CodePoint {
+  std::uint32_t value;
+  std::size_t size;  ///< In bytes.
+};
+
+/// The first character of a text that is not empty; nothing if it is not valid UTF-8.
+std::optional<CodePoint> decodeUtf8(std::string_view text);
+
+/// Control characters, line separators and direction overrides.
+bool isInvisibleControl(std::uint32_t c);
 
 /// Safe for a terminal or a header: control characters, direction overrides and broken UTF-8 become
 /// visible escapes such as \x1b.
