@@ -9,11 +9,14 @@ include(cmake/Layer.cmake)
 
 find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
+find_package(CURL REQUIRED)
 find_package(fmt REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
 # In dependency order: a layer may use only those above it.
@@ -24,6 +27,10 @@ vmfit_layer(manifest PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
 vmfit_layer(model PUBLIC vmfit_manifest)
 
 vmfit_layer(sizing PUBLIC vmfit_model)
+
+vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE CURL::libcurl OpenSSL::Crypto)
+
+vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
 
 if(VMFIT_TESTS)
   add_subdirectory(tests)

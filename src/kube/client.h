@@ -1,0 +1,81 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <stop_token>
+#include <string>
+
+#include "kube/config.h"
+#include "kube/credentials.h"
+#include "kube/http.h"
+#include "kube/resource.h"
+#include "manifest/document.h"
+
+namespace vmfit::kube {
+
+/// Why a call failed. `message` is printable, and `fail(error)` passes it on as a plain Error.
+struct ApiError : Error {
+  int code = 0;        ///< The HTTP status; 0 where no usable answer came.
+  std::string reason;  ///< The Status object's, such as "AlreadyExists".
+  std::optional<Duration> retryAfter;
+
+  bool isForbidden() const { return code == 403; }
+  /// The object, or its whole kind: a CRD that is not installed.
+  bool isNotFound() const { return code == 404; }
+  bool isConflict() const { return code == 409; }
+  /// The resource version has left the server's history.
+  bool isExpired() const { return code == 410; }
+};
+
+template <typename T>
+using Reply = tl::expected<T, ApiError>;
+
+enum class PatchType : std::uint8_t { Json, Merge, StrategicMerge };
+enum class DryRun : std::uint8_t { No, Yes };
+
+/// Takes an object, which has its `kind` and `apiVersion` and is valid only during the call.
+using ObjectVisitor = std::function<void(const manifest::Node&)>;
+
+/// The Kubernetes REST API. Thread-safe; calls block, and return at once when `stop` is requested.
+/// A call is repeated as the server asks with Retry-After, and once after a 401 with renewed credentials.
+class Client {
+ public:
+  explicit Client(Config config);
+
+  const Config& config() const { return config_; }
+
+  Reply<manifest::Document> get(const Address& address, const std::stop_token& stop = {});
+  /// Reads page after page, and returns the resource version to watch from. After an error, `visit` may
+  /// have seen a part of the list.
+  Reply<std::string> list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop = {});
+
+  Reply<manifest::Document> create(const Resource& resource, std::string_view ns, std::string_view json,
+                                   DryRun dryRun = DryRun::No, const std::stop_token& stop = {});
+  Reply<manifest::Document> update(const Address& address, std::string_view json,
+                                   const std::stop_token& stop = {});
+  Reply<manifest::Document> patch(const Address& address, PatchType type, std::string_view json,
+                                  DryRun dryRun = DryRun::No, const std::stop_token& stop = {});
+  Reply<void> remove(const Address& address, const std::stop_token& stop = {});
+
+  /// The body of a successful reply to any request.
+  Reply<std::string> send(HttpRequest request, const std::stop_token& stop = {});
+
+ private:
+  Reply<manifest::Document> call(std::string method, Reply<std::string> path, std::string_view contentType,
+                                 std::string_view body, const std::stop_token& stop);
+
+  const Config config_;
+  CredentialSource credentials_;
+  Http http_;
+};
+
+/// The path of a list or a watch, up to where more parameters can be appended.
+Reply<std::string> queryPath(const Query& query);
+
+/// The error that a Status object describes.
+ApiError readStatus(const manifest::Node& status);
+
+/// A string under `metadata`, or empty.
+std::string_view metadataOf(const manifest::Node& object, std::string_view name);
+
+}  // namespace vmfit::kube

@@ -1,0 +1,89 @@
+#include "kube/encoding.h"
+
+#include <algorithm>
+#include <cctype>
+#include <ctime>
+
+#include <openssl/evp.h>
+
+#include "units/text.h"
+
+namespace vmfit::kube {
+namespace {
+
+using std::chrono::seconds;
+using std::chrono::system_clock;
+
+std::string dateAndTime(Time time) {
+  const std::time_t whole = system_clock::to_time_t(std::chrono::floor<seconds>(time));
+  std::tm parts{};
+  gmtime_r(&whole, &parts);
+  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", parts.tm_year + 1900, parts.tm_mon + 1,
+                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
+}
+
+}  // namespace
+
+std::string toBase64(std::string_view bytes) {
+  std::string text((bytes.size() + 2) / 3 * 4, '\0');
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()),
+                  reinterpret_cast<const unsigned char*>(bytes.data()), static_cast<int>(bytes.size()));
+  return text;
+}
+
+Result<std::string> fromBase64(std::string_view text) {
+  std::string compact(trimmed(text));
+  std::erase_if(compact, [](char c) { return c == '\n' || c == '\r'; });
+  const std::size_t padding = compact.size() - std::min(compact.find('='), compact.size());
+  if (compact.size() % 4 != 0 || padding > 2 || (padding > 0 && compact.back() != '='))
+    return fail("not valid base64");
+
+  std::string bytes(compact.size() / 4 * 3, '\0');
+  const int size = EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),
+                                   reinterpret_cast<const unsigned char*>(compact.data()),
+                                   static_cast<int>(compact.size()));
+  if (std::cmp_not_equal(size, bytes.size())) return fail("not valid base64");
+  bytes.resize(bytes.size() - padding);
+  return bytes;
+}
+
+std::string percentEncoded(std::string_view text) {
+  std::string encoded;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if (std::isalnum(byte) != 0 || std::string_view("-._~").find(c) != std::string_view::npos)
+      encoded += c;
+    else
+      encoded += fmt::format("%{:02X}", byte);
+  }
+  return encoded;
+}
+
+std::string toTimestamp(Time time) { return dateAndTime(time) + "Z"; }
+
+std::string toMicroTimestamp(Time time) {
+  const auto fraction =
+      std::chrono::floor<std::chrono::microseconds>(time - std::chrono::floor<seconds>(time));
+  return fmt::format("{}.{:06}Z", dateAndTime(time), fraction.count());
+}
+
+Time fromUnixSeconds(std::int64_t count) {
+  constexpr std::int64_t kFarthest = std::chrono::floor<seconds>(Time::duration::max()).count() / 2;
+  return Time(seconds(std::clamp(count, -kFarthest, kFarthest)));
+}
+
+Result<Time> fromTimestamp(std::string_view text) {
+  const std::string terminated(text);
+  std::tm parts{};
+  const char* rest = strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
+  if (rest && *rest == '.') {
+    do ++rest;
+    while (*rest >= '0' && *rest <= '9');
+  }
+  if (rest) rest = strptime(rest, "%z", &parts);
+  if (!rest || *rest != '\0') return fail("\"{}\" is not an RFC 3339 time", printable(text));
+  const long offset = parts.tm_gmtoff;
+  return fromUnixSeconds(timegm(&parts) - offset);
+}
+
+}  // namespace vmfit::kube

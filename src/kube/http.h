@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <stop_token>
+#include <string>
+#include <vector>
+
+#include "kube/config.h"
+#include "kube/credentials.h"
+
+namespace vmfit::kube {
+
+struct HttpRequest {
+  std::string method = "GET";
+  std::string path;  ///< With its query.
+  std::vector<std::pair<std::string, std::string>> headers;
+  std::string_view body;
+  Duration timeout{};  ///< For the whole exchange; zero for none.
+  /// If set, takes the body of a 200 piece by piece, after one call with nothing. False ends the exchange.
+  std::function<bool(std::string_view)> stream;
+};
+
+struct HttpResponse {
+  int status = 0;
+  std::optional<Duration> retryAfter;
+  std::string body;
+};
+
+/// A page of 500 ordinary objects takes a few MiB.
+inline constexpr std::size_t kMostResponseBytes = 64U << 20U;
+
+/// HTTP to one server, over connections that are kept for reuse. Thread-safe. Follows no redirect.
+class Http {
+ public:
+  explicit Http(Cluster cluster);
+  ~Http();
+
+  Result<HttpResponse> send(const HttpRequest& request, const Credentials& credentials,
+                            const std::stop_token& stop);
+
+ private:
+  class Connection;
+
+  const Cluster cluster_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Connection>> idle_;
+};
+
+}  // namespace vmfit::kube

@@ -1,0 +1,38 @@
+#include "serve/log.h"
+
+#include <array>
+#include <atomic>
+#include <cstdio>
+
+#include "kube/encoding.h"
+#include "manifest/json.h"
+
+namespace vmfit::serve {
+namespace {
+
+/// Container runtimes split lines at 16 KiB, which would break the JSON.
+constexpr std::size_t kMostValueBytes = 2048;
+
+std::atomic<Level> leastLevel = Level::Info;
+
+}  // namespace
+
+void setLogLevel(Level level) { leastLevel = level; }
+
+bool isLogged(Level level) { return level >= leastLevel; }
+
+void log(Level level, std::string_view message, std::initializer_list<Detail> details) {
+  if (!isLogged(level)) return;
+  constexpr std::array kNames{"debug", "info", "warning", "error"};
+  std::string line;
+  manifest::JsonWriter json(line);
+  json.beginObject().member("time", kube::toMicroTimestamp(std::chrono::system_clock::now()));
+  json.member("level", kNames.at(static_cast<std::size_t>(level))).member("message", message);
+  for (const Detail& detail : details)
+    json.member(detail.key, std::string_view(detail.value).substr(0, kMostValueBytes));
+  json.endObject();
+  line += '\n';
+  std::fwrite(line.data(), 1, line.size(), stderr);
+}
+
+}  // namespace vmfit::serve

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "serve/message.h"
+#include "serve/metrics.h"
+#include "serve/stream.h"
+
+namespace vmfit::serve {
+
+struct ServerOptions {
+  /// "127.0.0.1:8443", "[::1]:8443", or ":8443" for all addresses. Port 0 takes a free one.
+  std::string address;
+  const TlsIdentity* identity = nullptr;  ///< Plain HTTP where null.
+  Metrics* metrics = nullptr;             ///< Where refused requests are counted, if anywhere.
+  Limits limits;
+};
+
+/// An HTTP/1.1 server on threads of its own.
+class Server {
+ public:
+  static Result<Server> start(ServerOptions options, Handler handler);
+
+  Server(Server&&) noexcept;
+  /// Stops listening, answers the requests that are under way, and returns when all connections have ended.
+  ~Server();
+
+  std::uint16_t port() const;
+  std::size_t connections() const;
+
+  /// From now on each response ends its connection, so that clients move to other replicas by themselves.
+  /// To lose no request, call this, wait until no new connections come, and then destroy the server.
+  void drain();
+
+ private:
+  class Loop;
+  explicit Server(std::unique_ptr<Loop> loop);
+
+  std::unique_ptr<Loop> loop_;
+};
+
+/// Plain HTTP for the kubelet and Prometheus: /healthz, /metrics, and /readyz, which answers 503 with the
+/// error of `ready`.
+Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready);
+
+}  // namespace vmfit::serve
