@@ -59,14 +59,16 @@ bool Builder::charge(const Extent& extent, int line) {
     return refuse(fmt::format("nesting is deeper than the limit of {} levels", kMostDepth), line);
   }
   if (total_.values > options_.mostValues) {
-    return refuse(fmt::format("the document, with any aliases expanded, is over the limit of {} values",
-                              options_.mostValues),
-                  line);
+    return refuse(
+        fmt::format("with aliases and parameters expanded, the document is over the limit of {} values",
+                    options_.mostValues),
+        line);
   }
   if (total_.bytes > options_.mostTextBytes) {
-    return refuse(fmt::format("the document, with any aliases expanded, is over the limit of {} MiB",
-                              options_.mostTextBytes >> 20U),
-                  line);
+    return refuse(
+        fmt::format("with aliases and parameters expanded, the document is over the limit of {} MiB",
+                    options_.mostTextBytes >> 20U),
+        line);
   }
   return true;
 }

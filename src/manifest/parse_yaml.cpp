@@ -95,6 +95,11 @@ class Reader {
     return std::move(builder_).finish();
   }
 
+  bool findsAnchor() && {
+    readStream();
+    return !anchors_.empty();
+  }
+
  private:
   bool refuse(std::string message) { return builder_.refuse(std::move(message), events_.line()); }
 
@@ -223,6 +228,10 @@ Result<Document> parseYaml(std::string_view text, const ParseOptions& options) {
                       options.firstLine + countLines(text.substr(0, *at))});
   }
   return Reader(text, options).run();
+}
+
+bool hasYamlAnchor(std::string_view text) {
+  return !findTagDirective(text) && Reader(text, {}).findsAnchor();
 }
 
 }  // namespace vmfit::manifest

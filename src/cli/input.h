@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "manifest/template.h"
+#include "model/inventory.h"
+#include "model/meta.h"
+
+namespace vmfit::cli {
+
+struct InputOptions {
+  std::vector<std::string> paths;  ///< Files, folders, and "-" for standard input.
+  bool recursive = false;
+  manifest::Parameters parameters;
+  std::string defaultNamespace = "default";
+};
+
+/// Something that could not be read. The source has no file for a mistake in the options, and line 0
+/// where the whole file is meant. Neither it nor the message has been made printable.
+struct Problem {
+  model::Source source;
+  std::string message;
+};
+
+/// The key in `Input::skipped` for documents that are no Kubernetes objects.
+constexpr std::string_view kNoKind = "(no kind)";
+
+struct Input {
+  model::Inventory inventory;
+  std::vector<Problem> problems;               ///< In input order.
+  std::map<std::string, std::size_t> skipped;  ///< How many of each kind.
+};
+
+/// Reads on all cores. A problem costs only the object, document or file that has it.
+Input readInput(const InputOptions& options);
+
+}  // namespace vmfit::cli

@@ -1,0 +1,55 @@
+#include "manifest/piece.h"
+
+#include <algorithm>
+
+#include "manifest/encoding.h"
+
+namespace vmfit::manifest {
+namespace {
+
+Result<Document> parseText(Piece::Syntax syntax, std::string_view text, int line) {
+  if (syntax == Piece::Syntax::Yaml) return parseYaml(text, {line});
+  auto json = parseJson(text, {line});
+  if (json || !json.error().message.starts_with("invalid JSON")) return json;
+  auto yaml = parseYaml(text, {line});
+  return yaml ? std::move(yaml) : std::move(json);
+}
+
+bool startsAction(std::string_view text) {
+  return text.starts_with("{{") || text.starts_with("{%") || text.starts_with("{#");
+}
+
+bool hasAction(std::string_view line) {
+  for (auto at = line.find('{'); at != std::string_view::npos; at = line.find('{', at + 1)) {
+    const bool isOpenShiftParameter = at > 0 && line[at - 1] == '$';
+    if (startsAction(line.substr(at)) && !isOpenShiftParameter) return true;
+  }
+  return false;
+}
+
+bool isLimit(const Error& error) { return error.message.find("the limit of") != std::string::npos; }
+
+}  // namespace
+
+Result<Document> parse(const Piece& piece) {
+  if (piece.refusal) return fail(*piece.refusal);
+  auto document = parseText(piece.syntax, piece.text, piece.line);
+  if (document || isLimit(document.error())) return document;
+  const std::string repaired = repairedUtf8(piece.text);
+  if (repaired.size() == piece.text.size()) return document;
+  return parseText(piece.syntax, repaired, piece.line);
+}
+
+std::optional<int> findTemplateSyntax(const Piece& piece, const Error& error) {
+  if (isLimit(error)) return std::nullopt;
+  std::string_view rest = piece.text;
+  // Elsewhere than on the failing line, only the first column is sure not to be inside cloud-init text.
+  for (int number = piece.line; !rest.empty(); ++number) {
+    const auto line = rest.substr(0, rest.find('\n'));
+    if (number == error.line ? hasAction(line) : startsAction(line)) return number;
+    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+  }
+  return std::nullopt;
+}
+
+}  // namespace vmfit::manifest
