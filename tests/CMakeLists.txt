@@ -14,3 +14,5 @@ foreach(layer IN LISTS layers)
     add_dependencies(unit_tests unit_${layer})
   endif()
 endforeach()
+
+add_subdirectory(fuzz)

@@ -59,6 +59,8 @@ class Walk {
       items(*list, apiVersion, kind);
     } else if (isOpenShiftTemplate(apiVersion, kind) && !inTemplate_) {
       process(node);
+    } else if (apiVersion.empty() && node.find("metadata") && (node.find("spec") || node.find("objects"))) {
+      sink_->problem({"the object has no apiVersion", node.line});
     } else {
       sink_->object(node, apiVersion, kind);
     }
