@@ -19,6 +19,7 @@ struct Slip {
   enum class Kind : std::uint8_t {
     UnknownField,  ///< `written` is its name, `meant` the nearest known name or empty.
     Unit,          ///< `written` is the quantity, `meant` the likely one.
+    Misplaced,     ///< `written` is its name, `meant` the place where it would work.
   };
 
   Kind kind = Kind::UnknownField;

@@ -1,0 +1,109 @@
+#include "model/context.h"
+
+#include <algorithm>
+
+namespace vmfit::model {
+namespace {
+
+template <typename... Visitors>
+struct Overloaded : Visitors... {
+  using Visitors::operator()...;
+};
+template <typename... Visitors>
+Overloaded(Visitors...) -> Overloaded<Visitors...>;
+
+template <typename T>
+void upsert(std::vector<T>& objects, T& object) {
+  const auto at =
+      std::ranges::partition_point(objects, [&](const T& each) { return each.meta.ref < object.meta.ref; });
+  if (at != objects.end() && at->meta.ref == object.meta.ref) {
+    *at = std::move(object);
+  } else {
+    objects.insert(at, std::move(object));
+  }
+}
+
+void upsert(NamespaceContext& ns, LauncherPod& pod) {
+  const auto [first, last] = ns.launchers.equal_range(pod.vmi);
+  const auto old =
+      std::find_if(first, last, [&](const auto& each) { return each.second.meta.ref == pod.meta.ref; });
+  if (old != last) ns.launchers.erase(old);
+  std::string vmi = pod.vmi;
+  ns.launchers.emplace(std::move(vmi), std::move(pod));
+}
+
+template <typename Predicate, typename... Lists>
+void eraseFrom(const Predicate& matches, Lists&... lists) {
+  (std::erase_if(lists, [&](const auto& object) { return matches(object.meta.ref); }), ...);
+}
+
+/// Returns whether that left the namespace empty.
+template <typename Predicate>
+bool removeFromNamespace(NamespaceContext& ns, const Predicate& matches) {
+  if (ns.object && matches(ns.object->meta.ref)) ns.object.reset();
+  eraseFrom(matches, ns.limitRanges, ns.quotas, ns.instancetypes, ns.preferences, ns.networks);
+  std::erase_if(ns.launchers, [&](const auto& each) { return matches(each.second.meta.ref); });
+  return !ns.object && ns.limitRanges.empty() && ns.quotas.empty() && ns.instancetypes.empty() &&
+         ns.preferences.empty() && ns.networks.empty() && ns.launchers.empty();
+}
+
+}  // namespace
+
+void Context::add(ContextObject object) {
+  const auto home = [this](const auto& value) -> NamespaceContext& { return namespaces_[value.meta.ref.ns]; };
+  std::visit(Overloaded{
+                 [&](KubeVirtConfig& value) { upsert(kubevirts_, value); },
+                 [&](CdiConfig& value) { upsert(cdis_, value); },
+                 [&](Installation& value) { upsert(installations_, value); },
+                 [&](Policy& value) { upsert(policies_, value); },
+                 [&](Node& value) { upsert(nodes_, value); },
+                 [&](RuntimeClass& value) { upsert(runtimeClasses_, value); },
+                 [&](Namespace& value) { namespaces_[value.meta.ref.name].object = value; },
+                 [&](LimitRange& value) { upsert(home(value).limitRanges, value); },
+                 [&](Quota& value) { upsert(home(value).quotas, value); },
+                 [&](Instancetype& value) { upsert(home(value).instancetypes, value); },
+                 [&](Preference& value) { upsert(home(value).preferences, value); },
+                 [&](NetworkAttachment& value) { upsert(home(value).networks, value); },
+                 [&](LauncherPod& value) { upsert(home(value), value); },
+             },
+             object.value);
+}
+
+template <typename Predicate>
+void Context::removeFromCluster(const Predicate& matches) {
+  eraseFrom(matches, kubevirts_, cdis_, installations_, policies_, nodes_, runtimeClasses_);
+}
+
+void Context::remove(const ObjectRef& ref) {
+  const auto matches = [&](const ObjectRef& each) { return each == ref; };
+  removeFromCluster(matches);
+  const auto ns = namespaces_.find(ref.kind == "Namespace" ? ref.name : ref.ns);
+  if (ns != namespaces_.end() && removeFromNamespace(ns->second, matches)) namespaces_.erase(ns);
+}
+
+void Context::clear(std::string_view kind) {
+  const auto matches = [&](const ObjectRef& each) { return each.kind == kind; };
+  removeFromCluster(matches);
+  for (auto ns = namespaces_.begin(); ns != namespaces_.end();) {
+    ns = removeFromNamespace(ns->second, matches) ? namespaces_.erase(ns) : std::next(ns);
+  }
+}
+
+const RuntimeClass* Context::runtimeClass(std::string_view name) const {
+  return findNamed(runtimeClasses_, name);
+}
+
+const NamespaceContext& Context::in(std::string_view ns) const {
+  static const NamespaceContext empty;
+  const auto found = namespaces_.find(ns);
+  return found == namespaces_.end() ? empty : found->second;
+}
+
+Labels Context::namespaceLabels(std::string_view ns) const {
+  const auto& object = in(ns).object;
+  Labels labels = object ? object->meta.labels : Labels();
+  labels.set("kubernetes.io/metadata.name", ns);
+  return labels;
+}
+
+}  // namespace vmfit::model

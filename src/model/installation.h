@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "model/meta.h"
+#include "units/amount.h"
+
+namespace vmfit::model {
+
+/// What vmfit's own parts do in a cluster. The chart records it on the MutatingWebhookConfiguration,
+/// so that `check` and the agent predict with the settings that the webhook runs with.
+struct Installation {
+  Meta meta;
+  bool agent = false;
+  bool fitsHelpers = true;
+  /// The most that a tenant may add to a VM's overhead. Unset allows any amount, and zero none.
+  std::optional<Bytes> tenantOverheadCap;
+};
+
+/// "allow", "forbid" or a quantity.
+Result<std::optional<Bytes>> parseTenantOverheadCap(std::string_view text);
+
+bool isInstallation(const Field& webhookConfiguration);
+Installation readInstallation(const Field& webhookConfiguration);
+
+}  // namespace vmfit::model

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "model/context.h"
+
+namespace vmfit::model {
+
+/// Everything that a command was given.
+struct Inventory {
+  struct ContextSlips {
+    Meta meta;
+    std::vector<Slip> slips;
+  };
+
+  std::deque<Workload> workloads;  ///< In input order. A deque never holds two copies of a fleet.
+  Context context;
+  std::vector<ContextSlips> contextSlips;
+
+  void add(Object&& object) {
+    if (auto* workload = std::get_if<Workload>(&object)) {
+      workloads.push_back(std::move(*workload));
+      return;
+    }
+    auto other = std::get<ContextObject>(std::move(object));
+    if (!other.slips.empty()) contextSlips.push_back({other.meta(), other.slips});
+    context.add(std::move(other));
+  }
+};
+
+}  // namespace vmfit::model

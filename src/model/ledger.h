@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/labels.h"
+#include "units/amount.h"
+
+namespace vmfit::model {
+
+inline constexpr std::string_view kLedgerAnnotation = "vmfit.io/ledger";
+
+/// What the webhook did to a VMI, kept on it so that doing it again changes nothing.
+/// The stored form is described in docs/policies.md.
+struct Ledger {
+  struct Share {
+    std::string name;  ///< "policy/NAME", "annotation/NAME" or "lock-padding".
+    Bytes bytes;
+
+    bool operator==(const Share&) const = default;
+  };
+
+  Bytes base;   ///< What others had put in `addedOverhead`.
+  Bytes total;  ///< The base and all shares.
+  std::vector<Share> shares;
+  bool onPod = false;       ///< The shares go onto the launcher pod, because the field is unavailable.
+  bool setMemLock = false;  ///< `memLock: Required` is vmfit's doing, not the owner's.
+  bool gated = false;       ///< The launcher waits for the node agent.
+
+  /// Whether the webhook has nothing to record.
+  bool empty() const { return shares.empty() && !setMemLock && !gated; }
+  bool operator==(const Ledger&) const = default;
+};
+
+/// Fails on a version that is not known, and on numbers that do not add up.
+Result<Ledger> parseLedger(std::string_view json);
+std::string toJson(const Ledger& ledger);
+
+/// The ledger among these annotations, if there is one that reads.
+std::optional<Ledger> ledgerOf(const Labels& annotations);
+
+}  // namespace vmfit::model

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "manifest/node.h"
+#include "model/installation.h"
+#include "model/instancetype.h"
+#include "model/kubevirt_config.h"
+#include "model/limit_range.h"
+#include "model/node.h"
+#include "model/policy.h"
+#include "model/quota.h"
+#include "model/runtime_class.h"
+#include "model/workload.h"
+
+namespace vmfit::model {
+
+struct Namespace {
+  Meta meta;
+};
+
+/// A Multus NetworkAttachmentDefinition.
+struct NetworkAttachment {
+  Meta meta;
+  std::string resource;  ///< What a pod on this network must request, or empty.
+};
+
+/// A virt-launcher pod that exists, to hold a prediction against.
+struct LauncherPod {
+  Meta meta;
+  std::string vmi;
+  PodSpec spec;
+};
+
+/// An object that is not sized itself, but bears on those that are.
+struct ContextObject {
+  using Value = std::variant<KubeVirtConfig, CdiConfig, Installation, Policy, Node, RuntimeClass, Namespace,
+                             LimitRange, Quota, Instancetype, Preference, NetworkAttachment, LauncherPod>;
+  Value value;
+  std::vector<Slip> slips;
+
+  const Meta& meta() const;
+};
+
+using Object = std::variant<Workload, ContextObject>;
+
+/// What a node does not always say of itself: items of typed lists have no kind.
+struct Origin {
+  std::shared_ptr<const std::string> file;
+  std::string_view apiVersion;
+  std::string_view kind;
+  std::string_view defaultNamespace = "default";
+};
+
+/// Nothing for an object that has no bearing on sizes. Safe to call from many threads.
+Result<std::optional<Object>> readObject(const manifest::Node& root, const Origin& origin);
+
+/// A kind that vmfit reads, and where an API server serves it.
+struct Kind {
+  std::string_view name;
+  std::string_view apiVersion;
+  std::string_view plural;
+  bool namespaced;
+  bool workload;
+};
+
+std::span<const Kind> knownKinds();
+/// Null for a name that is not among them.
+const Kind* kindNamed(std::string_view name);
+
+}  // namespace vmfit::model

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/context.h"
+#include "sizing/kubevirt/release.h"
+
+namespace vmfit::sizing {
+
+/// A KubeVirt feature gate that bears on size.
+struct Gate {
+  enum class Stage : std::uint8_t { Alpha, Beta };
+
+  std::string_view name;
+  Stage stage = Stage::Alpha;  ///< In the releases that switch beta gates on.
+};
+
+/// The cluster as the engine sees it. It points into a Context, which must outlive it.
+struct Environment {
+  const model::Context* context = nullptr;
+  const model::KubeVirtConfig* kubevirt = nullptr;  ///< KubeVirt's defaults where the object is absent.
+  Release release;
+  std::optional<model::Installation> vmfit;
+  std::vector<std::string> assumptions;  ///< Those that hold for every VM.
+
+  const Traits& traits() const { return release.traits; }
+  bool knowsKubeVirt() const { return context->kubevirt() != nullptr; }
+  bool isOn(const Gate& gate) const;
+  /// For a gate that only permits a feature: without the KubeVirt object it is taken to be on.
+  bool permits(const Gate& gate) const { return !knowsKubeVirt() || isOn(gate); }
+  /// Whether a VMI can carry `reservedOverhead` here.
+  bool acceptsReservedOverhead() const;
+};
+
+inline constexpr Gate kReservedOverheadGate{"ReservedOverheadMemlock"};
+
+struct EnvironmentOptions {
+  std::string release;  ///< Empty takes it from the KubeVirt object.
+  /// In files, a policy stands for an installation of vmfit. In a cluster, only the webhook does.
+  bool policiesImplyVmfit = true;
+};
+
+Result<Environment> makeEnvironment(const model::Context& context, const EnvironmentOptions& options = {});
+
+}  // namespace vmfit::sizing

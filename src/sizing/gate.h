@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/pod.h"
+
+namespace vmfit::sizing {
+
+inline constexpr std::string_view kGateContainer = "vmfit-gate";
+
+/// The container that keeps a launcher unready until the node agent has raised its lock limit.
+/// Its requests equal its limits, which suits a pod of any QoS class and any LimitRange ratio.
+inline model::Container gateContainer() {
+  const model::ResourceList size{{model::kCpu, 10_m}, {model::kMemory, 16_Mi}};
+  return {.name = std::string(kGateContainer), .resources = {size, size}};
+}
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/pod.h"
+#include "model/vmi_spec.h"
+#include "sizing/environment.h"
+
+namespace vmfit::sizing {
+
+inline constexpr std::string_view kComputeContainer = "compute";
+
+/// The container that runs QEMU, as virt-controller renders it for a VMI with its defaults.
+model::Container computeContainer(const model::VmiSpec& vmi, Bytes overhead, std::string_view ns,
+                                  const Environment& env);
+
+/// Whether a quota of this namespace counts limits of the resource, which makes KubeVirt set one.
+bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Environment& env);
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "model/vmi_spec.h"
+#include "sizing/environment.h"
+#include "sizing/memlock.h"
+#include "sizing/policies.h"
+
+namespace vmfit::sizing {
+
+enum class LockedProcess : std::uint8_t {
+  Libvirt,  ///< Before every start.
+  Qemu,     ///< After a migration, and before an SR-IOV interface is attached.
+};
+
+/// What virt-handler sets, over anything that was there. Nothing where it leaves this VMI's limit alone.
+std::optional<LockLimit> kubevirtLockGrant(const model::VmiSpec& vmi, LockedProcess process,
+                                           const Environment& env);
+
+/// The domain as libvirt will see it at boot, with the devices that these policies say lock the guest.
+LockingDomain lockingDomainOf(const model::VmiSpec& vmi, const Policies& policies, const Environment& env);
+
+/// Interfaces of a binding plugin that has "vdpa" in its name, and that no policy speaks for.
+std::int64_t undeclaredVdpaInterfaces(const model::VmiSpec& vmi, const Policies& policies);
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,44 @@
+#include "sizing/pod_admission.h"
+
+#include "sizing/gate.h"
+#include "sizing/kubernetes/limit_range.h"
+#include "sizing/kubernetes/pod_totals.h"
+#include "sizing/kubevirt/compute.h"
+
+namespace vmfit::sizing {
+
+std::vector<std::string> amendPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
+                                  const Environment& env) {
+  if (auto* compute = pod.find(kComputeContainer); compute && ledger.onPod) {
+    auto& [requests, limits] = compute->resources;
+    requests.add(model::kMemory, ledger.total - ledger.base);
+    if (limits.contains(model::kMemory)) limits.add(model::kMemory, ledger.total - ledger.base);
+  }
+  if (ledger.gated && !pod.find(kGateContainer)) pod.containers.push_back(gateContainer());
+  (void)ns;
+  (void)env;
+  return {};
+}
+
+std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
+                                  const Environment& env) {
+  std::vector<std::string> assumptions;
+  const auto& ranges = env.context->in(ns).limitRanges;
+  applyApiDefaults(pod);
+  for (const FilledDefault& filled : applyLimitRangeDefaults(pod, ranges)) {
+    if (!filled.rival || !assumptions.empty()) continue;
+    assumptions.push_back(
+        fmt::format("the LimitRanges {0} and {1} have different defaults, and either may win; {0} is taken",
+                    filled.range->meta.ref.name, filled.rival->meta.ref.name));
+  }
+  if (const auto* runtimeClass = env.context->runtimeClass(pod.runtimeClass))
+    applyRuntimeClass(pod, *runtimeClass);
+  if (env.vmfit || !ledger.empty()) {
+    amendPod(pod, ledger, ns, env);
+    applyApiDefaults(pod);
+    applyLimitRangeDefaults(pod, ranges);
+  }
+  return assumptions;
+}
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,143 @@
+#include "sizing/reservation.h"
+
+#include <algorithm>
+
+#include "sizing/kubevirt/lock_limits.h"
+
+namespace vmfit::sizing {
+namespace {
+
+using model::Ledger;
+using model::VmiSpec;
+
+constexpr std::string_view kVdpaPlugin = "vdpa";
+
+Bytes addedOverheadOf(const VmiSpec& vmi) { return vmi.memory.addedOverhead.value_or(Quantity()).bytes(); }
+
+void setAddedOverhead(VmiSpec& vmi, Bytes bytes) {
+  if (bytes.isZero() && !vmi.memory.addedOverhead) return;
+  vmi.memory.addedOverhead = bytes;
+  vmi.memory.hasReservedOverhead = true;
+}
+
+void addShare(Ledger& ledger, std::string name, Bytes bytes) {
+  if (bytes.isZero()) return;
+  ledger.shares.push_back({std::move(name), bytes});
+  ledger.total += bytes;
+}
+
+/// The vDPA binding plugin has a webhook of its own, which gives a VM `memLock: Required` and 1Gi plus a
+/// guest for each further interface. It leaves no mark, so it is known by that amount being there.
+Bytes reservedByVdpaWebhook(const VmiSpec& vmi, Bytes base) {
+  const std::int64_t interfaces = std::ranges::count(vmi.interfaces, kVdpaPlugin, &model::Interface::plugin);
+  if (interfaces == 0 || !vmi.memory.memLockRequired) return {};
+  const Bytes amount = 1_Gi + vmi.memory.guest.value_or(Quantity()).bytes() * (interfaces - 1);
+  return base >= amount ? amount : Bytes();
+}
+
+void addPolicyShares(Ledger& ledger, const VmiSpec& vmi, const Policies& policies, Bytes alreadyForVdpa) {
+  for (const model::Policy* policy : policies) {
+    const Bytes asked = memoryAskedBy(*policy, vmi);
+    const bool forVdpa =
+        policy->devices == model::Policy::Devices::BindingPlugin && policy->deviceName == kVdpaPlugin;
+    const Bytes met = forVdpa ? std::min(asked, alreadyForVdpa) : Bytes();
+    alreadyForVdpa -= met;
+    addShare(ledger, "policy/" + policy->meta.ref.name, asked - met);
+  }
+}
+
+/// Returns their sum.
+Bytes addAnnotationShares(Ledger& ledger, const VmiSpec& vmi) {
+  // In name order, so that the ledger does not depend on who wrote first.
+  std::vector<std::pair<std::string_view, Bytes>> contributions;
+  for (const auto& [key, value] : vmi.annotations.entries) {
+    if (!key.starts_with(model::kOverheadAnnotationPrefix)) continue;
+    contributions.emplace_back(std::string_view(key).substr(model::kOverheadAnnotationPrefix.size()),
+                               Quantity::parse(value).value_or(Quantity()).bytes());
+  }
+  std::ranges::sort(contributions);
+  const Bytes before = ledger.total;
+  for (const auto& [name, bytes] : contributions) addShare(ledger, fmt::format("annotation/{}", name), bytes);
+  return ledger.total - before;
+}
+
+std::optional<Refusal> refuseAboveCap(Bytes asked, const Environment& env) {
+  if (!env.vmfit || !env.vmfit->tenantOverheadCap || asked <= *env.vmfit->tenantOverheadCap)
+    return std::nullopt;
+  const Bytes cap = *env.vmfit->tenantOverheadCap;
+  return Refusal{
+      fmt::format(
+          "addedOverhead and overhead.vmfit.io annotations ask for {}, and the administrator allows {}",
+          precise(asked), cap.isZero() ? "none" : precise(cap)),
+      "ask for less, or ask the administrator for an OverheadPolicy"};
+}
+
+/// Chooses who provides the lock limit. The agent can only where virt-handler will not overwrite it.
+void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const Environment& env) {
+  const bool agent = env.vmfit && env.vmfit->agent;
+  const bool policyLocks = std::ranges::any_of(
+      policies, [](const auto* policy) { return policy->locks != model::Policy::Locks::None; });
+  if (!agent && !policyLocks) return;
+  const auto need = libvirtLockDemand(lockingDomainOf(vmi, policies, env));
+  if (!need) return;
+
+  const auto grant = kubevirtLockGrant(vmi, LockedProcess::Libvirt, env);
+  if (agent && !grant) {
+    ledger.gated = true;
+  } else if (env.acceptsReservedOverhead()) {
+    addShare(ledger, std::string(kLockPaddingShare), paddingToLock(vmi, need->bytes, env));
+    setAddedOverhead(vmi, ledger.total);
+    if (!grant) ledger.setMemLock = vmi.memory.memLockRequired = vmi.memory.hasReservedOverhead = true;
+  }
+}
+
+}  // namespace
+
+Bytes baseOf(Bytes field, const std::optional<Ledger>& previous) {
+  if (!previous || previous->onPod) return field;
+  // At the total it is a second call or an export; above it, a later webhook has added its own.
+  if (field >= previous->total) return previous->base + (field - previous->total);
+  return field;
+}
+
+Bytes paddingToLock(VmiSpec vmi, Bytes need, const Environment& env) {
+  const Bytes present = addedOverheadOf(vmi);
+  vmi.memory.memLockRequired = true;
+  const auto grantWith = [&](Bytes padding) {
+    vmi.memory.addedOverhead = present + padding;
+    return *kubevirtLockGrant(vmi, LockedProcess::Libvirt, env);
+  };
+  const LockLimit unpadded = grantWith(Bytes());
+  if (unpadded.covers(need)) return {};
+
+  // A byte of padding grants one byte, or more under an overhead ratio, in uneven steps.
+  Bytes enough = need - unpadded.bytes;
+  Bytes tooLittle = env.kubevirt->overheadRatio ? Bytes() : enough - Bytes(1);
+  while (enough - tooLittle > Bytes(1)) {
+    const Bytes middle = tooLittle + (enough - tooLittle) / 2;
+    (grantWith(middle).covers(need) ? enough : tooLittle) = middle;
+  }
+  return enough;
+}
+
+Reservation reserveOverhead(VmiSpec& vmi, const Policies& policies, const Environment& env) {
+  const auto previous = model::ledgerOf(vmi.annotations);
+  if (previous && previous->setMemLock) vmi.memory.memLockRequired = false;
+  const Bytes base = baseOf(addedOverheadOf(vmi), previous);
+  const Bytes byVdpaWebhook = reservedByVdpaWebhook(vmi, base);
+
+  Ledger ledger{.base = base, .total = base};
+  addPolicyShares(ledger, vmi, policies, byVdpaWebhook);
+  const Bytes byTenant = base - byVdpaWebhook + addAnnotationShares(ledger, vmi);
+  ledger.onPod = !env.acceptsReservedOverhead() && !ledger.shares.empty();
+  if (!ledger.onPod && (previous || !ledger.shares.empty())) setAddedOverhead(vmi, ledger.total);
+  provideLock(ledger, vmi, policies, env);
+  return {std::move(ledger), refuseAboveCap(byTenant, env)};
+}
+
+Bytes shareNamed(const Ledger& ledger, std::string_view name) {
+  const auto share = std::ranges::find(ledger.shares, name, &Ledger::Share::name);
+  return share == ledger.shares.end() ? Bytes() : share->bytes;
+}
+
+}  // namespace vmfit::sizing
