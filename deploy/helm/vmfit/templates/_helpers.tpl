@@ -1,0 +1,59 @@
+{{/*
+Names are fixed, because a cluster has room for one vmfit: two would both write the same field.
+The label helpers take (list . "COMPONENT").
+*/}}
+
+{{- define "vmfit.selectorLabels" -}}
+app.kubernetes.io/name: vmfit
+app.kubernetes.io/component: {{ index . 1 }}
+{{- end }}
+
+{{- define "vmfit.labels" -}}
+{{- $root := index . 0 -}}
+{{ include "vmfit.selectorLabels" . }}
+app.kubernetes.io/instance: {{ $root.Release.Name | quote }}
+app.kubernetes.io/version: {{ $root.Chart.AppVersion | quote }}
+app.kubernetes.io/managed-by: {{ $root.Release.Service }}
+{{- end }}
+
+{{- define "vmfit.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}{{ if .digest }}@{{ .digest }}{{ else }}:{{ .tag | default $.Chart.AppVersion }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "vmfit.webhook.host" -}}
+vmfit-webhook.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{- define "vmfit.webhook.secret" -}}
+{{- $names := dict "self" "vmfit-webhook-self-issued" "cert-manager" "vmfit-webhook-tls" -}}
+{{ get $names .Values.certificate.source | default .Values.certificate.secretName }}
+{{- end }}
+
+{{/* What all webhooks share. Takes (list . "PATH"). */}}
+{{- define "vmfit.webhook.common" -}}
+{{- $root := index . 0 -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+failurePolicy: {{ $root.Values.webhook.failurePolicy }}
+timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
+{{- with $root.Values.webhook.namespaceSelector }}
+namespaceSelector: {{- toYaml . | nindent 2 }}
+{{- end }}
+clientConfig:
+  service: {name: vmfit-webhook, namespace: {{ $root.Release.Namespace | quote }}, path: {{ index . 1 }}}
+  {{- if eq $root.Values.certificate.source "secret" }}
+  caBundle: {{ $root.Values.certificate.caBundle | b64enc }}
+  {{- end }}
+{{- end }}
+
+{{/* KubeVirt writes status many times in a VM's life, and a VMI has no status subresource. */}}
+{{- define "vmfit.webhook.onlyRealChanges" -}}
+matchConditions:
+  - name: spec-or-annotations-changed
+    expression: >-
+      request.operation != 'UPDATE' ||
+      object.?spec.orValue({}) != oldObject.?spec.orValue({}) ||
+      object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
+{{- end }}

@@ -1,0 +1,57 @@
+# docs/install.md explains these values; values.schema.json checks them.
+
+image:
+  # Where you pushed the image that scripts/image makes.
+  repository: localhost/vmfit
+  # The chart's appVersion where empty. A digest, such as sha256:…, wins over the tag.
+  tag: ""
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# debug, info, warning or error. At debug, the webhook logs every decision.
+logLevel: info
+
+# What tenants may add to a VM's overhead themselves: allow, forbid, or a cap such as 2Gi.
+tenantOverhead: allow
+# Change helper containers by the least amount that satisfies the namespace's LimitRanges.
+fitHelpers: true
+
+webhook:
+  replicas: 2
+  # Ignore: while vmfit is down, VMs start as on stock KubeVirt. Fail: they wait for it.
+  failurePolicy: Ignore
+  timeoutSeconds: 5
+  # Namespaces whose objects reach the webhook; all where empty.
+  namespaceSelector: {}
+  # How long a replica goes on serving after SIGTERM, while its Service forgets it.
+  drainSeconds: 5
+  port: 8443
+  statusPort: 8080
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
+  # Set runAsUser to null where the platform assigns user ids, as OpenShift does.
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    seccompProfile: {type: RuntimeDefault}
+
+certificate:
+  # self: the webhook issues and renews its own. cert-manager: a Certificate. secret: yours.
+  source: self
+  lifetimeDays: 90
+  # For cert-manager. Where empty, the chart adds a private authority.
+  issuerRef: {}
+  # For secret: a kubernetes.io/tls Secret for vmfit-webhook.NAMESPACE.svc, and its authority in PEM.
+  secretName: ""
+  caBundle: ""
+
+agent:
+  enabled: false

@@ -1,0 +1,70 @@
+"""One control plane serves the whole run. Each test gets its own namespace and its own vmfit."""
+
+import itertools
+import os
+
+import pytest
+
+from cluster.harness import ControlPlane, Installation, RealKubeVirt, StandInKubeVirt
+from cluster.harness.install import definitions
+
+_serial = itertools.count(1)
+
+
+def pytest_report_header():
+    return f"KubeVirt: {os.environ.get('VMFIT_KUBEVIRT_BIN', 'a stand-in')}"
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    """The control plane, with vmfit's CRDs. Every program's log is in `cluster.folder`."""
+    with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
+        control_plane.api.define(*definitions())
+        yield control_plane
+
+
+@pytest.fixture(scope="session")
+def shared_kubevirt(cluster):
+    folder = os.environ.get("VMFIT_KUBEVIRT_BIN")
+    return RealKubeVirt(cluster, folder) if folder else StandInKubeVirt(cluster)
+
+
+@pytest.fixture
+def kubevirt(shared_kubevirt):
+    """KubeVirt 1.9.0 with no feature gates, until the test calls `configure`."""
+    shared_kubevirt.configure()
+    return shared_kubevirt
+
+
+@pytest.fixture
+def api(cluster):
+    return cluster.api
+
+
+@pytest.fixture
+def namespace(cluster):
+    return cluster.create_namespace(f"test-{next(_serial)}")
+
+
+@pytest.fixture
+def temporary(api):
+    """Creates an object and deletes it after the test: for cluster-scoped ones, such as policies."""
+    created = []
+    yield lambda item: created.append(api.create(item)) or created[-1]
+    for item in created:
+        api.delete(item)
+
+
+@pytest.fixture
+def chart(cluster, kubevirt):
+    """Applies the chart with these values, and starts nothing."""
+    installations = []
+    yield lambda values=None: installations.append(Installation(cluster, values)) or installations[-1]
+    for installation in installations:
+        installation.remove()
+
+
+@pytest.fixture
+def install(chart):
+    """Applies the chart with these values, and returns once the API server calls its webhook."""
+    return lambda values=None: chart(values).start()

@@ -1,0 +1,154 @@
+"""vmfit as its chart installs it, with processes for pods and a loopback URL for the Service."""
+
+import http.client
+import itertools
+import json
+import re
+
+import yaml
+
+from .api import ApiError
+from .objects import pod, vm
+from .process import ROOT, VMFIT, eventually, free_port
+
+CHART = ROOT / "deploy/helm/vmfit"
+NAMESPACE = "vmfit-system"
+CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
+
+_serial = itertools.count(1)
+
+
+def definitions():
+    """The chart's CRDs."""
+    paths = sorted(CHART.glob("crds/*.yaml"))
+    return [item for path in paths for item in yaml.safe_load_all(path.read_text())]
+
+
+def render(cluster, values=None):
+    """The chart's manifests, without the CRDs."""
+    result = cluster.helm("template", "vmfit", CHART, "--namespace", NAMESPACE, "--values", "-",
+                          stdin=json.dumps(values or {}))
+    assert result.returncode == 0, result.stderr
+    return [item for item in yaml.load_all(result.stdout, yaml.CSafeLoader) if item]
+
+
+class Replica:
+    """One `vmfit webhook`. A flag in `flags` replaces one of the same name before it."""
+
+    def __init__(self, cluster, flags, port=None):
+        self.port, self.status_port = port or free_port(), free_port()
+        flags = [*flags, f"--listen=127.0.0.1:{self.port}", f"--status-listen=127.0.0.1:{self.status_port}"]
+        flags = {str(flag).partition("=")[0]: flag for flag in flags}.values()
+        self.process = cluster.spawn(f"webhook-{next(_serial)}", [VMFIT, *flags])
+        self._api = cluster.api
+
+    def status(self, path):
+        """The status code and text of /healthz, /readyz or /metrics."""
+        connection = http.client.HTTPConnection("127.0.0.1", self.status_port, timeout=10)
+        try:
+            connection.request("GET", path)
+            response = connection.getresponse()
+            return response.status, response.read().decode()
+        finally:
+            connection.close()
+
+    def ready(self):
+        try:
+            return self.status("/readyz")[0] == 200
+        except OSError:
+            return False
+
+    def wait_until_ready(self):
+        self.process.wait_until(self.ready, timeout=30)
+        return self
+
+    def series(self, name):
+        """Pairs of labels and value."""
+        lines = re.findall(rf"^{name}(?:\{{(.*)\}})? (\S+)$", self.status("/metrics")[1], re.MULTILINE)
+        return [(dict(re.findall(r'(\w+)="([^"]*)"', labels)), float(value)) for labels, value in lines]
+
+    def metric(self, name, **labels):
+        """The sum of the series that have these labels."""
+        return sum(value for has, value in self.series(name) if labels.items() <= has.items())
+
+    def logs(self):
+        return [json.loads(line) for line in self.process.log.read_text().splitlines()]
+
+    def settle(self):
+        """Waits until the cache holds what the API server holds."""
+        def by_kind(name):
+            return {labels["kind"]: value for labels, value in self.series(name)}
+
+        def caught_up():
+            counts, versions = by_kind("vmfit_cache_objects"), by_kind("vmfit_cache_resource_version")
+            for kind, count in counts.items():
+                stored = [int(item["metadata"]["resourceVersion"]) for item in self._api.list(kind)]
+                assert count == len(stored) and versions[kind] >= max(stored, default=0), kind
+            return counts and self.ready()
+
+        eventually(caught_up)
+
+
+class Installation:
+    """Applies the rendered chart. The API server calls `port`, where `start_replica` can put a webhook."""
+
+    def __init__(self, cluster, values=None):
+        self._cluster = cluster
+        self.port = free_port()
+        self.replicas = []
+        self.manifests = render(cluster, values)
+        cluster.create_namespace(NAMESPACE)
+        for item in self.manifests:
+            for webhook in item.get("webhooks", []):
+                client = webhook["clientConfig"]
+                client["url"] = f"https://127.0.0.1:{self.port}{client.pop('service')['path']}"
+            cluster.api.apply(item)
+
+        template = self.manifest("Deployment", "vmfit-webhook")["spec"]["template"]["spec"]
+        self.token = cluster.api.service_account_token(NAMESPACE, template["serviceAccountName"])
+        kubeconfig = cluster.write_kubeconfig("vmfit-webhook", self.token, NAMESPACE)
+        self.flags = [re.sub(r"^(--certificate-host=).*", r"\g<1>127.0.0.1", flag)
+                      for flag in template["containers"][0]["args"]] + [f"--kubeconfig={kubeconfig}"]
+
+    def manifest(self, kind, name):
+        return {(item["kind"], item["metadata"]["name"]): item for item in self.manifests}[kind, name]
+
+    def start_replica(self, *flags, port=None):
+        """With the Deployment's own arguments and account. Does not wait."""
+        self.replicas.append(Replica(self._cluster, [*self.flags, *flags], port))
+        return self.replicas[-1]
+
+    def start(self, *flags):
+        """One replica that the API server calls directly."""
+        self.start_replica(*flags, port=self.port).wait_until_ready()
+        self.wait_until_called()
+        return self
+
+    def wait_until_called(self):
+        """The API server takes a moment to see a new configuration or authority."""
+        probes = {"/mutate": pod(NAMESPACE, labels={"kubevirt.io": "hotplug-disk"}),
+                  "/validate": vm(NAMESPACE)}
+        for path, probe in probes.items():
+            before = self.metric("vmfit_webhook_request_duration_seconds_count", path=path)
+            eventually(lambda: self._cluster.api.create(probe, dry_run=True) and
+                       self.metric("vmfit_webhook_request_duration_seconds_count", path=path) > before,
+                       ignoring=[ApiError])
+
+    def settle(self):
+        """Call this between changing what vmfit watches and relying on the change."""
+        for replica in self._running():
+            replica.settle()
+
+    def metric(self, name, **labels):
+        return sum(replica.metric(name, **labels) for replica in self._running())
+
+    def remove(self):
+        """Leaves the accounts and their roles, which the next installation would only make again."""
+        for item in self.manifests:
+            if item["kind"] in (*CONFIGURATIONS, "Secret"):
+                self._cluster.api.delete(item)
+        for replica in self.replicas:
+            replica.process.kill()
+
+    def _running(self):
+        return [replica for replica in self.replicas if replica.process.running()]
