@@ -1,5 +1,7 @@
 #include "manifest/node.h"
 
+#include <algorithm>
+
 namespace vmfit::manifest {
 
 const Node* Node::find(std::string_view name) const {
@@ -13,6 +15,11 @@ const Node* Node::find(std::string_view name) const {
 std::string_view Node::stringAt(std::string_view name) const {
   const Node* member = find(name);
   return member && member->type == Type::String ? member->text : std::string_view();
+}
+
+bool identical(const Node& a, const Node& b) {
+  return a.type == b.type && a.line == b.line && a.key == b.key && a.text == b.text &&
+         std::ranges::equal(a.children, b.children, identical);
 }
 
 std::string_view describe(Node::Type type) {

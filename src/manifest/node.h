@@ -23,6 +23,9 @@ struct Node {
   std::string_view stringAt(std::string_view name) const;
 };
 
+/// Whether two trees agree in everything, order and lines included.
+bool identical(const Node& a, const Node& b);
+
 /// "a string", "a map": for error messages.
 std::string_view describe(Node::Type type);
 

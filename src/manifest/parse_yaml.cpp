@@ -10,6 +10,7 @@
 #include "manifest/builder.h"
 #include "manifest/document.h"
 #include "manifest/scalar.h"
+#include "manifest/yaml_parsers.h"
 
 namespace vmfit::manifest {
 namespace {
@@ -222,6 +223,11 @@ class Reader {
 }  // namespace
 
 Result<Document> parseYaml(std::string_view text, const ParseOptions& options) {
+  if (auto simple = parseSimpleYaml(text, options)) return std::move(*simple);
+  return parseWithLibyaml(text, options);
+}
+
+Result<Document> parseWithLibyaml(std::string_view text, const ParseOptions& options) {
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (const auto at = findTagDirective(text)) {
     return fail(Error{"kubectl does not accept %TAG directives",
@@ -231,7 +237,7 @@ Result<Document> parseYaml(std::string_view text, const ParseOptions& options) {
 }
 
 bool hasYamlAnchor(std::string_view text) {
-  return !findTagDirective(text) && Reader(text, {}).findsAnchor();
+  return !findTagDirective(text) && Reader(text, ParseOptions::manifestAt(1)).findsAnchor();
 }
 
 }  // namespace vmfit::manifest

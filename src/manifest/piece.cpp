@@ -8,10 +8,11 @@ namespace vmfit::manifest {
 namespace {
 
 Result<Document> parseText(Piece::Syntax syntax, std::string_view text, int line) {
-  if (syntax == Piece::Syntax::Yaml) return parseYaml(text, {line});
-  auto json = parseJson(text, {line});
+  const auto options = ParseOptions::manifestAt(line);
+  if (syntax == Piece::Syntax::Yaml) return parseYaml(text, options);
+  auto json = parseJson(text, options);
   if (json || !json.error().message.starts_with("invalid JSON")) return json;
-  auto yaml = parseYaml(text, {line});
+  auto yaml = parseYaml(text, options);
   return yaml ? std::move(yaml) : std::move(json);
 }
 

@@ -41,6 +41,13 @@ bool isDecimal(std::string_view text) {
   return takeDigits(text) && text.empty();
 }
 
+bool underscoresJoinDigits(std::string_view text) {
+  for (auto at = text.find('_'); at != std::string_view::npos; at = text.find('_', at + 1)) {
+    if (at == 0 || at + 1 == text.size() || !isDigit(text[at - 1]) || !isDigit(text[at + 1])) return false;
+  }
+  return true;
+}
+
 int takeBase(std::string_view& digits) {
   if (digits.size() < 2 || !take(digits, "0")) return 10;
   if (take(digits, "xX")) return 16;
@@ -70,7 +77,7 @@ Result<Scalar> resolveNumber(std::string_view text, std::string& storage) {
     return fail("infinity and NaN cannot be sent to Kubernetes; put the value in quotes");
   }
   std::string digits(text);
-  if (!text.starts_with("._")) std::erase(digits, '_');
+  if (!text.starts_with('.') || underscoresJoinDigits(text)) std::erase(digits, '_');
   auto number = respellInteger(digits);
   if (!number && isDecimal(digits)) number = respellAsDouble(digits);
   if (!number) return Scalar{Type::String, text};
@@ -127,7 +134,9 @@ Result<Scalar> resolvePlain(std::string_view text, std::string& storage) {
   if (text.empty()) return Scalar{Type::Null};
   const char first = text.front();
   if (isDigit(first) || first == '-' || first == '+' || first == '.') return resolveNumber(text, storage);
-  if (text.size() > 5) return Scalar{Type::String, text};
+  const bool mayBeWord =
+      text.size() <= 5 && std::string_view("tTfFyYnNoO~").find(first) != std::string_view::npos;
+  if (!mayBeWord) return Scalar{Type::String, text};
   if (among(text, {"true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON"})) {
     return Scalar{Type::Bool, "true"};
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "manifest/yaml_parsers.h"
 #include "units/text.h"
 
 namespace vmfit::manifest {

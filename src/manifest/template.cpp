@@ -33,7 +33,8 @@ std::optional<Reference> referenceAtStart(std::string_view text) {
 
 class Substitution {
  public:
-  explicit Substitution(const Values& values) : values_(&values), builder_({}, 1024) {}
+  explicit Substitution(const Values& values)
+      : values_(&values), builder_(ParseOptions::manifestAt(1), 1024) {}
 
   Result<Document> run(const Node& objects) && {
     if (!copy(objects, objects.line, true)) return fail(*builder_.error());
