@@ -30,6 +30,7 @@ if(VMFIT_SANITIZE)
 endif()
 
 if(VMFIT_FUZZ)
+  add_compile_options(-Wno-deprecated-declarations) # Clang 19 reports these inside GCC 12's std::stable_sort.
   add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=fuzzer,address,undefined)

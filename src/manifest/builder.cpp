@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <tuple>
 #include <utility>
 
 namespace vmfit::manifest {
@@ -120,8 +121,9 @@ void Builder::dropOverriddenMembers(std::size_t first) {
   order.reserve(members.size());
   for (const Node& member : members)
     order.emplace_back(std::hash<std::string_view>()(member.key), order.size());
-  std::ranges::stable_sort(order, [&](const auto& a, const auto& b) {
-    return a.first != b.first ? a.first < b.first : members[a.second].key < members[b.second].key;
+  std::ranges::sort(order, [&](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    return std::tie(members[a.second].key, a.second) < std::tie(members[b.second].key, b.second);
   });
   std::vector<bool> overridden(members.size());
   for (std::size_t i = 1; i < order.size(); ++i) {
