@@ -18,6 +18,7 @@ find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+find_path(TOMLPLUSPLUS_HEADERS toml++/toml.h REQUIRED) # its headers alone: no library to ship
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
 # In dependency order: a layer may use only those above it.
@@ -26,8 +27,13 @@ vmfit_layer(units PUBLIC fmt::fmt tl::expected)
 vmfit_layer(manifest PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
 
 vmfit_layer(model PUBLIC vmfit_manifest)
+target_include_directories(vmfit_model SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
 
 vmfit_layer(sizing PUBLIC vmfit_model)
+
+vmfit_layer(checks PUBLIC vmfit_sizing)
+
+vmfit_layer(plan PUBLIC vmfit_checks)
 
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE CURL::libcurl OpenSSL::Crypto)
 

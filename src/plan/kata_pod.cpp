@@ -1,0 +1,24 @@
+#include "plan/kata_pod.h"
+
+namespace vmfit::plan {
+
+Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::PodSpec& pod,
+                                              const model::Labels& annotations,
+                                              const sizing::KataContext& context,
+                                              sizing::KataOptions options) {
+  const model::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
+  if (runtimeClass == nullptr || !isKata(pod.runtimeClass, runtimeClass, options)) return {};
+
+  options.webhookInstalled = false;  // the pod as it would be without us
+  const auto before = sizeKataPod(pod, annotations, context, options);
+  if (!before) return fail(before.error());
+  return checked([&] {
+    auto [after, remedy, warnings] = admitKata(*before, context, options);
+    if (!remedy.empty()) after.annotations.set(kKataRemedyAnnotation, remedy);
+    writeAnnotationChanges(patch, annotations, after.annotations);
+    writePodChanges(patch, before->pod, after.pod);
+    return warnings;
+  });
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,278 @@
+#include "sizing/kubernetes/helper_fit.h"
+
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <numeric>
+
+#include "sizing/kubernetes/limit_range.h"
+#include "sizing/kubernetes/pod_totals.h"
+
+namespace vmfit::sizing {
+namespace {
+
+using model::Container;
+using model::kCpu;
+using model::kMemory;
+using model::LimitRange;
+using model::PodSpec;
+using model::Resources;
+
+constexpr std::array kFitted{kCpu, kMemory, model::kEphemeralStorage};
+
+bool isHelper(std::string_view container, HelperPod kind) {
+  return kind == HelperPod::Other || container != "compute";
+}
+
+/// The tightest of all ranges, for one type and resource.
+struct Bounds {
+  std::optional<Quantity> min;
+  std::optional<Quantity> max;
+  std::optional<Quantity> ratio;
+
+  Bounds(std::span<const LimitRange> ranges, LimitRange::Type type, std::string_view resource) {
+    const auto lower = [](std::optional<Quantity>& known, const std::optional<Quantity>& other) {
+      if (other && (!known || *other < *known)) known = other;
+    };
+    for (const LimitRange& range : ranges) {
+      for (const auto& item : range.items) {
+        if (item.type != type) continue;
+        min = std::max(min, item.min.get(resource));
+        lower(max, item.max.get(resource));
+        lower(ratio, item.maxRatio.get(resource));
+      }
+    }
+  }
+
+  Quantity clamped(const Quantity& value) const {
+    const Quantity raised = min && value < *min ? *min : value;
+    return max && raised > *max ? *max : raised;
+  }
+  bool allowsRatio(const Quantity& request, const Quantity& limit) const {
+    return !ratio || (!request.isZero() && !exceedsRatio(request, limit, *ratio));
+  }
+};
+
+/// Fits one resource: each helper by itself, then the pod's totals.
+class ResourceFit {
+ public:
+  ResourceFit(PodSpec& pod, HelperPod kind, std::span<const LimitRange> ranges, std::string_view resource)
+      : pod_(pod),
+        resource_(resource),
+        each_(ranges, LimitRange::Type::Container, resource),
+        whole_(ranges, LimitRange::Type::Pod, resource),
+        keepsEqual_(kind == HelperPod::Launcher && qosClassOf(pod) == QosClass::Guaranteed &&
+                    resource != model::kEphemeralStorage) {
+    for (Container& container : pod.containers) {
+      if (isHelper(container.name, kind)) helpers_.push_back(&container.resources);
+    }
+  }
+
+  void run() {
+    if (helpers_.empty()) return;
+    for (Resources* helper : helpers_) fitAlone(*helper, each_.max || each_.ratio);
+    if ((whole_.max || whole_.ratio) && limitOf(totals()).isZero()) fitAlone(*helpers_.back(), true);
+    if (whole_.max && resource_ != kMemory) fitPodMax(*whole_.max);
+    if (whole_.min) fitPodMin(*whole_.min);
+    if (whole_.ratio) fitPodRatio();
+  }
+
+ private:
+  enum class Side : std::uint8_t { Request, Limit };
+  using Target = std::function<Quantity(const Resources&)>;
+
+  Quantity requestOf(const Resources& resources) const { return resources.requests.getOrZero(resource_); }
+  Quantity limitOf(const Resources& resources) const { return resources.limits.getOrZero(resource_); }
+  Resources totals() const { return podTotalsWithoutOverhead(pod_); }
+
+  /// The value nearest to `wanted`, in whole millicores or bytes, that passes a test which `passing` passes.
+  Quantity nearest(const Quantity& wanted, Quantity passing,
+                   const std::function<bool(const Quantity&)>& passes) const {
+    if (passes(wanted)) return wanted;
+    const bool isCpu = resource_ == kCpu;
+    std::int64_t bad = isCpu ? wanted.milliValue() : wanted.value();
+    std::int64_t good = isCpu ? passing.milliValue() : passing.value();
+    while (std::abs(good - bad) > 1) {
+      const std::int64_t middle = std::midpoint(good, bad);
+      const Quantity tried = isCpu ? Quantity(Millicores(middle)) : Quantity(Bytes(middle));
+      const bool passed = passes(tried);
+      (passed ? good : bad) = middle;
+      if (passed) passing = tried;
+    }
+    return passing;
+  }
+
+  Quantity leastRequest(const Quantity& wanted, const Quantity& limit) const {
+    return nearest(wanted, limit, [&](const Quantity& request) { return each_.allowsRatio(request, limit); });
+  }
+
+  /// A limit where there was none can only hurt, so it is as high as the request allows, and no less than
+  /// KubeVirt gives a hook sidecar of a Guaranteed VM, or `compute` as ephemeral storage.
+  Quantity firstLimit(const Quantity& request) const {
+    Quantity usual = resource_ == kMemory ? 64_M : 50_M;
+    if (resource_ == kCpu) usual = 200_m;
+    if (!each_.ratio || request.isZero()) return std::max(usual, request);
+    const auto allowed = [&](const Quantity& limit) { return each_.allowsRatio(request, limit); };
+    return std::max(usual, nearest(request * each_.ratio->value(), request, allowed));
+  }
+
+  /// Sets a limit, and moves the request only as far as it has to follow.
+  void setLimit(Resources& helper, const Quantity& limit) const {
+    helper.limits.set(resource_, limit);
+    const Quantity kept = std::min(each_.clamped(requestOf(helper)), limit);
+    helper.requests.set(resource_, keepsEqual_ ? limit : leastRequest(kept, limit));
+  }
+
+  void setRequest(Resources& helper, const Quantity& request) const {
+    if (helper.limits.contains(resource_) && request > limitOf(helper)) helper.limits.set(resource_, request);
+    if (request != requestOf(helper)) helper.requests.set(resource_, request);
+  }
+
+  void fitAlone(Resources& helper, bool needsLimit) const {
+    const Quantity request = each_.clamped(requestOf(helper));
+    const Quantity limit = limitOf(helper);
+    if (needsLimit && limit.isZero()) {
+      setLimit(helper, each_.clamped(firstLimit(request)));
+    } else if (helper.limits.contains(resource_)) {
+      const Quantity fitting = each_.clamped(std::max(limit, request));
+      setLimit(helper, resource_ == kMemory ? std::max(fitting, limit) : fitting);
+    } else if (each_.min) {
+      helper.requests.set(resource_, request);
+    }
+  }
+
+  /// Moves every helper as far as it may go, then each back as far as `holds` allows. Init containers come
+  /// first, so the change stays with those that count while the pod runs. If nothing is enough, none moves.
+  void moveUntil(Side side, const Target& farthest, const std::function<bool(const Resources&)>& holds) {
+    if (holds(totals())) return;
+    std::vector<Resources> before;
+    for (const Resources* helper : helpers_) before.push_back(*helper);
+    const auto valueOf = [&](const Resources& each) {
+      return side == Side::Limit ? limitOf(each) : requestOf(each);
+    };
+    const auto place = [&](std::size_t i, const Quantity& value) {
+      *helpers_[i] = before[i];
+      if (value == valueOf(before[i])) return;
+      side == Side::Limit ? setLimit(*helpers_[i], value) : setRequest(*helpers_[i], value);
+    };
+
+    for (std::size_t i = 0; i < helpers_.size(); ++i) place(i, farthest(before[i]));
+    const bool reachable = holds(totals());
+    for (std::size_t i = 0; i < helpers_.size(); ++i) {
+      const auto passes = [&](const Quantity& value) {
+        place(i, value);
+        return !reachable || holds(totals());
+      };
+      place(i, nearest(valueOf(before[i]), farthest(before[i]), passes));
+    }
+  }
+
+  void fitPodMax(const Quantity& max) {
+    // No helper is throttled to less than it asks for.
+    moveUntil(
+        Side::Limit, [&](const auto& helper) { return std::min(limitOf(helper), requestOf(helper)); },
+        [&](const auto& total) { return limitOf(total) <= max; });
+  }
+
+  void fitPodMin(const Quantity& min) {
+    const Quantity most = each_.clamped(min);
+    moveUntil(
+        Side::Limit,
+        [&](const auto& helper) {
+          return helper.limits.contains(resource_) ? std::max(limitOf(helper), most) : Quantity();
+        },
+        [&](const auto& total) { return !total.limits.contains(resource_) || limitOf(total) >= min; });
+    moveUntil(
+        Side::Request, [&](const auto& helper) { return std::max(requestOf(helper), most); },
+        [&](const auto& total) { return requestOf(total) >= min; });
+  }
+
+  /// Only up to the helpers' own limits: padding one to hide the overcommit of `compute` would fit nothing.
+  void fitPodRatio() {
+    moveUntil(
+        Side::Request, [&](const auto& helper) { return std::max(requestOf(helper), limitOf(helper)); },
+        [&](const auto& total) { return whole_.allowsRatio(requestOf(total), limitOf(total)); });
+  }
+
+  PodSpec& pod_;
+  std::string_view resource_;
+  Bounds each_;
+  Bounds whole_;
+  bool keepsEqual_;
+  std::vector<Resources*> helpers_;
+};
+
+/// A minimum can make every request equal its limit. One more millicore or byte of limit undoes that.
+bool makeBurstable(PodSpec& pod, std::span<const LimitRange> ranges) {
+  const std::size_t breaches = limitRangeBreaches(pod, ranges).size();
+  for (const auto& [resource, step] : {std::pair{kCpu, Quantity(1_m)}, {kMemory, Quantity(Bytes(1))}}) {
+    for (Container& container : pod.containers) {
+      if (!isHelper(container.name, HelperPod::Launcher)) continue;
+      const Resources before = container.resources;
+      container.resources.limits.add(resource, step);
+      if (limitRangeBreaches(pod, ranges).size() <= breaches) return qosClassOf(pod) == QosClass::Burstable;
+      container.resources = before;
+    }
+  }
+  return false;
+}
+
+std::vector<HelperChange> changesBetween(const PodSpec& before, const PodSpec& after) {
+  std::vector<HelperChange> changes;
+  for (std::size_t i = 0; i < after.containers.size(); ++i) {
+    for (const auto resource : kFitted) {
+      for (const auto side : {&Resources::requests, &Resources::limits}) {
+        const auto from = (before.containers[i].resources.*side).get(resource);
+        const auto to = (after.containers[i].resources.*side).get(resource);
+        if (!to || from == to) continue;
+        changes.push_back(
+            {after.containers[i].name, std::string(resource), side == &Resources::limits, from, *to});
+      }
+    }
+  }
+  return changes;
+}
+
+std::string explain(const LimitRangeBreach& breach, HelperPod kind) {
+  std::string why = "no change to the helpers alone meets that";
+  if (!isHelper(breach.container, kind)) {
+    why = "compute is sized by the VM";
+  } else if (breach.kind == LimitRangeBreach::Kind::Max && breach.resource == kMemory &&
+             breach.limit > breach.bound) {
+    why = "a memory limit is never lowered";
+  }
+  return fmt::format("LimitRange {}: {}{}; {}", breach.range->meta.ref.name,
+                     breach.container.empty() ? "" : breach.container + ": ", breach.message(), why);
+}
+
+}  // namespace
+
+std::string HelperChange::describe() const {
+  return fmt::format("{}: {} {} {} -> {}", container, resource, isLimit ? "limit" : "request",
+                     from ? from->str() : "none", to);
+}
+
+HelperFit fitHelpers(PodSpec& pod, HelperPod kind, std::span<const LimitRange> ranges) {
+  HelperFit fit;
+  // A default limit below a container's own request is no breach, yet makes the pod invalid.
+  if (ranges.empty() || (limitRangeBreaches(pod, ranges).empty() && validationErrors(pod).empty()))
+    return fit;
+
+  PodSpec fitted = pod;
+  for (const auto resource : kFitted) ResourceFit(fitted, kind, ranges, resource).run();
+  const QosClass was = qosClassOf(pod);
+  const QosClass is = qosClassOf(fitted);
+  if (kind == HelperPod::Launcher && is != was &&
+      !(was == QosClass::Burstable && makeBurstable(fitted, ranges))) {
+    fit.obstacles.push_back(
+        fmt::format("fitting the helpers would turn a {} pod into a {} one", nameOf(was), nameOf(is)));
+  } else {
+    fit.changes = changesBetween(pod, fitted);
+    pod = std::move(fitted);
+  }
+  for (const auto& breach : limitRangeBreaches(pod, ranges)) fit.obstacles.push_back(explain(breach, kind));
+  for (auto& error : validationErrors(pod)) fit.obstacles.push_back(std::move(error));
+  return fit;
+}
+
+}  // namespace vmfit::sizing
