@@ -58,28 +58,39 @@ class ResourceFit {
  public:
   ResourceFit(PodSpec& pod, HelperPod kind, std::span<const LimitRange> ranges, std::string_view resource)
       : pod_(pod),
+        ranges_(ranges),
         resource_(resource),
         each_(ranges, LimitRange::Type::Container, resource),
         whole_(ranges, LimitRange::Type::Pod, resource),
         keepsEqual_(kind == HelperPod::Launcher && qosClassOf(pod) == QosClass::Guaranteed &&
                     resource != model::kEphemeralStorage) {
     for (Container& container : pod.containers) {
-      if (isHelper(container.name, kind)) helpers_.push_back(&container.resources);
+      if (isHelper(container.name, kind)) helpers_.push_back({&container.resources, container.resources});
     }
   }
 
   void run() {
     if (helpers_.empty()) return;
-    for (Resources* helper : helpers_) fitAlone(*helper, each_.max || each_.ratio);
-    if ((whole_.max || whole_.ratio) && limitOf(totals()).isZero()) fitAlone(*helpers_.back(), true);
-    if (whole_.max && resource_ != kMemory) fitPodMax(*whole_.max);
-    if (whole_.min) fitPodMin(*whole_.min);
-    if (whole_.ratio) fitPodRatio();
+    for (const Helper& helper : helpers_) fitAlone(*helper.now, each_.max || each_.ratio);
+    if (!whole_.min && !whole_.max && !whole_.ratio) return;
+
+    if ((whole_.max || whole_.ratio) && limitOf(totals()).isZero()) fitAlone(*helpers_.back().now, true);
+    fitPodMax(true);
+    fitPodMin();
+    fitPodMax(false);  // meeting the minimum may have raised a limit
+    fitPodRatio();
+    // A later step can make part of an earlier one needless.
+    for (int round = 0; round < kMostRounds && !keepsEqual_ && fits() && takeBackWhatIsNeedless();) ++round;
   }
 
  private:
-  enum class Side : std::uint8_t { Request, Limit };
-  using Target = std::function<Quantity(const Resources&)>;
+  struct Helper {
+    Resources* now;
+    Resources original;
+  };
+  using Side = model::ResourceList Resources::*;
+
+  static constexpr int kMostRounds = 16;
 
   Quantity requestOf(const Resources& resources) const { return resources.requests.getOrZero(resource_); }
   Quantity limitOf(const Resources& resources) const { return resources.limits.getOrZero(resource_); }
@@ -143,63 +154,108 @@ class ResourceFit {
 
   /// Moves every helper as far as it may go, then each back as far as `holds` allows. Init containers come
   /// first, so the change stays with those that count while the pod runs. If nothing is enough, none moves.
-  void moveUntil(Side side, const Target& farthest, const std::function<bool(const Resources&)>& holds) {
+  void moveUntil(Side side, const std::function<Quantity(const Helper&)>& farthest,
+                 const std::function<bool(const Resources&)>& holds) {
     if (holds(totals())) return;
     std::vector<Resources> before;
-    for (const Resources* helper : helpers_) before.push_back(*helper);
-    const auto valueOf = [&](const Resources& each) {
-      return side == Side::Limit ? limitOf(each) : requestOf(each);
-    };
+    std::vector<Quantity> ends;
+    for (const Helper& helper : helpers_) {
+      before.push_back(*helper.now);
+      ends.push_back(farthest(helper));
+    }
     const auto place = [&](std::size_t i, const Quantity& value) {
-      *helpers_[i] = before[i];
-      if (value == valueOf(before[i])) return;
-      side == Side::Limit ? setLimit(*helpers_[i], value) : setRequest(*helpers_[i], value);
+      Resources& helper = *helpers_[i].now = before[i];
+      if (value == (helper.*side).getOrZero(resource_)) return;
+      side == &Resources::limits ? setLimit(helper, value) : setRequest(helper, value);
     };
 
-    for (std::size_t i = 0; i < helpers_.size(); ++i) place(i, farthest(before[i]));
+    for (std::size_t i = 0; i < helpers_.size(); ++i) place(i, ends[i]);
     const bool reachable = holds(totals());
     for (std::size_t i = 0; i < helpers_.size(); ++i) {
       const auto passes = [&](const Quantity& value) {
         place(i, value);
         return !reachable || holds(totals());
       };
-      place(i, nearest(valueOf(before[i]), farthest(before[i]), passes));
+      place(i, nearest((before[i].*side).getOrZero(resource_), ends[i], passes));
     }
   }
 
-  void fitPodMax(const Quantity& max) {
-    // No helper is throttled to less than it asks for.
-    moveUntil(
-        Side::Limit, [&](const auto& helper) { return std::min(limitOf(helper), requestOf(helper)); },
-        [&](const auto& total) { return limitOf(total) <= max; });
+  /// No helper is throttled to less than it asked for.
+  void fitPodMax(bool mayLowerRaisedRequests) {
+    if (!whole_.max || resource_ == kMemory) return;
+    const auto floor = [&](const Helper& helper) {
+      const Quantity request = requestOf(mayLowerRaisedRequests ? helper.original : *helper.now);
+      return std::min(limitOf(*helper.now), each_.clamped(std::max<Quantity>(request, 1_m)));
+    };
+    moveUntil(&Resources::limits, floor, [&](const auto& total) { return limitOf(total) <= *whole_.max; });
   }
 
-  void fitPodMin(const Quantity& min) {
-    const Quantity most = each_.clamped(min);
+  void fitPodMin() {
+    if (!whole_.min) return;
+    const Quantity most = each_.clamped(*whole_.min);
+    const auto limitIsEnough = [&](const auto& total) {
+      return !total.limits.contains(resource_) || limitOf(total) >= *whole_.min;
+    };
+    const auto highestLimit = [&](const Helper& helper) {
+      return helper.now->limits.contains(resource_) ? std::max(limitOf(*helper.now), most) : Quantity();
+    };
+    moveUntil(&Resources::limits, highestLimit, limitIsEnough);
+
+    const auto requestIsEnough = [&](const auto& total) { return requestOf(total) >= *whole_.min; };
+    raiseRequestsWithinLimits(requestIsEnough);
     moveUntil(
-        Side::Limit,
-        [&](const auto& helper) {
-          return helper.limits.contains(resource_) ? std::max(limitOf(helper), most) : Quantity();
-        },
-        [&](const auto& total) { return !total.limits.contains(resource_) || limitOf(total) >= min; });
-    moveUntil(
-        Side::Request, [&](const auto& helper) { return std::max(requestOf(helper), most); },
-        [&](const auto& total) { return requestOf(total) >= min; });
+        &Resources::requests, [&](const Helper& helper) { return std::max(requestOf(*helper.now), most); },
+        requestIsEnough);
   }
 
-  /// Only up to the helpers' own limits: padding one to hide the overcommit of `compute` would fit nothing.
+  /// Padding a helper beyond its limit, to hide the overcommit of `compute`, would be no fit.
   void fitPodRatio() {
-    moveUntil(
-        Side::Request, [&](const auto& helper) { return std::max(requestOf(helper), limitOf(helper)); },
+    raiseRequestsWithinLimits(
         [&](const auto& total) { return whole_.allowsRatio(requestOf(total), limitOf(total)); });
   }
 
+  void raiseRequestsWithinLimits(const std::function<bool(const Resources&)>& holds) {
+    moveUntil(
+        &Resources::requests,
+        [&](const Helper& helper) { return std::max(requestOf(*helper.now), limitOf(*helper.now)); }, holds);
+  }
+
+  bool fits() const {
+    const auto isValid = [&](const Helper& each) {
+      return !each.now->limits.contains(resource_) || requestOf(*each.now) <= limitOf(*each.now);
+    };
+    return std::ranges::all_of(helpers_, isValid) &&
+           std::ranges::none_of(limitRangeBreaches(pod_, ranges_),
+                                [&](const auto& each) { return each.resource == resource_; });
+  }
+
+  /// Returns whether there was anything.
+  bool takeBackWhatIsNeedless() {
+    bool any = false;
+    for (const Helper& helper : helpers_) {
+      for (const Side side : {&Resources::requests, &Resources::limits}) {
+        model::ResourceList& list = helper.now->*side;
+        const auto value = list.get(resource_);
+        const auto original = (helper.original.*side).get(resource_);
+        if (!value || (!original && side == &Resources::limits)) continue;
+        const Quantity least = nearest(original.value_or(Quantity()), *value, [&](const Quantity& tried) {
+          list.set(resource_, tried);
+          return fits();
+        });
+        list.set(resource_, least);
+        any = any || least != *value;
+      }
+    }
+    return any;
+  }
+
   PodSpec& pod_;
+  std::span<const LimitRange> ranges_;
   std::string_view resource_;
   Bounds each_;
   Bounds whole_;
   bool keepsEqual_;
-  std::vector<Resources*> helpers_;
+  std::vector<Helper> helpers_;
 };
 
 /// A minimum can make every request equal its limit. One more millicore or byte of limit undoes that.

@@ -332,7 +332,11 @@ RC_GTEST_PROP(HelperFit, FitsOrSaysWhyAndKeepsItsPromises, ()) {
     RC_ASSERT(change.container != "compute");
     if (change.isLimit && change.resource == kMemory) RC_ASSERT(change.from < change.to);
   }
-  RC_ASSERT(fitHelpers(pod, kind, ranges).changes.empty());
+  const HelperFit again = fitHelpers(pod, kind, ranges);
+  for (const auto& obstacle : fit.obstacles) RC_LOG() << obstacle << '\n';
+  for (const auto& change : fit.changes) RC_LOG() << change.describe() << '\n';
+  for (const auto& change : again.changes) RC_LOG() << "again " << change.describe() << '\n';
+  RC_ASSERT(again.changes.empty());
 }
 
 RC_GTEST_PROP(HelperFit, AlwaysFitsContainerRangesThatLeaveRoom, ()) {
@@ -346,7 +350,8 @@ RC_GTEST_PROP(HelperFit, NoChangeCouldBeOneUnitSmaller, ()) {
   const HelperFit fit = fitHelpers(pod, HelperPod::Other, ranges);
   RC_PRE(fit.obstacles.empty());
   for (const auto& change : fit.changes) {
-    if (change.isLimit && !change.from) continue;  // a new limit is generous on purpose
+    // A new limit is generous on purpose, and a request of zero keeps it from becoming the request.
+    if (!change.from && (change.isLimit || change.to.isZero())) continue;
     const Quantity unit = change.resource == kCpu ? Quantity(1_m) : Quantity(Bytes(1));
     PodSpec less = pod;
     auto& resources = less.find(change.container)->resources;
