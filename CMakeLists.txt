@@ -35,9 +35,20 @@ vmfit_layer(checks PUBLIC vmfit_sizing)
 
 vmfit_layer(plan PUBLIC vmfit_checks)
 
+vmfit_layer(report PUBLIC vmfit_plan PRIVATE pugixml::pugixml)
+
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE CURL::libcurl OpenSSL::Crypto)
 
 vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
+
+vmfit_layer(cli PUBLIC vmfit_report vmfit_serve PRIVATE CLI11::CLI11)
+# The parser runs once, and optimizing it takes longer than the rest of the layer.
+set_source_files_properties(src/cli/command.cpp PROPERTIES
+  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
+
+add_executable(vmfit src/main.cpp)
+target_link_libraries(vmfit PRIVATE vmfit_cli)
+add_custom_command(TARGET vmfit POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink vmfit kubectl-vmfit)
 
 if(VMFIT_TESTS)
   add_subdirectory(tests)

@@ -25,6 +25,7 @@ enum class Rule : std::uint8_t {
   PinnedMemoryOvercommitted,
   KataGuestTooSmall,
   PodRefused,
+  LockPadding,
 };
 
 enum class Severity : std::uint8_t { Note, Warning, Error };

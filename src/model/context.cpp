@@ -13,20 +13,25 @@ template <typename... Visitors>
 Overloaded(Visitors...) -> Overloaded<Visitors...>;
 
 template <typename T>
-void upsert(std::vector<T>& objects, T& object) {
+void place(std::vector<T>& objects, T& object, Context::Clash clash) {
   const auto at =
       std::ranges::partition_point(objects, [&](const T& each) { return each.meta.ref < object.meta.ref; });
-  if (at != objects.end() && at->meta.ref == object.meta.ref) {
-    *at = std::move(object);
-  } else {
+  if (at == objects.end() || at->meta.ref != object.meta.ref) {
     objects.insert(at, std::move(object));
+  } else if (clash == Context::Clash::Replace) {
+    *at = std::move(object);
   }
 }
 
-void upsert(NamespaceContext& ns, LauncherPod& pod) {
+void place(std::optional<Namespace>& slot, Namespace& object, Context::Clash clash) {
+  if (!slot || clash == Context::Clash::Replace) slot = std::move(object);
+}
+
+void place(NamespaceContext& ns, LauncherPod& pod, Context::Clash clash) {
   const auto [first, last] = ns.launchers.equal_range(pod.vmi);
   const auto old =
       std::find_if(first, last, [&](const auto& each) { return each.second.meta.ref == pod.meta.ref; });
+  if (old != last && clash == Context::Clash::Keep) return;
   if (old != last) ns.launchers.erase(old);
   std::string vmi = pod.vmi;
   ns.launchers.emplace(std::move(vmi), std::move(pod));
@@ -49,7 +54,8 @@ bool removeFromNamespace(NamespaceContext& ns, const Predicate& matches) {
 
 }  // namespace
 
-void Context::add(ContextObject object) {
+void Context::add(ContextObject object, Clash clash) {
+  const auto upsert = [clash](auto& where, auto& value) { place(where, value, clash); };
   const auto home = [this](const auto& value) -> NamespaceContext& { return namespaces_[value.meta.ref.ns]; };
   std::visit(Overloaded{
                  [&](KubeVirtConfig& value) { upsert(kubevirts_, value); },
@@ -58,7 +64,7 @@ void Context::add(ContextObject object) {
                  [&](Policy& value) { upsert(policies_, value); },
                  [&](Node& value) { upsert(nodes_, value); },
                  [&](RuntimeClass& value) { upsert(runtimeClasses_, value); },
-                 [&](Namespace& value) { namespaces_[value.meta.ref.name].object = value; },
+                 [&](Namespace& value) { upsert(namespaces_[value.meta.ref.name].object, value); },
                  [&](LimitRange& value) { upsert(home(value).limitRanges, value); },
                  [&](Quota& value) { upsert(home(value).quotas, value); },
                  [&](Instancetype& value) { upsert(home(value).instancetypes, value); },

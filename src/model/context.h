@@ -23,8 +23,10 @@ struct NamespaceContext {
 /// All that workloads are sized against, from files or from a cluster.
 class Context {
  public:
-  /// Replaces an object of the same kind and name, as `kubectl apply` would.
-  void add(ContextObject object);
+  /// What becomes of an object of the same kind and name that is here already.
+  enum class Clash : std::uint8_t { Replace, Keep };
+
+  void add(ContextObject object, Clash clash = Clash::Replace);
   void remove(const ObjectRef& ref);
   /// Forgets every object of a kind, before a fresh list of them.
   void clear(std::string_view kind);

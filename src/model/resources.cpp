@@ -64,10 +64,13 @@ ResourceList ResourceList::roundedUpToMilli() && {
   return std::move(*this);
 }
 
+bool isInBytes(std::string_view name) {
+  return name.ends_with(kMemory) || name.ends_with("storage") ||
+         name.find(kHugepagesPrefix) != std::string_view::npos;
+}
+
 std::string describeAmount(std::string_view name, const Quantity& quantity) {
-  const bool inBytes = name.ends_with(kMemory) || name.ends_with("storage") ||
-                       name.find(kHugepagesPrefix) != std::string_view::npos;
-  return inBytes && quantity.isWhole() ? precise(quantity.bytes()) : quantity.str();
+  return isInBytes(name) && quantity.isWhole() ? precise(quantity.bytes()) : quantity.str();
 }
 
 ResourceList readResourceList(const Field& map) {

@@ -59,6 +59,9 @@ struct Resources {
 /// A resource that a device plugin offers, such as nvidia.com/gpu.
 inline bool isExtendedResource(std::string_view name) { return name.find('/') != std::string_view::npos; }
 
+/// Whether a resource, or a quota's key for one, is counted in bytes.
+bool isInBytes(std::string_view name);
+
 /// A quantity of the named resource for people: bytes, cores or a count.
 std::string describeAmount(std::string_view name, const Quantity& quantity);
 

@@ -41,7 +41,8 @@ bool Environment::isOn(const Gate& gate) const {
 }
 
 bool Environment::acceptsReservedOverhead() const {
-  return traits().hasReservedOverhead && permits(kReservedOverheadGate);
+  return traits().hasReservedOverhead &&
+         (knowsKubeVirt() ? isOn(kReservedOverheadGate) : assumesReservedOverhead);
 }
 
 Result<Environment> makeEnvironment(const model::Context& context, const EnvironmentOptions& options) {
@@ -50,7 +51,9 @@ Result<Environment> makeEnvironment(const model::Context& context, const Environ
                 all[1].meta.ref.qualifiedName());
   }
   Environment env{.context = &context,
-                  .kubevirt = context.kubevirt() ? context.kubevirt() : &kubevirtDefaults()};
+                  .kubevirt = context.kubevirt() ? context.kubevirt() : &kubevirtDefaults(),
+                  .assumptions = options.unseen,
+                  .unseen = options.unseen};
   auto release = options.release.empty() ? observedRelease(*env.kubevirt, env.assumptions)
                                          : releaseNamed(options.release);
   if (!release) return fail(release.error());
@@ -74,6 +77,7 @@ Result<Environment> makeEnvironment(const model::Context& context, const Environ
     env.vmfit = model::Installation{.agent = true};
     env.assumptions.emplace_back("vmfit's webhook and node agent are installed, since there are policies");
   }
+  env.kata = {.files = options.kataFiles, .webhookInstalled = env.vmfit.has_value()};
   return env;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/context.h"
+#include "sizing/kata/profile.h"
 #include "sizing/kubevirt/release.h"
 
 namespace vmfit::sizing {
@@ -25,7 +26,10 @@ struct Environment {
   const model::KubeVirtConfig* kubevirt = nullptr;  ///< KubeVirt's defaults where the object is absent.
   Release release;
   std::optional<model::Installation> vmfit;
+  KataOptions kata;
+  bool assumesReservedOverhead = true;   ///< Where there is no KubeVirt object to tell.
   std::vector<std::string> assumptions;  ///< Those that hold for every VM.
+  std::vector<std::string> unseen;       ///< Those of them that hold for Kata pods too.
 
   const Traits& traits() const { return release.traits; }
   bool knowsKubeVirt() const { return context->kubevirt() != nullptr; }
@@ -42,6 +46,8 @@ struct EnvironmentOptions {
   std::string release;  ///< Empty takes it from the KubeVirt object.
   /// In files, a policy stands for an installation of vmfit. In a cluster, only the webhook does.
   bool policiesImplyVmfit = true;
+  std::vector<KataOptions::File> kataFiles;
+  std::vector<std::string> unseen;  ///< An assumption for each part of the context that could not be read.
 };
 
 Result<Environment> makeEnvironment(const model::Context& context, const EnvironmentOptions& options = {});

@@ -7,17 +7,16 @@
 
 namespace vmfit::sizing {
 
-std::vector<std::string> amendPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
-                                  const Environment& env) {
-  if (auto* compute = pod.find(kComputeContainer); compute && ledger.onPod) {
-    auto& [requests, limits] = compute->resources;
-    requests.add(model::kMemory, ledger.total - ledger.base);
-    if (limits.contains(model::kMemory)) limits.add(model::kMemory, ledger.total - ledger.base);
-  }
-  if (ledger.gated && !pod.find(kGateContainer)) pod.containers.push_back(gateContainer());
-  (void)ns;
-  (void)env;
-  return {};
+HelperPod helperKindOf(const model::PodSpec& pod) {
+  return pod.find(kComputeContainer) ? HelperPod::Launcher : HelperPod::Other;
+}
+
+void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger) {
+  model::Container* compute = pod.find(kComputeContainer);
+  if (!compute || !ledger.onPod) return;
+  auto& [requests, limits] = compute->resources;
+  requests.add(model::kMemory, ledger.total - ledger.base);
+  if (limits.contains(model::kMemory)) limits.add(model::kMemory, ledger.total - ledger.base);
 }
 
 std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
@@ -33,11 +32,13 @@ std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledg
   }
   if (const auto* runtimeClass = env.context->runtimeClass(pod.runtimeClass))
     applyRuntimeClass(pod, *runtimeClass);
-  if (env.vmfit || !ledger.empty()) {
-    amendPod(pod, ledger, ns, env);
-    applyApiDefaults(pod);
+
+  addPodOverhead(pod, ledger);
+  if (ledger.gated) {
+    pod.containers.push_back(gateContainer());
     applyLimitRangeDefaults(pod, ranges);
   }
+  if (env.vmfit && env.vmfit->fitsHelpers) fitHelpers(pod, helperKindOf(pod), ranges);
   return assumptions;
 }
 

@@ -7,13 +7,14 @@
 #include "model/ledger.h"
 #include "model/pod.h"
 #include "sizing/environment.h"
+#include "sizing/kubernetes/helper_fit.h"
 
 namespace vmfit::sizing {
 
-/// What the webhook does to one of KubeVirt's or CDI's pods, which has the API server's defaults.
-/// `ledger` holds what a launcher is still owed. Returns why helper containers cannot be made to fit.
-std::vector<std::string> amendPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
-                                  const Environment& env);
+HelperPod helperKindOf(const model::PodSpec& pod);
+
+/// Adds the shares of a ledger to `compute`, if they go onto the pod.
+void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger);
 
 /// Takes a rendered pod through admission, vmfit's included, to the form that the API server stores.
 /// Returns what had to be assumed.

@@ -67,6 +67,15 @@ Quantity guestRequest(const VmiSpec& vmi, const Environment& env) {
   return request ? *request : afterClusterOvercommit(*vmi.memory.guest, env);
 }
 
+std::string_view requestCause(const VmiSpec& vmi, const Quantity& request) {
+  if (vmi.memory.pageSize) return "overhead; the guest is in hugepages";
+  if (vmi.overcommitGuestOverhead) return "no overhead: overcommitGuestOverhead";
+  if (request == *vmi.memory.guest) return "guest + overhead";
+  if (request == vmi.resources.requests.get(kMemory)) return "the VMI's request + overhead";
+  return request == vmi.resources.limits.get(kMemory) ? "the VMI's limit + overhead"
+                                                      : "memoryOvercommit's share + overhead";
+}
+
 double automaticLimitRatio(std::string_view ns, const Environment& env) {
   constexpr double kDefault = 2;
   const auto& object = env.context->in(ns).object;
@@ -76,10 +85,11 @@ double automaticLimitRatio(std::string_view ns, const Environment& env) {
   return ratio < 1 ? kDefault : ratio;
 }
 
-void setMemory(Resources& compute, const VmiSpec& vmi, Bytes overhead, std::string_view ns,
-               const Environment& env) {
+MemoryCauses setMemory(Resources& compute, const VmiSpec& vmi, Bytes overhead, std::string_view ns,
+                       const Environment& env) {
   Quantity request = guestRequest(vmi, env);
   std::optional<Quantity> limit = vmi.cpu.dedicated ? request : vmi.resources.limits.get(kMemory);
+  MemoryCauses causes{.request = requestCause(vmi, request)};
 
   if (vmi.memory.pageSize) {
     // The guest moves to hugepages. Only what was asked for beyond it stays ordinary memory.
@@ -95,10 +105,14 @@ void setMemory(Resources& compute, const VmiSpec& vmi, Bytes overhead, std::stri
 
   if (limit) {
     compute.limits.set(kMemory, *limit + overhead);
+    causes.limit =
+        vmi.cpu.dedicated ? "the request, for dedicated CPUs" : "resources.limits.memory + overhead";
   } else if (quotaCountsLimits(kMemory, ns, env)) {
     const double automatic = static_cast<double>(request.value()) * automaticLimitRatio(ns, env);
     compute.limits.set(kMemory, Bytes(checkedTruncate(automatic)));
+    causes.limit = "automatic, under a limits.memory quota";
   }
+  return causes;
 }
 
 /// Limits only: the API server copies them to the requests.
@@ -136,15 +150,14 @@ bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Env
   });
 }
 
-model::Container computeContainer(const VmiSpec& vmi, Bytes overhead, std::string_view ns,
-                                  const Environment& env) {
+Compute computeContainer(const VmiSpec& vmi, Bytes overhead, std::string_view ns, const Environment& env) {
   Resources compute = vmi.resources;
   compute.requests.add(kEphemeralStorage, 50_M);
   if (compute.limits.contains(kEphemeralStorage)) compute.limits.add(kEphemeralStorage, 50_M);
   setCpu(compute, vmi, ns, env);
-  setMemory(compute, vmi, overhead, ns, env);
+  const MemoryCauses causes = setMemory(compute, vmi, overhead, ns, env);
   addDevices(compute.limits, vmi, ns, env);
-  return {.name = std::string(kComputeContainer), .resources = std::move(compute)};
+  return {{.name = std::string(kComputeContainer), .resources = std::move(compute)}, causes};
 }
 
 }  // namespace vmfit::sizing

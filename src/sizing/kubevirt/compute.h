@@ -10,9 +10,20 @@ namespace vmfit::sizing {
 
 inline constexpr std::string_view kComputeContainer = "compute";
 
+/// Why `compute` has the memory that it has.
+struct MemoryCauses {
+  std::string_view request;
+  std::string_view limit;  ///< Empty where KubeVirt sets none.
+};
+
+struct Compute {
+  model::Container container;
+  MemoryCauses causes;
+};
+
 /// The container that runs QEMU, as virt-controller renders it for a VMI with its defaults.
-model::Container computeContainer(const model::VmiSpec& vmi, Bytes overhead, std::string_view ns,
-                                  const Environment& env);
+Compute computeContainer(const model::VmiSpec& vmi, Bytes overhead, std::string_view ns,
+                         const Environment& env);
 
 /// Whether a quota of this namespace counts limits of the resource, which makes KubeVirt set one.
 bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Environment& env);

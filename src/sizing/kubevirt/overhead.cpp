@@ -29,7 +29,7 @@ std::string vfioCause(const VmiSpec& vmi) {
 
 Term overheadRatio(Bytes rest, double ratio) {
   const auto thousands = static_cast<double>(rest.roundedUp(1_k) / 1_k);
-  return {"overhead-ratio", 1_k * checkedTruncate(thousands * (ratio - 1)),
+  return {std::string(kOverheadRatioTerm), 1_k * checkedTruncate(thousands * (ratio - 1)),
           fmt::format("additionalGuestMemoryOverheadRatio {}", ratio)};
 }
 

@@ -11,6 +11,7 @@ namespace vmfit::sizing {
 
 inline constexpr std::string_view kPageTablesTerm = "page-tables";
 inline constexpr std::string_view kAddedOverheadTerm = "added-overhead";
+inline constexpr std::string_view kOverheadRatioTerm = "overhead-ratio";
 
 /// KubeVirt's allowance for the page tables that map this much memory.
 Bytes pageTablesFor(Bytes memory);

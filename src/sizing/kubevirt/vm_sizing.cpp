@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "sizing/kubevirt/compute.h"
-#include "sizing/kubevirt/defaults.h"
 #include "sizing/kubevirt/helpers.h"
 #include "sizing/kubevirt/instancetypes.h"
 #include "sizing/kubevirt/lock_limits.h"
@@ -121,14 +119,13 @@ void noteWhatIsNotModelled(VmSizing& sizing, const Environment& env) {
        "vmfit's webhook is installed, since there are overhead annotations");
 }
 
-model::PodSpec renderLauncher(const VmiSpec& vmi, Bytes overhead, LauncherRole role, std::string_view ns,
+model::PodSpec renderLauncher(const VmiSpec& vmi, model::Container compute, LauncherRole role,
                               const Environment& env) {
-  model::PodSpec pod{
-      .containers = launcherContainers(vmi, computeContainer(vmi, overhead, ns, env), role, env),
-      .runtimeClass = env.kubevirt->defaultRuntimeClass,
-      .priorityClass = vmi.priorityClass,
-      .nodeSelector = vmi.nodeSelector,
-      .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
+  model::PodSpec pod{.containers = launcherContainers(vmi, std::move(compute), role, env),
+                     .runtimeClass = env.kubevirt->defaultRuntimeClass,
+                     .priorityClass = vmi.priorityClass,
+                     .nodeSelector = vmi.nodeSelector,
+                     .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
   pod.nodeSelector.set("kubernetes.io/arch", vmi.architecture);
   return pod;
 }
@@ -155,7 +152,9 @@ VmSizing size(const model::Vm& vm, std::string_view ns, const Environment& env) 
   sizing.guest = sizing.vmi.memory.guest->bytes();
   sizing.guestBecause = guestCause(vm.spec, references.instancetype);
   sizing.terms = launcherOverhead(sizing.vmi, env);
-  sizing.pod = renderLauncher(sizing.vmi, sumOf(sizing.terms), LauncherRole::FirstStart, ns, env);
+  Compute compute = computeContainer(sizing.vmi, sumOf(sizing.terms), ns, env);
+  sizing.memoryCauses = compute.causes;
+  sizing.pod = renderLauncher(sizing.vmi, std::move(compute.container), LauncherRole::FirstStart, env);
   append(sizing.assumptions, admitPod(sizing.pod, sizing.ledger, ns, env));
   nameShares(sizing.terms, sizing.ledger);
   sizing.overhead = sumOf(sizing.terms);
@@ -171,8 +170,8 @@ Result<VmSizing> sizeVm(const model::Vm& vm, std::string_view ns, const Environm
 }
 
 model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env) {
-  auto pod = renderLauncher(sizing.vmi, sumOf(launcherOverhead(sizing.vmi, env)),
-                            LauncherRole::MigrationTarget, ns, env);
+  Compute compute = computeContainer(sizing.vmi, sumOf(launcherOverhead(sizing.vmi, env)), ns, env);
+  auto pod = renderLauncher(sizing.vmi, std::move(compute.container), LauncherRole::MigrationTarget, env);
   admitPod(pod, sizing.ledger, ns, env);
   return pod;
 }
@@ -199,6 +198,25 @@ std::string_view migrationObstacle(const VmiSpec& vmi, const Environment& env) {
   if (gpus > 1 || (gpus == 1 && !env.isOn({"VGPULiveMigration"}))) return "it has a GPU";
   if (vmi.encryption != model::Encryption::None) return "it is encrypted";
   return {};
+}
+
+std::optional<Obstacle> growthObstacle(const VmiSpec& vmi, const Environment& env) {
+  if (!env.kubevirt->liveUpdate) {
+    return Obstacle{"the cluster's vmRolloutStrategy is Stage",
+                    "set spec.configuration.vmRolloutStrategy of the KubeVirt object to LiveUpdate"};
+  }
+  if (auto obstacle = memoryHotplugObstacle(vmi, vmi.memory.maxGuest.value_or(defaultMaxGuest(vmi, env))))
+    return obstacle;
+  if (const auto cause = migrationObstacle(vmi, env); !cause.empty()) {
+    return Obstacle{fmt::format("hotplug takes a migration, and {}", cause),
+                    "restart the VM to change its memory"};
+  }
+  if (env.knowsKubeVirt() && !env.kubevirt->updatesByMigration) {
+    return Obstacle{
+        "nothing starts the migration that hotplug takes",
+        "add LiveMigrate to spec.workloadUpdateStrategy.workloadUpdateMethods of the KubeVirt object"};
+  }
+  return std::nullopt;
 }
 
 }  // namespace vmfit::sizing

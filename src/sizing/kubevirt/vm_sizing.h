@@ -9,6 +9,8 @@
 #include "model/ledger.h"
 #include "model/workload.h"
 #include "sizing/environment.h"
+#include "sizing/kubevirt/compute.h"
+#include "sizing/kubevirt/defaults.h"
 #include "sizing/kubevirt/refusal.h"
 #include "sizing/memlock.h"
 #include "sizing/term.h"
@@ -44,11 +46,13 @@ struct VmSizing {
   std::string guestBecause;
   std::vector<Term> terms;
   Bytes overhead;
+  MemoryCauses memoryCauses;
   model::Ledger ledger;
   LockLimits lock;
   model::PodSpec pod;  ///< The launcher, as the API server stores it.
 
   bool refused() const { return !refusals.empty(); }
+  const model::Resources& compute() const { return pod.find(kComputeContainer)->resources; }
 };
 
 /// Fails only where sizes overflow.
@@ -62,5 +66,8 @@ model::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest);
 
 /// Why its devices keep a VM from migrating; empty if they do not. Its storage is not looked at.
 std::string_view migrationObstacle(const model::VmiSpec& vmi, const Environment& env);
+
+/// What keeps KubeVirt from adding memory to this VMI while it runs, in this cluster.
+std::optional<Obstacle> growthObstacle(const model::VmiSpec& vmi, const Environment& env);
 
 }  // namespace vmfit::sizing

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "checks/finding.h"
+#include "checks/quota_book.h"
+
+// Checking has two passes, because a quota is shared. First every claim is priced with `chargesOf` and
+// booked in order; then each workload is checked by itself. Pricing and checking may run on many threads.
+namespace vmfit::checks {
+
+/// Nothing for a workload that gets no pod.
+Charges chargesOf(const model::Workload& workload, const sizing::Environment& env);
+
+struct Verdict {
+  std::vector<Finding> findings;
+  std::vector<std::string> assumptions;  ///< Beyond those of the Environment.
+};
+
+/// For a workload that `isSizable`. Fails where sizes overflow, or a Kata class is wrongly annotated.
+Result<Verdict> checkWorkload(const model::Workload& workload, const sizing::Environment& env,
+                              const QuotaBook& quotas);
+
+/// Both passes for one workload, beside what the quotas' status says is in use.
+Result<Verdict> checkAlone(const model::Workload& workload, const sizing::Environment& env);
+
+/// Whether the workload, its template or its namespace lists the rule under `vmfit.io/ignore`.
+bool isSilenced(Rule rule, const model::Workload& workload, const sizing::Environment& env);
+bool isSilencedInNamespace(Rule rule, std::string_view ns, const sizing::Environment& env);
+
+}  // namespace vmfit::checks

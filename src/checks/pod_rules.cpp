@@ -1,0 +1,206 @@
+#include "checks/pod_rules.h"
+
+#include <algorithm>
+
+#include "checks/fixes.h"
+#include "sizing/kubernetes/pod_totals.h"
+#include "sizing/kubevirt/helpers.h"
+#include "units/text.h"
+
+namespace vmfit::checks {
+namespace {
+
+using model::describeAmount;
+using model::ResourceList;
+using sizing::LimitRangeBreach;
+
+Rule ruleFor(LimitRangeBreach::Kind kind) {
+  if (kind == LimitRangeBreach::Kind::Min) return Rule::LimitRangeMin;
+  return kind == LimitRangeBreach::Kind::Max ? Rule::LimitRangeMax : Rule::LimitRangeRatio;
+}
+
+std::string describe(const LimitRangeBreach& breach, const Occasion& occasion) {
+  const auto amount = [&](const std::optional<Quantity>& value) {
+    return value ? describeAmount(breach.resource, *value) : "none";
+  };
+  const std::string who = breach.container.empty() ? "in total" : "container " + breach.container;
+  return fmt::format("the LimitRange {} refuses {}: {} ({}: request {}, limit {})",
+                     breach.range->meta.ref.name, occasion.what, breach.message(), who,
+                     amount(breach.request), amount(breach.limit));
+}
+
+void checkValidity(Subject& subject, const Occasion& occasion) {
+  for (const std::string& error : sizing::validationErrors(occasion.pod)) {
+    const bool byDefault = !subject.neighbours().limitRanges.empty();
+    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, occasion.severity, occasion.phase,
+                   occasion.line, fmt::format("the API server refuses {}: {}", occasion.what, error),
+                   byDefault ? "state a limit of at least the request, or raise the LimitRange's default "
+                               "limit, which is used where there is none"
+                             : "correct the resources that the message names");
+  }
+}
+
+std::string missingValueFix(const Subject& subject, const sizing::MissingForQuota& missing) {
+  const auto type = subject.sized ? sizing::supportTypeOf(missing.containers.front()) : std::string_view();
+  if (type.empty())
+    return "set that value on each of those containers, or give a LimitRange a default for it";
+  return fmt::format(
+      "add {{type: {}, resources: {{requests: {{cpu: 200m, memory: 64M}}, limits: {{cpu: 200m, memory: "
+      "64M}}}}}} to "
+      "spec.configuration.supportContainerResources of the KubeVirt object",
+      type);
+}
+
+void checkQuotaValues(Subject& subject, const Occasion& occasion) {
+  for (const model::Quota& quota : subject.neighbours().quotas) {
+    if (!sizing::inScope(quota, occasion.pod)) continue;
+    const auto missing = sizing::missingForQuota(quota, occasion.pod);
+    if (missing.empty()) continue;
+    std::vector<std::string> parts;
+    parts.reserve(missing.size());
+    for (const auto& each : missing)
+      parts.push_back(fmt::format("{} for {}", each.key, joined(each.containers)));
+    subject.report(Rule::QuotaMissingLimit, occasion.severity, occasion.phase, occasion.line,
+                   fmt::format("the ResourceQuota {} refuses {}: it must specify {}", quota.meta.ref.name,
+                               occasion.what, joined(parts, "; ")),
+                   missingValueFix(subject, missing.front()));
+  }
+}
+
+std::string describe(std::span<const sizing::QuotaExcess> excess) {
+  std::vector<std::string> parts;
+  for (const auto& [key, requested, used, hard] : excess) {
+    const std::string sum = used.isZero()
+                                ? ""
+                                : fmt::format(" on top of {}, together {},", describeAmount(key, used),
+                                              describeAmount(key, used + requested));
+    parts.push_back(fmt::format("{} needs {}{} of {}: {} short", key, describeAmount(key, requested), sum,
+                                describeAmount(key, hard), describeAmount(key, used + requested - hard)));
+  }
+  return joined(parts, "; ");
+}
+
+std::string raiseQuotaFix(const model::Quota& quota, const ResourceList& needed) {
+  std::vector<std::string> parts;
+  for (const auto& [key, hard] : quota.hard) {
+    const Quantity amount = needed.getOrZero(key);
+    if (amount > hard) parts.push_back(fmt::format("{} to {}", key, roundedForFix(key, amount)));
+  }
+  return fmt::format("in the ResourceQuota {}, raise {}", quota.meta.ref.name, joined(parts, " and "));
+}
+
+/// What a node lacks for the pod; empty if nothing.
+std::vector<std::string> shortagesOf(const model::Node& node, const ResourceList& requests) {
+  std::vector<std::string> shortages;
+  for (const auto& [name, request] : requests) {
+    const auto offered = node.allocatable.get(name);
+    // A Node written by hand rarely lists these, and a real one always does.
+    const bool optional = name.starts_with("devices.kubevirt.io/") || name == model::kEphemeralStorage ||
+                          name == model::kCpu || name == model::kMemory;
+    if ((!offered && optional) || request <= offered.value_or(Quantity())) continue;
+    shortages.push_back(fmt::format("{} {} against {} allocatable", name, describeAmount(name, request),
+                                    describeAmount(name, offered.value_or(Quantity()))));
+  }
+  return shortages;
+}
+
+bool selects(const model::Labels& selector, const model::Node& node) {
+  return !node.unschedulable && std::ranges::all_of(selector.entries, [&](const auto& wanted) {
+    const std::string* value = node.meta.labels.find(wanted.first);
+    return value ? *value == wanted.second : wanted.first == "kubernetes.io/arch";
+  });
+}
+
+}  // namespace
+
+void checkAdmission(Subject& subject, const Occasion& occasion) {
+  const auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
+  for (const LimitRangeBreach& breach : breaches) {
+    const auto* container = occasion.pod.find(breach.container);
+    subject.report(ruleFor(breach.kind), occasion.severity, occasion.phase,
+                   container && container->line != 0 ? container->line : occasion.line,
+                   describe(breach, occasion), limitRangeFix(subject, occasion, breach));
+  }
+  // A launcher above a lone `max` is also above the default limit that follows from it: one cause.
+  if (breaches.empty() || !subject.sized) checkValidity(subject, occasion);
+  checkQuotaValues(subject, occasion);
+}
+
+void checkQuotaAtStart(Subject& subject, const Occasion& occasion) {
+  const bool stopped = subject.workload.stopped;
+  for (const auto& overdraft : subject.quotas.overdraftsOf(subject.workload)) {
+    const model::Quota& quota = *overdraft.quota;
+    std::string what = occasion.what;
+    if (overdraft.pods > 1)
+      what = fmt::format("{} of {} new replicas", overdraft.pods - overdraft.podsThatFit, overdraft.pods);
+    std::string fix = raiseQuotaFix(quota, subject.quotas.demanded(quota, stopped));
+
+    const auto fitsBeside = [&](const model::PodSpec& pod) {
+      const ResourceList charge = sizing::quotaCharge(quota, pod);
+      return std::ranges::all_of(overdraft.excess, [&](const auto& each) {
+        return each.used + charge.getOrZero(each.key) <= each.hard;
+      });
+    };
+    if (const auto smaller = overdraft.pods == 1 ? smallerGuestFix(subject, fitsBeside) : std::nullopt)
+      fix += "; or " + *smaller;
+
+    // Not all stopped VMs of a namespace need to be able to run at once.
+    const bool neverFits =
+        std::ranges::any_of(overdraft.excess, [](const auto& each) { return each.requested > each.hard; });
+    subject.report(Rule::QuotaExceeded, stopped && !neverFits ? Severity::Warning : Severity::Error,
+                   Phase::Start, occasion.line,
+                   fmt::format("the ResourceQuota {} has no room for {}{}: {}", quota.meta.ref.name, what,
+                               stopped ? " once it is started" : "", describe(overdraft.excess)),
+                   std::move(fix));
+  }
+}
+
+void checkQuotaRoom(Subject& subject, const Occasion& occasion) {
+  for (const auto& [quota, increase] : chargesOf(occasion.pod, subject.ns(), subject.env)) {
+    ResourceList used = subject.quotas.inUse(*quota);
+
+    if (occasion.phase == Phase::Import && !subject.workload.stopped) {
+      // The launcher starts only when the imports are done.
+      if (sizing::inScope(*quota, subject.sized->pod))
+        used.add(times(sizing::quotaCharge(*quota, subject.sized->pod), -1));
+    }
+    const auto excess = sizing::quotaExcess(*quota, used, increase);
+    if (excess.empty()) continue;
+    used.add(increase);
+    subject.report(Rule::QuotaExceeded, occasion.severity, occasion.phase, occasion.line,
+                   fmt::format("the ResourceQuota {} has no room for {}: {}", quota->meta.ref.name,
+                               occasion.what, describe(excess)),
+                   raiseQuotaFix(*quota, used));
+  }
+}
+
+void checkNodes(Subject& subject, const Occasion& occasion) {
+  if (subject.env.context->nodes().empty()) return;
+  const ResourceList requests = sizing::podTotals(occasion.pod).requests;
+  const std::size_t needed = occasion.phase == Phase::Migration ? 2 : 1;
+  std::size_t fitting = 0;
+  const model::Node* closest = nullptr;
+  for (const model::Node& node : subject.env.context->nodes()) {
+    if (!selects(occasion.pod.nodeSelector, node)) continue;
+    if (shortagesOf(node, requests).empty()) {
+      if (++fitting == needed) return;
+    } else if (!closest ||
+               node.allocatable.getOrZero(model::kMemory) > closest->allocatable.getOrZero(model::kMemory)) {
+      closest = &node;
+    }
+  }
+  if (!closest) return;  // the nodes that it selects are not in the input
+  std::string fix = "add a node with that much allocatable";
+  const auto fits = [&](const model::PodSpec& pod) {
+    return shortagesOf(*closest, sizing::podTotals(pod).requests).empty();
+  };
+  if (const auto smaller = occasion.phase == Phase::Hotplug ? std::nullopt : smallerGuestFix(subject, fits))
+    fix += "; or " + *smaller;
+  subject.report(
+      Rule::NodeTooSmall, occasion.severity, occasion.phase, occasion.line,
+      fmt::format("no {}node can hold {}: on {}, the largest, it needs {}", fitting > 0 ? "second " : "",
+                  occasion.what, closest->meta.ref.name, joined(shortagesOf(*closest, requests))),
+      std::move(fix));
+}
+
+}  // namespace vmfit::checks

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "checks/subject.h"
+
+namespace vmfit::checks {
+
+/// What the API server holds against a pod by itself: LimitRanges, validity, and values that a quota needs.
+void checkAdmission(Subject& subject, const Occasion& occasion);
+
+/// For the workload's own pods, from the QuotaBook.
+void checkQuotaAtStart(Subject& subject, const Occasion& occasion);
+
+/// For one more pod beside all that runs.
+void checkQuotaRoom(Subject& subject, const Occasion& occasion);
+
+/// Whether any node could hold the pod; at a migration, whether a second one could.
+void checkNodes(Subject& subject, const Occasion& occasion);
+
+}  // namespace vmfit::checks

@@ -1,0 +1,187 @@
+#include <algorithm>
+#include <memory>
+#include <set>
+
+#include "checks/check.h"
+#include "checks/rules.h"
+#include "checks/slips.h"
+#include "cli/output.h"
+#include "cli/parallel.h"
+#include "cli/scene.h"
+#include "report/check_report.h"
+
+namespace vmfit::cli {
+namespace {
+
+using checks::Finding;
+using checks::Rule;
+using checks::Severity;
+
+struct CheckFlags {
+  SceneFlags scene;
+  std::string output = "text";
+  std::string failOn = "error";
+  std::vector<std::string> ignored;
+  bool allowEmpty = false;
+};
+
+Result<std::set<Rule>> ignoredRules(const std::vector<std::string>& lists) {
+  std::set<Rule> rules;
+  for (std::string_view rest : lists) {
+    while (!rest.empty()) {
+      const auto id = rest.substr(0, rest.find(','));
+      rest.remove_prefix(std::min(id.size() + 1, rest.size()));
+      const auto rule = checks::ruleWithId(id);
+      if (!rule) return fail(rule.error());
+      rules.insert(*rule);
+    }
+  }
+  return rules;
+}
+
+Severity failingLevel(std::string_view name) {
+  if (name == "note") return Severity::Note;
+  return name == "warning" ? Severity::Warning : Severity::Error;
+}
+
+std::unique_ptr<report::CheckReport> reportFor(const CheckFlags& flags) {
+  if (flags.output == "json") return report::dataReport(report::ListWriter::Format::Json);
+  if (flags.output == "yaml") return report::dataReport(report::ListWriter::Format::Yaml);
+  if (flags.output == "sarif") return report::sarifReport(version());
+  if (flags.output == "junit") return report::junitReport(failingLevel(flags.failOn));
+  return report::textReport(standardOutput());
+}
+
+checks::QuotaBook bookQuotas(Scene& scene) {
+  const std::vector<checks::Claim> claims = checks::claimsOf(scene.sizable, scene.env);
+  checks::QuotaBook book;
+  std::size_t next = 0;
+  forEachInOrder(
+      claims.size(), [&](std::size_t i) { return checks::chargesOf(*claims[i].workload, scene.env); },
+      [&](const checks::Charges& charges) {
+        const checks::Claim& claim = claims[next++];
+        const auto booked = checked([&] {
+          book.charge(claim, charges);
+          return true;
+        });
+        if (!booked) scene.addProblem(*claim.workload, booked.error());
+      });
+  return book;
+}
+
+/// Passes findings on to the report, less those that are silenced, and counts them.
+class Tally {
+ public:
+  Tally(report::CheckReport& report, std::set<Rule> ignored)
+      : report_(&report), ignored_(std::move(ignored)) {}
+
+  template <typename IsSilenced>
+  void add(const model::Meta& object, std::vector<Finding> findings, const IsSilenced& isSilenced) {
+    totals.silenced += static_cast<std::int64_t>(std::erase_if(findings, [&](const Finding& each) {
+      return ignored_.contains(each.rule) || isSilenced(each.rule);
+    }));
+    // A note about a namespace would otherwise be repeated for each of its VMs.
+    std::erase_if(findings, [&](const Finding& each) {
+      return each.severity == Severity::Note && each.phase == checks::Phase::Hotplug &&
+             each.rule != Rule::HotplugUnavailable &&
+             !notesGiven_.insert(object.ref.ns + each.message).second;
+    });
+    for (const Finding& finding : findings) ++totals.of(finding.severity);
+    print(report_->add(object, findings));
+  }
+
+  report::CheckTotals totals;
+
+ private:
+  report::CheckReport* report_;
+  std::set<Rule> ignored_;
+  std::set<std::string> notesGiven_;
+};
+
+void checkAll(Scene& scene, Tally& tally) {
+  for (const auto& context : scene.input.inventory.contextSlips) {
+    tally.add(context.meta, checks::checkSlips(context.meta, context.slips),
+              [&](Rule rule) { return checks::silences(context.meta.annotations, rule); });
+  }
+  const bool anyVm =
+      std::ranges::any_of(scene.workloads, [](const auto* workload) { return workload->vm() != nullptr; });
+  tally.totals.assumptions.add(anyVm ? scene.env.assumptions : scene.env.unseen);
+
+  const checks::QuotaBook quotas = bookQuotas(scene);
+  std::size_t next = 0;
+  forEachInOrder(
+      scene.workloads.size(),
+      [&](std::size_t i) { return checks::checkWorkload(*scene.workloads[i], scene.env, quotas); },
+      [&](Result<checks::Verdict>&& verdict) {
+        const model::Workload& workload = *scene.workloads[next++];
+        if (!verdict) {
+          scene.addProblem(workload, verdict.error());
+          return;
+        }
+        ++tally.totals.checked;
+        tally.totals.assumptions.add(verdict->assumptions);
+        tally.add(workload.meta, std::move(verdict->findings),
+                  [&](Rule rule) { return checks::isSilenced(rule, workload, scene.env); });
+      });
+}
+
+int check(const CheckFlags& flags) {
+  auto ignored = ignoredRules(flags.ignored);
+  if (!ignored) {
+    printError(ignored.error().message);
+    return Failed;
+  }
+  const auto scene = loadScene(flags.scene);
+  if (!scene) return Failed;
+
+  const auto report = reportFor(flags);
+  Tally tally(*report, std::move(*ignored));
+  report::CheckTotals& totals = tally.totals;
+  print(report->begin());
+  checkAll(*scene, tally);
+  totals.skipped = scene->skipped();
+  for (const Problem& problem : scene->input.problems)
+    totals.unreadable.push_back({problem.source, problem.message});
+  const bool empty = totals.checked == 0 && totals.unreadable.empty() && !flags.allowEmpty;
+  if (empty) printNothingFound(*scene);
+  print(report->end(totals));
+
+  if (empty || !totals.unreadable.empty()) return Failed;
+  const bool found = std::ranges::any_of(
+      std::array{Severity::Note, Severity::Warning, Severity::Error},
+      [&](Severity level) { return level >= failingLevel(flags.failOn) && totals.of(level) > 0; });
+  return found && flags.failOn != "never" ? Found : Fine;
+}
+
+}  // namespace
+
+Command checkCommand() {
+  const auto flags = std::make_shared<CheckFlags>();
+  Command command{.name = "check",
+                  .summary = "Will it start, migrate and hotplug here?",
+                  .footer = R"(Examples:
+  vmfit check -f vms/ -f namespace.yaml
+  vmfit check -f vms/ --live --fail-on warning -o sarif
+  vmfit check -A
+
+The annotation vmfit.io/ignore: RULE,RULE silences rules for one object or one
+namespace. Exit status: 0 fine, 1 findings, 2 bad usage or unreadable input.)",
+                  .flags = flags->scene.describe(),
+                  .run = [flags] { return check(*flags); }};
+  command.flags.insert(command.flags.end(),
+                       {{"-o,--output",
+                         &flags->output,
+                         "text, json, yaml, sarif or junit",
+                         "FORMAT",
+                         {"text", "table", "wide", "json", "yaml", "sarif", "junit"}},
+                        {"--fail-on",
+                         &flags->failOn,
+                         "error (the default), warning, note or never",
+                         "LEVEL",
+                         {"error", "warning", "note", "never"}},
+                        {"--ignore", &flags->ignored, "Silence these rules", "RULE,RULE"},
+                        {"--allow-empty", &flags->allowEmpty, "Succeed when there is nothing to check"}});
+  return command;
+}
+
+}  // namespace vmfit::cli

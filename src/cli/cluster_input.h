@@ -1,0 +1,42 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "cli/input.h"
+#include "cli/selection.h"
+#include "kube/client.h"
+
+namespace vmfit::cli {
+
+/// Reads workloads and their context from an API server into an Input. What the files hold wins.
+class ClusterInput {
+ public:
+  ClusterInput(kube::Config config, Input& input) : client_(std::move(config)), input_(&input) {}
+
+  const std::string& defaultNamespace() const { return client_.config().ns; }
+
+  /// The selected workloads, and their context.
+  Result<void> readEverything(const Selection& selection, bool allNamespaces);
+  /// The context of the workloads that the Input holds.
+  Result<void> readContextOfWorkloads();
+
+  /// An assumption for each part of the context that this user may not read.
+  const std::vector<std::string>& unseen() const { return unseen_; }
+
+ private:
+  /// An empty namespace stands for all.
+  Result<void> readContext(const std::set<std::string>& namespaces);
+  Result<void> readWorkloads(const model::Kind& kind, const kube::Query& query, bool required);
+  /// A kind that the cluster does not have, or that is forbidden, is no failure.
+  Result<void> readIfAllowed(const model::Kind& kind, const kube::Query& query);
+  Result<void> tolerate(const model::Kind& kind, const kube::ApiError& error);
+  void take(const model::Kind& kind, const manifest::Node& object);
+
+  kube::Client client_;
+  Input* input_;
+  std::vector<std::string> unseen_;
+};
+
+}  // namespace vmfit::cli

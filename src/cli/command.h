@@ -1,0 +1,49 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "kube/config.h"
+
+namespace vmfit::cli {
+
+enum ExitStatus : int {  // NOLINT(performance-enum-size): it is main's return value
+  Fine = 0,
+  Found = 1,   ///< A finding at the failing level, or a refused VM.
+  Failed = 2,  ///< Bad usage or unreadable input.
+};
+
+/// Commands describe themselves as data, so that the heavy parser is compiled in one file only.
+struct Flag {
+  std::string names;  ///< "-o,--output"; without dashes, the name of the positional arguments.
+  std::variant<bool*, int*, std::string*, std::vector<std::string>*> target;
+  std::string help;
+  std::string valueName;
+  std::vector<std::string> choices;
+  std::string group = "Options";  ///< Empty hides it from the help.
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string footer;  ///< "vmfit" at the start of an indented line becomes the name that was typed.
+  std::vector<Flag> flags;
+  /// Must own, usually through a shared_ptr, whatever the flags point to.
+  std::function<int()> run;
+};
+
+/// kubectl's connection flags, but for --namespace.
+std::vector<Flag> connectionFlags(kube::ConnectionFlags& target);
+
+std::string_view version();
+
+/// Parses the arguments and runs the command that they name.
+int run(int argc, const char* const* argv);
+
+Command explainCommand();
+Command checkCommand();
+
+}  // namespace vmfit::cli

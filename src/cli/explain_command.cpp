@@ -1,0 +1,131 @@
+#include <memory>
+
+#include "checks/rules.h"
+#include "checks/slips.h"
+#include "cli/output.h"
+#include "cli/parallel.h"
+#include "cli/scene.h"
+#include "report/explain_json.h"
+#include "report/explain_summary.h"
+#include "report/explain_text.h"
+#include "report/list_writer.h"
+#include "units/text.h"
+
+namespace vmfit::cli {
+namespace {
+
+using report::Explanation;
+
+struct ExplainFlags {
+  SceneFlags scene;
+  std::string output = "table";
+  bool detail = false;
+};
+
+/// A misspelt field changes the numbers, so `explain` must not pass over it in silence.
+void warnOfUnknownFields(const model::Meta& object, std::span<const model::Slip> slips) {
+  for (const checks::Finding& finding : checks::checkSlips(object, slips)) {
+    if (finding.rule == checks::Rule::UnknownField) printWarning(finding.message, finding.source);
+  }
+}
+
+/// Explains on all cores. `render` runs there too, and `emit` gets its results in input order.
+template <typename Render, typename Emit>
+bool explainEach(Scene& scene, const Render& render, const Emit& emit) {
+  bool anyRefused = false;
+  std::size_t next = 0;
+  forEachInOrder(
+      scene.workloads.size(),
+      [&](std::size_t i) {
+        return report::explain(*scene.workloads[i], scene.env).map([&](Explanation&& explanation) {
+          const bool refused = explanation.refused();
+          return std::pair(refused, render(std::move(explanation)));
+        });
+      },
+      [&](auto&& result) {
+        const model::Workload& workload = *scene.workloads[next++];
+        warnOfUnknownFields(workload.meta, workload.slips);
+        if (!result) return scene.addProblem(workload, result.error());
+        anyRefused |= result->first;
+        emit(result->second);
+      });
+  return anyRefused;
+}
+
+bool printData(Scene& scene, report::ListWriter::Format format) {
+  report::ListWriter list(format);
+  print(list.begin("Explanation", "items"));
+  const bool anyRefused = explainEach(
+      scene, [&](const Explanation& each) { return list.convert(toJson(each)); },
+      [&](const std::string& item) { print(list.add(item)); });
+  print(list.end());
+  return anyRefused;
+}
+
+bool printDetails(Scene& scene) {
+  const report::Terminal terminal = standardOutput();
+  std::string_view separator;
+  return explainEach(
+      scene, [&](const Explanation& each) { return toDetail(each, terminal); },
+      [&](const std::string& text) {
+        print(std::exchange(separator, "\n\n"));
+        print(text);
+      });
+}
+
+bool printSummary(Scene& scene, bool wide) {
+  report::Summary summary(wide);
+  const bool anyRefused = explainEach(
+      scene, [](Explanation&& each) { return std::move(each); },
+      [&](const Explanation& each) { summary.add(each); });
+  if (!scene.workloads.empty()) print(summary.render(standardOutput()));
+  return anyRefused;
+}
+
+int explain(const ExplainFlags& flags) {
+  const auto scene = loadScene(flags.scene);
+  if (!scene) return Failed;
+  for (const auto& [meta, slips] : scene->input.inventory.contextSlips) warnOfUnknownFields(meta, slips);
+
+  bool anyRefused = false;
+  if (flags.output == "json" || flags.output == "yaml") {
+    using enum report::ListWriter::Format;
+    anyRefused = printData(*scene, flags.output == "json" ? Json : Yaml);
+  } else if (flags.detail || (flags.output == "table" && scene->workloads.size() == 1)) {
+    anyRefused = printDetails(*scene);
+  } else {
+    anyRefused = printSummary(*scene, flags.output == "wide");
+  }
+  if (scene->workloads.empty() && scene->input.problems.empty()) {
+    printNothingFound(*scene);
+    return Failed;
+  }
+  if (scene->skipped() > 0) printNote(fmt::format("skipped {}", counted(scene->skipped(), "other object")));
+  if (!scene->input.problems.empty()) return Failed;
+  return anyRefused ? Found : Fine;
+}
+
+}  // namespace
+
+Command explainCommand() {
+  const auto flags = std::make_shared<ExplainFlags>();
+  Command command{.name = "explain",
+                  .summary = "What pod will this VM get, and why?",
+                  .footer = R"(Examples:
+  vmfit explain -f db.yaml
+  vmfit explain -f vms/ -R --kubevirt-version 1.8 -o wide
+  vmfit explain vm/db -n tenant
+
+Exit status: 0 fine, 1 a VM is refused, 2 bad usage or unreadable input.)",
+                  .flags = flags->scene.describe(),
+                  .run = [flags] { return explain(*flags); }};
+  command.flags.push_back({"-o,--output",
+                           &flags->output,
+                           "table, wide, json or yaml",
+                           "FORMAT",
+                           {"table", "wide", "json", "yaml"}});
+  command.flags.push_back({"--detail", &flags->detail, "Every term of every workload, not a summary"});
+  return command;
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string_view>
+
+#include "model/meta.h"
+#include "report/terminal.h"
+
+namespace vmfit::cli {
+
+/// What standard output can show: colour and a width only on a terminal, and no colour under NO_COLOR.
+report::Terminal standardOutput();
+
+void print(std::string_view text);
+/// False, with a message, if anything that was printed did not arrive.
+bool flushOutput();
+
+/// One printable line on standard error.
+void printError(std::string_view message, const model::Source& source = {});
+void printWarning(std::string_view message, const model::Source& source);
+void printNote(std::string_view message);
+
+}  // namespace vmfit::cli

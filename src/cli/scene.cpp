@@ -1,0 +1,159 @@
+#include "cli/scene.h"
+
+#include <algorithm>
+
+#include "cli/cluster_input.h"
+#include "cli/output.h"
+#include "cli/selection.h"
+#include "kube/system.h"
+#include "report/list_writer.h"
+#include "sizing/workload.h"
+#include "units/text.h"
+
+namespace vmfit::cli {
+namespace {
+
+Result<InputOptions> inputOptionsOf(const SceneFlags& flags, const std::string& defaultNamespace) {
+  InputOptions options{
+      .paths = flags.files, .recursive = flags.recursive, .defaultNamespace = defaultNamespace};
+  for (const std::string& parameter : flags.parameters) {
+    const auto equals = parameter.find('=');
+    if (equals == 0 || equals == std::string::npos) return fail("-p takes NAME=VALUE");
+    options.parameters[parameter.substr(0, equals)] = parameter.substr(equals + 1);
+  }
+  return options;
+}
+
+/// Prints its own error, which has a file and a line.
+bool readKataConfig(const std::string& argument, std::vector<sizing::KataOptions::File>& files) {
+  // A class cannot have a slash in its name, so a path may have an equals sign.
+  const auto equals = argument.find('=');
+  const bool named = equals < argument.find('/');
+  const auto path = std::make_shared<const std::string>(named ? argument.substr(equals + 1) : argument);
+  auto config =
+      kube::readFile(*path).and_then([](const std::string& text) { return model::parseKataConfig(text); });
+  if (!config) {
+    printError(config.error().message, {path, config.error().line});
+    return false;
+  }
+  files.push_back({named ? argument.substr(0, equals) : "", std::move(*config)});
+  return true;
+}
+
+/// Returns what the cluster would not show.
+Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection, Input& input) {
+  const bool fromFiles = !flags.files.empty();
+  std::optional<ClusterInput> cluster;
+  if (!fromFiles || flags.live) {
+    auto config = kube::loadConfig(flags.connection);
+    if (!config)
+      return fail("{}{}", config.error().message,
+                  fromFiles ? "" : "; to read manifests instead, use -f FILE");
+    cluster.emplace(std::move(*config), input);
+  }
+  if (fromFiles) {
+    const std::string ns = flags.connection.ns.empty() ? "default" : flags.connection.ns;
+    const auto options = inputOptionsOf(flags, cluster ? cluster->defaultNamespace() : ns);
+    if (!options) return fail(options.error());
+    input = readInput(*options);
+  }
+  if (!cluster) return {};
+  const auto read =
+      fromFiles ? cluster->readContextOfWorkloads() : cluster->readEverything(selection, flags.allNamespaces);
+  if (!read) return fail(read.error());
+  return cluster->unseen();
+}
+
+}  // namespace
+
+std::vector<Flag> SceneFlags::describe() {
+  const std::string input = "Input";
+  std::vector<Flag> flags{
+      {"NAME", &names, "Only these, such as vm/db; without -f, from the cluster", " "},
+      {"-f,--filename", &files, "A file, a folder, or - for standard input", "PATH", {}, input},
+      {"-R,--recursive", &recursive, "Descend into the folders given with -f", "", {}, input},
+      {"-n,--namespace",
+       &connection.ns,
+       "The namespace to read, or of objects without one",
+       "NAME",
+       {},
+       input},
+      {"-A,--all-namespaces", &allNamespaces, "Read every namespace of the cluster", "", {}, input},
+      {"-l,--selector", &selector, "Only workloads with these labels", "QUERY", {}, input},
+      {"--live", &live, "With -f: take the context from the cluster", "", {}, input},
+      {"-p,--param", &parameters, "A parameter of an OpenShift Template", "NAME=VALUE", {}, input},
+      {"--kubevirt-version", &kubevirtVersion, "Such as 1.8.4, v1.9 or main", "RELEASE", {}, input},
+      {"--kata-config",
+       &kataConfigs,
+       "Kata's configuration.toml, for one class or all",
+       "[CLASS=]FILE",
+       {},
+       input}};
+  std::ranges::move(connectionFlags(connection), std::back_inserter(flags));
+  return flags;
+}
+
+std::int64_t Scene::skipped() const {
+  std::size_t count = 0;
+  for (const auto& [kind, objects] : input.skipped) count += objects;
+  return static_cast<std::int64_t>(count);
+}
+
+void Scene::addProblem(const model::Workload& workload, const Error& error) {
+  const Problem& problem = input.problems.emplace_back(Problem{
+      workload.meta.source, fmt::format("{}: {}", report::describe(workload.meta.ref), error.message)});
+  printError(problem.message, problem.source);
+}
+
+std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
+  const auto giveUp = [](const Error& error, const model::Source& source = {}) {
+    printError(error.message, source);
+    return nullptr;
+  };
+  sizing::EnvironmentOptions options{.release = flags.kubevirtVersion,
+                                     .policiesImplyVmfit = !flags.files.empty() && !flags.live};
+  if (!options.release.empty()) {
+    if (const auto release = sizing::releaseNamed(options.release); !release) return giveUp(release.error());
+  }
+  for (const std::string& argument : flags.kataConfigs) {
+    if (!readKataConfig(argument, options.kataFiles)) return nullptr;
+  }
+  const auto selection = parseSelection(flags.names, flags.selector);
+  if (!selection) return giveUp(selection.error());
+
+  auto scene = std::make_unique<Scene>();
+  const model::Inventory& inventory = scene->input.inventory;
+  auto unseen = gather(flags, *selection, scene->input);
+  for (const Problem& problem : scene->input.problems) printError(problem.message, problem.source);
+  if (!unseen) return giveUp(unseen.error());
+  options.unseen = std::move(*unseen);
+  auto env = sizing::makeEnvironment(inventory.context, options);
+  if (!env) return giveUp(env.error(), inventory.context.kubevirts().back().meta.source.at(env.error().line));
+  scene->env = std::move(*env);
+
+  for (const model::Workload& workload : inventory.workloads) {
+    if (sizing::isSizable(workload, scene->env)) {
+      scene->sizable.push_back(&workload);
+      if (selection->includes(workload.meta)) scene->workloads.push_back(&workload);
+    } else {
+      ++scene->input.skipped[workload.meta.ref.kind];
+    }
+  }
+  for (const std::string& name : selection->missingFrom(inventory.workloads)) {
+    printError(scene->input.problems
+                   .emplace_back(Problem{{}, fmt::format("{} was not found, or is no VM or Kata pod", name)})
+                   .message);
+  }
+  return scene;
+}
+
+void printNothingFound(const Scene& scene) {
+  constexpr std::size_t kMostKinds = 8;
+  std::vector<std::string> kinds;
+  for (const auto& [kind, count] : scene.input.skipped) {
+    if (kinds.size() < kMostKinds) kinds.push_back(fmt::format("{} {}", count, kind));
+  }
+  printError(fmt::format("found no VM and no Kata pod{}", kinds.empty() ? "" : "; skipped " + joined(kinds)));
+}
+
+}  // namespace vmfit::cli

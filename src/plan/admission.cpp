@@ -1,0 +1,55 @@
+#include "checks/rules.h"
+#include "plan/admission_support.h"
+
+namespace vmfit::plan {
+
+Result<sizing::Environment> admissionEnvironment(const model::Context& context,
+                                                 const AdmissionSettings& settings) {
+  auto env = sizing::makeEnvironment(context);
+  if (!env) return env;
+  env->vmfit = settings;
+  env->kata.webhookInstalled = true;
+  env->assumesReservedOverhead = false;
+  return env;
+}
+
+Result<model::Workload> readWorkload(const AdmissionRequest& request, const manifest::Node& object) {
+  const model::Kind* kind = model::kindNamed(request.kind);
+  if (!kind) return fail("{} is not a kind that vmfit sizes", request.kind);
+  auto read = model::readObject(
+      object, {.apiVersion = kind->apiVersion, .kind = kind->name, .defaultNamespace = request.ns});
+  if (!read) return fail(read.error());
+  auto* workload = *read ? std::get_if<model::Workload>(&**read) : nullptr;
+  if (!workload || !workload->vm()) return fail("{} is not a kind of VM", request.kind);
+  // The API server has accepted these fields, so they are newer than vmfit and no slips.
+  std::erase_if(workload->slips,
+                [](const auto& slip) { return slip.kind == model::Slip::Kind::UnknownField; });
+  // The status of a new object is whatever its author wrote.
+  if (request.operation == "CREATE") {
+    std::get<model::Vm>(workload->body).admitted = false;
+    workload->running = 0;
+  }
+  return std::move(*workload);
+}
+
+Decision admitUnchecked(const Error& why) {
+  return {.warnings = {fmt::format("vmfit: admitted unchecked: {}", why.message)}, .unchecked = true};
+}
+
+Decision refuse(std::string reason) { return {.allowed = false, .reason = std::move(reason)}; }
+
+std::string toWarning(const checks::Finding& finding) {
+  return fmt::format("vmfit {} [{}, {}]: {}. Fix: {}.", nameOf(finding.severity), idOf(finding.rule),
+                     nameOf(finding.phase), finding.message, finding.fix);
+}
+
+Decision mutate(const AdmissionRequest& request, const model::Context& context,
+                const AdmissionSettings& settings) {
+  const bool isPod = request.kind == "Pod" && request.operation == "CREATE";
+  if (!request.object || (!isPod && request.kind != "VirtualMachineInstance")) return {};
+  const auto env = admissionEnvironment(context, settings);
+  if (!env) return admitUnchecked(env.error());
+  return isPod ? mutatePod(request, *env) : mutateVmi(request, *env);
+}
+
+}  // namespace vmfit::plan

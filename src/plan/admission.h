@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "manifest/node.h"
+#include "model/context.h"
+
+namespace vmfit::plan {
+
+struct AdmissionRequest {
+  std::string_view operation;  ///< "CREATE" or "UPDATE".
+  std::string_view kind;
+  std::string_view ns;
+  std::string_view user;
+  const manifest::Node* object = nullptr;
+  const manifest::Node* oldObject = nullptr;
+  bool dryRun = false;
+};
+
+struct Decision {
+  bool allowed = true;
+  std::string reason;  ///< Of a refusal.
+  std::string patch;   ///< A JSON Patch, or empty.
+  std::vector<std::string> warnings;
+  bool unchecked = false;  ///< Admitted as it is because it could not be judged; a warning says why.
+};
+
+/// The webhook runs with the settings that `check` predicts with.
+using AdmissionSettings = model::Installation;
+
+/// Overhead for VMIs; helper containers, overhead and gates for KubeVirt's pods; remedies for Kata's.
+/// Applied to its own result, it changes nothing.
+Decision mutate(const AdmissionRequest& request, const model::Context& context,
+                const AdmissionSettings& settings);
+
+/// `check`'s findings as warnings, and its errors as a refusal in a namespace that has asked for that.
+Decision validate(const AdmissionRequest& request, const model::Context& context,
+                  const AdmissionSettings& settings);
+
+}  // namespace vmfit::plan

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "checks/finding.h"
+#include "plan/admission.h"
+#include "sizing/environment.h"
+
+// What the decisions on VMIs, pods and VMs share.
+namespace vmfit::plan {
+
+/// On a launcher pod that has been given what its VMI's ledger holds for it.
+inline constexpr std::string_view kLedgerAppliedAnnotation = "vmfit.io/ledger-applied";
+
+/// Unlike a prediction, a patch must not rest on a feature gate that is only assumed.
+Result<sizing::Environment> admissionEnvironment(const model::Context& context,
+                                                 const AdmissionSettings& settings);
+
+/// For a request about a VM, a VMI or a pool.
+Result<model::Workload> readWorkload(const AdmissionRequest& request, const manifest::Node& object);
+
+Decision admitUnchecked(const Error& why);
+Decision refuse(std::string reason);
+std::string toWarning(const checks::Finding& finding);
+
+Decision mutateVmi(const AdmissionRequest& request, const sizing::Environment& env);
+Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env);
+
+}  // namespace vmfit::plan

@@ -1,0 +1,106 @@
+#include <algorithm>
+
+#include "checks/check.h"
+#include "plan/admission_support.h"
+#include "sizing/kubernetes/pod_totals.h"
+#include "sizing/kubevirt/vm_sizing.h"
+#include "units/text.h"
+
+namespace vmfit::plan {
+namespace {
+
+using checks::Finding;
+using checks::Severity;
+using model::Workload;
+
+/// Its VMs and VMIs follow from objects that were judged when their owners applied them.
+bool isKubeVirtController(std::string_view user, const model::Context& context) {
+  const auto* kubevirt = context.kubevirt();
+  return kubevirt &&
+         user == fmt::format("system:serviceaccount:{}:kubevirt-controller", kubevirt->meta.ref.ns);
+}
+
+bool enforces(std::string_view ns, const model::Context& context) {
+  const auto& object = context.in(ns).object;
+  const std::string* label = object ? object->meta.labels.find("vmfit.io/enforce") : nullptr;
+  return label && *label == "true";
+}
+
+/// A workload's own annotation silences warnings. Only its namespace's can lift a refusal.
+std::vector<Finding> enforcedErrors(std::vector<Finding> findings, std::string_view ns,
+                                    const sizing::Environment& env) {
+  std::erase_if(findings, [&](const Finding& each) {
+    return each.severity != Severity::Error || checks::isSilencedInNamespace(each.rule, ns, env);
+  });
+  return findings;
+}
+
+bool asksForMore(const Workload& now, const Workload& old, const sizing::Environment& env) {
+  const auto after = sizing::sizeVm(*now.vm(), now.meta.ref.ns, env);
+  const auto before = sizing::sizeVm(*old.vm(), now.meta.ref.ns, env);
+  if (now.replicas > old.replicas) return true;
+  if (!after || !before || after->refused() || before->refused()) return false;
+  const auto exceeds = [](const model::ResourceList& more, const model::ResourceList& less) {
+    return std::ranges::any_of(more,
+                               [&](const auto& each) { return each.second > less.getOrZero(each.first); });
+  };
+  const model::Resources is = sizing::podTotals(after->pod);
+  const model::Resources was = sizing::podTotals(before->pod);
+  return after->guest > before->guest || after->lock.needed > before->lock.needed ||
+         exceeds(is.requests, was.requests) || exceeds(is.limits, was.limits);
+}
+
+/// Drops the errors that the old object had too, unless their numbers changed as the VM grew.
+void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Workload& old,
+                     const sizing::Environment& env) {
+  const auto verdict = checks::checkAlone(old, env);
+  if (!verdict) {
+    errors.clear();
+    return;
+  }
+  const std::vector<Finding> oldErrors = enforcedErrors(verdict->findings, old.meta.ref.ns, env);
+  const std::vector<Finding> newErrors = errors;
+  const bool grew = checked([&] { return asksForMore(now, old, env); }).value_or(true);
+  std::erase_if(errors, [&](const Finding& error) {
+    const auto alike = [&](const Finding& each) {
+      return each.rule == error.rule && each.phase == error.phase;
+    };
+    if (std::ranges::count(oldErrors, error.message, &Finding::message) > 0) return true;
+    return !grew && std::ranges::count_if(newErrors, alike) <= std::ranges::count_if(oldErrors, alike);
+  });
+}
+
+}  // namespace
+
+Decision validate(const AdmissionRequest& request, const model::Context& context,
+                  const AdmissionSettings& settings) {
+  if (!request.object || isKubeVirtController(request.user, context)) return {};
+  const auto env = admissionEnvironment(context, settings);
+  if (!env) return admitUnchecked(env.error());
+  const auto workload = readWorkload(request, *request.object);
+  const auto verdict =
+      workload.and_then([&](const Workload& each) { return checks::checkAlone(each, *env); });
+  if (!verdict) return admitUnchecked(verdict.error());
+
+  std::vector<Finding> errors;
+  if (enforces(request.ns, context)) errors = enforcedErrors(verdict->findings, request.ns, *env);
+  if (request.oldObject && !errors.empty()) {
+    const auto old = readWorkload(request, *request.oldObject);
+    old ? keepWhatIsWorse(errors, *workload, *old, *env) : errors.clear();
+  }
+
+  Decision decision;
+  std::vector<std::string> reasons;
+  for (const Finding& finding : verdict->findings) {
+    if (std::ranges::count(errors, finding.message, &Finding::message) > 0) {
+      reasons.push_back(toWarning(finding));
+    } else if (finding.severity != Severity::Note && !checks::isSilenced(finding.rule, *workload, *env)) {
+      decision.warnings.push_back(toWarning(finding));
+    }
+  }
+  decision.allowed = reasons.empty();
+  decision.reason = joined(reasons, " ");
+  return decision;
+}
+
+}  // namespace vmfit::plan

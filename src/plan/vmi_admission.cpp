@@ -1,0 +1,123 @@
+#include "checks/check.h"
+#include "checks/memory_rules.h"
+#include "plan/admission_support.h"
+#include "plan/patch.h"
+#include "sizing/kubevirt/defaults.h"
+#include "sizing/reservation.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::VmiSpec;
+
+JsonPatch::Path reservedOverhead() { return {"spec", "domain", "memory", "reservedOverhead"}; }
+
+JsonPatch::Path reservedOverhead(const char* field) {
+  JsonPatch::Path path = reservedOverhead();
+  path.emplace_back(field);
+  return path;
+}
+
+JsonPatch::Path annotation(std::string_view key) { return {"metadata", "annotations", std::string(key)}; }
+
+Bytes addedOverheadOf(const VmiSpec& vmi) { return vmi.memory.addedOverhead.value_or(Quantity()).bytes(); }
+
+/// Compares values, because the same size has many spellings and KubeVirt would see a change of spec.
+void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOverhead, bool memLockRequired) {
+  const bool changed = addedOverheadOf(now) != addedOverhead || now.memory.memLockRequired != memLockRequired;
+  if (changed && addedOverhead.isZero() && !memLockRequired) {
+    patch.remove(reservedOverhead());
+    return;
+  }
+  if (addedOverheadOf(now) != addedOverhead) {
+    addedOverhead.isZero() ? patch.remove(reservedOverhead("addedOverhead"))
+                           : patch.set(reservedOverhead("addedOverhead"), Quantity(addedOverhead));
+  }
+  if (now.memory.memLockRequired != memLockRequired) {
+    memLockRequired ? patch.set(reservedOverhead("memLock"), "Required")
+                    : patch.remove(reservedOverhead("memLock"));
+  }
+}
+
+Decision withPatch(JsonPatch& patch) {
+  // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
+  patch.remove(annotation(kLedgerAppliedAnnotation));
+  return {.patch = patch.empty() ? "" : patch.toJson()};
+}
+
+void warnOfLockLimit(Decision& decision, const model::Workload& workload, const sizing::Environment& env) {
+  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  if (!sized || sized->refused()) return;
+  const checks::QuotaBook noQuotas;
+  checks::Subject subject{workload, env, noQuotas, &*sized};
+  checks::checkLockLimit(subject);
+  for (const auto& finding : subject.findings) {
+    if (!checks::isSilenced(finding.rule, workload, env)) decision.warnings.push_back(toWarning(finding));
+  }
+}
+
+Decision onCreate(const AdmissionRequest& request, const model::Workload& workload,
+                  const sizing::Environment& env) {
+  const VmiSpec& written = workload.vm()->spec;
+  // Not by way of `sizeVm`: a VMI that vmfit wrongly takes for invalid must still get its overhead.
+  VmiSpec vmi = written;
+  sizing::applyVmiDefaults(vmi, env);
+  sizing::addHotplugRoom(vmi, env);
+  const auto [ledger, refusal] = sizing::reserveOverhead(vmi, sizing::policiesFor(vmi, request.ns, env), env);
+  if (refusal) return refuse(fmt::format("{}; {}", refusal->message, refusal->fix));
+
+  JsonPatch patch(*request.object);
+  writeReservedOverhead(patch, written, addedOverheadOf(vmi), vmi.memory.memLockRequired);
+  ledger.empty() ? patch.remove(annotation(model::kLedgerAnnotation))
+                 : patch.set(annotation(model::kLedgerAnnotation), toJson(ledger));
+  Decision decision = withPatch(patch);
+  if (!ledger.gated && !env.context->policies().empty()) warnOfLockLimit(decision, workload, env);
+  return decision;
+}
+
+/// Policies are not looked at again: a running VM keeps what it was given.
+Decision onUpdate(const AdmissionRequest& request, const VmiSpec& now, const VmiSpec& old) {
+  JsonPatch patch(*request.object);
+  // Kept as text, so that the ledger of a later release survives too.
+  const std::string* oldText = old.annotations.find(model::kLedgerAnnotation);
+  oldText ? patch.set(annotation(model::kLedgerAnnotation), *oldText)
+          : patch.remove(annotation(model::kLedgerAnnotation));
+
+  if (const auto ledger = model::ledgerOf(old.annotations); ledger && !ledger->onPod) {
+    const bool reapplied = addedOverheadOf(now) == ledger->base;
+    writeReservedOverhead(patch, now, reapplied ? addedOverheadOf(old) : addedOverheadOf(now),
+                          now.memory.memLockRequired || ledger->setMemLock);
+  }
+  return withPatch(patch);
+}
+
+/// An unreadable VMI must not be a way around what the administrator demands of every VMI.
+Decision onUnreadable(const Error& error, const sizing::Environment& env) {
+  const bool demands = !env.context->policies().empty() || env.vmfit->tenantOverheadCap;
+  return demands ? refuse(error.message) : admitUnchecked(error);
+}
+
+/// Only what `onUpdate` needs, so that no other field can keep a ledger from being guarded.
+VmiSpec readReservation(const model::Field& object) {
+  const model::Field reserved = object["spec"]["domain"]["memory"]["reservedOverhead"];
+  return {.memory = {.addedOverhead = reserved["addedOverhead"].quantity(),
+                     .memLockRequired = reserved["memLock"].text() == "Required"},
+          .annotations = model::readAnnotations(object["metadata"]["annotations"])};
+}
+
+}  // namespace
+
+Decision mutateVmi(const AdmissionRequest& request, const sizing::Environment& env) {
+  if (request.operation == "UPDATE" && request.oldObject) {
+    const auto now = model::readWith(readReservation, *request.object);
+    const auto old = model::readWith(readReservation, *request.oldObject);
+    if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
+    return onUpdate(request, *now, *old);
+  }
+  const auto decision = readWorkload(request, *request.object).and_then([&](const model::Workload& workload) {
+    return checked([&] { return onCreate(request, workload, env); });
+  });
+  return decision ? *decision : onUnreadable(decision.error(), env);
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "checks/finding.h"
+#include "report/assumptions.h"
+#include "report/list_writer.h"
+#include "report/terminal.h"
+
+namespace vmfit::report {
+
+/// Input that could not be read, and so was not checked.
+struct Unreadable {
+  model::Source source;
+  std::string message;
+};
+
+struct CheckTotals {
+  std::int64_t checked = 0;
+  std::int64_t skipped = 0;
+  std::int64_t silenced = 0;
+  std::array<std::int64_t, 3> bySeverity{};
+  std::vector<Unreadable> unreadable;
+  Assumptions assumptions;
+
+  std::int64_t& of(checks::Severity severity) { return bySeverity.at(static_cast<std::size_t>(severity)); }
+  std::int64_t of(checks::Severity severity) const {
+    return bySeverity.at(static_cast<std::size_t>(severity));
+  }
+};
+
+/// One format of `check`. Each call returns the next piece of its output.
+class CheckReport {
+ public:
+  virtual ~CheckReport() = default;
+
+  virtual std::string begin() { return {}; }
+  virtual std::string add(const model::Meta& object, std::span<const checks::Finding> findings) = 0;
+  virtual std::string end(const CheckTotals& totals) = 0;
+};
+
+std::unique_ptr<CheckReport> textReport(const Terminal& terminal);
+std::unique_ptr<CheckReport> dataReport(ListWriter::Format format);
+std::unique_ptr<CheckReport> sarifReport(std::string_view toolVersion);
+/// Findings from `failOn` up are failures.
+std::unique_ptr<CheckReport> junitReport(checks::Severity failOn);
+
+}  // namespace vmfit::report

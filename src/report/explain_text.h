@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "report/explanation.h"
+#include "report/terminal.h"
+
+namespace vmfit::report {
+
+/// Every term and container of one workload.
+std::string toDetail(const Explanation& explanation, const Terminal& terminal);
+
+/// An amount of a resource for a table: "-" where there is none.
+std::string cell(const model::ResourceList& list, std::string_view resource);
+
+}  // namespace vmfit::report

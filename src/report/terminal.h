@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace vmfit::report {
+
+enum class Tone : std::uint8_t { Plain, Strong, Faint, Good, Warning, Bad };
+
+/// Where text is going. The default suits a pipe: no colour, and one line for each thing.
+struct Terminal {
+  bool colour = false;
+  std::size_t width = 0;  ///< Zero does not wrap.
+
+  /// Makes the text printable too.
+  std::string paint(Tone tone, std::string_view text) const;
+  /// `lead`, then the text wrapped so that later lines start under its first word, then a line break.
+  std::string paragraph(std::string_view lead, std::string_view text, Tone leadTone = Tone::Plain) const;
+};
+
+/// Columns that are as wide as their widest cell.
+class Table {
+ public:
+  enum class Align : std::uint8_t { Left, Right };
+  struct Column {
+    std::string title;
+    Align align = Align::Left;
+  };
+
+  explicit Table(std::vector<Column> columns);
+
+  /// The last cell of a short row runs on across the remaining columns.
+  void add(std::vector<std::string> cells, Tone tone = Tone::Plain);
+  bool empty() const { return rows_.size() == 1; }
+  std::string render(const Terminal& terminal) const;
+
+ private:
+  struct Row {
+    std::string cells;  ///< Printable, and so free to be joined by tabs: a fleet has many rows.
+    Tone tone;
+  };
+
+  std::vector<Column> columns_;
+  std::vector<std::size_t> widths_;
+  std::vector<Row> rows_;
+};
+
+}  // namespace vmfit::report

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "model/workload.h"
+#include "sizing/environment.h"
+#include "sizing/kata/kata.h"
+
+namespace vmfit::sizing {
+
+/// VMs are, and pods of a Kata class.
+bool isSizable(const model::Workload& workload, const Environment& env);
+
+KataContext kataContextOf(std::string_view ns, const Environment& env);
+
+Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env);
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,63 @@
+"""Runs the built program as a user would. $VMFIT names another build of it."""
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    @property
+    def item(self):
+        [only] = self.json["items"]
+        return only
+
+    @property
+    def findings(self):
+        return self.json["findings"]
+
+    @property
+    def verdicts(self):
+        return [(each["rule"], each["severity"], each["phase"]) for each in self.findings]
+
+
+class Vmfit:
+    binary = str(Path(os.environ.get("VMFIT", ROOT / "build" / "vmfit")).resolve())
+    # No test may reach the cluster of whoever runs it.
+    environment = {"PATH": os.environ["PATH"], "KUBECONFIG": "/nonexistent"}
+
+    def __call__(self, *arguments, stdin=""):
+        done = subprocess.run([self.binary, *map(str, arguments)], cwd=ROOT, env=self.environment, timeout=120,
+                              input=stdin.encode() if isinstance(stdin, str) else stdin, capture_output=True)
+        assert done.returncode in (0, 1, 2), done.stderr.decode(errors="replace")
+        return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def on(self, command, objects, flags):
+        """Dictionaries go to standard input, and each Path is one more file."""
+        stream = "\n".join(json.dumps(each, indent=1) for each in objects if isinstance(each, dict))
+        files = [word for each in objects if isinstance(each, Path) for word in ("-f", each)]
+        return self(command, *(["-f", "-"] if stream else []), *files, "-o", "json", *flags, stdin=stream)
+
+    def explain(self, *objects, flags=()):
+        return self.on("explain", objects, flags)
+
+    def check(self, *objects, flags=()):
+        return self.on("check", objects, flags)
+
+
+@pytest.fixture(scope="session")
+def vmfit():
+    return Vmfit()
