@@ -1,6 +1,6 @@
 #include "serve/log.h"
 
-#include <array>
+#include <algorithm>
 #include <atomic>
 #include <cstdio>
 
@@ -17,17 +17,21 @@ std::atomic<Level> leastLevel = Level::Info;
 
 }  // namespace
 
+Level levelNamed(std::string_view name) {
+  const auto* found = std::ranges::find(kLevelNames, name);
+  return found == kLevelNames.end() ? Level::Info : static_cast<Level>(found - kLevelNames.begin());
+}
+
 void setLogLevel(Level level) { leastLevel = level; }
 
 bool isLogged(Level level) { return level >= leastLevel; }
 
 void log(Level level, std::string_view message, std::initializer_list<Detail> details) {
   if (!isLogged(level)) return;
-  constexpr std::array kNames{"debug", "info", "warning", "error"};
   std::string line;
   manifest::JsonWriter json(line);
   json.beginObject().member("time", kube::toMicroTimestamp(std::chrono::system_clock::now()));
-  json.member("level", kNames.at(static_cast<std::size_t>(level))).member("message", message);
+  json.member("level", kLevelNames.at(static_cast<std::size_t>(level))).member("message", message);
   for (const Detail& detail : details)
     json.member(detail.key, std::string_view(detail.value).substr(0, kMostValueBytes));
   json.endObject();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <string>
@@ -10,6 +11,11 @@
 namespace vmfit::serve {
 
 enum class Level : std::uint8_t { Debug, Info, Warning, Error };
+
+inline constexpr std::array kLevelNames{"debug", "info", "warning", "error"};
+
+/// Info for a name that is not among them.
+Level levelNamed(std::string_view name);
 
 /// One more key of a log line. The value is anything that fmt can print.
 struct Detail {

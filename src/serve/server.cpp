@@ -32,6 +32,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Socket = asio::posix::stream_descriptor;
 using Wait = Stream::Wait;
+/// GCC 12 miscompiles `co_await` inside larger expressions, so each result here is stored first.
 template <typename T>
 using Task = asio::awaitable<T>;
 
@@ -86,6 +87,10 @@ struct Connection {
     }
     input.append(scratch.data(), progress.bytes);
     co_return true;
+  }
+
+  Task<bool> awaitRequest(std::span<char> scratch) {
+    return input.empty() ? read(scratch) : wait(Wait::Nothing);
   }
 
   Task<bool> write(std::string bytes) {
@@ -193,8 +198,7 @@ class Server::Loop {
     if (!secured) co_return;
     for (bool more = true; more;) {
       connection.allow(options_.limits.idle);
-      const bool begun =
-          co_await (connection.input.empty() ? connection.read(scratch_) : connection.wait(Wait::Nothing));
+      const bool begun = co_await connection.awaitRequest(scratch_);
       if (!begun) co_return;
       more = co_await exchange(connection);
     }
