@@ -48,7 +48,7 @@ std::string_view Builder::keep(std::string_view text) {
 std::span<const Node> Builder::keep(std::span<const Node> nodes) {
   if (nodes.empty()) return {};
   auto* copy = static_cast<Node*>(arena_->allocate(nodes.size_bytes(), alignof(Node)));
-  std::uninitialized_copy(nodes.begin(), nodes.end(), copy);
+  std::uninitialized_copy_n(nodes.begin(), nodes.size(), copy);
   return {copy, nodes.size()};
 }
 
@@ -143,11 +143,12 @@ bool Builder::mergeLast() {
   pending_.pop_back();
   const auto maps = merged.type == Node::Type::List ? merged.children : std::span(&merged, 1);
   // Backwards, because later members override earlier ones and the first map is to win.
-  for (auto map = maps.rbegin(); map != maps.rend(); ++map) {
-    if (map->type != Node::Type::Map)
+  for (std::size_t i = maps.size(); i-- > 0;) {
+    const Node& map = maps[i];
+    if (map.type != Node::Type::Map)
       return refuse("a merge key (<<) needs a map or a list of maps", merged.line);
-    if (!charge({.values = map->children.size()}, merged.line)) return false;
-    pending_.insert(pending_.end(), map->children.begin(), map->children.end());
+    if (!charge({.values = map.children.size()}, merged.line)) return false;
+    pending_.insert(pending_.end(), map.children.begin(), map.children.end());
   }
   return true;
 }

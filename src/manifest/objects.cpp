@@ -13,7 +13,8 @@ bool namesItsType(const Node& node) {
 
 /// Helm's Chart.yaml has an apiVersion too, but none of the others.
 bool looksLikeObject(const Node& node) {
-  return node.find("apiVersion") && (node.find("metadata") || node.find("spec") || node.find("items"));
+  const auto has = [&](std::string_view key) { return node.find(key) != nullptr; };
+  return has("apiVersion") && (has("metadata") || has("spec") || has("items"));
 }
 
 class Walk {

@@ -193,7 +193,7 @@ class Reader {
     if (events_->type != YAML_SCALAR_EVENT || scalarText() != "<<") return false;
     const auto& scalar = events_->data.scalar;
     return scalar.plain_implicit != 0 ||
-           (scalar.tag && std::string_view(chars(scalar.tag)) == "tag:yaml.org,2002:merge");
+           (scalar.tag != nullptr && std::string_view(chars(scalar.tag)) == "tag:yaml.org,2002:merge");
   }
 
   bool readKey() {

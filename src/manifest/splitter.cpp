@@ -122,8 +122,8 @@ void Splitter::scan() {
   keep(unread().substr(0, step.size));
   position_ += step.size;
   line_ += step.lines;
-  if (step.mark == Mark::EndOfDocument) return endDocument();
-  if (current_->tooLarge) return;
+  if (step.mark == Mark::EndOfDocument) endDocument();
+  if (!current_ || current_->tooLarge) return;
   if (step.mark == Mark::NextItem) cutRun();
   if (step.mark == Mark::EndOfItems) endItems();
   if (step.mark == Mark::FirstItem) {

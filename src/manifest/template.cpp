@@ -100,7 +100,8 @@ std::optional<std::string_view> defaultOf(const Node& parameter) {
   const Node* value = parameter.find("value");
   if (value == nullptr) return std::nullopt;
   const Node* required = parameter.find("required");
-  const bool needsMore = !parameter.stringAt("generate").empty() || (required && required->text == "true");
+  const bool needsMore =
+      !parameter.stringAt("generate").empty() || (required != nullptr && required->text == "true");
   if (value->text.empty() && (needsMore || value->type != Type::String)) return std::nullopt;
   return value->text;
 }

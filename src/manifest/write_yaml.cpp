@@ -18,7 +18,7 @@ bool isDigitsAndUnit(std::string_view text) {
 /// Errs on the side of quotes, so that readers other than kubectl agree too.
 bool canBePlain(std::string_view text) {
   if (isDigitsAndUnit(text)) return true;
-  if (text.empty() || !(isLetter(text.front()) || text.front() == '/')) return false;
+  if (text.empty() || (!isLetter(text.front()) && text.front() != '/')) return false;
   if (text.ends_with(' ') || text.ends_with(':')) return false;
   if (text.find(": ") != std::string_view::npos || text.find(" #") != std::string_view::npos) return false;
   if (!std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return false;
