@@ -10,6 +10,7 @@
 #include "cli/parallel.h"
 #include "manifest/objects.h"
 #include "manifest/splitter.h"
+#include "model/mistyped.h"
 #include "model/object.h"
 #include "units/text.h"
 
@@ -98,6 +99,8 @@ class BatchReader : public manifest::Sink {
       problem({read.error().message, read.error().line > 0 ? read.error().line : root.line});
     } else if (*read) {
       contents_.objects.push_back(std::move(**read));
+    } else if (auto mistake = model::findMistypedType(apiVersion, kind)) {
+      problem({std::move(*mistake), root.line});
     } else {
       ++contents_.skipped[std::string(kind)];
     }

@@ -32,13 +32,25 @@ Result<bool> Decoder::appendTo(std::string& text) {
     if (undecoded_.size() < kBytesToDetect && !atEnd) return true;
     if (const auto detected = detect(); !detected) return fail(detected.error());
   }
+  const std::size_t start = text.size();
   if (encoding_ == Encoding::Utf8) {
     text += undecoded_;
     undecoded_.clear();
   } else {
     convertUtf16(text, atEnd);
   }
+  unifyLineEnds(text, start);
   return !atEnd;
+}
+
+void Decoder::unifyLineEnds(std::string& text, std::size_t from) {
+  if (!afterReturn_ && text.find('\r', from) == std::string::npos) return;
+  std::size_t kept = from;
+  for (const char c : std::string_view(text).substr(from)) {
+    if (c != '\n' || !afterReturn_) text[kept++] = c == '\r' ? '\n' : c;
+    afterReturn_ = c == '\r';
+  }
+  text.resize(kept);
 }
 
 Result<void> Decoder::detect() {

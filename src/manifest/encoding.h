@@ -15,6 +15,7 @@ namespace vmfit::manifest {
 using ReadBytes = std::function<Result<std::size_t>(std::span<char>)>;
 
 /// Turns bytes into UTF-8 a chunk at a time. A byte order mark selects UTF-16, as in kubectl.
+/// Every line comes out ending in a line feed alone.
 class Decoder {
  public:
   explicit Decoder(ReadBytes read) : read_(std::move(read)) {}
@@ -27,10 +28,12 @@ class Decoder {
 
   Result<void> detect();
   void convertUtf16(std::string& text, bool atEnd);
+  void unifyLineEnds(std::string& text, std::size_t from);
 
   ReadBytes read_;
   Encoding encoding_ = Encoding::Unknown;
   std::string undecoded_;
+  bool afterReturn_ = false;
 };
 
 /// With U+FFFD for each byte that is not UTF-8, which is how kubectl gets past a Latin-1 comment.

@@ -11,6 +11,7 @@
 #include "manifest/document.h"
 #include "manifest/scalar.h"
 #include "manifest/yaml_parsers.h"
+#include "units/text.h"
 
 namespace vmfit::manifest {
 namespace {
@@ -70,13 +71,29 @@ class Events {
                           problem.starts_with("found unexpected") ||
                           problem.starts_with("did not find expected ','");
     const int line = lineOf(unclosed && !context.empty() ? parser_.context_mark : parser_.problem_mark);
-    if (problem.starts_with("found character that") && *parser_.buffer.pointer == '\t') {
-      return {"invalid YAML: found a tab; indent with spaces", line};
+    const int stray = problem.starts_with("found character that") ? *parser_.buffer.pointer : 0;
+    if (stray == '\t') return {"invalid YAML: found a tab; indent with spaces", line};
+    if (stray == '`') return {"invalid YAML: found a backtick; remove any Markdown fence", line};
+    if (const int blamed = noBreakSpaceNear(line); blamed > 0) {
+      return {"invalid YAML: found a no-break space (U+00A0); use plain spaces", blamed};
     }
     return {fmt::format("invalid YAML: {}{}{}", problem, context.empty() ? "" : " ", context), line};
   }
 
  private:
+  /// Text copied from a web page has these, and they show on that line or the next. 0 if there is none.
+  int noBreakSpaceNear(int line) const {
+    std::string_view rest = text_;
+    for (int number = firstLine_; number <= line && !rest.empty(); ++number) {
+      const auto current = rest.substr(0, rest.find('\n'));
+      const auto start = trimmed(current);
+      const bool asSyntax = start.starts_with("\u00a0") || start.find(":\u00a0") != std::string_view::npos;
+      if (number + 1 >= line && asSyntax) return number;
+      rest.remove_prefix(std::min(current.size() + 1, rest.size()));
+    }
+    return 0;
+  }
+
   int lineOf(const yaml_mark_t& mark) const { return firstLine_ + static_cast<int>(mark.line); }
 
   std::string_view text_;

@@ -80,6 +80,8 @@ TEST(Yaml, ErrorsGiveLineAndCauseButNoInput) {
                     {"a: 1\n<<: hunter2\n", "2: a merge key"},
                     {"a: 1\n[hunter2]: 1\n", "2: a map or a list cannot be a key"},
                     {"a: 1\n~: hunter2\n", "2: a key is null"},
+                    {"a:\u00a0hunter2\nb: 1\n", "1: invalid YAML: found a no-break space"},
+                    {"```yaml\na: hunter2\n", "1: invalid YAML: found a backtick"},
                     {"a: .inf\n", "1: infinity"},
                     {"a: 1\n---\nb: 2\n", "2: expected one YAML document"},
                     {"%TAG !a! hunter2\n---\n", "1: kubectl does not accept %TAG"}};
