@@ -20,6 +20,7 @@ constexpr Bytes kLeastVmmMemory = 32_Mi;
 
 std::string describeGuest(const KataSizing& sized) {
   std::vector<std::string> terms;
+  terms.reserve(sized.terms.size());
   for (const auto& term : sized.terms) terms.push_back(fmt::format("{} {}", term.name, term.bytes));
   return fmt::format("{} ({})", sized.guest, joined(terms));
 }

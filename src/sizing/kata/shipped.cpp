@@ -15,7 +15,7 @@ enum Trait : std::uint8_t {
 };
 
 struct Shim {
-  std::string_view name;  // the handler, without "kata-" and "-runtime-rs"
+  std::string_view name;  // words of the handler
   Bytes podMemory;        // overhead.podFixed
   Millicores podCpu;
   int traits = 0;
@@ -27,12 +27,12 @@ struct Shim {
 // From Kata 4.1.0's two runtime Makefiles and kata-deploy's runtimeclasses.yaml, and OpenShift's
 // sandboxed-containers-operator. The first row that fits is taken; the last fits every handler.
 constexpr std::array kGoShims{
+    Shim{"qemu-nvidia-gpu", 10_Gi, 1000_m, 0, {}, {}, 8_Gi},
     Shim{"qemu-coco-dev", 160_Mi, 250_m, SizingAnnotations},
-    Shim{"qemu-snp", 2_Gi, 1000_m, SizingAnnotations},
-    Shim{"qemu-tdx", 2_Gi, 1000_m, SizingAnnotations},
+    Shim{"snp", 2_Gi, 1000_m, SizingAnnotations},
+    Shim{"tdx", 2_Gi, 1000_m, SizingAnnotations},
     Shim{"qemu-se", 1_Gi, 1000_m, SizingAnnotations},
     Shim{"qemu-nvidia-cpu", 320_Mi, 250_m},
-    Shim{"qemu-nvidia-gpu", 10_Gi, 1000_m, 0, {}, {}, 8_Gi},
     Shim{"qemu", 320_Mi, 250_m, Hotplugs},
     Shim{"clh-azure", 130_Mi, 250_m, LightVmm},
     Shim{"clh", 130_Mi, 250_m, Hotplugs | LightVmm},
@@ -43,12 +43,12 @@ constexpr std::array kGoShims{
     Shim{"", 350_Mi, 250_m, Hotplugs},
 };
 constexpr std::array kRustShims{
+    Shim{"qemu-nvidia-gpu", 10_Gi, 1000_m, 0, 512_Mi, 500_m, 8_Gi},
     Shim{"qemu-coco-dev", 320_Mi, 250_m, SizingAnnotations, 128_Mi, 400_m},
-    Shim{"qemu-snp", 2_Gi, 1000_m, SizingAnnotations, 128_Mi, 400_m},
-    Shim{"qemu-tdx", 2_Gi, 1000_m, SizingAnnotations, 128_Mi, 400_m},
+    Shim{"snp", 2_Gi, 1000_m, SizingAnnotations, 128_Mi, 400_m},
+    Shim{"tdx", 2_Gi, 1000_m, SizingAnnotations, 128_Mi, 400_m},
     Shim{"qemu-se", 1_Gi, 1000_m, SizingAnnotations, 768_Mi, 400_m},
     Shim{"qemu-nvidia-cpu", 320_Mi, 250_m, 0, 128_Mi, 200_m},
-    Shim{"qemu-nvidia-gpu", 10_Gi, 1000_m, 0, 512_Mi, 500_m, 8_Gi},
     Shim{"clh", 130_Mi, 250_m, SizingAnnotations | LightVmm, 32_Mi, 200_m},
     Shim{"openvmm", 130_Mi, 250_m, SizingAnnotations | LightVmm, 32_Mi, 200_m},
     Shim{"dragonball", 130_Mi, 250_m, SizingAnnotations | LightVmm, 32_Mi, 200_m},

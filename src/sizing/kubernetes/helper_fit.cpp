@@ -318,8 +318,9 @@ HelperFit fitHelpers(PodSpec& pod, HelperPod kind, std::span<const LimitRange> r
   for (const auto resource : kFitted) ResourceFit(fitted, kind, ranges, resource).run();
   const QosClass was = qosClassOf(pod);
   const QosClass is = qosClassOf(fitted);
-  if (kind == HelperPod::Launcher && is != was &&
-      !(was == QosClass::Burstable && makeBurstable(fitted, ranges))) {
+  const bool qosIsFine =
+      kind == HelperPod::Other || is == was || (was == QosClass::Burstable && makeBurstable(fitted, ranges));
+  if (!qosIsFine) {
     fit.obstacles.push_back(
         fmt::format("fitting the helpers would turn a {} pod into a {} one", nameOf(was), nameOf(is)));
   } else {

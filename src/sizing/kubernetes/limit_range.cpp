@@ -24,8 +24,8 @@ void fill(Container& container, bool isLimit, const LimitRange& range, const Res
       filled.push_back({&range, container.name, name, isLimit, value});
       continue;
     }
-    for (auto earlier = filled.rbegin(); earlier != filled.rend(); ++earlier) {
-      if (earlier->container != container.name) break;
+    const auto isOurs = [&](const FilledDefault& each) { return each.container == container.name; };
+    for (auto earlier = filled.rbegin(); earlier != filled.rend() && isOurs(*earlier); ++earlier) {
       if (earlier->resource == name && earlier->isLimit == isLimit && earlier->value != value) {
         earlier->rival = &range;
       }
