@@ -110,8 +110,10 @@ manifest::ReadBytes openInputFile(const InputFile& file) {
   if (file.path == "-") return [](std::span<char> buffer) { return readSome(stdin, buffer); };
   std::FILE* opened = std::fopen(file.path.c_str(), "rbe");
   if (opened == nullptr) return failing(cannotRead());
+  // NOLINTBEGIN(clang-analyzer-unix.Stream): the analyzer does not follow the deleter
   const std::shared_ptr<std::FILE> stream(opened, [](std::FILE* done) { std::fclose(done); });
   return [stream](std::span<char> buffer) { return readSome(stream.get(), buffer); };
+  // NOLINTEND(clang-analyzer-unix.Stream)
 }
 
 }  // namespace vmfit::cli

@@ -1,6 +1,7 @@
 """Files, folders and pipes, and what happens when they are broken."""
 import json
 import os
+import re
 import socket
 import threading
 
@@ -69,7 +70,7 @@ def test_every_form_gives_the_same_answer(explain, form):
 
 
 @pytest.mark.parametrize("form", ["stream", "yaml list", "json list"])
-def test_a_fleet_keeps_its_order_and_lines_past_the_limits_of_a_document(explain, form):
+def test_a_fleet_keeps_its_order_and_lines_past_the_limits_of_a_document(vmfit, form):
     count = 20_000
     guests = ["4Gi"] * (count - 1) + ["wrong"]
     if form == "json list":
@@ -80,8 +81,8 @@ def test_a_fleet_keeps_its_order_and_lines_past_the_limits_of_a_document(explain
         vms = [vm(f"vm-{i}", guest) for i, guest in enumerate(guests)]
         entries = "".join("- " + "\n  ".join(each.splitlines()) + "\n" for each in vms)
         text = "---\n".join(vms) if form == "stream" else f"apiVersion: v1\nitems:\n{entries}kind: List\n"
-    outcome = explain("-f", "-", stdin=text)
-    assert names(outcome) == [f"vm-{i}" for i in range(count - 1)]
+    outcome = vmfit("explain", "-f", "-", stdin=text)
+    assert re.findall(r"vm-\d+", outcome.out) == [f"vm-{i}" for i in range(count - 1)]
     line = text[:text.index("wrong")].count("\n") + 1
     assert f"<stdin>:{line}:" in outcome.err
     assert outcome.status == 2
