@@ -37,7 +37,8 @@ vmfit_layer(plan PUBLIC vmfit_checks)
 
 vmfit_layer(report PUBLIC vmfit_plan PRIVATE pugixml::pugixml)
 
-vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE CURL::libcurl OpenSSL::Crypto)
+vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)
+target_include_directories(vmfit_kube SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 
 vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
 

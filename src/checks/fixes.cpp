@@ -126,7 +126,9 @@ std::string rangeFix(const LimitRangeBreach& breach) {
     return fmt::format("lower min.{} of the LimitRange {} to {}", resource, range, request);
   }
   if (breach.kind == Kind::Max && breach.limit) {
-    return fmt::format("raise max.{} of the LimitRange {} to {}", resource, range,
+    // A container without a limit of its own gets the default, which a stored range copies from its max.
+    const std::string alsoDefault = request > limit ? fmt::format(" and default.{}", resource) : "";
+    return fmt::format("raise max.{}{} of the LimitRange {} to {}", resource, alsoDefault, range,
                        roundedForFix(resource, std::max(request, limit)));
   }
   if (breach.kind == Kind::Ratio && !request.isZero() && !limit.isZero()) {
@@ -173,6 +175,20 @@ std::optional<std::string> smallerGuestFix(const Subject& subject,
       fix += fmt::format(" and {}.memory to {}", label, *value);
   }
   return fix;
+}
+
+std::string lowDefaultFix(const Subject& subject, const model::Container& container,
+                          const model::LimitRange& range, const std::string& resource) {
+  const Quantity request = container.resources.requests.getOrZero(resource);
+  const std::string inRange = fmt::format("raise default.{} of the LimitRange {} to {}", resource,
+                                          range.meta.ref.name, roundedForFix(resource, request));
+  if (!subject.sized)
+    return fmt::format("give the container a {} limit of at least {}; or {}", resource, request, inRange);
+  const LimitRangeBreach asIfMissing{
+      .range = &range, .container = container.name, .resource = resource, .kind = Kind::Max};
+  const auto own =
+      container.name == sizing::kComputeContainer ? vmResourcesFix(subject, asIfMissing) : std::nullopt;
+  return own ? fmt::format("{}; or {}", *own, inRange) : inRange;
 }
 
 std::string limitRangeFix(const Subject& subject, const Occasion& occasion, const LimitRangeBreach& breach) {

@@ -14,6 +14,10 @@ namespace vmfit::checks {
 std::string limitRangeFix(const Subject& subject, const Occasion& occasion,
                           const sizing::LimitRangeBreach& breach);
 
+/// For a container whose request is above the default limit that it gets from this range.
+std::string lowDefaultFix(const Subject& subject, const model::Container& container,
+                          const model::LimitRange& range, const std::string& resource);
+
 /// "lower the guest to 24259Mi": the largest smaller guest whose launcher fits. Nothing if there is none,
 /// or if an instancetype gives the size.
 std::optional<std::string> smallerGuestFix(const Subject& subject,

@@ -29,14 +29,44 @@ std::string describe(const LimitRangeBreach& breach, const Occasion& occasion) {
                      amount(breach.request), amount(breach.limit));
 }
 
+const model::LimitRange* rangeWithDefault(const Subject& subject, std::string_view resource,
+                                          const Quantity& limit) {
+  for (const model::LimitRange& range : subject.neighbours().limitRanges) {
+    if (std::ranges::any_of(range.items,
+                            [&](const auto& item) { return item.defaultLimit.get(resource) == limit; }))
+      return &range;
+  }
+  return nullptr;
+}
+
+/// The usual way for a pod to be invalid: a LimitRange's default limit is below its request.
+bool reportLowDefault(Subject& subject, const Occasion& occasion, const model::Container& container) {
+  for (const auto& [resource, limit] : container.resources.limits) {
+    const Quantity request = container.resources.requests.getOrZero(resource);
+    const auto* range = request > limit ? rangeWithDefault(subject, resource, limit) : nullptr;
+    if (!range) continue;
+    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, occasion.severity, occasion.phase,
+                   container.line != 0 ? container.line : occasion.line,
+                   fmt::format("the API server refuses {}: the container {} has no {} limit, and the default "
+                               "of {} from the LimitRange {} is below its request of {}",
+                               occasion.what, container.name, resource, limit, range->meta.ref.name,
+                               describeAmount(resource, request)),
+                   lowDefaultFix(subject, container, *range, resource));
+    return true;
+  }
+  return false;
+}
+
 void checkValidity(Subject& subject, const Occasion& occasion) {
-  for (const std::string& error : sizing::validationErrors(occasion.pod)) {
-    const bool byDefault = !subject.neighbours().limitRanges.empty();
+  const auto errors = sizing::validationErrors(occasion.pod);
+  if (errors.empty()) return;
+  if (std::ranges::any_of(occasion.pod.containers,
+                          [&](const auto& each) { return reportLowDefault(subject, occasion, each); }))
+    return;
+  for (const std::string& error : errors) {
     subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, occasion.severity, occasion.phase,
                    occasion.line, fmt::format("the API server refuses {}: {}", occasion.what, error),
-                   byDefault ? "state a limit of at least the request, or raise the LimitRange's default "
-                               "limit, which is used where there is none"
-                             : "correct the resources that the message names");
+                   "correct the resources that the message names");
   }
 }
 
@@ -89,25 +119,45 @@ std::string raiseQuotaFix(const model::Quota& quota, const ResourceList& needed)
   return fmt::format("in the ResourceQuota {}, raise {}", quota.meta.ref.name, joined(parts, " and "));
 }
 
-/// What a node lacks for the pod; empty if nothing.
-std::vector<std::string> shortagesOf(const model::Node& node, const ResourceList& requests) {
-  std::vector<std::string> shortages;
-  for (const auto& [name, request] : requests) {
-    const auto offered = node.allocatable.get(name);
-    // A Node written by hand rarely lists these, and a real one always does.
-    const bool optional = name.starts_with("devices.kubevirt.io/") || name == model::kEphemeralStorage ||
-                          name == model::kCpu || name == model::kMemory;
-    if ((!offered && optional) || request <= offered.value_or(Quantity())) continue;
-    shortages.push_back(fmt::format("{} {} against {} allocatable", name, describeAmount(name, request),
-                                    describeAmount(name, offered.value_or(Quantity()))));
+bool lacks(const model::Node& node, const ResourceList::Entry& request) {
+  const auto& [name, quantity] = request;
+  if (const auto offered = node.allocatable.get(name)) return quantity > *offered;
+  // A Node written by hand rarely lists KubeVirt's own devices, and a real one that runs VMs always does.
+  return sizing::isHugepages(name) ||
+         (model::isExtendedResource(name) && !name.starts_with("devices.kubevirt.io/"));
+}
+
+bool holds(const model::Node& node, const ResourceList& requests) {
+  return std::ranges::none_of(requests, [&](const auto& request) { return lacks(node, request); });
+}
+
+/// Of nodes that are all too small, the one to name has the pod's devices, and then the most memory.
+std::pair<bool, Quantity> closenessOf(const model::Node& node, const ResourceList& requests) {
+  const bool hasDevices = std::ranges::none_of(requests, [&](const auto& request) {
+    return model::isExtendedResource(request.first) && lacks(node, request);
+  });
+  return {hasDevices, node.allocatable.getOrZero(model::kMemory)};
+}
+
+std::string describeShortage(const model::Node& node, const ResourceList& requests) {
+  std::vector<std::string> parts;
+  for (const auto& request : requests) {
+    const auto& [name, quantity] = request;
+    if (!lacks(node, request)) continue;
+    parts.push_back(fmt::format("{} {} of {} allocatable", name, describeAmount(name, quantity),
+                                describeAmount(name, node.allocatable.getOrZero(name))));
   }
-  return shortages;
+  return joined(parts);
 }
 
 bool selects(const model::Labels& selector, const model::Node& node) {
   return !node.unschedulable && std::ranges::all_of(selector.entries, [&](const auto& wanted) {
-    const std::string* value = node.meta.labels.find(wanted.first);
-    return value ? *value == wanted.second : wanted.first == "kubernetes.io/arch";
+    const auto& [key, value] = wanted;
+    if (const std::string* label = node.meta.labels.find(key)) return *label == value;
+    // Only a Node written by hand lacks the kubelet's labels, and then KubeVirt's too.
+    const bool byKubeVirt =
+        key == "kubernetes.io/arch" || key == "kubevirt.io/schedulable" || key == "cpumanager";
+    return byKubeVirt && !node.meta.labels.contains("kubernetes.io/os");
   });
 }
 
@@ -133,7 +183,10 @@ void checkQuotaAtStart(Subject& subject, const Occasion& occasion) {
     std::string what = occasion.what;
     if (overdraft.pods > 1)
       what = fmt::format("{} of {} new replicas", overdraft.pods - overdraft.podsThatFit, overdraft.pods);
-    std::string fix = raiseQuotaFix(quota, subject.quotas.demanded(quota, stopped));
+    ResourceList needed = subject.quotas.demanded(quota, stopped);
+    for (const auto& each : overdraft.excess)
+      needed.set(each.key, std::max(needed.getOrZero(each.key), each.used + each.requested));
+    std::string fix = raiseQuotaFix(quota, needed);
 
     const auto fitsBeside = [&](const model::PodSpec& pod) {
       const ResourceList charge = sizing::quotaCharge(quota, pod);
@@ -182,24 +235,32 @@ void checkNodes(Subject& subject, const Occasion& occasion) {
   const model::Node* closest = nullptr;
   for (const model::Node& node : subject.env.context->nodes()) {
     if (!selects(occasion.pod.nodeSelector, node)) continue;
-    if (shortagesOf(node, requests).empty()) {
+    if (holds(node, requests)) {
       if (++fitting == needed) return;
-    } else if (!closest ||
-               node.allocatable.getOrZero(model::kMemory) > closest->allocatable.getOrZero(model::kMemory)) {
+    } else if (!closest || closenessOf(node, requests) > closenessOf(*closest, requests)) {
       closest = &node;
     }
   }
-  if (!closest) return;  // the nodes that it selects are not in the input
+  if (!closest) {
+    if (occasion.phase != Phase::Start) return;
+    subject.report(
+        Rule::NodeTooSmall, Severity::Note, occasion.phase, occasion.line,
+        fmt::format(
+            "{} selects none of the known nodes that are schedulable, so its size was not compared with any",
+            occasion.what),
+        "check its nodeSelector and architecture, and that a node has the CPU manager for dedicated CPUs");
+    return;
+  }
   std::string fix = "add a node with that much allocatable";
   const auto fits = [&](const model::PodSpec& pod) {
-    return shortagesOf(*closest, sizing::podTotals(pod).requests).empty();
+    return holds(*closest, sizing::podTotals(pod).requests);
   };
   if (const auto smaller = occasion.phase == Phase::Hotplug ? std::nullopt : smallerGuestFix(subject, fits))
     fix += "; or " + *smaller;
   subject.report(
       Rule::NodeTooSmall, occasion.severity, occasion.phase, occasion.line,
-      fmt::format("no {}node can hold {}: on {}, the largest, it needs {}", fitting > 0 ? "second " : "",
-                  occasion.what, closest->meta.ref.name, joined(shortagesOf(*closest, requests))),
+      fmt::format("no {}node can hold {}: on {}, the closest, it needs {}", fitting > 0 ? "second " : "",
+                  occasion.what, closest->meta.ref.name, describeShortage(*closest, requests)),
       std::move(fix));
 }
 

@@ -14,12 +14,6 @@ Name nameOf(const Workload& workload) {
   return {workload.meta.ref.ns, workload.meta.ref.kind, workload.meta.ref.name};
 }
 
-/// `generateName` and a Template's generated parameters give a new object each time.
-bool hasFixedName(const Workload& workload) {
-  const std::string& name = workload.meta.ref.name;
-  return !name.ends_with('-') && name.find("${") == std::string::npos;
-}
-
 /// The most pods, up to `wanted`, that fit on top of `used`.
 std::int64_t podsThatFit(const model::Quota& quota, const ResourceList& used, const ResourceList& each,
                          std::int64_t wanted) {
@@ -61,7 +55,7 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
     byName[nameOf(*workload)].latest = workload;
   }
   std::erase_if(counted, [&](const Workload* workload) {
-    if (hasFixedName(*workload) && byName.at(nameOf(*workload)).latest != workload) return true;
+    if (workload->hasFixedName() && byName.at(nameOf(*workload)).latest != workload) return true;
     const auto owner = byName.find({workload->meta.ref.ns, workload->ownerKind, workload->ownerName});
     if (owner != byName.end()) owner->second.ownedRunning += workload->running;
     return owner != byName.end();
@@ -106,7 +100,13 @@ void QuotaBook::charge(const Claim& claim, const Charges& charges) {
   const bool running = claim.stage == Claim::Stage::Running;
   std::int64_t admitted = claim.pods;
   for (const auto& [quota, each] : charges) {
-    if (running) break;
+    if (running) {
+      // It has its room, but may have been edited to a size that can never start again.
+      auto excess = sizing::quotaExcess(*quota, {}, each);
+      if (!excess.empty() && claim.workload->replicas <= claim.pods)
+        overdrafts_[claim.workload].push_back({quota, std::move(excess), 0, 1});
+      continue;
+    }
     ResourceList used = open(*quota).withStopped;
     const std::int64_t fitting = podsThatFit(*quota, used, each, claim.pods);
     if (fitting == claim.pods) continue;

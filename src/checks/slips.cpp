@@ -22,8 +22,10 @@ Finding unitTypo(const Slip& slip) {
     // 1024M is everywhere, KubeVirt's own examples included, and costs little.
     if (Quantity::parse(slip.meant).value_or(written).bytes() - bytes < 64_Mi)
       finding.severity = Severity::Note;
-    finding.message = fmt::format("{}: {} is {} ({}Mi as a guest starts); {} was probably meant", slip.path,
-                                  slip.written, bytes, bytes.roundedUp(1_Mi) / 1_Mi, slip.meant);
+    finding.message =
+        fmt::format("{}: {} is {:.2f}Mi ({}Mi rounded up); {} was probably meant", slip.path, slip.written,
+                    static_cast<double>(bytes.count()) / static_cast<double>((1_Mi).count()),
+                    bytes.roundedUp(1_Mi) / 1_Mi, slip.meant);
   }
   return finding;
 }

@@ -42,6 +42,18 @@ void reportRefusals(Subject& subject) {
   }
 }
 
+/// virt-api tests a written `maxGuest` on a VirtualMachine, and not on a VMI.
+bool reportUnusableMaxGuest(Subject& subject) {
+  const model::VmiSpec& vmi = subject.sized->vmi;
+  if (subject.vm().bare || !subject.env.kubevirt->liveUpdate || !vmi.memory.maxGuest) return false;
+  const auto obstacle = sizing::memoryHotplugObstacle(vmi, *vmi.memory.maxGuest);
+  if (!obstacle) return false;
+  subject.report(Rule::VmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
+                 "KubeVirt refuses maxGuest on a VM whose memory it cannot hotplug: " + obstacle->cause,
+                 "remove maxGuest");
+  return true;
+}
+
 /// Runs some checks, and tells whether they all passed.
 template <typename Checks>
 bool passes(Subject& subject, const Checks& checks) {
@@ -133,10 +145,13 @@ void checkVolumeHotplug(Subject& subject, bool starts) {
 
 void checkImport(Subject& subject, bool starts) {
   const model::Vm& vm = subject.vm();
-  if (vm.diskImports == 0 || subject.workload.running > 0) return;
+  if (vm.imports == model::Vm::Imports::None || subject.workload.running > 0) return;
+  const bool certain = vm.imports == model::Vm::Imports::Transfers;
   model::PodSpec pod = sizing::importerPod(subject.env);
   sizing::admitPod(pod, {}, subject.ns(), subject.env);
-  const Occasion occasion{pod, Phase::Import, Severity::Error, "the pod in which CDI imports a disk",
+  const Occasion occasion{pod, Phase::Import, certain ? Severity::Error : Severity::Warning,
+                          certain ? "the pod in which CDI imports a disk"
+                                  : "the pod in which CDI clones a disk, unless the storage does",
                           vm.diskImportLine};
   checkAdmission(subject, occasion);
   // Imports that do not fit together still finish one after the other.
@@ -151,6 +166,7 @@ void checkVm(Subject& subject) {
     reportRefusals(subject);
     return;
   }
+  if (reportUnusableMaxGuest(subject)) return;
   const Occasion start{sized.pod, Phase::Start, Severity::Error, "the launcher pod", sized.vmi.lines.memory};
   const bool starts = passes(subject, [&] {
     checkAdmission(subject, start);

@@ -140,6 +140,7 @@ int check(const CheckFlags& flags) {
   print(report->begin());
   checkAll(*scene, tally);
   totals.skipped = scene->skipped();
+  totals.skippedKinds = scene->describeSkipped();
   for (const Problem& problem : scene->input.problems)
     totals.unreadable.push_back({problem.source, problem.message});
   const bool empty = totals.checked == 0 && totals.unreadable.empty() && !flags.allowEmpty;

@@ -1,4 +1,5 @@
 #include <memory>
+#include <set>
 
 #include "checks/rules.h"
 #include "checks/slips.h"
@@ -75,9 +76,17 @@ bool printDetails(Scene& scene) {
 
 bool printSummary(Scene& scene, bool wide) {
   report::Summary summary(wide);
+  std::set<model::ObjectRef> owners;
+  for (const model::Workload* workload : scene.workloads) {
+    if (!workload->ownerKind.empty()) owners.insert(workload->owner());
+  }
+  std::set<model::ObjectRef> ownersShown;
+  for (const model::Workload* workload : scene.workloads) {
+    if (owners.contains(workload->meta.ref)) ownersShown.insert(workload->meta.ref);
+  }
   const bool anyRefused = explainEach(
       scene, [](Explanation&& each) { return std::move(each); },
-      [&](const Explanation& each) { summary.add(each); });
+      [&](const Explanation& each) { summary.add(each, !ownersShown.contains(each.workload->owner())); });
   if (!scene.workloads.empty()) print(summary.render(standardOutput()));
   return anyRefused;
 }
@@ -100,7 +109,9 @@ int explain(const ExplainFlags& flags) {
     printNothingFound(*scene);
     return Failed;
   }
-  if (scene->skipped() > 0) printNote(fmt::format("skipped {}", counted(scene->skipped(), "other object")));
+  if (scene->skipped() > 0)
+    printNote(
+        fmt::format("skipped {}: {}", counted(scene->skipped(), "other object"), scene->describeSkipped()));
   if (!scene->input.problems.empty()) return Failed;
   return anyRefused ? Found : Fine;
 }

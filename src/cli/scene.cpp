@@ -1,6 +1,8 @@
 #include "cli/scene.h"
 
 #include <algorithm>
+#include <functional>
+#include <set>
 
 #include "cli/cluster_input.h"
 #include "cli/output.h"
@@ -38,6 +40,41 @@ bool readKataConfig(const std::string& argument, std::vector<sizing::KataOptions
   }
   files.push_back({named ? argument.substr(0, equals) : "", std::move(*config)});
   return true;
+}
+
+/// What was skipped and might still change the answer.
+void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
+  const model::Context& context = input.inventory.context;
+  if (input.skipped.contains("HyperConverged") && !context.kubevirt()) {
+    unseen.emplace_back("the HyperConverged object changes no size; give the KubeVirt object that it makes");
+  }
+  const bool skippedPods = std::ranges::any_of(input.skipped, [](const auto& each) {
+    const model::Kind* kind = model::kindNamed(each.first);
+    return kind != nullptr && kind->workload;
+  });
+  const auto hasQuotaWithoutStatus = [&](const model::Workload& workload) {
+    return std::ranges::any_of(context.in(workload.meta.ref.ns).quotas,
+                               [](const auto& quota) { return !quota.used; });
+  };
+  if (skippedPods && std::ranges::any_of(input.inventory.workloads, hasQuotaWithoutStatus)) {
+    unseen.emplace_back(
+        "pods that are neither VMs nor Kata pods use no quota; a quota's status.used would count them");
+  }
+}
+
+/// Bases and overlays in one folder tree give an object twice, and then their order decides.
+void warnOfRepeats(const Scene& scene) {
+  const auto warn = [](const model::Meta& meta) {
+    printWarning(fmt::format("{} is given again, and this one counts", report::describe(meta.ref)),
+                 meta.source);
+  };
+  for (const model::Meta& meta : scene.input.inventory.repeated) warn(meta);
+  std::set<std::reference_wrapper<const model::ObjectRef>, std::less<model::ObjectRef>> underQuota;
+  for (const model::Workload* workload : scene.sizable) {
+    const model::ObjectRef& ref = workload->meta.ref;
+    const bool shares = workload->hasFixedName() && !scene.env.context->in(ref.ns).quotas.empty();
+    if (shares && !underQuota.insert(ref).second) warn(workload->meta);
+  }
 }
 
 /// Returns what the cluster would not show.
@@ -127,6 +164,7 @@ std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
   for (const Problem& problem : scene->input.problems) printError(problem.message, problem.source);
   if (!unseen) return giveUp(unseen.error());
   options.unseen = std::move(*unseen);
+  noteSkipped(scene->input, options.unseen);
   auto env = sizing::makeEnvironment(inventory.context, options);
   if (!env) return giveUp(env.error(), inventory.context.kubevirts().back().meta.source.at(env.error().line));
   scene->env = std::move(*env);
@@ -144,16 +182,23 @@ std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
                    .emplace_back(Problem{{}, fmt::format("{} was not found, or is no VM or Kata pod", name)})
                    .message);
   }
+  warnOfRepeats(*scene);
   return scene;
 }
 
-void printNothingFound(const Scene& scene) {
-  constexpr std::size_t kMostKinds = 8;
+std::string Scene::describeSkipped() const {
+  constexpr std::size_t kMostKinds = 6;
   std::vector<std::string> kinds;
-  for (const auto& [kind, count] : scene.input.skipped) {
-    if (kinds.size() < kMostKinds) kinds.push_back(fmt::format("{} {}", count, kind));
+  for (const auto& [kind, count] : input.skipped) {
+    if (kinds.size() <= kMostKinds)
+      kinds.push_back(kinds.size() < kMostKinds ? fmt::format("{} {}", count, kind) : "more");
   }
-  printError(fmt::format("found no VM and no Kata pod{}", kinds.empty() ? "" : "; skipped " + joined(kinds)));
+  return joined(kinds);
+}
+
+void printNothingFound(const Scene& scene) {
+  printError(fmt::format("found no VM and no Kata pod{}",
+                         scene.skipped() == 0 ? "" : "; skipped " + scene.describeSkipped()));
 }
 
 }  // namespace vmfit::cli

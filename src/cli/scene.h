@@ -34,6 +34,8 @@ struct Scene {
   std::vector<const model::Workload*> workloads;  ///< Those of them that are selected.
 
   std::int64_t skipped() const;
+  /// "2 Secret, 1 Service".
+  std::string describeSkipped() const;
   /// Prints a problem, and keeps it for the exit status and the report.
   void addProblem(const model::Workload& workload, const Error& error);
 };

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <curl/curl.h>
-
+#include "kube/libcurl.h"
 #include "units/text.h"
 
 namespace vmfit::kube {
@@ -14,21 +13,22 @@ constexpr long kConnectSeconds = 10;
 /// A peer that has vanished is noticed after about this many seconds, plus nine probes a second apart.
 constexpr long kKeepAliveSeconds = 10;
 
-template <auto Free>
-struct FreedBy {
-  void operator()(auto* pointer) const { Free(pointer); }
+template <typename T, typename Status = void>
+using Owned = std::unique_ptr<T, Status (*)(T*)>;
+
+struct FreeLines {
+  void operator()(curl_slist* lines) const { LIBCURL(curl_slist_free_all)(lines); }
 };
-using Easy = std::unique_ptr<CURL, FreedBy<curl_easy_cleanup>>;
-using Lines = std::unique_ptr<curl_slist, FreedBy<curl_slist_free_all>>;
+using Lines = std::unique_ptr<curl_slist, FreeLines>;
 
 void append(Lines& lines, const std::string& line) {
-  lines.reset(curl_slist_append(lines.release(), line.c_str()));
+  lines.reset(LIBCURL(curl_slist_append)(lines.release(), line.c_str()));
 }
 
 std::string partOf(CURLU* url, CURLUPart part, unsigned flags = 0) {
   char* text = nullptr;
-  curl_url_get(url, part, &text, flags);
-  const std::unique_ptr<char, FreedBy<curl_free>> owner(text);
+  LIBCURL(curl_url_get)(url, part, &text, flags);
+  const Owned<void> owner(text, LIBCURL(curl_free));
   return text ? text : "";
 }
 
@@ -73,15 +73,16 @@ class Exchange {
     if (response_.body.size() > kMostResponseBytes)
       return fail("the reply is larger than {} MiB", kMostResponseBytes >> 20U);
     if (code != CURLE_OK && !endedByCaller_)
-      return fail("{}", printable(errorText_[0] != '\0' ? errorText_.data() : curl_easy_strerror(code)));
+      return fail("{}",
+                  printable(errorText_[0] != '\0' ? errorText_.data() : LIBCURL(curl_easy_strerror)(code)));
     curl_off_t seconds = 0;
-    curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &seconds);
+    LIBCURL(curl_easy_getinfo)(handle(), CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0) response_.retryAfter = std::chrono::seconds(std::min<curl_off_t>(seconds, 3600));
     return std::move(response_);
   }
 
  private:
-  void set(CURLoption option, auto value) { curl_easy_setopt(handle(), option, value); }
+  void set(CURLoption option, auto value) { LIBCURL(curl_easy_setopt)(handle(), option, value); }
 
   void setPem(CURLoption option, const std::string& pem) {
     curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
@@ -90,16 +91,16 @@ class Exchange {
 
   void address(const Cluster& cluster) {
     std::string target = cluster.server + request_.path;
-    const std::unique_ptr<CURLU, FreedBy<curl_url_cleanup>> url(curl_url());
+    const Owned<CURLU> url(LIBCURL(curl_url)(), LIBCURL(curl_url_cleanup));
     if (!cluster.tlsServerName.empty() &&
-        curl_url_set(url.get(), CURLUPART_URL, target.c_str(), 0) == CURLUE_OK) {
+        LIBCURL(curl_url_set)(url.get(), CURLUPART_URL, target.c_str(), 0) == CURLUE_OK) {
       // libcurl checks the certificate against the URL's host, so that is where the name must go.
       const std::string authority =
           partOf(url.get(), CURLUPART_HOST) + ":" + partOf(url.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT);
       append(connectTo_, "::" + authority);
       append(headers_, "Host: " + authority);
       set(CURLOPT_CONNECT_TO, connectTo_.get());
-      curl_url_set(url.get(), CURLUPART_HOST, cluster.tlsServerName.c_str(), 0);
+      LIBCURL(curl_url_set)(url.get(), CURLUPART_HOST, cluster.tlsServerName.c_str(), 0);
       target = partOf(url.get(), CURLUPART_URL);
     }
     set(CURLOPT_URL, target.c_str());
@@ -114,8 +115,8 @@ class Exchange {
   }
 
   static bool isLoopback(const std::string& server) {
-    const std::unique_ptr<CURLU, FreedBy<curl_url_cleanup>> url(curl_url());
-    curl_url_set(url.get(), CURLUPART_URL, server.c_str(), 0);
+    const Owned<CURLU> url(LIBCURL(curl_url)(), LIBCURL(curl_url_cleanup));
+    LIBCURL(curl_url_set)(url.get(), CURLUPART_URL, server.c_str(), 0);
     const std::string host = partOf(url.get(), CURLUPART_HOST);
     return host == "localhost" || host == "[::1]" ||
            (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
@@ -147,7 +148,7 @@ class Exchange {
     auto& self = *static_cast<Exchange*>(context);
     if (!trimmed({data, size}).empty()) return size;
     long status = 0;
-    curl_easy_getinfo(self.handle(), CURLINFO_RESPONSE_CODE, &status);
+    LIBCURL(curl_easy_getinfo)(self.handle(), CURLINFO_RESPONSE_CODE, &status);
     self.response_.status = static_cast<int>(status);
     return !self.streaming() || self.pass({}) ? size : 0;
   }
@@ -165,7 +166,7 @@ class Exchange {
   std::array<char, CURL_ERROR_SIZE> errorText_{};
   Lines headers_;
   Lines connectTo_;
-  Easy easy_{curl_easy_init()};
+  Owned<CURL> easy_{LIBCURL(curl_easy_init)(), LIBCURL(curl_easy_cleanup)};
 };
 
 }  // namespace
@@ -173,36 +174,35 @@ class Exchange {
 /// A multi handle: it owns the open socket, and unlike an easy handle it can be woken from another thread.
 class Http::Connection {
  public:
-  Connection() { curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 1L); }
+  Connection() { LIBCURL(curl_multi_setopt)(multi_.get(), CURLMOPT_MAXCONNECTS, 1L); }
 
   CURLcode perform(CURL* easy, const std::stop_token& stop) {
     CURLM* multi = multi_.get();
-    const std::stop_callback wake(stop, [multi] { curl_multi_wakeup(multi); });
-    curl_multi_add_handle(multi, easy);
+    const std::stop_callback wake(stop, [multi] { LIBCURL(curl_multi_wakeup)(multi); });
+    LIBCURL(curl_multi_add_handle)(multi, easy);
     int running = 1;
-    while (!stop.stop_requested() && curl_multi_perform(multi, &running) == CURLM_OK && running > 0)
-      curl_multi_poll(multi, nullptr, 0, 60'000, nullptr);
+    while (!stop.stop_requested() && LIBCURL(curl_multi_perform)(multi, &running) == CURLM_OK && running > 0)
+      LIBCURL(curl_multi_poll)(multi, nullptr, 0, 60'000, nullptr);
     int queued = 0;
-    const CURLMsg* done = curl_multi_info_read(multi, &queued);
+    const CURLMsg* done = LIBCURL(curl_multi_info_read)(multi, &queued);
     const CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    curl_multi_remove_handle(multi, easy);
+    LIBCURL(curl_multi_remove_handle)(multi, easy);
     return code;
   }
 
  private:
-  std::unique_ptr<CURLM, FreedBy<curl_multi_cleanup>> multi_{curl_multi_init()};
+  Owned<CURLM, CURLMcode> multi_{LIBCURL(curl_multi_init)(), LIBCURL(curl_multi_cleanup)};
 };
 
 Http::Http(Cluster cluster) : cluster_(std::move(cluster)) {
   // Not at program start, where commands that read only files would pay for it.
-  static std::once_flag once;
-  std::call_once(once, [] { curl_global_init(CURL_GLOBAL_DEFAULT); });
 }
 
 Http::~Http() = default;
 
 Result<HttpResponse> Http::send(const HttpRequest& request, const Credentials& credentials,
                                 const std::stop_token& stop) {
+  if (const auto loaded = loadLibcurl(); !loaded) return fail(loaded.error());
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.push_back(std::make_unique<Connection>());
   std::unique_ptr<Connection> connection = std::move(idle_.back());

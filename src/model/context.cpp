@@ -13,28 +13,35 @@ template <typename... Visitors>
 Overloaded(Visitors...) -> Overloaded<Visitors...>;
 
 template <typename T>
-void place(std::vector<T>& objects, T& object, Context::Clash clash) {
+bool place(std::vector<T>& objects, T& object, Context::Clash clash) {
   const auto at =
       std::ranges::partition_point(objects, [&](const T& each) { return each.meta.ref < object.meta.ref; });
-  if (at == objects.end() || at->meta.ref != object.meta.ref) {
+  const bool present = at != objects.end() && at->meta.ref == object.meta.ref;
+  if (!present) {
     objects.insert(at, std::move(object));
   } else if (clash == Context::Clash::Replace) {
     *at = std::move(object);
   }
+  return present;
 }
 
-void place(std::optional<Namespace>& slot, Namespace& object, Context::Clash clash) {
-  if (!slot || clash == Context::Clash::Replace) slot = std::move(object);
+bool place(std::optional<Namespace>& slot, Namespace& object, Context::Clash clash) {
+  const bool present = slot.has_value();
+  if (!present || clash == Context::Clash::Replace) slot = std::move(object);
+  return present;
 }
 
-void place(NamespaceContext& ns, LauncherPod& pod, Context::Clash clash) {
+bool place(NamespaceContext& ns, LauncherPod& pod, Context::Clash clash) {
   const auto [first, last] = ns.launchers.equal_range(pod.vmi);
   const auto old =
       std::find_if(first, last, [&](const auto& each) { return each.second.meta.ref == pod.meta.ref; });
-  if (old != last && clash == Context::Clash::Keep) return;
-  if (old != last) ns.launchers.erase(old);
-  std::string vmi = pod.vmi;
-  ns.launchers.emplace(std::move(vmi), std::move(pod));
+  if (old == last) {
+    std::string vmi = pod.vmi;
+    ns.launchers.emplace(std::move(vmi), std::move(pod));
+    return false;
+  }
+  if (clash == Context::Clash::Replace) old->second = std::move(pod);
+  return true;
 }
 
 template <typename Predicate, typename... Lists>
@@ -54,25 +61,26 @@ bool removeFromNamespace(NamespaceContext& ns, const Predicate& matches) {
 
 }  // namespace
 
-void Context::add(ContextObject object, Clash clash) {
-  const auto upsert = [clash](auto& where, auto& value) { place(where, value, clash); };
+bool Context::add(ContextObject object, Clash clash) {
+  const auto upsert = [clash](auto& where, auto& value) { return place(where, value, clash); };
   const auto home = [this](const auto& value) -> NamespaceContext& { return namespaces_[value.meta.ref.ns]; };
-  std::visit(Overloaded{
-                 [&](KubeVirtConfig& value) { upsert(kubevirts_, value); },
-                 [&](CdiConfig& value) { upsert(cdis_, value); },
-                 [&](Installation& value) { upsert(installations_, value); },
-                 [&](Policy& value) { upsert(policies_, value); },
-                 [&](Node& value) { upsert(nodes_, value); },
-                 [&](RuntimeClass& value) { upsert(runtimeClasses_, value); },
-                 [&](Namespace& value) { upsert(namespaces_[value.meta.ref.name].object, value); },
-                 [&](LimitRange& value) { upsert(home(value).limitRanges, value); },
-                 [&](Quota& value) { upsert(home(value).quotas, value); },
-                 [&](Instancetype& value) { upsert(home(value).instancetypes, value); },
-                 [&](Preference& value) { upsert(home(value).preferences, value); },
-                 [&](NetworkAttachment& value) { upsert(home(value).networks, value); },
-                 [&](LauncherPod& value) { upsert(home(value), value); },
-             },
-             object.value);
+  return std::visit(
+      Overloaded{
+          [&](KubeVirtConfig& value) { return upsert(kubevirts_, value); },
+          [&](CdiConfig& value) { return upsert(cdis_, value); },
+          [&](Installation& value) { return upsert(installations_, value); },
+          [&](Policy& value) { return upsert(policies_, value); },
+          [&](Node& value) { return upsert(nodes_, value); },
+          [&](RuntimeClass& value) { return upsert(runtimeClasses_, value); },
+          [&](Namespace& value) { return upsert(namespaces_[value.meta.ref.name].object, value); },
+          [&](LimitRange& value) { return upsert(home(value).limitRanges, value); },
+          [&](Quota& value) { return upsert(home(value).quotas, value); },
+          [&](Instancetype& value) { return upsert(home(value).instancetypes, value); },
+          [&](Preference& value) { return upsert(home(value).preferences, value); },
+          [&](NetworkAttachment& value) { return upsert(home(value).networks, value); },
+          [&](LauncherPod& value) { return upsert(home(value), value); },
+      },
+      object.value);
 }
 
 template <typename Predicate>

@@ -26,7 +26,8 @@ class Context {
   /// What becomes of an object of the same kind and name that is here already.
   enum class Clash : std::uint8_t { Replace, Keep };
 
-  void add(ContextObject object, Clash clash = Clash::Replace);
+  /// Returns whether there was one.
+  bool add(ContextObject object, Clash clash = Clash::Replace);
   void remove(const ObjectRef& ref);
   /// Forgets every object of a kind, before a fresh list of them.
   void clear(std::string_view kind);

@@ -18,6 +18,7 @@ struct Inventory {
   std::deque<Workload> workloads;  ///< In input order. A deque never holds two copies of a fleet.
   Context context;
   std::vector<ContextSlips> contextSlips;
+  std::vector<Meta> repeated;  ///< Context objects that replaced an earlier one of their name.
 
   void add(Object&& object) {
     if (auto* workload = std::get_if<Workload>(&object)) {
@@ -26,7 +27,8 @@ struct Inventory {
     }
     auto other = std::get<ContextObject>(std::move(object));
     if (!other.slips.empty()) contextSlips.push_back({other.meta(), other.slips});
-    context.add(std::move(other));
+    Meta meta = other.meta();
+    if (context.add(std::move(other))) repeated.push_back(std::move(meta));
   }
 };
 

@@ -9,9 +9,13 @@ namespace vmfit::model {
 namespace {
 
 bool actedOn(std::string_view annotation) {
-  constexpr std::array<std::string_view, 8> kPrefixes{
-      "vmfit.io/",          "overhead.vmfit.io/", "hooks.kubevirt.io/",        "alpha.kubevirt.io/",
-      "io.katacontainers.", "kubevirt.io/place",  "kubevirt.io/ephemeral-pro", "kubevirt.io/memory-overhead"};
+  constexpr std::array<std::string_view, 7> kPrefixes{"vmfit.io/",
+                                                      "overhead.vmfit.io/",
+                                                      "hooks.kubevirt.io/",
+                                                      "alpha.kubevirt.io/",
+                                                      "io.katacontainers.",
+                                                      "kubevirt.io/allow-pod-bridge-network-live-migration",
+                                                      "kubevirt.io/ephemeral-provisioning"};
   return std::ranges::any_of(kPrefixes, [&](auto prefix) { return annotation.starts_with(prefix); });
 }
 

@@ -114,10 +114,11 @@ void readVolumes(const Field& volumes, const Field& filesystems, VmiSpec& vmi) {
   std::set<std::string_view> shared;
   for (const Field filesystem : filesystems.items()) shared.insert(filesystem["name"].text());
   for (const Field volume : volumes.items()) {
-    volume.allowOnly({"name", "persistentVolumeClaim", "dataVolume", "cloudInitNoCloud",
-                      "cloudInitConfigDrive", "configMap", "containerDisk", "containerPath", "downwardAPI",
-                      "downwardMetrics", "emptyDisk", "ephemeral", "hostDisk", "memoryDump", "secret",
-                      "serviceAccount", "sysprep"});
+    // Not every unknown name: a line that slipped out of cloud-init data must not be echoed.
+    volume.watchSpelling({"name", "persistentVolumeClaim", "dataVolume", "cloudInitNoCloud",
+                          "cloudInitConfigDrive", "configMap", "containerDisk", "containerPath",
+                          "downwardAPI", "downwardMetrics", "emptyDisk", "ephemeral", "hostDisk",
+                          "memoryDump", "secret", "serviceAccount", "sysprep"});
     const auto name = volume["name"].text();
     const auto source = sourceOf(volume);
     const bool hotpluggable = volume["persistentVolumeClaim"]["hotpluggable"].isTrue() ||
@@ -269,8 +270,13 @@ VmiSpec readVmiSpec(const Field& object) {
               .hasCrossNamespaceAffinity = readsOtherNamespaces(spec["affinity"])};
   readDomain(spec["domain"], vmi);
   readVolumes(spec["volumes"], spec["domain"]["devices"]["filesystems"], vmi);
+  std::optional<std::string_view> podNetwork;
   for (const Field network : spec["networks"].items()) {
     if (network["multus"].isSet()) vmi.multusNetworks.push_back(network["multus"]["networkName"].string());
+    if (network["pod"].isSet()) podNetwork = network["name"].text();
+  }
+  for (const Field interface : spec["domain"]["devices"]["interfaces"].items()) {
+    if (interface["bridge"].isSet() && interface["name"].text() == podNetwork) vmi.bridgesPodNetwork = true;
   }
   for (const auto* probe : {"livenessProbe", "readinessProbe"}) {
     if (spec[probe]["exec"].isSet()) ++vmi.execProbes;

@@ -108,6 +108,7 @@ struct VmiSpec {
   bool overcommitGuestOverhead = false;
   bool kernelBootImage = false;
   bool vsock = false;
+  bool bridgesPodNetwork = false;
   bool hasCrossNamespaceAffinity = false;
 
   std::int64_t count(Passthrough::Kind kind) const;

@@ -40,6 +40,20 @@ void flagStrandedAnnotations(const Field& object) {
   }
 }
 
+void takeImports(const Field& templates, const Field& status, Vm& vm) {
+  // A VM that KubeVirt has looked at, and that waits for no disk, has them all.
+  if (!isAnyOf(status["printableStatus"].text(),
+               {"", "Provisioning", "DataVolumeError", "WaitingForVolumeBinding"}))
+    return;
+  for (const Field disk : templates.items()) {
+    const Field source = disk["spec"]["source"];
+    const bool clone =
+        disk["spec"]["sourceRef"].present() || source["pvc"].present() || source["snapshot"].present();
+    vm.imports = std::max(vm.imports, clone ? Vm::Imports::Clones : Vm::Imports::Transfers);
+    vm.diskImportLine = templates.line();
+  }
+}
+
 void takeTemplate(const Field& object, Workload& workload) {
   const Field spec = object.required("spec");
   const Field status = object["status"];
@@ -51,10 +65,23 @@ void takeTemplate(const Field& object, Workload& workload) {
   workload.body =
       Vm{.spec = readVmiSpec(vmiTemplate),
          .instancetype = readReference(spec["instancetype"], status["instancetypeRef"], "Instancetype"),
-         .preference = readReference(spec["preference"], status["preferenceRef"], "Preference"),
-         .diskImports = static_cast<int>(spec["dataVolumeTemplates"].items().size()),
-         .diskImportLine = spec["dataVolumeTemplates"].line()};
+         .preference = readReference(spec["preference"], status["preferenceRef"], "Preference")};
+  takeImports(spec["dataVolumeTemplates"], status, std::get<Vm>(workload.body));
   workload.stopped = spec["runStrategy"].text() == "Halted" || !spec["running"].boolean().value_or(true);
+}
+
+/// "Starting" is also the state of a VM whose pod was refused; its Ready condition tells them apart.
+bool hasPod(const Field& status) {
+  const auto state = status["printableStatus"].text();
+  if (status["ready"].isTrue() ||
+      isAnyOf(state, {"Running", "Paused", "Migrating", "Stopping", "Terminating", "ErrorUnschedulable",
+                      "ErrImagePull", "ImagePullBackOff"})) {
+    return true;
+  }
+  for (const Field condition : status["conditions"].items()) {
+    if (isAnyOf(condition["reason"].text(), {"PodNotExists", "VMINotExists", "FailedCreate"})) return false;
+  }
+  return state == "Starting";
 }
 
 void takeReplicas(const Field& wanted, const Field& running, Workload& workload) {
@@ -67,12 +94,9 @@ void takeReplicas(const Field& wanted, const Field& running, Workload& workload)
 Workload readVirtualMachine(const Field& object) {
   Workload workload;
   takeTemplate(object, workload);
-  const auto state = object["status"]["printableStatus"].text();
-  const bool hasPod = object["status"]["ready"].isTrue() ||
-                      isAnyOf(state, {"Running", "Paused", "Migrating", "Stopping", "Terminating",
-                                      "ErrorUnschedulable", "ErrImagePull", "ImagePullBackOff"});
-  workload.running = hasPod ? 1 : 0;
-  workload.stopped = !hasPod && (workload.stopped || state == "Stopped");
+  workload.running = hasPod(object["status"]) ? 1 : 0;
+  workload.stopped =
+      workload.running == 0 && (workload.stopped || object["status"]["printableStatus"].text() == "Stopped");
   return workload;
 }
 
@@ -92,7 +116,7 @@ Workload readVirtualMachinePool(const Field& object) {
   spec.watchSpelling({"replicas"});
   Workload workload;
   takeTemplate(spec.required("virtualMachineTemplate"), workload);
-  takeReplicas(spec["replicas"], object["status"]["readyReplicas"], workload);
+  takeReplicas(spec["replicas"], object["status"]["replicas"], workload);
   return workload;
 }
 
@@ -101,7 +125,7 @@ Workload readVmiReplicaSet(const Field& object) {
   spec.watchSpelling({"replicas"});
   flagStrandedAnnotations(object);
   Workload workload{.body = Vm{.spec = readVmiSpec(spec.required("template")), .bare = true}};
-  takeReplicas(spec["replicas"], object["status"]["readyReplicas"], workload);
+  takeReplicas(spec["replicas"], object["status"]["replicas"], workload);
   return workload;
 }
 

@@ -22,11 +22,14 @@ struct Reference {
 };
 
 struct Vm {
+  /// The disks that CDI has still to fill. Storage that can clone by itself needs no pod for that.
+  enum class Imports : std::uint8_t { None, Clones, Transfers };
+
   VmiSpec spec;
   std::optional<Reference> instancetype;
   std::optional<Reference> preference;
   std::optional<Bytes> guestAtBoot;  ///< From the status of a running VMI.
-  int diskImports = 0;
+  Imports imports = Imports::None;
   int diskImportLine = 0;
   bool bare = false;      ///< A VMI with no VirtualMachine around it.
   bool admitted = false;  ///< A VMI read back from a cluster: all defaults and webhooks have had their turn.
@@ -49,6 +52,11 @@ struct Workload {
   std::int64_t running = 0;  ///< Replicas that its status shows to have a pod already.
   bool stopped = false;
 
+  /// `generateName` and a Template's generated parameters give a new object each time.
+  bool hasFixedName() const {
+    return !meta.ref.name.ends_with('-') && meta.ref.name.find("${") == std::string::npos;
+  }
+  ObjectRef owner() const { return {ownerKind, meta.ref.ns, ownerName}; }
   const Vm* vm() const { return std::get_if<Vm>(&body); }
   const PodTemplate* pod() const { return std::get_if<PodTemplate>(&body); }
 };

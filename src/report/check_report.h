@@ -23,6 +23,7 @@ struct Unreadable {
 struct CheckTotals {
   std::int64_t checked = 0;
   std::int64_t skipped = 0;
+  std::string skippedKinds;
   std::int64_t silenced = 0;
   std::array<std::int64_t, 3> bySeverity{};
   std::vector<Unreadable> unreadable;

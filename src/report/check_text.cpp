@@ -41,7 +41,7 @@ class TextReport : public CheckReport {
                            : fmt::format("Checked {}: {}.", counted(totals.checked, "workload"),
                                          found.empty() ? "no findings" : joined(found));
     if (totals.silenced > 0) line += fmt::format(" {} silenced.", totals.silenced);
-    if (totals.skipped > 0) line += fmt::format(" Skipped {}.", counted(totals.skipped, "other object"));
+    if (totals.skipped > 0) line += fmt::format(" Skipped {}.", totals.skippedKinds);
     if (!totals.unreadable.empty()) line += fmt::format(" {} unreadable.", totals.unreadable.size());
     const bool clean = totals.checked > 0 && found.empty() && totals.unreadable.empty();
     return totals.assumptions.render(terminal_) + terminal_.paint(clean ? Tone::Good : Tone::Strong, line) +

@@ -64,17 +64,20 @@ std::vector<std::string> wideCells(const Explanation& explanation) {
 
 Summary::Summary(bool wide) : wide_(wide), table_(columns(wide)) {}
 
-void Summary::add(const Explanation& explanation) {
+void Summary::add(const Explanation& explanation, bool inTotal) {
   const model::Workload& workload = *explanation.workload;
   const bool drifts =
       std::ranges::any_of(explanation.runningPods, [](const auto& pod) { return !pod.drift.empty(); });
   std::string name = workload.meta.ref.name;
   if (workload.replicas != 1) name += fmt::format(" ×{}", workload.replicas);
+  if (workload.meta.ref.kind == "VirtualMachineInstance" && !inTotal) name += " (VMI)";
   if (drifts) name += " (pod differs)";
   assumptions_.add(explanation.assumptions);
   if (explanation.refused()) {
-    table_.add({workload.meta.ref.ns, name, "refused: " + explanation.vm->refusals.front().message},
-               Tone::Bad);
+    const sizing::Refusal& refusal = explanation.vm->refusals.front();
+    table_.add(
+        {workload.meta.ref.ns, name, fmt::format("{}: {}", lowercase(labelOf(refusal)), refusal.message)},
+        Tone::Bad);
     return;
   }
 
@@ -95,6 +98,7 @@ void Summary::add(const Explanation& explanation) {
   if (wide_) std::ranges::move(wideCells(explanation), std::back_inserter(cells));
   table_.add(std::move(cells), drifts ? Tone::Warning : Tone::Plain);
 
+  if (!inTotal) return;
   const auto replicas = static_cast<double>(workload.replicas);
   pods_ += workload.replicas;
   guests_ += replicas * static_cast<double>(guest.count());

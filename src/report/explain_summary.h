@@ -14,7 +14,8 @@ class Summary {
  public:
   explicit Summary(bool wide);
 
-  void add(const Explanation& explanation);
+  /// A workload beside its owner is not `inTotal`: they are the same pods.
+  void add(const Explanation& explanation, bool inTotal);
   std::string render(const Terminal& terminal) const;
 
  private:

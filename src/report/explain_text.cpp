@@ -83,12 +83,15 @@ Table containerTable(const Explanation& explanation) {
 }
 
 /// In the spelling of a quota's error, so that its number can be found here.
-void addTotals(Facts& facts, const model::Resources& totals) {
+void addTotals(Facts& facts, const Explanation& explanation) {
+  const model::Resources& totals = explanation.totals;
+  const bool limited =
+      explanation.vm ? explanation.vm->compute().limits.contains(kMemory) : totals.limits.contains(kMemory);
   std::vector<std::string> parts;
   for (const auto& [name, quantity] : totals.requests) {
-    if (name != kCpu && !name.starts_with("devices.kubevirt.io/"))
+    if (name != model::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
       parts.push_back(fmt::format("requests.{}={}", name, quantity));
-    if (name == kMemory && totals.limits.contains(name))
+    if (name == kMemory && limited)
       parts.push_back(fmt::format("limits.memory={}", totals.limits.getOrZero(name)));
   }
   if (!parts.empty()) facts.add("Quota", joined(parts));
@@ -101,7 +104,7 @@ void addLock(Facts& facts, const Explanation& explanation) {
   if (lock.needed) {
     facts.add(kLabel,
               fmt::format("libvirt needs {} ({} × the guest + 1Gi){}", *lock.needed, lock.copies,
-                          lock.neededAfterHotplug
+                          lock.neededAfterHotplug > lock.needed
                               ? fmt::format(", and {} after memory hotplug", *lock.neededAfterHotplug)
                               : ""),
               tone);
@@ -114,9 +117,10 @@ void addLock(Facts& facts, const Explanation& explanation) {
                           lock.granted->unlimited ? "an unlimited one" : precise(lock.granted->bytes)));
   }
   if (lock.route == LockRoute::Agent) {
-    facts.add(kLabel,
-              "vmfit's node agent raises it" +
-                  (lock.ramSaved.isZero() ? "" : fmt::format(", which saves {} of RAM", lock.ramSaved)));
+    facts.add(kLabel, "vmfit's node agent raises it" +
+                          (lock.ramSaved.isZero()
+                               ? ""
+                               : fmt::format(", which saves {} of RAM", lock.ramSaved.roundedDown(1_Mi))));
   } else if (lock.route == LockRoute::Missing) {
     facts.add(kLabel, fmt::format("{}: the VM will not start, and `vmfit check` has the fix",
                                   lock.granted ? "that is too low" : "KubeVirt sets none"));
@@ -125,8 +129,18 @@ void addLock(Facts& facts, const Explanation& explanation) {
 
 std::string describePod(const model::PodSpec& pod) {
   const auto [requests, limits] = sizing::podTotals(pod);
-  return fmt::format("CPU {} (limit {}), memory {} (limit {})", cell(requests, kCpu), cell(limits, kCpu),
-                     cell(requests, kMemory), cell(limits, kMemory));
+  const std::string requested = fmt::format("{} CPU and {}", cell(requests, kCpu), cell(requests, kMemory));
+  // A launcher's limits are in the table, and without one on `compute` their sum limits nothing.
+  if (pod.find(sizing::kComputeContainer)) return requested;
+  return fmt::format("{}, limited to {} and {}", requested, cell(limits, kCpu), cell(limits, kMemory));
+}
+
+std::string memoryHotplugOf(const Explanation& explanation) {
+  const VmSizing& vm = *explanation.vm;
+  const Bytes maxGuest = vm.vmi.memory.maxGuest.value_or(Quantity()).bytes();
+  if (!explanation.hotplugObstacle.empty()) return "no memory: " + explanation.hotplugObstacle;
+  return maxGuest > vm.guest ? fmt::format("memory up to {}", maxGuest)
+                             : "no memory: maxGuest leaves no room";
 }
 
 void addLife(Facts& facts, const Explanation& explanation) {
@@ -136,11 +150,7 @@ void addLife(Facts& facts, const Explanation& explanation) {
       "vCPUs",
       fmt::format("{}{}{}", cpu.vcpus(), cpu.dedicated ? ", dedicated" : "",
                   cpu.maxSockets > cpu.sockets ? fmt::format("; room for {} sockets", cpu.maxSockets) : ""));
-  facts.add(
-      "Hotplug",
-      explanation.hotplugObstacle.empty() && vmi.memory.maxGuest
-          ? fmt::format("memory up to {}", vmi.memory.maxGuest->bytes())
-          : "no memory" + (explanation.hotplugObstacle.empty() ? "" : ": " + explanation.hotplugObstacle));
+  facts.add("Hotplug", memoryHotplugOf(explanation));
   if (std::ranges::any_of(vmi.volumes, &model::Volume::hotpluggable))
     facts.add("Hotplug", "volumes through a pod of " + describePod(*explanation.attachmentPod));
   facts.add("Migration", explanation.migrationTarget
@@ -175,6 +185,10 @@ std::string heading(const Explanation& explanation, const Terminal& terminal) {
 
 }  // namespace
 
+std::string_view labelOf(const sizing::Refusal& refusal) {
+  return refusal.kind == sizing::Refusal::Kind::Invalid ? "Refused" : "Not sized";
+}
+
 std::string cell(const model::ResourceList& list, std::string_view resource) {
   const auto quantity = list.get(resource);
   if (!quantity) return "-";
@@ -186,13 +200,13 @@ std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
   Facts facts{terminal};
   if (explanation.refused()) {
     for (const auto& refusal : explanation.vm->refusals) {
-      facts.add("Refused", refusal.message, Tone::Bad);
+      facts.add(labelOf(refusal), refusal.message, Tone::Bad);
       facts.add("Fix", refusal.fix);
     }
   } else if (explanation.vm) {
     out += vmSizes(*explanation.vm).render(terminal) + '\n' + containerTable(explanation).render(terminal) +
            '\n';
-    addTotals(facts, explanation.totals);
+    addTotals(facts, explanation);
     addLock(facts, explanation);
     addLife(facts, explanation);
     addRunningPods(facts, explanation);
@@ -200,7 +214,7 @@ std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
     const sizing::KataSizing& kata = *explanation.kata;
     if (!kata.isRemote()) out += kataSizes(kata).render(terminal) + '\n';
     out += containerTable(explanation).render(terminal) + '\n';
-    addTotals(facts, explanation.totals);
+    addTotals(facts, explanation);
     facts.add(kata.isRemote() ? "Guest" : "vCPUs",
               kata.isRemote() ? "a peer pod: its VM is in a cloud, outside the node's cgroup"
                               : std::to_string(kata.vcpus));

@@ -10,6 +10,9 @@ namespace vmfit::report {
 /// Every term and container of one workload.
 std::string toDetail(const Explanation& explanation, const Terminal& terminal);
 
+/// "Refused", or "Not sized" where KubeVirt may know what vmfit does not.
+std::string_view labelOf(const sizing::Refusal& refusal);
+
 /// An amount of a resource for a table: "-" where there is none.
 std::string cell(const model::ResourceList& list, std::string_view resource);
 

@@ -21,7 +21,7 @@ void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
   if (explanation.migrationObstacle.empty())
     explanation.migrationTarget = sizing::migrationTargetOf(vm, ref.ns, env);
   explanation.attachmentPod = admitted(sizing::attachmentPod(env), ref.ns, env);
-  if (explanation.workload->vm()->diskImports > 0)
+  if (explanation.workload->vm()->imports != model::Vm::Imports::None)
     explanation.importerPod = admitted(sizing::importerPod(env), ref.ns, env);
   if (const auto obstacle = sizing::growthObstacle(vm.vmi, env))
     explanation.hotplugObstacle = obstacle->cause;

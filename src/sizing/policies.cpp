@@ -15,8 +15,9 @@ std::int64_t devicesCovered(const model::Policy& policy, const model::VmiSpec& v
 }  // namespace
 
 bool covers(const model::Policy& policy, const model::Passthrough& device) {
-  const Devices kind = device.kind == model::Passthrough::Kind::Gpu ? Devices::Gpu : Devices::HostDevice;
-  return policy.devices == kind && policy.deviceName == device.resource;
+  // KubeVirt hands out the same device under `gpus` and under `hostDevices`.
+  return (policy.devices == Devices::Gpu || policy.devices == Devices::HostDevice) &&
+         policy.deviceName == device.resource;
 }
 
 bool covers(const model::Policy& policy, const model::Interface& interface) {

@@ -28,19 +28,26 @@ void addShare(Ledger& ledger, std::string name, Bytes bytes) {
 
 /// The vDPA binding plugin has a webhook of its own, which gives a VM `memLock: Required` and 1Gi plus a
 /// guest for each further interface. It leaves no mark, so it is known by that amount being there.
-Bytes reservedByVdpaWebhook(const VmiSpec& vmi, Bytes base) {
+Bytes vdpaWebhookAmount(const VmiSpec& vmi) {
   const std::int64_t interfaces = std::ranges::count(vmi.interfaces, kVdpaPlugin, &model::Interface::plugin);
-  if (interfaces == 0 || !vmi.memory.memLockRequired) return {};
-  const Bytes amount = 1_Gi + vmi.memory.guest.value_or(Quantity()).bytes() * (interfaces - 1);
-  return base >= amount ? amount : Bytes();
+  return interfaces == 0 ? Bytes() : 1_Gi + vmi.memory.guest.value_or(Quantity()).bytes() * (interfaces - 1);
+}
+
+bool isForVdpa(const model::Policy* policy) {
+  return policy->devices == model::Policy::Devices::BindingPlugin && policy->deviceName == kVdpaPlugin;
+}
+
+/// Whether `memLock: Required` is only vmfit's own from an earlier call.
+bool ownsMemLock(const VmiSpec& vmi, const std::optional<Ledger>& previous) {
+  if (!previous || !previous->setMemLock) return false;
+  const Bytes byVdpaWebhook = vdpaWebhookAmount(vmi);
+  return byVdpaWebhook.isZero() || addedOverheadOf(vmi) - previous->total != byVdpaWebhook;
 }
 
 void addPolicyShares(Ledger& ledger, const VmiSpec& vmi, const Policies& policies, Bytes alreadyForVdpa) {
   for (const model::Policy* policy : policies) {
     const Bytes asked = memoryAskedBy(*policy, vmi);
-    const bool forVdpa =
-        policy->devices == model::Policy::Devices::BindingPlugin && policy->deviceName == kVdpaPlugin;
-    const Bytes met = forVdpa ? std::min(asked, alreadyForVdpa) : Bytes();
+    const Bytes met = isForVdpa(policy) ? std::min(asked, alreadyForVdpa) : Bytes();
     alreadyForVdpa -= met;
     addShare(ledger, "policy/" + policy->meta.ref.name, asked - met);
   }
@@ -122,9 +129,12 @@ Bytes paddingToLock(VmiSpec vmi, Bytes need, const Environment& env) {
 
 Reservation reserveOverhead(VmiSpec& vmi, const Policies& policies, const Environment& env) {
   const auto previous = model::ledgerOf(vmi.annotations);
-  if (previous && previous->setMemLock) vmi.memory.memLockRequired = false;
+  if (ownsMemLock(vmi, previous)) vmi.memory.memLockRequired = false;
   const Bytes base = baseOf(addedOverheadOf(vmi), previous);
-  const Bytes byVdpaWebhook = reservedByVdpaWebhook(vmi, base);
+  // A tenant can write the same fields, so they are credited only where a policy vouches for vDPA.
+  const bool credited = vmi.memory.memLockRequired && base >= vdpaWebhookAmount(vmi) &&
+                        std::ranges::any_of(policies, isForVdpa);
+  const Bytes byVdpaWebhook = credited ? vdpaWebhookAmount(vmi) : Bytes();
 
   Ledger ledger{.base = base, .total = base};
   addPolicyShares(ledger, vmi, policies, byVdpaWebhook);

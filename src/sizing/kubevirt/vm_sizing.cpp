@@ -126,7 +126,11 @@ model::PodSpec renderLauncher(const VmiSpec& vmi, model::Container compute, Laun
                      .priorityClass = vmi.priorityClass,
                      .nodeSelector = vmi.nodeSelector,
                      .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
+  // The selector matters only where there are nodes to select.
+  if (env.context->nodes().empty()) return pod;
   pod.nodeSelector.set("kubernetes.io/arch", vmi.architecture);
+  pod.nodeSelector.set("kubevirt.io/schedulable", "true");
+  if (vmi.cpu.dedicated) pod.nodeSelector.set("cpumanager", "true");
   return pod;
 }
 
@@ -197,6 +201,10 @@ std::string_view migrationObstacle(const VmiSpec& vmi, const Environment& env) {
   if (vmi.count(model::Passthrough::Kind::HostDevice) > 0) return "it has a host device";
   if (gpus > 1 || (gpus == 1 && !env.isOn({"VGPULiveMigration"}))) return "it has a GPU";
   if (vmi.encryption != model::Encryption::None) return "it is encrypted";
+  if (vmi.bridgesPodNetwork &&
+      !vmi.annotations.contains("kubevirt.io/allow-pod-bridge-network-live-migration")) {
+    return "it bridges the pod network";
+  }
   return {};
 }
 

@@ -64,7 +64,8 @@ model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, co
 /// The running VMI after KubeVirt has hotplugged its memory to `guest`.
 model::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest);
 
-/// Why its devices keep a VM from migrating; empty if they do not. Its storage is not looked at.
+/// Why its devices or its network keep a VM from migrating; empty if they do not. Its storage is not looked
+/// at.
 std::string_view migrationObstacle(const model::VmiSpec& vmi, const Environment& env);
 
 /// What keeps KubeVirt from adding memory to this VMI while it runs, in this cluster.

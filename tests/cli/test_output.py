@@ -1,0 +1,122 @@
+"""What reaches a terminal, a pipe and a CI system."""
+import fcntl
+import json
+import os
+import pty
+import re
+import shlex
+import struct
+import subprocess
+import termios
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+import yaml
+
+from cli.manifests import DATA, vm
+
+ROOT = DATA.parent.parent
+HOSTILE = "a\x1b[2J\x9b\n<b>&{0}[x](y)"
+
+
+def on_terminal(vmfit, *arguments, columns=80, **environment):
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
+    with subprocess.Popen([vmfit.binary, *arguments], stdout=theirs, cwd=ROOT, env=vmfit.environment | environment):
+        os.close(theirs)
+        text = b""
+        try:
+            while chunk := os.read(ours, 65536):
+                text += chunk
+        except OSError:  # the other end has closed
+            pass
+    os.close(ours)
+    return text.decode()
+
+
+@pytest.mark.parametrize("command", ["explain", "check"])
+def test_colour_is_for_terminals_only(vmfit, command):
+    assert "\x1b[" in on_terminal(vmfit, command, "-f", "examples")
+    assert "\x1b[" not in on_terminal(vmfit, command, "-f", "examples", NO_COLOR="1")
+    assert "\x1b[" not in vmfit(command, "-f", "examples").out
+
+
+@pytest.mark.parametrize("arguments", [[], ["--detail"]])
+def test_explanations_fit_80_columns(vmfit, arguments):
+    lines = on_terminal(vmfit, "explain", "-f", "examples", *arguments, NO_COLOR="1").splitlines()
+    assert len(lines) > 5 and max(map(len, lines)) <= 80
+
+
+@pytest.mark.parametrize("arguments", [["explain"], ["explain", "-owide"], ["explain", "-oyaml"], ["explain", "-ojson"],
+                                       ["check"], ["check", "-osarif"], ["check", "-ojunit"]])
+def test_control_characters_never_get_out(vmfit, arguments):
+    stream = json.dumps(vm(HOSTILE, cpu={HOSTILE: 1})) + json.dumps(vm(HOSTILE, HOSTILE))
+    done = vmfit(*arguments, "-f", "-", stdin=stream)
+    assert "2J" in done.out and "2J" in done.err
+    assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f]|\n<b>", done.out + done.err)
+
+
+def test_sarif(vmfit, tmp_path):
+    file = tmp_path / "my vms.yaml"
+    file.write_text(yaml.safe_dump(vm(HOSTILE, "4096M")) + "---\n: : :\n")
+    [run] = vmfit("check", "-f", file, "-o", "sarif").json["runs"]
+    [result] = run["results"]
+    assert run["tool"]["driver"]["rules"][result["ruleIndex"]]["id"] == result["ruleId"] == "unit-typo"
+    assert result["level"] == "warning" and r"{{0}}\[x\](y)" in result["message"]["text"]
+    place = result["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"] == file.as_uri()
+    assert "4096M" in file.read_text().splitlines()[place["region"]["startLine"] - 1]
+    assert run["invocations"][0]["executionSuccessful"] is False
+
+
+def test_junit(vmfit):
+    stream = "".join(map(json.dumps, [vm("good"), vm("warned", "4096M"), vm(HOSTILE, 2048), vm("broken", "-1")]))
+    suite = ElementTree.fromstring(vmfit("check", "-f", "-", "-o", "junit", stdin=stream).out).find("testsuite")
+    assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["4", "1", "1"]
+    assert [[child.tag for child in case] for case in suite] == [[], ["system-out"], ["failure"], ["error"]]
+
+
+def test_a_full_disk_is_a_failure(vmfit):
+    with open("/dev/full", "w") as full:
+        done = subprocess.run([vmfit.binary, "explain", "-f", ROOT / "examples"], stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 2 and b"cannot write" in done.stderr
+
+
+@pytest.mark.parametrize("arguments, cause", [
+    ([], "Usage"), (["explian"], "did you mean explain?"), (["explain"], "use -f FILE"),
+    (["explain", "db.yaml"], "files are given with -f"), (["check", "-f", "examples", "-o", "xml"], "xml"),
+    (["explain", "-f", "examples", "vm/none"], "VirtualMachine none was not found"),
+    (["explain", "-f", "examples", "-l", "a in b"], "not a label query"),
+    (["explain", "-f", "examples", "-p", "MEMORY"], "NAME=VALUE"),
+    (["explain", "-f", "examples", "--kata-config", "missing.toml"], "missing.toml"),
+])
+def test_bad_usage(vmfit, arguments, cause):
+    done = vmfit(*arguments)
+    assert (done.status, done.out) == (2, "")
+    assert cause in done.err
+
+
+def test_as_a_kubectl_plugin_the_help_says_so(vmfit, tmp_path):
+    plugin = tmp_path / "kubectl-vmfit"
+    plugin.symlink_to(vmfit.binary)
+    assert "  kubectl vmfit explain -f db.yaml" in subprocess.check_output([plugin, "explain", "-h"], text=True)
+
+
+def documented_runs():
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+        for block in re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL):
+            command, _, output = block.partition("\n")
+            if re.match(r"\$ vmfit .* -f (examples|tests)", command):
+                yield pytest.param(command, output, id=f"{Path(page).name}:{command[8:40]}")
+
+
+@pytest.mark.parametrize("command, output", list(documented_runs()))
+def test_the_docs_show_real_output(vmfit, command, output):
+    assert on_terminal(vmfit, *shlex.split(command)[2:], NO_COLOR="1").replace("\r\n", "\n") == output
+
+
+def test_every_rule_is_documented(vmfit):
+    [run] = vmfit("check", "-f", "examples", "-o", "sarif").json["runs"]
+    manual = (ROOT / "docs" / "rules.md").read_text()
+    assert [rule["id"] for rule in run["tool"]["driver"]["rules"] if f"| `{rule['id']}` |" not in manual] == []
