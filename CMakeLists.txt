@@ -42,7 +42,9 @@ target_include_directories(vmfit_kube SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
 
 vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
 
-vmfit_layer(cli PUBLIC vmfit_report vmfit_serve PRIVATE CLI11::CLI11)
+vmfit_layer(webhook PUBLIC vmfit_plan vmfit_serve)
+
+vmfit_layer(cli PUBLIC vmfit_report vmfit_webhook PRIVATE CLI11::CLI11)
 # The parser runs once, and optimizing it takes longer than the rest of the layer.
 set_source_files_properties(src/cli/command.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")

@@ -14,6 +14,7 @@ std::vector<Command> allCommands() {
   return {
       explainCommand(),
       checkCommand(),
+      webhookCommand(),
   };
 }
 

@@ -45,5 +45,6 @@ int run(int argc, const char* const* argv);
 
 Command explainCommand();
 Command checkCommand();
+Command webhookCommand();
 
 }  // namespace vmfit::cli

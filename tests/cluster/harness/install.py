@@ -1,9 +1,11 @@
 """vmfit as its chart installs it, with processes for pods and a loopback URL for the Service."""
 
+import base64
 import http.client
 import itertools
 import json
 import re
+import ssl
 
 import yaml
 
@@ -51,6 +53,13 @@ class Replica:
             return response.status, response.read().decode()
         finally:
             connection.close()
+
+    def connect(self, authority):
+        """Directly to the webhook, trusting these certificates in PEM."""
+        connection = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=20,
+                                                 context=ssl.create_default_context(cadata=authority))
+        connection.connect()
+        return connection
 
     def ready(self):
         try:
@@ -124,6 +133,12 @@ class Installation:
         self.wait_until_called()
         return self
 
+    def bundles(self):
+        """What each webhook is told to trust, in PEM."""
+        stored = [self._cluster.api.get(kind, "vmfit") for kind in CONFIGURATIONS]
+        return {base64.b64decode(webhook["clientConfig"].get("caBundle", "")).decode()
+                for configuration in stored for webhook in configuration["webhooks"]}
+
     def wait_until_called(self):
         """The API server takes a moment to see a new configuration or authority."""
         probes = {"/mutate": pod(NAMESPACE, labels={"kubevirt.io": "hotplug-disk"}),
@@ -143,12 +158,10 @@ class Installation:
         return sum(replica.metric(name, **labels) for replica in self._running())
 
     def remove(self):
-        """Leaves the accounts and their roles, which the next installation would only make again."""
-        for item in self.manifests:
-            if item["kind"] in (*CONFIGURATIONS, "Secret"):
-                self._cluster.api.delete(item)
         for replica in self.replicas:
             replica.process.kill()
+        for item in self.manifests:
+            self._cluster.api.delete(item)
 
     def _running(self):
         return [replica for replica in self.replicas if replica.process.running()]

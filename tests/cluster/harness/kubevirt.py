@@ -18,9 +18,9 @@ def account(name):
     return f"system:serviceaccount:{NAMESPACE}:kubevirt-{name}"
 
 
-def minimal_definition(group, version, kind, scope="Namespaced", status=False):
+def minimal_definition(group, version, kind, scope="Namespaced", status=False, plural=None):
     """A CRD that keeps any content."""
-    plural = kind.lower() + "s"
+    plural = plural or kind.lower() + "s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     served = {"name": version, "served": True, "storage": True, "schema": schema,
               "subresources": {"status": {}} if status else {}}

@@ -1,0 +1,112 @@
+#include <memory>
+
+#include "cli/command.h"
+#include "cli/output.h"
+#include "serve/log.h"
+#include "webhook/webhook.h"
+
+namespace vmfit::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+struct WebhookFlags {
+  kube::ConnectionFlags connection;
+  webhook::Options options;
+  std::string tenantOverhead;
+  std::string drain;
+  std::string lifetime;
+  std::string watchPeriod;
+  std::string logLevel = "info";
+};
+
+/// Leaves the default where the flag is absent.
+template <typename Duration>
+Result<void> readDuration(std::string_view flag, const std::string& text, std::chrono::seconds least,
+                          Duration& target) {
+  if (text.empty()) return {};
+  const Result<kube::Duration> duration = kube::parseDuration(text);
+  if (!duration) return fail("{}: {}", flag, duration.error().message);
+  if (*duration < least) return fail("{} must be at least {}s", flag, least.count());
+  target = std::chrono::ceil<Duration>(*duration);
+  return {};
+}
+
+Result<void> checkCertificateFlags(const webhook::CertificateOptions& given) {
+  const bool hasFiles = !given.certificateFile.empty() && !given.keyFile.empty();
+  const bool hasSecret = !given.secret.empty() && !given.hosts.empty();
+  const bool mixed = !given.secret.empty() && !(given.certificateFile.empty() && given.keyFile.empty());
+  if ((hasFiles || hasSecret) && !mixed) return {};
+  return fail(
+      "pass either --tls-cert-file and --tls-key-file, or --certificate-secret and --certificate-host");
+}
+
+Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
+  webhook::Options options = flags.options;
+  const auto cap = model::parseTenantOverheadCap(flags.tenantOverhead);
+  if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
+  options.settings.tenantOverheadCap = *cap;
+  for (const Result<void>& step :
+       {readDuration("--drain", flags.drain, 0s, options.drain),
+        readDuration("--watch-period", flags.watchPeriod, 1s, options.watch.period),
+        readDuration("--certificate-lifetime", flags.lifetime, 10s, options.certificate.lifetime),
+        checkCertificateFlags(options.certificate)})
+    if (!step) return fail(step.error());
+  return options;
+}
+
+int serveWebhook(const WebhookFlags& flags) {
+  serve::setLogLevel(serve::levelNamed(flags.logLevel));
+  const Result<void> served = optionsOf(flags).and_then([&](const webhook::Options& options) {
+    return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
+      return webhook::run(options, config);
+    });
+  });
+  if (!served) printError(served.error().message);
+  return served ? Fine : Failed;
+}
+
+}  // namespace
+
+Command webhookCommand() {
+  const auto flags = std::make_shared<WebhookFlags>();
+  webhook::Options& options = flags->options;
+  webhook::CertificateOptions& certificate = options.certificate;
+  const std::string tls = "Certificate (two files, or a Secret and a host)";
+  Command command{
+      .name = "webhook",
+      .summary = "Keep pods right at admission (runs in the cluster)",
+      .footer = "The Helm chart runs this; see docs/install.md. It serves POST /mutate and POST /validate.",
+      .flags =
+          {{"--listen", &options.listen, "For the API server (default :8443)", "[HOST]:PORT"},
+           {"--status-listen", &options.statusListen, "For /healthz, /readyz and /metrics (default :8080)",
+            "[HOST]:PORT"},
+           {"--tenant-overhead", &flags->tenantOverhead, "allow (the default), forbid, or a cap such as 2Gi",
+            "RULE"},
+           {"--fit-helpers", &options.settings.fitsHelpers,
+            "Fit helper containers to LimitRanges (default true)"},
+           {"--agent", &options.settings.agent, "Leave lock limits to the node agent"},
+           {"--drain", &flags->drain, "Go on serving after SIGTERM (default 5s)", "TIME"},
+           {"--watch-period", &flags->watchPeriod, "Renew each watch this often (default 1m)", "TIME"},
+           {"--log-level",
+            &flags->logLevel,
+            "debug, info (the default), warning or error",
+            "LEVEL",
+            {serve::kLevelNames.begin(), serve::kLevelNames.end()}},
+           {"--tls-cert-file", &certificate.certificateFile, "Reloaded when it changes", "FILE", {}, tls},
+           {"--tls-key-file", &certificate.keyFile, "Its key", "FILE", {}, tls},
+           {"--certificate-secret",
+            &certificate.secret,
+            "Issue and renew one, kept in this Secret",
+            "NAME",
+            {},
+            tls},
+           {"-n,--namespace", &flags->connection.ns, "Of that Secret (default: the pod's)", "NAME", {}, tls},
+           {"--certificate-host", &certificate.hosts, "A name or address to issue it for", "HOST", {}, tls},
+           {"--certificate-lifetime", &flags->lifetime, "Of each one (default 2160h)", "TIME", {}, tls}},
+      .run = [flags] { return serveWebhook(*flags); }};
+  for (Flag& flag : connectionFlags(flags->connection)) command.flags.push_back(std::move(flag));
+  return command;
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,173 @@
+#include "webhook/cache.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <map>
+
+#include "serve/log.h"
+
+namespace vmfit::webhook {
+namespace {
+
+using kube::WatchState;
+using manifest::Node;
+
+/// The chart's ClusterRole allows exactly these.
+constexpr std::array kWatchedKinds{"KubeVirt",
+                                   "OverheadPolicy",
+                                   "Namespace",
+                                   "LimitRange",
+                                   "ResourceQuota",
+                                   "RuntimeClass",
+                                   "Node",
+                                   "CDIConfig",
+                                   "NetworkAttachmentDefinition",
+                                   "VirtualMachineInstancetype",
+                                   "VirtualMachineClusterInstancetype",
+                                   "VirtualMachinePreference",
+                                   "VirtualMachineClusterPreference"};
+
+constexpr serve::MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
+constexpr serve::MetricName kObjects{"vmfit_cache_objects", "Objects seen, for kinds that the cluster has."};
+constexpr serve::MetricName kUnreadable{"vmfit_cache_unreadable_objects",
+                                        "Objects that are ignored because they cannot be read."};
+constexpr serve::MetricName kVersion{"vmfit_cache_resource_version",
+                                     "The newest resource version seen. Replicas should agree."};
+constexpr serve::MetricName kLists{"vmfit_cache_lists_total",
+                                   "Full lists: one at the start, and one after a fault."};
+
+}  // namespace
+
+/// Keeps one kind in the context. What others read of it is guarded by the cache's lock.
+class Cache::Feed {
+ public:
+  Feed(Cache& cache, const model::Kind& kind, kube::Client& client, const kube::WatchOptions& options)
+      : cache_(cache),
+        kind_(kind),
+        watch_(client, {.resource = {kind.apiVersion, kind.name, kind.plural}},
+               {.listStarted = [this] { listed_.clear(); },
+                .listed = [this](const Node& object) { listed_.push_back(read(object)); },
+                .listFinished = [this] { replaceAll(); },
+                .changed = [this](const Node& object) { change(object); },
+                .deleted = [this](const Node& object) { remove(object); },
+                .stateChanged = [this](WatchState state, std::string_view why) { announce(state, why); }},
+               options) {}
+
+  Result<void> current() const {
+    const WatchState state = watch_.state();
+    if (kube::isCurrent(state)) return {};
+    return fail("the watch of {} is {}", kind_.plural, kube::nameOf(state));
+  }
+
+  void report(serve::Scrape& scrape) const {
+    const serve::MetricLabels labels{{"kind", std::string(kind_.name)}};
+    scrape.gauge(kSynced, labels, current() ? 1 : 0);
+    scrape.counter(kLists, labels, lists_);
+    if (watch_.state() == WatchState::Absent) return;
+    const auto unreadable = std::ranges::count_if(readable_, [](const auto& each) { return !each.second; });
+    scrape.gauge(kObjects, labels, static_cast<double>(readable_.size()));
+    scrape.gauge(kUnreadable, labels, static_cast<double>(unreadable));
+    scrape.gauge(kVersion, labels, version_);
+  }
+
+ private:
+  struct Entry {
+    model::ObjectRef ref;
+    double version = 0;
+    std::optional<model::ContextObject> value;
+  };
+
+  model::ObjectRef refOf(const Node& object) const {
+    return {std::string(kind_.name), std::string(kube::metadataOf(object, "namespace")),
+            std::string(kube::metadataOf(object, "name"))};
+  }
+
+  Entry read(const Node& object) const {
+    Entry entry{refOf(object)};
+    const std::string_view version = kube::metadataOf(object, "resourceVersion");
+    std::from_chars(version.begin(), version.end(), entry.version);
+    try {
+      auto read = model::readObject(object, {.apiVersion = kind_.apiVersion, .kind = kind_.name});
+      if (!read) ignore(entry, read.error().message);
+      if (read && *read) entry.value = std::get<model::ContextObject>(std::move(**read));
+    } catch (const std::exception& fault) {
+      ignore(entry, fault.what());
+    }
+    return entry;
+  }
+
+  static void ignore(const Entry& entry, std::string_view why) {
+    serve::log(serve::Level::Warning, "ignoring an object that cannot be read",
+               {{"kind", entry.ref.kind}, {"name", entry.ref.qualifiedName()}, {"error", why}});
+  }
+
+  void store(Entry entry) {
+    readable_[entry.ref.qualifiedName()] = entry.value.has_value();
+    version_ = std::max(version_, entry.version);
+    if (entry.value)
+      cache_.context_.add(std::move(*entry.value));
+    else
+      cache_.context_.remove(entry.ref);
+  }
+
+  void replaceAll() {
+    std::vector<Entry> entries = std::exchange(listed_, {});
+    const std::unique_lock lock(cache_.mutex_);
+    cache_.context_.clear(kind_.name);
+    readable_.clear();
+    version_ = 0;
+    for (Entry& entry : entries) store(std::move(entry));
+    ++lists_;
+  }
+
+  void change(const Node& object) {
+    Entry entry = read(object);
+    const std::unique_lock lock(cache_.mutex_);
+    store(std::move(entry));
+  }
+
+  void remove(const Node& object) {
+    const model::ObjectRef ref = refOf(object);
+    const std::unique_lock lock(cache_.mutex_);
+    readable_.erase(ref.qualifiedName());
+    cache_.context_.remove(ref);
+  }
+
+  void announce(WatchState state, std::string_view why) const {
+    if (kube::isCurrent(state))
+      serve::log(serve::Level::Info, "watching", {{"kind", kind_.name}, {"state", kube::nameOf(state)}});
+    else
+      serve::log(serve::Level::Warning, "admitting objects unchanged until this kind can be watched",
+                 {{"kind", kind_.name}, {"state", kube::nameOf(state)}, {"error", why}});
+  }
+
+  Cache& cache_;
+  const model::Kind& kind_;
+  std::vector<Entry> listed_;  // the watch's thread alone uses this
+  std::map<std::string, bool> readable_;
+  double version_ = 0;
+  double lists_ = 0;
+  kube::Watch watch_;  // last, so that its thread starts after the rest and ends before it
+};
+
+Cache::Cache(kube::Client& client, const kube::WatchOptions& options) {
+  for (const char* kind : kWatchedKinds)
+    feeds_.push_back(std::make_unique<Feed>(*this, *model::kindNamed(kind), client, options));
+}
+
+Cache::~Cache() = default;
+
+Result<Cache::View> Cache::view() const {
+  std::shared_lock lock(mutex_);
+  for (const auto& feed : feeds_)
+    if (const Result<void> current = feed->current(); !current) return fail(current.error());
+  return View{std::move(lock), context_};
+}
+
+void Cache::report(serve::Scrape& scrape) const {
+  const std::shared_lock lock(mutex_);
+  for (const auto& feed : feeds_) feed->report(scrape);
+}
+
+}  // namespace vmfit::webhook

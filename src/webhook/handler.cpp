@@ -1,0 +1,94 @@
+#include "webhook/handler.h"
+
+#include <algorithm>
+#include <array>
+
+#include "plan/admission_support.h"
+#include "serve/log.h"
+#include "units/text.h"
+#include "webhook/review.h"
+
+namespace vmfit::webhook {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr std::array kOutcomeNames{"admitted", "patched", "refused", "not-synced", "unchecked", "malformed"};
+constexpr serve::MetricName kRequests{
+    "vmfit_webhook_requests_total",
+    "Admission reviews, by outcome. With not-synced and unchecked, an object was admitted as it came."};
+constexpr serve::MetricName kDuration{"vmfit_webhook_request_duration_seconds",
+                                      "Time to decode, decide and encode an admission review."};
+
+}  // namespace
+
+Handler::Handler(const Cache& cache, plan::AdmissionSettings settings, serve::Metrics& metrics)
+    : cache_(cache),
+      settings_(std::move(settings)),
+      routes_{makeRoute("/mutate", plan::mutate, metrics), makeRoute("/validate", plan::validate, metrics)} {}
+
+Handler::Route Handler::makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics) {
+  Route route{path, decide,
+              metrics.histogram(kDuration, {{"path", path}},
+                                {50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 5e-3, 25e-3, 0.1, 1})};
+  for (const char* outcome : kOutcomeNames)
+    route.outcomes.push_back(metrics.counter(kRequests, {{"path", path}, {"outcome", outcome}}));
+  return route;
+}
+
+serve::Response Handler::operator()(const serve::Request& request) const {
+  const auto route = std::ranges::find(routes_, request.path, &Route::path);
+  if (route == routes_.end()) return {404, "try /mutate or /validate\n"};
+  if (request.method != "POST") return {405, "an AdmissionReview must be sent by POST\n"};
+  if (!request.contentType.starts_with("application/json"))
+    return {415, "an AdmissionReview must be sent as application/json\n"};
+
+  const Clock::time_point start = Clock::now();
+  auto [outcome, response] = answer(*route, request.body);
+  route->duration.observe(std::chrono::duration<double>(Clock::now() - start).count());
+  route->outcomes.at(static_cast<std::size_t>(outcome)).add();
+  return std::move(response);
+}
+
+std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
+                                                             std::string_view body) const {
+  const Result<Review> review = decodeReview(body);
+  if (!review)
+    return {Outcome::Malformed,
+            {400, fmt::format("not an AdmissionReview: {}\n", printable(review.error().message))}};
+
+  const plan::AdmissionRequest& request = review->request;
+  const auto [outcome, decision] = decide(route, request);
+  const serve::Level level = outcome == Outcome::Unchecked ? serve::Level::Warning
+                             : outcome == Outcome::Refused ? serve::Level::Info
+                                                           : serve::Level::Debug;
+  if (serve::isLogged(level))
+    serve::log(level, "reviewed",
+               {{"path", route.path},
+                {"outcome", kOutcomeNames.at(static_cast<std::size_t>(outcome))},
+                {"kind", request.kind},
+                {"namespace", request.ns},
+                {"name", review->name},
+                {"uid", review->uid},
+                {"reason", decision.reason},
+                {"patch", decision.patch},
+                {"warnings", joined(decision.warnings, "; ")}});
+  return {outcome, {200, encodeReview(review->uid, decision), "application/json"}};
+}
+
+std::pair<Handler::Outcome, plan::Decision> Handler::decide(const Route& route,
+                                                            const plan::AdmissionRequest& request) const {
+  const Result<Cache::View> view = cache_.view();
+  if (!view) return {Outcome::NotSynced, plan::admitUnchecked(view.error())};
+  try {
+    plan::Decision decision = route.decide(request, view->context, settings_);
+    if (!decision.allowed) return {Outcome::Refused, std::move(decision)};
+    if (decision.unchecked) return {Outcome::Unchecked, std::move(decision)};
+    const Outcome outcome = decision.patch.empty() ? Outcome::Admitted : Outcome::Patched;
+    return {outcome, std::move(decision)};
+  } catch (const std::exception& fault) {
+    return {Outcome::Unchecked, plan::admitUnchecked({fmt::format("internal error: {}", fault.what())})};
+  }
+}
+
+}  // namespace vmfit::webhook

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "plan/admission.h"
+#include "serve/message.h"
+#include "serve/metrics.h"
+#include "webhook/cache.h"
+
+namespace vmfit::webhook {
+
+/// Answers POST /mutate and POST /validate. Thread-safe.
+class Handler {
+ public:
+  Handler(const Cache& cache, plan::AdmissionSettings settings, serve::Metrics& metrics);
+
+  serve::Response operator()(const serve::Request& request) const;
+
+ private:
+  enum class Outcome : std::uint8_t { Admitted, Patched, Refused, NotSynced, Unchecked, Malformed };
+  using Decide = plan::Decision (*)(const plan::AdmissionRequest&, const model::Context&,
+                                    const plan::AdmissionSettings&);
+
+  struct Route {
+    std::string path;
+    Decide decide;
+    serve::Histogram duration;
+    std::vector<serve::Counter> outcomes;
+  };
+
+  static Route makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics);
+  std::pair<Outcome, serve::Response> answer(const Route& route, std::string_view body) const;
+  std::pair<Outcome, plan::Decision> decide(const Route& route, const plan::AdmissionRequest& request) const;
+
+  const Cache& cache_;
+  plan::AdmissionSettings settings_;
+  std::vector<Route> routes_;
+};
+
+}  // namespace vmfit::webhook

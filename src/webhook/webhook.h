@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "kube/watch.h"
+#include "plan/admission.h"
+#include "webhook/certificates.h"
+
+namespace vmfit::webhook {
+
+struct Options {
+  std::string listen = ":8443";
+  std::string statusListen = ":8080";
+  CertificateOptions certificate;
+  plan::AdmissionSettings settings;
+  kube::WatchOptions watch;
+  /// How long to go on serving after SIGTERM, while the Service forgets this replica.
+  kube::Duration drain = std::chrono::seconds(5);
+};
+
+/// Serves until SIGTERM or SIGINT. Fails only where it cannot start; an API server that is out of reach
+/// is waited for.
+Result<void> run(const Options& options, kube::Config config);
+
+}  // namespace vmfit::webhook
