@@ -195,7 +195,10 @@ class Server::Loop {
   Task<void> converse(Connection& connection) {
     connection.allow(options_.limits.transfer);
     const bool secured = co_await connection.handshake();
-    if (!secured) co_return;
+    if (!secured) {
+      count("handshake");
+      co_return;
+    }
     for (bool more = true; more;) {
       connection.allow(options_.limits.idle);
       const bool begun = co_await connection.awaitRequest(scratch_);
