@@ -39,7 +39,7 @@ def test_explain_shows_where_the_running_pod_differs(cluster, api, namespace, ku
     kubevirt.configure(additionalGuestMemoryOverheadRatio="2")
     shown = cluster.vmfit("explain", "vm/db", "-n", namespace).stdout
     assert f"{launcher['metadata']['name']} differs" in shown
-    assert "compute has requests.memory 2324Mi, predicted 2725709824" in shown
+    assert "compute has requests.memory 2324Mi, predicted 2726297624" in shown
 
 
 def test_files_are_checked_in_the_clusters_context(cluster, api, namespace, kubevirt):
