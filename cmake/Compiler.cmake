@@ -21,6 +21,8 @@ add_compile_options(
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
   # GCC 12 reports these falsely inside std::string and std::optional.
   add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+elseif(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  add_compile_options(-Wno-deprecated-declarations) # reported inside libstdc++ 12's std::stable_sort
 endif()
 
 if(VMFIT_SANITIZE)
@@ -30,7 +32,6 @@ if(VMFIT_SANITIZE)
 endif()
 
 if(VMFIT_FUZZ)
-  add_compile_options(-Wno-deprecated-declarations) # Clang 19 reports these inside GCC 12's std::stable_sort.
   add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=fuzzer,address,undefined)

@@ -62,8 +62,6 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
   });
 
   std::vector<Claim> claims;
-  std::vector<Claim> wanted;
-  std::vector<Claim> stopped;
   for (const Workload* workload : counted) {
     const auto& ref = workload->meta.ref;
     const bool hasLauncher =
@@ -72,12 +70,10 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
         {workload->running, byName.at(nameOf(*workload)).ownedRunning, std::int64_t{hasLauncher ? 1 : 0}});
     if (running > 0) claims.push_back({workload, Claim::Stage::Running, running});
     if (workload->replicas <= running) continue;
-    (workload->stopped ? stopped : wanted)
-        .push_back({workload, workload->stopped ? Claim::Stage::Stopped : Claim::Stage::Wanted,
-                    workload->replicas - running});
+    claims.push_back({workload, workload->stopped ? Claim::Stage::Stopped : Claim::Stage::Wanted,
+                      workload->replicas - running});
   }
-  claims.insert(claims.end(), wanted.begin(), wanted.end());
-  claims.insert(claims.end(), stopped.begin(), stopped.end());
+  std::ranges::stable_sort(claims, {}, &Claim::stage);
   return claims;
 }
 
