@@ -52,6 +52,17 @@ void offerDefaultMemory(const KataSizing& sized, Fixes& fixes) {
   }
 }
 
+/// Where no default_memory is small enough alone, the least of them still makes the other remedy cheap.
+void offerBoth(const KataSizing& sized, Fixes& fixes) {
+  sizing::KataProfile lean = sized.profile;
+  lean.defaultMemory = leastDefaultMemory(lean);
+  const KataSizing after = sizeGuest(sized.pod, sized.annotations, lean);
+  if (after.guest >= sized.guest || after.deficit() <= Bytes() || after.isTooSmall()) return;
+  fixes.push_back(
+      fmt::format("set default_memory = {} in the nodes' configuration.toml and raise that overhead to {}",
+                  lean.defaultMemory / 1_Mi, overheadNeeded(after)));
+}
+
 void offerPodLimit(const KataSizing& sized, const KataContext& context, Fixes& fixes) {
   const auto after = withPodLimit(sized, context.ranges);
   if (!after) return;
@@ -75,6 +86,7 @@ Finding exceedsCgroup(const KataSizing& sized, const KataContext& context, const
   offerExistingClass(sized, context, options, fixes);
   fixes.push_back(fmt::format("raise overhead.podFixed.memory of RuntimeClass {} to {}",
                               sized.pod.runtimeClass, overheadNeeded(sized)));
+  offerBoth(sized, fixes);
   offerDefaultMemory(sized, fixes);
   offerPodLimit(sized, context, fixes);
   return {
@@ -84,7 +96,7 @@ Finding exceedsCgroup(const KataSizing& sized, const KataContext& context, const
                              "host kills the VM once the guest has touched its memory",
                              describeGuest(sized), *sized.cgroup, *sized.cgroup - sized.overhead(),
                              sized.overhead(), outcome),
-      .fix = fmt::format("{} (allowing {} for the hypervisor)", joined(fixes, "; or "), vmm)};
+      .fix = fmt::format("to leave {} for the hypervisor, {}", vmm, joined(fixes, "; or "))};
 }
 
 Finding starved(const KataSizing& sized) {

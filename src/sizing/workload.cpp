@@ -12,7 +12,10 @@ KataContext kataContextOf(std::string_view ns, const Environment& env) {
 }
 
 Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env) {
-  return sizeKataPod(pod.spec, pod.annotations, kataContextOf(ns, env), env.kata);
+  if (pod.spec.overhead.empty())
+    return sizeKataPod(pod.spec, pod.annotations, kataContextOf(ns, env), env.kata);
+  // Admission writes the overhead, so this pod exists, and no newer LimitRange or remedy will change it.
+  return sizeKataPod(pod.spec, pod.annotations, {env.context->runtimeClasses()}, {env.kata.files});
 }
 
 }  // namespace vmfit::sizing

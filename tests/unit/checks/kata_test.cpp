@@ -7,6 +7,7 @@ namespace {
 
 using test::kataClass;
 using testing::AllOf;
+using testing::ContainsRegex;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
@@ -43,6 +44,7 @@ TEST(KataChecks, TheFieldReportOfAGuestLargerThanItsCgroup) {
   EXPECT_THAT(finding.message,
               AllOf(HasSubstr("guest has 8Gi"), HasSubstr("cgroup 6304Mi"), HasSubstr("1888Mi over")));
   EXPECT_THAT(finding.fix, AllOf(HasSubstr("overhead.podFixed.memory of RuntimeClass kata-qemu to 2208Mi"),
+                                 ContainsRegex("default_memory = 256 .* overhead to 416Mi"),
                                  HasSubstr("{limits: {cpu: 2, memory: 8Gi}, requests: {memory: 8Gi}}")));
 }
 
