@@ -1,0 +1,111 @@
+"""The webhook's Kata remedies, through the real API server. No sandbox is booted."""
+
+import json
+
+import pytest
+
+from cluster.harness.objects import amount, container, limit_range, pod, resource
+
+HYPERVISOR = "io.katacontainers.config.hypervisor."
+REMEDY = "vmfit.io/kata-remedy"
+
+
+def runtime_class(name, handler, overhead, **settings):
+    annotations = {f"vmfit.io/kata-{key.replace('_', '-')}": value for key, value in settings.items()}
+    return resource("node.k8s.io/v1", "RuntimeClass", name, annotations=annotations, handler=handler,
+                    overhead={"podFixed": {"cpu": "250m", "memory": overhead}})
+
+
+CLASSES = [
+    runtime_class("plain", "kata-qemu", "320Mi"),
+    runtime_class("passing", "kata", "350Mi", pass_overhead="true"),
+    runtime_class("limiting", "kata-qemu", "320Mi", remedies="pod-limit"),
+    runtime_class("shrinking", "kata-qemu-snp", "2Gi", remedies="default-memory"),
+    runtime_class("crio", "kata-qemu-runtime-rs", "320Mi", remedies="default-memory", cri="cri-o"),
+    runtime_class("switching", "kata-fc", "130Mi", remedies="pod-limit, class", larger_class="large"),
+    runtime_class("large", "kata-fc", "2304Mi"),
+    runtime_class("helpless", "kata-fc", "130Mi", remedies="pod-limit"),
+    runtime_class("peer", "kata-remote", "120Mi", remedies="pod-limit", pass_overhead="true"),
+]
+
+
+@pytest.fixture
+def webhook(temporary, install):
+    for item in CLASSES:
+        temporary(item)
+    installation = install()
+    installation.settle()
+    return installation
+
+
+def kata_pod(namespace, class_name, requests=None):
+    app = container("app", requests, {"cpu": "2", "memory": "4Gi"})
+    return pod(namespace, [app], runtimeClassName=class_name)
+
+
+def annotations_of(item):
+    return item["metadata"].get("annotations", {})
+
+
+def explained(cluster, *objects):
+    stream = "\n".join(map(json.dumps, [*CLASSES, *objects]))
+    result = cluster.vmfit("explain", "-f", "-", "-o", "json", stdin=stream)
+    assert result.returncode == 0, result.stderr
+    (item,) = json.loads(result.stdout)["items"]
+    return item
+
+
+def test_each_remedy_leaves_room_for_the_hypervisor(cluster, api, namespace, webhook):
+    configuration = webhook.manifest("MutatingWebhookConfiguration", "vmfit")
+    admitted = {}
+    for name in ("limiting", "shrinking", "crio", "switching"):
+        written = kata_pod(namespace, name)
+        admitted[name] = stored = api.create(written, dry_run=True)
+        assert stored["status"]["qosClass"] == "Guaranteed" and REMEDY in annotations_of(stored)
+
+        actual, predicted = explained(cluster, stored), explained(cluster, written, configuration)
+        assert actual["shortfallBytes"] <= -amount("160Mi") and actual["guestBytes"] >= amount("4Gi")
+        assert (predicted["guestBytes"], predicted["pod"]) == (actual["guestBytes"], actual["pod"])
+
+    assert admitted["limiting"]["spec"]["resources"]["limits"] == {"cpu": "2", "memory": "5984Mi"}
+    assert annotations_of(admitted["shrinking"])[HYPERVISOR + "default_memory"] == "1888"
+    assert annotations_of(admitted["crio"])[HYPERVISOR + "default_memory"] == "4256"
+    assert admitted["switching"]["spec"]["runtimeClassName"] == "large"
+    assert admitted["switching"]["spec"]["overhead"]["memory"] == "2304Mi"
+
+
+def test_the_pod_limit_keeps_a_burstable_pod_and_yields_to_a_limit_range(api, namespace, webhook):
+    written = kata_pod(namespace, "limiting", requests={"memory": "1Gi"})
+    stored = api.create(written, dry_run=True)
+    assert stored["status"]["qosClass"] == "Burstable"
+    assert stored["spec"]["resources"] == {"limits": {"memory": "5984Mi"},
+                                           "requests": {"cpu": "2", "memory": "1Gi"}}
+
+    api.create(limit_range(namespace, type="Pod", max={"memory": "5Gi"}))
+    webhook.settle()
+    stored = api.create(written, dry_run=True)
+    assert "resources" not in stored["spec"]
+    assert any("maximum memory usage per Pod is 5Gi" in warning for warning in stored.warnings)
+
+
+def test_only_what_a_class_asks_for_and_what_works_is_done(api, namespace, webhook):
+    forged = kata_pod(namespace, "passing")
+    forged["metadata"]["annotations"] = {HYPERVISOR + "memory_overhead": "1", "example.com/note": "kept"}
+    stored = api.create(forged, dry_run=True)
+    assert annotations_of(stored) == {HYPERVISOR + "memory_overhead": "350", "example.com/note": "kept"}
+
+    untouched = {name: api.create(kata_pod(namespace, name), dry_run=True)
+                 for name in ("plain", "peer", "helpless")}
+    for name, stored in untouched.items():
+        assert not annotations_of(stored) and "resources" not in stored["spec"], name
+    assert not untouched["peer"].warnings
+    assert any("grows with the pod-level limit" in warning for warning in untouched["helpless"].warnings)
+
+
+def test_a_pod_older_than_the_webhook_is_still_reported(cluster, api, namespace, temporary, install):
+    temporary(runtime_class("late", "kata-qemu", "320Mi", remedies="pod-limit"))
+    api.create(kata_pod(namespace, "late"))
+    install()
+
+    result = cluster.vmfit("check", "-n", namespace, "-o", "json")
+    assert [each["rule"] for each in json.loads(result.stdout)["findings"]] == ["kata-guest-exceeds-cgroup"]
