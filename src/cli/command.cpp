@@ -15,6 +15,8 @@ std::vector<Command> allCommands() {
       explainCommand(),
       checkCommand(),
       webhookCommand(),
+      agentCommand(),
+      gateCommand(),
   };
 }
 

@@ -46,5 +46,7 @@ int run(int argc, const char* const* argv);
 Command explainCommand();
 Command checkCommand();
 Command webhookCommand();
+Command agentCommand();
+Command gateCommand();
 
 }  // namespace vmfit::cli

@@ -15,6 +15,7 @@ struct WebhookFlags {
   webhook::Options options;
   std::string tenantOverhead;
   std::string drain;
+  std::string gateTimeLimit;
   std::string lifetime;
   std::string watchPeriod;
   std::string logLevel = "info";
@@ -46,8 +47,11 @@ Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
   const auto cap = model::parseTenantOverheadCap(flags.tenantOverhead);
   if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
   options.settings.tenantOverheadCap = *cap;
+  if (options.settings.agent && options.settings.gate.image.empty())
+    return fail("--agent needs --gate-image");
   for (const Result<void>& step :
        {readDuration("--drain", flags.drain, 0s, options.drain),
+        readDuration("--gate-time-limit", flags.gateTimeLimit, 1s, options.settings.gate.timeLimit),
         readDuration("--watch-period", flags.watchPeriod, 1s, options.watch.period),
         readDuration("--certificate-lifetime", flags.lifetime, 10s, options.certificate.lifetime),
         checkCertificateFlags(options.certificate)})
@@ -86,6 +90,10 @@ Command webhookCommand() {
            {"--fit-helpers", &options.settings.fitsHelpers,
             "Fit helper containers to LimitRanges (default true)"},
            {"--agent", &options.settings.agent, "Leave lock limits to the node agent"},
+           {"--gate-image", &options.settings.gate.image, "vmfit's image, for start gates; --agent needs it",
+            "IMAGE"},
+           {"--gate-time-limit", &flags->gateTimeLimit, "How long they wait for the agent (default 1m)",
+            "TIME"},
            {"--drain", &flags->drain, "Go on serving after SIGTERM (default 5s)", "TIME"},
            {"--watch-period", &flags->watchPeriod, "Renew each watch this often (default 1m)", "TIME"},
            {"--log-level",

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,8 +28,16 @@ struct Decision {
   bool unchecked = false;  ///< Admitted as it is because it could not be judged; a warning says why.
 };
 
+/// For the container that holds a VM's start until the node agent is done.
+struct GateSettings {
+  std::string image;  ///< vmfit's own.
+  std::chrono::seconds timeLimit{60};
+};
+
 /// The webhook runs with the settings that `check` predicts with.
-using AdmissionSettings = model::Installation;
+struct AdmissionSettings : model::Installation {
+  GateSettings gate;
+};
 
 /// Overhead for VMIs; helper containers, overhead and gates for KubeVirt's pods; remedies for Kata's.
 /// Applied to its own result, it changes nothing.

@@ -22,6 +22,6 @@ Decision refuse(std::string reason);
 std::string toWarning(const checks::Finding& finding);
 
 Decision mutateVmi(const AdmissionRequest& request, const sizing::Environment& env);
-Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env);
+Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env, const GateSettings& gate);
 
 }  // namespace vmfit::plan

@@ -1,6 +1,7 @@
 #include "sizing/pod_admission.h"
 
 #include "plan/admission_support.h"
+#include "plan/gate.h"
 #include "plan/helper_pod.h"
 #include "plan/kata_pod.h"
 #include "sizing/workload.h"
@@ -28,28 +29,31 @@ model::Ledger owedTo(const Pod& pod) {
 }
 
 Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, const Pod& pod, sizing::HelperPod kind,
-                                                  std::string_view ns, const sizing::Environment& env) {
+                                                  const AdmissionRequest& request,
+                                                  const sizing::Environment& env, const GateSettings& gate) {
   model::PodSpec grown = pod.spec;
   const model::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : model::Ledger();
+  if (owed.gated && env.vmfit->agent) addGate(patch, *request.object, grown, gate);
   if (owed.onPod) {
     sizing::addPodOverhead(grown, owed);
     writePodChanges(patch, pod.spec, grown);
     patch.set({"metadata", "annotations", std::string(kLedgerAppliedAnnotation)}, "1");
   }
   if (!env.vmfit->fitsHelpers) return {};
-  return patchHelpers(patch, grown, kind, env.context->in(ns).limitRanges)
+  return patchHelpers(patch, grown, kind, env.context->in(request.ns).limitRanges)
       .map([](const sizing::HelperFit& fit) { return fit.obstacles; });
 }
 
 }  // namespace
 
-Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env) {
+Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env,
+                   const GateSettings& gate) {
   const auto pod = model::readWith(readPod, *request.object);
   if (!pod) return admitUnchecked(pod.error());
   JsonPatch patch(*request.object);
   const auto helperKind = helperPodOf(pod->labels);
   const auto warnings = checked([&] {
-                          return helperKind ? patchKubeVirtPod(patch, *pod, *helperKind, request.ns, env)
+                          return helperKind ? patchKubeVirtPod(patch, *pod, *helperKind, request, env, gate)
                                             : patchKataPod(patch, pod->spec, pod->annotations,
                                                            sizing::kataContextOf(request.ns, env), env.kata);
                         }).and_then([](auto&& inner) { return inner; });

@@ -53,5 +53,29 @@ certificate:
   secretName: ""
   caBundle: ""
 
+# docs/agent.md explains these.
 agent:
+  # Its pods use the node's process namespace, so the release's namespace must allow privileged pods.
   enabled: false
+  # How long a VM's start waits for the agent. KubeVirt's launcher gives up after 240 s at the earliest.
+  gateSeconds: 60
+  # 0 measures nothing, and takes two of the agent's three capabilities away.
+  sampleSeconds: 30
+  # The kubelet's cgroupRoot. kind uses /kubelet.
+  kubeletCgroupRoot: /
+  statusPort: 8080
+  resources:
+    requests: {cpu: 10m, memory: 32Mi}
+    limits: {memory: 128Mi}
+  priorityClassName: system-node-critical
+  nodeSelector: {kubernetes.io/os: linux}
+  tolerations: [{operator: Exists}]
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
+  podSecurityContext:
+    # Kubernetes gives capabilities to root only.
+    runAsUser: 0
+    seccompProfile: {type: RuntimeDefault}
+    # SELinux keeps an ordinary container from the processes of all others.
+    seLinuxOptions: {type: spc_t}

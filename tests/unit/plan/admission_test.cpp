@@ -4,6 +4,7 @@
 #include <rapidcheck/gtest.h>
 
 #include "plan/patch.h"
+#include "sizing/gate.h"
 #include "sizing/kubevirt/vm_sizing.h"
 #include "unit/support/apply_patch.h"
 #include "unit/support/cluster.h"
@@ -12,6 +13,7 @@ namespace vmfit::plan {
 namespace {
 
 using test::object;
+using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
@@ -94,7 +96,7 @@ struct Cluster {
 
 int arbitraryBelow(int bound) { return *rc::gen::resize(100, rc::gen::inRange(0, bound)); }
 
-Cluster arbitraryCluster() { return {.settings = {.agent = arbitraryBelow(2) == 1}}; }
+Cluster arbitraryCluster() { return {.settings = {{.agent = arbitraryBelow(2) == 1}}}; }
 
 std::string arbitraryVmi(int vdpaInterfaces) {
   const auto memory = *rc::gen::element<std::string>(
@@ -199,14 +201,14 @@ TEST(VmiAdmission, SaysHowMuchRamTheLockLimitWastes) {
 }
 
 TEST(VmiAdmission, WithTheAgentNeitherPadsNorSetsMemLock) {
-  const std::string admitted = Cluster{.settings = {.agent = true}}.admit(vmi(2));
+  const std::string admitted = Cluster{.settings = {{.agent = true}}}.admit(vmi(2));
   EXPECT_EQ(addedOverheadOf(admitted), 1_Gi + 128_Mi);
   EXPECT_FALSE(vmOf(admitted).spec.memory.memLockRequired);
   EXPECT_TRUE(ledgerOf(admitted).gated);
 }
 
 TEST(VmiAdmission, DoesNotCountTwiceBesideTheVdpaPluginsWebhook) {
-  const Cluster cluster{.settings = {.tenantOverheadCap = Bytes(0)}};
+  const Cluster cluster{.settings = {{.tenantOverheadCap = Bytes(0)}}};
   EXPECT_EQ(
       addedOverheadOf(cluster.admit(vmi(2, "reservedOverhead: {addedOverhead: 9Gi, memLock: Required}"))),
       9_Gi);
@@ -222,14 +224,14 @@ TEST(VmiAdmission, DoesNotCountTwiceIfThatWebhookComesLater) {
 }
 
 TEST(VmiAdmission, WithoutAVdpaPolicyThatAmountIsTheTenants) {
-  Cluster cluster{.settings = {.tenantOverheadCap = Bytes(0)}};
+  Cluster cluster{.settings = {{.tenantOverheadCap = Bytes(0)}}};
   cluster.context.clear("OverheadPolicy");
   EXPECT_FALSE(
       cluster.ask(mutate, vmi(2, "reservedOverhead: {addedOverhead: 9Gi, memLock: Required}")).allowed);
 }
 
 TEST(VmiAdmission, HoldsTenantsToTheCap) {
-  const Cluster cluster{.settings = {.tenantOverheadCap = 1_Gi}};
+  const Cluster cluster{.settings = {{.tenantOverheadCap = 1_Gi}}};
   const std::string_view field = "reservedOverhead: {addedOverhead: 512Mi}";
   EXPECT_TRUE(cluster.ask(mutate, cluster.admit(vmi(2, field, "overhead.vmfit.io/a: 512Mi"))).allowed);
   EXPECT_THAT(cluster.ask(mutate, vmi(2, field, "overhead.vmfit.io/a: 513Mi")).reason, HasSubstr("1025Mi"));
@@ -272,6 +274,32 @@ Cluster withQuota(std::string_view namespaceMetadata) {
 
 std::string guestOf(std::string_view size, std::string_view metadata = "") {
   return test::virtualMachine(fmt::format("memory: {{guest: {}}}", size), metadata);
+}
+
+TEST(PodAdmission, AddsTheGateLastAndOnceWhileTheAgentIsEnabled) {
+  Cluster cluster{.settings = {{.agent = true}, {"example/vmfit:1", std::chrono::seconds(45)}}};
+  const std::string ledger = fmt::format("vmfit.io/ledger: '{}'", toJson(ledgerOf(cluster.admit(vmi(2)))));
+  const std::string pod = cluster.admit(launcher(ledger));
+
+  const auto document = manifest::parseJson(pod).value();
+  const manifest::Node& spec = *document.root().find("spec");
+  EXPECT_EQ(model::readWith(model::readPodSpec, spec).value().containers.at(1).resources,
+            sizing::gateContainer().resources);
+  EXPECT_THAT(manifest::toJson(spec.find("containers")->children.back()),
+              AllOf(HasSubstr("example/vmfit:1"), HasSubstr("--time-limit=45s"), HasSubstr("startupProbe")));
+  EXPECT_THAT(cluster.ask(mutate, pod).patch, IsEmpty());
+  EXPECT_THAT(cluster.ask(mutate, launcher("")).patch, IsEmpty());
+  EXPECT_THAT(cluster.ask(mutate, launcher(ledger + ", kubevirt.io/ephemeral-provisioning: 'true'")).patch,
+              IsEmpty());
+  cluster.settings.agent = false;
+  EXPECT_THAT(cluster.ask(mutate, launcher(ledger)).patch, IsEmpty());
+}
+
+TEST(PodAdmission, GrowsComputeBesideTheGateWhereTheFieldIsMissing) {
+  const Cluster cluster{test::contextOf({test::kubevirt("v1.7.0", ""), vdpaPolicy()}), {{.agent = true}}};
+  const std::string ledger = fmt::format("vmfit.io/ledger: '{}'", toJson(ledgerOf(cluster.admit(vmi(2)))));
+  EXPECT_THAT(cluster.admit(launcher(ledger)),
+              AllOf(HasSubstr(R"("memory":"2176Mi")"), HasSubstr("vmfit-gate")));
 }
 
 TEST(VmValidation, OnlyWarnsUnlessTheNamespaceAsksForMore) {

@@ -1,0 +1,42 @@
+{{- if .Values.agent.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: vmfit-agent
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "vmfit.labels" (list . "agent") | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vmfit-agent
+  labels: {{- include "vmfit.labels" (list . "agent") | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods, namespaces]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, create, patch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [kubevirts]
+    verbs: [list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [get, list, watch]
+  - apiGroups: [vmfit.io]
+    resources: [overheadpolicies]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: vmfit-agent
+  labels: {{- include "vmfit.labels" (list . "agent") | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vmfit-agent}
+subjects:
+  - {kind: ServiceAccount, name: vmfit-agent, namespace: {{ .Release.Namespace | quote }}}
+{{- end }}

@@ -1,0 +1,72 @@
+{{- if .Values.agent.enabled }}
+{{- $measures := gt (int .Values.agent.sampleSeconds) 0 }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: vmfit-agent
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "vmfit.labels" (list . "agent") | nindent 4 }}
+spec:
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  selector:
+    matchLabels: {{- include "vmfit.selectorLabels" (list . "agent") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "vmfit.labels" (list . "agent") | fromYaml) .Values.agent.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.agent.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: vmfit-agent
+      enableServiceLinks: false
+      # docs/security.md gives the reason for each privilege.
+      hostPID: true
+      securityContext: {{- toYaml .Values.agent.podSecurityContext | nindent 8 }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- range $key, $value := pick .Values.agent "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{ $key }}: {{- toYaml $value | nindent 8 }}
+      {{- end }}
+      {{- end }}
+      containers:
+        - name: agent
+          image: {{ include "vmfit.image" . | quote }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          args:
+            - agent
+            - --node=$(NODE_NAME)
+            - --status-listen=:{{ .Values.agent.statusPort }}
+            - --log-level={{ .Values.logLevel }}
+            - --cgroup-mount=/node/cgroup
+            - --kubelet-cgroup-root={{ .Values.agent.kubeletCgroupRoot }}
+            - --sample-interval={{ .Values.agent.sampleSeconds }}s
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.agent.statusPort }}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 60
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.agent.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              add: [SYS_RESOURCE{{ if $measures }}, SYS_PTRACE, DAC_READ_SEARCH{{ end }}]
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - {name: cgroup, mountPath: /node/cgroup, readOnly: true}
+      volumes:
+        - name: cgroup
+          hostPath: {path: /sys/fs/cgroup, type: Directory}
+{{- end }}

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "kube/config.h"
+
+namespace vmfit::agent {
+
+struct AgentOptions {
+  std::string node;
+  std::string statusAddress = ":8080";
+  std::string cgroupMount = "/sys/fs/cgroup";
+  std::string kubeletCgroupRoot = "/";
+  /// Zero measures nothing, which takes fewer privileges.
+  std::chrono::milliseconds sampleInterval = std::chrono::seconds(30);
+};
+
+/// Looks after the VMs of one node until SIGTERM or SIGINT. Call it before any other thread is started.
+Result<void> runAgent(const kube::Config& connection, const AgentOptions& options);
+
+}  // namespace vmfit::agent

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <sys/types.h>
+
+#include "agent/directory.h"
+#include "units/amount.h"
+#include "units/result.h"
+
+namespace vmfit::agent {
+
+/// Seconds for which some, or all, of a cgroup's tasks have waited for memory.
+struct Pressure {
+  double some = 0;
+  double full = 0;
+};
+
+/// A pod's or a container's cgroup. Each reading is empty if the cgroup has gone, or is of version 1.
+class Cgroup {
+ public:
+  explicit Cgroup(Directory directory) : directory_(std::move(directory)) {}
+
+  /// In a pod's cgroup, that of the container with this ID, as the pod's status gives it.
+  std::optional<Cgroup> container(std::string_view id) const;
+
+  /// The processes directly in this cgroup; the first `kMostProcesses` of them.
+  std::vector<pid_t> processes() const;
+  /// Also those in the cgroups below it.
+  std::vector<pid_t> allProcesses() const;
+
+  /// Memory that the kernel cannot take back without swap: all that is charged, less caches.
+  std::optional<Bytes> unreclaimable() const;
+  /// `kUnlimited` where there is none.
+  std::optional<Bytes> memoryLimit() const;
+  std::optional<std::int64_t> oomKills() const;
+  std::optional<Pressure> pressure() const;
+
+  /// A launcher has about five. The bound keeps a pod that forks without end from keeping the agent busy.
+  static constexpr std::size_t kMostProcesses = 256;
+
+ private:
+  void collectProcesses(std::vector<pid_t>& found, int& cgroupsLeft) const;
+
+  Directory directory_;
+};
+
+/// The node's cgroups. Paths are worked out from IDs that the API server and the kubelet gave, and never
+/// searched for, so a cgroup that a pod makes and names for itself is not mistaken for another.
+class CgroupTree {
+ public:
+  /// `mount` is the node's /sys/fs/cgroup; `kubeletRoot` is the kubelet's `cgroupRoot`, such as "/".
+  static Result<CgroupTree> open(const std::string& mount, std::string_view kubeletRoot);
+
+  int version() const { return version_; }
+  /// Whether the kubelet's cgroup for all pods is where it should be.
+  bool hasPods() const;
+  /// Under the systemd driver or the cgroupfs one, in any QoS class.
+  std::optional<Cgroup> pod(std::string_view uid) const;
+
+ private:
+  CgroupTree(Directory root, int version, std::vector<std::string> allPods)
+      : root_(std::move(root)), version_(version), allPods_(std::move(allPods)) {}
+  std::optional<Directory> find(const std::vector<std::string>& parts) const;
+
+  Directory root_;
+  int version_;
+  std::vector<std::string> allPods_;
+};
+
+}  // namespace vmfit::agent

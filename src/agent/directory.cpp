@@ -1,0 +1,105 @@
+#include "agent/directory.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+namespace vmfit::agent {
+namespace {
+
+bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\n'; }
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (isOpen()) ::close(number_);
+}
+
+std::optional<Directory> Directory::open(const std::string& path) {
+  Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!descriptor.isOpen()) return std::nullopt;
+  return Directory(std::move(descriptor));
+}
+
+Descriptor Directory::entry(std::string_view name, int flags) const {
+  if (name == ".." || name.find('/') != std::string_view::npos) return Descriptor();
+  return Descriptor(
+      ::openat(descriptor_.number(), std::string(name).c_str(), flags | O_NOFOLLOW | O_CLOEXEC));
+}
+
+std::optional<Directory> Directory::child(std::string_view name) const {
+  Descriptor descriptor = entry(name, O_PATH | O_DIRECTORY);
+  if (!descriptor.isOpen()) return std::nullopt;
+  return Directory(std::move(descriptor));
+}
+
+std::vector<std::string> Directory::childNames() const {
+  std::vector<std::string> names;
+  const Descriptor self = entry(".", O_RDONLY | O_DIRECTORY);
+  alignas(dirent64) std::array<char, 8192> buffer;
+  for (ssize_t size = 0; (size = ::getdents64(self.number(), buffer.data(), buffer.size())) > 0;) {
+    for (const char* at = buffer.data(); at < buffer.data() + size;) {
+      const auto* found = reinterpret_cast<const dirent64*>(at);
+      if (found->d_type == DT_DIR && found->d_name[0] != '.') names.emplace_back(found->d_name);
+      at += found->d_reclen;
+    }
+  }
+  return names;
+}
+
+Descriptor Directory::file(std::string_view name) const { return entry(name, O_RDONLY | O_NONBLOCK); }
+
+std::optional<std::string> Directory::read(std::string_view name, std::size_t most) const {
+  const Descriptor source = file(name);
+  if (!source.isOpen()) return std::nullopt;
+  std::string text;
+  std::array<char, 8192> buffer;
+  while (text.size() <= most) {
+    const ssize_t size = ::read(source.number(), buffer.data(), buffer.size());
+    if (size < 0) return std::nullopt;
+    if (size == 0) return text;
+    text.append(buffer.data(), static_cast<std::size_t>(size));
+  }
+  return std::nullopt;
+}
+
+std::string_view takeUntil(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(taken.size() + 1, text.size()));
+  return taken;
+}
+
+std::string_view takeWord(std::string_view& text) {
+  const auto* start = std::find_if_not(text.begin(), text.end(), isBlank);
+  const auto* end = std::find_if(start, text.end(), isBlank);
+  text = {end, text.end()};
+  return {start, end};
+}
+
+std::optional<std::int64_t> numberIn(std::string_view word, int base) {
+  std::int64_t number = 0;
+  const auto [end, error] = std::from_chars(word.begin(), word.end(), number, base);
+  if (error != std::errc() || end != word.end() || number < 0) return std::nullopt;
+  return number;
+}
+
+std::optional<std::string_view> lineAfter(std::string_view text, std::string_view key) {
+  while (!text.empty()) {
+    const std::string_view line = takeUntil(text, '\n');
+    if (line.size() > key.size() && line.starts_with(key) && isBlank(line[key.size()])) {
+      return line.substr(key.size());
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<std::int64_t> numberAfter(std::string_view text, std::string_view key) {
+  std::optional<std::string_view> rest = lineAfter(text, key);
+  return rest ? numberIn(takeWord(*rest)) : std::nullopt;
+}
+
+}  // namespace vmfit::agent

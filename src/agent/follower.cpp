@@ -1,0 +1,167 @@
+#include "agent/follower.h"
+
+#include <set>
+
+#include "serve/log.h"
+
+namespace vmfit::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMostQueuedEvents = 256;
+constexpr auto kLookupInterval = 100ms;
+
+/// The names that one watch has brought, to tell after a new list which have gone.
+struct Seen {
+  std::set<model::ObjectRef> known;
+  std::set<model::ObjectRef> listed;
+};
+
+}  // namespace
+
+Follower::Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish)
+    : client_(client),
+      node_(std::move(node)),
+      publish_(std::move(publish)),
+      roster_(node_),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+bool Follower::hasListed(const kube::Resource& resource) const {
+  const auto feed = feeds_.find(resource.kind);
+  return feed != feeds_.end() && feed->second.listed;
+}
+
+Result<void> Follower::readiness() const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [kind, feed] : feeds_) {
+    if (!kube::isCurrent(feed.state)) return fail("{}: {} {}", kind, kube::nameOf(feed.state), feed.why);
+  }
+  if (!hasListed(kube::kVirtualMachineInstances)) return fail("starting");
+  return {};
+}
+
+void Follower::update(const std::function<Result<void>()>& change) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<Error> problems;
+  if (const Result<void> done = change(); !done) problems.push_back(done.error());
+  changed_.notify_all();
+
+  // With a part of the context missing, a need would come out too small and its gate open too soon.
+  if (hasListed(kube::kKubeVirts) && hasListed(kube::kOverheadPolicies) &&
+      (!roster_.needsNamespaces() || hasListed(kube::kNamespaces))) {
+    if (Roster::Wards wards = roster_.wards(problems); wards != published_) {
+      published_ = wards;
+      publish_(std::move(wards));
+    }
+  }
+  for (const Error& problem : problems) {
+    serve::log(serve::Level::Warning, "cannot use an object", {{"error", problem.message}});
+  }
+}
+
+std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
+  const std::string_view kind = query.resource.kind;
+  feeds_.try_emplace(kind);
+  const auto seen = std::make_shared<Seen>();
+  const auto put = [this](const manifest::Node& object) { update([&] { return roster_.put(object); }); };
+
+  kube::WatchCallbacks callbacks;
+  callbacks.listStarted = [seen] { seen->listed.clear(); };
+  callbacks.listed = [seen, put](const manifest::Node& object) {
+    seen->known.insert(*seen->listed.insert(referenceTo(object)).first);
+    put(object);
+  };
+  callbacks.listFinished = [this, seen, kind] {
+    update([&] {
+      for (const model::ObjectRef& ref : seen->known) {
+        if (!seen->listed.contains(ref)) roster_.erase(ref);
+      }
+      feeds_[kind].listed = true;
+      return Result<void>();
+    });
+    seen->known = std::exchange(seen->listed, {});
+  };
+  callbacks.changed = [seen, put](const manifest::Node& object) {
+    seen->known.insert(referenceTo(object));
+    put(object);
+  };
+  callbacks.deleted = [this, seen](const manifest::Node& object) {
+    seen->known.erase(referenceTo(object));
+    update([&] {
+      roster_.erase(referenceTo(object));
+      return Result<void>();
+    });
+  };
+  callbacks.stateChanged = [this, kind](kube::WatchState state, std::string_view why) {
+    serve::log(kube::isCurrent(state) ? serve::Level::Info : serve::Level::Warning, "watch changed state",
+               {{"kind", kind}, {"state", kube::nameOf(state)}, {"why", why}});
+    const std::scoped_lock lock(mutex_);
+    feeds_[kind].state = state;
+    feeds_[kind].why = why;
+  };
+  return std::make_unique<kube::Watch>(client_, query, std::move(callbacks));
+}
+
+void Follower::lookUp(const model::ObjectRef& vmi, const std::stop_token& stop) {
+  const auto found = client_.get({kube::kVirtualMachineInstances, vmi.ns, vmi.name}, stop);
+  if (found) {
+    update([&] { return roster_.offer(found->root()); });
+  } else if (!found.error().isNotFound() && !stop.stop_requested()) {
+    serve::log(serve::Level::Warning, "cannot fetch a VMI",
+               {{"vmi", vmi.qualifiedName()}, {"error", found.error().message}});
+  }
+}
+
+void Follower::report(const Ward& ward, kube::Event::Type type, std::string reason, std::string message) {
+  const std::scoped_lock lock(mutex_);
+  if (events_.size() >= kMostQueuedEvents) return;
+  events_.push_back({.about = {kube::kPods, ward.ns, ward.pod},
+                     .uid = ward.podUid,
+                     .type = type,
+                     .reason = std::move(reason),
+                     .message = std::move(message),
+                     .component = "vmfit-agent",
+                     .host = node_});
+  changed_.notify_all();
+}
+
+void Follower::run(const std::stop_token& stop) {
+  // Declared before the lock, because ending a watch waits for callbacks that take it.
+  std::vector<std::unique_ptr<kube::Watch>> watches;
+  std::unique_lock lock(mutex_);
+  for (const kube::Resource& resource : {kube::kKubeVirts, kube::kOverheadPolicies, kube::kRuntimeClasses}) {
+    watches.push_back(watch({resource}));
+  }
+  watches.push_back(watch({.resource = kube::kPods, .fieldSelector = "spec.nodeName=" + node_}));
+  if (!changed_.wait(lock, stop, [this] { return hasListed(kube::kPods); })) return;
+  // KubeVirt labels a VMI with its node only after the gate has opened, and a migrating one only afterwards.
+  // So the watch brings those that run here, and the others are asked for by name.
+  watches.push_back(
+      watch({.resource = kube::kVirtualMachineInstances, .labelSelector = "kubevirt.io/nodeName=" + node_}));
+  if (!changed_.wait(lock, stop, [this] { return hasListed(kube::kVirtualMachineInstances); })) return;
+
+  const auto lacksNamespaces = [this] {
+    return roster_.needsNamespaces() && !feeds_.contains(kube::kNamespaces.kind);
+  };
+  const auto hasWork = [&] { return roster_.hasOpenLookups() || !events_.empty() || lacksNamespaces(); };
+  while (changed_.wait(lock, stop, hasWork) && !stop.stop_requested()) {
+    if (lacksNamespaces()) watches.push_back(watch({kube::kNamespaces}));
+    const std::vector<model::ObjectRef> lookups = roster_.dueLookups(std::chrono::steady_clock::now());
+    std::optional<kube::Event> event;
+    if (!events_.empty()) {
+      event = std::move(events_.front());
+      events_.pop_front();
+    }
+
+    lock.unlock();
+    for (const model::ObjectRef& vmi : lookups) lookUp(vmi, stop);
+    if (const auto recorded = event ? kube::record(client_, *event, stop) : kube::Reply<void>(); !recorded) {
+      serve::log(serve::Level::Warning, "cannot record an Event", {{"error", recorded.error().message}});
+    }
+    lock.lock();
+    changed_.wait_for(lock, stop, kLookupInterval, [this] { return !events_.empty(); });
+  }
+}
+
+}  // namespace vmfit::agent

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <thread>
+
+#include "agent/roster.h"
+#include "kube/event.h"
+#include "kube/watch.h"
+
+namespace vmfit::agent {
+
+/// The agent's side of the API server: keeps a Roster up to date, and sends Events. All waiting on the
+/// network happens on its own threads, so a slow API server never delays a lock limit.
+class Follower {
+ public:
+  /// `publish` is called with every new set of wards, from any of those threads, one call at a time.
+  Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish);
+
+  /// Fails, with the reason, unless every watch is up to date.
+  Result<void> readiness() const;
+  /// Records an Event about a ward's pod in the background.
+  void report(const Ward& ward, kube::Event::Type type, std::string reason, std::string message);
+
+ private:
+  struct Feed {
+    bool listed = false;
+    kube::WatchState state = kube::WatchState::Starting;
+    std::string why;
+  };
+
+  void run(const std::stop_token& stop);
+  std::unique_ptr<kube::Watch> watch(const kube::Query& query);
+  void lookUp(const model::ObjectRef& vmi, const std::stop_token& stop);
+  /// Runs `change` under the lock, and publishes what follows from it.
+  void update(const std::function<Result<void>()>& change);
+  bool hasListed(const kube::Resource& resource) const;
+
+  kube::Client& client_;
+  const std::string node_;
+  const std::function<void(Roster::Wards)> publish_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  Roster roster_;
+  Roster::Wards published_;
+  std::map<std::string_view, Feed> feeds_;  ///< By kind.
+  std::deque<kube::Event> events_;
+  std::jthread thread_;
+};
+
+}  // namespace vmfit::agent

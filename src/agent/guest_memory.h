@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/process.h"
+#include "agent/ward.h"
+
+namespace vmfit::agent {
+
+/// What a hypervisor's process holds.
+struct GuestMemory {
+  Bytes resident;  ///< Guest RAM on ordinary pages, which the memory cgroup is charged for.
+  Bytes huge;      ///< Guest RAM on hugepages, which it is not.
+};
+
+/// Tells the guest's RAM from the hypervisor's own, in a time that does not depend on the guest's size.
+///
+/// smaps would say it directly, but walks each of the guest's pages while it holds the process's mmap_lock,
+/// and one waiting writer then stops every page fault. So this takes the kernel's running total of resident
+/// memory, and subtracts what it finds by walking everything but the guest, in short steps.
+std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest);
+
+/// Memory that is locked, or pinned for devices. A page counts once for each device that pins it.
+std::optional<Bytes> lockedMemoryOf(const Process& process);
+
+}  // namespace vmfit::agent

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <span>
+
+#include "agent/usage.h"
+#include "serve/metrics.h"
+
+namespace vmfit::agent {
+
+/// The latest measurements of a node's VMs. Sampling and scraping may be on different threads.
+class Sampler {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  /// A sample older than `shelfLife` is not shown: reading a process can block, and old is not current.
+  explicit Sampler(Clock::duration shelfLife) : shelfLife_(shelfLife) {}
+
+  /// Measures these wards, and forgets all others.
+  void sample(std::span<const std::shared_ptr<const Ward>> wards, const CgroupTree& cgroups,
+              const Directory& proc);
+  void expose(serve::Scrape& scrape, Clock::time_point now) const;
+
+ private:
+  struct Sample {
+    std::shared_ptr<const Ward> ward;
+    Usage usage;
+    Clock::time_point time;
+  };
+
+  const Clock::duration shelfLife_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Sample> samples_;  ///< By the pod's UID.
+};
+
+}  // namespace vmfit::agent

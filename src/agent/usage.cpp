@@ -1,0 +1,71 @@
+#include "agent/usage.h"
+
+#include <algorithm>
+
+#include "agent/guest_memory.h"
+#include "agent/process.h"
+#include "sizing/kubevirt/overhead.h"
+
+namespace vmfit::agent {
+namespace {
+
+/// The first member of the cgroup that has a hypervisor's name. A pod can mislead this only about itself.
+std::optional<Process> findHypervisor(const Cgroup& cgroup, bool anywhereBelow, const Directory& proc) {
+  const auto members = [&] { return anywhereBelow ? cgroup.allProcesses() : cgroup.processes(); };
+  for (const pid_t pid : members()) {
+    std::optional<Process> process = Process::open(proc, pid);
+    if (!process || process->role() != Process::Role::Hypervisor) continue;
+    // Listed again now that it is held, in case the PID had passed to another pod's.
+    if (const std::vector<pid_t> now = members(); std::ranges::find(now, pid) != now.end()) return process;
+  }
+  return std::nullopt;
+}
+
+std::optional<Bytes> roomUnder(std::optional<Bytes> ceiling, std::optional<Bytes> used, Bytes toCome) {
+  if (ceiling == kUnlimited) return kUnlimited;
+  if (!ceiling || !used) return std::nullopt;
+  return *ceiling - *used - toCome;
+}
+
+void addGuest(Usage& usage, const Ward& ward, const GuestMemory& guest, const Cgroup& pod,
+              const std::optional<Cgroup>& compute) {
+  usage.guestResident = guest.resident + guest.huge;
+  const std::optional<Bytes> used = pod.unreclaimable();
+  // The two readings are a moment apart, and the kernel batches its counters.
+  if (used) usage.overhead = std::max(*used - guest.resident, Bytes());
+
+  const Bytes untouched = guest.huge.isZero() ? std::max(ward.guest.now - guest.resident, Bytes()) : Bytes();
+  const Bytes toCome = untouched + sizing::pageTablesFor(untouched);
+  usage.roomUnderRequest = roomUnder(ward.request, used, toCome);
+  usage.roomUnderLimit = roomUnder(pod.memoryLimit(), used, toCome);
+  if (compute && usage.roomUnderLimit) {
+    const std::optional<Bytes> limit = compute->memoryLimit();
+    const std::optional<Bytes> room =
+        limit == kUnlimited ? limit : roomUnder(limit, compute->unreclaimable(), toCome);
+    usage.roomUnderLimit = room ? std::optional(std::min(*room, *usage.roomUnderLimit)) : std::nullopt;
+  }
+}
+
+Usage measureOrThrow(const Ward& ward, const CgroupTree& cgroups, const Directory& proc) {
+  const std::optional<Cgroup> pod = cgroups.pod(ward.podUid);
+  if (!pod) return {};
+  Usage usage{.oomKills = pod->oomKills(), .pressure = pod->pressure()};
+
+  const std::optional<Cgroup> compute = pod->container(ward.computeId);
+  if (!compute && !ward.isKata()) return usage;
+  const std::optional<Process> hypervisor = findHypervisor(compute ? *compute : *pod, ward.isKata(), proc);
+  if (!hypervisor) return usage;
+
+  usage.lockLimit = hypervisor->softLockLimit();
+  usage.locked = lockedMemoryOf(*hypervisor);
+  if (const auto guest = guestMemoryOf(*hypervisor, ward.guest)) addGuest(usage, ward, *guest, *pod, compute);
+  return usage;
+}
+
+}  // namespace
+
+Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc) {
+  return checked([&] { return measureOrThrow(ward, cgroups, proc); }).value_or(Usage{});
+}
+
+}  // namespace vmfit::agent

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "agent/cgroup.h"
+#include "agent/ward.h"
+
+namespace vmfit::agent {
+
+/// What a VM's pod uses. Whatever could not be read is absent.
+struct Usage {
+  std::optional<Bytes> guestResident;
+  /// All else in the pod that cannot be reclaimed: the hypervisor, helper containers, kernel memory.
+  std::optional<Bytes> overhead;
+  /// What will be left once the guest has touched all its RAM; negative if that will not fit.
+  /// Under the tighter of the compute container's limit and the pod's: `kUnlimited` if there is neither.
+  std::optional<Bytes> roomUnderLimit;
+  std::optional<Bytes> roomUnderRequest;
+  std::optional<Bytes> lockLimit;  ///< The hypervisor's.
+  std::optional<Bytes> locked;
+  std::optional<std::int64_t> oomKills;
+  std::optional<Pressure> pressure;
+};
+
+Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc);
+
+}  // namespace vmfit::agent
