@@ -1,0 +1,136 @@
+"""A real kubelet and containerd in the machine, joined to the control plane on the host."""
+
+import json
+import re
+
+from cluster.harness import eventually
+from cluster.harness.install import NAMESPACE
+from cluster.harness.objects import resource
+
+from .machine import HOST
+
+NAME = "node"
+API_SERVICE = "10.0.0.1"
+IMAGE = {"repository": "localhost/vmfit", "tag": "test", "pullPolicy": "Never"}
+SAMPLE_SECONDS = 5
+PATIENCE = 600  # seconds; emulation is slow, and slower on a busy host
+
+
+def container_status(pod, name):
+    return next((each for each in pod["status"].get("containerStatuses", []) if each["name"] == name), {})
+
+
+class Node:
+    def __init__(self, machine, cluster):
+        self.machine, self.api, self.run = machine, cluster.api, machine.run
+        identity = cluster.authority.issue(f"system:node:{NAME}", groups=["system:nodes"])
+        authority = cluster.authority.cert.read_text()
+        files = {
+            "ca.crt": authority, "node.crt": identity.cert.read_text(), "node.key": identity.key.read_text(),
+            "kubeconfig": cluster.write_kubeconfig(
+                NAME, cluster={"server": f"https://{HOST}:{cluster.port}", "certificate-authority": "ca.crt"},
+                user={"client-certificate": "node.crt", "client-key": "node.key"}).read_text(),
+            "config": json.dumps({
+                "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+                "cgroupDriver": "cgroupfs", "enableServer": False, "makeIPTablesUtilChains": False,
+                "runtimeRequestTimeout": "10m", "localStorageCapacityIsolation": False,
+                "syncFrequency": "10m", "nodeStatusUpdateFrequency": "5m",
+                # A limit that suits a real CPU would starve a program on an emulated one.
+                "cpuCFSQuota": False,
+                "featureGates": {"KubeletCrashLoopBackOffMax": True},
+                "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"}}),
+        }
+        for name, text in files.items():
+            machine.write(f"/etc/kubelet/{name}", text)
+
+        machine.start_containerd()
+        self.run("modprobe virtio_blk")
+        machine.import_image("/dev/vda")
+        self.run(f"""
+            for n in 0 1; do vdpa dev add name vdpa$n mgmtdev vdpasim_net; done
+            chmod 666 /dev/vhost-vdpa-*
+            mkdir -m 777 /var/libvirt-cache
+            echo 127.0.0.1 localhost >/etc/hosts
+            ip address add {API_SERVICE} dev lo""")
+        # In place of kube-proxy.
+        machine.spawn(f"exec socat TCP-LISTEN:443,bind={API_SERVICE},fork TCP:{HOST}:{cluster.port}")
+        machine.spawn("GOGC=400 exec nice kubelet --config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
+                      "--node-ip 10.0.2.15 --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
+
+        cluster.create_namespace(NAMESPACE)
+        self.api.apply(resource("v1", "ConfigMap", "kube-root-ca.crt", NAMESPACE, data={"ca.crt": authority}))
+        eventually(self._ready, PATIENCE)
+
+    def _ready(self):
+        node = self.api.find("Node", NAME) or {}
+        return any((each["type"], each["status"]) == ("Ready", "True")
+                   for each in node.get("status", {}).get("conditions", []))
+
+    def logs(self):
+        return self.run("tail -n 40 /var/log/kubelet.log /var/log/pods/*/*/*.log || true")
+
+
+class Pod:
+    """Bound to the node by the test, since there is no scheduler."""
+
+    def __init__(self, node, manifest, api=None):
+        self.node = node
+        manifest["spec"]["nodeName"] = NAME
+        self.created = (api or node.api).create(manifest)
+        self.namespace, self.name, self.uid = (self.created["metadata"][key]
+                                               for key in ("namespace", "name", "uid"))
+        self.cgroup = f"/sys/fs/cgroup/kubepods/{self.created['status']['qosClass'].lower()}/pod{self.uid}"
+
+    def now(self):
+        return self.node.api.get("Pod", self.name, self.namespace)
+
+    def status(self, container):
+        return container_status(self.now(), container)
+
+    def wait_until_running(self, container):
+        eventually(lambda: "running" in self.status(container).get("state", {}), PATIENCE)
+
+    def events(self):
+        found = self.node.api.list("Event", self.namespace, fieldSelector=f"involvedObject.uid={self.uid}")
+        return [(each["type"], each["reason"], each["message"]) for each in found]
+
+    def pid(self, container, name):
+        identity = self.status(container)["containerID"].partition("//")[2]
+        return int(self.node.run(f"""
+            for pid in $(cat {self.cgroup}/{identity}/cgroup.procs); do
+              if grep -q ^{name} /proc/$pid/comm; then echo $pid; break; fi
+            done"""))
+
+    def lock_limit(self, container, name):
+        """The soft and the hard one."""
+        limits = self.node.run(f"cat /proc/{self.pid(container, name)}/limits")
+        return tuple(map(int, re.search(r"Max locked memory +(\d+) +(\d+)", limits).groups()))
+
+    def delete(self):
+        self.node.api.request("DELETE", self.node.api.path("Pod", self.name, self.namespace),
+                              gracePeriodSeconds=1)
+        eventually(lambda: not self.node.api.find("Pod", self.name, self.namespace), PATIENCE)
+
+
+class Agent(Pod):
+    """The pod that the chart's DaemonSet would get on this node."""
+
+    def __init__(self, node, installation):
+        template = installation.manifest("DaemonSet", "vmfit-agent")["spec"]["template"]
+        super().__init__(node, resource("v1", "Pod", "vmfit-agent", NAMESPACE, template["metadata"]["labels"],
+                                        spec=template["spec"]))
+        eventually(lambda: self.status("agent").get("ready"), PATIENCE)
+
+    def kill(self):
+        """The kubelet starts it again."""
+        def killed():
+            self.node.run(f"kill -KILL {self.pid('agent', 'vmfit')}")
+            return True
+
+        eventually(killed, PATIENCE, ignoring=[ValueError, KeyError])
+
+    def readings(self, pod):
+        """The series about a pod, by name without the common prefix."""
+        text = self.node.run(f"wget -qO- http://{self.now()['status']['podIP']}:8080/metrics")
+        series = re.findall(rf'^vmfit_vm_(\w+)\{{.*pod="{pod.name}".*\}} (\S+)$', text, re.MULTILINE)
+        return {name: float(value) for name, value in series}
