@@ -43,6 +43,32 @@ constexpr auto kLinger = 1s;
 constexpr MetricName kRefused{"vmfit_http_refused_total",
                               "Requests and connections that broke a limit, by cause."};
 
+/// A handshake under way holds several times the memory of a connection, so a crowd takes turns. All
+/// places are given out anew at each sweep, so that clients which stall cannot keep them.
+class HandshakeGate {
+ public:
+  static constexpr int kPlaces = 32;
+
+  explicit HandshakeGate(asio::io_context& context) : queue_(context, Clock::time_point::max()) {}
+
+  Task<void> enter() {
+    boost::system::error_code admitted;
+    if (free_ > 0)
+      --free_;
+    else
+      co_await queue_.async_wait(asio::redirect_error(asio::use_awaitable, admitted));
+  }
+
+  void admit(int count) {
+    while (count > 0 && queue_.cancel_one() > 0) --count;
+    free_ = std::min(free_ + count, kPlaces);
+  }
+
+ private:
+  asio::steady_timer queue_;  // never expires
+  int free_ = kPlaces;
+};
+
 struct Connection {
   Connection(asio::io_context& context, int descriptor, const TlsIdentity* identity)
       : socket(context, descriptor), stream(descriptor, identity) {}
@@ -69,12 +95,19 @@ struct Connection {
     co_return !error && !interrupted;
   }
 
-  Task<bool> handshake() {
-    for (Wait event = Wait::Readable; event != Wait::Nothing; event = stream.handshake().wait) {
-      const bool alive = co_await wait(event);
-      if (!alive) co_return false;
+  Task<bool> handshake(HandshakeGate& gate) {
+    bool alive = co_await wait(Wait::Readable);
+    if (!alive) co_return false;
+    co_await gate.enter();
+    Wait event = stream.handshake().wait;
+    const bool holdsPlace = stream.hasAnswered();
+    if (!holdsPlace) gate.admit(1);
+    while (alive && event != Wait::Nothing) {
+      alive = co_await wait(event);
+      if (alive) event = stream.handshake().wait;
     }
-    co_return true;
+    if (holdsPlace) gate.admit(1);
+    co_return alive;
   }
 
   /// Adds to `input`, by way of a buffer that all connections share.
@@ -183,6 +216,7 @@ class Server::Loop {
     while (!stoppedAt_ || !connections_.empty()) {
       timer.expires_after(kSweepInterval);
       co_await timer.async_wait(asio::use_awaitable);
+      handshakes_.admit(HandshakeGate::kPlaces);
       const Clock::time_point now = Clock::now();
       const bool closeIdle = stoppedAt_ && now > *stoppedAt_ + kLinger;
       for (Connection& connection : connections_) {
@@ -194,7 +228,8 @@ class Server::Loop {
 
   Task<void> converse(Connection& connection) {
     connection.allow(options_.limits.transfer);
-    const bool secured = co_await connection.handshake();
+    bool secured = true;
+    if (options_.identity) secured = co_await connection.handshake(handshakes_);
     if (!secured) {
       count("handshake");
       co_return;
@@ -272,6 +307,7 @@ class Server::Loop {
   asio::io_context context_{1};
   asio::thread_pool largeRequests_{1};
   Socket listener_;
+  HandshakeGate handshakes_{context_};
   std::list<Connection> connections_;
   std::size_t largeBytesInUse_ = 0;
   std::optional<Clock::time_point> stoppedAt_;

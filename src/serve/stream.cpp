@@ -63,7 +63,6 @@ std::optional<kube::Time> TlsIdentity::expiry() const {
 Stream::~Stream() { SSL_free(tls_); }
 
 Stream::Progress Stream::handshake() {
-  if (!identity_) return {};
   if (!tls_) {
     const std::scoped_lock lock(identity_->mutex_);
     if (identity_->context_) tls_ = SSL_new(identity_->context_.get());
@@ -81,6 +80,8 @@ Stream::Progress Stream::write(std::string_view bytes) {
   if (tls_) return progressOfTls(SSL_write(tls_, bytes.data(), static_cast<int>(bytes.size())));
   return progressOfSocket(send(socket_, bytes.data(), bytes.size(), MSG_NOSIGNAL), Wait::Writable);
 }
+
+bool Stream::hasAnswered() const { return tls_ != nullptr && BIO_number_written(SSL_get_wbio(tls_)) > 0; }
 
 bool Stream::hasBuffered() const { return tls_ != nullptr && SSL_has_pending(tls_) == 1; }
 

@@ -47,9 +47,12 @@ class Stream {
   Stream(const Stream&) = delete;
   ~Stream();
 
+  /// Only with TLS.
   Progress handshake();
   Progress read(std::span<char> buffer);
   Progress write(std::string_view bytes);
+  /// Whether the handshake has come far enough for us to answer.
+  bool hasAnswered() const;
   /// Whether a read may succeed although the socket is not readable.
   bool hasBuffered() const;
   /// Tells the peer that nothing more will come. Reads then yield what it still sends, undeciphered.

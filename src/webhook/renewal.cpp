@@ -20,7 +20,9 @@ std::string Keyring::bundle() const {
 
 const Certificate& Keyring::serving(kube::Time now, bool published) const {
   if (!previous || previous->validity.until <= now) return *newest;
-  const kube::Time handover = newest->validity.from + (previous->validity.until - newest->validity.from) / 2;
+  // The previous one leaves the bundle at the next renewal, which is near if the lifetime was shortened.
+  const auto [from, until] = newest->validity;
+  const kube::Time handover = from + std::min(previous->validity.until - from, (until - from) / 3) / 2;
   return published && now >= handover ? *newest : *previous;
 }
 

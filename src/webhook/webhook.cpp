@@ -3,8 +3,7 @@
 #include <atomic>
 #include <thread>
 
-#include <malloc.h>
-
+#include "serve/footprint.h"
 #include "serve/log.h"
 #include "serve/server.h"
 #include "serve/termination.h"
@@ -14,16 +13,11 @@
 namespace vmfit::webhook {
 namespace {
 
+constexpr auto kStartupInterval = std::chrono::milliseconds(50);
 constexpr auto kTrimInterval = std::chrono::seconds(2);
 constexpr serve::MetricName kExpiry{"vmfit_certificate_expiry_timestamp_seconds",
                                     "When the certificate that is being served expires."};
 constexpr serve::MetricName kConnections{"vmfit_http_connections", "Open connections to the webhook."};
-
-/// By default glibc gives each of our mostly idle threads a heap, and keeps what a large list once needed.
-void keepHeapSmall() {
-  mallopt(M_ARENA_MAX, 1);               // NOLINT(concurrency-mt-unsafe): no thread has started
-  mallopt(M_MMAP_THRESHOLD, 256 << 10);  // NOLINT(concurrency-mt-unsafe)
-}
 
 void report(serve::Scrape& scrape, const serve::Server& server, const serve::TlsIdentity& identity) {
   scrape.gauge(kConnections, {}, static_cast<double>(server.connections()));
@@ -34,7 +28,7 @@ void report(serve::Scrape& scrape, const serve::Server& server, const serve::Tls
 }  // namespace
 
 Result<void> run(const Options& options, kube::Config config) {
-  keepHeapSmall();
+  serve::keepHeapSmall();
   serve::Termination termination;
   serve::TlsIdentity identity;
   if (options.certificate.secret.empty())
@@ -52,19 +46,21 @@ Result<void> run(const Options& options, kube::Config config) {
   });
 
   std::atomic<bool> draining = false;
-  const Result<serve::Server> status =
-      serve::serveStatus(options.statusListen, metrics, [&]() -> Result<void> {
-        if (draining) return fail("shutting down");
-        if (const auto view = cache.view(); !view) return fail("not ready, because {}", view.error().message);
-        if (!identity.expiry()) return fail("not ready, because it has no certificate yet");
-        return {};
-      });
+  const auto ready = [&]() -> Result<void> {
+    if (draining) return fail("shutting down");
+    if (const auto view = cache.view(); !view) return fail("not ready, because {}", view.error().message);
+    if (!identity.expiry()) return fail("not ready, because it has no certificate yet");
+    return {};
+  };
+  const Result<serve::Server> status = serve::serveStatus(options.statusListen, metrics, ready);
   if (!status) return fail(status.error());
   const std::jthread keeper(
       [&](const std::stop_token& stop) { keepCertificate(options.certificate, client, identity, stop); });
   serve::log(serve::Level::Info, "listening", {{"port", server->port()}, {"statusPort", status->port()}});
 
-  while (!termination.waitFor(kTrimInterval)) malloc_trim(0);
+  while (!ready() && !termination.waitFor(kStartupInterval)) continue;
+  serve::releaseStartupPages();
+  while (!termination.waitFor(kTrimInterval)) serve::trimHeap();
 
   serve::log(serve::Level::Info, "draining", {{"milliseconds", options.drain.count()}});
   draining = true;

@@ -151,7 +151,8 @@ class RealKubeVirt(KubeVirt):
             process = cluster.spawn(program, [
                 folder / program, "--listen=127.0.0.1", f"--port={port}", *flags,
                 f"--kubeconfig={cluster.write_kubeconfig(program, token)}"])
-            process.wait_until(lambda: socket.create_connection(("127.0.0.1", port)).close() is None)
+            # virt-api computes its OpenAPI schema before it listens.
+            process.wait_until(lambda: socket.create_connection(("127.0.0.1", port)), timeout=600)
             return port
 
         port = spawn("virt-api", "apiserver", f"--tls-cert-file={cert}", f"--tls-key-file={key}",
