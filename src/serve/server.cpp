@@ -47,7 +47,7 @@ constexpr MetricName kRefused{"vmfit_http_refused_total",
 /// places are given out anew at each sweep, so that clients which stall cannot keep them.
 class HandshakeGate {
  public:
-  static constexpr int kPlaces = 32;
+  static constexpr int kPlaces = 8;
 
   explicit HandshakeGate(asio::io_context& context) : queue_(context, Clock::time_point::max()) {}
 
@@ -118,7 +118,13 @@ struct Connection {
       if (!alive) co_return false;
       progress = stream.read(scratch);
     }
-    input.append(scratch.data(), progress.bytes);
+    // A request comes as several records. Taking turns between them would keep every buffer in use at once.
+    std::size_t size = progress.bytes;
+    while (progress.bytes > 0 && size < scratch.size() && stream.hasBuffered()) {
+      progress = stream.read(scratch.subspan(size));
+      size += progress.bytes;
+    }
+    input.append(scratch.data(), size);
     co_return true;
   }
 

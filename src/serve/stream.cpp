@@ -68,7 +68,10 @@ Stream::Progress Stream::handshake() {
     if (identity_->context_) tls_ = SSL_new(identity_->context_.get());
     if (!tls_ || SSL_set_fd(tls_, socket_) != 1) return {0, Wait::Closed};
   }
-  return {0, progressOfTls(SSL_accept(tls_)).wait};
+  const Wait wait = progressOfTls(SSL_accept(tls_)).wait;
+  // OpenSSL would keep the handshake's buffers until the first request.
+  if (wait == Wait::Nothing && !hasBuffered()) SSL_free_buffers(tls_);
+  return {0, wait};
 }
 
 Stream::Progress Stream::read(std::span<char> buffer) {
