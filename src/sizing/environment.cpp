@@ -14,7 +14,7 @@ Result<Release> observedRelease(const model::KubeVirtConfig& kubevirt,
                                 std::vector<std::string>& assumptions) {
   const std::string& observed = kubevirt.observedVersion;
   if (observed.empty()) {
-    const Release newest = newestRelease();
+    Release newest = newestRelease();
     assumptions.push_back(
         fmt::format("KubeVirt {}, the newest release; choose with --kubevirt-version", newest.name));
     return newest;

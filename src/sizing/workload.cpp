@@ -4,7 +4,8 @@ namespace vmfit::sizing {
 
 bool isSizable(const model::Workload& workload, const Environment& env) {
   const auto* pod = workload.pod();
-  return !pod || isKata(pod->spec.runtimeClass, env.context->runtimeClass(pod->spec.runtimeClass), env.kata);
+  return pod == nullptr ||
+         isKata(pod->spec.runtimeClass, env.context->runtimeClass(pod->spec.runtimeClass), env.kata);
 }
 
 KataContext kataContextOf(std::string_view ns, const Environment& env) {
