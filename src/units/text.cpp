@@ -1,6 +1,7 @@
 #include "units/text.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -9,6 +10,22 @@
 
 namespace vmfit {
 namespace {
+
+/// Which letters occur, in either case.
+std::uint32_t lettersOf(std::string_view text) {
+  std::uint32_t letters = 0;
+  for (const char c : text) letters |= 1U << (static_cast<unsigned char>(c) & 31U);
+  return letters;
+}
+
+/// Never above the edit distance, and far cheaper: every field of every pod is held against some names.
+std::size_t leastDistance(std::string_view a, std::string_view b) {
+  const std::uint32_t inA = lettersOf(a);
+  const std::uint32_t inB = lettersOf(b);
+  const auto unshared =
+      static_cast<std::size_t>(std::max(std::popcount(inA & ~inB), std::popcount(inB & ~inA)));
+  return std::max(unshared, std::max(a.size(), b.size()) - std::min(a.size(), b.size()));
+}
 
 /// Insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
 std::size_t editDistance(std::string_view a, std::string_view b) {
@@ -84,11 +101,12 @@ std::string counted(std::int64_t count, std::string_view noun) {
 std::string_view nearest(std::string_view name, std::span<const std::string_view> known) {
   constexpr std::size_t kLongestName = 128;
   if (name.size() > kLongestName) return {};
-  const std::string lower = lowercase(name);
+
   std::string_view best;
   std::size_t bestDistance = std::max<std::size_t>(name.size() / 3, 1) + 1;
   for (const auto candidate : known) {
-    const auto distance = editDistance(lower, lowercase(candidate));
+    if (leastDistance(name, candidate) >= bestDistance) continue;
+    const auto distance = editDistance(lowercase(name), lowercase(candidate));
     if (distance < bestDistance) {
       best = candidate;
       bestDistance = distance;
