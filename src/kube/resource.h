@@ -13,11 +13,8 @@ struct Resource {
 };
 
 inline constexpr Resource kEvents{"v1", "Event", "events"};
-inline constexpr Resource kLimitRanges{"v1", "LimitRange", "limitranges"};
 inline constexpr Resource kNamespaces{"v1", "Namespace", "namespaces"};
-inline constexpr Resource kNodes{"v1", "Node", "nodes"};
 inline constexpr Resource kPods{"v1", "Pod", "pods"};
-inline constexpr Resource kResourceQuotas{"v1", "ResourceQuota", "resourcequotas"};
 inline constexpr Resource kSecrets{"v1", "Secret", "secrets"};
 inline constexpr Resource kRuntimeClasses{"node.k8s.io/v1", "RuntimeClass", "runtimeclasses"};
 inline constexpr Resource kMutatingWebhooks{"admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration",
@@ -26,18 +23,8 @@ inline constexpr Resource kValidatingWebhooks{
     "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"};
 
 inline constexpr Resource kKubeVirts{"kubevirt.io/v1", "KubeVirt", "kubevirts"};
-inline constexpr Resource kVirtualMachines{"kubevirt.io/v1", "VirtualMachine", "virtualmachines"};
 inline constexpr Resource kVirtualMachineInstances{"kubevirt.io/v1", "VirtualMachineInstance",
                                                    "virtualmachineinstances"};
-inline constexpr std::string_view kInstancetypeApi = "instancetype.kubevirt.io/v1beta1";
-inline constexpr Resource kInstancetypes{kInstancetypeApi, "VirtualMachineInstancetype",
-                                         "virtualmachineinstancetypes"};
-inline constexpr Resource kClusterInstancetypes{kInstancetypeApi, "VirtualMachineClusterInstancetype",
-                                                "virtualmachineclusterinstancetypes"};
-inline constexpr Resource kPreferences{kInstancetypeApi, "VirtualMachinePreference",
-                                       "virtualmachinepreferences"};
-inline constexpr Resource kClusterPreferences{kInstancetypeApi, "VirtualMachineClusterPreference",
-                                              "virtualmachineclusterpreferences"};
 
 inline constexpr Resource kOverheadPolicies{"vmfit.io/v1alpha1", "OverheadPolicy", "overheadpolicies"};
 
