@@ -13,6 +13,8 @@ using manifest::Document;
 using manifest::Node;
 
 constexpr int kPageSize = 500;
+/// Any tenant can store objects of which 500 are too much for one reply. This many never are.
+constexpr int kSmallPageSize = 4;
 /// A page holds many objects, and so gets more room than one document.
 constexpr manifest::ParseOptions kReplyLimits{.mostValues = 4 * manifest::kMostValues,
                                               .mostTextBytes = kMostResponseBytes};
@@ -82,6 +84,12 @@ void visitWithKind(const Node& item, const Resource& resource, const ObjectVisit
   if (!item.find("apiVersion"))
     members.push_back({.type = Node::Type::String, .key = "apiVersion", .text = resource.apiVersion});
   visit({.type = Node::Type::Map, .children = members});
+}
+
+/// In bytes, or in the number of its values.
+bool isTooLarge(const ApiError& error) {
+  return error.code == 0 && (error.message.find("larger than") != std::string::npos ||
+                             error.message.find("more than") != std::string::npos);
 }
 
 }  // namespace
@@ -156,10 +164,15 @@ Reply<Document> Client::get(const Address& address, const std::stop_token& stop)
 Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop) {
   const Reply<std::string> path = queryPath(query);
   if (!path) return path;
+  int pageSize = kPageSize;
   for (std::string token;;) {
     const std::string next = token.empty() ? "" : "&continue=" + percentEncoded(token);
     const Reply<Document> page =
-        call("GET", fmt::format("{}limit={}{}", *path, kPageSize, next), "", "", stop);
+        call("GET", fmt::format("{}limit={}{}", *path, pageSize, next), "", "", stop);
+    if (!page && isTooLarge(page.error()) && pageSize > kSmallPageSize) {
+      pageSize = std::max(pageSize / 10, kSmallPageSize);
+      continue;
+    }
     if (!page) return tl::unexpected(page.error());
     const Node& root = page->root();
     const Node* items = root.find("items");

@@ -71,6 +71,11 @@ def test_without_the_agent_the_least_padding_buys_it(vmfit, ratio):
     assert vmfit.explain(router(one_less), cluster).item["kubevirtMemlockBytes"] < 17 * GI
 
 
+def test_the_agent_gates_a_vdpa_vm_that_has_no_policy(vmfit):
+    item = vmfit.explain(router(), installation(agent="true")).item
+    assert (item["memlockNeededBytes"], item["memlockProvider"]) == (17 * GI, "agent")
+
+
 def test_the_amounts_of_a_policy_add_up(vmfit):
     amounts = {"perVM": "1Gi", "perDevice": "100Mi", "perVCPU": "10Mi", "perGuestGiB": "2Mi"}
     item = vmfit.explain(vm(guest="4608Mi", cpu={"cores": 3}, devices=gpus(2)),

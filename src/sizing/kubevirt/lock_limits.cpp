@@ -81,6 +81,7 @@ LockingDomain lockingDomainOf(const VmiSpec& vmi, const Policies& policies, cons
       ++domain.separateDevices;
     }
   }
+  domain.separateDevices += undeclaredVdpaInterfaces(vmi, policies);
   const bool anyLocks =
       std::ranges::any_of(policies, [](const auto* policy) { return policy->locks != Locks::None; });
   if (anyLocks && lockedCopies(domain) == 0) domain.separateDevices = 1;

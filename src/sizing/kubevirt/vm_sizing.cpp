@@ -83,8 +83,7 @@ LockRoute routeOf(const LockLimits& lock, const model::Ledger& ledger) {
 void sizeLock(VmSizing& sizing, const model::Vm& vm, const Policies& policies, const Environment& env) {
   const VmiSpec& vmi = sizing.vmi;
   LockingDomain domain = lockingDomainOf(vmi, policies, env);
-  if (const auto vdpa = undeclaredVdpaInterfaces(vmi, policies); vdpa > 0) {
-    domain.separateDevices += vdpa;
+  if (undeclaredVdpaInterfaces(vmi, policies) > 0) {
     sizing.assumptions.emplace_back(
         "a binding plugin with \"vdpa\" in its name locks the guest once for each interface");
   }

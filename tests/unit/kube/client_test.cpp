@@ -111,6 +111,12 @@ TEST(Client, FollowsPagesAndGivesItemsTheirKind) {
                   HasSubstr("&limit=500&continue=x%2Fy%3D ")));
 }
 
+TEST(Client, AsksForSmallerPagesWhenOneIsTooLarge) {
+  ScriptedServer server({reply(200, std::string(kMostResponseBytes + 1, ' ')), page("a")});
+  EXPECT_TRUE(Client(server.config).list({kPods}, [](const Node& /*item*/) {}));
+  EXPECT_THAT(server.requests(), ElementsAre(HasSubstr("limit=500 "), HasSubstr("limit=50 ")));
+}
+
 TEST(Client, ANameCannotReachAnotherObject) {
   ScriptedServer server({reply(200, "{}")});
   Client client(server.config);
