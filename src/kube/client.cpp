@@ -89,7 +89,7 @@ void visitWithKind(const Node& item, const Resource& resource, const ObjectVisit
 /// In bytes, or in the number of its values.
 bool isTooLarge(const ApiError& error) {
   return error.code == 0 && (error.message.find("larger than") != std::string::npos ||
-                             error.message.find("more than") != std::string::npos);
+                             error.message.find("over the limit") != std::string::npos);
 }
 
 }  // namespace
