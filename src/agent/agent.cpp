@@ -5,6 +5,8 @@
 #include <mutex>
 #include <thread>
 
+#include <malloc.h>
+
 #include "agent/follower.h"
 #include "agent/lock_keeper.h"
 #include "agent/sampler.h"
@@ -145,6 +147,9 @@ class LockRounds {
 }  // namespace
 
 Result<void> runAgent(const kube::Config& connection, const AgentOptions& options) {
+  // Else each thread keeps an arena as large as the largest list or scrape that it has handled.
+  mallopt(M_ARENA_MAX, 1);               // NOLINT(concurrency-mt-unsafe): no thread has started
+  mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe)
   serve::Termination termination;
   const Result<CgroupTree> cgroups = CgroupTree::open(options.cgroupMount, options.kubeletCgroupRoot);
   if (!cgroups) return fail(cgroups.error());

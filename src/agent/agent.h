@@ -13,7 +13,7 @@ struct AgentOptions {
   std::string cgroupMount = "/sys/fs/cgroup";
   std::string kubeletCgroupRoot = "/";
   /// Zero measures nothing, which takes fewer privileges.
-  std::chrono::milliseconds sampleInterval = std::chrono::seconds(30);
+  std::chrono::milliseconds sampleInterval = std::chrono::seconds(60);
 };
 
 /// Looks after the VMs of one node until SIGTERM or SIGINT. Call it before any other thread is started.

@@ -13,7 +13,7 @@ namespace {
 struct AgentFlags {
   agent::AgentOptions options;
   kube::ConnectionFlags connection;
-  std::string sampleInterval = "30s";
+  std::string sampleInterval = "60s";
   std::string logLevel = "info";
 };
 
@@ -59,7 +59,7 @@ Command agentCommand() {
                 {"--status-listen", &options.statusAddress, "For probes and metrics (:8080)", "ADDRESS"},
                 {"--cgroup-mount", &options.cgroupMount, "The node's cgroups (/sys/fs/cgroup)", "DIR"},
                 {"--kubelet-cgroup-root", &options.kubeletCgroupRoot, "The kubelet's cgroupRoot (/)", "PATH"},
-                {"--sample-interval", &flags->sampleInterval, "Between measurements (30s); 0 for none",
+                {"--sample-interval", &flags->sampleInterval, "Between measurements (60s); 0 for none",
                  "TIME"},
                 {"--log-level",
                  &flags->logLevel,

@@ -15,6 +15,8 @@ using manifest::Node;
 constexpr int kPageSize = 500;
 /// Any tenant can store objects of which 500 are too much for one reply. This many never are.
 constexpr int kSmallPageSize = 4;
+/// The node agent selects its pods by field, and a page of them is most of its peak memory.
+constexpr int kSelectedPageSize = 25;
 /// A page holds many objects, and so gets more room than one document.
 constexpr manifest::ParseOptions kReplyLimits{.mostValues = 4 * manifest::kMostValues,
                                               .mostTextBytes = kMostResponseBytes};
@@ -164,7 +166,7 @@ Reply<Document> Client::get(const Address& address, const std::stop_token& stop)
 Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop) {
   const Reply<std::string> path = queryPath(query);
   if (!path) return path;
-  int pageSize = kPageSize;
+  int pageSize = query.fieldSelector.starts_with("spec.nodeName=") ? kSelectedPageSize : kPageSize;
   for (std::string token;;) {
     const std::string next = token.empty() ? "" : "&continue=" + percentEncoded(token);
     const Reply<Document> page =

@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 
 from cluster.harness import eventually
 from cluster.harness.install import NAMESPACE
@@ -54,15 +55,20 @@ class Node:
             ip address add {API_SERVICE} dev lo""")
         # In place of kube-proxy.
         machine.spawn(f"exec socat TCP-LISTEN:443,bind={API_SERVICE},fork TCP:{HOST}:{cluster.port}")
-        machine.spawn("GOGC=400 exec nice kubelet --config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
-                      "--node-ip 10.0.2.15 --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
+        # At its usual priority, its periodic work would leave the pods little of an emulated CPU.
+        self._kubelet = machine.spawn(
+            "renice 10 -p $$; GOGC=400 exec kubelet "
+            "--config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
+            "--node-ip 10.0.2.15 --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
 
         cluster.create_namespace(NAMESPACE)
         self.api.apply(resource("v1", "ConfigMap", "kube-root-ca.crt", NAMESPACE, data={"ca.crt": authority}))
-        eventually(self._ready, PATIENCE)
+        eventually(lambda: time.sleep(2) or self._ready(), PATIENCE)
 
     def _ready(self):
         node = self.api.find("Node", NAME) or {}
+        if self.machine.call("guest-exec-status", pid=self._kubelet)["exited"]:
+            raise RuntimeError(f"the kubelet has ended:\n{self.logs()}")
         return any((each["type"], each["status"]) == ("Ready", "True")
                    for each in node.get("status", {}).get("conditions", []))
 

@@ -60,7 +60,7 @@ agent:
   # How long a VM's start waits for the agent. KubeVirt's launcher gives up after 240 s at the earliest.
   gateSeconds: 60
   # 0 measures nothing, and takes two of the agent's three capabilities away.
-  sampleSeconds: 30
+  sampleSeconds: 60
   # The kubelet's cgroupRoot. kind uses /kubelet.
   kubeletCgroupRoot: /
   statusPort: 8080
