@@ -58,6 +58,7 @@ def passes(sources: list[str], compiler_and_flags: Flags) -> bool:
             done = subprocess.run([TIDY, "--quiet", f"--config={configuration}", str(unit), "--", *flags],
                                   capture_output=True, text=True)
             passed = done.returncode == 0
+            print(f"clang-tidy: {Path(sources[0]).parent.name}, {len(sources)} files", flush=True)
             print("" if passed else done.stdout or done.stderr, end="", flush=True)
     if passed:
         record.touch()
