@@ -74,7 +74,7 @@ std::string_view takeUntil(std::string_view& text, char separator) {
 }
 
 std::string_view takeWord(std::string_view& text) {
-  const auto* start = std::find_if_not(text.begin(), text.end(), isBlank);
+  const auto* start = std::ranges::find_if_not(text, isBlank);
   const auto* end = std::find_if(start, text.end(), isBlank);
   text = {end, text.end()};
   return {start, end};

@@ -198,7 +198,7 @@ Result<std::optional<Ward>> Roster::launcherWard(const Entry& entry) const {
 Result<std::optional<Ward>> Roster::kataWard(const Entry& entry) const {
   const model::PodSpec& pod = entry.kata->spec;
   const model::RuntimeClass* runtimeClass = context_.runtimeClass(pod.runtimeClass);
-  if (!runtimeClass || !sizing::isKata(pod.runtimeClass, runtimeClass, {})) return std::nullopt;
+  if (runtimeClass == nullptr || !sizing::isKata(pod.runtimeClass, runtimeClass, {})) return std::nullopt;
   const Result<sizing::KataProfile> profile = sizing::kataProfileOf(pod, runtimeClass, {});
   if (!profile) return fail(profile.error());
   const auto sized = checked([&] { return sizing::sizeGuest(pod, entry.kata->annotations, *profile); });

@@ -50,7 +50,7 @@ void addGate(JsonPatch& patch, const manifest::Node& pod, model::PodSpec& spec,
              const GateSettings& settings) {
   const manifest::Node* written = pod.find("spec");
   const manifest::Node* containers = written ? written->find("containers") : nullptr;
-  if (!containers || spec.find(sizing::kGateContainer)) return;
+  if (containers == nullptr || spec.find(sizing::kGateContainer) != nullptr) return;
 
   // Last, so that the kubelet starts it after `compute`.
   std::string list;
