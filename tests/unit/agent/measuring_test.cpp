@@ -222,7 +222,8 @@ char* mapBlock(Bytes size, Bytes touched, int sharing = MAP_PRIVATE) {
   auto* block =
       static_cast<char*>(::mmap(nullptr, length(size + 4_Mi), PROT_NONE, MAP_PRIVATE | kAnonymous, -1, 0));
   block += length(2_Mi) - reinterpret_cast<std::uintptr_t>(block) % length(2_Mi);
-  (void)::mmap(block, length(size), PROT_READ | PROT_WRITE, sharing | kAnonymous | MAP_FIXED, -1, 0);
+  if (::mmap(block, length(size), PROT_READ | PROT_WRITE, sharing | kAnonymous | MAP_FIXED, -1, 0) != block)
+    ::_exit(1);
   std::memset(block, 1, length(touched));
   return block;
 }
