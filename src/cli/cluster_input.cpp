@@ -51,6 +51,18 @@ Result<void> ClusterInput::readIfAllowed(const Kind& kind, const kube::Query& qu
   return listed ? Result<void>() : tolerate(kind, listed.error());
 }
 
+Result<void> ClusterInput::readNamespaces(const Kind& kind, const std::set<std::string>& names) {
+  for (const std::string& name : names) {
+    const auto object = client_.get({resourceOf(kind), "", name});
+    if (object) {
+      take(kind, object->root());
+    } else if (auto tolerated = tolerate(kind, object.error()); !tolerated) {
+      return tolerated;
+    }
+  }
+  return {};
+}
+
 Result<void> ClusterInput::readContext(const std::set<std::string>& namespaces) {
   const bool hasKubeVirt = input_->inventory.context.kubevirt() != nullptr;
   for (const Kind& kind : model::knownKinds()) {
@@ -59,13 +71,7 @@ Result<void> ClusterInput::readContext(const std::set<std::string>& namespaces) 
         (kind.name == "KubeVirt" && hasKubeVirt))
       continue;
     if (kind.name == "Namespace" && !namespaces.contains("")) {
-      // A tenant may get its own namespace, and not list them all.
-      for (const std::string& ns : namespaces) {
-        const auto object = client_.get({resourceOf(kind), "", ns});
-        if (object) take(kind, object->root());
-        if (auto tolerated = object ? Result<void>() : tolerate(kind, object.error()); !tolerated)
-          return tolerated;
-      }
+      if (auto read = readNamespaces(kind, namespaces); !read) return read;
       continue;
     }
     for (const kube::Query& query : contextQueries(kind, namespaces)) {

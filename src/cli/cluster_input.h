@@ -28,6 +28,8 @@ class ClusterInput {
  private:
   /// An empty namespace stands for all.
   Result<void> readContext(const std::set<std::string>& namespaces);
+  /// One by one: a tenant may get its own namespace, and not list them all.
+  Result<void> readNamespaces(const model::Kind& kind, const std::set<std::string>& names);
   Result<void> readWorkloads(const model::Kind& kind, const kube::Query& query, bool required);
   /// A kind that the cluster does not have, or that is forbidden, is no failure.
   Result<void> readIfAllowed(const model::Kind& kind, const kube::Query& query);

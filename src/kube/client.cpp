@@ -164,7 +164,7 @@ Reply<Document> Client::get(const Address& address, const std::stop_token& stop)
 }
 
 Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop) {
-  const Reply<std::string> path = queryPath(query);
+  Reply<std::string> path = queryPath(query);
   if (!path) return path;
   int pageSize = query.fieldSelector.starts_with("spec.nodeName=") ? kSelectedPageSize : kPageSize;
   for (std::string token;;) {

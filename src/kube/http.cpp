@@ -46,6 +46,7 @@ class Exchange {
     set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     if (!request.body.empty()) {
       set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body.size()));
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size is set above
       set(CURLOPT_POSTFIELDS, request.body.data());
     }
     if (!request.stream) set(CURLOPT_ACCEPT_ENCODING, "gzip");

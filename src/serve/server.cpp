@@ -168,6 +168,7 @@ class Server::Loop {
     thread_ = std::thread([this] { context_.run(); });
   }
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): a thread that cannot be stopped must end the process
   ~Loop() {
     draining = true;
     asio::post(context_, [this] {
