@@ -3,7 +3,7 @@
 import json
 
 from cluster.harness import eventually
-from cluster.harness.objects import limit_range, policy, resource, vm, vmi
+from cluster.harness.objects import limit_range, policy, resource, resources_of, vm, vmi
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -39,7 +39,8 @@ def test_explain_shows_where_the_running_pod_differs(cluster, api, namespace, ku
     kubevirt.configure(additionalGuestMemoryOverheadRatio="2")
     shown = cluster.vmfit("explain", "vm/db", "-n", namespace).stdout
     assert f"{launcher['metadata']['name']} differs" in shown
-    assert "compute has requests.memory 2324Mi, predicted 2726297624" in shown
+    actual = resources_of(launcher, "compute")["requests"]["memory"]
+    assert f"compute has requests.memory {actual}, predicted 2726297624" in shown
 
 
 def test_files_are_checked_in_the_clusters_context(cluster, api, namespace, kubevirt):

@@ -11,8 +11,8 @@ namespace {
 using test::object;
 
 template <typename... Choices>
-std::string oneOf(Choices... choices) {
-  return *rc::gen::element<std::string>(choices...);
+std::string oneOf(const Choices&... choices) {
+  return *rc::gen::element<std::string>(std::string(choices)...);
 }
 
 model::Workload workloadOf(std::string_view yaml) { return std::get<model::Workload>(test::objectOf(yaml)); }
