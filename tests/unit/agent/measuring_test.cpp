@@ -231,8 +231,10 @@ char* mapBlock(Bytes size, Bytes touched, int sharing = MAP_PRIVATE) {
 class GuestMemoryTest : public NodeTest {
  protected:
   void SetUp() override {
-#ifdef __SANITIZE_ADDRESS__
+#ifdef __has_feature
+#if __has_feature(address_sanitizer)
     GTEST_SKIP() << "the sanitizer's shadow memory is more than the agent will walk";
+#endif
 #endif
   }
 

@@ -193,7 +193,7 @@ TEST(Server, DrainsWithoutLosingARequest) {
 
   server->drain();
   EXPECT_THAT(kept.say(post("b")).hear(), EndsWith("Connection: close\r\n\r\n/echo[b]<closed>"));
-  const auto stopped = std::async(std::launch::async, [&] { server.reset(); });
+  [[maybe_unused]] const auto stopped = std::async(std::launch::async, [&] { server.reset(); });
   EXPECT_EQ(idle.hear(), "<closed>");
   EXPECT_THAT(halfway.say("f").hear(), EndsWith("[half]<closed>"));
 }
