@@ -47,9 +47,7 @@ vmfit_layer(webhook PUBLIC vmfit_plan vmfit_serve)
 vmfit_layer(agent PUBLIC vmfit_sizing vmfit_serve)
 
 vmfit_layer(cli PUBLIC vmfit_agent vmfit_report vmfit_webhook PRIVATE CLI11::CLI11)
-# The parser runs once, and optimizing it takes longer than the rest of the layer.
-set_source_files_properties(src/cli/command.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
+set_source_files_properties(src/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(vmfit src/main.cpp)
 target_link_libraries(vmfit PRIVATE vmfit_cli)

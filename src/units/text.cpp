@@ -18,13 +18,13 @@ std::uint32_t lettersOf(std::string_view text) {
   return letters;
 }
 
-/// Never above the edit distance, and far cheaper: every field of every pod is held against some names.
-std::size_t leastDistance(std::string_view a, std::string_view b) {
+/// Whether the edit distance may be below `bound`. Far cheaper than the distance, which matters because
+/// every field of every pod is held against some names.
+bool mayBeWithin(std::string_view a, std::string_view b, std::size_t bound) {
+  if (std::max(a.size(), b.size()) - std::min(a.size(), b.size()) >= bound) return false;
   const std::uint32_t inA = lettersOf(a);
   const std::uint32_t inB = lettersOf(b);
-  const auto unshared =
-      static_cast<std::size_t>(std::max(std::popcount(inA & ~inB), std::popcount(inB & ~inA)));
-  return std::max(unshared, std::max(a.size(), b.size()) - std::min(a.size(), b.size()));
+  return static_cast<std::size_t>(std::max(std::popcount(inA & ~inB), std::popcount(inB & ~inA))) < bound;
 }
 
 /// Insertions, deletions, replacements and swaps of neighbours that turn `a` into `b`.
@@ -103,9 +103,9 @@ std::string_view nearest(std::string_view name, std::span<const std::string_view
   if (name.size() > kLongestName) return {};
 
   std::string_view best;
-  std::size_t bestDistance = std::max<std::size_t>(name.size() / 3, 1) + 1;
+  std::size_t bestDistance = std::clamp<std::size_t>(name.size() / 3, 1, 2) + 1;
   for (const auto candidate : known) {
-    if (leastDistance(name, candidate) >= bestDistance) continue;
+    if (!mayBeWithin(name, candidate, bestDistance)) continue;
     const auto distance = editDistance(lowercase(name), lowercase(candidate));
     if (distance < bestDistance) {
       best = candidate;
