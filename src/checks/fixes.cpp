@@ -7,6 +7,7 @@
 #include "sizing/kubevirt/defaults.h"
 #include "sizing/kubevirt/helpers.h"
 #include "sizing/pod_admission.h"
+#include "units/bisect.h"
 #include "units/text.h"
 
 namespace vmfit::checks {
@@ -158,12 +159,9 @@ std::optional<std::string> smallerGuestFix(const Subject& subject,
   };
   // A guest of less than a quarter is another VM, not a fix.
   std::int64_t fitting = std::max<std::int64_t>(guest / step / 4, 1);
-  std::int64_t tooLarge = guest.roundedUp(step) / step;
+  const std::int64_t tooLarge = guest.roundedUp(step) / step;
   if (fitting >= tooLarge || !works(fitting)) return std::nullopt;
-  while (tooLarge - fitting > 1) {
-    const std::int64_t middle = fitting + (tooLarge - fitting) / 2;
-    (works(middle) ? fitting : tooLarge) = middle;
-  }
+  fitting = bisect<std::int64_t>(fitting, tooLarge, 1, works);
 
   VmiSpec smaller = subject.vm().spec;
   resizeGuest(smaller, guest, step * fitting);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "units/bisect.h"
+
 namespace vmfit::checks {
 namespace {
 
@@ -20,13 +22,7 @@ std::int64_t podsThatFit(const model::Quota& quota, const ResourceList& used, co
   const auto fit = [&](std::int64_t pods) {
     return sizing::quotaExcess(quota, used, times(each, pods)).empty();
   };
-  if (fit(wanted)) return wanted;
-  std::int64_t fitting = 0;
-  while (wanted - fitting > 1) {
-    const std::int64_t middle = fitting + (wanted - fitting) / 2;
-    (fit(middle) ? fitting : wanted) = middle;
-  }
-  return fitting;
+  return fit(wanted) ? wanted : bisect<std::int64_t>(0, wanted, 1, fit);
 }
 
 const ResourceList& statusUsed(const model::Quota& quota) {

@@ -25,15 +25,12 @@ std::vector<kube::Query> contextQueries(const Kind& kind, const std::set<std::st
 }  // namespace
 
 void ClusterInput::take(const Kind& kind, const manifest::Node& object) {
-  auto read = model::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name});
+  auto read = model::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true});
   if (!read) {
     input_->problems.push_back({{}, read.error().message});
   } else if (auto* context = *read ? std::get_if<model::ContextObject>(&**read) : nullptr) {
     input_->inventory.context.add(std::move(*context), model::Context::Clash::Keep);
   } else if (*read) {
-    // The API server has accepted these fields, so they are newer than vmfit and no slips.
-    std::erase_if(std::get<model::Workload>(**read).slips,
-                  [](const auto& slip) { return slip.kind == model::Slip::Kind::UnknownField; });
     input_->inventory.add(std::move(**read));
   }
 }

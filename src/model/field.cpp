@@ -151,6 +151,7 @@ std::optional<Quantity> Field::memory() const {
 }
 
 void Field::allowOnly(std::initializer_list<std::string_view> known) const {
+  if (!reading_->looksForUnknownFields) return;
   for (const Field member : members()) {
     if (among(known, member.key()) || reading_->slips.size() == kMostSlips) continue;
     member.recordSlip(Slip::Kind::UnknownField, member.key(), nearest(member.key(), known));
@@ -158,6 +159,7 @@ void Field::allowOnly(std::initializer_list<std::string_view> known) const {
 }
 
 void Field::watchSpelling(std::initializer_list<std::string_view> known) const {
+  if (!reading_->looksForUnknownFields) return;
   for (const Field member : members()) {
     if (among(known, member.key()) || reading_->slips.size() == kMostSlips) continue;
     const auto meant = nearest(member.key(), known);

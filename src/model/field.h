@@ -32,6 +32,7 @@ struct Slip {
 /// What went wrong while one object was read.
 struct Reading {
   const manifest::Node& root;
+  bool looksForUnknownFields = true;
   std::optional<Error> error;  ///< The first one.
   std::vector<Slip> slips;
 };
@@ -117,7 +118,7 @@ class Field::Range {
 template <typename Reader>
 auto readWith(const Reader& reader, const manifest::Node& node)
     -> Result<decltype(reader(std::declval<Field>()))> {
-  Reading reading{node};
+  Reading reading{.root = node, .looksForUnknownFields = false};
   auto value = reader(Field(reading));
   if (reading.error) return fail(*reading.error);
   return value;

@@ -1,5 +1,7 @@
 #include "model/installation.h"
 
+#include <algorithm>
+
 #include "model/field.h"
 
 namespace vmfit::model {
@@ -12,6 +14,22 @@ Result<std::optional<Bytes>> parseTenantOverheadCap(std::string_view text) {
   return cap->bytes();
 }
 
+Result<InPlace> parseInPlace(std::string_view list) {
+  InPlace inPlace;
+  while (!list.empty()) {
+    const std::string_view word = list.substr(0, list.find(','));
+    list.remove_prefix(std::min(word.size() + 1, list.size()));
+    bool* part = word == "overhead"      ? &inPlace.overhead
+                 : word == "guest"       ? &inPlace.guest
+                 : word == "shrink"      ? &inPlace.shrink
+                 : word == "vfio-memory" ? &inPlace.vfioMemory
+                                         : nullptr;
+    if (!part) return fail("\"{}\" is not overhead, guest, shrink or vfio-memory", word);
+    *part = true;
+  }
+  return inPlace;
+}
+
 bool isInstallation(const Field& webhookConfiguration) {
   return webhookConfiguration["metadata"]["labels"]["app.kubernetes.io/name"].text() == "vmfit";
 }
@@ -21,9 +39,13 @@ Installation readInstallation(const Field& webhookConfiguration) {
   const Field tenantOverhead = annotations["vmfit.io/tenant-overhead"];
   const auto cap = parseTenantOverheadCap(tenantOverhead.text());
   if (!cap) tenantOverhead.reject(cap.error().message);
+  const Field inPlaceList = annotations["vmfit.io/in-place"];
+  const auto inPlace = parseInPlace(inPlaceList.text());
+  if (!inPlace) inPlaceList.reject(inPlace.error().message);
   return {.agent = annotations["vmfit.io/agent"].oneOf({"false", "true"}) == 1U,
           .fitsHelpers = annotations["vmfit.io/fit-helpers"].oneOf({"false", "true"}) != 0U,
-          .tenantOverheadCap = cap.value_or(std::nullopt)};
+          .tenantOverheadCap = cap.value_or(std::nullopt),
+          .inPlace = inPlace.value_or(InPlace())};
 }
 
 }  // namespace vmfit::model

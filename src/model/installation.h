@@ -8,6 +8,19 @@
 
 namespace vmfit::model {
 
+/// What the controller may change while a VM runs. Nothing, where there is no controller.
+struct InPlace {
+  bool overhead = false;
+  bool guest = false;  ///< Takes the administrator's consent to writing a VMI's status.
+  bool shrink = false;
+  bool vfioMemory = false;
+
+  bool operator==(const InPlace&) const = default;
+};
+
+/// Any of "overhead", "guest", "shrink" and "vfio-memory", between commas.
+Result<InPlace> parseInPlace(std::string_view list);
+
 /// What vmfit's own parts do in a cluster. The chart records it on the MutatingWebhookConfiguration,
 /// so that `check` and the agent predict with the settings that the webhook runs with.
 struct Installation {
@@ -16,6 +29,7 @@ struct Installation {
   bool fitsHelpers = true;
   /// The most that a tenant may add to a VM's overhead. Unset allows any amount, and zero none.
   std::optional<Bytes> tenantOverheadCap;
+  InPlace inPlace;
 };
 
 /// "allow", "forbid" or a quantity.

@@ -21,6 +21,10 @@ bool actedOn(std::string_view annotation) {
 
 }  // namespace
 
+void Labels::erase(std::string_view key) {
+  std::erase_if(entries, [&](const auto& entry) { return entry.first == key; });
+}
+
 const std::string* Labels::find(std::string_view key) const {
   for (const auto& [name, value] : entries) {
     if (name == key) return &value;

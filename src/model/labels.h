@@ -17,6 +17,7 @@ struct Labels {
   const std::string* find(std::string_view key) const;
   bool contains(std::string_view key) const { return find(key) != nullptr; }
   void set(std::string_view key, std::string_view value);
+  void erase(std::string_view key);
 };
 
 /// A Kubernetes label selector. One with no requirements matches everything.

@@ -8,6 +8,8 @@ namespace vmfit::model {
 namespace {
 
 constexpr std::int64_t kVersion = 1;
+/// Of one share. An annotation has no room for enough of these to overflow their sum.
+constexpr Bytes kMostGrowth = 65536_Gi;
 
 Bytes readBytes(const Field& field) { return Bytes(field.count(INT64_MAX).value_or(0)); }
 
@@ -25,10 +27,20 @@ Ledger readLedger(const Field& json) {
         ledger.shares.emplace_back(Ledger::Share{std::string(share.key()), readBytes(share)}).bytes;
   }
   if (!unexplained.isZero()) json.reject("the base and the shares do not add up to the total");
+  for (const Field share : json["growth"].members()) {
+    const Bytes bytes(share.count(kMostGrowth.count()).value_or(0));
+    ledger.growth.push_back({std::string(share.key()), bytes});
+  }
   return ledger;
 }
 
 }  // namespace
+
+Bytes Ledger::totalGrowth() const {
+  Bytes sum;
+  for (const Share& share : growth) sum += share.bytes;
+  return sum;
+}
 
 Result<Ledger> parseLedger(std::string_view json) {
   const auto document = manifest::parseJson(json);
@@ -45,6 +57,11 @@ std::string toJson(const Ledger& ledger) {
   out.key("shares").beginObject();
   for (const auto& share : ledger.shares) out.member(share.name, share.bytes.count());
   out.endObject();
+  if (!ledger.growth.empty()) {
+    out.key("growth").beginObject();
+    for (const auto& share : ledger.growth) out.member(share.name, share.bytes.count());
+    out.endObject();
+  }
   if (ledger.onPod) out.member("onPod", true);
   if (ledger.setMemLock) out.member("setMemLock", true);
   if (ledger.gated) out.member("gated", true);

@@ -25,12 +25,18 @@ struct Ledger {
   Bytes base;   ///< What others had put in `addedOverhead`.
   Bytes total;  ///< The base and all shares.
   std::vector<Share> shares;
+  /// What shares have grown by since the VMI was created. Its spec is closed by then, so this goes onto the
+  /// pod.
+  std::vector<Share> growth;
   bool onPod = false;       ///< The shares go onto the launcher pod, because the field is unavailable.
   bool setMemLock = false;  ///< `memLock: Required` is vmfit's doing, not the owner's.
   bool gated = false;       ///< The launcher waits for the node agent.
 
   /// Whether the webhook has nothing to record.
-  bool empty() const { return shares.empty() && !setMemLock && !gated; }
+  bool empty() const { return shares.empty() && growth.empty() && !setMemLock && !gated; }
+  Bytes totalGrowth() const;
+  /// What `compute` gets beyond what KubeVirt gives it.
+  Bytes owedToPod() const { return (onPod ? total - base : Bytes()) + totalGrowth(); }
   bool operator==(const Ledger&) const = default;
 };
 

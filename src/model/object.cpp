@@ -131,7 +131,7 @@ Result<std::optional<Object>> readObject(const manifest::Node& root, const Origi
   const Kind* kind = kindNamed(origin.kind);
   if (!kind || groupOf(origin.apiVersion) != groupOf(kind->apiVersion)) return std::nullopt;
 
-  Reading reading{root};
+  Reading reading{.root = root, .looksForUnknownFields = !origin.accepted};
   const Field object(reading);
   auto read = readBody(object, *kind);
   if (!read) return std::nullopt;

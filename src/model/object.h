@@ -55,6 +55,8 @@ struct Origin {
   std::string_view apiVersion;
   std::string_view kind;
   std::string_view defaultNamespace = "default";
+  /// An API server has accepted the object, so a field that vmfit does not know is a newer one, and no slip.
+  bool accepted = false;
 };
 
 /// Nothing for an object that has no bearing on sizes. Safe to call from many threads.

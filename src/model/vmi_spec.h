@@ -38,6 +38,8 @@ struct MemorySpec {
   bool written = false;                 ///< Whether `domain.memory` is there at all.
   bool hasReservedOverhead = false;
   bool memLockRequired = false;
+
+  Bytes addedBytes() const { return addedOverhead.value_or(Quantity()).bytes(); }
 };
 
 /// A GPU or host device.

@@ -17,13 +17,11 @@ Result<model::Workload> readWorkload(const AdmissionRequest& request, const mani
   const model::Kind* kind = model::kindNamed(request.kind);
   if (!kind) return fail("{} is not a kind that vmfit sizes", request.kind);
   auto read = model::readObject(
-      object, {.apiVersion = kind->apiVersion, .kind = kind->name, .defaultNamespace = request.ns});
+      object,
+      {.apiVersion = kind->apiVersion, .kind = kind->name, .defaultNamespace = request.ns, .accepted = true});
   if (!read) return fail(read.error());
   auto* workload = *read ? std::get_if<model::Workload>(&**read) : nullptr;
   if (!workload || !workload->vm()) return fail("{} is not a kind of VM", request.kind);
-  // The API server has accepted these fields, so they are newer than vmfit and no slips.
-  std::erase_if(workload->slips,
-                [](const auto& slip) { return slip.kind == model::Slip::Kind::UnknownField; });
   // The status of a new object is whatever its author wrote.
   if (request.operation == "CREATE") {
     std::get<model::Vm>(workload->body).admitted = false;

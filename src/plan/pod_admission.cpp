@@ -34,7 +34,7 @@ Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, const Pod& p
   model::PodSpec grown = pod.spec;
   const model::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : model::Ledger();
   if (owed.gated && env.vmfit->agent) addGate(patch, *request.object, grown, gate);
-  if (owed.onPod) {
+  if (!owed.owedToPod().isZero()) {
     sizing::addPodOverhead(grown, owed);
     writePodChanges(patch, pod.spec, grown);
     patch.set({"metadata", "annotations", std::string(kLedgerAppliedAnnotation)}, "1");

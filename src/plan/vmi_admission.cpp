@@ -20,16 +20,15 @@ JsonPatch::Path reservedOverhead(const char* field) {
 
 JsonPatch::Path annotation(std::string_view key) { return {"metadata", "annotations", std::string(key)}; }
 
-Bytes addedOverheadOf(const VmiSpec& vmi) { return vmi.memory.addedOverhead.value_or(Quantity()).bytes(); }
-
 /// Compares values, because the same size has many spellings and KubeVirt would see a change of spec.
 void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOverhead, bool memLockRequired) {
-  const bool changed = addedOverheadOf(now) != addedOverhead || now.memory.memLockRequired != memLockRequired;
+  const bool changed =
+      now.memory.addedBytes() != addedOverhead || now.memory.memLockRequired != memLockRequired;
   if (changed && addedOverhead.isZero() && !memLockRequired) {
     patch.remove(reservedOverhead());
     return;
   }
-  if (addedOverheadOf(now) != addedOverhead) {
+  if (now.memory.addedBytes() != addedOverhead) {
     addedOverhead.isZero() ? patch.remove(reservedOverhead("addedOverhead"))
                            : patch.set(reservedOverhead("addedOverhead"), Quantity(addedOverhead));
   }
@@ -67,7 +66,7 @@ Decision onCreate(const AdmissionRequest& request, const model::Workload& worklo
   if (refusal) return refuse(fmt::format("{}; {}", refusal->message, refusal->fix));
 
   JsonPatch patch(*request.object);
-  writeReservedOverhead(patch, written, addedOverheadOf(vmi), vmi.memory.memLockRequired);
+  writeReservedOverhead(patch, written, vmi.memory.addedBytes(), vmi.memory.memLockRequired);
   ledger.empty() ? patch.remove(annotation(model::kLedgerAnnotation))
                  : patch.set(annotation(model::kLedgerAnnotation), toJson(ledger));
   Decision decision = withPatch(patch);
@@ -84,8 +83,8 @@ Decision onUpdate(const AdmissionRequest& request, const VmiSpec& now, const Vmi
           : patch.remove(annotation(model::kLedgerAnnotation));
 
   if (const auto ledger = model::ledgerOf(old.annotations); ledger && !ledger->onPod) {
-    const bool reapplied = addedOverheadOf(now) == ledger->base;
-    writeReservedOverhead(patch, now, reapplied ? addedOverheadOf(old) : addedOverheadOf(now),
+    const bool reapplied = now.memory.addedBytes() == ledger->base;
+    writeReservedOverhead(patch, now, reapplied ? old.memory.addedBytes() : now.memory.addedBytes(),
                           now.memory.memLockRequired || ledger->setMemLock);
   }
   return withPatch(patch);

@@ -13,10 +13,11 @@ HelperPod helperKindOf(const model::PodSpec& pod) {
 
 void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger) {
   model::Container* compute = pod.find(kComputeContainer);
-  if (!compute || !ledger.onPod) return;
+  const Bytes owed = ledger.owedToPod();
+  if (!compute || owed.isZero()) return;
   auto& [requests, limits] = compute->resources;
-  requests.add(model::kMemory, ledger.total - ledger.base);
-  if (limits.contains(model::kMemory)) limits.add(model::kMemory, ledger.total - ledger.base);
+  requests.add(model::kMemory, owed);
+  if (limits.contains(model::kMemory)) limits.add(model::kMemory, owed);
 }
 
 std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sizing/kubevirt/lock_limits.h"
+#include "units/bisect.h"
 
 namespace vmfit::sizing {
 namespace {
@@ -11,8 +12,6 @@ using model::Ledger;
 using model::VmiSpec;
 
 constexpr std::string_view kVdpaPlugin = "vdpa";
-
-Bytes addedOverheadOf(const VmiSpec& vmi) { return vmi.memory.addedOverhead.value_or(Quantity()).bytes(); }
 
 void setAddedOverhead(VmiSpec& vmi, Bytes bytes) {
   if (bytes.isZero() && !vmi.memory.addedOverhead) return;
@@ -41,7 +40,7 @@ bool isForVdpa(const model::Policy* policy) {
 bool ownsMemLock(const VmiSpec& vmi, const std::optional<Ledger>& previous) {
   if (!previous || !previous->setMemLock) return false;
   const Bytes byVdpaWebhook = vdpaWebhookAmount(vmi);
-  return byVdpaWebhook.isZero() || addedOverheadOf(vmi) - previous->total != byVdpaWebhook;
+  return byVdpaWebhook.isZero() || vmi.memory.addedBytes() - previous->total != byVdpaWebhook;
 }
 
 void addPolicyShares(Ledger& ledger, const VmiSpec& vmi, const Policies& policies, Bytes alreadyForVdpa) {
@@ -108,7 +107,7 @@ Bytes baseOf(Bytes field, const std::optional<Ledger>& previous) {
 }
 
 Bytes paddingToLock(VmiSpec vmi, Bytes need, const Environment& env) {
-  const Bytes present = addedOverheadOf(vmi);
+  const Bytes present = vmi.memory.addedBytes();
   vmi.memory.memLockRequired = true;
   const auto grantWith = [&](Bytes padding) {
     vmi.memory.addedOverhead = present + padding;
@@ -118,19 +117,15 @@ Bytes paddingToLock(VmiSpec vmi, Bytes need, const Environment& env) {
   if (unpadded.covers(need)) return {};
 
   // A byte of padding grants one byte, or more under an overhead ratio, in uneven steps.
-  Bytes enough = need - unpadded.bytes;
-  Bytes tooLittle = env.kubevirt->overheadRatio ? Bytes() : enough - Bytes(1);
-  while (enough - tooLittle > Bytes(1)) {
-    const Bytes middle = tooLittle + (enough - tooLittle) / 2;
-    (grantWith(middle).covers(need) ? enough : tooLittle) = middle;
-  }
-  return enough;
+  const Bytes enough = need - unpadded.bytes;
+  const Bytes tooLittle = env.kubevirt->overheadRatio ? Bytes() : enough - Bytes(1);
+  return bisect(enough, tooLittle, Bytes(1), [&](Bytes padding) { return grantWith(padding).covers(need); });
 }
 
 Reservation reserveOverhead(VmiSpec& vmi, const Policies& policies, const Environment& env) {
   const auto previous = model::ledgerOf(vmi.annotations);
   if (ownsMemLock(vmi, previous)) vmi.memory.memLockRequired = false;
-  const Bytes base = baseOf(addedOverheadOf(vmi), previous);
+  const Bytes base = baseOf(vmi.memory.addedBytes(), previous);
   // A tenant can write the same fields, so they are credited only where a policy vouches for vDPA.
   const bool credited = vmi.memory.memLockRequired && base >= vdpaWebhookAmount(vmi) &&
                         std::ranges::any_of(policies, isForVdpa);

@@ -47,6 +47,7 @@ constexpr auto kChanges = std::to_array<Change>({
      [](Traits& t) {
        t.hasReservedOverhead = true;
        t.hasPasstBinding = true;
+       t.triedResizeInPlace = true;
        t.gatesForeignArchitectures = false;
        t.gatesVirtiofsConfigVolumes = false;
        t.libvirtLockBase = LockBase::MaxGuestOrRequestOrGuest;
@@ -58,11 +59,13 @@ constexpr auto kChanges = std::to_array<Change>({
        t.betaGatesOnByDefault = true;
        t.preferenceSetsEncryption = true;
        t.lockUsesVmiArchitecture = true;
+       t.setsLockOnMigrationTarget = true;
      }},
     {kMain,
      [](Traits& t) {
        t.processOverhead = 240_Mi;
        t.lockUnlimited = true;
+       t.triedResizeInPlace = false;
      }},
 });
 

@@ -41,6 +41,10 @@ struct Traits {
   bool lockCopyPerVfioDevice = false;
   bool lockUsesVmiArchitecture = false;
   bool lockUnlimited = false;
+  bool setsLockOnMigrationTarget = false;  ///< Of libvirt, before the domain arrives.
+
+  /// Resizing in place leans on KubeVirt's internals, so it is tried on each series before this is set.
+  bool triedResizeInPlace = false;
 };
 
 struct Release {
