@@ -14,8 +14,10 @@ struct Resource {
 
 inline constexpr Resource kEvents{"v1", "Event", "events"};
 inline constexpr Resource kNamespaces{"v1", "Namespace", "namespaces"};
+inline constexpr Resource kNodes{"v1", "Node", "nodes"};
 inline constexpr Resource kPods{"v1", "Pod", "pods"};
 inline constexpr Resource kSecrets{"v1", "Secret", "secrets"};
+inline constexpr Resource kLeases{"coordination.k8s.io/v1", "Lease", "leases"};
 inline constexpr Resource kRuntimeClasses{"node.k8s.io/v1", "RuntimeClass", "runtimeclasses"};
 inline constexpr Resource kMutatingWebhooks{"admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration",
                                             "mutatingwebhookconfigurations"};
@@ -23,10 +25,12 @@ inline constexpr Resource kValidatingWebhooks{
     "admissionregistration.k8s.io/v1", "ValidatingWebhookConfiguration", "validatingwebhookconfigurations"};
 
 inline constexpr Resource kKubeVirts{"kubevirt.io/v1", "KubeVirt", "kubevirts"};
+inline constexpr Resource kVirtualMachines{"kubevirt.io/v1", "VirtualMachine", "virtualmachines"};
 inline constexpr Resource kVirtualMachineInstances{"kubevirt.io/v1", "VirtualMachineInstance",
                                                    "virtualmachineinstances"};
 
 inline constexpr Resource kOverheadPolicies{"vmfit.io/v1alpha1", "OverheadPolicy", "overheadpolicies"};
+inline constexpr Resource kInstanceRecords{"vmfit.io/v1alpha1", "InstanceRecord", "instancerecords"};
 
 /// One object. `ns` is empty for cluster-scoped kinds.
 struct Address {
