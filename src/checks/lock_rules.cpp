@@ -94,6 +94,21 @@ Bytes grantedToQemu(const VmiSpec& vmi, const sizing::Environment& env, Bytes ne
   return grant && !grant->unlimited ? grant->bytes : need;
 }
 
+void reportMissingOnTarget(Subject& subject) {
+  const VmSizing& sized = *subject.sized;
+  const bool predatesLedger = subject.vm().admitted && !sized.ledger.gatedTarget;
+  const bool hasAgent = subject.env.vmfit && subject.env.vmfit->agent;
+  const std::string_view byAgent = !predatesLedger ? "enable vmfit's node agent"
+                                   : hasAgent      ? "restart the VM, so that vmfit's node agent takes it on"
+                                                   : "enable vmfit's node agent and restart the VM";
+  subject.report(
+      Rule::MemlockTooLow, Severity::Warning, Phase::Migration, sized.vmi.lines.passthrough,
+      fmt::format("the VM cannot migrate: on the target libvirt needs a lock limit of {} as the domain "
+                  "arrives, and KubeVirt {} sets none until afterwards",
+                  inBytes(*sized.lock.needed), subject.env.release.name),
+      fmt::format("upgrade KubeVirt to 1.9 or later; or {}", byAgent));
+}
+
 /// On the target, QEMU gets its limit from another formula than libvirt got at the start.
 void checkAfterMigration(Subject& subject) {
   const VmSizing& sized = *subject.sized;
@@ -185,7 +200,11 @@ void checkLockLimit(Subject& subject) {
   }
   checkWhatStarts(subject);
   if (!sizing::migrationObstacle(sized.vmi, subject.env).empty()) return;
-  checkAfterMigration(subject);
+  if (sized.lock.missingOnTarget) {
+    reportMissingOnTarget(subject);
+  } else {
+    checkAfterMigration(subject);
+  }
   checkAfterHotplug(subject);
 }
 

@@ -19,7 +19,8 @@ Ledger readLedger(const Field& json) {
                 .total = readBytes(json.required("total")),
                 .onPod = json["onPod"].isTrue(),
                 .setMemLock = json["setMemLock"].isTrue(),
-                .gated = json["gated"].isTrue()};
+                .gated = json["gated"].isTrue(),
+                .gatedTarget = json["gatedTarget"].isTrue()};
   Bytes unexplained = ledger.total - ledger.base;
   for (const Field share : json["shares"].members()) {
     if (unexplained < Bytes(0)) break;
@@ -65,6 +66,7 @@ std::string toJson(const Ledger& ledger) {
   if (ledger.onPod) out.member("onPod", true);
   if (ledger.setMemLock) out.member("setMemLock", true);
   if (ledger.gated) out.member("gated", true);
+  if (ledger.gatedTarget) out.member("gatedTarget", true);
   out.endObject();
   return json;
 }

@@ -31,9 +31,11 @@ struct Ledger {
   bool onPod = false;       ///< The shares go onto the launcher pod, because the field is unavailable.
   bool setMemLock = false;  ///< `memLock: Required` is vmfit's doing, not the owner's.
   bool gated = false;       ///< The launcher waits for the node agent.
+  bool gatedTarget =
+      false;  ///< Only a migration target must wait for it: virt-handler serves the first start.
 
   /// Whether the webhook has nothing to record.
-  bool empty() const { return shares.empty() && growth.empty() && !setMemLock && !gated; }
+  bool empty() const { return shares.empty() && growth.empty() && !setMemLock && !gated && !gatedTarget; }
   Bytes totalGrowth() const;
   /// What `compute` gets beyond what KubeVirt gives it.
   Bytes owedToPod() const { return (onPod ? total - base : Bytes()) + totalGrowth(); }

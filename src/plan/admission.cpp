@@ -30,6 +30,12 @@ Result<model::Workload> readWorkload(const AdmissionRequest& request, const mani
   return std::move(*workload);
 }
 
+bool isKubeVirtController(std::string_view user, const model::Context& context) {
+  const auto* kubevirt = context.kubevirt();
+  return kubevirt &&
+         user == fmt::format("system:serviceaccount:{}:kubevirt-controller", kubevirt->meta.ref.ns);
+}
+
 Decision admitUnchecked(const Error& why) {
   return {.warnings = {fmt::format("vmfit: admitted unchecked: {}", why.message)}, .unchecked = true};
 }

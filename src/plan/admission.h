@@ -45,6 +45,7 @@ Decision mutate(const AdmissionRequest& request, const model::Context& context,
                 const AdmissionSettings& settings);
 
 /// `check`'s findings as warnings, and its errors as a refusal in a namespace that has asked for that.
+/// With the agent, it also refuses a pod that poses as a launcher.
 Decision validate(const AdmissionRequest& request, const model::Context& context,
                   const AdmissionSettings& settings);
 

@@ -17,11 +17,15 @@ Result<sizing::Environment> admissionEnvironment(const model::Context& context,
 /// For a request about a VM, a VMI or a pool.
 Result<model::Workload> readWorkload(const AdmissionRequest& request, const manifest::Node& object);
 
+bool isKubeVirtController(std::string_view user, const model::Context& context);
+
 Decision admitUnchecked(const Error& why);
 Decision refuse(std::string reason);
 std::string toWarning(const checks::Finding& finding);
 
 Decision mutateVmi(const AdmissionRequest& request, const sizing::Environment& env);
 Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env, const GateSettings& gate);
+/// For a request that is not virt-controller's: refuses to give a pod a VMI as its controller.
+Decision validatePodOwner(const AdmissionRequest& request, const model::Context& context);
 
 }  // namespace vmfit::plan

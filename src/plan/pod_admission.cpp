@@ -28,12 +28,27 @@ model::Ledger owedTo(const Pod& pod) {
   return model::ledgerOf(pod.annotations).value_or(model::Ledger());
 }
 
+sizing::LauncherRole roleOf(const Pod& launcher) {
+  return launcher.labels.contains("kubevirt.io/migrationJobUID") ? sizing::LauncherRole::MigrationTarget
+                                                                 : sizing::LauncherRole::FirstStart;
+}
+
+/// The UID of the VMI that controls a pod; empty if none does.
+std::string controllingVmi(const model::Field& pod) {
+  for (const model::Field owner : pod["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].isTrue() && owner["kind"].text() == "VirtualMachineInstance")
+      return owner["uid"].string();
+  }
+  return {};
+}
+
 Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, const Pod& pod, sizing::HelperPod kind,
                                                   const AdmissionRequest& request,
                                                   const sizing::Environment& env, const GateSettings& gate) {
   model::PodSpec grown = pod.spec;
   const model::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : model::Ledger();
-  if (owed.gated && env.vmfit->agent) addGate(patch, *request.object, grown, gate);
+  if (env.vmfit->agent && sizing::isGated(owed, roleOf(pod), env))
+    addGate(patch, *request.object, grown, gate);
   if (!owed.owedToPod().isZero()) {
     sizing::addPodOverhead(grown, owed);
     writePodChanges(patch, pod.spec, grown);
@@ -63,6 +78,21 @@ Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& e
   if (decision.patch == "[]") decision.patch.clear();
   for (const std::string& warning : *warnings) decision.warnings.push_back("vmfit: " + warning);
   return decision;
+}
+
+Decision validatePodOwner(const AdmissionRequest& request, const model::Context& context) {
+  const Result<std::string> owner = model::readWith(controllingVmi, *request.object);
+  if (!owner) return admitUnchecked(owner.error());
+  if (owner->empty()) return {};
+  if (request.oldObject && model::readWith(controllingVmi, *request.oldObject).value_or("") == *owner)
+    return {};
+  if (!context.kubevirt())
+    return admitUnchecked({"no KubeVirt object tells which account is virt-controller's"});
+  return refuse(
+      "vmfit: only virt-controller may make a VirtualMachineInstance the controller of a pod, because the "
+      "node "
+      "agent gives such a pod that VM's lock limit. Fix: remove `controller: true` from the owner "
+      "reference.");
 }
 
 }  // namespace vmfit::plan

@@ -13,13 +13,6 @@ using checks::Finding;
 using checks::Severity;
 using model::Workload;
 
-/// Its VMs and VMIs follow from objects that were judged when their owners applied them.
-bool isKubeVirtController(std::string_view user, const model::Context& context) {
-  const auto* kubevirt = context.kubevirt();
-  return kubevirt &&
-         user == fmt::format("system:serviceaccount:{}:kubevirt-controller", kubevirt->meta.ref.ns);
-}
-
 bool enforces(std::string_view ns, const model::Context& context) {
   const auto& object = context.in(ns).object;
   const std::string* label = object ? object->meta.labels.find("vmfit.io/enforce") : nullptr;
@@ -74,7 +67,9 @@ void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Wo
 
 Decision validate(const AdmissionRequest& request, const model::Context& context,
                   const AdmissionSettings& settings) {
+  // Its VMs and VMIs follow from objects that were judged when their owners applied them.
   if (!request.object || isKubeVirtController(request.user, context)) return {};
+  if (request.kind == "Pod") return settings.agent ? validatePodOwner(request, context) : Decision();
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
   const auto workload = readWorkload(request, *request.object);

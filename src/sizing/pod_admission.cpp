@@ -20,6 +20,13 @@ void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger) {
   if (limits.contains(model::kMemory)) limits.add(model::kMemory, owed);
 }
 
+bool isGated(const model::Ledger& ledger, LauncherRole role, const Environment& env) {
+  if (ledger.gated) return true;
+  // The cluster may have been upgraded since the ledger was written.
+  return role == LauncherRole::MigrationTarget && ledger.gatedTarget && env.vmfit && env.vmfit->agent &&
+         !env.traits().setsLockOnMigrationTarget;
+}
+
 std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
                                   const Environment& env) {
   std::vector<std::string> assumptions;

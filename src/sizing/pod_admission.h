@@ -8,6 +8,7 @@
 #include "model/pod.h"
 #include "sizing/environment.h"
 #include "sizing/kubernetes/helper_fit.h"
+#include "sizing/kubevirt/helpers.h"
 
 namespace vmfit::sizing {
 
@@ -15,6 +16,9 @@ HelperPod helperKindOf(const model::PodSpec& pod);
 
 /// Adds the shares of a ledger to `compute`, if they go onto the pod.
 void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger);
+
+/// Whether this launcher of a VMI waits for the node agent.
+bool isGated(const model::Ledger& ledger, LauncherRole role, const Environment& env);
 
 /// Takes a rendered pod through admission, vmfit's included, to the form that the API server stores.
 /// Returns what had to be assumed.

@@ -90,7 +90,11 @@ void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const E
   const auto grant = kubevirtLockGrant(vmi, LockedProcess::Libvirt, env);
   if (agent && !grant) {
     ledger.gated = true;
-  } else if (env.acceptsReservedOverhead()) {
+    return;
+  }
+  // Recorded without an agent too, so that one enabled later lets this VMI migrate.
+  ledger.gatedTarget = locksTooEarlyOnTarget(vmi, policies, env);
+  if (env.acceptsReservedOverhead()) {
     addShare(ledger, std::string(kLockPaddingShare), paddingToLock(vmi, need->bytes, env));
     setAddedOverhead(vmi, ledger.total);
     if (!grant) ledger.setMemLock = vmi.memory.memLockRequired = vmi.memory.hasReservedOverhead = true;

@@ -50,6 +50,14 @@ def test_cert_manager_is_told_the_secret_and_the_name_that_the_webhook_uses(clus
             f"{NAMESPACE}/vmfit-webhook")
 
 
+def test_the_gate_can_have_an_image_that_needs_no_pull_secret(cluster):
+    private = {"image": {"repository": "private.example/vmfit", "tag": "1"}}
+    for gate, expected in [("", "private.example/vmfit:1"), ("open.example/vmfit:1", "open.example/vmfit:1")]:
+        manifests = render(cluster, {**private, "agent": {"enabled": True, "gateImage": gate}})
+        (webhook,) = pod_spec(named(manifests, "Deployment", "vmfit-webhook"))["containers"]
+        assert webhook["image"] == "private.example/vmfit:1" and f"--gate-image={expected}" in webhook["args"]
+
+
 def test_check_is_told_the_settings_that_the_webhook_runs_with(cluster):
     manifests = render(cluster, {**WITHOUT_AGENT, "fitHelpers": False, "tenantOverhead": "2Gi"})
     flags = pod_spec(named(manifests, "Deployment", "vmfit-webhook"))["containers"][0]["args"]

@@ -57,7 +57,7 @@ def test_a_migration_target_is_gated_and_its_pod_ends_with_its_launcher(node, de
     assert launcher.status("vmfit-gate")["state"]["terminated"]["exitCode"] == 0
 
 
-def test_look_alikes_get_nothing(node, deploy, launch, pods):
+def test_look_alikes_get_nothing(node, kubevirt, deploy, launch, pods):
     deploy()
     named_qemu = {"image": IMAGE, "securityContext": AS_QEMU, "command": [
         "sh", "-c", "printf qemu-kvm >/proc/$$$$/comm; while :; do sleep 600; done"]}  # $$ is one $ here
@@ -66,7 +66,8 @@ def test_look_alikes_get_nothing(node, deploy, launch, pods):
                automountServiceAccountToken=False)
     for key in ("labels", "annotations", "ownerReferences"):
         copy["metadata"][key] = launcher.created["metadata"][key]
-    pods.append(impostor := Pod(node, copy))
+    assert "only virt-controller" in node.api.refusal(copy)
+    pods.append(impostor := Pod(node, copy, kubevirt.controller))  # as if the webhook had failed open
     impostor.wait_until_running("compute")
 
     assert STARTED in launcher.start_domain()

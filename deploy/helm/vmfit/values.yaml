@@ -59,6 +59,9 @@ agent:
   enabled: false
   # How long a VM's start waits for the agent. KubeVirt's launcher gives up after 240 s at the earliest.
   gateSeconds: 60
+  # The gate runs in each VM's namespace, without imagePullSecrets. If `image` needs those, name here a copy
+  # of it that every node can pull.
+  gateImage: ""
   # 0 measures nothing, and takes two of the agent's three capabilities away.
   sampleSeconds: 60
   # The kubelet's cgroupRoot. kind uses /kubelet.

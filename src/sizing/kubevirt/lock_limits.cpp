@@ -88,6 +88,15 @@ LockingDomain lockingDomainOf(const VmiSpec& vmi, const Policies& policies, cons
   return domain;
 }
 
+bool locksTooEarlyOnTarget(const VmiSpec& vmi, const Policies& policies, const Environment& env) {
+  if (env.traits().setsLockOnMigrationTarget) return false;
+  const LockingDomain domain = lockingDomainOf(vmi, policies, env);
+  const std::int64_t vfio =
+      vmi.count(Interface::Binding::Sriov) +
+      std::ranges::count_if(vmi.passthrough, [&](const auto& device) { return !isUsb(device, env); });
+  return domain.vfioDevices + domain.separateDevices > vfio;
+}
+
 std::int64_t undeclaredVdpaInterfaces(const VmiSpec& vmi, const Policies& policies) {
   return std::ranges::count_if(vmi.interfaces, [&](const Interface& interface) {
     return interface.plugin.find("vdpa") != std::string::npos && locksOf(interface, policies) == Locks::None;

@@ -21,6 +21,11 @@ std::optional<LockLimit> kubevirtLockGrant(const model::VmiSpec& vmi, LockedProc
 /// The domain as libvirt will see it at boot, with the devices that these policies say lock the guest.
 LockingDomain lockingDomainOf(const model::VmiSpec& vmi, const Policies& policies, const Environment& env);
 
+/// Whether libvirt asks for a limit on a migration target before virt-handler has set one there. It does for
+/// devices that travel with the domain, such as vDPA's; VFIO devices are attached afterwards, or forbid the
+/// move.
+bool locksTooEarlyOnTarget(const model::VmiSpec& vmi, const Policies& policies, const Environment& env);
+
 /// Interfaces of a binding plugin that has "vdpa" in its name, and that no policy speaks for.
 std::int64_t undeclaredVdpaInterfaces(const model::VmiSpec& vmi, const Policies& policies);
 

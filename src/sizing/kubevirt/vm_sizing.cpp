@@ -100,6 +100,8 @@ void sizeLock(VmSizing& sizing, const model::Vm& vm, const Policies& policies, c
     if (vm.guestAtBoot && *vm.guestAtBoot < sizing.guest) lock.needed = lock.neededAfterHotplug;
   }
   lock.route = routeOf(lock, sizing.ledger);
+  lock.missingOnTarget = locksTooEarlyOnTarget(vmi, policies, env) &&
+                         !isGated(sizing.ledger, LauncherRole::MigrationTarget, env);
   if (lock.route == LockRoute::Agent) lock.ramSaved = paddingToLock(vmi, *lock.needed, env);
 }
 
@@ -175,7 +177,9 @@ Result<VmSizing> sizeVm(const model::Vm& vm, std::string_view ns, const Environm
 model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env) {
   Compute compute = computeContainer(sizing.vmi, sumOf(launcherOverhead(sizing.vmi, env)), ns, env);
   auto pod = renderLauncher(sizing.vmi, std::move(compute.container), LauncherRole::MigrationTarget, env);
-  admitPod(pod, sizing.ledger, ns, env);
+  model::Ledger ledger = sizing.ledger;
+  ledger.gated = isGated(ledger, LauncherRole::MigrationTarget, env);
+  admitPod(pod, ledger, ns, env);
   return pod;
 }
 

@@ -31,8 +31,9 @@ struct LockLimits {
   std::optional<LockLimit> granted;  ///< By virt-handler, to libvirt, before the start.
   std::optional<Bytes> needed;
   std::optional<Bytes> neededAfterHotplug;
-  std::int64_t copies = 0;  ///< Of the guest, in what is needed.
-  Bytes ramSaved;           ///< The padding that the agent makes unnecessary.
+  std::int64_t copies = 0;       ///< Of the guest, in what is needed.
+  Bytes ramSaved;                ///< The padding that the agent makes unnecessary.
+  bool missingOnTarget = false;  ///< Nobody raises libvirt's limit on a migration target in time.
 };
 
 /// The three sizes of one VM. With refusals, nothing but those and the assumptions is set.

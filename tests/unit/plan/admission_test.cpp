@@ -158,6 +158,7 @@ RC_GTEST_PROP(Ledger, NoForgeryGetsLessThanThePoliciesAsk, ()) {
   const model::Ledger forged{base,
                              base + share,
                              {{"policy/vdpa", share}},
+                             {},
                              arbitraryBelow(2) == 1,
                              arbitraryBelow(2) == 1,
                              arbitraryBelow(2) == 1};
@@ -186,7 +187,7 @@ TEST(Ledger, VersionOneReads) {
   const auto ledger =
       model::parseLedger(R"({"version":1,"base":5,"total":12,"shares":{"policy/a":7},"gated":true})");
   EXPECT_EQ(ledger.value(),
-            (model::Ledger{Bytes(5), Bytes(12), {{"policy/a", Bytes(7)}}, false, false, true}));
+            (model::Ledger{Bytes(5), Bytes(12), {{"policy/a", Bytes(7)}}, {}, false, false, true}));
   EXPECT_FALSE(model::parseLedger(R"({"version":2,"base":0,"total":0})"));
   EXPECT_FALSE(model::parseLedger(R"({"version":1,"base":5,"total":1})"));
 }
@@ -238,11 +239,11 @@ TEST(VmiAdmission, HoldsTenantsToTheCap) {
   EXPECT_THAT(cluster.ask(mutate, vmi(2, "", "overhead.vmfit.io/a: -1Gi")).reason, HasSubstr("negative"));
 }
 
-std::string launcher(std::string_view annotations) {
+std::string launcher(std::string_view annotations, std::string_view labels = "") {
   return asJson(object(
       "Pod", "launcher",
       "spec: {containers: [{name: compute, resources: {requests: {memory: 1Gi}, limits: {memory: 2Gi}}}]}",
-      fmt::format("labels: {{kubevirt.io: virt-launcher}}, annotations: {{{}}}", annotations)));
+      fmt::format("labels: {{kubevirt.io: virt-launcher, {}}}, annotations: {{{}}}", labels, annotations)));
 }
 
 TEST(PodAdmission, CarriesTheOverheadOnceWhereTheFieldIsMissing) {
@@ -300,6 +301,72 @@ TEST(PodAdmission, GrowsComputeBesideTheGateWhereTheFieldIsMissing) {
   const std::string ledger = fmt::format("vmfit.io/ledger: '{}'", toJson(ledgerOf(cluster.admit(vmi(2)))));
   EXPECT_THAT(cluster.admit(launcher(ledger)),
               AllOf(HasSubstr(R"("memory":"2176Mi")"), HasSubstr("vmfit-gate")));
+}
+
+TEST(PodAdmission, GatesOnlyTheTargetWhereVirtHandlerServesOnlyTheFirstStart) {
+  const auto on = [](std::string_view release, bool agent) {
+    return Cluster{test::contextOf({test::kubevirt(release, "ReservedOverheadMemlock"), vdpaPolicy()}),
+                   {{.agent = agent}}};
+  };
+  const std::string written = vmi(2, "reservedOverhead: {memLock: Required}");
+  for (const bool agentAtStart : {true, false}) {
+    const std::string admitted = on("v1.8.4", agentAtStart).admit(written);
+    const std::string ledger = fmt::format("vmfit.io/ledger: '{}'", toJson(ledgerOf(admitted)));
+    const std::string target = launcher(ledger, "kubevirt.io/migrationJobUID: a");
+    EXPECT_THAT(on("v1.8.4", true).admit(target), HasSubstr("vmfit-gate"));
+    EXPECT_THAT(on("v1.8.4", true).ask(mutate, launcher(ledger)).patch, IsEmpty());
+    EXPECT_THAT(on("v1.8.4", false).ask(mutate, target).patch, IsEmpty());
+    EXPECT_THAT(on("v1.9.0", true).ask(mutate, target).patch, IsEmpty());
+  }
+
+  for (const std::string_view release : {"v1.8.4", "v1.9.0"}) {
+    for (const bool agent : {true, false}) {
+      const Cluster cluster = on(release, agent);
+      auto env = sizing::makeEnvironment(cluster.context).value();
+      env.vmfit = cluster.settings;
+      const auto sized = sizing::sizeVm(vmOf(written), "tenant", env).value();
+      EXPECT_FALSE(sized.pod.find(sizing::kGateContainer));
+      EXPECT_EQ(sizing::migrationTargetOf(sized, "tenant", env).find(sizing::kGateContainer) != nullptr,
+                release == "v1.8.4" && agent);
+      EXPECT_EQ(
+          testing::Value(cluster.ask(validate, written).warnings,
+                         testing::Contains(HasSubstr("[memlock-too-low, migration]: the VM cannot migrate"))),
+          release == "v1.8.4" && !agent);
+    }
+  }
+}
+
+TEST(VmiAdmission, AnSriovInterfaceAloneNeedsNoGateOnTheTarget) {
+  const Cluster cluster{test::contextOf({test::kubevirt("v1.7.4"), vdpaPolicy()}), {{.agent = true}}};
+  const auto gatesTarget = [&](std::string_view list) {
+    const std::string written = edited(vmi(0), {"spec", "domain", "devices", "interfaces"}, asJson(list));
+    return ledgerOf(cluster.admit(written)).gatedTarget;
+  };
+  EXPECT_FALSE(gatesTarget("[{name: a, sriov: {}}]"));
+  EXPECT_TRUE(gatesTarget("[{name: a, sriov: {}}, {name: b, binding: {name: vdpa}}]"));
+}
+
+TEST(PodValidation, OnlyVirtControllerGivesAPodAVmiAsItsController) {
+  const auto ownedBy = [](std::string_view owner) {
+    return object("Pod", "pod", "spec: {}", fmt::format("ownerReferences: [{{{}}}]", owner));
+  };
+  const std::string posing = ownedBy("kind: VirtualMachineInstance, uid: a, controller: true");
+  Cluster cluster{.settings = {{.agent = true}}};
+  EXPECT_THAT(cluster.ask(validate, posing).reason, HasSubstr("only virt-controller"));
+  EXPECT_FALSE(cluster.ask(validate, posing, "", "system:serviceaccount:tenant:kubevirt-controller").allowed);
+  EXPECT_TRUE(
+      cluster.ask(validate, posing, "", "system:serviceaccount:kubevirt:kubevirt-controller").allowed);
+  for (const std::string& innocent : {ownedBy("kind: VirtualMachineInstance, uid: a"),
+                                      ownedBy("kind: ReplicaSet, uid: a, controller: true")}) {
+    EXPECT_TRUE(cluster.ask(validate, innocent).allowed);
+    EXPECT_FALSE(cluster.ask(validate, posing, innocent).allowed);
+  }
+  EXPECT_TRUE(cluster.ask(validate, posing, posing).allowed);
+  EXPECT_FALSE(
+      cluster.ask(validate, posing, ownedBy("kind: VirtualMachineInstance, uid: b, controller: true"))
+          .allowed);
+  cluster.settings.agent = false;
+  EXPECT_TRUE(cluster.ask(validate, posing).allowed);
 }
 
 TEST(VmValidation, OnlyWarnsUnlessTheNamespaceAsksForMore) {

@@ -47,7 +47,7 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --drain={{ .Values.webhook.drainSeconds }}s
             - --agent={{ .Values.agent.enabled }}
-            - --gate-image={{ include "vmfit.image" . }}
+            - --gate-image={{ .Values.agent.gateImage | default (include "vmfit.image" .) }}
             - --gate-time-limit={{ .Values.agent.gateSeconds }}s
             - --fit-helpers={{ .Values.fitHelpers }}
             - --tenant-overhead={{ .Values.tenantOverhead }}
