@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cluster.harness import ControlPlane, Installation, RealKubeVirt, StandInKubeVirt
+from cluster.harness import ControlPlane, Installation, kubevirt_for
 from cluster.harness.install import definitions
 
 _serial = itertools.count(1)
@@ -25,8 +25,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def shared_kubevirt(cluster):
-    folder = os.environ.get("VMFIT_KUBEVIRT_BIN")
-    return RealKubeVirt(cluster, folder) if folder else StandInKubeVirt(cluster)
+    return kubevirt_for(cluster)
 
 
 @pytest.fixture

@@ -1,12 +1,13 @@
 """A small Kubernetes client that shares nothing with the one under test."""
 
+import contextlib
 import http.client
 import json
 import re
 import select
 import ssl
 import threading
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from .process import eventually
 
@@ -33,8 +34,9 @@ class Api:
         self._tls = ssl.create_default_context(cafile=authority)
         self._local = threading.local()
 
-    def impersonating(self, user, group=None):
-        headers = {"Impersonate-User": user, **({"Impersonate-Group": group} if group else {})}
+    def impersonating(self, user, group=None, extra=None):
+        headers = {"Impersonate-User": user, **({"Impersonate-Group": group} if group else {}),
+                   **{f"Impersonate-Extra-{quote(key, safe='')}": value for key, value in (extra or {}).items()}}
         return Api(self.port, self.authority, self.token, headers, self._kinds)
 
     def create(self, item, dry_run=False):
@@ -54,8 +56,8 @@ class Api:
         return self.request("PATCH", self._path_of(item), item, "apply-patch+yaml", dry_run,
                             fieldManager="tests", force="true")
 
-    def update(self, item, dry_run=False):
-        return self.request("PUT", self._path_of(item), item, dry_run=dry_run)
+    def update(self, item, dry_run=False, subresource=None):
+        return self.request("PUT", self._path_of(item, subresource), item, dry_run=dry_run)
 
     def patch(self, item, patch, subresource=None, dry_run=False):
         """A JSON patch if `patch` is a list, else a merge patch."""
@@ -73,13 +75,32 @@ class Api:
         items = self.request("GET", self.path(kind, namespace=namespace), **query)["items"]
         return [{"apiVersion": self._kinds[kind][0], "kind": kind, **item} for item in items]
 
-    def delete(self, item):
+    def delete(self, item, **query):
         """One that is gone already is no error."""
         try:
-            self.request("DELETE", self._path_of(item))
+            self.request("DELETE", self._path_of(item), **query)
         except ApiError as error:
             if error.code != 404:
                 raise
+
+    def watch(self, kind, notify):
+        """Calls `notify((change, object))` from a thread, for all there is and every change, until the Event
+        that it returns is set."""
+        path, stopped = self.path(kind), threading.Event()
+
+        def follow():
+            while not stopped.is_set():
+                connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
+                with contextlib.closing(connection), contextlib.suppress(OSError, ValueError, http.client.HTTPException):
+                    connection.request("GET", f"{path}?watch=true", headers=self._headers)
+                    for event in map(json.loads, connection.getresponse()):
+                        if stopped.is_set() or event.get("type", "ERROR") == "ERROR":
+                            break
+                        notify((event["type"], event["object"]))
+                stopped.wait(0.2)
+
+        threading.Thread(target=follow, daemon=True).start()
+        return stopped
 
     def service_account_token(self, namespace, name):
         path = self.path("ServiceAccount", name, namespace) + "/token"

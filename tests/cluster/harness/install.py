@@ -15,6 +15,7 @@ from .process import ROOT, VMFIT, eventually, free_port
 
 CHART = ROOT / "deploy/helm/vmfit"
 NAMESPACE = "vmfit-system"
+CONTROLLER = "vmfit-controller"
 CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
 
 _serial = itertools.count(1)
@@ -35,13 +36,15 @@ def render(cluster, values=None):
 
 
 class Replica:
-    """One `vmfit webhook`. A flag in `flags` replaces one of the same name before it."""
+    """One `vmfit webhook` or `vmfit controller`. A flag in `flags` replaces one of the same name before it."""
 
     def __init__(self, cluster, flags, port=None):
         self.port, self.status_port = port or free_port(), free_port()
-        flags = [*flags, f"--listen=127.0.0.1:{self.port}", f"--status-listen=127.0.0.1:{self.status_port}"]
-        flags = {str(flag).partition("=")[0]: flag for flag in flags}.values()
-        self.process = cluster.spawn(f"webhook-{next(_serial)}", [VMFIT, *flags])
+        flags = [*flags, f"--status-listen=127.0.0.1:{self.status_port}"]
+        if flags[0] == "webhook":
+            flags.append(f"--listen=127.0.0.1:{self.port}")
+        flags = list({str(flag).partition("=")[0]: flag for flag in flags}.values())
+        self.process = cluster.spawn(f"{flags[0]}-{next(_serial)}", [VMFIT, *flags])
         self._api = cluster.api
 
     def status(self, path):
@@ -104,8 +107,10 @@ class Installation:
     def __init__(self, cluster, values=None):
         self._cluster = cluster
         self.port = free_port()
-        self.replicas = []
-        self.manifests = render(cluster, values)
+        self.replicas, self.controllers = [], []
+        rendered = render(cluster, values)
+        self.hooks = [item for item in rendered if "helm.sh/hook" in item["metadata"].get("annotations", {})]
+        self.manifests = [item for item in rendered if item not in self.hooks]
         cluster.create_namespace(NAMESPACE)
         for item in self.manifests:
             for webhook in item.get("webhooks", []):
@@ -128,10 +133,34 @@ class Installation:
         return self.replicas[-1]
 
     def start(self, *flags):
-        """One replica that the API server calls directly."""
-        self.start_replica(*flags, port=self.port).wait_until_ready()
+        """One replica that the API server calls directly, and a controller if the chart has one."""
+        webhook = self.start_replica(*flags, port=self.port)
+        if any(item["metadata"]["name"] == CONTROLLER for item in self.manifests):
+            self.start_controller().wait_until_ready()
+            eventually(self.leader)
+        webhook.wait_until_ready()
         self.wait_until_called()
         return self
+
+    def start_controller(self, *flags):
+        """With the Deployment's own arguments and account. Does not wait."""
+        arguments = self.arguments_of(self.manifest("Deployment", CONTROLLER))
+        self.controllers.append(Replica(self._cluster, [*arguments, *flags]))
+        return self.controllers[-1]
+
+    def arguments_of(self, workload):
+        """Those of its first container, with a kubeconfig for its account."""
+        template = workload["spec"]["template"]["spec"]
+        name = template["serviceAccountName"]
+        kubeconfig = self._cluster.write_kubeconfig(name, self._cluster.api.service_account_token(NAMESPACE, name), NAMESPACE)
+        return [*template["containers"][0]["args"], f"--kubeconfig={kubeconfig}"]
+
+    def lease(self):
+        return self._cluster.api.find("Lease", CONTROLLER, NAMESPACE)
+
+    def leader(self):
+        """The holder of the controller's Lease, or None."""
+        return (self.lease() or {}).get("spec", {}).get("holderIdentity")
 
     def bundles(self):
         """What each webhook is told to trust, in PEM."""
@@ -158,9 +187,9 @@ class Installation:
         return sum(replica.metric(name, **labels) for replica in self._running())
 
     def remove(self):
-        for replica in self.replicas:
+        for replica in self.replicas + self.controllers:
             replica.process.kill()
-        for item in self.manifests:
+        for item in [*self.manifests, *filter(None, [self.lease()])]:
             self._cluster.api.delete(item)
 
     def _running(self):

@@ -1,14 +1,17 @@
 """KubeVirt for the tests: the real virt-api and virt-controller, or a stand-in for them."""
 
 import base64
-import copy
 import json
+import os
+import re
 import socket
 import time
 from pathlib import Path
 
-from .objects import amount, container, pod, resource
+from .launcher_pod import launcher_of
+from .objects import resource
 from .process import eventually, free_port
+from .virt_controller import instance_of
 
 NAMESPACE = "kubevirt"
 VERSION = "v1.9.0"
@@ -28,14 +31,28 @@ def minimal_definition(group, version, kind, scope="Namespaced", status=False, p
         "group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [served]})
 
 
+def admission_webhook(port, authority, path, plural, *operations):
+    return {"name": f"{path}.kubevirt.io", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+            "clientConfig": {"url": f"https://127.0.0.1:{port}/{path}",
+                             "caBundle": base64.b64encode(authority.read_bytes()).decode()},
+            "rules": [{"apiGroups": ["kubevirt.io"], "apiVersions": ["v1"], "resources": [plural],
+                       "operations": operations}]}
+
+
+def kubevirt_for(cluster):
+    """The real one if VMFIT_KUBEVIRT_BIN names its folder."""
+    folder = os.environ.get("VMFIT_KUBEVIRT_BIN")
+    return RealKubeVirt(cluster, folder) if folder else StandInKubeVirt(cluster)
+
+
 POOLS = minimal_definition("pool.kubevirt.io", "v1beta1", "VirtualMachinePool", status=True)
 
 
 class KubeVirt:
     """What both kinds share. `controller` makes requests as virt-controller's account."""
 
-    def __init__(self, cluster, definitions):
-        self.api = cluster.api
+    def __init__(self, cluster, definitions, version=VERSION):
+        self.api, self.version = cluster.api, version
         self.api.define(*definitions)
         cluster.create_namespace(NAMESPACE)
         accounts = [f"kubevirt-{name}" for name in ("apiserver", "controller", "handler")]
@@ -49,15 +66,17 @@ class KubeVirt:
         self._configured = None
         self.configure()
 
-    def configure(self, gates=(), version=VERSION, **configuration):
+    def configure(self, gates=(), version=None, update_methods=(), **configuration):
         """Replaces the KubeVirt object's configuration. `version` changes only what its status claims."""
         configuration["developerConfiguration"] = {"featureGates": list(gates),
                                                    **configuration.get("developerConfiguration", {})}
-        if self._configured == (configuration, version):
+        version, spec = version or self.version, {"configuration": configuration}
+        if update_methods:
+            spec["workloadUpdateStrategy"] = {"workloadUpdateMethods": list(update_methods)}
+        if self._configured == (spec, version):
             return False
-        self._configured = (configuration, version)
-        item = self.api.apply(resource("kubevirt.io/v1", "KubeVirt", "kubevirt", NAMESPACE,
-                                       spec={"configuration": configuration}))
+        self._configured, self.configuration, self.update_methods = (spec, version), configuration, update_methods
+        item = self.api.apply(resource("kubevirt.io/v1", "KubeVirt", "kubevirt", NAMESPACE, spec=spec))
         self.api.patch(item, {"status": {
             "phase": "Deployed", "defaultArchitecture": "amd64", "observedKubeVirtVersion": version,
             "observedDeploymentID": "1", "targetDeploymentID": "1"}}, "status")
@@ -79,8 +98,8 @@ class KubeVirt:
 
 
 class StandInKubeVirt(KubeVirt):
-    """A stand-in for virt-api and virt-controller 1.9.0. It acts only in `start`, and only on plain VMs:
-    `memory.guest` in whole GiB, a CPU topology, and `reservedOverhead`."""
+    """A stand-in for virt-api and virt-controller 1.9.0. By itself it acts only in `start`; `Nodes` plays
+    the rest. A VM needs `memory.guest` and a whole CPU topology."""
 
     real = False
 
@@ -99,51 +118,23 @@ class StandInKubeVirt(KubeVirt):
 
     def _reconcile(self, created):
         if created["kind"] == "VirtualMachine":
-            created = self.controller.create(self._instance_of(created))
+            created = self.controller.create(instance_of(created, created["spec"]["template"]["spec"]))
         self.controller.create(self.launcher_of(created))
 
-    @staticmethod
-    def _instance_of(machine):
-        template, metadata = copy.deepcopy(machine["spec"]["template"]), machine["metadata"]
-        domain = template["spec"]["domain"]
-        domain["memory"].setdefault("maxGuest", str(4 * amount(domain["memory"]["guest"])))
-        domain["cpu"].setdefault("maxSockets", 4 * domain["cpu"]["sockets"])
-        return {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachineInstance", "spec": template["spec"],
-                "metadata": {**template.get("metadata", {}), "name": metadata["name"],
-                             "namespace": metadata["namespace"], "ownerReferences": [_owner(machine)]}}
-
-    @staticmethod
-    def launcher_of(instance):
-        metadata, domain = instance["metadata"], instance["spec"]["domain"]
-        assert not domain.get("resources"), "the stand-in sizes only plain VMs"
-        vcpus = domain["cpu"]["sockets"] * domain["cpu"]["cores"] * domain["cpu"]["threads"]
-        added = amount(domain["memory"].get("reservedOverhead", {}).get("addedOverhead", 0))
-        overhead = ((260 + 8 * vcpus) << 20) + added
-        compute = container("compute", {"cpu": f"{100 * vcpus}m", "ephemeral-storage": "50M",
-                                        "memory": str(amount(domain["memory"]["guest"]) + overhead)})
-        console = container("guest-console-log", {"cpu": "5m", "memory": "35M"},
-                            {"cpu": "15m", "memory": "60M"}, restartPolicy="Always")
-        launcher = pod(metadata["namespace"], [compute], initContainers=[console], restartPolicy="Never")
-        launcher["metadata"] = {
-            "generateName": f"virt-launcher-{metadata['name']}-", "namespace": metadata["namespace"],
-            "labels": {**metadata.get("labels", {}), "kubevirt.io": "virt-launcher",
-                       "kubevirt.io/created-by": metadata["uid"], "vm.kubevirt.io/name": metadata["name"]},
-            "annotations": {**metadata.get("annotations", {}), "kubevirt.io/domain": metadata["name"],
-                            "kubevirt.io/memory-overhead-bytes": str(overhead)},
-            "ownerReferences": [_owner(instance)]}
-        return launcher
+    launcher_of = staticmethod(launcher_of)
 
 
 class RealKubeVirt(KubeVirt):
-    """virt-api and virt-controller from `folder`, with the CRDs in its `crds`. There is no virt-handler, so
-    a VMI stays in the phase Scheduling."""
+    """virt-api and virt-controller from `folder`, with the CRDs in its `crds`. Their release is
+    VMFIT_KUBEVIRT_VERSION, or else the end of the folder's name. Without `Nodes` a VMI stays in the phase Scheduling."""
 
     real = True
 
     def __init__(self, cluster, folder):
         folder = Path(folder)
         definitions = [json.loads(path.read_text()) for path in folder.glob("crds/*.json")]
-        super().__init__(cluster, [POOLS, *definitions])
+        named = re.search(r"v\d+\.\d+\.\d+$", os.environ.get("VMFIT_KUBEVIRT_VERSION", folder.resolve().name))
+        super().__init__(cluster, [POOLS, *definitions], named[0] if named else VERSION)
         cert, key = cluster.serving.cert, cluster.serving.key
 
         def spawn(program, name, *flags):
@@ -166,12 +157,8 @@ class RealKubeVirt(KubeVirt):
             time.sleep(0.5)  # neither program shows when it has seen the change
 
     def _register(self, port, authority):
-        def webhook(path, plural, *operations):
-            return {"name": f"{path}.kubevirt.io", "admissionReviewVersions": ["v1"], "sideEffects": "None",
-                    "clientConfig": {"url": f"https://127.0.0.1:{port}/{path}",
-                                     "caBundle": base64.b64encode(authority.read_bytes()).decode()},
-                    "rules": [{"apiGroups": ["kubevirt.io"], "apiVersions": ["v1"], "resources": [plural],
-                               "operations": operations}]}
+        def webhook(*arguments):
+            return admission_webhook(port, authority, *arguments)
 
         version, vms, vmis = "admissionregistration.k8s.io/v1", "virtualmachines", "virtualmachineinstances"
         self.api.apply(resource(version, "MutatingWebhookConfiguration", "virt-api-mutator", webhooks=[
@@ -183,8 +170,3 @@ class RealKubeVirt(KubeVirt):
             webhook(f"{vmis}-validate-create", vmis, "CREATE"),
             webhook(f"{vmis}-validate-update", vmis, "UPDATE"),
             webhook("migration-validate-create", "virtualmachineinstancemigrations", "CREATE")]))
-
-
-def _owner(item):
-    return {"apiVersion": item["apiVersion"], "kind": item["kind"], "name": item["metadata"]["name"],
-            "uid": item["metadata"]["uid"], "controller": True, "blockOwnerDeletion": True}

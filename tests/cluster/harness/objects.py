@@ -64,3 +64,55 @@ def amount(quantity):
     scale = {"": 1000, "m": 1, "k": 10**6, "M": 10**9, "G": 10**12, "T": 10**15,
              "Ki": 1000 << 10, "Mi": 1000 << 20, "Gi": 1000 << 30, "Ti": 1000 << 40}[text[len(digits):]]
     return Fraction(digits) * scale / 1000
+
+
+def quantity(size):
+    """Bytes, as Kubernetes writes them."""
+    return next(f"{size // scale}{unit}" for unit, scale in [("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10), ("", 1)]
+                if size % scale == 0)
+
+
+def vcpus_of(topology):
+    return topology.get("sockets", 1) * topology.get("cores", 1) * topology.get("threads", 1)
+
+
+def owner(item):
+    return {"apiVersion": item["apiVersion"], "kind": item["kind"], "name": item["metadata"]["name"],
+            "uid": item["metadata"]["uid"], "controller": True, "blockOwnerDeletion": True}
+
+
+def conditions_of(item):
+    """Their statuses, by type."""
+    return {each["type"]: each["status"] for each in item.get("status", {}).get("conditions") or []}
+
+
+def condition(kind, status="True", **fields):
+    return {"type": kind, "status": status, "lastProbeTime": None, "lastTransitionTime": None, **fields}
+
+
+def conditions_without(item, *kinds):
+    return [each for each in item.get("status", {}).get("conditions") or [] if each["type"] not in kinds]
+
+
+def quota(namespace, **hard):
+    """`limits_memory` stands for limits.memory."""
+    return resource("v1", "ResourceQuota", "quota", namespace,
+                    spec={"hard": {name.replace("_", "."): value for name, value in hard.items()}})
+
+
+def instancetype(namespace, name, guest, vcpus):
+    return resource("instancetype.kubevirt.io/v1beta1", "VirtualMachineInstancetype", name, namespace,
+                    spec={"cpu": {"guest": vcpus}, "memory": {"guest": guest}})
+
+
+def vm_of_instancetype(namespace, name):
+    item = vm(namespace)
+    item["spec"].update(instancetype={"kind": "VirtualMachineInstancetype", "name": name},
+                        template={"spec": {"domain": {"devices": {}}}})
+    return item
+
+
+# For `vm`, and what KubeVirt must be configured with to take it.
+WITH_GPU = {"devices": {"gpus": [{"name": "gpu", "deviceName": "example.com/gpu"}]}}
+GPUS_PERMITTED = {"permittedHostDevices": {
+    "pciHostDevices": [{"pciVendorSelector": "10DE:1EB8", "resourceName": "example.com/gpu"}]}}

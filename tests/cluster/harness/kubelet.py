@@ -1,0 +1,104 @@
+"""Stand-ins for the scheduler and the kubelet, for launcher pods."""
+
+import copy
+
+from .objects import condition, conditions_without, resource
+
+RESIZE_CONDITIONS = ("PodResizePending", "PodResizeInProgress")
+STARTED = "2026-01-01T00:00:00Z"
+
+
+def node(name):
+    return resource("v1", "Node", name, labels={
+        "kubernetes.io/hostname": name, "kubevirt.io/schedulable": "true",
+        "host-model-cpu.node.kubevirt.io/Skylake": "true", "cpu-vendor.node.kubevirt.io/Intel": "true"})
+
+
+class StandInScheduler:
+    """Binds a launcher to the first node that has no other of its VM."""
+
+    def __init__(self, api, nodes):
+        self._api, self._nodes = api, nodes
+
+    def __call__(self, view):
+        free = [name for name in self._nodes if not view.launcher_on(name)]
+        for pod in view.launchers():
+            if free and not pod["spec"].get("nodeName"):
+                name, namespace = pod["metadata"]["name"], pod["metadata"]["namespace"]
+                self._api.request("POST", self._api.path("Pod", name, namespace) + "/binding",
+                                  resource("v1", "Binding", name, target={"kind": "Node", "name": free[0]}))
+                return self._api.get("Pod", name, namespace)
+        return None
+
+
+class StandInKubelet:
+    """Starts, resizes and ends pods at once, unless the RunningVm's `kubelet` says otherwise."""
+
+    def __init__(self, api, host):
+        self._api, self._host = api, host
+
+    def __call__(self, view):
+        for pod in view.pods:
+            if not pod["spec"].get("nodeName"):
+                continue
+            if "deletionTimestamp" in pod["metadata"]:
+                self._host.remove(pod)
+                self._api.delete(pod, gracePeriodSeconds=0)
+                continue
+            status = self._status(pod, view)
+            if status != pod["status"]:
+                return self._api.update({**pod, "status": status}, subresource="status")
+        return None
+
+    def _status(self, pod, view):
+        status, mode = copy.deepcopy(pod["status"]), view.machine.kubelet
+        if status["phase"] == "Pending":
+            status.update(phase="Running", conditions=[*conditions_without(pod), condition("Ready")])
+            return self._applied(pod, status, mode)
+        if status["phase"] != "Running":
+            return status
+        if _was_left(pod, view):
+            self._host.remove(pod)
+            return {**status, "phase": "Succeeded"}
+        generation = pod["metadata"]["generation"]
+        if mode == "Silent" or (status.get("observedGeneration") == generation and
+                                conditions_without(pod, *RESIZE_CONDITIONS) == status["conditions"]):
+            return status
+
+        status["conditions"] = conditions_without(pod, *RESIZE_CONDITIONS)
+        in_force = [each.get("resources") for each in status["containerStatuses"]]
+        if mode in (None, "Unsupported") or in_force == [each["resources"] for each in pod["spec"]["containers"]]:
+            return self._applied(pod, status, mode)
+        status["observedGeneration"] = generation
+        status["conditions"].append(condition(
+            "PodResizeInProgress" if mode == "Error" else "PodResizePending", reason=mode,
+            message=f"the stand-in kubelet says {mode}", observedGeneration=generation))
+        return status
+
+    def _applied(self, pod, status, mode):
+        self._host.apply(pod)
+        status["observedGeneration"] = pod["metadata"]["generation"]
+        for field, containers in [("containerStatuses", "containers"), ("initContainerStatuses", "initContainers")]:
+            status[field] = [_container_status(pod, each, mode) for each in pod["spec"].get(containers, [])]
+        return status
+
+
+def container_id(pod, name):
+    """As in the name of its cgroup."""
+    return (pod["metadata"]["uid"].replace("-", "") + name.encode().hex()).ljust(64, "0")[:64]
+
+
+def _container_status(pod, container, mode):
+    status = {"name": container["name"], "image": container["image"], "ready": True, "started": True,
+              "imageID": f"{container['image']}@sha256:{'0' * 64}", "restartCount": 0,
+              "containerID": f"containerd://{container_id(pod, container['name'])}",
+              "state": {"running": {"startedAt": STARTED}}}
+    if mode != "Unsupported":
+        status.update(resources=container["resources"], allocatedResources=container["resources"].get("requests"))
+    return status
+
+
+def _was_left(pod, view):
+    """A launcher exits once its domain has moved away."""
+    state = (view.instance or {}).get("status", {}).get("migrationState", {})
+    return state.get("completed") and state.get("sourcePod") == pod["metadata"]["name"]
