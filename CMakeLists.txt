@@ -6,6 +6,7 @@ option(VMFIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitize
 option(VMFIT_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 
 include(cmake/Compiler.cmake)
+include(cmake/HtmlShell.cmake)
 include(cmake/Layer.cmake)
 
 find_package(Boost 1.81 REQUIRED)
@@ -36,6 +37,7 @@ vmfit_layer(checks PUBLIC vmfit_sizing)
 vmfit_layer(plan PUBLIC vmfit_checks)
 
 vmfit_layer(report PUBLIC vmfit_plan PRIVATE pugixml::pugixml)
+vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/report/html)
 
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)
 target_include_directories(vmfit_kube SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

@@ -9,6 +9,7 @@
 #include "cli/parallel.h"
 #include "cli/scene.h"
 #include "report/check_report.h"
+#include "report/html/check_page.h"
 
 namespace vmfit::cli {
 namespace {
@@ -44,7 +45,8 @@ Severity failingLevel(std::string_view name) {
   return name == "warning" ? Severity::Warning : Severity::Error;
 }
 
-std::unique_ptr<report::CheckReport> reportFor(const CheckFlags& flags) {
+std::unique_ptr<report::CheckReport> reportFor(const CheckFlags& flags, const Scene& scene) {
+  if (flags.output == "html") return report::html::checkPage(scene.workloads, scene.env, version());
   if (flags.output == "json") return report::dataReport(report::ListWriter::Format::Json);
   if (flags.output == "yaml") return report::dataReport(report::ListWriter::Format::Yaml);
   if (flags.output == "sarif") return report::sarifReport(version());
@@ -134,7 +136,7 @@ int check(const CheckFlags& flags) {
   const auto scene = loadScene(flags.scene);
   if (!scene) return Failed;
 
-  const auto report = reportFor(flags);
+  const auto report = reportFor(flags, *scene);
   Tally tally(*report, std::move(*ignored));
   report::CheckTotals& totals = tally.totals;
   print(report->begin());
@@ -172,9 +174,9 @@ namespace. Exit status: 0 fine, 1 findings, 2 bad usage or unreadable input.)",
   command.flags.insert(command.flags.end(),
                        {{"-o,--output",
                          &flags->output,
-                         "text, json, yaml, sarif or junit",
+                         "text, json, yaml, html, sarif or junit",
                          "FORMAT",
-                         {"text", "table", "wide", "json", "yaml", "sarif", "junit"}},
+                         {"text", "table", "wide", "json", "yaml", "html", "sarif", "junit"}},
                         {"--fail-on",
                          &flags->failOn,
                          "error (the default), warning, note or never",

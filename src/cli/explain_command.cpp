@@ -9,6 +9,7 @@
 #include "report/explain_json.h"
 #include "report/explain_summary.h"
 #include "report/explain_text.h"
+#include "report/html/explain_page.h"
 #include "report/list_writer.h"
 #include "units/text.h"
 
@@ -74,8 +75,9 @@ bool printDetails(Scene& scene) {
       });
 }
 
-bool printSummary(Scene& scene, bool wide) {
-  report::Summary summary(wide);
+/// Adds each workload to a Summary or an ExplainPage.
+template <typename Listing>
+bool listEach(Scene& scene, Listing& listing) {
   std::set<model::ObjectRef> owners;
   for (const model::Workload* workload : scene.workloads) {
     if (!workload->ownerKind.empty()) owners.insert(workload->owner());
@@ -84,9 +86,23 @@ bool printSummary(Scene& scene, bool wide) {
   for (const model::Workload* workload : scene.workloads) {
     if (owners.contains(workload->meta.ref)) ownersShown.insert(workload->meta.ref);
   }
-  const bool anyRefused = explainEach(
+  return explainEach(
       scene, [](Explanation&& each) { return std::move(each); },
-      [&](const Explanation& each) { summary.add(each, !ownersShown.contains(each.workload->owner())); });
+      [&](const Explanation& each) { listing.add(each, !ownersShown.contains(each.workload->owner())); });
+}
+
+bool printPage(Scene& scene) {
+  report::html::ExplainPage page(version());
+  const bool anyRefused = listEach(scene, page);
+  std::vector<report::Unreadable> unreadable;
+  for (const auto& [source, message] : scene.input.problems) unreadable.push_back({source, message});
+  print(page.finish(unreadable));
+  return anyRefused;
+}
+
+bool printSummary(Scene& scene, bool wide) {
+  report::Summary summary(wide);
+  const bool anyRefused = listEach(scene, summary);
   if (!scene.workloads.empty()) print(summary.render(standardOutput()));
   return anyRefused;
 }
@@ -100,6 +116,8 @@ int explain(const ExplainFlags& flags) {
   if (flags.output == "json" || flags.output == "yaml") {
     using enum report::ListWriter::Format;
     anyRefused = printData(*scene, flags.output == "json" ? Json : Yaml);
+  } else if (flags.output == "html") {
+    anyRefused = printPage(*scene);
   } else if (flags.detail || (flags.output == "table" && scene->workloads.size() == 1)) {
     anyRefused = printDetails(*scene);
   } else {
@@ -126,15 +144,16 @@ Command explainCommand() {
   vmfit explain -f db.yaml
   vmfit explain -f vms/ -R --kubevirt-version 1.8 -o wide
   vmfit explain vm/db -n tenant
+  vmfit explain -A -o html > fleet.html
 
 Exit status: 0 fine, 1 a VM is refused, 2 bad usage or unreadable input.)",
                   .flags = flags->scene.describe(),
                   .run = [flags] { return explain(*flags); }};
   command.flags.push_back({"-o,--output",
                            &flags->output,
-                           "table, wide, json or yaml",
+                           "table, wide, json, yaml or html",
                            "FORMAT",
-                           {"table", "wide", "json", "yaml"}});
+                           {"table", "wide", "json", "yaml", "html"}});
   command.flags.push_back({"--detail", &flags->detail, "Every term of every workload, not a summary"});
   return command;
 }

@@ -35,6 +35,11 @@ struct CheckTotals {
   }
 };
 
+inline Tone toneOf(checks::Severity severity) {
+  if (severity == checks::Severity::Error) return Tone::Bad;
+  return severity == checks::Severity::Warning ? Tone::Warning : Tone::Strong;
+}
+
 /// One format of `check`. Each call returns the next piece of its output.
 class CheckReport {
  public:

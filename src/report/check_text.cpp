@@ -7,11 +7,6 @@ namespace {
 
 using checks::Severity;
 
-Tone toneOf(Severity severity) {
-  if (severity == Severity::Error) return Tone::Bad;
-  return severity == Severity::Warning ? Tone::Warning : Tone::Strong;
-}
-
 class TextReport : public CheckReport {
  public:
   explicit TextReport(const Terminal& terminal) : terminal_(terminal) {}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "report/brief.h"
 #include "report/explain_text.h"
 #include "report/list_writer.h"
 #include "sizing/kubernetes/pod_totals.h"
@@ -29,21 +30,18 @@ std::vector<Table::Column> columns(bool wide) {
   return all;
 }
 
-/// Whole Mi keep a column narrow; the detail has the bytes.
-std::string brief(Bytes bytes) {
-  return bytes.isMultipleOf(1_Gi) ? human(bytes) : fmt::format("{}Mi", (bytes / 512_Ki + 1) / 2);
+std::optional<Bytes> bytesOf(const std::optional<Quantity>& size) {
+  return size ? std::optional(size->bytes()) : std::nullopt;
 }
 
-std::string brief(const std::optional<Quantity>& size) { return size ? brief(size->bytes()) : "-"; }
-
 /// RAM of every kind: ordinary memory and hugepages.
-std::optional<Quantity> ramOf(const model::ResourceList& list) {
+std::optional<Bytes> ramOf(const model::ResourceList& list) {
   auto ram = list.get(kMemory);
   for (const auto& [name, quantity] : list) {
     if (ram && sizing::isHugepages(name))
       ram = checked([&, pages = quantity] { return *ram + pages; }).value_or(*ram);
   }
-  return ram;
+  return bytesOf(ram);
 }
 
 std::vector<std::string> wideCells(const Explanation& explanation) {
@@ -52,8 +50,8 @@ std::vector<std::string> wideCells(const Explanation& explanation) {
   std::string granted = lock.route == sizing::LockRoute::Agent ? "by agent" : "-";
   if (lock.granted) granted = lock.granted->unlimited ? "unlimited" : brief(lock.granted->bytes);
   return {cell(explanation.totals.requests, kCpu),
-          brief(explanation.vm ? explanation.vm->vmi.memory.maxGuest : std::nullopt),
-          lock.needed ? brief(*lock.needed) : "-",
+          brief(explanation.vm ? bytesOf(explanation.vm->vmi.memory.maxGuest) : std::nullopt),
+          brief(lock.needed),
           granted,
           std::string(nameOf(sizing::qosClassOf(explanation.pod()))),
           meta.ref.kind,
@@ -62,12 +60,30 @@ std::vector<std::string> wideCells(const Explanation& explanation) {
 
 }  // namespace
 
+Outline outlineOf(const Explanation& explanation) {
+  const auto& vm = explanation.vm;
+  const auto& kata = explanation.kata;
+  // The helpers' limits alone, which a quota counts, do not limit the VM.
+  const bool limited = vm ? vm->compute().limits.contains(kMemory) : kata->cgroup.has_value();
+  return {.remote = kata && kata->isRemote(),
+          .vcpus = vm ? vm->vmi.cpu.vcpus() : kata->vcpus,
+          .guest = vm ? vm->guest : kata->guest,
+          .overhead = vm ? vm->overhead : kata->overhead(),
+          .request = ramOf(explanation.totals.requests),
+          .limit = limited ? ramOf(explanation.totals.limits) : std::nullopt};
+}
+
+void FleetTotals::add(const Outline& outline, std::int64_t replicas) {
+  pods += replicas;
+  guests += static_cast<double>(replicas) * static_cast<double>(outline.guest.count());
+  requests += static_cast<double>(replicas) * static_cast<double>(outline.request.value_or(Bytes()).count());
+}
+
 Summary::Summary(bool wide) : wide_(wide), table_(columns(wide)) {}
 
 void Summary::add(const Explanation& explanation, bool inTotal) {
   const model::Workload& workload = *explanation.workload;
-  const bool drifts =
-      std::ranges::any_of(explanation.runningPods, [](const auto& pod) { return !pod.drift.empty(); });
+  const bool drifts = explanation.drifts();
   std::string name = workload.meta.ref.name;
   if (workload.replicas != 1) name += fmt::format(" ×{}", workload.replicas);
   if (workload.meta.ref.kind == "VirtualMachineInstance" && !inTotal) name += " (VMI)";
@@ -81,37 +97,25 @@ void Summary::add(const Explanation& explanation, bool inTotal) {
     return;
   }
 
-  const auto& vm = explanation.vm;
-  const auto& kata = explanation.kata;
-  const bool remote = kata && kata->isRemote();
-  const Bytes guest = vm ? vm->guest : kata->guest;
-  const auto request = ramOf(explanation.totals.requests);
-  // The helpers' limits alone, which a quota counts, do not limit the VM.
-  const bool limited = vm ? vm->compute().limits.contains(kMemory) : kata->cgroup.has_value();
+  const Outline outline = outlineOf(explanation);
   std::vector<std::string> cells{workload.meta.ref.ns,
                                  name,
-                                 remote ? "-" : std::to_string(vm ? vm->vmi.cpu.vcpus() : kata->vcpus),
-                                 remote ? "remote" : brief(guest),
-                                 brief(vm ? vm->overhead : kata->overhead()),
-                                 brief(request),
-                                 limited ? brief(ramOf(explanation.totals.limits)) : "-"};
+                                 outline.remote ? "-" : std::to_string(outline.vcpus),
+                                 outline.remote ? "remote" : brief(outline.guest),
+                                 brief(outline.overhead),
+                                 brief(outline.request),
+                                 brief(outline.limit)};
   if (wide_) std::ranges::move(wideCells(explanation), std::back_inserter(cells));
   table_.add(std::move(cells), drifts ? Tone::Warning : Tone::Plain);
-
-  if (!inTotal) return;
-  const auto replicas = static_cast<double>(workload.replicas);
-  pods_ += workload.replicas;
-  guests_ += replicas * static_cast<double>(guest.count());
-  requests_ += replicas * static_cast<double>(request.value_or(Quantity()).value());
+  if (inTotal) totals_.add(outline, workload.replicas);
 }
 
 std::string Summary::render(const Terminal& terminal) const {
-  const auto gibibyte = static_cast<double>((1_Gi).count());
   return table_.render(terminal) + '\n' +
          terminal.paragraph(
-             "", fmt::format(
-                     "In all: {}, {:.1f}Gi of guest memory, {:.1f}Gi requested. --detail shows every term.",
-                     counted(pods_, "pod"), guests_ / gibibyte, requests_ / gibibyte)) +
+             "", fmt::format("In all: {}, {} of guest memory, {} requested. --detail shows every term.",
+                             counted(totals_.pods, "pod"), inGibibytes(totals_.guests),
+                             inGibibytes(totals_.requests))) +
          assumptions_.render(terminal);
 }
 

@@ -15,15 +15,11 @@ using sizing::LockRoute;
 using sizing::VmSizing;
 constexpr auto kRight = Table::Align::Right;
 
-/// Writes "Label   text" lines, with each label once.
 struct Facts {
-  const Terminal& terminal;
-  std::string out;
-  std::string_view lastLabel;
+  std::vector<Fact> list;
 
-  void add(std::string_view label, std::string_view text, Tone tone = Tone::Strong) {
-    out += terminal.paragraph(fmt::format("{:<12}", label == lastLabel ? "" : label), text, tone);
-    lastLabel = label;
+  void add(std::string_view label, std::string text, Tone tone = Tone::Strong) {
+    list.push_back({std::string(label), std::move(text), tone});
   }
 };
 
@@ -195,25 +191,25 @@ std::string cell(const model::ResourceList& list, std::string_view resource) {
   return model::isInBytes(resource) ? human(quantity->bytes()) : quantity->str();
 }
 
-std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
-  std::string out = heading(explanation, terminal);
-  Facts facts{terminal};
+Detail detailOf(const Explanation& explanation) {
+  std::vector<Table> tables;
+  Facts facts;
   if (explanation.refused()) {
     for (const auto& refusal : explanation.vm->refusals) {
       facts.add(labelOf(refusal), refusal.message, Tone::Bad);
       facts.add("Fix", refusal.fix);
     }
   } else if (explanation.vm) {
-    out += vmSizes(*explanation.vm).render(terminal) + '\n' + containerTable(explanation).render(terminal) +
-           '\n';
+    tables.push_back(vmSizes(*explanation.vm));
+    tables.push_back(containerTable(explanation));
     addTotals(facts, explanation);
     addLock(facts, explanation);
     addLife(facts, explanation);
     addRunningPods(facts, explanation);
   } else {
     const sizing::KataSizing& kata = *explanation.kata;
-    if (!kata.isRemote()) out += kataSizes(kata).render(terminal) + '\n';
-    out += containerTable(explanation).render(terminal) + '\n';
+    if (!kata.isRemote()) tables.push_back(kataSizes(kata));
+    tables.push_back(containerTable(explanation));
     addTotals(facts, explanation);
     facts.add(kata.isRemote() ? "Guest" : "vCPUs",
               kata.isRemote() ? "a peer pod: its VM is in a cloud, outside the node's cgroup"
@@ -221,8 +217,22 @@ std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
     if (!kata.cgroup) facts.add("Host cgroup", "no memory limit, since a container has none");
     if (!kata.sandboxFailure.empty()) facts.add("Refused", kata.sandboxFailure, Tone::Bad);
   }
-  for (const std::string& assumption : explanation.assumptions) facts.add("Assumed", assumption);
-  return out + facts.out;
+  return {std::move(tables), std::move(facts.list)};
+}
+
+std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
+  Detail detail = detailOf(explanation);
+  for (const std::string& assumption : explanation.assumptions)
+    detail.facts.push_back({"Assumed", assumption});
+
+  std::string out = heading(explanation, terminal);
+  for (const Table& table : detail.tables) out += table.render(terminal) + '\n';
+  std::string_view lastLabel;
+  for (const auto& [label, text, tone] : detail.facts) {
+    out += terminal.paragraph(fmt::format("{:<12}", label == lastLabel ? "" : label), text, tone);
+    lastLabel = label;
+  }
+  return out;
 }
 
 }  // namespace vmfit::report

@@ -2,12 +2,15 @@
 
 #include <string>
 
+#include "report/detail.h"
 #include "report/explanation.h"
 #include "report/terminal.h"
 
 namespace vmfit::report {
 
 /// Every term and container of one workload.
+Detail detailOf(const Explanation& explanation);
+/// The same under a heading, and with its assumptions.
 std::string toDetail(const Explanation& explanation, const Terminal& terminal);
 
 /// "Refused", or "Not sized" where KubeVirt may know what vmfit does not.

@@ -1,5 +1,7 @@
 #include "report/explanation.h"
 
+#include <algorithm>
+
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubevirt/defaults.h"
 #include "sizing/kubevirt/helpers.h"
@@ -48,6 +50,10 @@ void addTotals(Explanation& explanation) {
 }
 
 }  // namespace
+
+bool Explanation::drifts() const {
+  return std::ranges::any_of(runningPods, [](const RunningPod& each) { return !each.drift.empty(); });
+}
 
 Result<Explanation> explain(const model::Workload& workload, const sizing::Environment& env) {
   Explanation explanation{.workload = &workload};

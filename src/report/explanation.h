@@ -33,6 +33,7 @@ struct Explanation {
   std::vector<std::string> assumptions;
 
   bool refused() const { return vm && vm->refused(); }
+  bool drifts() const;
   const model::PodSpec& pod() const { return vm ? vm->pod : kata->pod; }
 };
 

@@ -29,6 +29,10 @@ class Table {
     std::string title;
     Align align = Align::Left;
   };
+  struct Row {
+    std::string cells;  ///< Printable, and so free to be joined by tabs: a fleet has many rows.
+    Tone tone;
+  };
 
   explicit Table(std::vector<Column> columns);
 
@@ -36,13 +40,11 @@ class Table {
   void add(std::vector<std::string> cells, Tone tone = Tone::Plain);
   bool empty() const { return rows_.size() == 1; }
   std::string render(const Terminal& terminal) const;
+  const std::vector<Column>& columns() const { return columns_; }
+  /// The first holds the titles.
+  const std::vector<Row>& rows() const { return rows_; }
 
  private:
-  struct Row {
-    std::string cells;  ///< Printable, and so free to be joined by tabs: a fleet has many rows.
-    Tone tone;
-  };
-
   std::vector<Column> columns_;
   std::vector<std::size_t> widths_;
   std::vector<Row> rows_;

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "units/amount.h"
+
+namespace vmfit::report {
+
+/// Whole Mi keep a column narrow; the detail has the bytes. "-" where there is no size.
+inline std::string brief(std::optional<Bytes> size) {
+  if (!size) return "-";
+  if (size->isMultipleOf(1_Gi)) return human(*size);
+  return fmt::format("{}Mi", (*size / 512_Ki + (*size < Bytes() ? -1 : 1)) / 2);
+}
+
+inline std::string inGibibytes(double bytes) {
+  return fmt::format("{:.1f}Gi", bytes / static_cast<double>((1_Gi).count()));
+}
+
+}  // namespace vmfit::report
