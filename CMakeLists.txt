@@ -19,6 +19,7 @@ find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_path(TOMLPLUSPLUS_HEADERS toml++/toml.h REQUIRED) # its headers alone: no library to ship
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
@@ -46,7 +47,8 @@ vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfi
 
 vmfit_layer(webhook PUBLIC vmfit_plan vmfit_serve)
 
-vmfit_layer(agent PUBLIC vmfit_sizing vmfit_serve)
+vmfit_layer(agent PUBLIC vmfit_plan vmfit_serve)
+target_include_directories(vmfit_agent SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_HEADERS})
 
 vmfit_layer(cli PUBLIC vmfit_agent vmfit_report vmfit_webhook PRIVATE CLI11::CLI11)
 set_source_files_properties(src/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@
 
 #include <malloc.h>
 
+#include "agent/executor.h"
 #include "agent/follower.h"
 #include "agent/lock_keeper.h"
 #include "agent/sampler.h"
@@ -157,8 +158,8 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
     return fail("the kubelet's cgroup for pods is not in {} under {}: is that the kubelet's cgroupRoot?",
                 options.cgroupMount, options.kubeletCgroupRoot);
   }
-  const std::optional<Directory> proc = Directory::open("/proc");
-  if (!proc) return fail("cannot open /proc");
+  const std::optional<Directory> proc = Directory::open(options.procMount);
+  if (!proc) return fail("cannot open {}", options.procMount);
   if (cgroups->version() == 1) {
     serve::log(Level::Warning,
                "this node has cgroup v1: lock limits work, but overhead, room, OOM kills and pressure "
@@ -173,9 +174,18 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
   });
   WardBoard board;
   kube::Client client(connection);
-  Follower follower(client, options.node, [&](Roster::Wards wards) { board.post(std::move(wards)); });
-  const auto status =
-      serve::serveStatus(options.statusAddress, metrics, [&] { return follower.readiness(); });
+  std::optional<Executor> executor;
+  if (options.resizeGuests) {
+    executor.emplace(client, options.node, *cgroups, *proc, metrics);
+    metrics.onScrape([&](serve::Scrape& scrape) { executor->expose(scrape); });
+  }
+  Follower follower(client, options.node, [&](Roster::Wards wards) {
+    if (executor) executor->adopt(wards);
+    board.post(std::move(wards));
+  });
+  const auto status = serve::serveStatus(options.statusAddress, metrics, [&] {
+    return follower.readiness().and_then([&] { return executor ? executor->readiness() : Result<void>(); });
+  });
   if (!status) return fail(status.error());
   serve::log(Level::Info, "agent started", {{"node", options.node}, {"statusPort", status->port()}});
 

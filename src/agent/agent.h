@@ -12,6 +12,9 @@ struct AgentOptions {
   std::string statusAddress = ":8080";
   std::string cgroupMount = "/sys/fs/cgroup";
   std::string kubeletCgroupRoot = "/";
+  std::string procMount = "/proc";
+  /// Carry out the orders of InstanceRecords.
+  bool resizeGuests = false;
   /// Zero measures nothing, which takes fewer privileges.
   std::chrono::milliseconds sampleInterval = std::chrono::seconds(60);
 };

@@ -74,6 +74,8 @@ std::vector<pid_t> Cgroup::processes() const {
   return found;
 }
 
+bool Cgroup::holds(pid_t pid) const { return std::ranges::count(processes(), pid) > 0; }
+
 std::vector<pid_t> Cgroup::allProcesses() const {
   std::vector<pid_t> found;
   int cgroupsLeft = kMostCgroupsInPod;
@@ -103,6 +105,11 @@ std::optional<Bytes> Cgroup::unreclaimable() const {
 
 std::optional<Bytes> Cgroup::memoryLimit() const {
   return limitIn(trimmed(directory_.read("memory.max").value_or("")), "max");
+}
+
+std::optional<Bytes> Cgroup::memoryLimitOnAnyVersion() const {
+  if (const std::optional<Bytes> limit = memoryLimit()) return limit;
+  return limitIn(trimmed(directory_.read("memory.limit_in_bytes").value_or("")), "-1");
 }
 
 std::optional<std::int64_t> Cgroup::oomKills() const {

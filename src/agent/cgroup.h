@@ -30,6 +30,7 @@ class Cgroup {
 
   /// The processes directly in this cgroup; the first `kMostProcesses` of them.
   std::vector<pid_t> processes() const;
+  bool holds(pid_t pid) const;
   /// Also those in the cgroups below it.
   std::vector<pid_t> allProcesses() const;
 
@@ -37,6 +38,8 @@ class Cgroup {
   std::optional<Bytes> unreclaimable() const;
   /// `kUnlimited` where there is none.
   std::optional<Bytes> memoryLimit() const;
+  /// The one reading that version 1 gives too. There, no limit is a little less than `kUnlimited`.
+  std::optional<Bytes> memoryLimitOnAnyVersion() const;
   std::optional<std::int64_t> oomKills() const;
   std::optional<Pressure> pressure() const;
 

@@ -6,6 +6,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 namespace vmfit::agent {
@@ -52,6 +53,18 @@ std::vector<std::string> Directory::childNames() const {
 }
 
 Descriptor Directory::file(std::string_view name) const { return entry(name, O_RDONLY | O_NONBLOCK); }
+
+Descriptor Directory::socket(std::string_view name) const {
+  Descriptor found = entry(name, O_PATH);
+  struct stat status{};
+  return ::fstat(found.number(), &status) == 0 && S_ISSOCK(status.st_mode) ? std::move(found) : Descriptor();
+}
+
+std::optional<Directory> Directory::processRoot() const {
+  Descriptor root(::openat(descriptor_.number(), "root", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!root.isOpen()) return std::nullopt;
+  return Directory(std::move(root));
+}
 
 std::optional<std::string> Directory::read(std::string_view name, std::size_t most) const {
   const Descriptor source = file(name);

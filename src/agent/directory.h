@@ -37,6 +37,11 @@ class Directory {
   std::optional<Directory> child(std::string_view name) const;
   std::vector<std::string> childNames() const;
   Descriptor file(std::string_view name) const;
+  /// A handle to connect through. Not open unless the entry is a socket.
+  Descriptor socket(std::string_view name) const;
+  /// In /proc/PID: the root folder as that process sees it. This link is the kernel's, and the only one
+  /// followed.
+  std::optional<Directory> processRoot() const;
   /// Nothing if the file cannot be read, or is longer than `most`.
   std::optional<std::string> read(std::string_view name, std::size_t most = std::size_t{64} * 1024) const;
 

@@ -27,12 +27,16 @@ std::optional<Bytes> roomUnder(std::optional<Bytes> ceiling, std::optional<Bytes
   return *ceiling - *used - toCome;
 }
 
+std::optional<Bytes> besideGuest(std::optional<Bytes> used, const GuestMemory& guest) {
+  // The two readings are a moment apart, and the kernel batches its counters.
+  return used ? std::optional(std::max(*used - guest.resident, Bytes())) : std::nullopt;
+}
+
 void addGuest(Usage& usage, const Ward& ward, const GuestMemory& guest, const Cgroup& pod,
               const std::optional<Cgroup>& compute) {
   usage.guestResident = guest.resident + guest.huge;
   const std::optional<Bytes> used = pod.unreclaimable();
-  // The two readings are a moment apart, and the kernel batches its counters.
-  if (used) usage.overhead = std::max(*used - guest.resident, Bytes());
+  usage.overhead = besideGuest(used, guest);
 
   const Bytes untouched = guest.huge.isZero() ? std::max(ward.guest.now - guest.resident, Bytes()) : Bytes();
   const Bytes toCome = untouched + sizing::pageTablesFor(untouched);
@@ -66,6 +70,15 @@ Usage measureOrThrow(const Ward& ward, const CgroupTree& cgroups, const Director
 
 Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc) {
   return checked([&] { return measureOrThrow(ward, cgroups, proc); }).value_or(Usage{});
+}
+
+std::optional<Bytes> overheadIn(const Cgroup& compute, const GuestSize& guest, const Directory& proc) {
+  const auto overhead = checked([&] {
+    const std::optional<Process> hypervisor = findHypervisor(compute, false, proc);
+    const std::optional<GuestMemory> memory = hypervisor ? guestMemoryOf(*hypervisor, guest) : std::nullopt;
+    return memory ? besideGuest(compute.unreclaimable(), *memory) : std::nullopt;
+  });
+  return overhead.value_or(std::nullopt);
 }
 
 }  // namespace vmfit::agent

@@ -25,4 +25,7 @@ struct Usage {
 
 Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc);
 
+/// The overhead of a launcher's compute container alone, which is what its limit must leave room for.
+std::optional<Bytes> overheadIn(const Cgroup& compute, const GuestSize& guest, const Directory& proc);
+
 }  // namespace vmfit::agent

@@ -53,12 +53,15 @@ Command agentCommand() {
   agent::AgentOptions& options = flags->options;
   Command command{
       .name = "agent",
-      .summary = "Raise lock limits and measure VMs on one node",
+      .summary = "Raise lock limits, and measure and resize VMs, on one node",
       .footer = "The Helm chart runs this on each node where agent.enabled is set.",
       .flags = {{"--node", &options.node, "The name of this node", "NAME"},
                 {"--status-listen", &options.statusAddress, "For probes and metrics (:8080)", "ADDRESS"},
                 {"--cgroup-mount", &options.cgroupMount, "The node's cgroups (/sys/fs/cgroup)", "DIR"},
                 {"--kubelet-cgroup-root", &options.kubeletCgroupRoot, "The kubelet's cgroupRoot (/)", "PATH"},
+                {"--proc-mount", &options.procMount, "The node's processes (/proc)", "DIR"},
+                {"--resize-guests", &options.resizeGuests,
+                 "Plug memory and vCPUs as vmfit's controller orders"},
                 {"--sample-interval", &flags->sampleInterval, "Between measurements (60s); 0 for none",
                  "TIME"},
                 {"--log-level",

@@ -94,7 +94,7 @@ void write(JsonWriter& json, const Order& order) {
 
 void write(JsonWriter& json, const OrderResult& result) {
   json.beginObject().member("serial", result.serial);
-  json.member("state", kStateNames.at(static_cast<std::size_t>(result.state)));
+  json.member("state", nameOf(result.state));
   writeText(json, "reason", result.reason);
   writeText(json, "message", result.message);
   writeByteCount(json, "guestBytes", result.guest);
@@ -130,6 +130,8 @@ void writeMetadata(JsonWriter& json, const Record& record) {
 }  // namespace
 
 std::string_view nameOf(Resize::Phase phase) { return kPhaseNames.at(static_cast<std::size_t>(phase)); }
+
+std::string_view nameOf(OrderResult::State state) { return kStateNames.at(static_cast<std::size_t>(state)); }
 
 void writeResources(JsonWriter& json, const Resources& resources) {
   json.beginObject();

@@ -121,6 +121,7 @@ struct Record {
 };
 
 std::string_view nameOf(Resize::Phase phase);
+std::string_view nameOf(OrderResult::State state);
 
 void writeResources(manifest::JsonWriter& json, const Resources& resources);
 

@@ -53,6 +53,10 @@ certificate:
   secretName: ""
   caBundle: ""
 
+resize:
+  # Change the memory and vCPUs of running guests in place. Needs agent.enabled; read docs/security.md first.
+  writeStatus: false
+
 # docs/agent.md explains these.
 agent:
   # Its pods use the node's process namespace, so the release's namespace must allow privileged pods.

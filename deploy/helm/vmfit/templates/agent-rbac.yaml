@@ -30,6 +30,14 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [overheadpolicies]
     verbs: [list, watch]
+  {{- if .Values.resize.writeStatus }}
+  - apiGroups: [vmfit.io]
+    resources: [instancerecords]
+    verbs: [get, list, watch]
+  - apiGroups: [vmfit.io]
+    resources: [instancerecords/status]
+    verbs: [update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,5 +1,6 @@
 {{- if .Values.agent.enabled }}
 {{- $measures := gt (int .Values.agent.sampleSeconds) 0 }}
+{{- $resizes := .Values.resize.writeStatus }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -43,6 +44,9 @@ spec:
             - --cgroup-mount=/node/cgroup
             - --kubelet-cgroup-root={{ .Values.agent.kubeletCgroupRoot }}
             - --sample-interval={{ .Values.agent.sampleSeconds }}s
+            {{- if $resizes }}
+            - --resize-guests
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:
@@ -62,7 +66,11 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
+              {{- if $resizes }}
+              add: [SYS_RESOURCE, SYS_PTRACE, DAC_OVERRIDE]
+              {{- else }}
               add: [SYS_RESOURCE{{ if $measures }}, SYS_PTRACE, DAC_READ_SEARCH{{ end }}]
+              {{- end }}
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: cgroup, mountPath: /node/cgroup, readOnly: true}

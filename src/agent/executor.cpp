@@ -1,0 +1,218 @@
+#include "agent/executor.h"
+
+#include <algorithm>
+
+#include "model/field.h"
+#include "serve/log.h"
+
+namespace vmfit::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using model::OrderResult;
+using model::Record;
+
+constexpr serve::MetricName kOpenOrders{"vmfit_agent_open_orders",
+                                        "Orders to resize a guest that have no final result."};
+constexpr serve::MetricName kOrderResults{"vmfit_agent_order_results_total",
+                                          "Times that an order reached a state, by state and reason."};
+constexpr serve::MetricName kOrderDuration{
+    "vmfit_agent_order_duration_seconds",
+    "From seeing an order to its final result, the guest's time included."};
+
+bool isFinal(const OrderResult& result) {
+  return result.state == OrderResult::State::Done || result.state == OrderResult::State::Refused;
+}
+
+bool hasOpenOrder(const Record& record) {
+  return record.order && !(record.answer() && isFinal(*record.answer()));
+}
+
+/// Serials start again for a new VMI of the same name.
+bool sameOrder(const Record& a, const Record& b) {
+  return a.order == b.order && a.instanceUid == b.instanceUid && a.pod.uid == b.pod.uid;
+}
+
+/// Looking adds at most a twentieth to the time that a guest takes, and one that stalls costs little.
+std::chrono::nanoseconds pauseAfter(std::chrono::nanoseconds waited) {
+  return std::clamp<std::chrono::nanoseconds>(waited / 20, 20ms, 5s);
+}
+
+kube::Address addressOf(const Record& record, std::string_view subresource = {}) {
+  return {kube::kInstanceRecords, record.ns, record.name, subresource};
+}
+
+void warnOf(const Record& record, std::string_view what, const Error& error) {
+  serve::log(serve::Level::Warning, what,
+             {{"namespace", record.ns}, {"vm", record.name}, {"error", error.message}});
+}
+
+}  // namespace
+
+Executor::Executor(kube::Client& client, std::string node, const CgroupTree& cgroups, const Directory& proc,
+                   serve::Metrics& metrics)
+    : client_(client), node_(std::move(node)), cgroups_(cgroups), proc_(proc), metrics_(metrics) {
+  const kube::Query query{.resource = kube::kInstanceRecords,
+                          .labelSelector = fmt::format("{}={}", model::kRecordNodeLabel, node_)};
+  watch_.emplace(client_, query, callbacks());
+}
+
+Executor::~Executor() {
+  watch_.reset();
+  // All at once, and before the map goes in which they mark their end.
+  for (auto& [ref, worker] : workers_) worker.thread.request_stop();
+  for (auto& [ref, worker] : workers_) worker.thread.join();
+}
+
+kube::WatchCallbacks Executor::callbacks() {
+  return {.listStarted = [this] { listed_.clear(); },
+          .listed =
+              [this](const manifest::Node& object) {
+                listed_.insert(referenceTo(object));
+                put(object);
+              },
+          .listFinished =
+              [this] { forget([this](const model::ObjectRef& ref) { return !listed_.contains(ref); }); },
+          .changed = [this](const manifest::Node& object) { put(object); },
+          .deleted =
+              [this](const manifest::Node& object) {
+                forget([gone = referenceTo(object)](const model::ObjectRef& ref) { return ref == gone; });
+              }};
+}
+
+Result<void> Executor::readiness() const {
+  const kube::WatchState state = watch_->state();
+  if (!kube::isCurrent(state)) return fail("{}: {}", kube::kInstanceRecords.kind, kube::nameOf(state));
+  return {};
+}
+
+void Executor::expose(serve::Scrape& scrape) const {
+  const std::scoped_lock lock(mutex_);
+  scrape.gauge(kOpenOrders, {}, static_cast<double>(open_.size()));
+}
+
+void Executor::adopt(Roster::Wards wards) {
+  const std::scoped_lock lock(mutex_);
+  wards_ = std::move(wards);
+  dispatch();
+}
+
+void Executor::put(const manifest::Node& object) {
+  const model::ObjectRef ref = referenceTo(object);
+  Result<Record> record = model::readWith(model::readRecord, object);
+  if (!record) warnOf({.ns = ref.ns, .name = ref.name}, "cannot use an InstanceRecord", record.error());
+
+  const std::scoped_lock lock(mutex_);
+  if (record && hasOpenOrder(*record) && record->order->node == node_) {
+    open_.insert_or_assign(ref, std::move(*record));
+  } else {
+    open_.erase(ref);
+  }
+  dispatch();
+}
+
+void Executor::forget(const std::function<bool(const model::ObjectRef&)>& isGone) {
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(open_, [&](const auto& each) { return isGone(each.first); });
+  dispatch();
+}
+
+std::optional<Executor::Job> Executor::jobFor(const model::ObjectRef& ref) const {
+  const auto found = open_.find(ref);
+  if (found == open_.end()) return std::nullopt;
+  const Record& record = found->second;
+  const auto ward = std::ranges::find_if(wards_, [&](const std::shared_ptr<const Ward>& each) {
+    return each->podUid == record.pod.uid && each->ns == record.ns && each->vm == record.name;
+  });
+  return ward == wards_.end() ? std::nullopt : std::optional(Job{record, *ward});
+}
+
+void Executor::dispatch() {
+  std::erase_if(workers_, [](const auto& each) { return each.second.finished; });
+  for (const auto& each : open_) {
+    if (workers_.contains(each.first) || !jobFor(each.first)) continue;
+    workers_[each.first].thread =
+        std::jthread([this, ref = each.first](const std::stop_token& stop) { work(ref, stop); });
+  }
+  changed_.notify_all();
+}
+
+void Executor::work(const model::ObjectRef& ref, const std::stop_token& stop) {
+  Plugger plugger(cgroups_, proc_, stop);
+  Record watched;  // as the watch first showed the present order
+  Record stored;   // as the API server last did
+  Moment start;
+  std::unique_lock lock(mutex_);
+  for (std::optional<Job> job; !stop.stop_requested() && (job = jobFor(ref));) {
+    if (!sameOrder(job->record, watched)) {
+      stored = watched = job->record;
+      start = std::chrono::steady_clock::now();
+    }
+    lock.unlock();
+    if (sameOrder(stored, watched) && hasOpenOrder(stored)) attempt(stored, *job->ward, plugger, start, stop);
+    lock.lock();
+    changed_.wait_for(lock, stop, pauseAfter(std::chrono::steady_clock::now() - start), [&] {
+      const auto now = open_.find(ref);
+      return now == open_.end() || !sameOrder(now->second, watched);
+    });
+  }
+  workers_.at(ref).finished = true;
+}
+
+void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Moment start,
+                       const std::stop_token& stop) {
+  const Record given = record;
+  // The watch may lag, and the controller may have shrunk the pod since it withdrew this order.
+  const auto stillStands = [&] {
+    return refresh(record, stop) && sameOrder(record, given) && hasOpenOrder(record);
+  };
+  const std::optional<OrderResult> result = plugger.advance(given, ward, stillStands);
+  if (!result || result == record.result || stop.stop_requested()) return;
+
+  for (bool again = true;; again = false) {
+    Record answered = record;
+    answered.result = result;
+    const auto written = client_.update(addressOf(record, "status"), toJson(answered), stop);
+    if (written) {
+      const OrderResult* former = record.answer();
+      if (!former || former->state != result->state || former->reason != result->reason)
+        tellOf(answered, start);
+      answered.version = kube::metadataOf(written->root(), "resourceVersion");
+      record = std::move(answered);
+      return;
+    }
+    if (!written.error().isConflict()) return warnOf(record, "cannot report on an order", written.error());
+    if (!stillStands() || !again) return;
+  }
+}
+
+bool Executor::refresh(Record& record, const std::stop_token& stop) {
+  const auto found = client_.get(addressOf(record), stop);
+  Result<Record> read = found ? model::readWith(model::readRecord, found->root()) : fail(found.error());
+  if (read) {
+    record = std::move(*read);
+  } else {
+    warnOf(record, "cannot confirm an order", read.error());
+  }
+  return read.has_value();
+}
+
+void Executor::tellOf(const Record& record, Moment start) {
+  const OrderResult& result = *record.result;
+  const std::string state(nameOf(result.state));
+  metrics_.counter(kOrderResults, {{"state", state}, {"reason", result.reason}}).add();
+  if (isFinal(result)) {
+    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    metrics_.histogram(kOrderDuration, {}, {0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300})
+        .observe(taken.count());
+  }
+  serve::log(serve::Level::Info, "answered an order",
+             {{"namespace", record.ns},
+              {"vm", record.name},
+              {"serial", result.serial},
+              {"state", state},
+              {"reason", result.reason},
+              {"why", result.message}});
+}
+
+}  // namespace vmfit::agent

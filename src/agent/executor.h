@@ -1,0 +1,74 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <mutex>
+#include <set>
+#include <thread>
+
+#include "agent/plugger.h"
+#include "agent/roster.h"
+#include "kube/watch.h"
+#include "serve/metrics.h"
+
+namespace vmfit::agent {
+
+/// Carries out the orders that InstanceRecords hold for this node's launchers, and writes back the results.
+///
+/// A record has a thread for as long as its order is open, so a slow launcher delays no other, and the calls
+/// to one launcher never overlap. All else is in the record and the domain: the agent may be killed at any
+/// time.
+class Executor {
+ public:
+  Executor(kube::Client& client, std::string node, const CgroupTree& cgroups, const Directory& proc,
+           serve::Metrics& metrics);
+  ~Executor();
+
+  void adopt(Roster::Wards wards);
+  Result<void> readiness() const;
+  void expose(serve::Scrape& scrape) const;
+
+ private:
+  using Moment = std::chrono::steady_clock::time_point;
+
+  struct Job {
+    model::Record record;
+    std::shared_ptr<const Ward> ward;
+  };
+
+  struct Worker {
+    bool finished = false;
+    std::jthread thread;
+  };
+
+  kube::WatchCallbacks callbacks();
+  void put(const manifest::Node& object);
+  void forget(const std::function<bool(const model::ObjectRef&)>& isGone);
+  // These two need the lock.
+  std::optional<Job> jobFor(const model::ObjectRef& ref) const;
+  void dispatch();
+
+  void work(const model::ObjectRef& ref, const std::stop_token& stop);
+  /// One look at the guest, and its result written. Keeps `record` as the API server has it.
+  void attempt(model::Record& record, const Ward& ward, Plugger& plugger, Moment start,
+               const std::stop_token& stop);
+  bool refresh(model::Record& record, const std::stop_token& stop);
+  void tellOf(const model::Record& record, Moment start);
+
+  kube::Client& client_;
+  const std::string node_;
+  const CgroupTree& cgroups_;
+  const Directory& proc_;
+  serve::Metrics& metrics_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable_any changed_;
+  Roster::Wards wards_;
+  std::map<model::ObjectRef, model::Record> open_;  ///< Those with an order that has no final result.
+  std::set<model::ObjectRef> listed_;
+  std::map<model::ObjectRef, Worker> workers_;
+  std::optional<kube::Watch> watch_;
+};
+
+}  // namespace vmfit::agent

@@ -1,0 +1,201 @@
+"""The agent alone, on orders that the tests write. Its launchers are stand-ins, and its cgroups are files."""
+
+import contextlib
+import signal
+
+import pytest
+
+from cluster.harness import ApiError, Installation, Nodes, eventually
+from cluster.harness.agent import InMemoryHost
+from cluster.harness.objects import GPUS_PERMITTED, WITH_GPU, resource, vm
+
+MIB, GIB = 1 << 20, 1 << 30
+LIMITED = {"resources": {"requests": {"memory": "2Gi"}, "limits": {"memory": "2Gi"}}}
+
+
+class Ordered:
+    """A running VM of 2Gi and 2 sockets, and its InstanceRecord."""
+
+    def __init__(self, api, host, machine):
+        self._api, self.machine, self.pod, self._serial = api, machine, machine.pod(), 0
+        self.launcher = host.launcher(self.pod)
+
+    def order(self, guest=None, sockets=2, limit=None, node="node-a", pod=None, instance_uid=None):
+        self._serial += 1
+        order = {"serial": self._serial, "node": node, "sockets": sockets, "cores": 1, "threads": 1,
+                 "guestBytes": guest, "memoryLimitBytes": limit}
+        self._api.apply(resource(
+            "vmfit.io/v1alpha1", "InstanceRecord", self.machine.name, self.machine.namespace, {"vmfit.io/node": "node-a"},
+            spec={"instanceUID": instance_uid or self.machine.instance()["metadata"]["uid"],
+                  "pod": {"uid": (pod or self.pod)["metadata"]["uid"]}, "resize": {"phase": "ChangingGuest"},
+                  "order": {key: value for key, value in order.items() if value}}))
+
+    def answer(self, state, reason=None, **fields):
+        wanted = {"serial": self._serial, "state": state, "reason": reason, **fields}
+
+        def answered():
+            status = self.machine.record().get("status", {})
+            assert {key: status.get(key) for key in wanted} == wanted, status
+            return status
+
+        return eventually(answered)
+
+
+@pytest.fixture(scope="module")
+def manifests(cluster):
+    """The chart's. Only the agent's account is kept: no webhook and no controller takes part."""
+    installation = Installation(cluster, {"agent": {"enabled": True}, "resize": {"writeStatus": True}})
+    for item in installation.manifests:
+        if "webhooks" in item:
+            cluster.api.delete(item)
+    yield installation.manifests
+    installation.remove()
+
+
+@pytest.fixture(scope="module")
+def host(cluster):
+    with InMemoryHost(cluster) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def nodes(cluster, shared_kubevirt, host):
+    with Nodes(cluster, shared_kubevirt, host) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def agent(host, manifests, nodes):
+    return host.start_agent(manifests, "node-a", "--sample-interval=200ms")
+
+
+@pytest.fixture
+def run(api, namespace, kubevirt, host, nodes, agent):
+    kubevirt.configure(**GPUS_PERMITTED)
+    with contextlib.ExitStack() as stack:
+        def start(name="db", **domain):
+            machine = nodes.run(vm(namespace, name, **domain))
+            stack.callback(lambda: machine.record() and api.delete(machine.record()))
+            stack.callback(nodes.remove, machine)
+            return Ordered(api, host, machine)
+
+        yield start
+
+
+def test_a_guest_grows_only_once_its_cgroup_has(host, agent, run):
+    guest = run(**LIMITED)
+    guest.order(4 * GIB, sockets=4, limit=5 * GIB)
+    guest.answer("Blocked", "CgroupTooSmall", guestBytes=2 * GIB, vcpus=2)
+    assert not guest.launcher.calls()
+
+    host.limit(guest.pod, "5Gi")
+    guest.answer("Done", guestBytes=4 * GIB, vcpus=4, overheadBytes=100 * MIB)
+    assert guest.launcher.calls() == [{"count": 4}, {"size": 6 * GIB, "requested": 2 * GIB}]
+    eventually(lambda: "\nvmfit_agent_open_orders 0\n" in agent.get("/metrics"))
+    assert 'vmfit_agent_order_results_total{reason="CgroupTooSmall",state="Blocked"} 1\n' in agent.get("/metrics")
+
+
+def test_memory_waits_for_the_lock_limit(run):
+    guest = run(**WITH_GPU)
+    guest.launcher.show_lock_limit(3 * GIB)
+    guest.order(4 * GIB)
+    assert "9Gi" in guest.answer("Blocked", "LockLimitTooLow")["message"]
+    guest.launcher.show_lock_limit(9 * GIB)
+    guest.answer("Done", guestBytes=4 * GIB)
+
+
+def test_a_slow_guest_is_asked_once_and_followed(run):
+    guest = run()
+    guest.launcher.behave(driver=False)
+    guest.order(4 * GIB)
+    guest.answer("Asked", guestBytes=2 * GIB)
+    guest.launcher.behave(driver=True, keeps=3584 * MIB)
+    guest.answer("Done", guestBytes=4 * GIB)
+
+    guest.order(3 * GIB)
+    guest.answer("Asked", guestBytes=3584 * MIB)
+    guest.order(4 * GIB)
+    guest.answer("Done", guestBytes=4 * GIB)
+    assert [call["requested"] for call in guest.launcher.calls()] == [2 * GIB, GIB, 2 * GIB]
+
+
+def test_a_guest_is_never_asked_for_memory_that_it_uses(run):
+    guest = run()
+    guest.order(4 * GIB)
+    guest.answer("Done")
+    guest.launcher.behave(used=0)
+    guest.order(2 * GIB)
+    guest.answer("Blocked", "GuestUseUnknown")
+    guest.launcher.behave(used=2000 * MIB)
+    assert "uses 2000Mi" in guest.answer("Refused", "GuestUsesMemory", guestBytes=4 * GIB)["message"]
+
+    guest.order(3 * GIB)
+    guest.answer("Done", guestBytes=3 * GIB)
+    assert [call["requested"] for call in guest.launcher.calls()] == [2 * GIB, GIB]
+
+
+def test_what_a_launcher_cannot_do_is_reported(run):
+    guest = run()
+    guest.order(4 * GIB, instance_uid="another")
+    guest.answer("Refused", "WrongDomain")
+    guest.order(9 * GIB)
+    guest.answer("Refused", "OutOfRange")
+    assert not guest.launcher.calls()
+
+    guest.launcher.behave(refusal="no free \x1b[31m port")
+    guest.order(4 * GIB)
+    guest.answer("Refused", "LauncherRefused", message=r"the launcher refused: no free \x1b[31m port")
+    guest.launcher.behave(refusal="x" * MIB)
+    guest.order(4 * GIB)
+    guest.answer("Blocked", "LauncherUnreachable", message="the launcher's reply is longer than 512 KiB")
+    guest.launcher.process.kill()
+    guest.order(4 * GIB)
+    guest.answer("Blocked", "LauncherUnreachable")
+
+
+def test_a_launcher_that_hangs_delays_no_other_and_gets_no_order_that_was_replaced(agent, run):
+    slow, other = run("slow"), run("other")
+    slow.launcher.behave(hangs=True)
+    slow.order(8 * GIB)
+    other.order(4 * GIB)
+    other.answer("Done")
+    assert "status" not in slow.machine.record()
+
+    slow.order(3 * GIB)
+    slow.launcher.behave(hangs=False)
+    slow.answer("Done", guestBytes=3 * GIB)
+    assert [call["requested"] for call in slow.launcher.calls()] == [GIB]
+
+
+def test_an_order_for_another_node_or_another_vms_pod_is_left_alone(run):
+    guest, neighbour = run(), run("neighbour")
+    for mistake in ({"node": "node-b"}, {"pod": neighbour.pod}):
+        guest.order(8 * GIB, **mistake)
+        neighbour.order(sockets=2)
+        neighbour.answer("Done")
+    assert "status" not in guest.machine.record()
+    guest.order(3 * GIB)
+    guest.answer("Done")
+    assert len(guest.launcher.calls()) == 1 and not neighbour.launcher.calls()
+
+
+def test_another_agent_takes_over_an_open_order(agent, run):
+    guest = run()
+    guest.launcher.behave(driver=False)
+    guest.order(4 * GIB)
+    guest.answer("Asked")
+    agent.process.signal(signal.SIGTERM)
+    assert agent.process.wait() == 0
+
+    guest.launcher.behave(driver=True)
+    agent.process.start()
+    guest.answer("Done", guestBytes=4 * GIB)
+    assert len(guest.launcher.calls()) == 1
+
+
+def test_the_agent_cannot_write_itself_an_order(api, run):
+    guest = run()
+    guest.order(sockets=2)
+    guest.answer("Done")
+    with pytest.raises(ApiError, match="403"):
+        api.impersonating("system:serviceaccount:vmfit-system:vmfit-agent").update(guest.machine.record())

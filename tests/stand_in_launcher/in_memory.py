@@ -1,0 +1,63 @@
+"""A domain that is only numbers."""
+
+import dataclasses
+import json
+import time
+from pathlib import Path
+
+from .domain import BLOCK, Domain, Refusal
+
+
+@dataclasses.dataclass
+class Behaviour:
+    """Read from a file at each call, so a test can change it at any time."""
+
+    driver: bool = True  # virtio_mem. Without it the guest neither takes memory nor gives it back
+    used: int = 256 << 20  # what the guest says that it uses; 0 for a guest with no balloon driver
+    keeps: int = 0  # a shrink stalls at this size
+    refusal: str = ""  # the answer to every change
+    hangs: bool = False  # calls wait until this is cleared
+
+
+class InMemory:
+    def __init__(self, folder):
+        """`folder` holds behaviour.json and domain.json. The second is kept up to date."""
+        self._behaviour, self._file = Path(folder, "behaviour.json"), Path(folder, "domain.json")
+        self._domain = Domain(**json.loads(self._file.read_text()))
+
+    def describe(self):
+        behaviour, domain = self._behave(), self._domain
+        if behaviour.driver:
+            domain.current = max(domain.requested, min(domain.current, behaviour.keeps - domain.boot))
+        draft = self._file.with_suffix(".new")
+        draft.write_text(json.dumps(dataclasses.asdict(domain)))
+        draft.replace(self._file)
+        return domain
+
+    def guest_memory(self):
+        available, used = self._domain.boot + self._domain.current, self._behave().used
+        return (available, max(available - used, 0)) if used else None
+
+    def set_memory(self, size, requested):
+        domain = self._changeable()
+        if domain.boot + size > (domain.max_guest or 0):
+            raise Refusal("the domain has no room for the memory device")
+        if not 0 <= requested <= (domain.size or size) or requested % BLOCK:
+            raise Refusal("the requested size does not fit the memory device")
+        domain.size, domain.requested = domain.size or size, requested
+
+    def set_vcpus(self, count):
+        domain = self._changeable()
+        if count > domain.max_vcpus:
+            raise Refusal("more vCPUs than the domain allows")
+        domain.vcpus = count
+
+    def _changeable(self):
+        if refusal := self._behave().refusal:
+            raise Refusal(refusal)
+        return self._domain
+
+    def _behave(self):
+        while (behaviour := Behaviour(**json.loads(self._behaviour.read_text()))).hangs:
+            time.sleep(0.05)
+        return behaviour
