@@ -7,6 +7,7 @@
 
 #include <malloc.h>
 
+#include "agent/coroner.h"
 #include "agent/executor.h"
 #include "agent/follower.h"
 #include "agent/lock_keeper.h"
@@ -179,10 +180,15 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
     executor.emplace(client, options.node, *cgroups, *proc, metrics);
     metrics.onScrape([&](serve::Scrape& scrape) { executor->expose(scrape); });
   }
-  Follower follower(client, options.node, [&](Roster::Wards wards) {
-    if (executor) executor->adopt(wards);
-    board.post(std::move(wards));
-  });
+  Coroner coroner(client, *cgroups, options.node, metrics);
+  Follower follower(
+      client, options.node,
+      [&](Roster::Wards wards) {
+        if (executor) executor->adopt(wards);
+        coroner.follow(wards);
+        board.post(std::move(wards));
+      },
+      std::bind_front(&Coroner::notePod, &coroner));
   const auto status = serve::serveStatus(options.statusAddress, metrics, [&] {
     return follower.readiness().and_then([&] { return executor ? executor->readiness() : Result<void>(); });
   });
@@ -197,7 +203,8 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
     // The first sample comes early, so that a restart leaves only a short gap.
     auto pause = std::min<std::chrono::milliseconds>(options.sampleInterval, std::chrono::seconds(3));
     for (; !stop.stop_requested(); pause = options.sampleInterval) {
-      sampler.sample(*board.at(Clock::now() + pause, stop), *cgroups, *proc);
+      sampler.sample(*board.at(Clock::now() + pause, stop), *cgroups, *proc,
+                     std::bind_front(&Coroner::noteSample, &coroner));
     }
   });
   termination.wait();

@@ -93,6 +93,11 @@ void Cgroup::collectProcesses(std::vector<pid_t>& found, int& cgroupsLeft) const
 }
 
 std::optional<Bytes> Cgroup::unreclaimable() const {
+  const std::optional<Holdings> held = holdings();
+  return held ? std::optional(held->total()) : std::nullopt;
+}
+
+std::optional<Holdings> Cgroup::holdings() const {
   const std::string stat = directory_.read("memory.stat").value_or("");
   const auto anonymous = numberAfter(stat, "anon");
   const auto shared = numberAfter(stat, "shmem");
@@ -100,7 +105,10 @@ std::optional<Bytes> Cgroup::unreclaimable() const {
   const auto kernelCaches = numberAfter(stat, "slab_reclaimable");
   const auto sockets = numberAfter(stat, "sock");
   if (!anonymous || !shared || !kernel || !kernelCaches || !sockets) return std::nullopt;
-  return Bytes(*anonymous) + Bytes(*shared) + Bytes(*kernel) - Bytes(*kernelCaches) + Bytes(*sockets);
+  const Bytes pageTables = Bytes(numberAfter(stat, "pagetables").value_or(0)) +
+                           Bytes(numberAfter(stat, "sec_pagetables").value_or(0));
+  return Holdings{Bytes(*anonymous), Bytes(*shared), pageTables,
+                  Bytes(*kernel) - Bytes(*kernelCaches) - pageTables + Bytes(*sockets)};
 }
 
 std::optional<Bytes> Cgroup::memoryLimit() const {

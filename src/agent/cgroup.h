@@ -20,10 +20,22 @@ struct Pressure {
   double full = 0;
 };
 
+/// What a cgroup holds that the kernel cannot take back without swap.
+struct Holdings {
+  Bytes anonymous;
+  Bytes shared;
+  Bytes pageTables;
+  Bytes otherKernel;
+
+  Bytes total() const { return anonymous + shared + pageTables + otherKernel; }
+};
+
 /// A pod's or a container's cgroup. Each reading is empty if the cgroup has gone, or is of version 1.
 class Cgroup {
  public:
   explicit Cgroup(Directory directory) : directory_(std::move(directory)) {}
+
+  const Directory& files() const { return directory_; }
 
   /// In a pod's cgroup, that of the container with this ID, as the pod's status gives it.
   std::optional<Cgroup> container(std::string_view id) const;
@@ -36,6 +48,7 @@ class Cgroup {
 
   /// Memory that the kernel cannot take back without swap: all that is charged, less caches.
   std::optional<Bytes> unreclaimable() const;
+  std::optional<Holdings> holdings() const;
   /// `kUnlimited` where there is none.
   std::optional<Bytes> memoryLimit() const;
   /// The one reading that version 1 gives too. There, no limit is a little less than `kUnlimited`.

@@ -20,10 +20,12 @@ struct Seen {
 
 }  // namespace
 
-Follower::Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish)
+Follower::Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish,
+                   PodObserver observePod)
     : client_(client),
       node_(std::move(node)),
       publish_(std::move(publish)),
+      observePod_(std::move(observePod)),
       roster_(node_),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -64,7 +66,10 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
   const std::string_view kind = query.resource.kind;
   feeds_.try_emplace(kind);
   const auto seen = std::make_shared<Seen>();
-  const auto put = [this](const manifest::Node& object) { update([&] { return roster_.put(object); }); };
+  const auto put = [this, kind](const manifest::Node& object) {
+    if (kind == kube::kPods.kind) observePod_(referenceTo(object), &object);
+    update([&] { return roster_.put(object); });
+  };
 
   kube::WatchCallbacks callbacks;
   callbacks.listStarted = [seen] { seen->listed.clear(); };
@@ -75,7 +80,7 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
   callbacks.listFinished = [this, seen, kind] {
     update([&] {
       for (const model::ObjectRef& ref : seen->known) {
-        if (!seen->listed.contains(ref)) roster_.erase(ref);
+        if (!seen->listed.contains(ref)) erase(ref);
       }
       feeds_[kind].listed = true;
       return Result<void>();
@@ -89,7 +94,7 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
   callbacks.deleted = [this, seen](const manifest::Node& object) {
     seen->known.erase(referenceTo(object));
     update([&] {
-      roster_.erase(referenceTo(object));
+      erase(referenceTo(object));
       return Result<void>();
     });
   };
@@ -101,6 +106,11 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
     feeds_[kind].why = why;
   };
   return std::make_unique<kube::Watch>(client_, query, std::move(callbacks));
+}
+
+void Follower::erase(const model::ObjectRef& ref) {
+  if (ref.kind == kube::kPods.kind) observePod_(ref, nullptr);
+  roster_.erase(ref);
 }
 
 void Follower::lookUp(const model::ObjectRef& vmi, const std::stop_token& stop) {

@@ -17,8 +17,12 @@ namespace vmfit::agent {
 /// network happens on its own threads, so a slow API server never delays a lock limit.
 class Follower {
  public:
+  /// Shown each pod of the node before the roster is, and null once it has gone.
+  using PodObserver = std::function<void(const model::ObjectRef&, const manifest::Node*)>;
+
   /// `publish` is called with every new set of wards, from any of those threads, one call at a time.
-  Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish);
+  Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish,
+           PodObserver observePod);
 
   /// Fails, with the reason, unless every watch is up to date.
   Result<void> readiness() const;
@@ -34,6 +38,7 @@ class Follower {
 
   void run(const std::stop_token& stop);
   std::unique_ptr<kube::Watch> watch(const kube::Query& query);
+  void erase(const model::ObjectRef& ref);
   void lookUp(const model::ObjectRef& vmi, const std::stop_token& stop);
   /// Runs `change` under the lock, and publishes what follows from it.
   void update(const std::function<Result<void>()>& change);
@@ -42,6 +47,7 @@ class Follower {
   kube::Client& client_;
   const std::string node_;
   const std::function<void(Roster::Wards)> publish_;
+  const PodObserver observePod_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;

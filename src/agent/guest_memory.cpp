@@ -166,7 +166,8 @@ std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestS
   if (!own || !anonymous || !shared) return std::nullopt;
   return GuestMemory{
       .resident = std::clamp(*anonymous - *own, Bytes(), privateSize) + std::min(*shared, sharedSize),
-      .huge = sizeAfter(status, "HugetlbPages:").value_or(Bytes())};  // absent from kernels without them
+      .huge = sizeAfter(status, "HugetlbPages:").value_or(Bytes()),  // absent from kernels without them
+      .shared = std::min(*shared, sharedSize)};
 }
 
 std::optional<Bytes> lockedMemoryOf(const Process& process) {

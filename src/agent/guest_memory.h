@@ -11,6 +11,7 @@ namespace vmfit::agent {
 struct GuestMemory {
   Bytes resident;  ///< Guest RAM on ordinary pages, which the memory cgroup is charged for.
   Bytes huge;      ///< Guest RAM on hugepages, which it is not.
+  Bytes shared;    ///< The part of `resident` that is in tmpfs or a memfd.
 };
 
 /// Tells the guest's RAM from the hypervisor's own, in a time that does not depend on the guest's size.

@@ -59,10 +59,11 @@ void exposeVm(serve::Scrape& scrape, const Ward& ward, const Usage& usage) {
 }  // namespace
 
 void Sampler::sample(std::span<const std::shared_ptr<const Ward>> wards, const CgroupTree& cgroups,
-                     const Directory& proc) {
+                     const Directory& proc, const std::function<void(const Ward&, const Usage&)>& measured) {
   const Clock::time_point start = Clock::now();
   for (const std::shared_ptr<const Ward>& ward : wards) {
     Sample sample{ward, measure(*ward, cgroups, proc), Clock::now()};
+    if (measured) measured(*ward, sample.usage);
     const std::scoped_lock lock(mutex_);
     samples_.insert_or_assign(ward->podUid, std::move(sample));
   }

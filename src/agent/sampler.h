@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -21,7 +22,7 @@ class Sampler {
 
   /// Measures these wards, and forgets all others.
   void sample(std::span<const std::shared_ptr<const Ward>> wards, const CgroupTree& cgroups,
-              const Directory& proc);
+              const Directory& proc, const std::function<void(const Ward&, const Usage&)>& measured = {});
   void expose(serve::Scrape& scrape, Clock::time_point now) const;
 
  private:

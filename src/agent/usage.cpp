@@ -32,11 +32,26 @@ std::optional<Bytes> besideGuest(std::optional<Bytes> used, const GuestMemory& g
   return used ? std::optional(std::max(*used - guest.resident, Bytes())) : std::nullopt;
 }
 
+std::optional<model::Breakdown> breakdownOf(const GuestMemory& guest, const Cgroup& hypervisors,
+                                            std::optional<Bytes> wholePod) {
+  const std::optional<Holdings> held = hypervisors.holdings();
+  if (!held || !wholePod) return std::nullopt;
+  const auto rest = [](Bytes whole, Bytes part) { return std::max(whole - part, Bytes()); };
+  return model::Breakdown{.guest = guest.resident,
+                          .anonymous = rest(held->anonymous, guest.resident - guest.shared),
+                          .tmpfs = rest(held->shared, guest.shared),
+                          .pageTables = held->pageTables,
+                          .kernel = std::max(held->otherKernel, Bytes()),
+                          .helpers = rest(*wholePod, held->total()),
+                          .hugepages = guest.huge};
+}
+
 void addGuest(Usage& usage, const Ward& ward, const GuestMemory& guest, const Cgroup& pod,
               const std::optional<Cgroup>& compute) {
   usage.guestResident = guest.resident + guest.huge;
   const std::optional<Bytes> used = pod.unreclaimable();
   usage.overhead = besideGuest(used, guest);
+  usage.breakdown = breakdownOf(guest, compute ? *compute : pod, used);
 
   const Bytes untouched = guest.huge.isZero() ? std::max(ward.guest.now - guest.resident, Bytes()) : Bytes();
   const Bytes toCome = untouched + sizing::pageTablesFor(untouched);

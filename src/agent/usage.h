@@ -5,6 +5,7 @@
 
 #include "agent/cgroup.h"
 #include "agent/ward.h"
+#include "model/kill_record.h"
 
 namespace vmfit::agent {
 
@@ -21,6 +22,7 @@ struct Usage {
   std::optional<Bytes> locked;
   std::optional<std::int64_t> oomKills;
   std::optional<Pressure> pressure;
+  std::optional<model::Breakdown> breakdown;
 };
 
 Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc);

@@ -2,25 +2,16 @@
 
 #include <algorithm>
 #include <cctype>
-#include <ctime>
 
 #include <openssl/evp.h>
 
 #include "units/text.h"
+#include "units/timestamp.h"
 
 namespace vmfit::kube {
 namespace {
 
 using std::chrono::seconds;
-using std::chrono::system_clock;
-
-std::string dateAndTime(Time time) {
-  const std::time_t whole = system_clock::to_time_t(std::chrono::floor<seconds>(time));
-  std::tm parts{};
-  gmtime_r(&whole, &parts);
-  return fmt::format("{:04}-{:02}-{:02}T{:02}:{:02}:{:02}", parts.tm_year + 1900, parts.tm_mon + 1,
-                     parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec);
-}
 
 }  // namespace
 
@@ -59,12 +50,13 @@ std::string percentEncoded(std::string_view text) {
   return encoded;
 }
 
-std::string toTimestamp(Time time) { return dateAndTime(time) + "Z"; }
+std::string toTimestamp(Time time) { return formatTimestamp(std::chrono::floor<seconds>(time)); }
 
 std::string toMicroTimestamp(Time time) {
   const auto fraction =
       std::chrono::floor<std::chrono::microseconds>(time - std::chrono::floor<seconds>(time));
-  return fmt::format("{}.{:06}Z", dateAndTime(time), fraction.count());
+  std::string text = toTimestamp(time);
+  return text.insert(text.size() - 1, fmt::format(".{:06}", fraction.count()));
 }
 
 Time fromUnixSeconds(std::int64_t count) {
@@ -73,17 +65,9 @@ Time fromUnixSeconds(std::int64_t count) {
 }
 
 Result<Time> fromTimestamp(std::string_view text) {
-  const std::string terminated(text);
-  std::tm parts{};
-  const char* rest = strptime(terminated.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  if (rest && *rest == '.') {
-    do ++rest;
-    while (*rest >= '0' && *rest <= '9');
-  }
-  if (rest) rest = strptime(rest, "%z", &parts);
-  if (!rest || *rest != '\0') return fail("\"{}\" is not an RFC 3339 time", printable(text));
-  const long offset = parts.tm_gmtoff;
-  return fromUnixSeconds(timegm(&parts) - offset);
+  const std::optional<Timestamp> time = parseTimestamp(text);
+  if (!time) return fail("\"{}\" is not an RFC 3339 time", printable(text));
+  return fromUnixSeconds(time->time_since_epoch().count());
 }
 
 }  // namespace vmfit::kube

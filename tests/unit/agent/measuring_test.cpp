@@ -129,6 +129,17 @@ TEST_F(MeasuringTest, CountsHelpersAndTheKernelButNoCache) {
   EXPECT_EQ(found.pressure.value().full, 0.5);
 }
 
+TEST_F(MeasuringTest, TheBreakdownTellsASharedGuestFromTmpfs) {
+  cgroupFiles.write(kCompute + "/memory.stat",
+                    memoryStat(150_Mi, 1_Gi + 5_Mi) + "pagetables 2097152\nsec_pagetables 1048576\n");
+  EXPECT_EQ(usage().breakdown, (model::Breakdown{.guest = 1_Gi,
+                                                 .anonymous = 150_Mi,
+                                                 .tmpfs = 5_Mi,
+                                                 .pageTables = 3_Mi,
+                                                 .kernel = 8_Mi,
+                                                 .helpers = 34_Mi}));
+}
+
 TEST_F(MeasuringTest, RoomAllowsForTheUntouchedGuestAndItsPageTables) {
   EXPECT_EQ(usage().roomUnderLimit, 2300_Mi - 2_Gi - 161_Mi - 2_Mi);
   EXPECT_EQ(usage().roomUnderRequest, 2324_Mi - 2_Gi - 200_Mi - 2_Mi);

@@ -30,6 +30,9 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [overheadpolicies]
     verbs: [list, watch]
+  - apiGroups: [vmfit.io]
+    resources: [killrecords]
+    verbs: [get, list, create, update, delete]
   {{- if .Values.resize.writeStatus }}
   - apiGroups: [vmfit.io]
     resources: [instancerecords]
