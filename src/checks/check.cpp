@@ -18,7 +18,7 @@ Result<Verdict> verdictOnVm(Subject& subject) {
   subject.sized = &*sized;
   return checked([&] {
     checkVm(subject);
-    return Verdict{std::move(subject.findings), std::move(sized->assumptions)};
+    return Verdict{std::move(subject.findings), std::move(sized->assumptions), std::move(*sized)};
   });
 }
 
@@ -35,24 +35,27 @@ Result<Verdict> verdictOnKataPod(Subject& subject) {
          checkKata(subject.workload.meta, *sized, sizing::kataContextOf(subject.ns(), env), env.kata)) {
       subject.findings.push_back(std::move(finding));
     }
-    return Verdict{std::move(subject.findings), std::move(sized->assumptions)};
+    return Verdict{std::move(subject.findings), std::move(sized->assumptions), {}, std::move(*sized)};
   });
 }
 
 }  // namespace
 
-Charges chargesOf(const model::Workload& workload, const sizing::Environment& env) {
+std::optional<model::PodSpec> podOf(const model::Workload& workload, const sizing::Environment& env) {
   const std::string& ns = workload.meta.ref.ns;
-  // An overflow is reported when the workload is checked.
-  const auto price = [&](const model::PodSpec& pod) {
-    return checked([&] { return chargesOf(pod, ns, env); }).value_or(Charges());
-  };
   if (const auto* vm = workload.vm()) {
-    const auto sized = sizing::sizeVm(*vm, ns, env);
-    return sized && !sized->refused() ? price(sized->pod) : Charges();
+    auto sized = sizing::sizeVm(*vm, ns, env);
+    return sized && !sized->refused() ? std::optional(std::move(sized->pod)) : std::nullopt;
   }
-  const auto sized = sizing::sizeKata(*workload.pod(), ns, env);
-  return sized ? price(sized->pod) : Charges();
+  auto sized = sizing::sizeKata(*workload.pod(), ns, env);
+  return sized ? std::optional(std::move(sized->pod)) : std::nullopt;
+}
+
+Charges chargesOf(const model::Workload& workload, const sizing::Environment& env) {
+  const auto pod = podOf(workload, env);
+  if (!pod) return {};
+  // An overflow is reported when the workload is checked.
+  return checked([&] { return chargesOf(*pod, workload.meta.ref.ns, env); }).value_or(Charges());
 }
 
 Result<Verdict> checkWorkload(const model::Workload& workload, const sizing::Environment& env,

@@ -1,21 +1,27 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "checks/finding.h"
 #include "checks/quota_book.h"
+#include "sizing/kata/guest.h"
+#include "sizing/kubevirt/vm_sizing.h"
 
 // Checking has two passes, because a quota is shared. First every claim is priced with `chargesOf` and
 // booked in order; then each workload is checked by itself. Pricing and checking may run on many threads.
 namespace vmfit::checks {
 
-/// Nothing for a workload that gets no pod.
+/// Both give nothing for a workload that gets no pod.
+std::optional<model::PodSpec> podOf(const model::Workload& workload, const sizing::Environment& env);
 Charges chargesOf(const model::Workload& workload, const sizing::Environment& env);
 
 struct Verdict {
   std::vector<Finding> findings;
   std::vector<std::string> assumptions;  ///< Beyond those of the Environment.
+  std::optional<sizing::VmSizing> vm;    ///< What was checked: one of these two.
+  std::optional<sizing::KataSizing> kata;
 };
 
 /// For a workload that `isSizable`. Fails where sizes overflow, or a Kata class is wrongly annotated.

@@ -124,6 +124,13 @@ void QuotaBook::charge(const Claim& claim, const Charges& charges) {
   }
 }
 
+void QuotaBook::refund(const model::Quota& quota, const ResourceList& charge) {
+  Account& account = open(quota);
+  ResourceList used = account.inUse;
+  for (const auto& [key, amount] : charge) used.set(key, std::max(used.getOrZero(key) - amount, Quantity()));
+  account = {used, used, used, used};
+}
+
 std::span<const QuotaBook::Overdraft> QuotaBook::overdraftsOf(const Workload& workload) const {
   const auto found = overdrafts_.find(&workload);
   return found == overdrafts_.end() ? std::span<const Overdraft>() : found->second;

@@ -45,6 +45,9 @@ class QuotaBook {
   /// Claims come in the order of `claimsOf`. Throws Overflow.
   void charge(const Claim& claim, const Charges& charges);
 
+  /// Before any claim: takes pods that are about to go out of what the quota's status counts.
+  void refund(const model::Quota& quota, const model::ResourceList& charge);
+
   /// Why some of a workload's pods get no room; empty if all do.
   std::span<const Overdraft> overdraftsOf(const model::Workload& workload) const;
   /// Once all that should run and fits has started.

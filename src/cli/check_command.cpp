@@ -7,6 +7,7 @@
 #include "checks/slips.h"
 #include "cli/output.h"
 #include "cli/parallel.h"
+#include "cli/progress.h"
 #include "cli/scene.h"
 #include "report/check_report.h"
 #include "report/html/check_page.h"
@@ -62,6 +63,7 @@ checks::QuotaBook bookQuotas(Scene& scene) {
       claims.size(), [&](std::size_t i) { return checks::chargesOf(*claims[i].workload, scene.env); },
       [&](const checks::Charges& charges) {
         const checks::Claim& claim = claims[next++];
+        showProgress("Charging quotas", next, claims.size());
         const auto booked = checked([&] {
           book.charge(claim, charges);
           return true;
@@ -116,6 +118,7 @@ void checkAll(Scene& scene, Tally& tally) {
       [&](std::size_t i) { return checks::checkWorkload(*scene.workloads[i], scene.env, quotas); },
       [&](Result<checks::Verdict>&& verdict) {
         const model::Workload& workload = *scene.workloads[next++];
+        showProgress("Checking", next, scene.workloads.size());
         if (!verdict) {
           scene.addProblem(workload, verdict.error());
           return;

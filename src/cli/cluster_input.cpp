@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/progress.h"
 #include "sizing/kata/profile.h"
 
 namespace vmfit::cli {
@@ -25,6 +26,7 @@ std::vector<kube::Query> contextQueries(const Kind& kind, const std::set<std::st
 }  // namespace
 
 void ClusterInput::take(const Kind& kind, const manifest::Node& object) {
+  showProgress("Reading the cluster", ++taken_);
   auto read = model::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true});
   if (!read) {
     input_->problems.push_back({{}, read.error().message});

@@ -39,6 +39,7 @@ class ClusterInput {
   kube::Client client_;
   Input* input_;
   std::vector<std::string> unseen_;
+  std::size_t taken_ = 0;
 };
 
 }  // namespace vmfit::cli

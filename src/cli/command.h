@@ -45,6 +45,7 @@ int run(int argc, const char* const* argv);
 
 Command explainCommand();
 Command checkCommand();
+Command diffCommand();
 Command webhookCommand();
 Command agentCommand();
 Command gateCommand();

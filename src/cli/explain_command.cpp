@@ -5,6 +5,7 @@
 #include "checks/slips.h"
 #include "cli/output.h"
 #include "cli/parallel.h"
+#include "cli/progress.h"
 #include "cli/scene.h"
 #include "report/explain_json.h"
 #include "report/explain_summary.h"
@@ -46,6 +47,7 @@ bool explainEach(Scene& scene, const Render& render, const Emit& emit) {
       },
       [&](auto&& result) {
         const model::Workload& workload = *scene.workloads[next++];
+        showProgress("Sizing", next, scene.workloads.size());
         warnOfUnknownFields(workload.meta, workload.slips);
         if (!result) return scene.addProblem(workload, result.error());
         anyRefused |= result->first;

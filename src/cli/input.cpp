@@ -8,6 +8,7 @@
 
 #include "cli/input_files.h"
 #include "cli/parallel.h"
+#include "cli/progress.h"
 #include "manifest/objects.h"
 #include "manifest/splitter.h"
 #include "model/mistyped.h"
@@ -123,7 +124,13 @@ class BatchReader : public manifest::Sink {
 /// Joins the contents of batches, given in order.
 class Collector {
  public:
+  explicit Collector(const model::Context* beneath) {
+    if (beneath) input_.inventory.context = *beneath;
+  }
+
   void add(Contents&& contents) {
+    objects_ += contents.objects.size();
+    showProgress("Reading", objects_);
     for (auto& object : contents.objects) input_.inventory.add(std::move(object));
     for (auto& problem : contents.problems) add(std::move(problem));
     for (const auto& [kind, count] : contents.skipped) input_.skipped[kind] += count;
@@ -160,6 +167,7 @@ class Collector {
   }
 
   Input input_;
+  std::size_t objects_ = 0;
   std::set<std::string> declared_;
   Tally tally_;  ///< Of the latest file to have a problem.
 };
@@ -169,7 +177,7 @@ class Collector {
 Input readInput(const InputOptions& options) {
   Batches batches(listInputFiles(options.paths, options.recursive));
   std::mutex largePieces;
-  Collector collector;
+  Collector collector(options.beneath);
   processInOrder([&] { return batches.next(); },
                  [&](const Batch& batch) { return BatchReader(options, largePieces).read(batch); },
                  [&](Contents&& contents) { collector.add(std::move(contents)); });

@@ -17,6 +17,7 @@ struct InputOptions {
   bool recursive = false;
   manifest::Parameters parameters;
   std::string defaultNamespace = "default";
+  const model::Context* beneath = nullptr;  ///< The context to start from.
 };
 
 /// Something that could not be read. The source has no file for a mistake in the options, and line 0

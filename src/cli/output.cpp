@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/progress.h"
 #include "report/list_writer.h"
 #include "units/text.h"
 
@@ -22,7 +23,11 @@ std::string_view environmentValue(const char* name) {
 
 std::string placeOf(const model::Source& source) { return source.file ? report::describe(source) : "vmfit"; }
 
-void printLine(std::string_view line) { std::fputs((printable(line) + '\n').c_str(), stderr); }
+void printLine(std::string_view line) {
+  const std::string text = printable(line) + '\n';
+  clearProgress(STDERR_FILENO, text);
+  std::fputs(text.c_str(), stderr);
+}
 
 }  // namespace
 
@@ -35,10 +40,13 @@ report::Terminal standardOutput() {
 }
 
 void print(std::string_view text) {
-  if (!text.empty()) std::fwrite(text.data(), 1, text.size(), stdout);
+  if (text.empty()) return;
+  clearProgress(STDOUT_FILENO, text);
+  std::fwrite(text.data(), 1, text.size(), stdout);
 }
 
 bool flushOutput() {
+  clearProgress(STDERR_FILENO, "");
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return true;
   printError("cannot write the output: " + std::generic_category().message(errno));
   return false;

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "cli/cluster_input.h"
+#include "cli/layering.h"
 #include "cli/output.h"
 #include "cli/selection.h"
 #include "kube/system.h"
@@ -78,8 +79,13 @@ void warnOfRepeats(const Scene& scene) {
 }
 
 /// Returns what the cluster would not show.
-Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection, Input& input) {
+Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection,
+                                        const Scene* beneath, Input& input) {
   const bool fromFiles = !flags.files.empty();
+  if (beneath && !fromFiles) {
+    input.inventory.context = beneath->input.inventory.context;
+    return {};
+  }
   std::optional<ClusterInput> cluster;
   if (!fromFiles || flags.live) {
     auto config = kube::loadConfig(flags.connection);
@@ -90,9 +96,11 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
   }
   if (fromFiles) {
     const std::string ns = flags.connection.ns.empty() ? "default" : flags.connection.ns;
-    const auto options = inputOptionsOf(flags, cluster ? cluster->defaultNamespace() : ns);
+    auto options = inputOptionsOf(flags, cluster ? cluster->defaultNamespace() : ns);
     if (!options) return fail(options.error());
+    if (beneath) options->beneath = &beneath->input.inventory.context;
     input = readInput(*options);
+    if (beneath) inheritStatus(input.inventory, beneath->input.inventory);
   }
   if (!cluster) return {};
   const auto read =
@@ -142,13 +150,14 @@ void Scene::addProblem(const model::Workload& workload, const Error& error) {
   printError(problem.message, problem.source);
 }
 
-std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
+std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath) {
   const auto giveUp = [](const Error& error, const model::Source& source = {}) {
     printError(error.message, source);
     return nullptr;
   };
-  sizing::EnvironmentOptions options{.release = flags.kubevirtVersion,
-                                     .policiesImplyVmfit = !flags.files.empty() && !flags.live};
+  sizing::EnvironmentOptions options{
+      .release = flags.kubevirtVersion,
+      .policiesImplyVmfit = (!flags.files.empty() || beneath != nullptr) && !flags.live};
   if (!options.release.empty()) {
     if (const auto release = sizing::releaseNamed(options.release); !release) return giveUp(release.error());
   }
@@ -160,29 +169,45 @@ std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
 
   auto scene = std::make_unique<Scene>();
   const model::Inventory& inventory = scene->input.inventory;
-  auto unseen = gather(flags, *selection, scene->input);
+  auto unseen = gather(flags, *selection, beneath, scene->input);
   for (const Problem& problem : scene->input.problems) printError(problem.message, problem.source);
   if (!unseen) return giveUp(unseen.error());
   options.unseen = std::move(*unseen);
+  if (beneath)
+    options.unseen.insert(options.unseen.end(), beneath->env.unseen.begin(), beneath->env.unseen.end());
   noteSkipped(scene->input, options.unseen);
   auto env = sizing::makeEnvironment(inventory.context, options);
   if (!env) return giveUp(env.error(), inventory.context.kubevirts().back().meta.source.at(env.error().line));
   scene->env = std::move(*env);
 
-  for (const model::Workload& workload : inventory.workloads) {
-    if (sizing::isSizable(workload, scene->env)) {
-      scene->sizable.push_back(&workload);
-      if (selection->includes(workload.meta)) scene->workloads.push_back(&workload);
+  for (const auto* workload : layeredWorkloads(inventory, beneath ? &beneath->input.inventory : nullptr)) {
+    if (sizing::isSizable(*workload, scene->env)) {
+      scene->sizable.push_back(workload);
+      if (selection->includes(workload->meta)) scene->workloads.push_back(workload);
     } else {
-      ++scene->input.skipped[workload.meta.ref.kind];
+      ++scene->input.skipped[workload->meta.ref.kind];
     }
   }
-  for (const std::string& name : selection->missingFrom(inventory.workloads)) {
-    printError(scene->input.problems
-                   .emplace_back(Problem{{}, fmt::format("{} was not found, or is no VM or Kata pod", name)})
-                   .message);
+  if (!beneath) warnOfRepeats(*scene);
+  return scene;
+}
+
+void reportMissing(Scene& scene, const SceneFlags& flags, const std::vector<const Scene*>& searched) {
+  const Selection selection = parseSelection(flags.names, flags.selector).value();
+  std::map<std::string, std::size_t> misses;
+  for (const Scene* each : searched) {
+    const auto names = selection.missingFrom(each->input.inventory.workloads);
+    for (const std::string& name : std::set(names.begin(), names.end())) {
+      if (++misses[name] < searched.size()) continue;
+      scene.input.problems.push_back({{}, fmt::format("{} was not found, or is no VM or Kata pod", name)});
+      printError(scene.input.problems.back().message);
+    }
   }
-  warnOfRepeats(*scene);
+}
+
+std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
+  auto scene = loadLayer(flags, nullptr);
+  if (scene) reportMissing(*scene, flags, {scene.get()});
   return scene;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/placement.h"
+
 namespace vmfit::model {
 namespace {
 
@@ -110,6 +112,7 @@ Meta readMeta(const Field& object, const Kind& kind, const Origin& origin) {
     const auto written = metadata["namespace"].text();
     meta.ref.ns = written.empty() ? origin.defaultNamespace : written;
   }
+  notePlacement(object, meta);
   return meta;
 }
 

@@ -1,5 +1,5 @@
-#include "checks/rules.h"
 #include "report/check_report.h"
+#include "report/finding_json.h"
 
 namespace vmfit::report {
 namespace {
@@ -18,13 +18,7 @@ class DataReport : public CheckReport {
     for (const checks::Finding& finding : findings) {
       std::string json;
       JsonWriter out = ListWriter::itemWriter(json);
-      out.beginObject()
-          .member("rule", idOf(finding.rule))
-          .member("severity", nameOf(finding.severity))
-          .member("phase", nameOf(finding.phase));
-      writeRef(out.key("object").beginObject(), finding.object);
-      writeSource(out.endObject(), finding.source);
-      out.member("message", finding.message).member("fix", finding.fix).endObject();
+      writeFinding(out, finding);
       pieces += list_.add(list_.convert(std::move(json)));
     }
     return pieces;

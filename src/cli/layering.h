@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "model/inventory.h"
+
+// Files laid over other input, as `kubectl apply` would lay them over a cluster.
+namespace vmfit::cli {
+
+/// For an inventory that was read into a copy of `beneath`'s context. A manifest has no status, so each
+/// object keeps that of the one it replaces: the release, what a quota counts, and what runs.
+void inheritStatus(model::Inventory& layer, const model::Inventory& beneath);
+
+/// The workloads of both, with each replacement in the place of what it replaces.
+std::vector<const model::Workload*> layeredWorkloads(const model::Inventory& layer,
+                                                     const model::Inventory* beneath);
+
+}  // namespace vmfit::cli

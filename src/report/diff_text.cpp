@@ -1,0 +1,113 @@
+#include <algorithm>
+#include <cctype>
+
+#include "checks/rules.h"
+#include "report/assumptions.h"
+#include "report/diff_report.h"
+#include "report/diff_words.h"
+
+namespace vmfit::report {
+namespace {
+
+using whatif::Change;
+using whatif::Difference;
+
+constexpr std::size_t kFewChanges = 3;
+constexpr std::size_t kBriefRows = 10;
+
+std::string moreRows(std::size_t omitted, const Terminal& terminal) {
+  if (omitted == 0) return {};
+  return terminal.paint(Tone::Faint, fmt::format("and {} more, which -o wide lists", omitted)) + '\n';
+}
+
+std::string renderTable(DiffTable content, const Terminal& terminal) {
+  if (content.rows.empty()) return {};
+  for (Table::Column& column : content.columns) {
+    for (char& c : column.title) c = static_cast<char>(std::toupper(c));
+  }
+  Table table(std::move(content.columns));
+  for (auto& row : content.rows) table.add(std::move(row));
+  return table.render(terminal) + moreRows(content.omitted, terminal) + '\n';
+}
+
+std::string headingOf(const Change& change, const Terminal& terminal) {
+  const bool lost = change.loss() != Change::Loss::None;
+  return fmt::format("{} {}\n", terminal.paint(Tone::Strong, describe(change.ref) + ':'),
+                     lost ? terminal.paint(Tone::Bad, lossOf(change)) : std::string(nameOf(change.kind())));
+}
+
+std::string problemsOf(const Change& change, const Terminal& terminal) {
+  std::string out;
+  const auto add = [&](const std::string& lead, const std::string& message, const std::string& fix) {
+    out += terminal.paragraph(lead, message, Tone::Warning);
+    if (!fix.empty()) out += terminal.paragraph("  fix: ", fix, Tone::Good);
+  };
+  if (!change.reason.empty()) add("  ", change.reason, change.fix);
+  for (const checks::Finding& each : change.gained) {
+    if (!isReasonOf(change, each))
+      add("  new: ", fmt::format("{} [{}, {}]", each.message, idOf(each.rule), nameOf(each.phase)), each.fix);
+  }
+  return out;
+}
+
+std::string figuresOf(const Change& change, const Terminal& terminal) {
+  constexpr auto kRight = Table::Align::Right;
+  Table table({{"  EACH POD"}, {"BEFORE", kRight}, {"AFTER", kRight}, {"CHANGE", kRight}});
+  const auto add = [&](const whatif::Delta& delta, const char* indent) {
+    auto cells = cellsOf(delta);
+    cells.front().insert(0, indent);
+    table.add(std::move(cells));
+  };
+  const bool onBothSides = change.before && change.after && change.before->pod && change.after->pod;
+  for (const whatif::Delta& value : change.values) {
+    if (onBothSides || value.name == "guest" || value.name.starts_with("requests.")) add(value, "  ");
+  }
+  if (onBothSides && !change.terms.empty()) {
+    table.add({"  memory request by term:"}, Tone::Faint);
+    for (const whatif::Delta& term : change.terms) add(term, "    ");
+  }
+  return table.empty() ? "" : table.render(terminal);
+}
+
+std::string detailsOf(const Difference& difference, const Terminal& terminal) {
+  std::string out;
+  for (const Change& change : difference.changes) {
+    out += headingOf(change, terminal) + problemsOf(change, terminal);
+    for (const checks::Finding& each : change.resolved)
+      out += terminal.paragraph("  gone: ", fmt::format("{}, at {}", idOf(each.rule), nameOf(each.phase)),
+                                Tone::Good);
+    out += figuresOf(change, terminal) + '\n';
+  }
+  return out;
+}
+
+std::string overviewOf(const Difference& difference, const Terminal& terminal, std::size_t most) {
+  std::string out;
+  std::size_t troubled = 0;
+  for (const Change& change : difference.changes) {
+    if (change.reason.empty() && change.gained.empty()) break;
+    if (++troubled <= most) out += headingOf(change, terminal) + problemsOf(change, terminal) + '\n';
+  }
+  if (troubled > most) out += moreRows(troubled - most, terminal) + '\n';
+  return out + renderTable(workloadTable(difference, most), terminal) +
+         renderTable(termTable(difference, most), terminal);
+}
+
+}  // namespace
+
+std::string diffText(const Difference& difference, const Terminal& terminal, DiffDepth depth) {
+  const std::size_t most = depth == DiffDepth::Brief ? kBriefRows : SIZE_MAX;
+  const bool detailed =
+      depth == DiffDepth::Detail || (depth == DiffDepth::Brief && difference.changes.size() <= kFewChanges);
+  std::string out;
+  if (const auto releases = releasesOf(difference); !releases.empty())
+    out = terminal.paint(Tone::Strong, releases) + "\n\n";
+  out += detailed ? detailsOf(difference, terminal) : overviewOf(difference, terminal, most);
+  out += renderTable(namespaceTable(difference, most), terminal) +
+         renderTable(nodeTable(difference, most), terminal);
+  Assumptions assumptions;
+  assumptions.add(difference.assumptions);
+  return out + assumptions.render(terminal) + terminal.paragraph("", headlineOf(difference));
+}
+
+}  // namespace vmfit::report

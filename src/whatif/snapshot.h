@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "checks/check.h"
+#include "whatif/difference.h"
+
+namespace vmfit::whatif {
+
+/// All that is compared of one workload on one side.
+struct Snapshot {
+  struct Figure {
+    std::string name;
+    Delta::Unit unit;
+    std::int64_t value;
+  };
+
+  Standing standing;
+  std::vector<Figure> values;
+  std::vector<Figure> terms;              ///< They sum to the pod's `request`.
+  std::vector<checks::Finding> findings;  ///< Errors and warnings that are not silenced.
+  std::string obstacle;                   ///< To getting further than its outlook.
+  std::string fix;
+  std::vector<std::string> assumptions;
+};
+
+Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
+                            const checks::QuotaBook& quotas);
+
+/// Whether the finding keeps the workload's first pod from being made, scheduled or booted.
+bool blocksStart(const checks::Finding& finding);
+
+/// Ordinary memory and hugepages. Throws Overflow.
+Bytes ramIn(const model::ResourceList& list);
+
+}  // namespace vmfit::whatif
