@@ -49,10 +49,12 @@ vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfi
 
 vmfit_layer(webhook PUBLIC vmfit_plan vmfit_serve)
 
+vmfit_layer(controller PUBLIC vmfit_plan vmfit_serve)
+
 vmfit_layer(agent PUBLIC vmfit_plan vmfit_serve)
 target_include_directories(vmfit_agent SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_HEADERS})
 
-vmfit_layer(cli PUBLIC vmfit_agent vmfit_report vmfit_webhook PRIVATE CLI11::CLI11)
+vmfit_layer(cli PUBLIC vmfit_agent vmfit_controller vmfit_report vmfit_webhook PRIVATE CLI11::CLI11)
 set_source_files_properties(src/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(vmfit src/main.cpp)

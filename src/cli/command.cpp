@@ -12,7 +12,7 @@ namespace {
 
 std::vector<Command> allCommands() {
   return {
-      explainCommand(), checkCommand(), diffCommand(), webhookCommand(), agentCommand(), gateCommand(),
+      explainCommand(), checkCommand(), diffCommand(), webhookCommand(), controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
   };
 }
 

@@ -47,6 +47,8 @@ Command explainCommand();
 Command checkCommand();
 Command diffCommand();
 Command webhookCommand();
+Command controllerCommand();
+Command releaseHoldsCommand();
 Command agentCommand();
 Command gateCommand();
 

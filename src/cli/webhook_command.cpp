@@ -1,7 +1,7 @@
 #include <memory>
 
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/daemon.h"
 #include "serve/log.h"
 #include "webhook/webhook.h"
 
@@ -14,24 +14,13 @@ struct WebhookFlags {
   kube::ConnectionFlags connection;
   webhook::Options options;
   std::string tenantOverhead;
+  std::string inPlace;
   std::string drain;
   std::string gateTimeLimit;
   std::string lifetime;
   std::string watchPeriod;
   std::string logLevel = "info";
 };
-
-/// Leaves the default where the flag is absent.
-template <typename Duration>
-Result<void> readDuration(std::string_view flag, const std::string& text, std::chrono::seconds least,
-                          Duration& target) {
-  if (text.empty()) return {};
-  const Result<kube::Duration> duration = kube::parseDuration(text);
-  if (!duration) return fail("{}: {}", flag, duration.error().message);
-  if (*duration < least) return fail("{} must be at least {}s", flag, least.count());
-  target = std::chrono::ceil<Duration>(*duration);
-  return {};
-}
 
 Result<void> checkCertificateFlags(const webhook::CertificateOptions& given) {
   const bool hasFiles = !given.certificateFile.empty() && !given.keyFile.empty();
@@ -47,6 +36,11 @@ Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
   const auto cap = model::parseTenantOverheadCap(flags.tenantOverhead);
   if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
   options.settings.tenantOverheadCap = *cap;
+  const auto inPlace = model::parseInPlace(flags.inPlace);
+  if (!inPlace) return fail("--in-place: {}", inPlace.error().message);
+  options.settings.inPlace = *inPlace;
+  if (inPlace->overhead && options.settings.controllerAccount.empty())
+    return fail("--in-place needs --controller-account");
   if (options.settings.agent && options.settings.gate.image.empty())
     return fail("--agent needs --gate-image");
   for (const Result<void>& step :
@@ -61,13 +55,11 @@ Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
 
 int serveWebhook(const WebhookFlags& flags) {
   serve::setLogLevel(serve::levelNamed(flags.logLevel));
-  const Result<void> served = optionsOf(flags).and_then([&](const webhook::Options& options) {
+  return statusOf(optionsOf(flags).and_then([&](const webhook::Options& options) {
     return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
       return webhook::run(options, config);
     });
-  });
-  if (!served) printError(served.error().message);
-  return served ? Fine : Failed;
+  }));
 }
 
 }  // namespace
@@ -94,13 +86,12 @@ Command webhookCommand() {
             "IMAGE"},
            {"--gate-time-limit", &flags->gateTimeLimit, "How long they wait for the agent (default 1m)",
             "TIME"},
+           inPlaceFlag(flags->inPlace),
+           {"--controller-account", &options.settings.controllerAccount, "The controller's user name",
+            "USER"},
            {"--drain", &flags->drain, "Go on serving after SIGTERM (default 5s)", "TIME"},
            {"--watch-period", &flags->watchPeriod, "Renew each watch this often (default 1m)", "TIME"},
-           {"--log-level",
-            &flags->logLevel,
-            "debug, info (the default), warning or error",
-            "LEVEL",
-            {serve::kLevelNames.begin(), serve::kLevelNames.end()}},
+           logLevelFlag(flags->logLevel),
            {"--tls-cert-file", &certificate.certificateFile, "Reloaded when it changes", "FILE", {}, tls},
            {"--tls-key-file", &certificate.keyFile, "Its key", "FILE", {}, tls},
            {"--certificate-secret",
@@ -109,7 +100,12 @@ Command webhookCommand() {
             "NAME",
             {},
             tls},
-           {"-n,--namespace", &flags->connection.ns, "Of that Secret (default: the pod's)", "NAME", {}, tls},
+           {"-n,--namespace",
+            &flags->connection.ns,
+            "Of that Secret and of the controller (default: the pod's)",
+            "NAME",
+            {},
+            tls},
            {"--certificate-host", &certificate.hosts, "A name or address to issue it for", "HOST", {}, tls},
            {"--certificate-lifetime", &flags->lifetime, "Of each one (default 2160h)", "TIME", {}, tls}},
       .run = [flags] { return serveWebhook(*flags); }};

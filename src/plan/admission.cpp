@@ -53,7 +53,7 @@ Decision mutate(const AdmissionRequest& request, const model::Context& context,
   if (!request.object || (!isPod && request.kind != "VirtualMachineInstance")) return {};
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
-  return isPod ? mutatePod(request, *env, settings.gate) : mutateVmi(request, *env);
+  return isPod ? mutatePod(request, *env, settings.gate) : mutateVmi(request, settings, *env);
 }
 
 }  // namespace vmfit::plan

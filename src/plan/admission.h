@@ -18,6 +18,7 @@ struct AdmissionRequest {
   const manifest::Node* object = nullptr;
   const manifest::Node* oldObject = nullptr;
   bool dryRun = false;
+  bool controllerAlive = false;  ///< Its Lease is being renewed, so a hold would be seen to.
 };
 
 struct Decision {
@@ -37,6 +38,7 @@ struct GateSettings {
 /// The webhook runs with the settings that `check` predicts with.
 struct AdmissionSettings : model::Installation {
   GateSettings gate;
+  std::string controllerAccount;  ///< The one user whose commits count.
 };
 
 /// Overhead for VMIs; helper containers, overhead and gates for KubeVirt's pods; remedies for Kata's.

@@ -2,7 +2,9 @@
 
 #include "checks/finding.h"
 #include "plan/admission.h"
+#include "plan/patch.h"
 #include "sizing/environment.h"
+#include "sizing/kubevirt/refusal.h"
 
 // What the decisions on VMIs, pods and VMs share.
 namespace vmfit::plan {
@@ -23,7 +25,13 @@ Decision admitUnchecked(const Error& why);
 Decision refuse(std::string reason);
 std::string toWarning(const checks::Finding& finding);
 
-Decision mutateVmi(const AdmissionRequest& request, const sizing::Environment& env);
+Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env);
+/// For an update of a VMI: holds, commits and the ledger's growth. There is a refusal where a tenant asks for
+/// too much.
+Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
+                                                   const AdmissionSettings& settings,
+                                                   const sizing::Environment& env);
 Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env, const GateSettings& gate);
 /// For a request that is not virt-controller's: refuses to give a pod a VMI as its controller.
 Decision validatePodOwner(const AdmissionRequest& request, const model::Context& context);

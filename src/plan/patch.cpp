@@ -105,13 +105,15 @@ void writeChanges(JsonPatch& patch, const Path& path, const model::ResourceList&
   }
 }
 
-void writeChanges(JsonPatch& patch, const Path& path, const model::Resources& before,
-                  const model::Resources& after) {
+}  // namespace
+
+Path annotationPath(std::string_view key) { return {"metadata", "annotations", std::string(key)}; }
+
+void writeResourceChanges(JsonPatch& patch, const Path& path, const model::Resources& before,
+                          const model::Resources& after) {
   writeChanges(patch, below(path, "requests"), before.requests, after.requests);
   writeChanges(patch, below(path, "limits"), before.limits, after.limits);
 }
-
-}  // namespace
 
 Edit& JsonPatch::replace(const Path& path, Edit::Kind kind) {
   Edit* edit = &root_;
@@ -149,21 +151,22 @@ void writePodChanges(JsonPatch& patch, const model::PodSpec& before, const model
     const bool isApp = before.containers[i].role == model::Container::Role::App;
     const std::size_t index = isApp ? apps++ : inits++;
     if (before.containers[i].resources == after.containers.at(i).resources) continue;
-    writeChanges(patch, {"spec", isApp ? "containers" : "initContainers", std::to_string(index), "resources"},
-                 before.containers[i].resources, after.containers[i].resources);
+    writeResourceChanges(
+        patch, {"spec", isApp ? "containers" : "initContainers", std::to_string(index), "resources"},
+        before.containers[i].resources, after.containers[i].resources);
   }
-  writeChanges(patch, {"spec", "resources"}, before.podLevel, after.podLevel);
+  writeResourceChanges(patch, {"spec", "resources"}, before.podLevel, after.podLevel);
   writeChanges(patch, {"spec", "overhead"}, before.overhead, after.overhead);
   if (before.runtimeClass != after.runtimeClass) patch.set({"spec", "runtimeClassName"}, after.runtimeClass);
 }
 
 void writeAnnotationChanges(JsonPatch& patch, const model::Labels& before, const model::Labels& after) {
   for (const auto& [key, value] : before.entries) {
-    if (!after.contains(key)) patch.remove({"metadata", "annotations", key});
+    if (!after.contains(key)) patch.remove(annotationPath(key));
   }
   for (const auto& [key, value] : after.entries) {
     const std::string* old = before.find(key);
-    if (old == nullptr || *old != value) patch.set({"metadata", "annotations", key}, value);
+    if (old == nullptr || *old != value) patch.set(annotationPath(key), value);
   }
 }
 

@@ -45,6 +45,12 @@ class JsonPatch {
   Edit root_;
 };
 
+JsonPatch::Path annotationPath(std::string_view key);
+
+/// Writes how the requests and limits under `path` differ.
+void writeResourceChanges(JsonPatch& patch, const JsonPatch::Path& path, const model::Resources& before,
+                          const model::Resources& after);
+
 /// Writes how `after` differs from `before` in resources, overhead and class, into a patch of a Pod. Both
 /// have that Pod's containers.
 void writePodChanges(JsonPatch& patch, const model::PodSpec& before, const model::PodSpec& after);

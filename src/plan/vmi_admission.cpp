@@ -2,6 +2,7 @@
 #include "checks/memory_rules.h"
 #include "plan/admission_support.h"
 #include "plan/patch.h"
+#include "plan/resize/hold.h"
 #include "sizing/kubevirt/defaults.h"
 #include "sizing/reservation.h"
 
@@ -17,8 +18,6 @@ JsonPatch::Path reservedOverhead(const char* field) {
   path.emplace_back(field);
   return path;
 }
-
-JsonPatch::Path annotation(std::string_view key) { return {"metadata", "annotations", std::string(key)}; }
 
 /// Compares values, because the same size has many spellings and KubeVirt would see a change of spec.
 void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOverhead, bool memLockRequired) {
@@ -40,7 +39,8 @@ void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOver
 
 Decision withPatch(JsonPatch& patch) {
   // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
-  patch.remove(annotation(kLedgerAppliedAnnotation));
+  patch.remove(annotationPath(kLedgerAppliedAnnotation));
+  patch.remove(annotationPath(kCommitAnnotation));
   return {.patch = patch.empty() ? "" : patch.toJson()};
 }
 
@@ -67,27 +67,29 @@ Decision onCreate(const AdmissionRequest& request, const model::Workload& worklo
 
   JsonPatch patch(*request.object);
   writeReservedOverhead(patch, written, vmi.memory.addedBytes(), vmi.memory.memLockRequired);
-  ledger.empty() ? patch.remove(annotation(model::kLedgerAnnotation))
-                 : patch.set(annotation(model::kLedgerAnnotation), toJson(ledger));
+  ledger.empty() ? patch.remove(annotationPath(model::kLedgerAnnotation))
+                 : patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
+  // An exported VMI, or a VM's template, may carry one.
+  model::Reading reading{*request.object};
+  if (isOurs(model::readHold(model::Field(reading)["metadata"])))
+    patch.remove(annotationPath(model::kHoldAnnotation));
   Decision decision = withPatch(patch);
   if (!ledger.gated && !env.context->policies().empty()) warnOfLockLimit(decision, workload, env);
   return decision;
 }
 
-/// Policies are not looked at again: a running VM keeps what it was given.
-Decision onUpdate(const AdmissionRequest& request, const VmiSpec& now, const VmiSpec& old) {
-  JsonPatch patch(*request.object);
+/// A running VM keeps what it was given.
+void guardLedger(JsonPatch& patch, const VmiSpec& now, const VmiSpec& old) {
   // Kept as text, so that the ledger of a later release survives too.
   const std::string* oldText = old.annotations.find(model::kLedgerAnnotation);
-  oldText ? patch.set(annotation(model::kLedgerAnnotation), *oldText)
-          : patch.remove(annotation(model::kLedgerAnnotation));
+  oldText ? patch.set(annotationPath(model::kLedgerAnnotation), *oldText)
+          : patch.remove(annotationPath(model::kLedgerAnnotation));
 
   if (const auto ledger = model::ledgerOf(old.annotations); ledger && !ledger->onPod) {
     const bool reapplied = now.memory.addedBytes() == ledger->base;
     writeReservedOverhead(patch, now, reapplied ? old.memory.addedBytes() : now.memory.addedBytes(),
                           now.memory.memLockRequired || ledger->setMemLock);
   }
-  return withPatch(patch);
 }
 
 /// An unreadable VMI must not be a way around what the administrator demands of every VMI.
@@ -96,7 +98,7 @@ Decision onUnreadable(const Error& error, const sizing::Environment& env) {
   return demands ? refuse(error.message) : admitUnchecked(error);
 }
 
-/// Only what `onUpdate` needs, so that no other field can keep a ledger from being guarded.
+/// Only what `guardLedger` needs, so that no other field can keep a ledger from being guarded.
 VmiSpec readReservation(const model::Field& object) {
   const model::Field reserved = object["spec"]["domain"]["memory"]["reservedOverhead"];
   return {.memory = {.addedOverhead = reserved["addedOverhead"].quantity(),
@@ -104,15 +106,27 @@ VmiSpec readReservation(const model::Field& object) {
           .annotations = model::readAnnotations(object["metadata"]["annotations"])};
 }
 
+Decision onUpdate(const AdmissionRequest& request, const AdmissionSettings& settings,
+                  const sizing::Environment& env) {
+  const auto now = model::readWith(readReservation, *request.object);
+  const auto old = model::readWith(readReservation, *request.oldObject);
+  if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
+  JsonPatch patch(*request.object);
+  guardLedger(patch, *now, *old);
+  const auto refusal = steerResize(patch, request, settings, env);
+  if (refusal && *refusal) return refuse(fmt::format("{}; {}", (*refusal)->message, (*refusal)->fix));
+  Decision decision = withPatch(patch);
+  if (!refusal && settings.inPlace.overhead)
+    decision.warnings.push_back(
+        fmt::format("vmfit: cannot resize this in place: {}", refusal.error().message));
+  return decision;
+}
+
 }  // namespace
 
-Decision mutateVmi(const AdmissionRequest& request, const sizing::Environment& env) {
-  if (request.operation == "UPDATE" && request.oldObject) {
-    const auto now = model::readWith(readReservation, *request.object);
-    const auto old = model::readWith(readReservation, *request.oldObject);
-    if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
-    return onUpdate(request, *now, *old);
-  }
+Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env) {
+  if (request.operation == "UPDATE" && request.oldObject) return onUpdate(request, settings, env);
   const auto decision = readWorkload(request, *request.object).and_then([&](const model::Workload& workload) {
     return checked([&] { return onCreate(request, workload, env); });
   });

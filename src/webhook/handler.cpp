@@ -22,8 +22,10 @@ constexpr serve::MetricName kDuration{"vmfit_webhook_request_duration_seconds",
 
 }  // namespace
 
-Handler::Handler(const Cache& cache, plan::AdmissionSettings settings, serve::Metrics& metrics)
+Handler::Handler(const serve::ContextCache& cache, const kube::LeaseObserver* controller,
+                 plan::AdmissionSettings settings, serve::Metrics& metrics)
     : cache_(cache),
+      controller_(controller),
       settings_(std::move(settings)),
       routes_{makeRoute("/mutate", plan::mutate, metrics), makeRoute("/validate", plan::validate, metrics)} {}
 
@@ -57,7 +59,8 @@ std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
     return {Outcome::Malformed,
             {400, fmt::format("not an AdmissionReview: {}\n", printable(review.error().message))}};
 
-  const plan::AdmissionRequest& request = review->request;
+  plan::AdmissionRequest request = review->request;
+  request.controllerAlive = controller_ != nullptr && controller_->isHeld();
   const auto [outcome, decision] = decide(route, request);
   const serve::Level level = outcome == Outcome::Unchecked ? serve::Level::Warning
                              : outcome == Outcome::Refused ? serve::Level::Info
@@ -78,7 +81,7 @@ std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
 
 std::pair<Handler::Outcome, plan::Decision> Handler::decide(const Route& route,
                                                             const plan::AdmissionRequest& request) const {
-  const Result<Cache::View> view = cache_.view();
+  const Result<serve::ContextCache::View> view = cache_.view();
   if (!view) return {Outcome::NotSynced, plan::admitUnchecked(view.error())};
   try {
     plan::Decision decision = route.decide(request, view->context, settings_);

@@ -3,17 +3,20 @@
 #include <cstdint>
 #include <vector>
 
+#include "kube/lease.h"
 #include "plan/admission.h"
+#include "serve/context_cache.h"
 #include "serve/message.h"
 #include "serve/metrics.h"
-#include "webhook/cache.h"
 
 namespace vmfit::webhook {
 
 /// Answers POST /mutate and POST /validate. Thread-safe.
 class Handler {
  public:
-  Handler(const Cache& cache, plan::AdmissionSettings settings, serve::Metrics& metrics);
+  /// `controller` is null where no guest is resized in place.
+  Handler(const serve::ContextCache& cache, const kube::LeaseObserver* controller,
+          plan::AdmissionSettings settings, serve::Metrics& metrics);
 
   serve::Response operator()(const serve::Request& request) const;
 
@@ -33,7 +36,8 @@ class Handler {
   std::pair<Outcome, serve::Response> answer(const Route& route, std::string_view body) const;
   std::pair<Outcome, plan::Decision> decide(const Route& route, const plan::AdmissionRequest& request) const;
 
-  const Cache& cache_;
+  const serve::ContextCache& cache_;
+  const kube::LeaseObserver* controller_;
   plan::AdmissionSettings settings_;
   std::vector<Route> routes_;
 };

@@ -1,17 +1,24 @@
 #include "webhook/webhook.h"
 
+#include <array>
 #include <atomic>
 #include <thread>
 
+#include "serve/context_cache.h"
 #include "serve/footprint.h"
 #include "serve/log.h"
 #include "serve/server.h"
 #include "serve/termination.h"
-#include "webhook/cache.h"
 #include "webhook/handler.h"
 
 namespace vmfit::webhook {
 namespace {
+
+/// The chart's ClusterRole allows exactly these.
+constexpr auto kWatchedKinds = std::to_array<std::string_view>(
+    {"KubeVirt", "OverheadPolicy", "Namespace", "LimitRange", "ResourceQuota", "RuntimeClass", "Node",
+     "CDIConfig", "NetworkAttachmentDefinition", "VirtualMachineInstancetype",
+     "VirtualMachineClusterInstancetype", "VirtualMachinePreference", "VirtualMachineClusterPreference"});
 
 constexpr auto kStartupInterval = std::chrono::milliseconds(50);
 constexpr auto kTrimInterval = std::chrono::seconds(2);
@@ -35,10 +42,14 @@ Result<void> run(const Options& options, kube::Config config) {
     if (Result<void> loaded = loadCertificateFiles(options.certificate, identity); !loaded) return loaded;
 
   kube::Client client(std::move(config));
-  const Cache cache(client, options.watch);
+  const serve::ContextCache cache(client, kWatchedKinds, options.watch);
+  std::optional<kube::LeaseObserver> controller;
+  if (options.settings.inPlace.guest)
+    controller.emplace(client, client.config().ns, std::string(kube::kControllerName), options.watch);
   serve::Metrics metrics;
   Result<serve::Server> server =
-      serve::Server::start({options.listen, &identity, &metrics}, Handler(cache, options.settings, metrics));
+      serve::Server::start({options.listen, &identity, &metrics},
+                           Handler(cache, controller ? &*controller : nullptr, options.settings, metrics));
   if (!server) return fail(server.error());
   metrics.onScrape([&](serve::Scrape& scrape) {
     cache.report(scrape);
@@ -49,6 +60,8 @@ Result<void> run(const Options& options, kube::Config config) {
   const auto ready = [&]() -> Result<void> {
     if (draining) return fail("shutting down");
     if (const auto view = cache.view(); !view) return fail("not ready, because {}", view.error().message);
+    if (controller && !controller->hasLooked())
+      return fail("not ready, because it has not read the controller's Lease");
     if (!identity.expiry()) return fail("not ready, because it has no certificate yet");
     return {};
   };

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "sizing/kubevirt/helpers.h"
+#include "sizing/kubevirt/hotplug.h"
 #include "sizing/kubevirt/instancetypes.h"
 #include "sizing/kubevirt/lock_limits.h"
 #include "sizing/kubevirt/overhead.h"
@@ -61,6 +62,8 @@ std::string shareCause(std::string_view share) {
 
 /// Gives each of the ledger's shares a term of its own.
 void nameShares(std::vector<Term>& terms, const model::Ledger& ledger) {
+  for (const auto& share : ledger.growth)
+    terms.push_back({"growth/" + share.name, share.bytes, shareCause(share.name) + ", since the VM started"});
   if (ledger.shares.empty()) return;
   auto at = terms.end();
   if (!ledger.onPod) {
@@ -186,16 +189,7 @@ model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, co
 model::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest) {
   model::Vm vm{.spec = sizing.vmi, .guestAtBoot = sizing.guest, .bare = true, .admitted = true};
   if (!sizing.ledger.empty()) vm.spec.annotations.set(model::kLedgerAnnotation, toJson(sizing.ledger));
-  vm.spec.memory.guest = guest;
-  auto& [requests, limits] = vm.spec.resources;
-  const Quantity growth = guest - sizing.guest;
-  if (const auto request = requests.get(kMemory); request && *request + growth < Quantity(guest)) {
-    // KubeVirt then drops the overcommit, and leaves the limit where it was.
-    requests.set(kMemory, guest);
-    return vm;
-  }
-  if (requests.contains(kMemory)) requests.add(kMemory, growth);
-  if (limits.contains(kMemory)) limits.add(kMemory, growth);
+  hotplugMemory(vm.spec, guest);
   return vm;
 }
 

@@ -1,48 +1,32 @@
-#include "webhook/cache.h"
+#include "serve/context_cache.h"
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <map>
 
 #include "serve/log.h"
 
-namespace vmfit::webhook {
+namespace vmfit::serve {
 namespace {
 
 using kube::WatchState;
 using manifest::Node;
 
-/// The chart's ClusterRole allows exactly these.
-constexpr std::array kWatchedKinds{"KubeVirt",
-                                   "OverheadPolicy",
-                                   "Namespace",
-                                   "LimitRange",
-                                   "ResourceQuota",
-                                   "RuntimeClass",
-                                   "Node",
-                                   "CDIConfig",
-                                   "NetworkAttachmentDefinition",
-                                   "VirtualMachineInstancetype",
-                                   "VirtualMachineClusterInstancetype",
-                                   "VirtualMachinePreference",
-                                   "VirtualMachineClusterPreference"};
-
-constexpr serve::MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
-constexpr serve::MetricName kObjects{"vmfit_cache_objects", "Objects seen, for kinds that the cluster has."};
-constexpr serve::MetricName kUnreadable{"vmfit_cache_unreadable_objects",
-                                        "Objects that are ignored because they cannot be read."};
-constexpr serve::MetricName kVersion{"vmfit_cache_resource_version",
-                                     "The newest resource version seen. Replicas should agree."};
-constexpr serve::MetricName kLists{"vmfit_cache_lists_total",
-                                   "Full lists: one at the start, and one after a fault."};
+constexpr MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
+constexpr MetricName kObjects{"vmfit_cache_objects", "Objects seen, for kinds that the cluster has."};
+constexpr MetricName kUnreadable{"vmfit_cache_unreadable_objects",
+                                 "Objects that are ignored because they cannot be read."};
+constexpr MetricName kVersion{"vmfit_cache_resource_version",
+                              "The newest resource version seen. Replicas should agree."};
+constexpr MetricName kLists{"vmfit_cache_lists_total",
+                            "Full lists: one at the start, and one after a fault."};
 
 }  // namespace
 
 /// Keeps one kind in the context. What others read of it is guarded by the cache's lock.
-class Cache::Feed {
+class ContextCache::Feed {
  public:
-  Feed(Cache& cache, const model::Kind& kind, kube::Client& client, const kube::WatchOptions& options)
+  Feed(ContextCache& cache, const model::Kind& kind, kube::Client& client, const kube::WatchOptions& options)
       : cache_(cache),
         kind_(kind),
         watch_(client, {.resource = {kind.apiVersion, kind.name, kind.plural}},
@@ -60,8 +44,8 @@ class Cache::Feed {
     return fail("the watch of {} is {}", kind_.plural, kube::nameOf(state));
   }
 
-  void report(serve::Scrape& scrape) const {
-    const serve::MetricLabels labels{{"kind", std::string(kind_.name)}};
+  void report(Scrape& scrape) const {
+    const MetricLabels labels{{"kind", std::string(kind_.name)}};
     scrape.gauge(kSynced, labels, current() ? 1 : 0);
     scrape.counter(kLists, labels, lists_);
     if (watch_.state() == WatchState::Absent) return;
@@ -98,8 +82,8 @@ class Cache::Feed {
   }
 
   static void ignore(const Entry& entry, std::string_view why) {
-    serve::log(serve::Level::Warning, "ignoring an object that cannot be read",
-               {{"kind", entry.ref.kind}, {"name", entry.ref.qualifiedName()}, {"error", why}});
+    log(Level::Warning, "ignoring an object that cannot be read",
+        {{"kind", entry.ref.kind}, {"name", entry.ref.qualifiedName()}, {"error", why}});
   }
 
   void store(Entry entry) {
@@ -119,12 +103,18 @@ class Cache::Feed {
     version_ = 0;
     for (Entry& entry : entries) store(std::move(entry));
     ++lists_;
+    tell();
   }
 
   void change(const Node& object) {
     Entry entry = read(object);
     const std::unique_lock lock(cache_.mutex_);
     store(std::move(entry));
+    tell();
+  }
+
+  void tell() const {
+    if (cache_.onChange_) cache_.onChange_(kind_.name, cache_.context_);
   }
 
   void remove(const Node& object) {
@@ -136,13 +126,13 @@ class Cache::Feed {
 
   void announce(WatchState state, std::string_view why) const {
     if (kube::isCurrent(state))
-      serve::log(serve::Level::Info, "watching", {{"kind", kind_.name}, {"state", kube::nameOf(state)}});
+      log(Level::Info, "watching", {{"kind", kind_.name}, {"state", kube::nameOf(state)}});
     else
-      serve::log(serve::Level::Warning, "admitting objects unchanged until this kind can be watched",
-                 {{"kind", kind_.name}, {"state", kube::nameOf(state)}, {"error", why}});
+      log(Level::Warning, "deciding nothing until this kind can be watched",
+          {{"kind", kind_.name}, {"state", kube::nameOf(state)}, {"error", why}});
   }
 
-  Cache& cache_;
+  ContextCache& cache_;
   const model::Kind& kind_;
   std::vector<Entry> listed_;  // the watch's thread alone uses this
   std::map<std::string, bool> readable_;
@@ -151,23 +141,25 @@ class Cache::Feed {
   kube::Watch watch_;  // last, so that its thread starts after the rest and ends before it
 };
 
-Cache::Cache(kube::Client& client, const kube::WatchOptions& options) {
-  for (const char* kind : kWatchedKinds)
+ContextCache::ContextCache(kube::Client& client, std::span<const std::string_view> kinds,
+                           const kube::WatchOptions& options, OnChange onChange)
+    : onChange_(std::move(onChange)) {
+  for (const std::string_view kind : kinds)
     feeds_.push_back(std::make_unique<Feed>(*this, *model::kindNamed(kind), client, options));
 }
 
-Cache::~Cache() = default;
+ContextCache::~ContextCache() = default;
 
-Result<Cache::View> Cache::view() const {
+Result<ContextCache::View> ContextCache::view() const {
   std::shared_lock lock(mutex_);
   for (const auto& feed : feeds_)
     if (const Result<void> current = feed->current(); !current) return fail(current.error());
   return View{std::move(lock), context_};
 }
 
-void Cache::report(serve::Scrape& scrape) const {
+void ContextCache::report(Scrape& scrape) const {
   const std::shared_lock lock(mutex_);
   for (const auto& feed : feeds_) feed->report(scrape);
 }
 
-}  // namespace vmfit::webhook
+}  // namespace vmfit::serve

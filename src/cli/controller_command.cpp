@@ -1,0 +1,98 @@
+#include <memory>
+
+#include "cli/daemon.h"
+#include "cli/output.h"
+#include "controller/controller.h"
+#include "controller/holds.h"
+#include "serve/log.h"
+#include "units/text.h"
+
+namespace vmfit::cli {
+namespace {
+
+struct ControllerFlags {
+  kube::ConnectionFlags connection;
+  controller::Options options;
+  std::string inPlace = "overhead";
+  std::string tenantOverhead;
+  std::string kubeletTime;
+  std::string agentTime;
+  std::string guestTime;
+  std::string leaseTime;
+  std::string watchPeriod;
+  std::string logLevel = "info";
+};
+
+Result<void> runController(const ControllerFlags& flags) {
+  constexpr std::chrono::seconds kSecond(1);
+  controller::Options options = flags.options;
+  const auto inPlace = model::parseInPlace(flags.inPlace);
+  if (!inPlace) return fail("--in-place: {}", inPlace.error().message);
+  const auto cap = model::parseTenantOverheadCap(flags.tenantOverhead);
+  if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
+  options.installation.inPlace = *inPlace;
+  options.installation.tenantOverheadCap = *cap;
+  for (const Result<void>& step :
+       {readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
+        readDuration("--agent-time-limit", flags.agentTime, kSecond, options.limits.agent),
+        readDuration("--guest-time-limit", flags.guestTime, kSecond, options.limits.guest),
+        readDuration("--lease-duration", flags.leaseTime, 3 * kSecond, options.lease),
+        readDuration("--watch-period", flags.watchPeriod, kSecond, options.watch.period)})
+    if (!step) return step;
+  serve::setLogLevel(serve::levelNamed(flags.logLevel));
+  return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
+    return controller::run(options, config);
+  });
+}
+
+int runReleaseHolds(const kube::ConnectionFlags& flags) {
+  const auto config = kube::loadConfig(flags);
+  if (!config) return statusOf(fail(config.error()));
+  kube::Client client(*config);
+  const auto outcomes = controller::releaseAllHolds(client);
+  if (!outcomes) return statusOf(fail(outcomes.error()));
+  std::int64_t released = 0;
+  for (const auto& [vmi, outcome] : *outcomes) {
+    outcome ? fmt::print("released {}\n", printable(vmi)) : printError(vmi + ": " + outcome.error().message);
+    released += outcome ? 1 : 0;
+  }
+  if (outcomes->empty()) fmt::print("No VM is held.\n");
+  return released == std::ssize(*outcomes) ? Fine : Failed;
+}
+
+}  // namespace
+
+Command controllerCommand() {
+  const auto flags = std::make_shared<ControllerFlags>();
+  controller::Options& options = flags->options;
+  Command command{
+      .name = "controller",
+      .summary = "Resize running VMs in place (runs in the cluster)",
+      .footer = "The Helm chart runs this where resize.enabled is set; see docs/resize.md.",
+      .flags = {inPlaceFlag(flags->inPlace),
+                {"--tenant-overhead", &flags->tenantOverhead, "As for the webhook", "RULE"},
+                {"--agent", &options.installation.agent, "As for the webhook"},
+                {"--kubelet-time-limit", &flags->kubeletTime, "For a pod's resize (default 2m)", "TIME"},
+                {"--agent-time-limit", &flags->agentTime, "For the agent's answer (default 30s)", "TIME"},
+                {"--guest-time-limit", &flags->guestTime, "For the guest's memory (default 2m)", "TIME"},
+                {"--lease-duration", &flags->leaseTime, "Before another replica leads (default 15s)", "TIME"},
+                {"-n,--namespace", &flags->connection.ns, "Of the Lease (default: the pod's)", "NAME"},
+                {"--status-listen", &options.statusListen, "For probes and /metrics (default :8080)",
+                 "[HOST]:PORT"},
+                {"--watch-period", &flags->watchPeriod, "Renew each watch this often (default 1m)", "TIME"},
+                logLevelFlag(flags->logLevel)},
+      .run = [flags] { return statusOf(runController(*flags)); }};
+  for (Flag& flag : connectionFlags(flags->connection)) command.flags.push_back(std::move(flag));
+  return command;
+}
+
+Command releaseHoldsCommand() {
+  const auto flags = std::make_shared<kube::ConnectionFlags>();
+  return {.name = "release-holds",
+          .summary = "Hand every resize that is under way back to KubeVirt",
+          .footer = "For when the controller is gone. Uninstalling the chart runs this.",
+          .flags = connectionFlags(*flags),
+          .run = [flags] { return runReleaseHolds(*flags); }};
+}
+
+}  // namespace vmfit::cli

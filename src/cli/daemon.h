@@ -1,0 +1,29 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+
+#include "cli/command.h"
+
+// What the commands that run in the cluster share.
+namespace vmfit::cli {
+
+Flag logLevelFlag(std::string& target);
+Flag inPlaceFlag(std::string& target);
+
+/// Prints the error, if there is one.
+int statusOf(const Result<void>& result);
+
+/// Leaves the default where the flag is absent.
+template <typename Duration>
+Result<void> readDuration(std::string_view flag, const std::string& text, std::chrono::seconds least,
+                          Duration& target) {
+  if (text.empty()) return {};
+  const Result<kube::Duration> duration = kube::parseDuration(text);
+  if (!duration) return fail("{}: {}", flag, duration.error().message);
+  if (*duration < least) return fail("{} must be at least {}s", flag, least.count());
+  target = std::chrono::ceil<Duration>(*duration);
+  return {};
+}
+
+}  // namespace vmfit::cli

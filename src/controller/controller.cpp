@@ -1,0 +1,144 @@
+#include "controller/controller.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <list>
+
+#include "controller/reconciler.h"
+#include "serve/footprint.h"
+#include "serve/log.h"
+#include "serve/server.h"
+#include "serve/termination.h"
+#include "sizing/growth.h"
+
+namespace vmfit::controller {
+namespace {
+
+constexpr std::size_t kWorkers = 4;
+constexpr auto kSyncInterval = std::chrono::milliseconds(50);
+
+/// What a running VMI's size depends on. The chart's ClusterRole allows exactly these.
+constexpr auto kContextKinds = std::to_array<std::string_view>(
+    {"KubeVirt", "OverheadPolicy", "Namespace", "LimitRange", "ResourceQuota"});
+
+constexpr serve::MetricName kLeader{"vmfit_controller_leader", "1 on the replica that holds the Lease."};
+constexpr serve::MetricName kInstances{"vmfit_controller_instances", "VMIs that are being followed."};
+constexpr serve::MetricName kResizing{"vmfit_controller_resizes_in_progress", "Resizes that have not ended."};
+constexpr serve::MetricName kHeld{"vmfit_controller_held_instances",
+                                  "VMIs whose migration vmfit holds back."};
+constexpr serve::MetricName kLongestHold{"vmfit_controller_longest_hold_seconds",
+                                         "The age of the oldest hold, from when this replica first saw it."};
+constexpr serve::MetricName kQueued{"vmfit_controller_queued_instances",
+                                    "VMIs that wait for a look, now or later."};
+
+/// The watches that feed a Fleet.
+class FleetWatches {
+ public:
+  FleetWatches(kube::Client& client, Fleet& fleet, const kube::WatchOptions& options) {
+    const auto follow = [&](Fleet::Kind kind, kube::Query query) {
+      const std::string_view plural = query.resource.plural;
+      const auto put = [&fleet, kind](const manifest::Node& object) { fleet.put(kind, object); };
+      kube::WatchCallbacks callbacks{
+          .listStarted = [&fleet, kind] { fleet.startList(kind); },
+          .listed = put,
+          .listFinished = [&fleet, kind] { fleet.finishList(kind); },
+          .changed = put,
+          .deleted = [&fleet, kind](const manifest::Node& object) { fleet.erase(kind, object); },
+          .stateChanged =
+              [plural](kube::WatchState state, std::string_view why) {
+                serve::log(kube::isCurrent(state) ? serve::Level::Info : serve::Level::Warning,
+                           "watch changed state",
+                           {{"kind", plural}, {"state", kube::nameOf(state)}, {"why", why}});
+              }};
+      watches_.emplace_back(
+          plural, std::make_unique<kube::Watch>(client, std::move(query), std::move(callbacks), options));
+    };
+    follow(Fleet::Kind::Record, {kube::kInstanceRecords});
+    follow(Fleet::Kind::Machine, {kube::kVirtualMachines});
+    follow(Fleet::Kind::Instance, {kube::kVirtualMachineInstances});
+    follow(Fleet::Kind::Pod, {.resource = kube::kPods, .labelSelector = "kubevirt.io=virt-launcher"});
+  }
+
+  Result<void> current() const {
+    // Helm installs a chart's CRDs, but adds none in an upgrade.
+    if (watches_.front().second->state() == kube::WatchState::Absent)
+      return fail("the InstanceRecord CRD is missing: apply the chart's crds folder");
+    for (const auto& [plural, watch] : watches_) {
+      if (!kube::isCurrent(watch->state()))
+        return fail("the watch of {} is {}", plural, kube::nameOf(watch->state()));
+    }
+    return {};
+  }
+
+ private:
+  std::vector<std::pair<std::string_view, std::unique_ptr<kube::Watch>>> watches_;
+};
+
+void report(serve::Scrape& scrape, const Fleet::Totals& totals) {
+  scrape.gauge(kInstances, {}, static_cast<double>(totals.instances));
+  scrape.gauge(kResizing, {}, static_cast<double>(totals.resizing));
+  scrape.gauge(kHeld, {}, static_cast<double>(totals.held));
+  scrape.gauge(kLongestHold, {}, totals.longestHold.count());
+}
+
+bool hasPolicyForRunning(const model::Context& context) {
+  return std::ranges::any_of(context.policies(), sizing::appliesToRunning);
+}
+
+}  // namespace
+
+Result<void> run(const Options& options, kube::Config config) {
+  serve::keepHeapSmall();
+  serve::Termination termination;
+  kube::Client client(std::move(config));
+  serve::Metrics metrics;
+  WorkQueue queue;
+  Fleet fleet(queue, options.installation.inPlace);
+  std::atomic<bool> sweepDue = false;
+  const serve::ContextCache context(client, kContextKinds, options.watch,
+                                    [&](std::string_view kind, const model::Context& changed) {
+                                      if (kind == "OverheadPolicy" && hasPolicyForRunning(changed))
+                                        sweepDue = true;
+                                    });
+  const FleetWatches watches(client, fleet, options.watch);
+  kube::LeaseCandidate lease(client, client.config().ns, std::string(kube::kControllerName), options.lease);
+  Reconciler reconciler({client, context, lease, queue, fleet}, options, metrics);
+
+  const auto ready = [&]() -> Result<void> {
+    if (const auto view = context.view(); !view) return fail(view.error());
+    return watches.current();
+  };
+  metrics.onScrape([&](serve::Scrape& scrape) {
+    context.report(scrape);
+    report(scrape, fleet.totals());
+    scrape.gauge(kLeader, {}, lease.leads() ? 1 : 0);
+    scrape.gauge(kQueued, {}, static_cast<double>(queue.size()));
+  });
+  const Result<serve::Server> status = serve::serveStatus(options.statusListen, metrics, ready);
+  if (!status) return fail(status.error());
+  serve::log(serve::Level::Info, "controller started", {{"statusPort", status->port()}});
+
+  std::list<std::jthread> workers;
+  for (bool synced = false; !termination.waitFor(synced ? lease.period() : kSyncInterval);) {
+    // The webhook takes holds while the Lease is fresh, so it is renewed only by a replica that could see to
+    // them.
+    synced = ready().has_value();
+    if (const auto campaigned = synced ? lease.campaign() : kube::Reply<void>(); !campaigned)
+      serve::log(serve::Level::Warning, "cannot take or renew the Lease",
+                 {{"error", campaigned.error().message}});
+    if (lease.leads() == workers.empty())
+      serve::log(serve::Level::Info, workers.empty() ? "leading" : "no longer leading");
+    if (!lease.leads()) workers.clear();
+    while (lease.leads() && workers.size() < kWorkers)
+      workers.emplace_back([&](const std::stop_token& stop) { reconciler.work(stop); });
+    if (!synced) continue;
+    if (sweepDue.exchange(false)) fleet.sweep();
+    serve::trimHeap();
+  }
+  workers.clear();
+  lease.resign();
+  return {};
+}
+
+}  // namespace vmfit::controller

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "kube/watch.h"
+#include "plan/resize/planner.h"
+
+namespace vmfit::controller {
+
+struct Options {
+  std::string statusListen = ":8080";
+  model::Installation installation;
+  plan::ResizeLimits limits;
+  std::chrono::seconds lease{15};
+  kube::WatchOptions watch;
+};
+
+/// Runs until SIGTERM or SIGINT. Fails only where it cannot start; an API server that is out of reach is
+/// waited for.
+Result<void> run(const Options& options, kube::Config config);
+
+}  // namespace vmfit::controller

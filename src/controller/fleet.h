@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <mutex>
+#include <vector>
+
+#include "controller/work_queue.h"
+#include "manifest/node.h"
+#include "model/installation.h"
+#include "units/result.h"
+
+namespace vmfit::controller {
+
+/// Turns what the watches bring into keys for the queue. Thread-safe.
+///
+/// It keeps no objects, only a hash of the fields that matter, and the names of each VMI's pods. A worker
+/// reads what it needs from the API server, so ten thousand VMs at rest cost a few MiB, and no decision rests
+/// on an old copy.
+class Fleet {
+ public:
+  enum class Kind : std::uint8_t { Machine, Instance, Pod, Record };
+
+  struct Totals {
+    std::size_t instances = 0;
+    std::size_t held = 0;
+    std::size_t resizing = 0;
+    std::chrono::duration<double> longestHold{};
+  };
+
+  Fleet(WorkQueue& queue, model::InPlace inPlace) : queue_(queue), inPlace_(inPlace) {}
+
+  void startList(Kind kind);
+  /// Forgets the objects of this kind that were not put since `startList`.
+  void finishList(Kind kind);
+  void put(Kind kind, const manifest::Node& object);
+  void erase(Kind kind, const manifest::Node& object);
+
+  /// While this is set, any change of the VM's objects queues it.
+  void setBusy(const Key& key, bool busy);
+  void sweep();
+
+  /// The launchers that have not ended.
+  std::vector<std::string> podsOf(const Key& key) const;
+  Totals totals() const;
+
+ private:
+  struct Mark {
+    std::size_t hash = 0;
+    std::uint32_t list = 0;  ///< Zero where there is no such object.
+    bool needsWork = false;  ///< Or may: nothing is lost by a look.
+  };
+
+  struct Entry {
+    Mark machine;
+    Mark instance;
+    Mark record;
+    std::map<std::string, Mark> pods;
+    std::optional<WorkQueue::Clock::time_point> heldSince;
+    bool busy = false;
+
+    Mark& markOf(Kind kind, const std::string& name);
+    bool needsWork() const;
+  };
+
+  struct Sighting;
+
+  Result<Sighting> sight(Kind kind, const manifest::Node& object) const;
+  void forget(Kind kind, std::map<Key, Entry>::iterator at, const std::string& name);
+  std::uint32_t& listOf(Kind kind) { return lists_.at(static_cast<std::size_t>(kind)); }
+
+  WorkQueue& queue_;
+  const model::InPlace inPlace_;
+  mutable std::mutex mutex_;
+  std::map<Key, Entry> entries_;
+  std::array<std::uint32_t, 4> lists_{1, 1, 1, 1};
+};
+
+}  // namespace vmfit::controller

@@ -1,0 +1,166 @@
+#include "controller/objects.h"
+
+#include <algorithm>
+
+#include "sizing/kubevirt/compute.h"
+
+namespace vmfit::controller {
+namespace {
+
+using kube::Reply;
+using manifest::JsonWriter;
+
+constexpr kube::Resource kControllerRevisions{"apps/v1", "ControllerRevision", "controllerrevisions"};
+
+template <typename T>
+Reply<T> parsed(const Reply<manifest::Document>& reply, T (*reader)(const model::Field&)) {
+  if (!reply) return tl::unexpected(reply.error());
+  return model::readWith(reader, reply->root()).map_error([](Error error) {
+    return kube::ApiError{std::move(error)};
+  });
+}
+
+template <typename T>
+Reply<std::optional<T>> parsedIfThere(const Reply<manifest::Document>& reply,
+                                      T (*reader)(const model::Field&)) {
+  if (!reply && reply.error().isNotFound()) return std::nullopt;
+  return parsed(reply, reader);
+}
+
+std::optional<Bytes> readRevisionGuest(const model::Field& revision) {
+  const auto guest = revision["data"]["spec"]["memory"]["guest"].quantity();
+  return guest ? std::optional(guest->bytes()) : std::nullopt;
+}
+
+Reply<std::optional<model::Machine>> machineOf(kube::Client& client, const model::Instance& vmi,
+                                               const std::stop_token& stop) {
+  if (vmi.machineUid.empty()) return std::nullopt;
+  auto machine =
+      parsedIfThere(client.get({kube::kVirtualMachines, vmi.ns, vmi.name}, stop), model::readMachine);
+  if (!machine || !*machine) return machine;
+  if ((*machine)->uid != vmi.machineUid) return std::nullopt;
+  if (const std::string& revision = (*machine)->instancetypeRevision;
+      (*machine)->vm.instancetype && !revision.empty()) {
+    const auto guest =
+        parsedIfThere(client.get({kControllerRevisions, vmi.ns, revision}, stop), readRevisionGuest);
+    if (!guest) return tl::unexpected(guest.error());
+    (*machine)->guest = guest->value_or(std::nullopt);
+  }
+  return machine;
+}
+
+class Writer {
+ public:
+  Writer(kube::Client& client, plan::Observed& observed, const std::stop_token& stop)
+      : client_(client), observed_(observed), stop_(stop) {}
+
+  Reply<void> operator()(const plan::Wait& /*unused*/) const { return {}; }
+
+  Reply<void> operator()(const plan::WriteRecord& step) const {
+    const model::Record& record = step.record;
+    const std::string json = toJson(record);
+    const auto reply = record.version.empty()
+                           ? client_.create(kube::kInstanceRecords, record.ns, json, kube::DryRun::No, stop_)
+                           : client_.update({kube::kInstanceRecords, record.ns, record.name}, json, stop_);
+    return parsed(reply, model::readRecord).map([&](model::Record written) {
+      observed_.record = std::move(written);
+    });
+  }
+
+  Reply<void> operator()(const plan::ResizePod& step) const {
+    model::Launcher& pod = *std::ranges::find(observed_.pods, step.name, &model::Launcher::name);
+    std::string text;
+    JsonWriter json(text);
+    json.beginObject().key("metadata").beginObject().member("resourceVersion", pod.version).endObject();
+    json.key("spec").beginObject().key("containers").beginArray().beginObject();
+    writeResources(json.member("name", sizing::kComputeContainer).key("resources"), step.compute);
+    json.endObject().endArray().endObject().endObject();
+    const auto reply = client_.patch({kube::kPods, observed_.vmi.ns, pod.name, "resize"},
+                                     kube::PatchType::StrategicMerge, text, kube::DryRun::No, stop_);
+    if (!reply && isRefusal(reply.error())) {
+      observed_.podRefusal =
+          reply.error().isNotFound() ? "this cluster cannot resize pods" : reply.error().message;
+      return {};
+    }
+    return parsed(reply, model::readLauncher).map([&](model::Launcher written) { pod = std::move(written); });
+  }
+
+  Reply<void> operator()(const plan::WriteLedger& step) const {
+    return annotate({}, [&](JsonWriter& json) {
+      const model::Labels& present = observed_.vmi.spec.annotations;
+      for (const auto& [key, value] : step.annotations.entries) {
+        const std::string* old = present.find(key);
+        if (!old || *old != value) json.member(key, value);
+      }
+      for (const auto& [key, value] : present.entries) {
+        if (!step.annotations.contains(key)) json.key(key).null();
+      }
+    });
+  }
+
+  Reply<void> operator()(const plan::Commit& step) const {
+    return annotate(toJson(step), [](JsonWriter& /*unused*/) {});
+  }
+
+  Reply<void> operator()(const plan::ReleaseHold& /*unused*/) const {
+    return annotate({}, [](JsonWriter& json) { json.key(model::kHoldAnnotation).null(); });
+  }
+
+ private:
+  /// A missing pod is told from a missing subresource by the name in the message.
+  static bool isRefusal(const kube::ApiError& error) {
+    return error.isForbidden() || error.code == 400 || error.code == 405 || error.code == 422 ||
+           (error.isNotFound() && error.message.find("pods \"") == std::string::npos);
+  }
+
+  /// Always sets or clears the commit, lest one that somebody left there be taken for the controller's.
+  template <typename Members>
+  Reply<void> annotate(const std::optional<std::string>& commit, const Members& members) const {
+    model::Instance& vmi = observed_.vmi;
+    std::string text;
+    JsonWriter json(text);
+    json.beginObject().key("metadata").beginObject().member("resourceVersion", vmi.version);
+    members(json.key("annotations").beginObject().member(plan::kCommitAnnotation, commit));
+    json.endObject().endObject().endObject();
+    const auto reply = client_.patch({kube::kVirtualMachineInstances, vmi.ns, vmi.name},
+                                     kube::PatchType::Merge, text, kube::DryRun::No, stop_);
+    return parsed(reply, model::readInstance).map([&](model::Instance written) { vmi = std::move(written); });
+  }
+
+  kube::Client& client_;
+  plan::Observed& observed_;
+  const std::stop_token& stop_;
+};
+
+}  // namespace
+
+Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
+                                             std::span<const std::string> pods, const std::stop_token& stop) {
+  auto vmi = parsedIfThere(client.get({kube::kVirtualMachineInstances, key.ns, key.name}, stop),
+                           model::readInstance);
+  if (!vmi) return tl::unexpected(vmi.error());
+  if (!*vmi) return std::nullopt;
+  plan::Observed observed{.vmi = std::move(**vmi)};
+
+  auto record =
+      parsedIfThere(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), model::readRecord);
+  if (!record) return tl::unexpected(record.error());
+  observed.record = std::move(*record);
+  for (const std::string& name : pods) {
+    auto pod = parsedIfThere(client.get({kube::kPods, key.ns, name}, stop), model::readLauncher);
+    if (!pod) return tl::unexpected(pod.error());
+    if (*pod && !(*pod)->ended && (*pod)->instanceUid == observed.vmi.uid)
+      observed.pods.push_back(std::move(**pod));
+  }
+  auto machine = machineOf(client, observed.vmi, stop);
+  if (!machine) return tl::unexpected(machine.error());
+  observed.machine = std::move(*machine);
+  return observed;
+}
+
+Reply<void> write(kube::Client& client, plan::Observed& observed, const plan::ResizeStep& step,
+                  const std::stop_token& stop) {
+  return std::visit(Writer(client, observed, stop), step);
+}
+
+}  // namespace vmfit::controller

@@ -1,0 +1,115 @@
+#include "controller/reconciler.h"
+
+#include <algorithm>
+
+#include "controller/objects.h"
+#include "serve/log.h"
+
+namespace vmfit::controller {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = WorkQueue::Clock;
+
+/// A whole resize takes fewer.
+constexpr int kMostWritesInAPass = 16;
+constexpr Clock::duration kShortestPause = 5ms;
+constexpr Clock::duration kLongestPause = 10s;
+/// In case the change that a resize waits for is missed.
+constexpr Clock::duration kRecheckInterval = 30s;
+
+constexpr serve::MetricName kPassDuration{"vmfit_controller_reconcile_duration_seconds",
+                                          "Time to read a VM's objects and make the writes that are due."};
+constexpr serve::MetricName kFailures{"vmfit_controller_reconcile_errors_total",
+                                      "Passes that are repeated later. Conflicts are to be expected."};
+
+tl::unexpected<kube::ApiError> failure(Error error) {
+  return tl::unexpected(kube::ApiError{std::move(error)});
+}
+
+}  // namespace
+
+Reconciler::Reconciler(const Parts& parts, const Options& options, serve::Metrics& metrics)
+    : parts_(parts),
+      options_(options),
+      announcer_(parts.client, metrics),
+      duration_(metrics.histogram(kPassDuration, {}, {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
+      conflicts_(metrics.counter(kFailures, {{"kind", "conflict"}})),
+      errors_(metrics.counter(kFailures, {{"kind", "other"}})) {}
+
+Result<plan::ResizeStep> Reconciler::nextStep(plan::Observed& observed) const {
+  const auto view = parts_.context.view();
+  if (!view) return fail(view.error());
+  auto env = sizing::makeEnvironment(view->context);
+  if (!env) return fail(env.error());
+  env->vmfit = options_.installation;
+  env->assumesReservedOverhead = false;
+  observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  return plan::nextResizeStep(observed, options_.limits, *env);
+}
+
+kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_token& stop) {
+  auto read = observe(parts_.client, key, parts_.fleet.podsOf(key), stop);
+  if (!read) return tl::unexpected(read.error());
+  if (!*read) return plan::Wait();
+  plan::Observed& observed = **read;
+  for (int writes = 0; writes < kMostWritesInAPass; ++writes) {
+    const Result<plan::ResizeStep> step = nextStep(observed);
+    if (!step) return failure(step.error());
+    if (const auto* wait = std::get_if<plan::Wait>(&*step)) {
+      if (!wait->warning.empty()) announcer_.warn(observed.vmi, "OverheadRefused", wait->warning);
+      return *wait;
+    }
+    if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
+    const std::optional<model::Record> before = observed.record;
+    const std::string version = observed.vmi.version;
+    if (const auto written = write(parts_.client, observed, *step, stop); !written)
+      return tl::unexpected(written.error());
+    if (std::holds_alternative<plan::WriteRecord>(*step)) {
+      announcer_.announce(observed.vmi, before ? &before->resize : nullptr, observed.record->resize);
+      // The refusal was of the attempt as it stood, but stays known for the tidying up after one that has
+      // ended.
+      if (!observed.record->resize.isOver()) observed.podRefusal.reset();
+    } else if (!std::holds_alternative<plan::ResizePod>(*step) && observed.vmi.version == version) {
+      return failure({"a write to the VMI had no effect: is vmfit's webhook running?"});
+    }
+  }
+  return failure({"the VM's objects do not settle"});
+}
+
+Clock::duration Reconciler::nextPause(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  Clock::duration& pause = pauses_[key];
+  return pause = std::clamp(pause * 2, kShortestPause, kLongestPause);
+}
+
+void Reconciler::work(const std::stop_token& stop) {
+  while (const std::optional<Key> key = parts_.queue.take(stop)) {
+    const Clock::time_point start = Clock::now();
+    parts_.fleet.setBusy(*key, true);
+    const auto wait = checked([&] {
+                        return reconcile(*key, stop);
+                      }).map_error([](Error error) {
+                          return kube::ApiError{std::move(error)};
+                        }).and_then([](auto&& inner) { return inner; });
+    duration_.observe(std::chrono::duration<double>(Clock::now() - start).count());
+    if (!wait) {
+      const bool conflict = wait.error().isConflict();
+      (conflict ? conflicts_ : errors_).add();
+      serve::log(conflict || stop.stop_requested() ? serve::Level::Debug : serve::Level::Warning,
+                 "will try again",
+                 {{"namespace", key->ns}, {"name", key->name}, {"error", wait.error().message}});
+      parts_.queue.add(*key, WorkQueue::Priority::Resize, nextPause(*key));
+    } else {
+      parts_.fleet.setBusy(*key, wait->busy);
+      const Clock::duration left =
+          wait->deadline ? *wait->deadline - std::chrono::system_clock::now() : kRecheckInterval;
+      if (wait->busy) parts_.queue.add(*key, WorkQueue::Priority::Resize, std::min(left, kRecheckInterval));
+      const std::scoped_lock lock(mutex_);
+      pauses_.erase(*key);
+    }
+    parts_.queue.done(*key);
+  }
+}
+
+}  // namespace vmfit::controller

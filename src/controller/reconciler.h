@@ -1,0 +1,45 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "controller/announcer.h"
+#include "controller/controller.h"
+#include "controller/fleet.h"
+#include "kube/lease.h"
+#include "serve/context_cache.h"
+
+namespace vmfit::controller {
+
+/// Takes a VM from the queue, reads it, and makes the planner's writes until there is something to wait for.
+class Reconciler {
+ public:
+  struct Parts {
+    kube::Client& client;
+    const serve::ContextCache& context;
+    const kube::LeaseCandidate& lease;
+    WorkQueue& queue;
+    Fleet& fleet;
+  };
+
+  Reconciler(const Parts& parts, const Options& options, serve::Metrics& metrics);
+
+  /// Any number of threads may run this.
+  void work(const std::stop_token& stop);
+
+ private:
+  kube::Reply<plan::Wait> reconcile(const Key& key, const std::stop_token& stop);
+  Result<plan::ResizeStep> nextStep(plan::Observed& observed) const;
+  WorkQueue::Clock::duration nextPause(const Key& key);
+
+  const Parts parts_;
+  const Options& options_;
+  Announcer announcer_;
+  serve::Histogram duration_;
+  serve::Counter conflicts_;
+  serve::Counter errors_;
+  std::mutex mutex_;
+  std::map<Key, WorkQueue::Clock::duration> pauses_;  ///< Of those whose last pass failed.
+};
+
+}  // namespace vmfit::controller

@@ -1,0 +1,81 @@
+#include "plan/resize/obstacle.h"
+
+#include "sizing/kubevirt/lock_limits.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::VmSize;
+
+std::optional<Cause> socketObstacle(const model::CpuSpec& cpu, const VmSize& from, const VmSize& to) {
+  if (to.sockets < from.sockets) return Cause{"FewerSockets", "vCPUs are never unplugged"};
+  if (to.sockets == from.sockets || to.sockets <= cpu.maxSockets) return std::nullopt;
+  return Cause{"AboveMaxSockets",
+               cpu.maxSockets == 0 ? "it was started with no room for more sockets"
+                                   : fmt::format("it was started with room for {} sockets", cpu.maxSockets)};
+}
+
+std::optional<Cause> memoryObstacle(const model::Instance& vmi, Bytes guest) {
+  const model::MemorySpec& memory = vmi.spec.memory;
+  const Bytes block = memory.pageSize == "1Gi" ? 1_Gi : 2_Mi;
+  if (!memory.maxGuest) return Cause{"NoMaxGuest", "it was started with no room for more memory"};
+  if (guest > memory.maxGuest->bytes())
+    return Cause{"AboveMaxGuest",
+                 fmt::format("it was started with a maxGuest of {}", memory.maxGuest->bytes())};
+  if (guest < vmi.guestAtBoot)
+    return Cause{"BelowBootSize",
+                 fmt::format("it cannot go below the {} that it was started with", vmi.guestAtBoot)};
+  if (guest.isMultipleOf(block)) return std::nullopt;
+  return Cause{"Misaligned", fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
+                                         guest.roundedUp(block))};
+}
+
+bool pinsItsMemory(const model::Instance& vmi, const sizing::Environment& env) {
+  const auto policies = sizing::policiesFor(vmi.spec, vmi.ns, env);
+  return sizing::lockedCopies(sizing::lockingDomainOf(vmi.spec, policies, env)) > 0;
+}
+
+}  // namespace
+
+model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
+  const auto& object = env.context->in(ns).object;
+  const std::string* label = object ? object->meta.labels.find(kResizeLabel) : nullptr;
+  return env.vmfit && !(label && *label == "false") ? env.vmfit->inPlace : model::InPlace();
+}
+
+std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const VmSize& from, const VmSize& to) {
+  if (auto cause = socketObstacle(vmi.spec.cpu, from, to)) return cause;
+  return to.guest == from.guest ? std::nullopt : memoryObstacle(vmi, to.guest);
+}
+
+std::optional<Cause> inPlaceObstacle(const model::Instance& vmi, const VmSize& from, const VmSize& to,
+                                     const sizing::Environment& env) {
+  if (auto cause = hotplugObstacle(vmi, from, to)) return cause;
+  const model::InPlace allowed = inPlaceFor(vmi.ns, env);
+  const bool changesMemory = to.guest != from.guest;
+  const bool changesGuest = changesMemory || to.sockets != from.sockets;
+  if (env.vmfit && allowed != env.vmfit->inPlace)
+    return Cause{"NotEnabled", fmt::format("its namespace is labelled {}=false", kResizeLabel)};
+  if (!(changesGuest ? allowed.guest : allowed.overhead)) {
+    return Cause{"NotEnabled", fmt::format("resizing in place is off (the chart's resize.{})",
+                                           changesGuest ? "writeStatus" : "enabled")};
+  }
+  if (!changesGuest) return std::nullopt;
+
+  if (!env.kubevirt->liveUpdate) return Cause{"NotEnabled", "the cluster's vmRolloutStrategy is Stage"};
+  if (!env.traits().triedResizeInPlace)
+    return Cause{"UntestedRelease", "resizing in place has not been tried on this release of KubeVirt"};
+  if (vmi.spec.cpu.dedicated)
+    return Cause{"DedicatedCpus", "the kubelet cannot resize a pod with dedicated CPUs"};
+  if (!changesMemory) return std::nullopt;
+
+  if (vmi.spec.memory.pageSize) return Cause{"Hugepages", "a pod's hugepages cannot be resized"};
+  if (to.guest < from.guest && !allowed.shrink)
+    return Cause{"ShrinkNotEnabled", "shrinking in place is off (the chart's resize.shrink)"};
+  if (!allowed.vfioMemory && pinsItsMemory(vmi, env))
+    return Cause{"VfioMemory",
+                 "a device pins its memory, and resizing that is off (the chart's resize.vfioMemory)"};
+  return std::nullopt;
+}
+
+}  // namespace vmfit::plan

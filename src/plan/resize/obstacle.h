@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "model/running.h"
+#include "sizing/environment.h"
+
+namespace vmfit::plan {
+
+/// On a Namespace, "false" leaves its VMs to KubeVirt.
+inline constexpr std::string_view kResizeLabel = "vmfit.io/resize";
+
+/// Why a resize does not go as asked.
+struct Cause {
+  std::string reason;  ///< One word, for Events and metrics.
+  std::string message;
+};
+
+/// What the administrator has switched on, for this namespace.
+model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env);
+
+/// What keeps any running domain, migrated or not, from going from one size to another.
+std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const model::VmSize& from,
+                                     const model::VmSize& to);
+
+/// Those, and what keeps vmfit from doing it in place, as far as the VMI and the settings tell.
+std::optional<Cause> inPlaceObstacle(const model::Instance& vmi, const model::VmSize& from,
+                                     const model::VmSize& to, const sizing::Environment& env);
+
+}  // namespace vmfit::plan

@@ -1,0 +1,153 @@
+#include <algorithm>
+
+#include "plan/resize/pod_size.h"
+#include "plan/resize/situation.h"
+#include "plan/resize/wish.h"
+#include "sizing/kubernetes/pod_totals.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::Record;
+using model::VmSize;
+using Phase = model::Resize::Phase;
+
+/// What is left of an earlier VMI of this name counts for nothing.
+const Record* recordOf(const Situation& at) {
+  const auto& record = at.observed.record;
+  return record && record->instanceUid == at.vmi.uid ? &*record : nullptr;
+}
+
+bool isAboutThisPod(const Record* record, const Situation& at) {
+  return record && record->pod.uid == at.pod.uid;
+}
+
+std::string requestOf(const Situation& at) { return at.observed.machine ? at.observed.machine->request : ""; }
+
+/// A spec that the kubelet has turned down is not what the pod has.
+const model::Resources& settledResources(const model::Launcher& pod) {
+  return pod.isTurnedDown() && pod.inForce ? *pod.inForce : pod.compute;
+}
+
+VmSize presentSize(const Situation& at) {
+  const Record* record = recordOf(at);
+  return {at.vmi.guestRequested, at.vmi.socketsPlugged,
+          isAboutThisPod(record, at) ? record->pod.overheadGrowth : at.pod.growthAtCreation};
+}
+
+VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
+  VmSize size = sizeWith(at.vmi, guest, at.env);
+  if (!inPlaceFor(at.vmi.ns, at.env).shrink)
+    size.overheadGrowth = std::max(size.overheadGrowth, from.overheadGrowth);
+  return size;
+}
+
+Record newAttempt(const Situation& at, const VmSize& from, const VmSize& to) {
+  const Record* earlier = recordOf(at);
+  const model::Resources& before = settledResources(at.pod);
+  Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
+  record.instanceUid = at.vmi.uid;
+  if (!isAboutThisPod(earlier, at)) {
+    record.pod = {at.pod.name, at.pod.uid, surplusOver(before, computeAt(at.vmi, from, at.env)),
+                  from.overheadGrowth};
+  }
+  model::Resources after = withSurplus(computeAt(at.vmi, to, at.env), record.pod.surplus, before);
+  // Only memory ever comes down, and only when that was asked for.
+  model::Resources floor = before;
+  if (to.guest < from.guest || to.overheadGrowth < from.overheadGrowth) {
+    floor.requests.erase(model::kMemory);
+    floor.limits.erase(model::kMemory);
+  }
+  record.resize = {.from = from,
+                   .asked = to,
+                   .to = to,
+                   .request = requestOf(at),
+                   .podBefore = before,
+                   .podAfter = atLeast(after, floor),
+                   .guestInDoubt = earlier && earlier->resize.guestInDoubt};
+  return record;
+}
+
+std::optional<Cause> podObstacle(const model::Launcher& pod, const model::Resize& resize) {
+  if (resize.podAfter == resize.podBefore) return std::nullopt;
+  if (!pod.inForce) return Cause{"PodResizeUnsupported", "the kubelet does not resize pods"};
+  const sizing::QosClass is = sizing::qosClassOf(pod.spec);
+  const sizing::QosClass wouldBe = sizing::qosClassOf(withCompute(pod.spec, resize.podAfter));
+  if (is == wouldBe) return std::nullopt;
+  return Cause{"QosChange", fmt::format("its pod would change from {} to {}", nameOf(is), nameOf(wouldBe))};
+}
+
+WriteRecord begin(const Situation& at, const VmSize& from, const VmSize& to) {
+  Record record = newAttempt(at, from, to);
+  std::optional<Cause> obstacle = inPlaceObstacle(at.vmi, from, to, at.env);
+  if (!obstacle) obstacle = podObstacle(at.pod, record.resize);
+  if (!obstacle && at.isKubeVirts())
+    obstacle = Cause{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
+  if (obstacle) return giveUp(at, std::move(record), std::move(*obstacle));
+  return enterPhase(std::move(record), Phase::GrowingPod, at.observed.now);
+}
+
+/// A request that has failed is not tried again until the VM is edited, or runs in another pod.
+bool hasFailed(const Situation& at, const VmSize& wanted) {
+  const Record* record = recordOf(at);
+  return isAboutThisPod(record, at) && record->resize.isOver() && record->resize.phase != Phase::Resized &&
+         record->resize.asked == wanted && record->resize.request == requestOf(at);
+}
+
+/// Says once why a resize is left to KubeVirt.
+std::optional<WriteRecord> noteHandOver(const Situation& at, const VmSize& from) {
+  const Record* record = recordOf(at);
+  const VmSize to = wantedSize(at, at.vmi.guest(), from);
+  const bool noted = record && record->resize.isOver() && record->resize.phase != Phase::Resized &&
+                     record->resize.asked.guest == to.guest && record->resize.asked.sockets == to.sockets;
+  if (noted || !inPlaceFor(at.vmi.ns, at.env).guest) return std::nullopt;
+  return begin(at, from, to);
+}
+
+std::optional<WriteRecord> beginIfDue(const Situation& at) {
+  const model::Instance& vmi = at.vmi;
+  const Record* record = recordOf(at);
+  const VmSize from = presentSize(at);
+  if (at.isKubeVirts()) return noteHandOver(at, from);
+
+  VmSize to = wantedSize(at, vmi.guest(), from);
+  if (const auto guest = guestWantedByMachine(at.observed, at.env)) {
+    // Memory that cannot change does not stand in the way of what can.
+    const VmSize all = wantedSize(at, *guest, from);
+    const bool possible = !inPlaceObstacle(vmi, from, all, at.env) && !hasFailed(at, all);
+    if (possible || to == from) to = all;
+    if (hasFailed(at, all) && record->resize.to.overheadGrowth == to.overheadGrowth) return std::nullopt;
+  }
+  const bool unfinished = record && (record->resize.guestInDoubt || !record->resize.isOver());
+  const bool strayCondition = (record || isOurs(vmi.hold)) && (vmi.memoryChanging || vmi.cpuChanging);
+  if ((to == from && !unfinished && !strayCondition) || hasFailed(at, to)) return std::nullopt;
+  return begin(at, from, to);
+}
+
+/// Until its condition stands, virt-controller may pass on another edit, or add the condition after the
+/// commit.
+bool awaitsCondition(const model::Instance& vmi) {
+  return vmi.hold == model::Hold::Resizing &&
+         ((vmi.memoryPending() && !vmi.memoryChanging) || (vmi.cpuPending() && !vmi.cpuChanging));
+}
+
+}  // namespace
+
+ResizeStep startResize(const Situation& at) {
+  const Record* record = recordOf(at);
+  const auto revised = revisedAnnotations(at.observed, at.env);
+  if (revised && *revised) return WriteLedger{**revised};
+  if (awaitsCondition(at.vmi)) return Wait{.busy = true};
+  if (auto write = beginIfDue(at)) return std::move(*write);
+
+  // A size that the kubelet has turned down still counts against the quota, which a migration needs.
+  if (isAboutThisPod(record, at) && at.pod.isTurnedDown() && !at.observed.podRefusal &&
+      at.pod.compute != record->resize.podBefore &&
+      at.pod.compute == atLeast(record->resize.podAfter, record->resize.podBefore)) {
+    return ResizePod{at.pod.name, record->resize.podBefore};
+  }
+  if (isOurs(at.vmi.hold)) return ReleaseHold{};
+  return Wait{.warning = revised ? "" : revised.error().message};
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,62 @@
+#include "plan/resize/wish.h"
+
+#include "plan/resize/obstacle.h"
+#include "sizing/growth.h"
+#include "sizing/kubevirt/hotplug.h"
+
+namespace vmfit::plan {
+namespace {
+
+/// A later release's ledger is left as it is.
+bool hasUnreadableLedger(const model::VmiSpec& vmi) {
+  return vmi.annotations.contains(model::kLedgerAnnotation) && !model::ledgerOf(vmi.annotations);
+}
+
+void takeOverheadOf(const model::VmiSpec& wanted, model::VmiSpec& vmi) {
+  for (const auto& [key, value] : wanted.annotations.entries) {
+    if (key.starts_with(model::kOverheadAnnotationPrefix)) vmi.annotations.set(key, value);
+  }
+  const Bytes raise =
+      wanted.memory.addedBytes() - sizing::baseOf(vmi.memory.addedBytes(), model::ledgerOf(vmi.annotations));
+  raise > Bytes() ? vmi.annotations.set(kRaisedOverheadAnnotation, Quantity(raise).str())
+                  : vmi.annotations.erase(kRaisedOverheadAnnotation);
+}
+
+}  // namespace
+
+Result<std::optional<model::Labels>> revisedAnnotations(const Observed& observed,
+                                                        const sizing::Environment& env) {
+  const model::Instance& vmi = observed.vmi;
+  if (!inPlaceFor(vmi.ns, env).overhead || hasUnreadableLedger(vmi.spec)) return std::nullopt;
+  model::VmiSpec revised = vmi.spec;
+  if (observed.machine) takeOverheadOf(observed.machine->vm.spec, revised);
+  const auto [ledger, refusal] = sizing::reviseLedger(vmi.spec, revised, vmi.ns, env);
+  if (refusal) return fail("{}; {}", refusal->message, refusal->fix);
+  if (const auto present = model::ledgerOf(vmi.spec.annotations);
+      present ? ledger != *present : !ledger.empty())
+    revised.annotations.set(model::kLedgerAnnotation, toJson(ledger));
+  if (revised.annotations.entries == vmi.spec.annotations.entries) return std::nullopt;
+  return std::move(revised.annotations);
+}
+
+std::optional<Bytes> guestWantedByMachine(const Observed& observed, const sizing::Environment& env) {
+  const model::Instance& vmi = observed.vmi;
+  const std::optional<Bytes> guest = observed.machine ? observed.machine->guest : std::nullopt;
+  if (!guest || *guest == vmi.guest() || vmi.memoryPending() || !inPlaceFor(vmi.ns, env).guest)
+    return std::nullopt;
+  if (!vmi.migratable) return guest;
+  const bool keptBack = *guest < vmi.guest() && !inPlaceObstacle(vmi, {vmi.guest()}, {*guest}, env);
+  return keptBack ? guest : std::nullopt;
+}
+
+model::VmSize sizeWith(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
+  const model::VmiSpec& spec = vmi.spec;
+  const model::Ledger ledger =
+      guest == vmi.guest() || hasUnreadableLedger(spec)
+          ? model::ledgerOf(spec.annotations).value_or(model::Ledger())
+          : sizing::reviseLedger(spec, sizing::withSize(spec, guest, spec.cpu.sockets, env), vmi.ns, env)
+                .ledger;
+  return {guest, spec.cpu.sockets, ledger.totalGrowth()};
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string_view>
+
+#include "sizing/reservation.h"
+
+namespace vmfit::sizing {
+
+/// On an OverheadPolicy, "true" has it applied to VMs that are already running.
+inline constexpr std::string_view kApplyToRunningAnnotation = "vmfit.io/apply-to-running";
+
+bool appliesToRunning(const model::Policy& policy);
+
+/// The ledger of a running VMI that changes from `old` to `now`; the one in `old` is the starting point.
+///
+/// An annotation's share follows the annotation. A policy's follows only what the change adds or takes away,
+/// so that an edited policy reaches a running VM when the administrator says so, and not by the way.
+Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::string_view ns,
+                         const Environment& env);
+
+}  // namespace vmfit::sizing
