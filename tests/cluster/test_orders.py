@@ -10,6 +10,7 @@ from cluster.harness.agent import InMemoryHost
 from cluster.harness.objects import GPUS_PERMITTED, WITH_GPU, resource, vm
 
 MIB, GIB = 1 << 20, 1 << 30
+RESIZE = {"enabled": True, "writeStatus": True, "replicas": 0}
 LIMITED = {"resources": {"requests": {"memory": "2Gi"}, "limits": {"memory": "2Gi"}}}
 
 
@@ -44,7 +45,7 @@ class Ordered:
 @pytest.fixture(scope="module")
 def manifests(cluster):
     """The chart's. Only the agent's account is kept: no webhook and no controller takes part."""
-    installation = Installation(cluster, {"agent": {"enabled": True}, "resize": {"writeStatus": True}})
+    installation = Installation(cluster, {"agent": {"enabled": True}, "resize": RESIZE})
     for item in installation.manifests:
         if "webhooks" in item:
             cluster.api.delete(item)

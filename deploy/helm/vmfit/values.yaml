@@ -53,9 +53,35 @@ certificate:
   secretName: ""
   caBundle: ""
 
+# docs/resize.md explains these.
 resize:
+  # Runs the controller. By itself it changes only the overhead of running VMs.
+  enabled: false
   # Change the memory and vCPUs of running guests in place. Needs agent.enabled; read docs/security.md first.
   writeStatus: false
+  # Take memory away too, where the guest does not use it.
+  shrink: false
+  # Add memory to guests that a VFIO or vDPA device has pinned. This has never been tried with a real device.
+  vfioMemory: false
+  # How long to wait for the kubelet, for the agent, and for the guest.
+  deferredSeconds: 120
+  agentSeconds: 30
+  guestSeconds: 120
+  replicas: 2
+  statusPort: 8080
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  priorityClassName: ""
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  podAnnotations: {}
+  podLabels: {}
+  podSecurityContext:
+    runAsNonRoot: true
+    runAsUser: 65532
+    seccompProfile: {type: RuntimeDefault}
 
 # docs/agent.md explains these.
 agent:

@@ -22,6 +22,43 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- end }}
 {{- end }}
 
+{{/* The value of --in-place. */}}
+{{- define "vmfit.inPlace" -}}
+{{- with .Values.resize -}}
+{{- if and .writeStatus (not (and .enabled $.Values.agent.enabled)) -}}
+{{ fail "resize.writeStatus needs resize.enabled and agent.enabled" }}
+{{- else if and (or .shrink .vfioMemory) (not .writeStatus) -}}
+{{ fail "resize.shrink and resize.vfioMemory need resize.writeStatus" }}
+{{- end -}}
+{{ if .enabled }}overhead{{ end }}{{ if .writeStatus }},guest{{ end }}{{ if .shrink }},shrink{{ end }}{{ if .vfioMemory }},vfio-memory{{ end }}
+{{- end }}
+{{- end }}
+
+{{/* What the pods of the controller and of its clean-up share. */}}
+{{- define "vmfit.controller.podSpec" -}}
+enableServiceLinks: false
+securityContext: {{- toYaml .Values.resize.podSecurityContext | nindent 2 }}
+{{- with .Values.imagePullSecrets }}
+imagePullSecrets: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- range $key, $value := pick .Values.resize "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- if $value }}
+{{ $key }}: {{- toYaml $value | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "vmfit.controller.container" -}}
+image: {{ include "vmfit.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+resources: {{- toYaml .Values.resize.resources | nindent 2 }}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
 {{- define "vmfit.webhook.host" -}}
 vmfit-webhook.{{ .Release.Namespace }}.svc
 {{- end }}
@@ -48,12 +85,18 @@ clientConfig:
   {{- end }}
 {{- end }}
 
-{{/* KubeVirt writes status many times in a VM's life, and a VMI has no status subresource. */}}
+{{/*
+KubeVirt writes status many times in a VM's life, and a VMI has no status subresource.
+Takes a list of annotations, with any of which every write counts.
+*/}}
 {{- define "vmfit.webhook.onlyRealChanges" -}}
 matchConditions:
   - name: spec-or-annotations-changed
     expression: >-
       request.operation != 'UPDATE' ||
+      {{- range . }}
+      object.metadata.?annotations[?'{{ . }}'].hasValue() ||
+      {{- end }}
       object.?spec.orValue({}) != oldObject.?spec.orValue({}) ||
       object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
 {{- end }}

@@ -8,6 +8,7 @@ metadata:
     # `vmfit check` reads these, to predict what the webhook will do.
     vmfit.io/agent: {{ .Values.agent.enabled | quote }}
     vmfit.io/fit-helpers: {{ .Values.fitHelpers | quote }}
+    vmfit.io/in-place: {{ include "vmfit.inPlace" . | quote }}
     vmfit.io/tenant-overhead: {{ .Values.tenantOverhead | quote }}
     {{- if eq .Values.certificate.source "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/vmfit-webhook
@@ -21,7 +22,7 @@ webhooks:
         apiVersions: [v1]
         resources: [virtualmachineinstances]
         operations: [CREATE, UPDATE]
-    {{- include "vmfit.webhook.onlyRealChanges" . | nindent 4 }}
+    {{- include "vmfit.webhook.onlyRealChanges" (list "kubevirt.io/testWorkloadUpdateMigrationAbortion" "vmfit.io/commit") | nindent 4 }}
   - name: pods.vmfit.io
     {{- include "vmfit.webhook.common" (list . "/mutate") | nindent 4 }}
     reinvocationPolicy: IfNeeded
@@ -58,7 +59,7 @@ webhooks:
         apiVersions: ["*"]
         resources: [virtualmachinepools]
         operations: [CREATE, UPDATE]
-    {{- include "vmfit.webhook.onlyRealChanges" . | nindent 4 }}
+    {{- include "vmfit.webhook.onlyRealChanges" list | nindent 4 }}
   {{- if .Values.agent.enabled }}
   # The agent takes a pod that a VMI controls for that VMI's launcher. An owner can also be added later.
   - name: launchers.vmfit.io

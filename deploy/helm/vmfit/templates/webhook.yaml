@@ -51,6 +51,10 @@ spec:
             - --gate-time-limit={{ .Values.agent.gateSeconds }}s
             - --fit-helpers={{ .Values.fitHelpers }}
             - --tenant-overhead={{ .Values.tenantOverhead }}
+            {{- if .Values.resize.enabled }}
+            - --in-place={{ include "vmfit.inPlace" . }}
+            - --controller-account=system:serviceaccount:{{ .Release.Namespace }}:vmfit-controller
+            {{- end }}
             {{- if $selfIssued }}
             - --certificate-secret={{ include "vmfit.webhook.secret" . }}
             - --certificate-host={{ include "vmfit.webhook.host" . }}

@@ -1,0 +1,96 @@
+{{- if .Values.resize.enabled }}
+{{- $labels := include "vmfit.labels" (list . "controller") }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: vmfit-controller
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- $labels | nindent 4 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vmfit-controller
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [namespaces, limitranges, resourcequotas]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods/resize]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [get, create, patch]
+  - apiGroups: [apps]
+    resources: [controllerrevisions]
+    verbs: [get]
+  - apiGroups: [kubevirt.io]
+    resources: [kubevirts, virtualmachines]
+    verbs: [get, list, watch]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [vmfit.io]
+    resources: [overheadpolicies]
+    verbs: [list, watch]
+  # Where owner references are guarded, changing a record's takes the right to delete it.
+  - apiGroups: [vmfit.io]
+    resources: [instancerecords]
+    verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: vmfit-controller
+  labels: {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: vmfit-controller}
+subjects:
+  - {kind: ServiceAccount, name: vmfit-controller, namespace: {{ .Release.Namespace | quote }}}
+---
+# Whoever may view a namespace may follow the resizes in it.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: vmfit-view-resizes
+  labels:
+    {{- $labels | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups: [vmfit.io]
+    resources: [instancerecords]
+    verbs: [get, list, watch]
+{{- $leaseRights := dict "vmfit-controller" "get, update" "vmfit-webhook" "list, watch" }}
+{{- range $account, $verbs := $leaseRights }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $account }}-lease
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- $labels | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [vmfit-controller]
+    verbs: [{{ $verbs }}]
+  {{- if eq $account "vmfit-controller" }}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $account }}-lease
+  namespace: {{ $.Release.Namespace | quote }}
+  labels: {{- $labels | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $account }}-lease}
+subjects:
+  - {kind: ServiceAccount, name: {{ $account }}, namespace: {{ $.Release.Namespace | quote }}}
+{{- end }}
+{{- end }}

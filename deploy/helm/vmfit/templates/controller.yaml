@@ -1,0 +1,51 @@
+{{- if .Values.resize.enabled }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: vmfit-controller
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "vmfit.labels" (list . "controller") | nindent 4 }}
+  annotations:
+    vmfit.io/in-place: {{ include "vmfit.inPlace" . | quote }}
+spec:
+  replicas: {{ .Values.resize.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels: {{- include "vmfit.selectorLabels" (list . "controller") | nindent 6 }}
+  template:
+    metadata:
+      labels: {{- merge (include "vmfit.labels" (list . "controller") | fromYaml) .Values.resize.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.resize.podAnnotations }}
+      annotations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      serviceAccountName: vmfit-controller
+      {{- include "vmfit.controller.podSpec" . | nindent 6 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels: {{- include "vmfit.selectorLabels" (list . "controller") | nindent 14 }}
+      containers:
+        - name: controller
+          {{- include "vmfit.controller.container" . | nindent 10 }}
+          args:
+            - controller
+            - --status-listen=:{{ .Values.resize.statusPort }}
+            - --log-level={{ .Values.logLevel }}
+            - --in-place={{ include "vmfit.inPlace" . }}
+            - --agent={{ .Values.agent.enabled }}
+            - --tenant-overhead={{ .Values.tenantOverhead }}
+            - --kubelet-time-limit={{ .Values.resize.deferredSeconds }}s
+            - --agent-time-limit={{ .Values.resize.agentSeconds }}s
+            - --guest-time-limit={{ .Values.resize.guestSeconds }}s
+          ports:
+            - {name: metrics, containerPort: {{ .Values.resize.statusPort }}}
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+{{- end }}
