@@ -39,7 +39,9 @@ vmfit_layer(plan PUBLIC vmfit_checks)
 
 vmfit_layer(whatif PUBLIC vmfit_checks)
 
-vmfit_layer(report PUBLIC vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
+vmfit_layer(fleet PUBLIC vmfit_sizing)
+
+vmfit_layer(report PUBLIC vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
 vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/report/html)
 
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)

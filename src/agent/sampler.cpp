@@ -14,6 +14,8 @@ constexpr MetricName kGuestResident{"vmfit_vm_guest_resident_bytes",
                                     "Guest RAM that is resident on the node."};
 constexpr MetricName kOverhead{"vmfit_vm_overhead_bytes",
                                "Memory of the pod that is neither guest RAM nor reclaimable cache."};
+constexpr MetricName kOverheadReserved{"vmfit_vm_overhead_reserved_bytes",
+                                       "Memory that the pod requests beyond the guest's RAM."};
 constexpr MetricName kRoomUnderLimit{
     "vmfit_vm_room_under_limit_bytes",
     "Left under the memory limit once the guest has touched all its RAM; +Inf without a limit."};
@@ -29,6 +31,8 @@ constexpr MetricName kWaiting{"vmfit_vm_memory_waiting_seconds_total",
                               "Time for which some tasks of the pod waited for memory."};
 constexpr MetricName kStalled{"vmfit_vm_memory_stalled_seconds_total",
                               "Time for which all tasks of the pod waited for memory."};
+constexpr MetricName kMeasuring{"vmfit_agent_measuring",
+                                "1 while the readings of all VMs are current; absent if measuring is off."};
 
 void exposeVm(serve::Scrape& scrape, const Ward& ward, const Usage& usage) {
   const serve::MetricLabels labels{{"namespace", ward.ns},
@@ -44,6 +48,7 @@ void exposeVm(serve::Scrape& scrape, const Ward& ward, const Usage& usage) {
   size(kGuest, ward.guest.now);
   size(kGuestResident, usage.guestResident);
   size(kOverhead, usage.overhead);
+  size(kOverheadReserved, usage.overheadReserved);
   size(kRoomUnderLimit, usage.roomUnderLimit);
   size(kRoomUnderRequest, usage.roomUnderRequest);
   size(kLockLimit, usage.lockLimit);
@@ -69,10 +74,13 @@ void Sampler::sample(std::span<const std::shared_ptr<const Ward>> wards, const C
   }
   const std::scoped_lock lock(mutex_);
   std::erase_if(samples_, [&](const auto& each) { return each.second.time < start; });
+  lastRound_ = start;
 }
 
 void Sampler::expose(serve::Scrape& scrape, Clock::time_point now) const {
   const std::scoped_lock lock(mutex_);
+  if (shelfLife_ > Clock::duration::zero())
+    scrape.gauge(kMeasuring, {}, lastRound_ && now - *lastRound_ <= shelfLife_ ? 1 : 0);
   for (const auto& [uid, sample] : samples_) {
     if (now - sample.time <= shelfLife_) exposeVm(scrape, *sample.ward, sample.usage);
   }

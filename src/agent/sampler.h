@@ -34,7 +34,8 @@ class Sampler {
 
   const Clock::duration shelfLife_;
   mutable std::mutex mutex_;
-  std::map<std::string, Sample> samples_;  ///< By the pod's UID.
+  std::map<std::string, Sample> samples_;       ///< By the pod's UID.
+  std::optional<Clock::time_point> lastRound_;  ///< When the last one that was completed began.
 };
 
 }  // namespace vmfit::agent

@@ -52,6 +52,8 @@ void addGuest(Usage& usage, const Ward& ward, const GuestMemory& guest, const Cg
   const std::optional<Bytes> used = pod.unreclaimable();
   usage.overhead = besideGuest(used, guest);
   usage.breakdown = breakdownOf(guest, compute ? *compute : pod, used);
+  // Hugepages are a resource of their own, and no part of the request for memory.
+  if (ward.request) usage.overheadReserved = *ward.request - (guest.huge.isZero() ? ward.guest.now : Bytes());
 
   const Bytes untouched = guest.huge.isZero() ? std::max(ward.guest.now - guest.resident, Bytes()) : Bytes();
   const Bytes toCome = untouched + sizing::pageTablesFor(untouched);

@@ -14,6 +14,8 @@ struct Usage {
   std::optional<Bytes> guestResident;
   /// All else in the pod that cannot be reclaimed: the hypervisor, helper containers, kernel memory.
   std::optional<Bytes> overhead;
+  /// What the pod requests beyond the guest's RAM; negative if that is overcommitted.
+  std::optional<Bytes> overheadReserved;
   /// What will be left once the guest has touched all its RAM; negative if that will not fit.
   /// Under the tighter of the compute container's limit and the pod's: `kUnlimited` if there is neither.
   std::optional<Bytes> roomUnderLimit;

@@ -12,7 +12,8 @@ namespace {
 
 std::vector<Command> allCommands() {
   return {
-      explainCommand(), checkCommand(), diffCommand(), webhookCommand(), controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
+      explainCommand(),    checkCommand(),        diffCommand(),  topCommand(),  webhookCommand(),
+      controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
   };
 }
 

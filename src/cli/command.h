@@ -46,6 +46,7 @@ int run(int argc, const char* const* argv);
 Command explainCommand();
 Command checkCommand();
 Command diffCommand();
+Command topCommand();
 Command webhookCommand();
 Command controllerCommand();
 Command releaseHoldsCommand();

@@ -38,9 +38,12 @@ Policies policiesFor(const model::VmiSpec& vmi, std::string_view ns, const Envir
   return policies;
 }
 
+Bytes memoryForGuest(Bytes perGiB, Bytes guest) {
+  return (perGiB * (guest.roundedUp(1_Mi) / 1_Mi)).roundedUp(1_Ki) / 1024;
+}
+
 Bytes memoryAskedBy(const model::Policy& policy, const model::VmiSpec& vmi) {
-  const std::int64_t guestMebibytes = vmi.memory.guest.value_or(Quantity()).bytes().roundedUp(1_Mi) / 1_Mi;
-  const Bytes forGuest = (policy.perGuestGiB * guestMebibytes).roundedUp(1_Ki) / 1024;
+  const Bytes forGuest = memoryForGuest(policy.perGuestGiB, vmi.memory.guest.value_or(Quantity()).bytes());
   return policy.perVm + policy.perDevice * devicesCovered(policy, vmi) +
          policy.perVcpu * std::max<std::int64_t>(vmi.cpu.vcpus(), 1) + forGuest;
 }

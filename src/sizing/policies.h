@@ -16,6 +16,9 @@ Policies policiesFor(const model::VmiSpec& vmi, std::string_view ns, const Envir
 bool covers(const model::Policy& policy, const model::Passthrough& device);
 bool covers(const model::Policy& policy, const model::Interface& interface);
 
+/// What a policy's `perGuestGiB` comes to.
+Bytes memoryForGuest(Bytes perGiB, Bytes guest);
+
 /// The memory that a policy asks for a VMI that has its defaults.
 Bytes memoryAskedBy(const model::Policy& policy, const model::VmiSpec& vmi);
 

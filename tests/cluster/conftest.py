@@ -1,5 +1,6 @@
 """One control plane serves the whole run. Each test gets its own namespace and its own vmfit."""
 
+import contextlib
 import itertools
 import os
 
@@ -7,6 +8,8 @@ import pytest
 
 from cluster.harness import ControlPlane, Installation, kubevirt_for
 from cluster.harness.install import definitions
+from cluster.harness.measured import MeasuredFleet
+from cluster.harness.pod_network import PodNetwork
 
 _serial = itertools.count(1)
 
@@ -18,7 +21,7 @@ def pytest_report_header():
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """The control plane, with vmfit's CRDs. Every program's log is in `cluster.folder`."""
-    with ControlPlane(tmp_path_factory.mktemp("cluster")) as control_plane:
+    with PodNetwork() as network, ControlPlane(tmp_path_factory.mktemp("cluster"), pod_network=network) as control_plane:
         control_plane.api.define(*definitions())
         yield control_plane
 
@@ -67,3 +70,12 @@ def chart(cluster, kubevirt):
 def install(chart):
     """Applies the chart with these values, and returns once the API server calls its webhook."""
     return lambda values=None: chart(values).start()
+
+
+@pytest.fixture
+def measured(cluster, kubevirt):
+    """Takes an Installation that has the agent, and returns a MeasuredFleet."""
+    if kubevirt.real:
+        pytest.skip("these VMs get their launchers from the test, and virt-controller would add its own")
+    with contextlib.ExitStack() as stack:
+        yield lambda installation: stack.enter_context(MeasuredFleet(cluster, installation.manifests, kubevirt.controller))

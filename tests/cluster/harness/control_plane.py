@@ -14,9 +14,11 @@ CONTROLLERS = ["resourcequota", "serviceaccount", "garbage-collector", "namespac
 
 
 class ControlPlane:
-    """`api` and `kubeconfig` are an administrator's. The API server's certificate also covers `hosts`."""
+    """`api` and `kubeconfig` are an administrator's. The API server's certificate also covers `hosts`.
+    With a `pod_network`, the API server reaches pods and nodes only through that."""
 
-    def __init__(self, folder, hosts=()):
+    def __init__(self, folder, hosts=(), pod_network=None):
+        self.pod_network = pod_network
         self.folder = Path(folder)
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
@@ -102,6 +104,7 @@ class ControlPlane:
             f"--client-ca-file={self.authority.cert}", f"--service-account-issuer={self.url}",
             f"--service-account-key-file={signing.cert}", f"--service-account-signing-key-file={signing.key}",
             "--service-cluster-ip-range=10.0.0.0/24", "--allow-privileged",
+            *([self.pod_network.api_server_flag()] if self.pod_network else []),
             # virt-api and virt-controller need these.
             f"--requestheader-client-ca-file={Authority(self.folder, 'front-proxy').cert}",
             "--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
