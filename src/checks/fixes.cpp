@@ -19,19 +19,6 @@ using model::VmiSpec;
 using sizing::LimitRangeBreach;
 using Kind = LimitRangeBreach::Kind;
 
-/// Changes the guest, and moves a request or limit that was tied to it.
-void resizeGuest(VmiSpec& spec, Bytes from, Bytes to) {
-  auto& [requests, limits] = spec.resources;
-  const auto follow = [&](model::ResourceList& list) {
-    const auto old = list.get(kMemory);
-    if (!old) return;
-    list.set(kMemory, old->bytes() >= from ? old->bytes() - (from - to) : std::min(old->bytes(), to));
-  };
-  follow(requests);
-  follow(limits);
-  spec.memory.guest = to;
-}
-
 bool breaks(const model::PodSpec& pod, const LimitRangeBreach& breach) {
   return std::ranges::any_of(sizing::limitRangeBreaches(pod, std::span(breach.range, 1)),
                              [&](const LimitRangeBreach& each) {
@@ -39,33 +26,12 @@ bool breaks(const model::PodSpec& pod, const LimitRangeBreach& breach) {
                              });
 }
 
-std::string flowMap(const model::ResourceList& list) {
-  std::vector<std::string> entries;
-  for (const auto& [name, quantity] : list) {
-    if (name == kCpu || name == kMemory) entries.push_back(fmt::format("{}: {}", name, quantity));
-  }
-  return fmt::format("{{{}}}", joined(entries));
-}
-
-/// The setting of KubeVirt or CDI that gives a helper container the size that the webhook would.
 std::optional<std::string> helperFix(const Subject& subject, const Occasion& occasion,
                                      const LimitRangeBreach& breach) {
-  const auto type = sizing::supportTypeOf(breach.container);
-  const bool configurable = breach.resource == kCpu || breach.resource == kMemory;
-  if (!configurable || (type.empty() && occasion.phase != Phase::Import)) return std::nullopt;
-  model::PodSpec fitted = occasion.pod;
-  sizing::fitHelpers(fitted, sizing::helperKindOf(fitted), subject.neighbours().limitRanges);
-  if (breaks(fitted, breach)) return std::nullopt;
-
-  // One setting sizes all containers of a type, so it states every value, and the largest of each.
-  model::Resources wanted;
-  for (const auto& container : fitted.containers) {
-    if (sizing::supportTypeOf(container.name) != type) continue;
-    for (const auto list : {&model::Resources::requests, &model::Resources::limits}) {
-      for (const auto& [name, value] : container.resources.*list)
-        (wanted.*list).set(name, std::max(value, (wanted.*list).getOrZero(name)));
-    }
-  }
+  const auto setting = helperSettingFor(occasion.pod, occasion.phase == Phase::Import, breach,
+                                        subject.neighbours().limitRanges);
+  if (!setting) return std::nullopt;
+  const auto& [type, wanted] = *setting;
   const auto resources =
       fmt::format("{{requests: {}, limits: {}}}", flowMap(wanted.requests), flowMap(wanted.limits));
   if (type.empty())
@@ -141,6 +107,48 @@ std::string rangeFix(const LimitRangeBreach& breach) {
 }
 
 }  // namespace
+
+void resizeGuest(VmiSpec& spec, Bytes from, Bytes to) {
+  auto& [requests, limits] = spec.resources;
+  const auto follow = [&](model::ResourceList& list) {
+    const auto old = list.get(kMemory);
+    if (!old) return;
+    list.set(kMemory, old->bytes() >= from ? old->bytes() - (from - to) : std::min(old->bytes(), to));
+  };
+  follow(requests);
+  follow(limits);
+  spec.memory.guest = to;
+}
+
+std::string flowMap(const model::ResourceList& list) {
+  std::vector<std::string> entries;
+  for (const auto& [name, quantity] : list) {
+    if (name == kCpu || name == kMemory) entries.push_back(fmt::format("{}: {}", name, quantity));
+  }
+  return fmt::format("{{{}}}", joined(entries));
+}
+
+std::optional<HelperSetting> helperSettingFor(const model::PodSpec& pod, bool ofCdi,
+                                              const LimitRangeBreach& breach,
+                                              std::span<const model::LimitRange> ranges) {
+  const auto type = sizing::supportTypeOf(breach.container);
+  const bool configurable = breach.resource == kCpu || breach.resource == kMemory;
+  if (!configurable || (type.empty() && !ofCdi)) return std::nullopt;
+  model::PodSpec fitted = pod;
+  sizing::fitHelpers(fitted, sizing::helperKindOf(fitted), ranges);
+  if (breaks(fitted, breach)) return std::nullopt;
+
+  // One setting sizes all containers of a type, so it states every value, and the largest of each.
+  model::Resources wanted;
+  for (const auto& container : fitted.containers) {
+    if (sizing::supportTypeOf(container.name) != type) continue;
+    for (const auto list : {&model::Resources::requests, &model::Resources::limits}) {
+      for (const auto& [name, value] : container.resources.*list)
+        (wanted.*list).set(name, std::max(value, (wanted.*list).getOrZero(name)));
+    }
+  }
+  return HelperSetting{std::string(type), std::move(wanted)};
+}
 
 Quantity roundedForFix(std::string_view resource, const Quantity& quantity) {
   return model::isInBytes(resource)

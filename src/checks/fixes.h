@@ -23,6 +23,25 @@ std::string lowDefaultFix(const Subject& subject, const model::Container& contai
 std::optional<std::string> smallerGuestFix(const Subject& subject,
                                            const std::function<bool(const model::PodSpec&)>& fits);
 
+/// Changes the guest, and moves a request or limit that was tied to it.
+void resizeGuest(model::VmiSpec& spec, Bytes from, Bytes to);
+
+/// An entry of KubeVirt's `supportContainerResources`; with no type, CDI's `podResourceRequirements`.
+struct HelperSetting {
+  std::string type;
+  model::Resources resources;
+
+  bool operator==(const HelperSetting&) const = default;
+};
+
+/// The setting that gives a helper container the size that the webhook would, if that mends the breach.
+std::optional<HelperSetting> helperSettingFor(const model::PodSpec& pod, bool ofCdi,
+                                              const sizing::LimitRangeBreach& breach,
+                                              std::span<const model::LimitRange> ranges);
+
+/// "{cpu: 100m, memory: 80M}".
+std::string flowMap(const model::ResourceList& list);
+
 /// Rounded up to what a person would write: whole Mi for memory.
 Quantity roundedForFix(std::string_view resource, const Quantity& quantity);
 

@@ -264,4 +264,24 @@ void checkNodes(Subject& subject, const Occasion& occasion) {
       std::move(fix));
 }
 
+NodeRoom roomOnNodes(const model::PodSpec& pod, std::span<const model::Node> nodes) {
+  ResourceList requests = sizing::podTotals(pod).requests;
+  requests.set("pods", Quantity::of(1));
+  NodeRoom room;
+  for (const model::Node& node : nodes) {
+    if (!selects(pod.nodeSelector, node)) continue;
+    ++room.nodes;
+    std::int64_t pods = holds(node, requests) ? INT32_MAX : 0;
+    for (const auto& [name, each] : requests) {
+      const auto offered = node.allocatable.get(name);
+      if (!offered || each.isZero()) continue;
+      // The scheduler counts CPU in thousandths, and all else in whole units.
+      pods = std::min(pods, name == model::kCpu ? offered->milliValue() / each.milliValue()
+                                                : offered->value() / each.value());
+    }
+    room.pods += pods;
+  }
+  return room;
+}
+
 }  // namespace vmfit::checks

@@ -16,4 +16,12 @@ void checkQuotaRoom(Subject& subject, const Occasion& occasion);
 /// Whether any node could hold the pod; at a migration, whether a second one could.
 void checkNodes(Subject& subject, const Occasion& occasion);
 
+struct NodeRoom {
+  std::int64_t nodes = 0;  ///< Those that the pod selects.
+  std::int64_t pods = 0;
+};
+
+/// How many such pods the nodes hold at once, if they hold nothing else.
+NodeRoom roomOnNodes(const model::PodSpec& pod, std::span<const model::Node> nodes);
+
 }  // namespace vmfit::checks

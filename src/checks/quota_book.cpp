@@ -124,11 +124,14 @@ void QuotaBook::charge(const Claim& claim, const Charges& charges) {
   }
 }
 
+void QuotaBook::startFrom(const model::Quota& quota, const ResourceList& used) {
+  open(quota) = {used, used, used, used};
+}
+
 void QuotaBook::refund(const model::Quota& quota, const ResourceList& charge) {
-  Account& account = open(quota);
-  ResourceList used = account.inUse;
+  ResourceList used = inUse(quota);
   for (const auto& [key, amount] : charge) used.set(key, std::max(used.getOrZero(key) - amount, Quantity()));
-  account = {used, used, used, used};
+  startFrom(quota, used);
 }
 
 std::span<const QuotaBook::Overdraft> QuotaBook::overdraftsOf(const Workload& workload) const {

@@ -45,6 +45,8 @@ class QuotaBook {
   /// Claims come in the order of `claimsOf`. Throws Overflow.
   void charge(const Claim& claim, const Charges& charges);
 
+  /// Before any claim: counts this as used, in place of the quota's status.
+  void startFrom(const model::Quota& quota, const model::ResourceList& used);
   /// Before any claim: takes pods that are about to go out of what the quota's status counts.
   void refund(const model::Quota& quota, const model::ResourceList& charge);
 

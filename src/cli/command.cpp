@@ -12,8 +12,8 @@ namespace {
 
 std::vector<Command> allCommands() {
   return {
-      explainCommand(),    checkCommand(),        diffCommand(),  topCommand(),  webhookCommand(),
-      controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
+      explainCommand(), checkCommand(),      fitCommand(),          diffCommand(),  topCommand(),
+      webhookCommand(), controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
   };
 }
 

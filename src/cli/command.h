@@ -45,6 +45,7 @@ int run(int argc, const char* const* argv);
 
 Command explainCommand();
 Command checkCommand();
+Command fitCommand();
 Command diffCommand();
 Command topCommand();
 Command webhookCommand();

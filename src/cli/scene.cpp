@@ -87,21 +87,23 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
     return {};
   }
   std::optional<ClusterInput> cluster;
-  if (!fromFiles || flags.live) {
+  if ((!fromFiles && !flags.offline) || flags.live) {
     auto config = kube::loadConfig(flags.connection);
     if (!config)
       return fail("{}{}", config.error().message,
                   fromFiles ? "" : "; to read manifests instead, use -f FILE");
     cluster.emplace(std::move(*config), input);
   }
+  const std::string named = flags.connection.ns.empty() ? "default" : flags.connection.ns;
+  const std::string& ns = cluster ? cluster->defaultNamespace() : named;
   if (fromFiles) {
-    const std::string ns = flags.connection.ns.empty() ? "default" : flags.connection.ns;
-    auto options = inputOptionsOf(flags, cluster ? cluster->defaultNamespace() : ns);
+    auto options = inputOptionsOf(flags, ns);
     if (!options) return fail(options.error());
     if (beneath) options->beneath = &beneath->input.inventory.context;
     input = readInput(*options);
     if (beneath) inheritStatus(input.inventory, beneath->input.inventory);
   }
+  if (flags.imagined) input.inventory.workloads.emplace_back(*flags.imagined).meta.ref.ns = ns;
   if (!cluster) return {};
   const auto read =
       fromFiles ? cluster->readContextOfWorkloads() : cluster->readEverything(selection, flags.allNamespaces);

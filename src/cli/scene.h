@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,10 @@ struct SceneFlags {
   bool allNamespaces = false;
   bool live = false;
   kube::ConnectionFlags connection;
+  /// Not flags. One more workload, which gets the default namespace; and that no file means no cluster
+  /// either.
+  std::optional<model::Workload> imagined;
+  bool offline = false;
 
   std::vector<Flag> describe();
 };

@@ -1,0 +1,109 @@
+#include "whatif/trial.h"
+
+#include <algorithm>
+
+#include "checks/pod_rules.h"
+#include "units/text.h"
+
+namespace vmfit::whatif {
+
+using checks::Claim;
+using checks::Finding;
+using model::Workload;
+
+Crowd::Crowd(const World& world, const ForEach& forEach) : env_(&world.env) {
+  auto claims = checks::claimsOf(world.sizable, world.env);
+  std::erase_if(claims, [](const Claim& each) { return each.stage == Claim::Stage::Stopped; });
+  std::vector<checks::Charges> charges(claims.size());
+  forEach(claims.size(),
+          [&](std::size_t i) { charges[i] = checks::chargesOf(*claims[i].workload, world.env); });
+  for (std::size_t i = 0; i < claims.size(); ++i) {
+    book_.charge(claims[i], charges[i]);
+    checks::Charges& share = shares_[claims[i].workload];
+    for (const auto& [quota, each] : charges[i])
+      share.emplace_back(quota, checks::times(each, claims[i].pods));
+  }
+}
+
+checks::QuotaBook Crowd::without(const Workload& workload) const {
+  checks::QuotaBook book;
+  for (const model::Quota& quota : env_->context->in(workload.meta.ref.ns).quotas)
+    book.startFrom(quota, book_.demanded(quota, false));
+  if (const auto share = shares_.find(&workload); share != shares_.end()) {
+    for (const auto& [quota, charge] : share->second) book.refund(*quota, charge);
+  }
+  return book;
+}
+
+Trial::Trial(const Workload& workload, const sizing::Environment& env, const Crowd& crowd, bool migrate)
+    : fresh_(workload), env_(&env), others_(crowd.without(workload)), migrate_(migrate) {
+  if (auto* vm = std::get_if<model::Vm>(&fresh_.body)) {
+    vm->admitted = false;
+    vm->guestAtBoot.reset();
+    if (workload.running > 0) vm->imports = model::Vm::Imports::None;
+  } else {
+    std::get<model::PodTemplate>(fresh_.body).spec.overhead = {};
+  }
+  fresh_.slips.clear();
+  fresh_.replicas = std::max<std::int64_t>(workload.replicas, 1);
+  fresh_.running = 0;
+  fresh_.stopped = false;
+}
+
+std::optional<Finding> Trial::obstacleTo(const Workload& variant) const {
+  auto judged = checked([&] { return judge(variant); });
+  if (judged) return std::move(*judged);
+  return Finding{
+      .object = variant.meta.ref, .source = variant.meta.source, .message = judged.error().message};
+}
+
+std::optional<Finding> Trial::judge(const Workload& variant) const {
+  checks::QuotaBook book = others_;
+  if (!env_->context->in(variant.meta.ref.ns).quotas.empty())
+    book.charge({&variant, Claim::Stage::Wanted, variant.replicas}, checks::chargesOf(variant, *env_));
+  auto verdict = checks::checkWorkload(variant, *env_, book);
+  if (!verdict)
+    return Finding{
+        .object = variant.meta.ref, .source = variant.meta.source, .message = verdict.error().message};
+  const bool refused = verdict->vm && verdict->vm->refused();
+  for (Finding& finding : verdict->findings) {
+    const bool counts = finding.severity == checks::Severity::Error ||
+                        (migrate_ && finding.phase == checks::Phase::Migration);
+    if (refused || (counts && !checks::isSilenced(finding.rule, variant, *env_))) return std::move(finding);
+  }
+  return crowdedNodes(variant, *verdict);
+}
+
+std::optional<Finding> Trial::crowdedNodes(const Workload& variant, const checks::Verdict& verdict) const {
+  const auto& nodes = env_->context->nodes();
+  if (nodes.empty() || checks::isSilenced(checks::Rule::NodeTooSmall, variant, *env_)) return std::nullopt;
+  const auto room = checks::roomOnNodes(verdict.vm ? verdict.vm->pod : verdict.kata->pod, nodes);
+  // Where only one node is known, the other end of a migration is not.
+  const bool spare = verdict.vm && room.nodes > 1 && needsRoomToMigrate(*verdict.vm, *env_, migrate_);
+  if (room.nodes == 0 || variant.replicas + (spare ? 1 : 0) <= room.pods) return std::nullopt;
+  return Finding{.rule = checks::Rule::NodeTooSmall,
+                 .phase = variant.replicas > room.pods ? checks::Phase::Start : checks::Phase::Migration,
+                 .object = variant.meta.ref,
+                 .source = variant.meta.source,
+                 .message = fmt::format("{} can hold {} of this size, and it takes {}{}",
+                                        counted(room.nodes, "node"), counted(room.pods, "pod"),
+                                        variant.replicas, spare ? " and one more to migrate" : ""),
+                 .fix = "add a node"};
+}
+
+bool needsRoomToMigrate(const sizing::VmSizing& vm, const sizing::Environment& env, bool asked) {
+  return sizing::migrationObstacle(vm.vmi, env).empty() &&
+         (asked || vm.vmi.migratesOnEviction.value_or(env.kubevirt->migratesOnEviction));
+}
+
+std::vector<const Workload*> distinct(std::span<const Workload* const> workloads) {
+  std::map<model::ObjectRef, const Workload*> latest;
+  for (const Workload* workload : workloads) latest[workload->meta.ref] = workload;
+  std::vector<const Workload*> kept;
+  std::ranges::copy_if(workloads, std::back_inserter(kept), [&](const Workload* each) {
+    return (!each->hasFixedName() || latest.at(each->meta.ref) == each) && !latest.contains(each->owner());
+  });
+  return kept;
+}
+
+}  // namespace vmfit::whatif

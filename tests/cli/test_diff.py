@@ -1,0 +1,170 @@
+"""`diff` of releases, configurations and folders."""
+import csv
+import io
+import json
+import random
+import re
+
+import pytest
+import yaml
+
+from cli.manifests import DATA, GI, MI, gpus, kubevirt, node, pool, quota, resource, terms, vm
+from cli.test_fit import any_cluster, any_namespace, kata_class, sandbox
+
+RUNNING = {"ready": True}
+DOUBLED = {"additionalGuestMemoryOverheadRatio": "2"}
+
+
+@pytest.fixture
+def diff(vmfit, tmp_path):
+    def run(both=(), before=(), after=(), flags=(), output="json"):
+        arguments = []
+        for flag, objects in [("-f", both), ("--from", before), ("--to", after)]:
+            if objects:
+                path = tmp_path / f"{flag.strip('-')}.json"
+                path.write_text("\n".join(map(json.dumps, objects)))
+                arguments += [flag, path]
+        return vmfit("diff", *arguments, "-o", output, *flags)
+    return run
+
+
+def any_fleet(rng):
+    return [each for i in range(40) for each in any_namespace(rng, f"case-{i}")]
+
+
+def changes(item, key):
+    return {each["name"]: (each["after"] or 0) - (each["before"] or 0) for each in item[key]}
+
+
+def launcher(name, on):
+    owner = {"kind": "VirtualMachineInstance", "name": name, "controller": True}
+    return resource("v1", "Pod", f"virt-launcher-{name}", "tenant",
+                    {"labels": {"kubevirt.io": "virt-launcher"}, "ownerReferences": [owner]},
+                    spec={"nodeName": on, "containers": [{"name": "compute"}]}, status={"phase": "Running"})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_thing_does_not_differ_from_itself(diff, seed):
+    rng = random.Random(seed)
+    objects = any_cluster(rng) + any_fleet(rng)
+    for done in [diff(before=objects, after=objects), diff(both=objects, after=objects)]:
+        assert (done.status, done.json["items"], done.json["namespaces"]) == (0, [], [])
+        assert done.json["summary"]["compared"] >= 40
+
+
+@pytest.mark.parametrize("path", sorted((DATA / "field").glob("*.yaml")), ids=lambda path: path.stem)
+def test_nor_does_a_field_case(vmfit, path):
+    assert vmfit("diff", path, path).status == 0 or vmfit("check", "-f", path).status == 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_it_agrees_with_explain_and_check_and_its_reverse(vmfit, diff, seed):
+    rng = random.Random(seed)
+    fleet = [kata_class("320Mi"), *any_fleet(rng)]
+    old, new = kubevirt("v1.6.3"), kubevirt("v1.9.0", developer={"memoryOvercommit": 150}, **DOUBLED)
+    forward, backward = diff(fleet, [old], [new]).json, diff(fleet, [new], [old]).json
+
+    def by_name(items):
+        return {(each["namespace"], each["name"]): each for each in items}
+
+    def errors(config):
+        return {(each["object"]["namespace"], each["object"]["name"], each["rule"], each["phase"])
+                for each in vmfit.check(config, *fleet).findings if each["severity"] == "error"}
+
+    items, reverse = by_name(forward["items"]), by_name(backward["items"])
+    was, now = (by_name(vmfit.explain(config, *fleet).json["items"]) for config in (old, new))
+    assert len(items) > 20 and set(items) == set(reverse)
+    assert set(items) >= {name for name in was if was[name].get("pod") != now[name].get("pod")}
+    for name, item in items.items():
+        by_term = changes(item, "terms")
+        assert sum(by_term.values()) == item["after"].get("requestBytes", 0) - item["before"].get("requestBytes", 0)
+        assert changes(reverse[name], "terms") == {term: -size for term, size in by_term.items()}
+        if "terms" in now[name]:
+            assert by_term["overhead-ratio"] == terms(now[name])["overhead-ratio"]
+    assert errors(new) - errors(old) == {(*name, each["rule"], each["phase"]) for name, item in items.items()
+                                         for each in item["newFindings"] if each["severity"] == "error"}
+
+
+def test_two_folders(vmfit, tmp_path):
+    for folder, objects in [("old", [vm("same"), vm("grown"), vm("gone"), pool(2, vm())]),
+                            ("new", [vm("same"), vm("grown", "6Gi"), vm("fresh", "1Gi"), pool(3, vm())])]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "vms.yaml").write_text(yaml.safe_dump_all(objects))
+    done = vmfit("diff", tmp_path / "old", tmp_path / "new", "-o", "json")
+    assert done.status == 1
+    assert {each["name"]: each["change"] for each in done.json["items"]} == {
+        "grown": "changed", "gone": "removed", "fresh": "added", "pool": "changed"}
+    [total] = done.json["namespaces"]
+    assert [(total[side]["pods"], total[side]["guestBytes"]) for side in ("before", "after")] == [
+        (5, 20 * GI), (6, 23 * GI)]
+    assert vmfit("diff", tmp_path / "old", tmp_path / "new", "--fail-on", "loss").status == 0
+    assert yaml.safe_load(vmfit("diff", tmp_path / "old", tmp_path / "new", "-o", "yaml").out) == done.json
+
+
+@pytest.mark.parametrize("pods, loses", [(1, "start"), (2, "migration"), (3, None)])
+def test_a_running_vm_is_judged_by_its_next_pod(vmfit, diff, pods, loses):
+    request = vmfit.explain(kubevirt(), vm()).item["pod"]["requests"]["memory"]
+    budget = quota({"requests.memory": str(pods * request + 10 * MI)}, {"requests.memory": str(request)})
+    done = diff([kubevirt(), budget, vm(status=RUNNING)], after=[kubevirt(**DOUBLED)], flags=["--fail-on", "loss"])
+    assert (done.item["loses"], done.status) == (loses, 1 if loses else 0)
+
+
+def test_a_manifest_keeps_the_status_of_what_it_replaces(diff):
+    config = {**kubevirt(), "status": {}, "metadata": {"name": "renamed"}}
+    done = diff([kubevirt("v1.7.4"), quota({"requests.memory": "64Gi"}, {"requests.memory": "30Gi"}), vm()],
+                after=[config, quota({"requests.memory": "32Gi"})])
+    assert (done.json["summary"]["afterRelease"], done.item["loses"]) == ("1.7.4", "start")
+
+
+def test_a_device_ends_migration_and_a_new_vm_may_not_start(diff):
+    done = diff([node("only", "32Gi", **{"example.com/gpu": "1"})], [vm()], [vm(devices=gpus()), vm("big", "64Gi")])
+    assert [(each["name"], each["loses"]) for each in done.json["items"]] == [("big", "start"), ("vm", "migration")]
+    assert done.json["items"][1]["reason"] == "it has a GPU"
+
+
+def test_totals_for_each_node(diff):
+    pod = {**sandbox()["spec"]["template"], **resource("v1", "Pod", "sandbox", "tenant")}
+    pod["spec"]["nodeName"] = "b"
+    both = [kubevirt(), kata_class("320Mi"), node("a", "64Gi"), pod, vm("x"), vm("y"), vm("stray"),
+            launcher("x", "a"), launcher("y", "a")]
+    done = diff(both, after=[kubevirt(**DOUBLED), kata_class("400Mi")]).json
+    [each] = {changes(item, "terms").get("overhead-ratio") for item in done["items"]} - {None}
+    assert [(total["name"], total["after"]["requestBytes"] - total["before"]["requestBytes"], total["capacityBytes"])
+            for total in done["nodes"]] == [("a", 2 * each, 64 * GI), ("b", 80 * MI, None)]
+
+
+def test_names_stay_text(diff):
+    name = "=1+1 @all #1 <img> [x](y)`|\n\x1b[2J"
+    hostile = {**vm(name, "64Gi"), "metadata": {"name": name, "namespace": name}}
+    budget = {**quota({"requests.memory": "1Gi"}), "metadata": {"name": name, "namespace": name}}
+    sides = {"before": [vm()], "after": [budget, hostile]}
+    outside_code = re.sub(r"`[^`\n]*`", "", diff(**sides, output="markdown").out)
+    assert "would not start" in outside_code and not re.search(r"@all|#1|<img|\[x|`|\x1b", outside_code)
+    row = next(csv.DictReader(io.StringIO(diff(**sides, output="csv").out)))
+    assert row["name"] == row["namespace"] == "'=1+1 @all #1 <img> [x](y)`|\\x0a\\x1b[2J"
+    assert "\x1b" not in diff(**sides, output="text").out
+
+
+def test_markdown_fits_a_comment_and_csv_has_every_row(diff):
+    fleet = [quota({"requests.memory": "1Gi"}), *(vm(f"{i}-" + "n" * 240) for i in range(1000))]
+    sides = {"before": [vm()], "after": fleet}
+    comment = diff(**sides, output="markdown").out
+    assert len(comment) < 65536 and "1000 would not start" in comment
+    assert len(list(csv.DictReader(io.StringIO(diff(**sides, output="csv").out)))) == 1001
+
+
+def test_an_unreadable_side_is_no_clean_result(diff):
+    done = diff(before=[vm(), vm("other")], after=[vm(), vm("other", "lots")], flags=["--fail-on", "never"], output="md")
+    assert done.status == 2 and "Incomplete: 1 unreadable" in done.out
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ("-f examples", "nothing to compare"),
+    ("examples nowhere", "nothing to compare"),
+    ("-f - --to -", "only once"),
+    ("-f examples --to-version 0.1", "0.1"),
+    ("-f examples vm/none --to-version main", "none was not found"),
+])
+def test_bad_usage_is_named(vmfit, arguments, words):
+    done = vmfit("diff", *arguments.split())
+    assert done.status == 2 and words in done.err
