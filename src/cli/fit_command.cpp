@@ -58,10 +58,10 @@ Result<ExitStatus> fitAll(FitFlags& flags) {
   if (*imagined && (!flags.scene.names.empty() || !flags.scene.selector.empty()))
     return fail("--instancetype, --guest and --vcpus describe a new VM, so they go without names and -l");
   flags.scene.imagined = std::move(*imagined);
+  const auto& nodes = flags.premises.nodes;
   const bool described =
-      !flags.premises.quota.empty() || std::ranges::any_of(flags.premises.nodes, [](const auto& node) {
-        return node.find('=') != std::string::npos;
-      });
+      (!flags.premises.quota.empty() || !nodes.empty()) &&
+      std::ranges::all_of(nodes, [](const auto& node) { return node.find('=') != std::string::npos; });
   flags.scene.offline = flags.scene.imagined && described && !flags.scene.live && !flags.premises.free;
 
   const auto scene = loadScene(flags.scene);

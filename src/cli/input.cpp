@@ -13,7 +13,6 @@
 #include "manifest/splitter.h"
 #include "model/mistyped.h"
 #include "model/object.h"
-#include "units/text.h"
 
 namespace vmfit::cli {
 namespace {
@@ -137,15 +136,8 @@ class Collector {
     declared_.merge(contents.parameters);
   }
 
-  Input finish(const manifest::Parameters& given) && {
-    const std::vector<std::string_view> declared(declared_.begin(), declared_.end());
-    for (const auto& [name, value] : given) {
-      if (declared_.contains(name)) continue;
-      const auto meant = nearest(name, declared);
-      input_.problems.push_back({{},
-                                 fmt::format("-p {}: no Template in the input has this parameter{}", name,
-                                             meant.empty() ? "" : fmt::format("; did you mean {}?", meant))});
-    }
+  Input finish() && {
+    input_.parameters = std::move(declared_);
     return std::move(input_);
   }
 
@@ -181,7 +173,7 @@ Input readInput(const InputOptions& options) {
   processInOrder([&] { return batches.next(); },
                  [&](const Batch& batch) { return BatchReader(options, largePieces).read(batch); },
                  [&](Contents&& contents) { collector.add(std::move(contents)); });
-  return std::move(collector).finish(options.parameters);
+  return std::move(collector).finish();
 }
 
 }  // namespace vmfit::cli

@@ -2,6 +2,8 @@
 
 #include <cstddef>
 #include <map>
+#include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +36,8 @@ struct Input {
   model::Inventory inventory;
   std::vector<Problem> problems;               ///< In input order.
   std::map<std::string, std::size_t> skipped;  ///< How many of each kind.
+  std::optional<std::set<std::string>>
+      parameters;  ///< Those that Templates declare; absent if no file was read.
 };
 
 /// Reads on all cores. A problem costs only the object, document or file that has it.

@@ -78,6 +78,28 @@ void warnOfRepeats(const Scene& scene) {
   }
 }
 
+void reportUnknownParameters(Scene& scene, const SceneFlags& flags,
+                             const std::vector<const Scene*>& searched) {
+  std::vector<std::string_view> declared;
+  bool anyFiles = false;
+  for (const Scene* each : searched) {
+    if (!each->input.parameters) continue;
+    anyFiles = true;
+    declared.insert(declared.end(), each->input.parameters->begin(), each->input.parameters->end());
+  }
+  if (!anyFiles) return;
+  const InputOptions given = inputOptionsOf(flags, "").value();
+  for (const auto& [name, value] : given.parameters) {
+    if (std::ranges::count(declared, name) > 0) continue;
+    const auto meant = nearest(name, declared);
+    scene.input.problems.push_back(
+        {{},
+         fmt::format("-p {}: no Template in the input has this parameter{}", name,
+                     meant.empty() ? "" : fmt::format("; did you mean {}?", meant))});
+    printError(scene.input.problems.back().message);
+  }
+}
+
 /// Returns what the cluster would not show.
 Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection,
                                         const Scene* beneath, Input& input) {
@@ -195,6 +217,7 @@ std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath) 
 }
 
 void reportMissing(Scene& scene, const SceneFlags& flags, const std::vector<const Scene*>& searched) {
+  reportUnknownParameters(scene, flags, searched);
   const Selection selection = parseSelection(flags.names, flags.selector).value();
   std::map<std::string, std::size_t> misses;
   for (const Scene* each : searched) {

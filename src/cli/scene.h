@@ -51,7 +51,7 @@ std::unique_ptr<Scene> loadScene(const SceneFlags& flags);
 /// Likewise, but the files are laid over another scene, if one is given, which must outlive this one. Names
 /// that are not found are left to `reportMissing`.
 std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath);
-/// Adds a problem for each name in the flags that none of the scenes has.
+/// Adds a problem for each name and each parameter in the flags that none of the scenes has.
 void reportMissing(Scene& scene, const SceneFlags& flags, const std::vector<const Scene*>& searched);
 
 /// Says on standard error that there is no workload, and what there was instead.

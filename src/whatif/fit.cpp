@@ -20,7 +20,7 @@ void answer(WorkloadFit& result, const Trial& trial, const FitOptions& options) 
 
 Result<Fit> fit(const World& world, const FitOptions& options, const ForEach& forEach) {
   return checked([&] {
-    const Crowd crowd(world, forEach);
+    const Crowd crowd(world, options.migrate, forEach);
     const auto subjects = distinct(world.selected);
     Fit result{.workloads = std::vector<WorkloadFit>(subjects.size())};
     std::vector<std::optional<Needs>> needs(subjects.size());

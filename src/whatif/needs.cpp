@@ -1,13 +1,10 @@
 #include "whatif/needs.h"
 
 #include <algorithm>
-#include <set>
 
 #include "sizing/kubernetes/pod_totals.h"
-#include "sizing/kubevirt/helpers.h"
-#include "sizing/pod_admission.h"
 #include "sizing/workload.h"
-#include "whatif/trial.h"
+#include "whatif/visitors.h"
 
 namespace vmfit::whatif {
 namespace {
@@ -29,21 +26,15 @@ Needs needsOfVm(const model::Workload& workload, sizing::VmSizing& vm, const siz
   const std::string& ns = workload.meta.ref.ns;
   Needs needs{.pod = sizing::podTotals(vm.pod), .assumptions = std::move(vm.assumptions)};
   addHelperSettings(needs.settings, vm.pod, false, ns, env);
-  if (needsRoomToMigrate(vm, env, migrate)) {
-    needs.visitors.push_back(sizing::podTotals(sizing::migrationTargetOf(vm, ns, env)));
-  } else if (migrate) {
-    needs.assumptions.push_back(fmt::format("{} needs no room to migrate, because it cannot: {}",
-                                            workload.meta.ref.qualifiedName(),
-                                            sizing::migrationObstacle(vm.vmi, env)));
+  for (const Visitor& visitor : visitorsOf(workload, vm, env, migrate)) {
+    const bool imports = visitor.phase == checks::Phase::Import;
+    addHelperSettings(needs.settings, visitor.pod, imports, ns, env);
+    if (visitor.expected) needs.visitors.push_back({sizing::podTotals(visitor.pod), imports});
   }
-  const auto visit = [&](PodSpec pod, bool ofCdi, bool expected) {
-    sizing::admitPod(pod, {}, ns, env);
-    addHelperSettings(needs.settings, pod, ofCdi, ns, env);
-    if (expected) needs.visitors.push_back(sizing::podTotals(pod));
-  };
-  visit(sizing::attachmentPod(env), false, std::ranges::any_of(vm.vmi.volumes, &model::Volume::hotpluggable));
-  needs.importsFirst = workload.vm()->imports != model::Vm::Imports::None;
-  if (needs.importsFirst) visit(sizing::importerPod(env), true, true);
+  if (const auto obstacle = sizing::migrationObstacle(vm.vmi, env); migrate && !obstacle.empty()) {
+    needs.assumptions.push_back(fmt::format("{} needs no room to migrate, because it cannot: {}",
+                                            workload.meta.ref.qualifiedName(), obstacle));
+  }
   return needs;
 }
 
@@ -85,10 +76,8 @@ QuotaNeed::Key sumUnder(const std::string& name, const Members& members) {
   for (const auto& [replicas, needs] : members) {
     const Quantity own = charge(needs->pod);
     key.pods += own * replicas;
-    for (const model::Resources& visitor : needs->visitors) {
-      const bool standsIn = needs->importsFirst && &visitor == &needs->visitors.back();
-      key.spare = std::max(key.spare, charge(visitor) - (standsIn ? own : Quantity()));
-    }
+    for (const auto& [totals, comesFirst] : needs->visitors)
+      key.spare = std::max(key.spare, charge(totals) - (comesFirst ? own : Quantity()));
   }
   return key;
 }

@@ -11,10 +11,14 @@ namespace vmfit::whatif {
 
 /// What one workload asks of its namespace and its cluster, whatever room there is.
 struct Needs {
+  struct Visit {
+    model::Resources totals;
+    bool comesFirst = false;  ///< It is gone before the workload's own pod starts.
+  };
+
   model::Resources pod;
-  std::vector<model::Resources> visitors;  ///< What each pod that comes and goes adds while it is there.
-  bool importsFirst = false;               ///< The last visitor is gone before the workload's own pod starts.
-  std::vector<std::string> unstated;       ///< Keys that a quota must not have, for want of a value.
+  std::vector<Visit> visitors;
+  std::vector<std::string> unstated;  ///< Keys that a quota must not have, for want of a value.
   Settings settings;
   std::vector<std::string> assumptions;
 };

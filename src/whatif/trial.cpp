@@ -2,38 +2,17 @@
 
 #include <algorithm>
 
+#include "checks/fixes.h"
 #include "checks/pod_rules.h"
+#include "checks/rules.h"
 #include "units/text.h"
+#include "whatif/visitors.h"
 
 namespace vmfit::whatif {
 
 using checks::Claim;
 using checks::Finding;
 using model::Workload;
-
-Crowd::Crowd(const World& world, const ForEach& forEach) : env_(&world.env) {
-  auto claims = checks::claimsOf(world.sizable, world.env);
-  std::erase_if(claims, [](const Claim& each) { return each.stage == Claim::Stage::Stopped; });
-  std::vector<checks::Charges> charges(claims.size());
-  forEach(claims.size(),
-          [&](std::size_t i) { charges[i] = checks::chargesOf(*claims[i].workload, world.env); });
-  for (std::size_t i = 0; i < claims.size(); ++i) {
-    book_.charge(claims[i], charges[i]);
-    checks::Charges& share = shares_[claims[i].workload];
-    for (const auto& [quota, each] : charges[i])
-      share.emplace_back(quota, checks::times(each, claims[i].pods));
-  }
-}
-
-checks::QuotaBook Crowd::without(const Workload& workload) const {
-  checks::QuotaBook book;
-  for (const model::Quota& quota : env_->context->in(workload.meta.ref.ns).quotas)
-    book.startFrom(quota, book_.demanded(quota, false));
-  if (const auto share = shares_.find(&workload); share != shares_.end()) {
-    for (const auto& [quota, charge] : share->second) book.refund(*quota, charge);
-  }
-  return book;
-}
 
 Trial::Trial(const Workload& workload, const sizing::Environment& env, const Crowd& crowd, bool migrate)
     : fresh_(workload), env_(&env), others_(crowd.without(workload)), migrate_(migrate) {
@@ -58,7 +37,7 @@ std::optional<Finding> Trial::obstacleTo(const Workload& variant) const {
 }
 
 std::optional<Finding> Trial::judge(const Workload& variant) const {
-  checks::QuotaBook book = others_;
+  checks::QuotaBook book = others_.book;
   if (!env_->context->in(variant.meta.ref.ns).quotas.empty())
     book.charge({&variant, Claim::Stage::Wanted, variant.replicas}, checks::chargesOf(variant, *env_));
   auto verdict = checks::checkWorkload(variant, *env_, book);
@@ -71,7 +50,27 @@ std::optional<Finding> Trial::judge(const Workload& variant) const {
                         (migrate_ && finding.phase == checks::Phase::Migration);
     if (refused || (counts && !checks::isSilenced(finding.rule, variant, *env_))) return std::move(finding);
   }
+  if (auto taken = takenReserve(variant, book)) return taken;
   return crowdedNodes(variant, *verdict);
+}
+
+std::optional<Finding> Trial::takenReserve(const Workload& variant, const checks::QuotaBook& book) const {
+  for (const auto& [quota, key, amount, owner, phase] : others_.reserves) {
+    const Quantity needed = book.inUse(*quota).getOrZero(key) + amount;
+    const Quantity hard = quota->hard.getOrZero(key);
+    if (needed <= hard) continue;
+    return Finding{
+        .rule = checks::Rule::QuotaExceeded,
+        .phase = phase,
+        .object = variant.meta.ref,
+        .source = variant.meta.source,
+        .message = fmt::format("the ResourceQuota {} has no room left for the {} pod of {}: {} is {} short",
+                               quota->meta.ref.name, nameOf(phase), owner->meta.ref.name, key,
+                               model::describeAmount(key, needed - hard)),
+        .fix = fmt::format("in the ResourceQuota {}, raise {} to {}", quota->meta.ref.name, key,
+                           checks::roundedForFix(key, needed))};
+  }
+  return std::nullopt;
 }
 
 std::optional<Finding> Trial::crowdedNodes(const Workload& variant, const checks::Verdict& verdict) const {
@@ -89,11 +88,6 @@ std::optional<Finding> Trial::crowdedNodes(const Workload& variant, const checks
                                         counted(room.nodes, "node"), counted(room.pods, "pod"),
                                         variant.replicas, spare ? " and one more to migrate" : ""),
                  .fix = "add a node"};
-}
-
-bool needsRoomToMigrate(const sizing::VmSizing& vm, const sizing::Environment& env, bool asked) {
-  return sizing::migrationObstacle(vm.vmi, env).empty() &&
-         (asked || vm.vmi.migratesOnEviction.value_or(env.kubevirt->migratesOnEviction));
 }
 
 std::vector<const Workload*> distinct(std::span<const Workload* const> workloads) {

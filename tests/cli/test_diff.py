@@ -133,6 +133,14 @@ def test_totals_for_each_node(diff):
             for total in done["nodes"]] == [("a", 2 * each, 64 * GI), ("b", 80 * MI, None)]
 
 
+def test_a_parameter_may_belong_to_either_side(diff):
+    template = resource("template.openshift.io/v1", "Template", "t", objects=[vm(guest="${SIZE}")],
+                        parameters=[{"name": "SIZE"}])
+    sides = {"both": [kubevirt()], "before": [vm()], "after": [template]}
+    assert changes(diff(**sides, flags=["-p", "SIZE=5Gi"]).item, "terms") == {"guest": GI}
+    assert diff(**sides, flags=["-p", "SIZE=5Gi", "-p", "SISE=1"]).err.count("did you mean SIZE?") == 1
+
+
 def test_names_stay_text(diff):
     name = "=1+1 @all #1 <img> [x](y)`|\n\x1b[2J"
     hostile = {**vm(name, "64Gi"), "metadata": {"name": name, "namespace": name}}

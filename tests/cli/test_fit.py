@@ -58,7 +58,8 @@ def any_namespace(rng, name):
     used = rng.choice([None, {key: "1" for key in hard}])
     ranges = rng.choice([[], [], [limit_range("Pod", min={"memory": "5Gi"})],
                          [limit_range(max={"memory": "20Gi"})]])
-    neighbours = rng.choice([[], [vm("neighbour", "1Gi")]]) if not ranges else []
+    neighbour = vm("neighbour", "2Gi", template=rng.choice([{}, {"evictionStrategy": "LiveMigrate"}, HOTPLUGGED]))
+    neighbours = [neighbour] if not ranges and rng.random() < 0.7 else []
     return into(name, [quota(hard, used), *ranges, *neighbours, any_workload(rng)])
 
 
@@ -112,11 +113,11 @@ def with_replicas(workload, replicas):
 
 
 def failing(vmfit, cluster, cases, migrate):
-    """The namespaces in which `check` faults anything but the neighbour."""
+    """The namespaces in which `check` faults any workload."""
     done = vmfit.check(*cluster, *(each for objects in cases.values() for each in objects))
     assert done.json["summary"]["checked"] >= len(cases) and done.status != 2, done.err
-    return {each["object"]["namespace"] for each in done.findings if each["object"]["name"] != "neighbour"
-            and (each["severity"] == "error" or (migrate and each["phase"] == "migration"))}
+    return {each["object"]["namespace"] for each in done.findings
+            if each["severity"] == "error" or (migrate and each["phase"] == "migration")}
 
 
 @pytest.fixture(params=range(6))
@@ -181,6 +182,12 @@ def test_a_narrow_range_between_a_minimum_and_a_quota_is_found(vmfit):
     item = fit(vmfit, limit_range("Pod", min={"memory": "10000Mi"}), quota({"requests.memory": "10004Mi"}),
                vm(resources={"limits": {"memory": "4Gi"}})).item
     assert not item["fits"] and 10000 * MI <= item["largest"]["requestBytes"] <= 10004 * MI
+
+
+def test_a_larger_neighbour_keeps_its_room_to_migrate(vmfit):
+    objects = [quota({"requests.memory": "40Gi"}), vm("large", "16Gi"), vm()]
+    largest = fit(vmfit, *objects, flags=["vm/vm", "--migrate"]).item["largest"]
+    assert 6 * GI < largest["guestBytes"] < 8 * GI and "migration pod of large" in largest["obstacle"]["message"]
 
 
 def test_a_running_vm_is_not_charged_twice(vmfit):
