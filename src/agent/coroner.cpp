@@ -16,14 +16,18 @@ using namespace std::chrono_literals;
 
 constexpr serve::MetricName kRecordsLost{"vmfit_agent_kill_records_lost_total",
                                          "OOM kills that could not be written to a KillRecord."};
+constexpr serve::MetricName kKillNotices{"vmfit_agent_kill_notices_total",
+                                         "Signs of an OOM kill in a VM's pod. One kill may give two."};
 
+/// An agent that starts finds old kills in the statuses of pods, and those are no news.
+constexpr auto kOldestNotice = 5min;
 /// Two for each kill, when a node runs out and all of its pods die.
 constexpr std::size_t kMostQueuedDeaths = 512;
 constexpr auto kSweepInterval = 1h;
 constexpr auto kLongestRetryPause = 30s;
 
-// A pod whose page cache is at its limit sends a hundred notices a second. These pauses bound the cost of that,
-// and end well before the kubelet removes a dead pod's cgroup.
+// A pod whose page cache is at its limit sends a hundred notices a second. These pauses bound the cost of
+// that, and end well before the kubelet removes a dead pod's cgroup.
 constexpr auto kPausePerNotice = 25ms;
 constexpr std::chrono::milliseconds kLongestNoticePause = 1s;
 
@@ -35,10 +39,12 @@ bool mayPass(const kube::ApiError& error) {
 
 }  // namespace
 
-Coroner::Coroner(kube::Client& client, const CgroupTree& cgroups, const std::string& node, serve::Metrics& metrics)
+Coroner::Coroner(kube::Client& client, const CgroupTree& cgroups, const std::string& node,
+                 serve::Metrics& metrics)
     : client_(client),
       node_(node),
       lost_(metrics.counter(kRecordsLost)),
+      noticed_(metrics.counter(kKillNotices)),
       detector_(cgroups, node),
       listener_([this](const std::stop_token& stop) { listen(stop); }),
       writer_([this](const std::stop_token& stop) { write(stop); }) {}
@@ -59,6 +65,7 @@ void Coroner::detect(const std::function<void(Timestamp)>& step) {
   const std::scoped_lock lock(mutex_);
   step(presentTime());
   for (Death& death : detector_.takeDeaths()) {
+    if (presentTime() - death.kill.time <= kOldestNotice) noticed_.add();
     if (deaths_.size() >= kMostQueuedDeaths) {
       lost_.add();
       continue;
@@ -76,8 +83,9 @@ void Coroner::pause(std::chrono::milliseconds length, const std::stop_token& sto
 void Coroner::listen(const std::stop_token& stop) {
   const Descriptor stopped(::eventfd(0, EFD_CLOEXEC));
   if (!detector_.notices().isOpen() || !stopped.isOpen()) {
-    serve::log(serve::Level::Warning,
-               "cannot use inotify, so OOM kills will be known in less detail; see fs.inotify.max_user_instances");
+    serve::log(
+        serve::Level::Warning,
+        "cannot use inotify, so OOM kills will be known in less detail; see fs.inotify.max_user_instances");
     return;
   }
   const std::stop_callback wake(stop, [&] { ::eventfd_write(stopped.number(), 1); });
@@ -113,14 +121,18 @@ void Coroner::write(const std::stop_token& stop) {
       deaths_.pop_front();
       lock.unlock();
       serve::log(serve::Level::Info, "found an OOM kill",
-                 {{"namespace", death.ns}, {"pod", death.kill.pod}, {"container", death.kill.container},
+                 {{"namespace", death.ns},
+                  {"pod", death.kill.pod},
+                  {"container", death.kill.container},
                   {"limit", nameOf(death.kill.limit)}});
-      if (storePatiently(death, stop)) nextSweep = std::min(nextSweep, std::chrono::steady_clock::now() + 1min);
+      if (storePatiently(death, stop))
+        nextSweep = std::min(nextSweep, std::chrono::steady_clock::now() + 1min);
       continue;
     }
     lock.unlock();
     nextSweep = std::chrono::steady_clock::now() + kSweepInterval;
-    if (const auto swept = removeExpired(client_, node_, presentTime(), stop); !swept && !stop.stop_requested()) {
+    if (const auto swept = removeExpired(client_, node_, presentTime(), stop);
+        !swept && !stop.stop_requested()) {
       serve::log(serve::Level::Warning, "cannot remove old KillRecords", {{"error", swept.error().message}});
     }
   }

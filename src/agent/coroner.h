@@ -33,6 +33,7 @@ class Coroner {
   kube::Client& client_;
   const std::string node_;
   const serve::Counter lost_;
+  const serve::Counter noticed_;
 
   std::mutex mutex_;
   std::condition_variable_any queued_;

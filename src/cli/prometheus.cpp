@@ -75,7 +75,7 @@ Result<std::vector<std::vector<fleet::Series>>> Prometheus::ask(
   std::vector<std::vector<fleet::Series>> answers(queries.size());
   std::optional<Error> firstError;
   std::stop_source failed;
-  requestAtOnce(queries.size(), kMostQueriesAtOnce, [&](std::size_t i) {
+  requestAtOnce("Asking Prometheus", queries.size(), kMostQueriesAtOnce, [&](std::size_t i) {
     auto answer = askOne(queries[i], failed.get_token());
     if (answer) answers[i] = std::move(*answer);
     if (!answer && failed.request_stop()) firstError = answer.error();

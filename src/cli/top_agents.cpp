@@ -129,7 +129,7 @@ std::string findVmfitNamespace(kube::Client& client) {
 Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope) {
   Result<std::vector<AgentCall>> calls = listAgents(client, scope);
   if (!calls) return fail(calls.error());
-  requestAtOnce(calls->size(), kMostAgentsAtOnce, [&](std::size_t i) {
+  requestAtOnce("Asking agents", calls->size(), kMostAgentsAtOnce, [&](std::size_t i) {
     if ((*calls)[i].agent.problem.empty()) callAgent(client, scope, (*calls)[i]);
   });
   if (std::ranges::any_of(*calls, &AgentCall::forbidden))

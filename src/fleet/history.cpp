@@ -33,6 +33,15 @@ constexpr auto kHistoryQueries = std::to_array<HistoryQuery>({
      [](History& history, double value) { history.oomKills = countOf(value); }},
 });
 
+/// For each agent, 0 if it cannot be scraped, 1 if it measures nothing, and 2 if all is well.
+constexpr std::string_view kAgentsQuery =
+    R"((2 * up{{job="vmfit-agent",{0}}} and on (instance) vmfit_agent_measuring{{{0}}} == 1) or up{{job="vmfit-agent",{0}}})";
+
+std::string problemOfAgent(double state) {
+  if (state == 0) return "Prometheus cannot scrape it";
+  return state == 1 ? "it is not measuring" : "";
+}
+
 /// `query(matchers)` for the scope. A scrape without honor_labels has renamed the VM's namespace.
 std::string inScope(const HistoryScope& scope, const std::function<std::string(const std::string&)>& query) {
   const std::string common = scope.matchers.empty() ? "vm!=\"\"" : "vm!=\"\"," + scope.matchers;
@@ -58,7 +67,7 @@ std::vector<std::string> queriesFor(const HistoryScope& scope) {
     queries.push_back(
         inScope(scope, [&](const std::string& matchers) { return fmt::format("{}{{{}}}", name, matchers); }));
   }
-  queries.push_back(fmt::format("up{{job=\"vmfit-agent\",{}}}", scope.matchers));
+  queries.push_back(fmt::format(kAgentsQuery, scope.matchers));
   return queries;
 }
 
@@ -86,7 +95,7 @@ Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask
   }
   for (const Series& up : answers->back()) {
     survey.agents.push_back({std::string(up.label("node")), std::string(up.label("pod")),
-                             up.value == 1 ? "" : "Prometheus cannot scrape it"});
+                             problemOfAgent(up.value)});
   }
   return survey;
 }

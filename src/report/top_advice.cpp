@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "fleet/advice.h"
 #include "manifest/document.h"
 #include "report/top_report.h"
@@ -5,6 +7,13 @@
 
 namespace vmfit::report {
 namespace {
+
+/// Prometheus may remember less than it was asked for.
+std::int64_t longestObserved(const fleet::Survey& survey) {
+  std::int64_t longest = 0;
+  for (const fleet::Vm& vm : survey.vms) longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
+  return longest;
+}
 
 std::string neverUsedSentence(const fleet::Survey& survey, const Terminal& terminal) {
   const fleet::Group total = totalOf(survey);
@@ -14,7 +23,7 @@ std::string neverUsedSentence(const fleet::Survey& survey, const Terminal& termi
         "", fmt::format("No VM has the {} of history that it takes to call memory unused.", day));
   return terminal.paragraph(
       "", fmt::format("Reserved and never used in {}: {}, of which {} is overhead.{}",
-                      shortSpan(*survey.historySeconds), shortSize(total.neverUsed.bytes),
+                      shortSpan(longestObserved(survey)), shortSize(total.neverUsed.bytes),
                       shortSize(total.overheadNeverUsed.bytes),
                       total.neverUsed.partial
                           ? fmt::format(" VMs with less than {} of history are left out.", day)

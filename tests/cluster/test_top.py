@@ -77,7 +77,7 @@ def test_vms_of_all_nodes_come_riskiest_first_in_every_format(cluster, fleet, na
     assert top(cluster, "-n", namespace).stdout.splitlines()[:3] == [
         "NAME       GUEST  RESERVED   USED      ROOM      LOCK  RISK",
         "doomed       2Gi     309Mi  300Mi     -26Mi         -  over-limit",
-        "router       2Gi     309Mi  100Mi  no limit  64Mi<9Gi  lock-low"]
+        "router       2Gi     309Mi  100Mi  no limit  64Mi<3Gi  lock-low"]
 
     def listed(*arguments):
         return items(top(cluster, *arguments, "-o", "json"))
@@ -112,6 +112,7 @@ def test_nodes_without_readings_are_named_and_their_vms_are_unknown(cluster, fle
         **{f"on-{node}": ("unknown", None) for node in ("refusing", "pending", "idle", "agentless")}}
     text = top(cluster, "-n", namespace).stdout
     assert "No readings from 3 of 4 nodes:" in text and "100Mi+ used" in text
+    assert [top(cluster, name, "-n", namespace).returncode for name in ("vm/on-fine", "vm/on-refusing")] == [0, 2]
 
 
 def test_agents_are_asked_at_once_and_one_that_never_answers_is_given_up(cluster, fleet, namespace):

@@ -1,6 +1,10 @@
 """`vmfit top --prometheus`, against a real Prometheus that was backfilled with three days."""
 
+import http.server
 import json
+import re
+import ssl
+import threading
 import time
 
 import pytest
@@ -45,7 +49,10 @@ def prometheus(cluster):
         *(history_of(now, "lab", f"runner-{n}", spiking_to(peak)) for n, peak in enumerate([320, 330, 340, 2000])),
         history_of(now, "renamed", "db", spiking_to(200), renamed=True),
         history_of(now, "far", "db", spiking_to(200), cluster="west"),
-        [f'up{{job="vmfit-agent",node="node-z",pod="vmfit-agent-z",cluster="west"}} 0 {now}']]
+        [f'up{{job="vmfit-agent",node="node-z",pod="vmfit-agent-z",cluster="west"}} 0 {now}'],
+        *([f'up{{job="vmfit-agent",node="{node}",pod="agent",instance="{node}",cluster="west"}} 1 {now}',
+           f'vmfit_agent_measuring{{instance="{node}",cluster="west"}} {value} {now}']
+          for node, value in [("node-x", 1), ("node-y", 0)])]
     with Prometheus(cluster, history=[line for lines in series for line in lines]) as server:
         yield server
 
@@ -73,7 +80,7 @@ def test_advice_follows_the_peak_of_all_a_vms_pods(ask):
     assert survey["summary"]["neverUsedBytes"] == (1174 + 924 + 1044) * MIB
 
     text = ask("-n", "shop").stdout
-    assert "Reserved and never used in 7d: 3142Mi, of which 166Mi is overhead." in text
+    assert re.search("Reserved and never used in (3d|71h): 3142Mi, of which 166Mi is overhead", text)
     assert "shop/backup: add 144Mi\n" in text and "only buys time" in text
     assert json.loads(ask("vm/backup", "-n", "shop", "--history=2d", "-o", "json").stdout)["items"][0]["addBytes"] == 0
 
@@ -99,15 +106,41 @@ def test_labels_that_a_scrape_has_renamed_are_understood(ask):
     assert [each["name"] for each in json.loads(ask("ns", "-o", "json").stdout)["items"]] == ["shop", "lab", "renamed"]
 
 
-def test_an_agent_that_prometheus_cannot_scrape_is_named(ask):
+def test_agents_without_readings_are_named(ask):
     result = ask("-A", match='cluster="west"')
 
-    assert result.returncode == 2 and "far/db" in result.stdout and "node-z (agent vmfit-agent-z)" in result.stdout
+    assert result.returncode == 2 and "far/db" in result.stdout and "from 2 of 3 nodes" in result.stdout
+    assert "node-z (agent vmfit-agent-z): Prometheus cannot scrape it" in result.stdout
+    assert "node-y (agent agent): it is not measuring" in result.stdout
 
 
 def test_faults_name_their_cause(ask):
     assert "no current series" in ask("-A", match='cluster="none"').stderr
     assert "parse error" in ask("-A", match="cluster=").stderr
+
+
+def test_a_url_gets_its_own_token_and_never_the_clusters(cluster, ask, tmp_path):
+    presented = set()
+
+    class LoginPage(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            presented.add(self.headers["Authorization"])
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nContent-Length: 6\r\nConnection: close\r\n\r\n<html>")
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(cluster.serving.cert, cluster.serving.key)
+    (tmp_path / "token").write_text("its-own\n")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), LoginPage) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        url, trust = f"https://127.0.0.1:{server.server_port}", f"--prometheus-ca-file={cluster.authority.cert}"
+
+        assert "certificate" in ask(address=url).stderr and not presented
+        assert "reply cannot be read" in ask(trust, address=url).stderr and presented == {None}
+        ask(trust, f"--prometheus-token-file={tmp_path}/token", address=url)
+        server.shutdown()
+
+    assert presented == {None, "Bearer its-own"}
 
 
 def test_a_service_is_reached_through_the_api_server(cluster, api, namespace, prometheus, ask):

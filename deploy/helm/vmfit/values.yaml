@@ -112,3 +112,21 @@ agent:
     seccompProfile: {type: RuntimeDefault}
     # SELinux keeps an ordinary container from the processes of all others.
     seLinuxOptions: {type: spc_t}
+
+# docs/monitoring.md explains these. `labels` are those by which your Prometheus or Grafana selects the object.
+monitoring:
+  # This and the rules need the Prometheus operator's CRDs.
+  podMonitor:
+    enabled: false
+    intervalSeconds: 30
+    labels: {}
+  rules:
+    enabled: false
+    # Names of alerts to leave out.
+    disabled: []
+    labels: {}
+  dashboard:
+    enabled: false
+    # The release's where empty.
+    namespace: ""
+    labels: {grafana_dashboard: "1"}

@@ -27,11 +27,6 @@ class MeasuredFleet(FileHost):
         for item in self._created:
             self._api.delete(item, gracePeriodSeconds=0)
 
-    def keep(self, item):
-        """Until the fleet ends."""
-        self._created.append(item)
-        return item
-
     def add_agent(self, node, *flags, sampling="200ms"):
         agent = self.start_agent(self._manifests, node, f"--proc-mount={self.folder}/proc",
                                  f"--sample-interval={sampling}", *flags)
@@ -44,7 +39,7 @@ class MeasuredFleet(FileHost):
         pod = self._api.create({
             "apiVersion": "v1", "kind": "Pod", "spec": {**template["spec"], "nodeName": node},
             "metadata": {**template["metadata"], "generateName": "vmfit-agent-", "namespace": NAMESPACE}})
-        self.keep(pod)
+        self._created.append(pod)
         address = self._cluster.pod_network.add(template["spec"]["containers"][0]["ports"][0]["containerPort"], target)
         return self._api.patch(pod, {"status": {"phase": phase, "podIP": address, "conditions": [condition("Ready")]}}, "status")
 

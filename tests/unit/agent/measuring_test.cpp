@@ -122,6 +122,7 @@ TEST_F(MeasuringTest, CountsHelpersAndTheKernelButNoCache) {
   const Usage found = usage();
   EXPECT_EQ(found.guestResident, 1_Gi);
   EXPECT_EQ(found.overhead, 200_Mi);
+  EXPECT_EQ(found.overheadReserved, 276_Mi);
   EXPECT_EQ(found.lockLimit, kUnlimited);
   EXPECT_EQ(found.locked, 8_Ki);
   EXPECT_EQ(found.oomKills, 2);
@@ -159,6 +160,7 @@ TEST_F(MeasuringTest, AGuestOnHugepagesTakesNoRoom) {
   EXPECT_EQ(usage().guestResident, 2_Gi);
   EXPECT_EQ(usage().overhead, 200_Mi);
   EXPECT_EQ(usage().roomUnderRequest, 76_Mi);
+  EXPECT_EQ(usage().overheadReserved, ward.request);
 }
 
 TEST_F(MeasuringTest, AddsUpTheKernelsPartsWhereItHasNoSum) {
@@ -219,7 +221,10 @@ TEST_F(MeasuringTest, SeriesLastOnlyWhileTheyAreTrue) {
   EXPECT_THAT(metrics.render(), HasSubstr("vmfit_vm_lock_limit_bytes" + labels + "+Inf\n"));
   EXPECT_THAT(metrics.render(), Not(HasSubstr("vmfit_vm_lock_needed_bytes")));
 
+  EXPECT_THAT(metrics.render(), HasSubstr("\nvmfit_agent_measuring 1\n"));
+
   now += 1h;
+  EXPECT_THAT(metrics.render(), HasSubstr("\nvmfit_agent_measuring 0\n"));
   EXPECT_THAT(metrics.render(), Not(HasSubstr("vmfit_vm_")));
   now -= 1h;
   sampler.sample({}, cgroups(), proc());
