@@ -20,19 +20,23 @@ ROOT = DATA.parent.parent
 HOSTILE = "a\x1b[2J\x9b\n<b>&{0}[x](y)"
 
 
+def drain(ours):
+    text = b""
+    try:
+        while chunk := os.read(ours, 65536):
+            text += chunk
+    except OSError:  # the other end has closed
+        pass
+    os.close(ours)
+    return text.decode()
+
+
 def on_terminal(vmfit, *arguments, columns=80, **environment):
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
     with subprocess.Popen([vmfit.binary, *arguments], stdout=theirs, cwd=ROOT, env=vmfit.environment | environment):
         os.close(theirs)
-        text = b""
-        try:
-            while chunk := os.read(ours, 65536):
-                text += chunk
-        except OSError:  # the other end has closed
-            pass
-    os.close(ours)
-    return text.decode()
+        return drain(ours)
 
 
 @pytest.mark.parametrize("command", ["explain", "check"])

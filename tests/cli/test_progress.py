@@ -9,6 +9,7 @@ import time
 import pytest
 
 from cli.manifests import vm
+from cli.test_output import drain
 
 COMMANDS = [["explain"], ["check"], ["diff", "--to-version", "1.9"], ["fit", "--only", "quota"]]
 MANY = "".join(f"---\n{json.dumps(vm(f'vm-{i}'))}\n" for i in range(1000)).encode()
@@ -28,15 +29,8 @@ def errors_of(vmfit, command, ends, rounds, **environment):
                 break
             time.sleep(PAUSE)
         out, _ = process.communicate(MANY, timeout=120)
-    text = b""
-    try:
-        while chunk := os.read(ours, 65536):
-            text += chunk
-    except OSError:  # the other end has closed
-        pass
-    os.close(ours)
     assert json.loads(out)
-    return text.decode()
+    return drain(ours)
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command[0])
