@@ -55,7 +55,7 @@ class CheckPage : public CheckReport {
                        toneOf(finding.severity)},
                       {.text = finding.object.name, .note = finding.object.kind},
                       {finding.object.ns},
-                      {std::string(idOf(finding.rule))},
+                      {.text = std::string(idOf(finding.rule)), .note = describe(finding.source)},
                       {std::string(nameOf(finding.phase)), static_cast<double>(finding.phase)},
                       {.text = finding.message, .note = "Fix: " + finding.fix},
                       {}}};
@@ -65,7 +65,6 @@ class CheckPage : public CheckReport {
         row.detail = detailOf(*explanation);
       }
     }
-    if (finding.source.file) row.detail.facts.push_back({"Source", describe(finding.source)});
     return row;
   }
 

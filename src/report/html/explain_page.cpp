@@ -34,13 +34,15 @@ std::vector<Bar> memoryBars(const Explanation& explanation) {
   const Outline outline = outlineOf(explanation);
   if (outline.remote) return {};
   Bar bar{.segments = {{"guest", outline.guest}}, .limit = outline.limit};
-  // Kata's overhead is not beside the guest: it widens the cgroup, which is the limit.
   if (const auto& vm = explanation.vm) {
     const auto memoryOf = [](const model::Resources& r) {
       return r.requests.getOrZero(model::kMemory).bytes();
     };
     bar.segments.push_back({"overhead", outline.overhead});
     bar.segments.push_back({"helpers", memoryOf(explanation.totals) - memoryOf(vm->compute())});
+  } else if (outline.request) {
+    // Kata's overhead is not beside the guest: it widens the cgroup, and the guest may take all of it.
+    bar.segments.push_back({"room", *outline.request - outline.guest});
   }
   return {std::move(bar)};
 }
@@ -77,12 +79,13 @@ void ExplainPage::add(const Explanation& explanation, bool inTotal) {
     ++refused_;
   } else {
     const Outline outline = outlineOf(explanation);
-    row.cells.insert(row.cells.end(), {outline.remote ? Cell() : countCell(outline.vcpus),
-                                       outline.remote ? Cell{"remote"} : sizeCell(outline.guest),
-                                       sizeCell(outline.request),
-                                       sizeCell(outline.limit),
-                                       {.bars = memoryBars(explanation)},
-                                       overheadCell(explanation, outline.overhead)});
+    row.cells.insert(row.cells.end(),
+                     {outline.remote ? Cell() : countCell(outline.vcpus),
+                      outline.remote ? Cell{"remote"} : sizeCell(outline.guest),
+                      sizeCell(outline.request),
+                      outline.limit ? sizeCell(outline.limit) : Cell{.text = "none", .tone = Tone::Faint},
+                      {.bars = memoryBars(explanation)},
+                      overheadCell(explanation, outline.overhead)});
     totals_.add(outline, row.weight);
   }
   page_.addRow(row);

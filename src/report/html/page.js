@@ -15,7 +15,7 @@
  */
 
 const PAGE_SIZE = 50;
-const FIXED_COLOURS = ["guest", "overhead", "helpers"];
+const FIXED_COLOURS = ["guest", "overhead", "helpers", "room"];
 const RANKED_COLOURS = 9;
 const collator = new Intl.Collator("en", {numeric: true});
 
