@@ -138,7 +138,7 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
 std::vector<Flag> SceneFlags::describe() {
   const std::string input = "Input";
   std::vector<Flag> flags{
-      {"NAME", &names, "Only these, such as vm/db; without -f, from the cluster", " "},
+      {"NAME", &names, "Only these, such as vm/db, from -f or the cluster", " "},
       {"-f,--filename", &files, "A file, a folder, or - for standard input", "PATH", {}, input},
       {"-R,--recursive", &recursive, "Descend into the folders given with -f", "", {}, input},
       {"-n,--namespace",

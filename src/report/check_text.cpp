@@ -15,11 +15,12 @@ class TextReport : public CheckReport {
     std::string out;
     for (const checks::Finding& finding : findings) {
       const std::string place = describe(finding.source);
-      out += fmt::format(
-          "{}{} {} {}\n", place.empty() ? "" : terminal_.paint(Tone::Strong, place + ": "),
-          terminal_.paint(toneOf(finding.severity), fmt::format("{}:", nameOf(finding.severity))),
-          printable(describe(finding.object)),
-          terminal_.paint(Tone::Faint, fmt::format("[{}, {}]", idOf(finding.rule), nameOf(finding.phase))));
+      const std::array phrases{
+          std::pair(Tone::Strong, place + ':'),
+          std::pair(toneOf(finding.severity), fmt::format("{}:", nameOf(finding.severity))),
+          std::pair(Tone::Plain, describe(finding.object)),
+          std::pair(Tone::Faint, fmt::format("[{}, {}]", idOf(finding.rule), nameOf(finding.phase)))};
+      out += terminal_.heading(std::span(phrases).subspan(place.empty() ? 1 : 0));
       out += terminal_.paragraph("  ", finding.message) +
              terminal_.paragraph("  fix: ", finding.fix, Tone::Good) + '\n';
     }
@@ -39,8 +40,8 @@ class TextReport : public CheckReport {
     if (totals.skipped > 0) line += fmt::format(" Skipped {}.", totals.skippedKinds);
     if (!totals.unreadable.empty()) line += fmt::format(" {} unreadable.", totals.unreadable.size());
     const bool clean = totals.checked > 0 && found.empty() && totals.unreadable.empty();
-    return totals.assumptions.render(terminal_) + terminal_.paint(clean ? Tone::Good : Tone::Strong, line) +
-           '\n';
+    const Tone tone = clean ? Tone::Good : Tone::Strong;
+    return totals.assumptions.render(terminal_) + terminal_.wrapped(tone, line);
   }
 
  private:

@@ -110,13 +110,14 @@ void Summary::add(const Explanation& explanation, bool inTotal) {
   if (inTotal) totals_.add(outline, workload.replicas);
 }
 
-std::string Summary::render(const Terminal& terminal) const {
+std::string Summary::render(const Terminal& terminal) {
+  constexpr std::size_t kNameColumn = 1;
+  if (!wide_) table_.shorten(kNameColumn, terminal);
   return table_.render(terminal) + '\n' +
          terminal.paragraph(
-             "", fmt::format("In all: {}, {} of guest memory, {} requested. --detail shows every term.",
-                             counted(totals_.pods, "pod"), inGibibytes(totals_.guests),
-                             inGibibytes(totals_.requests))) +
-         assumptions_.render(terminal);
+             "", fmt::format("In all: {}, {} of guest memory, {} requested.", counted(totals_.pods, "pod"),
+                             inGibibytes(totals_.guests), inGibibytes(totals_.requests))) +
+         terminal.wrapped(Tone::Faint, "--detail shows every term.") + assumptions_.render(terminal);
 }
 
 }  // namespace vmfit::report

@@ -39,7 +39,7 @@ class Summary {
 
   /// A workload beside its owner is not `inTotal`: they are the same pods.
   void add(const Explanation& explanation, bool inTotal);
-  std::string render(const Terminal& terminal) const;
+  std::string render(const Terminal& terminal);
 
  private:
   bool wide_;

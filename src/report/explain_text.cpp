@@ -1,6 +1,7 @@
 #include "report/explain_text.h"
 
 #include <algorithm>
+#include <array>
 
 #include "report/list_writer.h"
 #include "sizing/kubernetes/pod_totals.h"
@@ -175,8 +176,9 @@ std::string heading(const Explanation& explanation, const Terminal& terminal) {
   if (workload.replicas != 1) notes.push_back(counted(workload.replicas, "replica"));
   notes.push_back(explanation.vm ? "KubeVirt " + explanation.release : explanation.pod().runtimeClass);
   if (workload.meta.source.file) notes.push_back(describe(workload.meta.source));
-  return fmt::format("{} {}\n\n", terminal.paint(Tone::Strong, describe(workload.meta.ref)),
-                     terminal.paint(Tone::Faint, fmt::format("({})", joined(notes))));
+  return terminal.heading(std::array{std::pair(Tone::Strong, describe(workload.meta.ref)),
+                                     std::pair(Tone::Faint, fmt::format("({})", joined(notes)))}) +
+         '\n';
 }
 
 }  // namespace

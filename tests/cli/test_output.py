@@ -46,10 +46,21 @@ def test_colour_is_for_terminals_only(vmfit, command):
     assert "\x1b[" not in vmfit(command, "-f", "examples").out
 
 
-@pytest.mark.parametrize("arguments", [[], ["--detail"]])
-def test_explanations_fit_80_columns(vmfit, arguments):
-    lines = on_terminal(vmfit, "explain", "-f", "examples", *arguments, NO_COLOR="1").splitlines()
-    assert len(lines) > 5 and max(map(len, lines)) <= 80
+@pytest.mark.parametrize("arguments", [["explain"], ["explain", "--detail"], ["check"], ["explain", "-h"], ["check", "-h"]])
+def test_text_fits_80_columns_and_loses_no_word(vmfit, arguments):
+    arguments = [*arguments, "-f", "examples", "-f", "tests/data/field"]
+    text = on_terminal(vmfit, *arguments, NO_COLOR="1")
+    assert [line for line in text.splitlines() if len(line) > 80] == []
+    assert text.split() == vmfit(*arguments).out.split() != []
+
+
+def test_a_summary_shortens_long_names_on_a_terminal_only(vmfit, tmp_path):
+    name = "é" * 40 + "-7"
+    file = tmp_path / "vms.json"
+    file.write_text(json.dumps(vm(name)) + json.dumps(vm("short")))
+    row = on_terminal(vmfit, "explain", "-f", file, NO_COLOR="1").splitlines()[1]
+    assert len(row) == 80 and re.fullmatch("é+…é+-7", row.split()[1])
+    assert name in vmfit("explain", "-f", file).out and name in on_terminal(vmfit, "explain", "-f", file, "-o", "wide")
 
 
 @pytest.mark.parametrize("arguments", [["explain"], ["explain", "-owide"], ["explain", "-oyaml"], ["explain", "-ojson"],
