@@ -5,6 +5,7 @@
 #include "cli/all_cores.h"
 #include "cli/output.h"
 #include "report/diff_report.h"
+#include "report/html/diff_page.h"
 #include "whatif/diff.h"
 
 namespace vmfit::cli {
@@ -96,6 +97,8 @@ void printDifference(const whatif::Difference& difference, const DiffFlags& flag
     report::writeDiffData(difference, flags.output == "json" ? Json : Yaml, onAllCores("Writing"), print);
   } else if (flags.output == "markdown" || flags.output == "md") {
     print(report::diffMarkdown(difference));
+  } else if (flags.output == "html") {
+    print(report::html::diffPage(difference, version()));
   } else if (flags.output == "csv") {
     print(report::diffCsv(difference));
   } else {
@@ -172,9 +175,9 @@ replaces the one of its name on that side. Exit status: 0 no difference,
         sides},
        {"-o,--output",
         &flags->output,
-        "text, wide, json, yaml, markdown or csv",
+        "text, wide, json, yaml, markdown, csv or html",
         "FORMAT",
-        {"text", "table", "wide", "json", "yaml", "markdown", "md", "csv"}},
+        {"text", "table", "wide", "json", "yaml", "markdown", "md", "csv", "html"}},
        {"--detail", &flags->detail, "Every figure of every workload, not a summary"},
        {"--fail-on",
         &flags->failOn,

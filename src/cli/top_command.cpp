@@ -7,6 +7,7 @@
 #include "cli/command.h"
 #include "cli/output.h"
 #include "cli/top_source.h"
+#include "report/html/top_page.h"
 #include "report/top_report.h"
 
 namespace vmfit::cli {
@@ -50,6 +51,7 @@ std::string renderSurvey(const fleet::Survey& survey, const TopFlags& flags, con
   if (flags.output == "yaml")
     return (first ? "" : "---\n") + report::topData(survey, source.grouping(), Yaml);
   if (flags.output == "csv") return report::topCsv(survey, source.grouping(), first);
+  if (flags.output == "html") return report::html::topPage(survey, source.grouping(), version());
   const report::TopView view{source.grouping(), source.onlyNamespace().empty(), flags.output == "wide"};
   if (const std::size_t lines = linesToRedraw(flags); lines > 0) return screenOf(survey, view, lines);
   const std::string heading = flags.watch ? fmt::format("{}{}\n", first ? "" : "\n", survey.time) : "";
@@ -79,6 +81,10 @@ int top(const TopFlags& flags) {
   const auto interval = kube::parseDuration(flags.interval);
   if (!interval || *interval < std::chrono::seconds(1)) {
     printError(fmt::format("--interval takes a time of 1s or more; not \"{}\"", flags.interval));
+    return Failed;
+  }
+  if (flags.watch && flags.output == "html") {
+    printError("-o html writes one page, and so cannot --watch");
     return Failed;
   }
   Result<TopSource> source = TopSource::open(flags.source);
@@ -124,9 +130,9 @@ or a node without readings.)",
                 {"--node", &source.nodes, "Only VMs on this node; may be repeated", "NAME"},
                 {"-o,--output",
                  &flags->output,
-                 "table, wide, json, yaml or csv",
+                 "table, wide, json, yaml, csv or html",
                  "FORMAT",
-                 {"table", "wide", "json", "yaml", "csv"}},
+                 {"table", "wide", "json", "yaml", "csv", "html"}},
                 {"-w,--watch", &flags->watch, "Show it again and again"},
                 {"--interval", &flags->interval, "The pause of --watch (15s)", "TIME"},
                 {"--timeout", &source.timeout, "How long to wait for an agent (1.5s)", "TIME"},

@@ -23,6 +23,8 @@ std::string topAdvice(const fleet::Survey& survey, const TopView& view, const Te
 std::string topData(const fleet::Survey& survey, fleet::Grouping grouping, ListWriter::Format format);
 std::string topCsv(const fleet::Survey& survey, fleet::Grouping grouping, bool withHeader);
 
+Tone toneOfRisk(fleet::Risk risk);
+
 /// For a narrow column, rounded down: "8Gi", "276Mi", "31.2Gi", "no limit", and "?" for unknown.
 std::string shortSize(fleet::Reading reading);
 /// With a "+" where a part is unknown.

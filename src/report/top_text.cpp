@@ -12,14 +12,7 @@ using fleet::Risk;
 using fleet::Survey;
 using fleet::Vm;
 
-constexpr std::size_t kShortestName = 16;
-
 std::string countCell(std::optional<std::int64_t> count) { return count ? std::to_string(*count) : "?"; }
-
-Tone toneOfRisk(Risk risk) {
-  if (fleet::isError(risk)) return Tone::Bad;
-  return risk <= Risk::Unknown ? Tone::Warning : Tone::Plain;
-}
 
 /// A row, whose cells bring their own titles. The first is its name.
 struct TopRow {
@@ -106,28 +99,13 @@ std::vector<TopRow> rowsOf(const Survey& survey, const TopView& view) {
   return rows;
 }
 
-/// Cuts the middle out of names that would make the lines wrap. Generated names differ at their ends.
-void shortenNames(std::vector<TopRow>& rows, std::size_t width) {
-  std::size_t others = 0;
-  for (std::size_t i = 1; i < rows.front().columns.size(); ++i) {
-    std::size_t widest = rows.front().columns[i].title.size();
-    for (const TopRow& row : rows) widest = std::max(widest, row.cells[i].size());
-    others += widest + 2;
-  }
-  const std::size_t room = std::max(width, others + kShortestName) - others;
-  for (TopRow& row : rows) {
-    std::string& name = row.cells.front();
-    if (name.size() > room) name.replace(room / 2, name.size() - room + 1, "…");
-  }
-}
-
 std::string tableOfRows(std::vector<TopRow> rows, const TopView& view, const Terminal& terminal) {
   const std::size_t hidden = rows.size() - std::min(rows.size(), view.mostRows);
   rows.resize(rows.size() - hidden);
   if (rows.empty()) return {};
-  if (terminal.width > 0 && !view.wide) shortenNames(rows, terminal.width);
   Table table(rows.front().columns);
   for (TopRow& row : rows) table.add(std::move(row.cells), toneOfRisk(row.risk));
+  if (!view.wide) table.shorten(0, terminal);
   if (hidden > 0) table.add({fmt::format("and {} more", hidden)}, Tone::Faint);
   return table.render(terminal) + '\n';
 }
@@ -157,6 +135,11 @@ std::string sentenceOfTotals(const Survey& survey, const Terminal& terminal) {
 }
 
 }  // namespace
+
+Tone toneOfRisk(Risk risk) {
+  if (fleet::isError(risk)) return Tone::Bad;
+  return risk <= Risk::Unknown ? Tone::Warning : Tone::Plain;
+}
 
 std::string shortSize(fleet::Reading reading) {
   if (!reading) return "?";

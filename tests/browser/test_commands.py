@@ -1,7 +1,14 @@
 """Each command's page says what its JSON says."""
+import json
+import time
+from types import SimpleNamespace
+
 import pytest
 
-from cli.manifests import DATA, MI, terms, vm
+from browser.page import HOSTILE
+from cli.manifests import DATA, GI, MI, terms, vm
+from cluster.harness import Process
+from cluster.harness.prometheus import Prometheus
 
 FIELD = DATA / "field"
 
@@ -45,3 +52,52 @@ def test_check_lists_each_finding_with_its_fix_and_errors_first(show, vmfit):
 def test_check_tells_no_findings_from_nothing_checked(show, tmp_path):
     assert show("check", objects=[vm()]).texts(".empty") == ["No findings."]
     assert show("check", "-f", tmp_path).texts(".empty") == ["Nothing was checked."]
+
+
+def test_diff_shows_both_sides_and_why_a_vm_would_no_longer_migrate(show):
+    page = show("diff", "-f", "examples/cluster.yaml", "-f", "examples/db.yaml", "--to", "examples/proposed")
+    assert page.figures == {"Workloads that differ": "1 of 1", "Memory requested": "+345Mi", "Would not start": "0",
+                            "Would no longer migrate": "1"}
+    assert page.bars("Memory") == ["before: guest 16Gi, overhead 345Mi", "after: guest 16Gi, overhead 690Mi"]
+    assert page.bars("Terms") == ["more: overhead-ratio 345Mi"]
+    assert page.bars("Memory", table=2) == ["before: requested 16.37Gi", "after: requested 16.71Gi, limit 33Gi"]
+    page.button("db").click()
+    assert "raise requests.memory to 34215Mi" in page.find(".detail").text
+
+
+def test_diff_sorts_changes_by_their_sign_and_keeps_names_as_text(show, tmp_path):
+    sides = {"old": [vm(HOSTILE[0], "4Gi"), vm(HOSTILE[1], "8Gi")], "new": [vm(HOSTILE[0], "5Gi"), vm(HOSTILE[2], "2Gi")]}
+    for name, objects in sides.items():
+        (tmp_path / name).write_text("".join(map(json.dumps, objects)))
+    page = show("diff", tmp_path / "old", tmp_path / "new")
+    page.button("Change").click()
+    assert list(zip(page.names, page.column("Outcome"))) == [
+        (HOSTILE[2], "added"), (HOSTILE[0], "changed"), (HOSTILE[1], "removed")]
+    assert "guest 12Gi → 7Gi" in page.texts(".legend li")
+    assert show("diff", tmp_path / "old", tmp_path / "old").texts(".empty") == ["No change."]
+
+
+def readings(name, used):
+    """Of a 2Gi guest with 300Mi of overhead reserved, whose limit is its request."""
+    labels = f'namespace="shop",pod={json.dumps(name)},vm={json.dumps(name)},runtime="kubevirt",node="node-a"'
+    room = (300 - used) * MI
+    values = {"guest": 2 * GI, "guest_resident": 2 * GI, "overhead_reserved": 300 * MI, "overhead": used * MI,
+              "room_under_limit": room, "room_under_request": room}
+    return [f"vmfit_vm_{metric}_bytes{{{labels}}} {value}" for metric, value in values.items()]
+
+
+def test_top_draws_what_a_real_prometheus_knows(show, tmp_path):
+    series = [*readings("calm", 100), *readings(HOSTILE[0], 290), *readings("doomed", 400),
+              'up{job="vmfit-agent",node="node-z",pod="agent-z"} 0']
+    host = SimpleNamespace(folder=tmp_path, spawn=lambda name, command: Process(command, tmp_path / f"{name}.log"))
+    with Prometheus(host, history=[f"{each} {int(time.time())}" for each in series]) as server:
+        page = show("top", "-A", f"--prometheus={server.url}")
+        assert list(zip(page.names, page.column("Risk"), page.column("Room"))) == [
+            ("doomed", "over-limit", "-100Mi"), (HOSTILE[0], "tight", "10Mi"), ("calm", "ok", "200Mi")]
+        assert page.bars("Memory")[0] == "guest 2Gi, overhead 400Mi, limit 2.293Gi" and len(page.texts(".over")) == 1
+        assert page.bars("Used")[2] == "overhead 100Mi, room 200Mi"
+        assert page.figures["At risk"] == "2" and "node-z" in page.find(".notes.warning").text
+        assert "history" in page.find("pre").text
+
+        page = show("top", "nodes", f"--prometheus={server.url}")
+        assert dict(zip(page.names, page.column("Used"))) == {"node-a": "790Mi", "node-z": "?"}

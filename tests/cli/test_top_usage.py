@@ -10,6 +10,7 @@ URL = "--prometheus=http://127.0.0.1:1"
     (["-l", "a in b"], "is not a label query"),
     (["--timeout=0"], "--timeout takes a time"),
     (["--watch", "--interval=1ms"], "--interval takes a time of 1s or more"),
+    (["--watch", "-o", "html"], "cannot --watch"),
     (["--history=7d"], "need --prometheus"),
     (["-A", URL, "--history=1m"], "from 5m to 400d"),
     (["-A", URL, "--history=soon"], "from 5m to 400d"),

@@ -1,5 +1,6 @@
 #include "report/html/page.h"
 
+#include <algorithm>
 #include <array>
 
 #include "html_shell.h"
@@ -113,6 +114,18 @@ void Page::addNotes(std::string_view title, std::span<const std::string> notes, 
   writeTone(out, tone);
   out.key("items").beginArray();
   for (const std::string& note : notes) out.value(printable(note));
+  out.endArray().endObject();
+}
+
+void Page::addText(std::string_view title, std::string_view text) {
+  JsonWriter out = itemOf(notes_);
+  writeText(out.beginObject(), "title", title);
+  out.member("verbatim", true).key("items").beginArray();
+  for (text = trimmed(text); !text.empty();) {
+    const auto line = text.substr(0, text.find('\n'));
+    out.value(printable(line));
+    text.remove_prefix(std::min(line.size() + 1, text.size()));
+  }
   out.endArray().endObject();
 }
 

@@ -65,6 +65,8 @@ class Page {
   void addFigure(std::string_view label, std::string_view value, Tone tone = Tone::Plain);
   /// Those with a tone stand above the tables, the others below. An empty list is left out.
   void addNotes(std::string_view title, std::span<const std::string> notes, Tone tone = Tone::Plain);
+  /// Below the tables, with its lines and indentation.
+  void addText(std::string_view title, std::string_view text);
   void beginTable(std::string_view title, std::span<const Column> columns, std::string_view whenEmpty);
   /// To the table that was begun last.
   void addRow(const Row& row);

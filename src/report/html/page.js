@@ -7,7 +7,7 @@
  * @typedef {{numeric: boolean[], lines: {cells: string, tone?: string}[]}} DetailTable
  * @typedef {{title: string, kind: string}} Column
  * @typedef {{title: string, whenEmpty: string, columns: Column[]}} Head
- * @typedef {{title: string, tone?: string, items: string[]}} Notes
+ * @typedef {{title: string, tone?: string, verbatim?: boolean, items: string[]}} Notes
  * @typedef {{weight: number, cells: Cell[], tables: DetailTable[], facts: Fact[], words?: string,
  *            open?: boolean}} Row
  * @typedef {{heading: {command: string, question: string, version: string}, figures: Fact[], notes: Notes[],
@@ -15,7 +15,7 @@
  */
 
 const PAGE_SIZE = 50;
-const FIXED_COLOURS = ["guest", "overhead", "helpers", "room"];
+const FIXED_COLOURS = ["guest", "overhead", "helpers", "room", "requested"];
 const RANKED_COLOURS = 9;
 const collator = new Intl.Collator("en", {numeric: true});
 
@@ -355,7 +355,11 @@ class Listing {
 }
 
 /** @param {Notes} notes */
-function drawNotes({title, tone, items}) {
+function drawNotes({title, tone, verbatim, items}) {
+  if (verbatim) {
+    return element("details", {class: "notes", open: ""},
+      element("summary", {}, title), element("pre", {}, items.join("\n")));
+  }
   const list = element("ul");
   for (const item of items) list.append(element("li", {}, item));
   return element("details", {class: `notes ${tone ?? ""}`, open: items.length <= 8 ? "" : undefined},
