@@ -43,6 +43,7 @@ def show(vmfit, chromium, tmp_path):  # noqa: F811
         page.outcome = vmfit(*arguments, *(["-f", "-"] if objects else []), "-o", "html", stdin=stream)
         file.write_text(page.outcome.out)
         chromium.get(file.as_uri())
+        assert page.requests() == {file.as_uri()}
         return page
 
     yield run

@@ -33,7 +33,7 @@ Cell barAgainstLimit(const fleet::Vm& vm) {
 
 Cell usedOfReserved(Reading used, Reading reserved) {
   Cell shown = readingCell(used);
-  if (used && reserved) shown.bars = {{.segments = {{"overhead", *used}, {"room", *reserved - *used}}}};
+  if (used && reserved) shown.bars = {{.segments = {{"overhead", *used}, {"unused", *reserved - *used}}}};
   return shown;
 }
 
@@ -71,7 +71,7 @@ void addVms(Page& page, const fleet::Survey& survey) {
   using enum Column::Kind;
   const std::vector<Column> columns{{"Name", Name},    {"Namespace", Choice}, {"Node", Choice},
                                     {"Risk", Choice},  {"Guest", Number},     {"Room", Number},
-                                    {"Memory", Gauge}, {"Reserved", Number},  {"Used", Amounts}};
+                                    {"Memory", Gauge}, {"Reserved", Number},  {"Used", Gauge}};
   page.beginTable("VMs", columns, "No running VM was found.");
   for (const fleet::Vm& vm : survey.vms) {
     page.addRow({.cells = {{vm.name},
@@ -91,7 +91,7 @@ void addGroups(Page& page, const fleet::Survey& survey, fleet::Grouping grouping
   using enum Column::Kind;
   const std::vector<Column> columns{{"Name", Name},       {"Risk", Choice},  {"VMs", Number},
                                     {"At risk", Number},  {"Guest", Number}, {"Least room", Number},
-                                    {"Reserved", Number}, {"Used", Amounts}};
+                                    {"Reserved", Number}, {"Used", Gauge}};
   page.beginTable(grouping == fleet::Grouping::Node ? "Nodes" : "Namespaces", columns, "None has a VM.");
   for (const fleet::Group& group : groupsOf(survey, grouping)) {
     Cell used = usedOfReserved(group.overheadUsed.bytes, group.overheadReserved.bytes);
