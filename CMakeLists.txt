@@ -41,7 +41,9 @@ vmfit_layer(whatif PUBLIC vmfit_checks)
 
 vmfit_layer(fleet PUBLIC vmfit_sizing)
 
-vmfit_layer(report PUBLIC vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
+vmfit_layer(diagnosis PUBLIC vmfit_checks)
+
+vmfit_layer(report PUBLIC vmfit_diagnosis vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
 vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/report/html)
 
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)

@@ -32,12 +32,14 @@ Bytes shortfallOf(const VmSizing& sized) {
   return limit ? guestInLimit(sized) + roomNeeded(sized) - limit->bytes() : Bytes();
 }
 
-std::string fixFor(const Subject& subject, Bytes missing) {
+}  // namespace
+
+std::string moreRoomFix(const Subject& subject, Bytes missing, Bytes enough) {
   const VmSizing& sized = *subject.sized;
   const VmiSpec& written = subject.vm().spec;
   const auto works = [&](const auto& edit) {
     const auto result = subject.tryEdit(edit);
-    return result && result->guest == sized.guest && shortfallOf(*result) < kTolerance;
+    return result && result->guest == sized.guest && shortfallOf(sized) - shortfallOf(*result) >= enough;
   };
 
   const Bytes limit = std::max(written.resources.limits.getOrZero(kMemory).bytes() + missing, sized.guest);
@@ -71,8 +73,6 @@ std::string fixFor(const Subject& subject, Bytes missing) {
       missing);
 }
 
-}  // namespace
-
 void checkOverhead(Subject& subject) {
   const VmSizing& sized = *subject.sized;
   const Bytes shortfall = shortfallOf(sized);
@@ -92,7 +92,7 @@ void checkOverhead(Subject& subject) {
                  fmt::format("the memory limit of {} {}, and overhead with page tables needs {}: the VM "
                              "risks an OOM kill once the guest fills its memory",
                              precise(limit), situation, (roomNeeded(sized) + 512_Ki).roundedDown(1_Mi)),
-                 fixFor(subject, missing));
+                 moreRoomFix(subject, missing, shortfall - kTolerance + Bytes(1)));
 }
 
 }  // namespace vmfit::checks

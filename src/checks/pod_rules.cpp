@@ -97,19 +97,6 @@ void checkQuotaValues(Subject& subject, const Occasion& occasion) {
   }
 }
 
-std::string describe(std::span<const sizing::QuotaExcess> excess) {
-  std::vector<std::string> parts;
-  for (const auto& [key, requested, used, hard] : excess) {
-    const std::string sum = used.isZero()
-                                ? ""
-                                : fmt::format(" on top of {}, together {},", describeAmount(key, used),
-                                              describeAmount(key, used + requested));
-    parts.push_back(fmt::format("{} needs {}{} of {}: {} short", key, describeAmount(key, requested), sum,
-                                describeAmount(key, hard), describeAmount(key, used + requested - hard)));
-  }
-  return joined(parts, "; ");
-}
-
 std::string raiseQuotaFix(const model::Quota& quota, const ResourceList& needed) {
   std::vector<std::string> parts;
   for (const auto& [key, hard] : quota.hard) {
@@ -163,6 +150,19 @@ bool selects(const model::Labels& selector, const model::Node& node) {
 
 }  // namespace
 
+std::string describeExcess(std::span<const sizing::QuotaExcess> excess) {
+  std::vector<std::string> parts;
+  for (const auto& [key, requested, used, hard] : excess) {
+    const std::string sum = used.isZero()
+                                ? ""
+                                : fmt::format(" on top of {}, together {},", describeAmount(key, used),
+                                              describeAmount(key, used + requested));
+    parts.push_back(fmt::format("{} needs {}{} of {}: {} short", key, describeAmount(key, requested), sum,
+                                describeAmount(key, hard), describeAmount(key, used + requested - hard)));
+  }
+  return joined(parts, "; ");
+}
+
 void checkAdmission(Subject& subject, const Occasion& occasion) {
   const auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
   for (const LimitRangeBreach& breach : breaches) {
@@ -203,7 +203,7 @@ void checkQuotaAtStart(Subject& subject, const Occasion& occasion) {
     subject.report(Rule::QuotaExceeded, stopped && !neverFits ? Severity::Warning : Severity::Error,
                    Phase::Start, occasion.line,
                    fmt::format("the ResourceQuota {} has no room for {}{}: {}", quota.meta.ref.name, what,
-                               stopped ? " once it is started" : "", describe(overdraft.excess)),
+                               stopped ? " once it is started" : "", describeExcess(overdraft.excess)),
                    std::move(fix));
   }
 }
@@ -222,7 +222,7 @@ void checkQuotaRoom(Subject& subject, const Occasion& occasion) {
     used.add(increase);
     subject.report(Rule::QuotaExceeded, occasion.severity, occasion.phase, occasion.line,
                    fmt::format("the ResourceQuota {} has no room for {}: {}", quota->meta.ref.name,
-                               occasion.what, describe(excess)),
+                               occasion.what, describeExcess(excess)),
                    raiseQuotaFix(*quota, used));
   }
 }

@@ -4,6 +4,9 @@
 
 namespace vmfit::checks {
 
+/// "limits.memory needs 5Gi of 4Gi: 1Gi short".
+std::string describeExcess(std::span<const sizing::QuotaExcess> excess);
+
 /// What the API server holds against a pod by itself: LimitRanges, validity, and values that a quota needs.
 void checkAdmission(Subject& subject, const Occasion& occasion);
 

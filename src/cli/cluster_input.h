@@ -17,6 +17,10 @@ class ClusterInput {
 
   const std::string& defaultNamespace() const { return client_.config().ns; }
 
+  kube::Client& client() { return client_; }
+  /// An object that the caller has fetched itself.
+  void take(const model::Kind& kind, const manifest::Node& object);
+
   /// The selected workloads, and their context.
   Result<void> readEverything(const Selection& selection, bool allNamespaces);
   /// The context of the workloads that the Input holds.
@@ -34,7 +38,6 @@ class ClusterInput {
   /// A kind that the cluster does not have, or that is forbidden, is no failure.
   Result<void> readIfAllowed(const model::Kind& kind, const kube::Query& query);
   Result<void> tolerate(const model::Kind& kind, const kube::ApiError& error);
-  void take(const model::Kind& kind, const manifest::Node& object);
 
   kube::Client client_;
   Input* input_;

@@ -48,6 +48,7 @@ Command checkCommand();
 Command fitCommand();
 Command diffCommand();
 Command topCommand();
+Command whyCommand();
 Command webhookCommand();
 Command controllerCommand();
 Command releaseHoldsCommand();

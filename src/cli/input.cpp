@@ -95,6 +95,9 @@ class BatchReader : public manifest::Sink {
     origin_.kind = kind;
     origin_.defaultNamespace = options_->defaultNamespace;
     auto read = model::readObject(root, origin_);
+    if (const auto also = read && options_->alsoRead ? options_->alsoRead(root, origin_) : Result<void>();
+        !also)
+      read = fail(also.error());
     if (!read) {
       problem({read.error().message, read.error().line > 0 ? read.error().line : root.line});
     } else if (*read) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -14,10 +15,14 @@
 
 namespace vmfit::cli {
 
+/// Is shown every object of the files, from many threads at once.
+using ObjectReader = std::function<Result<void>(const manifest::Node&, const model::Origin&)>;
+
 struct InputOptions {
   std::vector<std::string> paths;  ///< Files, folders, and "-" for standard input.
   bool recursive = false;
   manifest::Parameters parameters;
+  ObjectReader alsoRead;
   std::string defaultNamespace = "default";
   const model::Context* beneath = nullptr;  ///< The context to start from.
 };

@@ -17,8 +17,10 @@ namespace vmfit::cli {
 namespace {
 
 Result<InputOptions> inputOptionsOf(const SceneFlags& flags, const std::string& defaultNamespace) {
-  InputOptions options{
-      .paths = flags.files, .recursive = flags.recursive, .defaultNamespace = defaultNamespace};
+  InputOptions options{.paths = flags.files,
+                       .recursive = flags.recursive,
+                       .alsoRead = flags.alsoRead,
+                       .defaultNamespace = defaultNamespace};
   for (const std::string& parameter : flags.parameters) {
     const auto equals = parameter.find('=');
     if (equals == 0 || equals == std::string::npos) return fail("-p takes NAME=VALUE");
@@ -127,8 +129,9 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
   }
   if (flags.imagined) input.inventory.workloads.emplace_back(*flags.imagined).meta.ref.ns = ns;
   if (!cluster) return {};
-  const auto read =
-      fromFiles ? cluster->readContextOfWorkloads() : cluster->readEverything(selection, flags.allNamespaces);
+  const auto read = fromFiles           ? cluster->readContextOfWorkloads()
+                    : flags.readCluster ? flags.readCluster(*cluster)
+                                        : cluster->readEverything(selection, flags.allNamespaces);
   if (!read) return fail(read.error());
   return cluster->unseen();
 }

@@ -11,6 +11,8 @@
 
 namespace vmfit::cli {
 
+class ClusterInput;
+
 /// The flags with which every command is told what to look at.
 struct SceneFlags {
   std::vector<std::string> names;
@@ -27,6 +29,10 @@ struct SceneFlags {
   /// either.
   std::optional<model::Workload> imagined;
   bool offline = false;
+
+  // For a command that needs more than workloads and their context.
+  ObjectReader alsoRead;
+  std::function<Result<void>(ClusterInput&)> readCluster;  ///< In place of reading the selected workloads.
 
   std::vector<Flag> describe();
 };

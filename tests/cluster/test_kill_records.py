@@ -1,5 +1,6 @@
 """The agent's KillRecords, on the real API server with the chart's account. The cgroups are plain files."""
 
+import json
 import shutil
 from datetime import datetime, timedelta, timezone
 
@@ -90,7 +91,7 @@ def caught_up(launch, name):
     eventually(marker.record)
 
 
-def test_a_kill_is_counted_once_and_its_record_goes_with_the_vm(api, start_agent, launch):
+def test_a_kill_is_counted_once_and_its_record_goes_with_the_vm(cluster, api, namespace, start_agent, launch):
     agent = start_agent()
     launcher = launch()
     kills = iter(range(1, 10_000))
@@ -106,6 +107,10 @@ def test_a_kill_is_counted_once_and_its_record_goes_with_the_vm(api, start_agent
     caught_up(launch, "restarted")
     api.delete(launcher.instance)
     assert launcher.record()["spec"] == first["spec"] and first["spec"]["count"] == 1
+
+    eventually(lambda: not api.list("Pod", namespace, fieldSelector=f"metadata.name={first['spec']['last']['pod']}"), 90)
+    [cause] = json.loads(cluster.vmfit("why", "vm/db", "-n", namespace, "-o", "json").stdout)["causes"]
+    assert cause["source"] == "KillRecord db" and "at its limit of 2324Mi" in cause["message"]
 
     api.delete(launcher.machine)
     eventually(lambda: not launcher.record(), timeout=90)

@@ -1,0 +1,190 @@
+#include "diagnosis/dossier.h"
+
+#include <algorithm>
+#include <tuple>
+
+namespace vmfit::diagnosis {
+namespace {
+
+constexpr std::string_view kMigrationKind = "VirtualMachineInstanceMigration";
+
+/// For a pod that has gone. The API server cuts a generated name's stem to 58 characters, and adds five.
+bool isNamedLikeLauncher(std::string_view pod, std::string_view vmi) {
+  const std::string stem = fmt::format("virt-launcher-{}-", vmi).substr(0, 58);
+  return pod.size() == stem.size() + 5 && pod.starts_with(stem) &&
+         pod.find('-', stem.size()) == std::string::npos;
+}
+
+bool concerns(const Remark& event, const Dossier& dossier, const Evidence& evidence) {
+  const model::ObjectRef& about = event.about;
+  const model::ObjectRef& subject = dossier.subject;
+  if (about.ns != subject.ns) return false;
+  if (dossier.isPod()) return about == subject;
+  if (about.kind == "VirtualMachine" || about.kind == "VirtualMachineInstance")
+    return about.name == subject.name;
+  if (about.kind == "Pod" && isNamedLikeLauncher(about.name, subject.name)) {
+    const Trace* pod = evidence.find(about);
+    return pod == nullptr || pod->vmi == subject.name;
+  }
+  const auto isIt = [&](const Trace* trace) { return trace->ref == about; };
+  return std::ranges::any_of(dossier.pods, isIt) || std::ranges::any_of(dossier.migrations, isIt);
+}
+
+void collectTraces(Dossier& dossier, const Evidence& evidence) {
+  const model::ObjectRef& subject = dossier.subject;
+  for (const Trace& trace : evidence.traces) {
+    if (trace.ref.ns != subject.ns) continue;
+    if (dossier.isPod() ? trace.ref == subject : trace.vmi == subject.name) {
+      (trace.ref.kind == kMigrationKind ? dossier.migrations : dossier.pods).push_back(&trace);
+    } else if (!dossier.isPod() && trace.ref.name == subject.name) {
+      if (trace.ref.kind == "VirtualMachine") dossier.machine = &trace;
+      if (trace.ref.kind == "VirtualMachineInstance") dossier.instance = &trace;
+    }
+  }
+  for (std::vector<const Trace*>* traces : {&dossier.pods, &dossier.migrations}) {
+    std::ranges::sort(*traces, {}, [](const Trace* trace) { return std::tie(trace->created, trace->ref); });
+    traces->erase(std::ranges::unique(*traces, {}, &Trace::ref).begin(), traces->end());
+  }
+
+  std::vector<const Trace*> all{dossier.machine, dossier.instance};
+  all.insert(all.end(), dossier.pods.begin(), dossier.pods.end());
+  all.insert(all.end(), dossier.migrations.begin(), dossier.migrations.end());
+  std::erase(all, nullptr);
+  for (const Trace* trace : all) {
+    for (const Remark& remark : trace->remarks) dossier.conditions.push_back(&remark);
+  }
+}
+
+void collectEvents(Dossier& dossier, const Evidence& evidence) {
+  std::vector<const Remark*>& events = dossier.events;
+  for (const Remark& event : evidence.events) {
+    if (concerns(event, dossier, evidence)) events.push_back(&event);
+  }
+  // Of two copies of an Event, the later one stays.
+  std::ranges::sort(events, std::greater(), [](const Remark* event) {
+    return std::tie(event->eventName, event->count, event->time, event->message);
+  });
+  const auto areCopies = [](const Remark* a, const Remark* b) {
+    return !a->eventName.empty() && a->eventName == b->eventName;
+  };
+  events.erase(std::ranges::unique(events, areCopies).begin(), events.end());
+  std::ranges::stable_sort(events, {}, &Remark::time);
+}
+
+/// Whether this very VMI had come that far before the remark was made.
+bool wasUnderWay(const Dossier& dossier, const Remark& remark) {
+  const Trace* vmi = dossier.instance;
+  if (vmi != nullptr &&
+      (remark.aboutUid.empty() || remark.aboutUid == vmi->uid || remark.about.kind != vmi->ref.kind)) {
+    if (vmi->runningSince && remark.time) return *vmi->runningSince < *remark.time;
+    if (vmi->phase == "Running" && !remark.condition.empty()) return true;
+  }
+  // Only a migration asks for a second launcher.
+  const bool asksForPod = remark.reason == "FailedCreate";
+  return std::ranges::any_of(dossier.events, [&](const Remark* earlier) {
+    const bool progress = earlier->reason == "Started" ||
+                          (asksForPod && earlier->message.starts_with("Created virtual machine pod"));
+    return progress && earlier->about == remark.about && earlier->aboutUid == remark.aboutUid &&
+           earlier->time < remark.time;
+  });
+}
+
+}  // namespace
+
+bool Dossier::isEmpty() const {
+  return !machine && !instance && pods.empty() && migrations.empty() && events.empty() && !killRecord &&
+         !resizeRecord;
+}
+
+bool Dossier::isRunning() const {
+  if (isPod()) return !pods.empty() && pods.back()->phase == "Running";
+  if (instance) return instance->phase == "Running";
+  return machine != nullptr &&
+         (machine->phase == "Running" || machine->phase == "Migrating" || machine->phase == "Paused");
+}
+
+const Trace* Dossier::podNamed(std::string_view name) const {
+  const auto found = std::ranges::find_if(pods, [&](const Trace* pod) { return pod->ref.name == name; });
+  return found == pods.end() ? nullptr : *found;
+}
+
+const checks::Finding* Dossier::finding(checks::Rule rule,
+                                        std::initializer_list<checks::Phase> phases) const {
+  for (const checks::Phase phase : phases) {
+    for (const checks::Finding& each : findings) {
+      if (each.rule == rule && each.phase == phase) return &each;
+    }
+  }
+  return nullptr;
+}
+
+Trouble Dossier::stageOf(const Remark& remark) const {
+  if (isPod()) return Trouble::Start;
+  const bool ofPod = remark.about.kind == "Pod";
+  const Trace* pod = ofPod ? podNamed(remark.about.name) : nullptr;
+  const bool migrating =
+      remark.about.kind == kMigrationKind || (pod ? pod->migrationTarget : wasUnderWay(*this, remark));
+  if (!migrating) return Trouble::Start;
+  // KubeVirt hotplugs by migrating.
+  return instance != nullptr && instance->resizing ? Trouble::Resize : Trouble::Migration;
+}
+
+Dossier dossierOf(const model::ObjectRef& subject, const Evidence& evidence) {
+  Dossier dossier{.subject = subject};
+  collectTraces(dossier, evidence);
+  collectEvents(dossier, evidence);
+  for (const model::KillRecord& record : evidence.kills) {
+    const bool isIt = dossier.isPod() ? record.last.pod == subject.name : record.vm == subject.name;
+    if (record.ns != subject.ns || !isIt) continue;
+    if (!dossier.killRecord || dossier.killRecord->last.time < record.last.time) dossier.killRecord = &record;
+  }
+  for (const model::Record& record : evidence.resizes) {
+    if (dossier.isPod() || record.ns != subject.ns || record.name != subject.name) continue;
+    if (!dossier.instance || dossier.instance->uid == record.instanceUid) dossier.resizeRecord = &record;
+  }
+  return dossier;
+}
+
+Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble) {
+  // A reason may be a whole error message.
+  const bool isWord = remark.reason.find(' ') == std::string::npos;
+  const std::string what = !remark.condition.empty() ? remark.condition
+                           : isWord                  ? "Event " + remark.reason
+                                                     : "an Event";
+  return {.id = std::string(id),
+          .trouble = trouble,
+          .time = remark.time,
+          .count = remark.count,
+          .source = fmt::format("{} of {} {}", what, remark.about.kind, remark.about.name),
+          .quote = isWord ? remark.message : fmt::format("{}: {}", remark.message, remark.reason)};
+}
+
+std::vector<std::string> namespacesOf(const model::ObjectRef& subject, const Evidence& evidence) {
+  std::vector<std::string> namespaces;
+  // A namespace counts only where some name in it has a part of the subject's, which saves most dossiers.
+  const std::string_view part = std::string_view(subject.name).substr(0, 40);
+  const auto consider = [&](const std::string& ns, const std::string& name) {
+    if (name.find(part) != std::string::npos) namespaces.push_back(ns);
+  };
+  for (const Trace& trace : evidence.traces) consider(trace.ref.ns, trace.ref.name + ' ' + trace.vmi);
+  for (const Remark& event : evidence.events) consider(event.about.ns, event.about.name);
+  for (const model::KillRecord& record : evidence.kills)
+    consider(record.ns, record.vm + ' ' + record.last.pod);
+  for (const model::Record& record : evidence.resizes) consider(record.ns, record.name);
+  std::ranges::sort(namespaces);
+  namespaces.erase(std::ranges::unique(namespaces).begin(), namespaces.end());
+  std::erase_if(namespaces, [&](const std::string& ns) {
+    return dossierOf({subject.kind, ns, subject.name}, evidence).isEmpty();
+  });
+  return namespaces;
+}
+
+model::ObjectRef subjectBehind(const model::ObjectRef& named, const Evidence& evidence) {
+  if (named.kind != "Pod") return named;
+  const Dossier dossier = dossierOf(named, evidence);
+  std::string vmi = dossier.killRecord ? dossier.killRecord->vm : "";
+  if (!dossier.pods.empty()) vmi = dossier.pods.back()->vmi;
+  return vmi.empty() ? named : model::ObjectRef{"VirtualMachineInstance", named.ns, vmi};
+}
+
+}  // namespace vmfit::diagnosis

@@ -1,0 +1,319 @@
+"""`why` on saved objects. Messages are worded as in the sources of Kubernetes, KubeVirt, libvirt, QEMU and Kata."""
+import itertools
+import random
+
+import pytest
+import yaml
+
+from cli.manifests import DATA, GI, MI, container, kubevirt, quota, resource, vm
+
+FIELD = DATA / "field"
+VMI = "VirtualMachineInstance"
+LAUNCHER = "virt-launcher-vm-x7k2p"
+ROOM = 268 * MI  # beside a 4Gi guest, under a limit of 4Gi
+LIMITED = vm(resources={"limits": {"memory": "4Gi"}})
+serial = itertools.count()
+
+
+def at(minute):
+    return f"2026-03-08T10:{minute:02}:00Z"
+
+
+def event(name, reason, message, kind=VMI, minute=30, level="Warning", uid="u1", **rest):
+    return resource("v1", "Event", f"{name}.{next(serial)}", "tenant", type=level, reason=reason, message=message,
+                    involvedObject={"kind": kind, "name": name, "uid": uid}, lastTimestamp=at(minute), **rest)
+
+
+def refusal(name, why, **rest):
+    return event(name, "FailedCreate", f'Error creating pod: pods "virt-launcher-{name}-abcde" is forbidden: {why}',
+                 **rest)
+
+
+def exceeded(requested, used, limited):
+    return f"exceeded quota: budget, requested: {requested}, used: {used}, limited: {limited}"
+
+
+def libvirt(name, error, **rest):
+    return event(name, "SyncFailed", f'server error. command SyncVMI failed: "LibvirtError(Code=1, Domain=10, '
+                 f"Message='internal error: {error}')\"", **rest)
+
+
+def running(name, since=10, **status):
+    transitions = [{"phase": "Running", "phaseTransitionTimestamp": at(since)}]
+    return resource("kubevirt.io/v1", VMI, name, "tenant", {"uid": "u1"}, spec=vm()["spec"]["template"]["spec"],
+                    status={"phase": "Running", "phaseTransitionTimestamps": transitions, **status})
+
+
+def condition(kind, status, reason="", message=""):
+    return {"type": kind, "status": status, "reason": reason, "message": message}
+
+
+def launcher(killed="compute", limit="4364Mi", minute=30):
+    ended = {"terminated": {"reason": "OOMKilled", "exitCode": 137, "finishedAt": at(minute)}}
+    metadata = {"labels": {"kubevirt.io": "virt-launcher"},
+                "ownerReferences": [{"kind": VMI, "name": "vm", "controller": True}]}
+    return resource("v1", "Pod", LAUNCHER, "tenant", metadata,
+                    spec={"containers": [{"name": killed, "resources": {"limits": {"memory": limit} if limit else {}}}]},
+                    status={"phase": "Failed", "containerStatuses": [{"name": killed, "state": ended}]})
+
+
+def sample(age, guest=4090, anonymous=150, tmpfs=0, helpers=20):
+    sizes = {"guest": guest, "anonymous": anonymous, "tmpfs": tmpfs, "pageTables": 8, "kernel": 10, "helpers": helpers}
+    return {"ageSeconds": age, **{f"{name}Bytes": size * MI for name, size in sizes.items()}}
+
+
+def record(name="vm", **last):
+    last = {"time": at(30), "pod": LAUNCHER, "container": "compute", "limit": "Container", "guestBytes": 4 * GI,
+            "containerLimitBytes": 4 * GI + ROOM, **last}
+    return resource("vmfit.io/v1alpha1", "KillRecord", name or "kata.worker", "tenant", spec={
+        "vm": name, "count": 3, "last": {key: value for key, value in last.items() if value is not None}})
+
+
+@pytest.fixture
+def why(vmfit):
+    return lambda subject, *objects: vmfit.on("why", objects, [subject])
+
+
+def only(outcome, cause_id, trouble, more_memory):
+    assert outcome.status == 1, outcome.err
+    [cause] = outcome.json["causes"]
+    assert (cause["id"], cause["trouble"], cause["moreMemoryHelps"]) == (cause_id, trouble, more_memory)
+    return cause
+
+
+TOO_LARGE = refusal("db", exceeded("limits.memory=26101153793", "limits.memory=0", "limits.memory=24Gi"))
+NO_SECOND_POD = exceeded("limits.cpu=2015m,limits.memory=4797464313", "limits.cpu=2015m,limits.memory=4797464313",
+                         "limits.cpu=3,limits.memory=5000Mi")
+CANNOT_LOCK = "cannot limit locked memory of process 87 to {}: Operation not permitted"
+
+FIELD_CASES = {
+    "quota-equals-guest-size": (
+        "vm/db", [TOO_LARGE], ("quota-exceeded", "start", "no"), "331350017", "lower the guest to 24259Mi"),
+    "quota-fits-but-cannot-migrate": (
+        "vm/web", [event("web", "Started", "VirtualMachineInstance started.", minute=1, level="Normal"),
+                   refusal("web", NO_SECOND_POD)],
+        ("quota-exceeded", "migration", "no"), "together 9594928626", "limits.cpu to 4030m"),
+    "limitrange-ratio-blocks-hotplug": (
+        "vm/files", [event("files", "FailedCreate", 'Error creating attachment pod: pods "hp-volume-abcde" is forbidden: '
+                           "memory max limit to request ratio per Container is 2, but provided ratio is 40.000000")],
+        ("limitrange-ratio", "hotplug", "no"), "ratio is 40", "type: hotplug-disk, resources: {requests: {cpu: 10m, memory: 40M}"),
+    "gpu-overcommitted-instancetype": (
+        "vm/gpu-worker", [libvirt("gpu-worker", "Process exited prior to exec: libvirt:  error : " +
+                                  CANNOT_LOCK.format(35433480192))],
+        ("memlock-too-low", "start", "no"), "33Gi", "overcommitPercent"),
+    "viommu-hook-two-gpus": (
+        "vm/nested", [libvirt("nested", "qemu-kvm: vfio_container_dma_map(0x55d0, 0x100000, 0x7ff00000, 0x7f3c) = -12 "
+                              "(Cannot allocate memory)")],
+        ("memlock-too-low", "start", "no"), "refused to pin", "<iommu> device"),
+    "sriov-memory-hotplug": (
+        "vm/nfv", [event("nfv", CANNOT_LOCK.format(5368709120), "failed to update guest memory")],
+        ("memlock-too-low", "resize", "no"), "5Gi", "upgrade KubeVirt to 1.6.4"),
+    "kata-guest-larger-than-cgroup": (
+        "pod/worker", [event("worker", "SandboxChanged", "Pod sandbox changed, it will be killed and re-created.",
+                             kind="Pod", level="Normal")],
+        ("sandbox-lost", "death", None), "sandbox ended", "overhead.podFixed.memory"),
+    "dedicated-cpu-large-guest": (
+        "vm/bench", [event("bench", "Stopped", "The VirtualMachineInstance crashed.")],
+        ("crashed", "death", None), "QEMU ended", "add 320Mi"),
+    "instancetype-conflicts-with-limits": (
+        "vm/builder", [event("builder", "FailedCreate", "Error creating virtual machine instance: Failed to apply "
+                             "instancetype: VM field(s) spec.template.spec.domain.resources.limits.cpu conflicts with "
+                             "selected instance type", kind="VirtualMachine")],
+        ("vm-refused", "start", "no"), "instance", "KubeVirt then sets the limits itself"),
+}
+
+
+@pytest.mark.parametrize("case", FIELD_CASES)
+def test_a_field_case_is_known_from_its_events_and_mended_from_its_spec(why, case):
+    subject, events, (cause_id, trouble, more_memory), seen, fix = FIELD_CASES[case]
+
+    assert seen in only(why(subject, *events), cause_id, trouble, more_memory or "unknown")["message"]
+    assert fix in only(why(subject, *events, FIELD / f"{case}.yaml"), cause_id, trouble, more_memory or "yes")["fix"]
+
+
+def test_the_figure_in_a_quotas_refusal_is_derived(why):
+    [cause] = why("vm/db", TOO_LARGE, FIELD / "quota-equals-guest-size.yaml").json["causes"]
+    assert "limits.memory is 24Gi of guest, 316.00Mi of overhead" in cause["message"]
+
+
+def test_a_vm_that_is_down_needs_no_event(why):
+    cause = only(why("vm/db", FIELD / "quota-equals-guest-size.yaml"), "quota-exceeded", "start", "unknown")
+    assert "no Event" in cause["source"]
+
+
+def test_each_breach_in_one_refusal_is_a_cause(why):
+    breaches = ("[minimum memory usage per Container is 50M, but request is 35M, "
+                "maximum cpu usage per Container is 2.  No limit is specified]")
+    causes = {cause["id"]: cause["message"] for cause in why("vm/vm", refusal("vm", breaches)).json["causes"]}
+    assert causes.keys() == {"limitrange-min", "limitrange-max"}
+    assert causes["limitrange-min"].endswith(": minimum memory usage per Container is 50M, but request is 35M")
+
+
+def test_both_api_groups_tell_one_event(why):
+    old = {**TOO_LARGE, "count": 4}
+    new = resource("events.k8s.io/v1", "Event", old["metadata"]["name"], "tenant", type="Warning", reason=old["reason"],
+                   note=old["message"], regarding=old["involvedObject"], eventTime=None,
+                   series={"count": 4, "lastObservedTime": "2026-03-08T11:30:00.000001+01:00"})
+    assert why("vm/db", old).json == why("vm/db", new).json == why("vm/db", old, new).json
+
+
+def test_a_refusal_is_over_once_the_vm_runs(why):
+    before = refusal("vm", NO_SECOND_POD, minute=5)
+    cause = only(why("vm/vm", before, running("vm")), "quota-exceeded", "start", "no")
+    assert cause["over"]
+
+
+def test_a_quota_that_has_room_again_needs_no_fix(why):
+    roomy = quota({"limits.memory": "40Gi"}, used={"limits.memory": "0"})
+    assert why("vm/db", TOO_LARGE, roomy).json["causes"][0]["fix"].startswith("none")
+
+
+def test_a_refused_target_during_a_hotplug_is_a_resize(why):
+    instance = running("vm", conditions=[condition("HotMemoryChange", "True")])
+    only(why("vm/vm", refusal("vm", NO_SECOND_POD), instance), "quota-exceeded", "resize", "no")
+
+
+@pytest.mark.parametrize("last, filled_by, more_memory, words", [
+    ({"lastSample": sample(20, guest=4000, anonymous=300)}, "guest", "yes", "leaves 268Mi beside it"),
+    ({"containerLimitBytes": 3 * GI}, "guest", "yes", "more than the limit"),
+    ({"lastSample": sample(20, anonymous=240), "earlierSample": sample(620, anonymous=140)}, "anonymous", "delays",
+     "grew by 100Mi in 10 min"),
+    ({"lastSample": sample(20, tmpfs=90), "earlierSample": sample(620, helpers=0)}, "tmpfs", "delays", "tmpfs"),
+    ({"lastSample": sample(20), "earlierSample": sample(620, guest=1000)}, "burst", "unknown", "100Mi or more"),
+    ({"limit": "Pod", "podLimitBytes": 4 * GI + ROOM, "lastSample": sample(20, helpers=120)}, "guest", "yes", "288Mi"),
+    ({"container": "guest-console-log", "containerLimitBytes": 60_000_000}, "helpers", "yes", "that container alone"),
+    ({"limit": "Node", "lastSample": sample(20)}, None, "no", "kept within its request"),
+    ({"limit": "Node", "lastSample": sample(20, anonymous=900)}, None, "yes", "had requested"),
+    ({}, None, "unknown", "not known"),
+])
+def test_what_filled_the_pod(why, last, filled_by, more_memory, words):
+    [cause] = why("vm/vm", LIMITED, record(**last)).json["causes"]
+    assert (cause["filledBy"], cause["moreMemoryHelps"], cause["count"]) == (filled_by, more_memory, 3)
+    assert words in cause["filling"]
+
+
+def test_the_fix_for_a_kill_holds_what_was_measured(vmfit, why):
+    killed = record(lastSample=sample(20, guest=4000, anonymous=300))
+    [cause] = why("vm/vm", LIMITED, killed).json["causes"]
+    assert cause["fix"] == "add 128Mi: set domain.resources.limits.memory to 4224Mi"
+
+    mended = vm(resources={"limits": {"memory": "4224Mi"}})
+    assert container(vmfit.explain(mended).item)["limits"]["memory"] >= 4 * GI + (300 + 18 + 64) * MI
+    assert "is enough" in why("vm/vm", mended, killed).json["causes"][0]["fix"]
+
+
+def test_a_helpers_fix_is_the_setting_that_sizes_it(vmfit, why):
+    [cause] = why("vm/vm", launcher("guest-console-log", "60M")).json["causes"]
+    setting = yaml.safe_load(cause["fix"].removeprefix("add ").partition(" to spec.")[0])
+    item = vmfit.explain(vm(), kubevirt(supportContainerResources=[setting])).item
+    assert cause["trouble"] == "helper-death" and container(item, "guest-console-log")["limits"]["memory"] == 120e6
+
+
+def test_one_kill_is_one_cause_however_many_tell_of_it(why):
+    objects = [LIMITED, record(lastSample=sample(20)), launcher(minute=31),
+               event("vm", "Stopped", "The VirtualMachineInstance crashed.", minute=31),
+               event(LAUNCHER, "Unhealthy", "Readiness probe failed", kind="Pod")]
+    first = why("vm/vm", *objects)
+    assert only(first, "oom-killed", "death", "unknown")["source"] == "KillRecord vm"
+    for seed in range(3):
+        assert why("vm/vm", *random.Random(seed).sample(objects, len(objects))).json == first.json
+    assert why(f"pod/{LAUNCHER}", *objects).json["causes"] == first.json["causes"]
+
+
+def test_without_the_agent_the_pods_status_tells(why):
+    cause = only(why("vm/vm", LIMITED, launcher()), "oom-killed", "death", "unknown")
+    assert "limit of 4364Mi" in cause["message"] and "node agent" in cause["fix"]
+    assert "node itself ran out" in only(why("vm/vm", launcher(limit=None)), "oom-killed", "death", "no")["message"]
+
+
+def test_a_kata_sandbox_is_told_from_a_container_in_its_guest(why):
+    case = FIELD / "kata-guest-larger-than-cgroup.yaml"
+    sandbox = record(None, pod="worker", container=None, limit="Pod", podLimitBytes=6304 * MI, guestBytes=8 * GI)
+    closed = event("worker", "FailedKillPod", "error killing pod: failed to stop container: ttrpc: closed", kind="Pod")
+    cause = only(why("pod/worker", sandbox, closed, case), "oom-killed", "death", "yes")
+    assert "whole pod's limit of 6304Mi" in cause["message"] and "podFixed" in cause["fix"]
+
+    inside = why("pod/worker", record(None, pod="worker", container="app", limit="Unknown"), case)
+    assert only(inside, "oom-killed", "death", "yes")["fix"] == "raise the memory limit of the container app"
+    assert [risk["id"] for risk in inside.json["risks"]] == ["kata-guest-exceeds-cgroup"]
+
+
+@pytest.mark.parametrize("reason, message, expected, words", [
+    ("FailedScheduling", "0/3 nodes are available: 1 Insufficient cpu, 2 Insufficient memory. preemption: 0/3 nodes",
+     ("unschedulable", "start", "no"), "enough memory left for a pod that requests 4397.38Mi"),
+    ("Evicted", "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. Container compute was "
+     "using 4300Mi, request is 2Gi, has larger consumption of memory. ", ("evicted", "death", "yes"), "used 4300Mi"),
+    ("Unhealthy", "Startup probe failed: vmfit's agent did not raise this VM's lock limit within 60s",
+     ("memlock-too-low", "start", "no"), "node agent"),
+])
+def test_the_events_of_a_launcher_that_has_gone(why, reason, message, expected, words):
+    others = [event(name, reason, message, kind="Pod") for name in ("virt-launcher-vm-2-abcde", "virt-launcher-v-abcde")]
+    assert why("vm/vm", LIMITED, *others).status == 0
+    assert words in only(why("vm/vm", LIMITED, event(LAUNCHER, reason, message, kind="Pod")), *expected)["message"]
+
+
+def resize(phase, status=None, **fields):
+    order = {"serial": 1, "node": "n", "sockets": 1, "cores": 1, "threads": 1}
+    sizes = {"from": {"guestBytes": 4 * GI}, "asked": {"guestBytes": 8 * GI}}
+    return resource("vmfit.io/v1alpha1", "InstanceRecord", "vm", "tenant", status=status, spec={
+        "instanceUID": "u1", "pod": {}, "order": order, "resize": {"phase": phase, **sizes, **fields}})
+
+
+def test_a_resize_in_place_that_failed_or_waits(why):
+    failed = resize("Failed", reason="GuestDidNotAccept", message="the guest had only 4Gi after 60 s")
+    cause = only(why("vm/vm", running("vm"), failed), "not-resized-in-place", "resize", "no")
+    assert "from 4Gi to 8Gi failed: the guest had only" in cause["message"] and "virtio-mem" in cause["fix"]
+
+    blocked = resize("ChangingGuest", {"serial": 1, "state": "Blocked", "reason": "LockLimitTooLow"})
+    assert "CAP_SYS_RESOURCE" in only(why("vm/vm", blocked), "resize-waiting", "resize", "no")["fix"]
+    assert why("vm/vm", resize("ChangingGuest")).status == why("vm/vm", resize("Resized")).status == 0
+
+
+def test_kubevirts_own_reasons_not_to_resize_or_migrate(why):
+    restart = condition("RestartRequired", "True", message="memory updated in template spec to a value higher than "
+                        "what's available")
+    only(why("vm/vm", vm(status={"conditions": [restart]})), "restart-required", "resize", "no")
+
+    tied = running("vm", conditions=[condition("LiveMigratable", "False", "HostDeviceNotLiveMigratable", "a GPU")])
+    assert [risk["id"] for risk in why("vm/vm", tied).json["risks"]] == ["not-migratable"]
+    wanted = resource("kubevirt.io/v1", f"{VMI}Migration", "m", "tenant", spec={"vmiName": "vm"})
+    only(why("vm/vm", tied, wanted), "not-migratable", "migration", "no")
+
+
+def test_finding_nothing_it_says_what_it_looked_at(vmfit, why):
+    outcome = why("vmi/vm", running("vm"), event("vm", "SyncFailed", "disk \x1b[31m gone"))
+    assert (outcome.status, outcome.json["causes"]) == (0, [])
+    assert outcome.json["lookedAt"]["Event"] == 1 and outcome.json["specChecked"]
+
+    text = vmfit("why", "vm/vm", "-f", "-", stdin=yaml.dump(event("vm", "SyncFailed", "disk \x1b[31m gone"))).out
+    assert "Found no sign" in text and "disk \\x1b[31m gone" in text and "Looked at: 1 Event\nFound no:  Virtual" in text
+
+
+def test_yaml_is_the_json(vmfit):
+    arguments = "why", "vm/reports", "-f", "examples/saved", "-o"
+    assert yaml.safe_load(vmfit(*arguments, "yaml").out) == vmfit(*arguments, "json").json
+
+
+ELSEWHERE = {**TOO_LARGE, "metadata": {"name": "e", "namespace": "other"}}
+
+
+@pytest.mark.parametrize("subject, objects, complaint", [
+    ("vms", [TOO_LARGE], "name one vm/NAME"),
+    ("deploy/db", [TOO_LARGE], "name one vm/NAME"),
+    ("vm/d", [TOO_LARGE], "no trace of VirtualMachine d"),
+    ("vm/db", [TOO_LARGE, ELSEWHERE], "in the namespaces other, tenant; choose one with -n"),
+    ("vm/db", [{**TOO_LARGE, "lastTimestamp": "noon"}], "lastTimestamp: not an RFC 3339 time"),
+    ("vm/vm", [record(guestBytes=2**62)], "spec.last.guestBytes"),
+    ("vm/db", [refusal("db", exceeded("memory=7Ei", "memory=7Ei", "memory=1"))], "large"),
+])
+def test_bad_input_is_named(why, subject, objects, complaint):
+    outcome = why(subject, *objects)
+    assert outcome.status == 2 and complaint in outcome.err
+
+
+def test_a_message_cut_short_anywhere_is_still_read(why):
+    whole = [refusal("vm", NO_SECOND_POD), refusal("vm", "[minimum memory usage per Pod is 5M, but request is 3M, x]"),
+             libvirt("vm", CANNOT_LOCK.format(2**40))]
+    cut = [event("vm", "FailedCreate", each["message"][:end]) for each in whole for end in range(len(each["message"]))]
+    assert {cause["id"] for cause in why("vm/vm", *cut).json["causes"]} == {
+        "quota-exceeded", "limitrange-min", "memlock-too-low"}
