@@ -240,7 +240,7 @@ def test_a_kata_sandbox_is_told_from_a_container_in_its_guest(why):
 
 @pytest.mark.parametrize("reason, message, expected, words", [
     ("FailedScheduling", "0/3 nodes are available: 1 Insufficient cpu, 2 Insufficient memory. preemption: 0/3 nodes",
-     ("unschedulable", "start", "no"), "enough memory left for a pod that requests 4397.38Mi"),
+     ("unschedulable", "start", "no"), "memory left for a pod that requests 4610985664"),
     ("Evicted", "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. Container compute was "
      "using 4300Mi, request is 2Gi, has larger consumption of memory. ", ("evicted", "death", "yes"), "used 4300Mi"),
     ("Unhealthy", "Startup probe failed: vmfit's agent did not raise this VM's lock limit within 60s",
@@ -304,7 +304,7 @@ ELSEWHERE = {**TOO_LARGE, "metadata": {"name": "e", "namespace": "other"}}
     ("vm/db", [TOO_LARGE, ELSEWHERE], "in the namespaces other, tenant; choose one with -n"),
     ("vm/db", [{**TOO_LARGE, "lastTimestamp": "noon"}], "lastTimestamp: not an RFC 3339 time"),
     ("vm/vm", [record(guestBytes=2**62)], "spec.last.guestBytes"),
-    ("vm/db", [refusal("db", exceeded("memory=7Ei", "memory=7Ei", "memory=1"))], "large"),
+    ("vm/db", [refusal("db", exceeded("memory=7Ei", "memory=7Ei", "memory=1"))], "more than 8Ei"),
 ])
 def test_bad_input_is_named(why, subject, objects, complaint):
     outcome = why(subject, *objects)
