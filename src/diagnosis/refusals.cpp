@@ -45,6 +45,8 @@ struct Refused {
   Cause cause(Rule rule, std::string message, std::string fix, std::string_view whyNotMemory) const {
     Cause cause = causeFrom(remark, checks::idOf(rule), trouble);
     const checks::Finding* same = finding(rule);
+    // A lone `max` is also the default limit, and the API server objects to the request above that first.
+    if (same == nullptr && rule == Rule::VmRefused) same = finding(Rule::LimitRangeMax);
     cause.message = same ? same->message : std::move(message);
     cause.fix = same ? same->fix : std::move(fix);
     cause.moreMemory = Help::No;

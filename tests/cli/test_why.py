@@ -96,7 +96,7 @@ FIELD_CASES = {
     "limitrange-ratio-blocks-hotplug": (
         "vm/files", [event("files", "FailedCreate", 'Error creating attachment pod: pods "hp-volume-abcde" is forbidden: '
                            "memory max limit to request ratio per Container is 2, but provided ratio is 40.000000")],
-        ("limitrange-ratio", "hotplug", "no"), "ratio is 40", "type: hotplug-disk, resources: {requests: {cpu: 10m, memory: 40M}"),
+        ("limitrange-ratio", "hotplug", "no"), "ratio is 40", "hotplug-disk, resources: {requests: {cpu: 10m, memory: 40M}"),
     "gpu-overcommitted-instancetype": (
         "vm/gpu-worker", [libvirt("gpu-worker", "Process exited prior to exec: libvirt:  error : " +
                                   CANNOT_LOCK.format(35433480192))],

@@ -9,6 +9,7 @@ import pytest
 from cluster.harness import VMFIT, ApiError, StandInKubeVirt, eventually, free_port
 from cluster.harness.install import NAMESPACE
 from cluster.harness.objects import resource, vm, vmi
+from cluster.harness.virt_controller import instance_of
 
 NODE = "node-of-kills"
 LIMIT = 2324 << 20
@@ -47,7 +48,8 @@ class Launcher:
             pytest.skip("real virt-controller would make a launcher of its own")
         self.api, self.name, self.namespace = api, name, namespace
         self.machine = api.create(vm(namespace, name)) if owned else None
-        self.instance = api.create(StandInKubeVirt._instance_of(self.machine) if owned else vmi(namespace, name))
+        bare = vmi(namespace, name)
+        self.instance = api.create(instance_of(self.machine, bare["spec"]) if owned else bare)
         manifest = StandInKubeVirt.launcher_of(self.instance)
         manifest["spec"]["nodeName"] = NODE
         manifest["spec"]["containers"][0]["resources"]["limits"] = {"memory": str(LIMIT)}

@@ -21,6 +21,11 @@ def why(cluster, namespace, *arguments, **options):
     return json.loads(done.stdout)
 
 
+def set_quota(api, namespace, hard):
+    api.create(resource("v1", "ResourceQuota", "quota", namespace, spec={"hard": hard}))
+    eventually(lambda: api.get("ResourceQuota", "quota", namespace).get("status", {}).get("used"))
+
+
 def report_refused_launcher(api, instance):
     metadata = instance["metadata"]
     refusal = eventually(lambda: api.refusal(StandInKubeVirt.launcher_of(instance)))
@@ -42,13 +47,13 @@ def start_in_vain(api, kubevirt, namespace):
 @pytest.mark.parametrize("obstacle, cause_id, words, fix", [
     ({"requests.memory": "2Gi"}, "quota-exceeded", "2Gi of guest, 276Mi of overhead and 35M for", "lower the guest to 1738Mi"),
     ({"min": {"memory": "50M"}}, "limitrange-min", "minimum memory usage per Container is 50M", "guest-console-log"),
-    ({"max": {"memory": "1Gi"}}, "limitrange-max", "1Gi", "raise max.memory"),
+    ({"max": {"memory": "1Gi"}}, "vm-refused", "1Gi", "raise max.memory"),
     ({"maxLimitRequestRatio": {"cpu": "2"}}, "limitrange-ratio", "cpu max limit to request ratio", "cpu"),
     ({"default": {"memory": "1Gi"}}, "vm-refused", "1Gi", "raise default.memory"),
 ])
 def test_a_refused_launcher_live_and_from_saved_events(cluster, api, namespace, kubevirt, obstacle, cause_id, words, fix):
     if cause_id == "quota-exceeded":
-        cluster.set_quota(namespace, obstacle)
+        set_quota(api, namespace, obstacle)
     else:
         api.create(limit_range(namespace, **obstacle))
     start_in_vain(api, kubevirt, namespace)
@@ -64,7 +69,7 @@ def test_a_refused_launcher_live_and_from_saved_events(cluster, api, namespace, 
 
 
 def test_a_migration_that_the_quota_has_no_room_for(cluster, api, namespace, kubevirt):
-    cluster.set_quota(namespace, {"requests.memory": "4Gi"})
+    set_quota(api, namespace, {"requests.memory": "4Gi"})
     with Nodes(cluster, kubevirt) as nodes:
         machine = nodes.run(vm(namespace))
         calm = why(cluster, namespace)
@@ -82,7 +87,7 @@ def test_a_migration_that_the_quota_has_no_room_for(cluster, api, namespace, kub
 
 
 def test_it_names_the_kinds_that_it_may_not_read(cluster, api, namespace, kubevirt):
-    cluster.set_quota(namespace, {"requests.memory": "2Gi"})
+    set_quota(api, namespace, {"requests.memory": "2Gi"})
     start_in_vain(api, kubevirt, namespace)
     api.create(resource(f"{RBAC}/v1", "Role", "events", namespace,
                         rules=[{"apiGroups": ["events.k8s.io"], "resources": ["events"], "verbs": ["list"]}]))
