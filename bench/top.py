@@ -72,7 +72,8 @@ def main() -> None:
             named = tuple(each["node"] for each in survey["unreachable"])
             known = survey["summary"]["vms"] - survey["summary"]["unknown"]
             if named != unreachable or known != len(working) * options.vms:
-                sys.exit(f"top named {named} and has readings of {known} VMs")
+                problems = {each["problem"] for each in survey["unreachable"]}
+                sys.exit(f"top has readings of {known} VMs, and named {len(named)} nodes: {problems}")
 
         baseline = timed(by_kubectl, 1)[0]
         healthy = statistics.median(timed(by_top, options.runs))

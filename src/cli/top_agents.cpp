@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/at_once.h"
+#include "cli/patience.h"
 #include "kube/encoding.h"
 #include "model/field.h"
 #include "units/text.h"
@@ -16,6 +17,8 @@ constexpr std::string_view kUsualNamespace = "vmfit-system";
 constexpr std::string_view kAgentLabels = "app.kubernetes.io/name=vmfit,app.kubernetes.io/component=agent";
 /// Each takes a connection to the API server, and a thread.
 constexpr std::size_t kMostAgentsAtOnce = 128;
+constexpr kube::Duration kPatienceInterval = std::chrono::milliseconds(20);
+constexpr kube::Duration kLongestExtension = std::chrono::seconds(30);
 /// Of a request's URL. The nodes that do not fit are left out after the VMIs have been read.
 constexpr std::size_t kLongestNodeList = 32U << 10U;
 constexpr std::size_t kLongestLabelValue = 63;
@@ -56,21 +59,19 @@ std::string doubtAbout(const AgentCall& call, std::span<const fleet::Series> ser
   return call.ready || !call.vms.empty() ? "" : "it is not ready";
 }
 
-void callAgent(kube::Client& client, const AgentScope& scope, AgentCall& call) {
-  const auto start = std::chrono::steady_clock::now();
+void callAgent(kube::Client& client, const AgentScope& scope, AgentCall& call, const std::stop_token& late) {
   const kube::Reply<std::string> text =
       client.send({.path = fmt::format("/api/v1/namespaces/{}/pods/{}:{}/proxy/metrics",
                                        kube::percentEncoded(scope.vmfitNamespace),
                                        kube::percentEncoded(call.agent.pod), call.port),
-                   .timeout = scope.timeout});
+                   .timeout = scope.timeout + kLongestExtension},
+                  late);
   if (!text) {
-    // libcurl's clock is coarser than ours.
-    const bool late =
-        text.error().code == 0 && std::chrono::steady_clock::now() - start >= scope.timeout * 9 / 10;
     call.forbidden = text.error().isForbidden();
     call.agent.problem =
-        late ? fmt::format("no answer within {:g}s", std::chrono::duration<double>(scope.timeout).count())
-             : text.error().message;
+        late.stop_requested()
+            ? fmt::format("no answer within {:g}s", std::chrono::duration<double>(scope.timeout).count())
+            : text.error().message;
     return;
   }
   const auto series = fleet::parseExposition(*text);
@@ -80,6 +81,19 @@ void callAgent(kube::Client& client, const AgentScope& scope, AgentCall& call) {
   }
   call.vms = fleet::readVms(*series, call.agent.node);
   call.agent.problem = doubtAbout(call, *series);
+}
+
+void callAll(kube::Client& client, const AgentScope& scope, std::vector<AgentCall>& calls) {
+  Patience patience(scope.timeout, Patience::Clock::now());
+  const std::jthread timer([&](const std::stop_token& stop) {
+    while (kube::sleepFor(kPatienceInterval, stop)) patience.giveUpOnLate(Patience::Clock::now());
+  });
+  requestAtOnce("Asking agents", calls.size(), kMostAgentsAtOnce, [&](std::size_t i) {
+    if (!calls[i].agent.problem.empty()) return;
+    const std::stop_token late = patience.begin(i, Patience::Clock::now());
+    callAgent(client, scope, calls[i], late);
+    if (!late.stop_requested()) patience.noteAnswer(Patience::Clock::now());
+  });
 }
 
 tl::unexpected<Error> lacksRight(std::string_view right, const std::string& ns) {
@@ -129,9 +143,7 @@ std::string findVmfitNamespace(kube::Client& client) {
 Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope) {
   Result<std::vector<AgentCall>> calls = listAgents(client, scope);
   if (!calls) return fail(calls.error());
-  requestAtOnce("Asking agents", calls->size(), kMostAgentsAtOnce, [&](std::size_t i) {
-    if ((*calls)[i].agent.problem.empty()) callAgent(client, scope, (*calls)[i]);
-  });
+  callAll(client, scope, *calls);
   if (std::ranges::any_of(*calls, &AgentCall::forbidden))
     return lacksRight("get pods/proxy", scope.vmfitNamespace);
 

@@ -1,0 +1,27 @@
+#include "cli/patience.h"
+
+#include <gtest/gtest.h>
+
+namespace vmfit::cli {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(PatienceTest, GivesUpOnlyOnceARequestIsLateAndAnswersHaveStopped) {
+  const Patience::Clock::time_point start(1h);
+  Patience patience(3s, start);
+  const std::stop_token early = patience.begin(0, start);
+  const std::stop_token later = patience.begin(1, start + 2s);
+
+  patience.giveUpOnLate(start + 3s);
+  patience.noteAnswer(start + 3s);
+  patience.giveUpOnLate(start + 3999ms);
+  EXPECT_FALSE(early.stop_requested());
+
+  patience.giveUpOnLate(start + 4s);
+  EXPECT_TRUE(early.stop_requested());
+  EXPECT_FALSE(later.stop_requested());
+}
+
+}  // namespace
+}  // namespace vmfit::cli
