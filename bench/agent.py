@@ -56,7 +56,7 @@ class Node:
         cluster.api.create(objects.policy("locks", locksGuestMemory="Once"))
         cluster.create_namespace("tenant")
         cluster.create_namespace(install.NAMESPACE)
-        for item in install.render(cluster, {"agent": {"enabled": True}}):
+        for item in install.render(cluster, {"agent": {"enabled": True}, "resize": {"writeStatus": True}}):
             if item["metadata"]["name"] == "vmfit-agent":
                 cluster.api.apply(item)
         self.instances: list[Any] = []
@@ -65,7 +65,7 @@ class Node:
         token = self.cluster.api.service_account_token(install.NAMESPACE, "vmfit-agent")
         self.port = harness.free_port()
         agent = self.cluster.spawn("agent", [
-            harness.VMFIT, "agent", "--node=bench", f"--cgroup-mount={self.cgroups}", *flags,
+            harness.VMFIT, "agent", "--node=bench", "--resize-guests", f"--cgroup-mount={self.cgroups}", *flags,
             f"--status-listen=127.0.0.1:{self.port}",
             f"--kubeconfig={self.cluster.write_kubeconfig('agent', token)}"])
         agent.wait_until(lambda: self.get("/readyz"))

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <malloc.h>
+
 #include "model/field.h"
 #include "serve/log.h"
 
@@ -19,6 +21,9 @@ constexpr serve::MetricName kOrderResults{"vmfit_agent_order_results_total",
 constexpr serve::MetricName kOrderDuration{
     "vmfit_agent_order_duration_seconds",
     "From seeing an order to its final result, the guest's time included."};
+
+/// To the API server. The client keeps a connection for each that was under way at the same time.
+constexpr int kMostRequestsAtOnce = 4;
 
 bool isFinal(const OrderResult& result) {
   return result.state == OrderResult::State::Done || result.state == OrderResult::State::Refused;
@@ -157,6 +162,7 @@ void Executor::work(const model::ObjectRef& ref, const std::stop_token& stop) {
     });
   }
   workers_.at(ref).finished = true;
+  if (open_.empty()) malloc_trim(0);  // many orders at once leave the heap large
 }
 
 void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Moment start,
@@ -172,7 +178,7 @@ void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Momen
   for (bool again = true;; again = false) {
     Record answered = record;
     answered.result = result;
-    const auto written = client_.update(addressOf(record, "status"), toJson(answered), stop);
+    const auto written = inTurn([&] { return client_.update(addressOf(record, "status"), toJson(answered), stop); });
     if (written) {
       const OrderResult* former = record.answer();
       if (!former || former->state != result->state || former->reason != result->reason)
@@ -187,7 +193,7 @@ void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Momen
 }
 
 bool Executor::refresh(Record& record, const std::stop_token& stop) {
-  const auto found = client_.get(addressOf(record), stop);
+  const auto found = inTurn([&] { return client_.get(addressOf(record), stop); });
   Result<Record> read = found ? model::readWith(model::readRecord, found->root()) : fail(found.error());
   if (read) {
     record = std::move(*read);
@@ -195,6 +201,18 @@ bool Executor::refresh(Record& record, const std::stop_token& stop) {
     warnOf(record, "cannot confirm an order", read.error());
   }
   return read.has_value();
+}
+
+kube::Reply<manifest::Document> Executor::inTurn(const std::function<kube::Reply<manifest::Document>()>& request) {
+  std::unique_lock lock(mutex_);
+  requestEnded_.wait(lock, [this] { return requests_ < kMostRequestsAtOnce; });
+  ++requests_;
+  lock.unlock();
+  kube::Reply<manifest::Document> reply = request();
+  lock.lock();
+  --requests_;
+  requestEnded_.notify_one();
+  return reply;
 }
 
 void Executor::tellOf(const Record& record, Moment start) {

@@ -54,6 +54,7 @@ class Executor {
   void attempt(model::Record& record, const Ward& ward, Plugger& plugger, Moment start,
                const std::stop_token& stop);
   bool refresh(model::Record& record, const std::stop_token& stop);
+  kube::Reply<manifest::Document> inTurn(const std::function<kube::Reply<manifest::Document>()>& request);
   void tellOf(const model::Record& record, Moment start);
 
   kube::Client& client_;
@@ -64,6 +65,8 @@ class Executor {
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
+  std::condition_variable requestEnded_;
+  int requests_ = 0;
   Roster::Wards wards_;
   std::map<model::ObjectRef, model::Record> open_;  ///< Those with an order that has no final result.
   std::set<model::ObjectRef> listed_;

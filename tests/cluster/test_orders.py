@@ -115,6 +115,8 @@ def test_a_slow_guest_is_asked_once_and_followed(run):
 
     guest.order(3 * GIB)
     guest.answer("Asked", guestBytes=3584 * MIB)
+    guest.launcher.behave(used=3 * GIB)
+    guest.answer("Refused", "GuestUsesMemory", guestBytes=3584 * MIB)
     guest.order(4 * GIB)
     guest.answer("Done", guestBytes=4 * GIB)
     assert [call["requested"] for call in guest.launcher.calls()] == [2 * GIB, GIB, 2 * GIB]

@@ -71,7 +71,12 @@ std::optional<Objection> objectTo(const model::Record& record, const NodeFacts& 
   if (domain.instanceUid != record.instanceUid)
     return Objection{State::Refused, "WrongDomain", "the launcher runs another VMI"};
   if (auto objection = objectToSize(order, domain)) return objection;
-  if (!order.guest || *order.guest == domain.requested) return std::nullopt;
+  if (!order.guest) return std::nullopt;
+  if (*order.guest == domain.requested) {
+    // What the guest tells is seconds old, so a shrink that is under way is called off if its use has risen.
+    const bool shrinking = domain.current > *order.guest + kMostKeptBack;
+    return shrinking && facts.guestUsed ? objectToShrinking(*order.guest, facts) : std::nullopt;
+  }
   return *order.guest > domain.requested ? objectToGrowth(order, facts)
                                          : objectToShrinking(*order.guest, facts);
 }

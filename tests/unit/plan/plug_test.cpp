@@ -68,6 +68,8 @@ TEST_F(Plug, ShrinkingLeavesTheGuestRoomAndAllowsItToKeepALittle) {
   facts.domain.requested = 2_Gi;
   facts.domain.current = 2_Gi + 66_Mi;
   EXPECT_EQ(next(), "Asked");
+  facts.guestUsed = 1844_Mi;
+  EXPECT_EQ(next(), "Refused GuestUsesMemory");
   facts.domain.current = 2_Gi + 64_Mi;
   EXPECT_EQ(next(), "Done");
 }
