@@ -28,16 +28,19 @@ def replace_text(path, text):
 
 
 class Agent:
-    """With the DaemonSet's own arguments and account, from the chart's `manifests`, which must be applied."""
+    """With the DaemonSet's own arguments and account, from the chart's `manifests`, which must be applied.
+    If `confined`, which takes root, it also has no capability but the DaemonSet's."""
 
-    def __init__(self, cluster, manifests, node, *flags):
+    def __init__(self, cluster, manifests, node, *flags, confined=False):
         spec = next(item for item in manifests if item["kind"] == "DaemonSet")["spec"]["template"]["spec"]
         token = cluster.api.service_account_token(NAMESPACE, spec["serviceAccountName"])
         self.port = free_port()
         flags = [*spec["containers"][0]["args"], *flags, f"--node={node}", f"--status-listen=127.0.0.1:{self.port}",
                  f"--kubeconfig={cluster.write_kubeconfig(f'agent-{node}', token)}"]
         flags = {flag.partition("=")[0]: flag for flag in flags}.values()
-        self.process = cluster.spawn(f"agent-{next(_serial)}", [VMFIT, *flags])
+        granted = ",+".join(["-all", *spec["containers"][0]["securityContext"]["capabilities"]["add"]]).lower()
+        wrapper = ["setpriv", f"--bounding-set={granted}"] if confined else []
+        self.process = cluster.spawn(f"agent-{next(_serial)}", [*wrapper, VMFIT, *flags])
         self.process.wait_until(lambda: self.get("/readyz"))
 
     def get(self, path):
@@ -47,6 +50,8 @@ class Agent:
 
 class FileHost(Host):
     """Keeps a cgroup v2 tree of plain files for the launchers of every node. It enforces nothing."""
+
+    confines_agents = False
 
     def __init__(self, cluster):
         self._cluster, self._agents = cluster, []
@@ -64,7 +69,8 @@ class FileHost(Host):
             launcher.stop()
 
     def start_agent(self, manifests, node="node-a", *flags):
-        self._agents.append(Agent(self._cluster, manifests, node, f"--cgroup-mount={self.folder}/cgroup", *flags))
+        self._agents.append(Agent(self._cluster, manifests, node, f"--cgroup-mount={self.folder}/cgroup", *flags,
+                                  confined=self.confines_agents))
         return self._agents[-1]
 
     def stop_agents(self):
