@@ -56,8 +56,7 @@ Result<plan::NodeFacts> Plugger::gather(const model::Order& order, const Ward& w
   if (order.guest && wanted < domain->current) {
     const Result<LauncherReply> statistics =
         callLauncher(compute, proc_, LauncherRequest::statistics(), stop_);
-    if (!statistics) return fail(statistics.error());
-    facts.guestUsed = readGuestUse(statistics->json);
+    if (statistics) facts.guestUsed = readGuestUse(statistics->json);
   }
   return facts;
 }

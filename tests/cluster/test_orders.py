@@ -148,9 +148,18 @@ def test_what_a_launcher_cannot_do_is_reported(run):
     guest.launcher.behave(refusal="no free \x1b[31m port")
     guest.order(4 * GIB)
     guest.answer("Refused", "LauncherRefused", message=r"the launcher refused: no free \x1b[31m port")
-    guest.launcher.behave(refusal="x" * MIB)
+    guest.launcher.behave(refusal="", ignores=True)
+    guest.order(sockets=4)
+    assert "does not show" in guest.answer("Refused", "LauncherRefused")["message"]
+    guest.launcher.behave(refusal="x" * MIB, ignores=False)
     guest.order(4 * GIB)
     guest.answer("Blocked", "LauncherUnreachable", message="the launcher's reply is longer than 512 KiB")
+    guest.order(2 * GIB)  # which it has; but the last call, with no usable answer, may yet take effect
+    guest.answer("Blocked", "LauncherUnreachable")
+    guest.launcher.behave(refusal="")
+    guest.answer("Done", guestBytes=2 * GIB)
+    assert guest.launcher.calls()[-1]["requested"] == 0
+
     guest.launcher.process.kill()
     guest.order(4 * GIB)
     guest.answer("Blocked", "LauncherUnreachable")

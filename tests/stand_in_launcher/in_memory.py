@@ -16,6 +16,7 @@ class Behaviour:
     used: int = 256 << 20  # what the guest says that it uses; 0 for a guest with no balloon driver
     keeps: int = 0  # a shrink stalls at this size
     refusal: str = ""  # the answer to every change
+    ignores: bool = False  # changes are accepted, and not made
     hangs: bool = False  # calls wait until this is cleared
 
 
@@ -53,9 +54,10 @@ class InMemory:
         domain.vcpus = count
 
     def _changeable(self):
-        if refusal := self._behave().refusal:
-            raise Refusal(refusal)
-        return self._domain
+        behaviour = self._behave()
+        if behaviour.refusal:
+            raise Refusal(behaviour.refusal)
+        return dataclasses.replace(self._domain) if behaviour.ignores else self._domain
 
     def _behave(self):
         while (behaviour := Behaviour(**json.loads(self._behaviour.read_text()))).hangs:
