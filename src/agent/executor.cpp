@@ -178,7 +178,8 @@ void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Momen
   for (bool again = true;; again = false) {
     Record answered = record;
     answered.result = result;
-    const auto written = inTurn([&] { return client_.update(addressOf(record, "status"), toJson(answered), stop); });
+    const auto written =
+        inTurn([&] { return client_.update(addressOf(record, "status"), toJson(answered), stop); });
     if (written) {
       const OrderResult* former = record.answer();
       if (!former || former->state != result->state || former->reason != result->reason)
@@ -203,7 +204,8 @@ bool Executor::refresh(Record& record, const std::stop_token& stop) {
   return read.has_value();
 }
 
-kube::Reply<manifest::Document> Executor::inTurn(const std::function<kube::Reply<manifest::Document>()>& request) {
+kube::Reply<manifest::Document> Executor::inTurn(
+    const std::function<kube::Reply<manifest::Document>()>& request) {
   std::unique_lock lock(mutex_);
   requestEnded_.wait(lock, [this] { return requests_ < kMostRequestsAtOnce; });
   ++requests_;

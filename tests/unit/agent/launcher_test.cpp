@@ -25,7 +25,8 @@ std::string captured(const std::string& name) {
   std::string hex = capturedText(name + ".hex");
   std::erase(hex, '\n');
   std::string bytes;
-  for (std::size_t at = 0; at < hex.size(); at += 2) bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
+  for (std::size_t at = 0; at < hex.size(); at += 2)
+    bytes += static_cast<char>(std::stoi(hex.substr(at, 2), nullptr, 16));
   return bytes;
 }
 
@@ -37,22 +38,26 @@ std::string withReplaced(std::string text, std::string_view old, std::string_vie
 
 static_assert(!std::is_default_constructible_v<LauncherRequest>);
 static_assert(!std::is_constructible_v<LauncherRequest, std::string_view, std::string_view>);
-static_assert(!std::is_default_constructible_v<plan::SetMemory> && !std::is_default_constructible_v<plan::SetCpus>);
+static_assert(!std::is_default_constructible_v<plan::SetMemory> &&
+              !std::is_default_constructible_v<plan::SetCpus>);
 
 TEST(LauncherRequests, AreThoseThatTheRealLauncherTook) {
-  EXPECT_EQ(LauncherRequest("tenant", "demo", plan::SetCpus({.sockets = 2})).body(), captured("cpus.request"));
+  EXPECT_EQ(LauncherRequest("tenant", "demo", plan::SetCpus({.sockets = 2})).body(),
+            captured("cpus.request"));
   EXPECT_EQ(LauncherRequest::domain().body(), captured("empty.request"));
 
   const std::string body = LauncherRequest("tenant", "demo", plan::SetMemory(1_Gi, 2_Gi, 4_Gi)).body();
   std::string json = captured("memory.request").substr(11);
-  for (const Bytes size : {1_Gi, 2_Gi, 4_Gi}) json = withReplaced(json, human(size), std::to_string(size.count()));
+  for (const Bytes size : {1_Gi, 2_Gi, 4_Gi})
+    json = withReplaced(json, human(size), std::to_string(size.count()));
   EXPECT_EQ(body, std::string("\0\0\0\0\xb4\n\xb1\x01\n\xae\x01", 11) + json);
 }
 
 TEST(LauncherReplies, SayWhetherAChangeWasAccepted) {
   EXPECT_EQ(readLauncherReply(captured("memory.response"))->refusal, std::nullopt);
   EXPECT_EQ(readLauncherReply(captured("cpus.response"))->refusal, std::nullopt);
-  EXPECT_THAT(readLauncherReply(captured("memory-misaligned.response"))->refusal.value(), HasSubstr("multiple of block size"));
+  EXPECT_THAT(readLauncherReply(captured("memory-misaligned.response"))->refusal.value(),
+              HasSubstr("multiple of block size"));
   EXPECT_THAT(readLauncherReply(captured("cpus-above-max.response"))->refusal.value(), HasSubstr("vcpus"));
   EXPECT_EQ(readLauncherReply(captured("empty.request"))->refusal, "it gave no reason");
 }
@@ -63,11 +68,13 @@ TEST(LauncherReplies, DescribeTheDomainBeforeAndAfterItGrew) {
   const plan::Domain before = readDomain(capturedJson("get-domain-before.response")).value();
   EXPECT_TRUE(before.active);
   EXPECT_EQ(before.instanceUid, "11111111-2222-3333-4444-555555555555");
-  EXPECT_EQ(std::tie(before.boot, before.requested, before.current, before.maxGuest), std::tuple(1_Gi, 1_Gi, 1_Gi, 4_Gi));
+  EXPECT_EQ(std::tie(before.boot, before.requested, before.current, before.maxGuest),
+            std::tuple(1_Gi, 1_Gi, 1_Gi, 4_Gi));
   EXPECT_EQ(std::tie(before.vcpus, before.maxVcpus), std::tuple(1, 4));
 
   const plan::Domain after = readDomain(capturedJson("get-domain-after.response")).value();
-  EXPECT_EQ(std::tie(after.boot, after.requested, after.current, after.maxGuest), std::tuple(1_Gi, 2_Gi, 2_Gi, 4_Gi));
+  EXPECT_EQ(std::tie(after.boot, after.requested, after.current, after.maxGuest),
+            std::tuple(1_Gi, 2_Gi, 2_Gi, 4_Gi));
   EXPECT_EQ(std::tie(after.vcpus, after.maxVcpus), std::tuple(2, 4));
 }
 
@@ -90,11 +97,13 @@ TEST(LauncherReplies, ADomainThatMakesNoSenseIsAnError) {
 }
 
 TEST(LauncherReplies, TheGuestsUseIsUnknownUnlessItTells) {
-  const std::string told = R"({"Memory":{"AvailableSet":true,"Available":2097152,"UsableSet":true,"Usable":1572864}})";
+  const std::string told =
+      R"({"Memory":{"AvailableSet":true,"Available":2097152,"UsableSet":true,"Usable":1572864}})";
   EXPECT_EQ(readGuestUse(told), 512_Mi);
   EXPECT_EQ(readGuestUse(withReplaced(told, "true", "false")), std::nullopt);
   EXPECT_EQ(readGuestUse(withReplaced(told, "1572864", "3000000")), std::nullopt);
-  for (const char* other : {"", "null", "[]", R"({"Memory":null})"}) EXPECT_EQ(readGuestUse(other), std::nullopt);
+  for (const char* other : {"", "null", "[]", R"({"Memory":null})"})
+    EXPECT_EQ(readGuestUse(other), std::nullopt);
 }
 
 RC_GTEST_PROP(LauncherReplies, DamageGivesAnErrorOrADomainThatCanBePlannedFor, ()) {
@@ -102,7 +111,8 @@ RC_GTEST_PROP(LauncherReplies, DamageGivesAnErrorOrADomainThatCanBePlannedFor, (
   RC_ASSERT(!readLauncherReply(body.substr(0, *rc::gen::inRange<std::size_t>(0, body.size()))));
   const std::size_t reach = *rc::gen::element<std::size_t>(16, 400, body.size());
   body[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, reach))] = *rc::gen::arbitrary<char>();
-  const auto domain = readLauncherReply(body).and_then([](const LauncherReply& reply) { return readDomain(reply.json); });
+  const auto domain =
+      readLauncherReply(body).and_then([](const LauncherReply& reply) { return readDomain(reply.json); });
   RC_ASSERT(!domain || !domain->active || (Bytes() < domain->boot && domain->boot <= domain->current));
 }
 
@@ -132,7 +142,9 @@ class SilentLauncher : public NodeTest {
   std::string errorOfCall(std::chrono::milliseconds timeLimit = 200ms) const {
     const Cgroup compute = cgroups().pod(ward.podUid)->container(ward.computeId).value();
     const Directory proc = Directory::open(files.at("proc")).value();
-    return callLauncher(compute, proc, LauncherRequest::domain(), stop.get_token(), timeLimit).error().message;
+    return callLauncher(compute, proc, LauncherRequest::domain(), stop.get_token(), timeLimit)
+        .error()
+        .message;
   }
 
   const std::string socketPath = "pod/run/kubevirt/sockets/launcher-sock";

@@ -8,14 +8,20 @@ namespace {
 
 /// A guest that booted with 2Gi, has grown to 4Gi, and is ordered to stay as it is.
 struct Plugging {
-  model::Record record{.instanceUid = "uid", .order = model::Order{.serial = 7, .guest = 4_Gi, .sockets = 2, .memoryLimit = 7_Gi}};
-  NodeFacts facts{.domain = {"uid", true, 2_Gi, 8_Gi, 4_Gi, 4_Gi, 2, 8}, .memoryLimit = 7_Gi, .guestUsed = 1_Gi, .overhead = 90_Mi};
+  model::Record record{.instanceUid = "uid",
+                       .order = model::Order{.serial = 7, .guest = 4_Gi, .sockets = 2, .memoryLimit = 7_Gi}};
+  NodeFacts facts{.domain = {"uid", true, 2_Gi, 8_Gi, 4_Gi, 4_Gi, 2, 8},
+                  .memoryLimit = 7_Gi,
+                  .guestUsed = 1_Gi,
+                  .overhead = 90_Mi};
 
   /// "memory 2Gi 6Gi 8Gi", "cpus 4 1 1", "Done" or "Refused OutOfRange".
   std::string next() const {
     const PlugStep step = nextPlugStep(record, facts);
-    if (const auto* set = std::get_if<SetMemory>(&step)) return fmt::format("memory {} {} {}", set->boot, set->guest, set->maxGuest);
-    if (const auto* set = std::get_if<SetCpus>(&step)) return fmt::format("cpus {} {} {}", set->sockets, set->cores, set->threads);
+    if (const auto* set = std::get_if<SetMemory>(&step))
+      return fmt::format("memory {} {} {}", set->boot, set->guest, set->maxGuest);
+    if (const auto* set = std::get_if<SetCpus>(&step))
+      return fmt::format("cpus {} {} {}", set->sockets, set->cores, set->threads);
     const auto& result = std::get<model::OrderResult>(step);
     return std::string(nameOf(result.state)) + (result.reason.empty() ? "" : " " + result.reason);
   }
@@ -114,8 +120,9 @@ RC_GTEST_PROP(PlugCalls, NeverUnplugAVcpuNorPassALimit, ()) {
   if (const auto* cpus = std::get_if<SetCpus>(&step)) RC_ASSERT(cpus->sockets == 4);
   if (const auto* memory = std::get_if<SetMemory>(&step)) {
     const bool inRange = memory->guest >= 2_Gi && memory->guest <= 8_Gi;
-const bool safe = memory->guest > 4_Gi ? memory->guest < facts.memoryLimit && facts.lockLimit >= 5_Gi : memory->guest > facts.guestUsed;
-RC_ASSERT(inRange && safe);
+    const bool safe = memory->guest > 4_Gi ? memory->guest < facts.memoryLimit && facts.lockLimit >= 5_Gi
+                                           : memory->guest > facts.guestUsed;
+    RC_ASSERT(inRange && safe);
   }
 }
 
