@@ -56,7 +56,8 @@ class Node:
         cluster.api.create(objects.policy("locks", locksGuestMemory="Once"))
         cluster.create_namespace("tenant")
         cluster.create_namespace(install.NAMESPACE)
-        for item in install.render(cluster, {"agent": {"enabled": True}, "resize": {"writeStatus": True}}):
+        values = {"agent": {"enabled": True}, "resize": {"enabled": True, "writeStatus": True}}
+        for item in install.render(cluster, values):
             if item["metadata"]["name"] == "vmfit-agent":
                 cluster.api.apply(item)
         self.instances: list[Any] = []
