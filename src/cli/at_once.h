@@ -21,9 +21,9 @@ inline void requestAtOnce(std::string_view doing, std::size_t count, std::size_t
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
       for (std::size_t i = next++; i < count; i = next++) {
-request(i);
-showProgress(doing, ++done, count);
-}
+        request(i);
+        showProgress(doing, ++done, count);
+      }
     });
   }
 }

@@ -14,26 +14,27 @@ class Patience {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// The first answer gets three timeouts: all requests connect at once, and hold each other up.
-  Patience(Clock::duration timeout, Clock::time_point now)
-      : timeout_(timeout), busyUntil_(now + 3 * timeout) {}
+  Patience(Clock::duration timeout, Clock::time_point now) : timeout_(timeout), lastAnswer_(now) {}
 
   /// The token is stopped when this request is given up.
   std::stop_token begin(std::size_t request, Clock::time_point now) {
     const std::scoped_lock lock(mutex_);
-    return open_.try_emplace(request, Open{now}).first->second.stop.get_token();
+    return begun_.try_emplace(request, Open{now}).first->second.stop.get_token();
   }
 
   void noteAnswer(Clock::time_point now) {
     const std::scoped_lock lock(mutex_);
-    busyUntil_ = now + timeout_ / 3;
+    lastAnswer_ = now;
+    ++answers_;
   }
 
-  /// Gives up each request that is older than the timeout, unless any was answered in the last third of one.
+  /// Gives up each request that is older than the timeout, once answers have stopped.
   void giveUpOnLate(Clock::time_point now) {
     const std::scoped_lock lock(mutex_);
-    if (now < busyUntil_) return;
-    for (auto& [request, open] : open_) {
+    // Requests that all connect at once hold each other up, so a lull means little while most are open.
+    const Clock::duration lull = 2 * answers_ >= begun_.size() ? timeout_ / 3 : 3 * timeout_;
+    if (now - lastAnswer_ < lull) return;
+    for (auto& [request, open] : begun_) {
       if (now - open.began >= timeout_) open.stop.request_stop();
     }
   }
@@ -46,8 +47,9 @@ class Patience {
 
   const Clock::duration timeout_;
   std::mutex mutex_;
-  Clock::time_point busyUntil_;
-  std::map<std::size_t, Open> open_;
+  Clock::time_point lastAnswer_;
+  std::size_t answers_ = 0;
+  std::map<std::size_t, Open> begun_;
 };
 
 }  // namespace vmfit::cli

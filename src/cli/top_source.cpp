@@ -147,9 +147,11 @@ Result<void> TopSource::narrow(fleet::Survey& survey) const {
   });
 
   // Once every VM that was named has its readings, the silence of other nodes is beside the point.
-  const bool allFound = grouping_ == Grouping::Vm && !names_.empty() && !ns_.empty() && missingFrom(survey).empty() &&
+  const bool allFound = grouping_ == Grouping::Vm && !names_.empty() && !ns_.empty() &&
+                        missingFrom(survey).empty() &&
                         std::ranges::none_of(survey.vms, [](const fleet::Vm& vm) { return vm.pod.empty(); });
-  if (allFound) std::erase_if(survey.agents, [](const fleet::Agent& agent) { return !agent.problem.empty(); });
+  if (allFound)
+    std::erase_if(survey.agents, [](const fleet::Agent& agent) { return !agent.problem.empty(); });
   return {};
 }
 

@@ -94,8 +94,8 @@ Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask
     history.observedSeconds = std::min(history.observedSeconds, scope.seconds);
   }
   for (const Series& up : answers->back()) {
-    survey.agents.push_back({std::string(up.label("node")), std::string(up.label("pod")),
-                             problemOfAgent(up.value)});
+    survey.agents.push_back(
+        {std::string(up.label("node")), std::string(up.label("pod")), problemOfAgent(up.value)});
   }
   return survey;
 }

@@ -11,7 +11,8 @@ namespace {
 /// Prometheus may remember less than it was asked for.
 std::int64_t longestObserved(const fleet::Survey& survey) {
   std::int64_t longest = 0;
-  for (const fleet::Vm& vm : survey.vms) longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
+  for (const fleet::Vm& vm : survey.vms)
+    longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
   return longest;
 }
 

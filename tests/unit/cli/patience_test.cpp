@@ -23,5 +23,19 @@ TEST(PatienceTest, GivesUpOnlyOnceARequestIsLateAndAnswersHaveStopped) {
   EXPECT_FALSE(later.stop_requested());
 }
 
+TEST(PatienceTest, SitsOutALongerLullWhileMostAreUnanswered) {
+  const Patience::Clock::time_point start(1h);
+  Patience patience(3s, start);
+  const std::stop_token token = patience.begin(0, start);
+  patience.begin(1, start);
+  patience.begin(2, start);
+  patience.noteAnswer(start + 1s);
+
+  patience.giveUpOnLate(start + 9999ms);
+  EXPECT_FALSE(token.stop_requested());
+  patience.giveUpOnLate(start + 10s);
+  EXPECT_TRUE(token.stop_requested());
+}
+
 }  // namespace
 }  // namespace vmfit::cli
