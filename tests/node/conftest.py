@@ -28,7 +28,8 @@ def cluster(tmp_path_factory):
 @pytest.fixture(scope="session")
 def kubevirt(cluster):
     stand_in = StandInKubeVirt(cluster)
-    stand_in.configure(gates=["ReservedOverheadMemlock"], network={"binding": {"simulated": {}}})
+    stand_in.configure(gates=["ReservedOverheadMemlock"], update_methods=["LiveMigrate"],
+                       network={"binding": {"simulated": {}}})
     return stand_in
 
 
@@ -71,16 +72,17 @@ class Deployment:
         self._cluster, self._node = cluster, node
         self._wanted = self._installation = self._agent = None
 
-    def ensure(self, running=True, **values):
+    def ensure(self, running=True, resize=None, **values):
         """Returns the agent. By default a gate waits for it as long as the chart allows."""
-        values = {"enabled": True, "gateSeconds": 200, "sampleSeconds": SAMPLE_SECONDS, **values}
+        values = {"image": IMAGE, "resize": resize or {},
+                  "agent": {"enabled": True, "gateSeconds": 200, "sampleSeconds": SAMPLE_SECONDS, **values}}
         if self._wanted != (running, values):
             if self._agent:
                 self._agent.delete()
             if self._installation:
                 self._installation.remove()
             self._wanted = self._agent = None
-            self._installation = Installation(self._cluster, {"image": IMAGE, "agent": values}).start()
+            self._installation = Installation(self._cluster, values).start()
             self._agent = Agent(self._node, self._installation) if running else None
             self._wanted = (running, values)
         return self._agent

@@ -72,17 +72,17 @@ class Node:
         return any((each["type"], each["status"]) == ("Ready", "True")
                    for each in node.get("status", {}).get("conditions", []))
 
+    def create(self, pod, api=None):
+        """Binds it too, since there is no scheduler."""
+        return (api or self.api).create({**pod, "spec": {**pod["spec"], "nodeName": NAME}})
+
     def logs(self):
         return self.run("tail -n 40 /var/log/kubelet.log /var/log/pods/*/*/*.log || true")
 
 
 class Pod:
-    """Bound to the node by the test, since there is no scheduler."""
-
-    def __init__(self, node, manifest, api=None):
-        self.node = node
-        manifest["spec"]["nodeName"] = NAME
-        self.created = (api or node.api).create(manifest)
+    def __init__(self, node, created):
+        self.node, self.created = node, created
         self.namespace, self.name, self.uid = (self.created["metadata"][key]
                                                for key in ("namespace", "name", "uid"))
         self.cgroup = f"/sys/fs/cgroup/kubepods/{self.created['status']['qosClass'].lower()}/pod{self.uid}"
@@ -100,10 +100,12 @@ class Pod:
         found = self.node.api.list("Event", self.namespace, fieldSelector=f"involvedObject.uid={self.uid}")
         return [(each["type"], each["reason"], each["message"]) for each in found]
 
+    def cgroup_of(self, container):
+        return f"{self.cgroup}/{self.status(container)['containerID'].partition('//')[2]}"
+
     def pid(self, container, name):
-        identity = self.status(container)["containerID"].partition("//")[2]
         return int(self.node.run(f"""
-            for pid in $(cat {self.cgroup}/{identity}/cgroup.procs); do
+            for pid in $(cat {self.cgroup_of(container)}/cgroup.procs); do
               if grep -q ^{name} /proc/$pid/comm; then echo $pid; break; fi
             done"""))
 
@@ -122,9 +124,10 @@ class Agent(Pod):
     """The pod that the chart's DaemonSet would get on this node."""
 
     def __init__(self, node, installation):
+        self.installation = installation
         template = installation.manifest("DaemonSet", "vmfit-agent")["spec"]["template"]
-        super().__init__(node, resource("v1", "Pod", "vmfit-agent", NAMESPACE, template["metadata"]["labels"],
-                                        spec=template["spec"]))
+        super().__init__(node, node.create(resource("v1", "Pod", "vmfit-agent", NAMESPACE, template["metadata"]["labels"],
+                                                    spec=template["spec"])))
         eventually(lambda: self.status("agent").get("ready"), PATIENCE)
 
     def kill(self):

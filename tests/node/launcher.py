@@ -33,7 +33,7 @@ def launcher_manifest(instance):
                "XDG_CACHE_HOME": mounts["cache"]}
     compute = spec["containers"][0]
     del compute["resources"]["requests"]["ephemeral-storage"]  # this kubelet does not account for it
-    compute["resources"]["limits"] = {"memory": compute["resources"]["requests"]["memory"]}
+    compute["resources"]["limits"].setdefault("memory", compute["resources"]["requests"]["memory"])
     compute.update(
         image=IMAGE, command=["sh", "-c", (HERE / "stand_in_launcher.sh").read_text()],
         env=[{"name": name, "value": value} for name, value in folders.items()],
@@ -47,7 +47,19 @@ def launcher_manifest(instance):
     return manifest
 
 
-class Launcher(Pod):
+class LauncherPod(Pod):
+    def shell(self, script):
+        """Runs it in `compute`, and returns its output and errors."""
+        # The whole path is too long for a socket's address.
+        return self.node.run(f"cd /var/lib/kubelet/pods/{self.uid}/volumes/*empty-dir/sockets; "
+                             "until [ -S shell-sock ]; do sleep 1; done; "
+                             f"socat -t {PATIENCE} - UNIX-CONNECT:shell-sock", stdin=script + "\n")
+
+    def virsh(self, command, xml=""):
+        return self.shell(f"virsh -c qemu:///session {command} <<'END'\n{xml}\nEND")
+
+
+class Launcher(LauncherPod):
     """Creates a VMI and its pod, both through vmfit's webhook. A migration's `target` has a VMI that runs
     on another node."""
 
@@ -60,7 +72,7 @@ class Launcher(Pod):
             self._label("elsewhere", node.api)
             manifest["metadata"]["labels"]["kubevirt.io/migrationJobUID"] = "1"
             status = {"phase": "Running", "nodeName": "elsewhere"}
-        super().__init__(node, manifest, kubevirt.controller)
+        super().__init__(node, node.create(manifest, kubevirt.controller))
         status.update(activePods={self.uid: NAME}, memory={"guestAtBoot": str(GUEST)})
         node.api.patch(self.instance, {"status": status})
 
@@ -77,16 +89,6 @@ class Launcher(Pod):
 
         eventually(ready, PATIENCE)
         self._label(NAME, self.node.api)
-
-    def shell(self, script):
-        """Runs it in `compute`, and returns its output and errors."""
-        # The whole path is too long for a socket's address.
-        return self.node.run(f"cd /var/lib/kubelet/pods/{self.uid}/volumes/*empty-dir/sockets; "
-                             "until [ -S launcher-sock ]; do sleep 1; done; "
-                             f"socat -t {PATIENCE} - UNIX-CONNECT:launcher-sock", stdin=script + "\n")
-
-    def virsh(self, command, xml=""):
-        return self.shell(f"virsh -c qemu:///session {command} <<'END'\n{xml}\nEND")
 
     def start_domain(self, touched=False):
         """One attempt, as soon as KubeVirt would make it. Returns what virsh says."""

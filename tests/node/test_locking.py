@@ -18,13 +18,23 @@ def gate_timed_out(launcher):
                for kind, _, message in launcher.events())
 
 
-def test_without_the_agent_the_gate_opens_with_an_event_and_libvirt_refuses(deploy, launch):
+def check_that_the_gate_fits(node, launcher):
+    """Its peak includes the runtime's start of it and of its probe."""
+    text = node.run(f"cd {launcher.cgroup_of('vmfit-gate')}; echo peak $(cat memory.peak); echo limit $(cat memory.max); "
+                    "cat memory.stat memory.events cpu.stat")
+    figures = {name: int(value) for name, value in map(str.split, text.splitlines())}
+    print("the gate:", {name: figures[name] for name in ("peak", "limit", "anon", "kernel", "file", "usage_usec")})
+    assert figures["oom_kill"] == 0 and figures["peak"] < figures["limit"]
+
+
+def test_without_the_agent_the_gate_opens_with_an_event_and_libvirt_refuses(node, deploy, launch):
     deploy(running=False, gateSeconds=5)
     launcher = launch()
     said = launcher.start_domain()
 
     assert re.search(rf"cannot limit locked memory of process \d+ to {NEED}: Operation not permitted", said)
     eventually(lambda: gate_timed_out(launcher))
+    check_that_the_gate_fits(node, launcher)
 
 
 def test_with_the_agent_it_starts_and_pins_its_ram_and_is_charged_for_one_guest(node, deploy, launch):
@@ -39,6 +49,7 @@ def test_with_the_agent_it_starts_and_pins_its_ram_and_is_charged_for_one_guest(
     eventually(lambda: agent.readings(launcher).get("locked_bytes", 0) >= GUEST, PATIENCE)
     launcher.virsh("suspend guest")
 
+    check_that_the_gate_fits(node, launcher)
     kubevirt_overhead, policy = 268 * MIB, 32 * MIB
     request = amount(resources_of(launcher.now(), "compute")["requests"]["memory"])
     assert request == GUEST + kubevirt_overhead + policy
@@ -67,7 +78,7 @@ def test_look_alikes_get_nothing(node, kubevirt, deploy, launch, pods):
     for key in ("labels", "annotations", "ownerReferences"):
         copy["metadata"][key] = launcher.created["metadata"][key]
     assert "only virt-controller" in node.api.refusal(copy)
-    pods.append(impostor := Pod(node, copy, kubevirt.controller))  # as if the webhook had failed open
+    pods.append(impostor := Pod(node, node.create(copy, kubevirt.controller)))  # as if the webhook had failed open
     impostor.wait_until_running("compute")
 
     assert STARTED in launcher.start_domain()

@@ -7,6 +7,7 @@ import os
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -46,7 +47,7 @@ class Machine:
             assert self.qemu.poll() is None, "QEMU did not start"
             time.sleep(0.1)
         self.socket.settimeout(300)
-        self.replies = self.socket.makefile()
+        self.replies, self._calling = self.socket.makefile(), threading.Lock()
 
     def __enter__(self):
         return self
@@ -56,8 +57,9 @@ class Machine:
         self.qemu.wait()
 
     def call(self, command, **arguments):
-        self.socket.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
-        line = self.replies.readline()
+        with self._calling:
+            self.socket.sendall(json.dumps({"execute": command, "arguments": arguments}).encode())
+            line = self.replies.readline()
         assert line, f"the machine has stopped:\n{self.console.read_text()}"
         reply = json.loads(line)
         assert "return" in reply, reply
