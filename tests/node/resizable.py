@@ -43,7 +43,8 @@ class ResizableLauncher(LauncherPod):
     def cgroups(self):
         """Under the same keys as the witness's."""
         folders = {"compute": self.cgroup_of("compute"), "pod": self.cgroup}
-        files = {f"{name}/{file}": f"{folder}/{file}" for name, folder in folders.items() for file in ("memory.max", "cpu.weight")}
+        files = {f"{name}/{file}": f"{folder}/{file}"
+                 for name, folder in folders.items() for file in ("memory.max", "cpu.weight")}
         return dict(zip(files, map(int, self.node.run("cat " + " ".join(files.values())).split())))
 
     def witnessed(self):
