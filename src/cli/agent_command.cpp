@@ -3,7 +3,7 @@
 #include "agent/agent.h"
 #include "agent/gate.h"
 #include "cli/command.h"
-#include "cli/output.h"
+#include "cli/daemon.h"
 #include "serve/log.h"
 #include "serve/termination.h"
 
@@ -41,11 +41,6 @@ Result<void> runGate(const GateFlags& flags) {
   return agent::runGate({.timeLimit = *timeLimit}, [&] { return termination.waitFor({}); });
 }
 
-int statusOf(const Result<void>& result) {
-  if (!result) printError(result.error().message);
-  return result ? Fine : Failed;
-}
-
 }  // namespace
 
 Command agentCommand() {
@@ -64,11 +59,7 @@ Command agentCommand() {
                  "Plug memory and vCPUs as vmfit's controller orders"},
                 {"--sample-interval", &flags->sampleInterval, "Between measurements (60s); 0 for none",
                  "TIME"},
-                {"--log-level",
-                 &flags->logLevel,
-                 "debug, info, warning or error",
-                 "LEVEL",
-                 {serve::kLevelNames.begin(), serve::kLevelNames.end()}}},
+                logLevelFlag(flags->logLevel)},
       .run = [flags] { return statusOf(runAgent(*flags)); }};
   for (Flag& flag : connectionFlags(flags->connection)) command.flags.push_back(std::move(flag));
   return command;

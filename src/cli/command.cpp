@@ -12,9 +12,9 @@ namespace {
 
 std::vector<Command> allCommands() {
   return {
-      explainCommand(),      checkCommand(), fitCommand(),     diffCommand(),
-      topCommand(),          whyCommand(),   webhookCommand(), controllerCommand(),
-      releaseHoldsCommand(), agentCommand(), gateCommand(),
+      explainCommand(),    checkCommand(),        fitCommand(),   diffCommand(),
+      resizeCommand(),     topCommand(),          whyCommand(),   webhookCommand(),
+      controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
   };
 }
 

@@ -47,6 +47,7 @@ Command explainCommand();
 Command checkCommand();
 Command fitCommand();
 Command diffCommand();
+Command resizeCommand();
 Command topCommand();
 Command whyCommand();
 Command webhookCommand();

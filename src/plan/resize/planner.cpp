@@ -22,16 +22,15 @@ const model::Launcher* onlyPodOf(const Observed& observed) {
 /// The order goes first, so that the agent has stopped by the time KubeVirt takes over.
 ResizeStep standBack(const Observed& observed, std::optional<model::Record> underway) {
   const model::Instance& vmi = observed.vmi;
-  if (underway && underway->resize.phase != Stage::Paused) {
-    if (!vmi.running) {
-      underway->resize.reason = "Stopped";
-      underway->resize.message = "the VM has stopped, and starts with the new size";
-      return enterPhase(std::move(*underway), Stage::NeedsRestart, observed.now);
-    }
-    return enterPhase(std::move(*underway), Stage::Paused, observed.now);
+  if (underway && !vmi.running) {
+    underway->resize.reason = "Stopped";
+    underway->resize.message = "the VM has stopped";
+    return enterPhase(std::move(*underway), Stage::NeedsRestart, observed.now);
   }
+  if (underway && underway->resize.phase != Stage::Paused)
+    return enterPhase(std::move(*underway), Stage::Paused, observed.now);
   if (isOurs(vmi.hold)) return ReleaseHold{};
-  return Wait{.busy = underway.has_value() && vmi.running};
+  return Wait{.busy = underway.has_value()};
 }
 
 bool hasArrived(const model::Instance& vmi, const model::Resize& resize) {

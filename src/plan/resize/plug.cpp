@@ -9,8 +9,6 @@ using State = model::OrderResult::State;
 
 /// virtio-mem's block.
 constexpr Bytes kBlock = 2_Mi;
-/// A guest may keep a few blocks that it cannot move out of.
-constexpr Bytes kMostKeptBack = 64_Mi;
 
 struct Objection {
   State state;

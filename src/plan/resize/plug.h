@@ -10,6 +10,9 @@
 // The agent's part of a resize: an order and what is true on the node, to the next thing to do.
 namespace vmfit::plan {
 
+/// A guest may keep a few blocks that it cannot move out of.
+inline constexpr Bytes kMostKeptBack = 64_Mi;
+
 /// A live domain, as its launcher describes it.
 struct Domain {
   std::string instanceUid;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "model/running.h"
-#include "sizing/environment.h"
+#include "plan/resize/obstacle.h"
+#include "plan/resize/planner.h"
 
 // What `compute` must have for a size. CPU and memory only. These throw Overflow.
 namespace vmfit::plan {
@@ -9,9 +9,6 @@ namespace vmfit::plan {
 /// What a launcher that was made now, for this VMI at this size, would have.
 model::Resources computeAt(const model::Instance& vmi, const model::VmSize& size,
                            const sizing::Environment& env);
-
-/// What `has` exceeds `predicted` by.
-model::Resources surplusOver(const model::Resources& has, const model::Resources& predicted);
 
 /// `predicted` and the surplus, for the requests and limits that `present` has: none can be added or removed.
 model::Resources withSurplus(const model::Resources& predicted, const model::Resources& surplus,
@@ -22,5 +19,23 @@ model::Resources atLeast(const model::Resources& resources, const model::Resourc
 
 /// The pod with these in its `compute`.
 model::PodSpec withCompute(model::PodSpec pod, const model::Resources& compute);
+
+/// A spec that the kubelet has turned down is not what the pod has.
+const model::Resources& settledResources(const model::Launcher& pod);
+
+/// The size that the VM has in this pod, as far as is recorded.
+model::VmSize presentSize(const Observed& observed, const model::Launcher& pod);
+
+/// As the record has it, or as it is to be recorded before the pod's first resize.
+model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& pod,
+                               const sizing::Environment& env);
+
+/// What the pod is to have once the VM has gone from one size to the other.
+model::Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
+                                const model::RecordedPod& recorded, const model::VmSize& from,
+                                const model::VmSize& to, const sizing::Environment& env);
+
+/// What keeps this pod from being given that.
+std::optional<Cause> podObstacle(const model::Launcher& pod, const model::Resources& compute);
 
 }  // namespace vmfit::plan

@@ -3,7 +3,6 @@
 #include "plan/resize/pod_size.h"
 #include "plan/resize/situation.h"
 #include "plan/resize/wish.h"
-#include "sizing/kubernetes/pod_totals.h"
 
 namespace vmfit::plan {
 namespace {
@@ -24,17 +23,6 @@ bool isAboutThisPod(const Record* record, const Situation& at) {
 
 std::string requestOf(const Situation& at) { return at.observed.machine ? at.observed.machine->request : ""; }
 
-/// A spec that the kubelet has turned down is not what the pod has.
-const model::Resources& settledResources(const model::Launcher& pod) {
-  return pod.isTurnedDown() && pod.inForce ? *pod.inForce : pod.compute;
-}
-
-VmSize presentSize(const Situation& at) {
-  const Record* record = recordOf(at);
-  return {at.vmi.guestRequested, at.vmi.socketsPlugged,
-          isAboutThisPod(record, at) ? record->pod.overheadGrowth : at.pod.growthAtCreation};
-}
-
 VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
   VmSize size = sizeWith(at.vmi, guest, at.env);
   if (!inPlaceFor(at.vmi.ns, at.env).shrink)
@@ -44,43 +32,23 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
 
 Record newAttempt(const Situation& at, const VmSize& from, const VmSize& to) {
   const Record* earlier = recordOf(at);
-  const model::Resources& before = settledResources(at.pod);
   Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
   record.instanceUid = at.vmi.uid;
-  if (!isAboutThisPod(earlier, at)) {
-    record.pod = {at.pod.name, at.pod.uid, surplusOver(before, computeAt(at.vmi, from, at.env)),
-                  from.overheadGrowth};
-  }
-  model::Resources after = withSurplus(computeAt(at.vmi, to, at.env), record.pod.surplus, before);
-  // Only memory ever comes down, and only when that was asked for.
-  model::Resources floor = before;
-  if (to.guest < from.guest || to.overheadGrowth < from.overheadGrowth) {
-    floor.requests.erase(model::kMemory);
-    floor.limits.erase(model::kMemory);
-  }
+  record.pod = recordedPod(at.observed, at.pod, at.env);
   record.resize = {.from = from,
                    .asked = to,
                    .to = to,
                    .request = requestOf(at),
-                   .podBefore = before,
-                   .podAfter = atLeast(after, floor),
+                   .podBefore = settledResources(at.pod),
+                   .podAfter = resourcesAfter(at.vmi, at.pod, record.pod, from, to, at.env),
                    .guestInDoubt = earlier && earlier->resize.guestInDoubt};
   return record;
-}
-
-std::optional<Cause> podObstacle(const model::Launcher& pod, const model::Resize& resize) {
-  if (resize.podAfter == resize.podBefore) return std::nullopt;
-  if (!pod.inForce) return Cause{"PodResizeUnsupported", "the kubelet does not resize pods"};
-  const sizing::QosClass is = sizing::qosClassOf(pod.spec);
-  const sizing::QosClass wouldBe = sizing::qosClassOf(withCompute(pod.spec, resize.podAfter));
-  if (is == wouldBe) return std::nullopt;
-  return Cause{"QosChange", fmt::format("its pod would change from {} to {}", nameOf(is), nameOf(wouldBe))};
 }
 
 WriteRecord begin(const Situation& at, const VmSize& from, const VmSize& to) {
   Record record = newAttempt(at, from, to);
   std::optional<Cause> obstacle = inPlaceObstacle(at.vmi, from, to, at.env);
-  if (!obstacle) obstacle = podObstacle(at.pod, record.resize);
+  if (!obstacle) obstacle = podObstacle(at.pod, record.resize.podAfter);
   if (!obstacle && at.isKubeVirts())
     obstacle = Cause{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
   if (obstacle) return giveUp(at, std::move(record), std::move(*obstacle));
@@ -107,7 +75,7 @@ std::optional<WriteRecord> noteHandOver(const Situation& at, const VmSize& from)
 std::optional<WriteRecord> beginIfDue(const Situation& at) {
   const model::Instance& vmi = at.vmi;
   const Record* record = recordOf(at);
-  const VmSize from = presentSize(at);
+  const VmSize from = presentSize(at.observed, at.pod);
   if (at.isKubeVirts()) return noteHandOver(at, from);
 
   VmSize to = wantedSize(at, vmi.guest(), from);

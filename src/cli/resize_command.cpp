@@ -1,0 +1,216 @@
+#include <algorithm>
+#include <charconv>
+
+#include "cli/daemon.h"
+#include "cli/output.h"
+#include "cli/resize_follower.h"
+#include "cli/scene.h"
+#include "kube/encoding.h"
+#include "model/unit_slip.h"
+#include "report/resize_report.h"
+
+namespace vmfit::cli {
+namespace {
+
+using Route = plan::Forecast::Route;
+
+struct ResizeFlags {
+  SceneFlags scene;
+  std::string memory;
+  std::string sockets;
+  std::string instancetype;
+  std::string overhead;
+  std::string output = "text";
+  std::string timeout;
+  bool dryRun = false;
+  bool inPlaceOnly = false;
+  bool allowRestart = false;
+  bool noWait = false;
+};
+
+Result<std::optional<Bytes>> readSizeFlag(std::string_view flag, const std::string& text) {
+  if (text.empty()) return std::nullopt;
+  const auto size = Quantity::parse(text);
+  if (!size) return fail("{}: {}", flag, size.error().message);
+  if (size->isNegative()) return fail("{} must not be negative", flag);
+  // A pod's memory has no block size, so 500M of overhead is as good as 500Mi.
+  if (const auto meant = model::likelyMeantMemory(text, *size);
+      meant && (flag == "--memory" || size->bytes() < 1_Mi))
+    return fail("{}: {} is {} bytes; did you mean {}?", flag, text, size->value(), *meant);
+  return size->bytes();
+}
+
+Result<plan::ResizeRequest> requestOf(const ResizeFlags& flags) {
+  const auto memory = readSizeFlag("--memory", flags.memory);
+  const auto overhead = readSizeFlag("--overhead", flags.overhead);
+  if (!memory || !overhead) return fail(memory ? overhead.error() : memory.error());
+  plan::ResizeRequest request{.memory = *memory, .overhead = *overhead};
+  if (!flags.instancetype.empty()) request.instancetype = flags.instancetype;
+  if (const std::string_view text = flags.sockets; !text.empty()) {
+    std::uint16_t sockets = 0;
+    if (std::from_chars(text.begin(), text.end(), sockets).ptr != text.end() || sockets == 0)
+      return fail("--sockets takes a whole number from 1 to 65535");
+    request.sockets = sockets;
+  }
+  if (!request.memory && !request.overhead && !request.instancetype && !request.sockets)
+    return fail("say what to change: --memory, --sockets, --instancetype or --overhead");
+  if (!flags.dryRun && !flags.scene.files.empty())
+    return fail("-f needs --dry-run: vmfit does not edit files");
+  if (!flags.dryRun && flags.output != "text") return fail("-o {} needs --dry-run", flags.output);
+  if (flags.scene.files.empty() && flags.scene.names.empty()) return fail("name a VM, as in vm/db");
+  return request;
+}
+
+Result<const model::Workload*> theOneVm(const Scene& scene) {
+  std::vector<const model::Workload*> vms = scene.workloads;
+  std::erase_if(vms, [](const model::Workload* each) {
+    return each->meta.ref.kind != "VirtualMachine" && each->meta.ref.kind != "VirtualMachineInstance";
+  });
+  if (vms.size() != 1)
+    return fail("resize takes one VM, and there are {}; name one, as in vm/db", vms.size());
+  if (vms.front()->ownerKind == "VirtualMachine")
+    return fail("resize its VirtualMachine: vm/{}", vms.front()->ownerName);
+  return vms.front();
+}
+
+/// Owners of VMs may not read the webhook's configuration, and files seldom hold it.
+void assumeController(sizing::Environment& env, bool fromCluster) {
+  const bool hidden = std::ranges::any_of(env.unseen, [](const std::string& each) {
+    return each.find(kube::kMutatingWebhooks.plural) != std::string::npos;
+  });
+  if (env.context->installation() || (fromCluster && !hidden)) return;
+  env.vmfit = model::Installation{.agent = true, .inPlace = {.overhead = true, .guest = true}};
+  std::erase_if(env.assumptions, [](const std::string& each) { return each.starts_with("vmfit's webhook"); });
+  env.assumptions.emplace_back(
+      "vmfit is installed with resize.writeStatus, and without shrink and vfioMemory");
+}
+
+/// Why the flags do not let this go ahead.
+Result<void> permits(const ResizeFlags& flags, const plan::Forecast& forecast) {
+  const bool restarts = forecast.route == Route::Restart && forecast.cause.reason != "Stopped";
+  if (forecast.route == Route::Never) return fail("Nothing was changed.");
+  if (flags.inPlaceOnly && (restarts || forecast.route == Route::Migration))
+    return fail("Nothing was changed, because of --in-place-only.");
+  if (restarts && !flags.allowRestart)
+    return fail("Nothing was changed. --allow-restart edits the VM all the same.");
+  return {};
+}
+
+int carryOut(kube::Client& client, const ResizeFlags& flags, const model::Workload& workload,
+             const plan::ResizeRequest& request, const plan::Observed* running,
+             const plan::Forecast& forecast, std::chrono::seconds timeLimit) {
+  const auto start = std::chrono::steady_clock::now();
+  const report::Terminal terminal = standardOutput();
+  const auto tell = [&](std::string_view news) {
+    const std::chrono::duration<double> passed = std::chrono::steady_clock::now() - start;
+    print(terminal.paragraph(fmt::format("{:5.1f} s  ", passed.count()), news, report::Tone::Faint));
+    flushOutput();
+  };
+  // The same edit again would change nothing, and so would not be tried.
+  const bool repeats = running && running->record && running->record->resize.asked == forecast.to;
+  const std::string retry = repeats ? kube::toTimestamp(std::chrono::system_clock::now()) : "";
+  const model::Vm& vm = *workload.vm();
+  const auto patched = client.patch({vm.bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines,
+                                     workload.meta.ref.ns, workload.meta.ref.name},
+                                    kube::PatchType::Merge, plan::resizePatch(vm, request, retry));
+  if (!patched) return statusOf(fail(patched.error()));
+  print("\n");
+  tell("The VM is edited.");
+  if (flags.noWait || (forecast.route != Route::InPlace && forecast.route != Route::Migration)) return Fine;
+
+  const auto machine = vm.bare ? model::Machine() : model::readWith(model::readMachine, patched->root());
+  if (!machine) return statusOf(fail(machine.error()));
+  const Result<void> done = awaitResize(client, {*running, forecast.to, machine->request, timeLimit}, tell);
+  if (!done) printError(done.error().message);
+  return done ? Fine : Found;
+}
+
+Result<int> runResize(const ResizeFlags& flags) {
+  const auto request = requestOf(flags);
+  if (!request) return fail(request.error());
+  std::chrono::seconds timeLimit = std::chrono::minutes(10);
+  if (const auto read = readDuration("--timeout", flags.timeout, std::chrono::seconds(1), timeLimit); !read)
+    return fail(read.error());
+  const std::unique_ptr<Scene> scene = loadScene(flags.scene);
+  if (!scene || !scene->input.problems.empty()) return Failed;
+  const auto workload = theOneVm(*scene);
+  if (!workload) return fail(workload.error());
+  assumeController(scene->env, flags.scene.files.empty() || flags.scene.live);
+
+  std::optional<kube::Client> client;
+  if (flags.scene.files.empty()) {
+    auto config = kube::loadConfig(flags.scene.connection);
+    if (!config) return fail(config.error());
+    client.emplace(std::move(*config));
+  }
+  const Result<std::optional<plan::Observed>> observed =
+      client ? readRunning(*client, (*workload)->meta.ref) : plan::asIfRunning(**workload, scene->env);
+  if (!observed) return fail(observed.error());
+  const plan::Observed* running = *observed ? &**observed : nullptr;
+  const auto forecast = plan::forecastResize(**workload, running, *request, scene->env);
+  if (!forecast) return fail(forecast.error());
+
+  const bool possible = forecast->route != Route::Never;
+  const report::ResizeReport report{(*workload)->meta.ref, *forecast,
+                                    possible ? plan::resizePatch(*(*workload)->vm(), *request) : "",
+                                    scene->env.assumptions};
+  if (flags.output == "patch") {
+    fmt::print(stderr, "{}", toText(report, {}));
+    if (possible) print(manifest::toYaml(manifest::parseJson(report.patch).value().root()));
+  } else {
+    print(flags.output == "json" ? toJson(report) : toText(report, standardOutput()));
+  }
+  if (!flushOutput()) return Failed;
+  if (const Result<void> permitted = permits(flags, *forecast); !permitted) {
+    if (!flags.dryRun) printNote(permitted.error().message);
+    return Found;
+  }
+  return flags.dryRun ? Fine : carryOut(*client, flags, **workload, *request, running, *forecast, timeLimit);
+}
+
+}  // namespace
+
+Command resizeCommand() {
+  const auto flags = std::make_shared<ResizeFlags>();
+  const std::string size = "Size";
+  Command command{
+      .name = "resize",
+      .summary = "Change a running VM, or say what a change would take",
+      .footer =
+          "Examples:\n"
+          "  vmfit resize vm/db --memory 16Gi --sockets 8\n"
+          "  vmfit resize vm/db --overhead 512Mi\n"
+          "  vmfit resize -f db.yaml --memory 16Gi --dry-run -o patch\n\n"
+          "Exit status: 0 once the guest has the size, 1 if it is refused or fails, 2 for\nbad usage or "
+          "input.",
+      .flags = {{"--memory", &flags->memory, "The guest's memory", "QUANTITY", {}, size},
+                {"--sockets", &flags->sockets, "Its CPU sockets", "N", {}, size},
+                {"--instancetype", &flags->instancetype, "For a VM that has one", "NAME", {}, size},
+                {"--overhead",
+                 &flags->overhead,
+                 "Memory for the pod alone; 0 takes it away",
+                 "QUANTITY",
+                 {},
+                 size},
+                {"--dry-run", &flags->dryRun, "Only say what would happen"},
+                {"-o,--output",
+                 &flags->output,
+                 "With --dry-run: text, json or patch",
+                 "FORMAT",
+                 {"text", "json", "patch"}},
+                {"--in-place-only", &flags->inPlaceOnly, "Refuse if it is known to take a migration"},
+                {"--allow-restart", &flags->allowRestart, "Edit the VM even if it takes a restart"},
+                {"--no-wait", &flags->noWait, "Return once the VM is edited"},
+                {"--timeout", &flags->timeout, "How long to wait (default 10m)", "TIME"}},
+      .run = [flags] {
+        const Result<int> status = runResize(*flags);
+        return status ? *status : statusOf(fail(status.error()));
+      }};
+  for (Flag& flag : flags->scene.describe()) {
+    const bool applies = flag.names != "-A,--all-namespaces" && flag.names != "--kata-config";
+    if (applies) command.flags.push_back(std::move(flag));
+  }
+  return command;
+}
+
+}  // namespace vmfit::cli

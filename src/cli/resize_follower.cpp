@@ -1,0 +1,100 @@
+#include "cli/resize_follower.h"
+
+#include <thread>
+
+#include "plan/resize/plug.h"
+
+namespace vmfit::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using ResizePhase = model::Resize::Phase;
+
+struct ResizeState {
+  model::Instance vmi;
+  Bytes guestCurrent;
+  std::optional<model::Record> record;
+};
+
+kube::Reply<ResizeState> readResizeState(kube::Client& client, const model::Instance& known) {
+  const auto vmi = client.get({kube::kVirtualMachineInstances, known.ns, known.name});
+  if (!vmi) return tl::unexpected(vmi.error());
+  model::Reading reading{vmi->root()};
+  const model::Field object(reading);
+  ResizeState state{model::readInstance(object),
+                    object["status"]["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes()};
+  // Without the record, the VMI still tells how it ends.
+  if (const auto record = client.get({kube::kInstanceRecords, known.ns, known.name})) {
+    if (auto read = model::readWith(model::readRecord, record->root())) state.record = std::move(*read);
+  }
+  return state;
+}
+
+/// The attempt that answers this edit.
+const model::Resize* attemptIn(const ResizeState& state, const AwaitedResize& awaited) {
+  const auto& earlier = awaited.before.record;
+  if (!state.record || (earlier && earlier->version == state.record->version)) return nullptr;
+  return state.record->resize.request == awaited.request ? &state.record->resize : nullptr;
+}
+
+/// By KubeVirt's account, which is the only one after a migration.
+bool kubeVirtConfirms(const ResizeState& state, const AwaitedResize& awaited) {
+  const model::Instance& vmi = state.vmi;
+  const model::VmSize& size = awaited.size;
+  const bool moves = size.guest != awaited.before.vmi.guest();
+  return (moves || size.sockets != awaited.before.vmi.socketsPlugged) && !vmi.pending() && !vmi.migrating &&
+         vmi.guest() == size.guest && vmi.socketsPlugged == size.sockets &&
+         (!moves ||
+          (state.guestCurrent >= size.guest && state.guestCurrent <= size.guest + plan::kMostKeptBack));
+}
+
+}  // namespace
+
+Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const model::ObjectRef& vm) {
+  auto state = readResizeState(client, {.ns = vm.ns, .name = vm.name});
+  if (state ? !state->vmi.running : state.error().isNotFound()) return std::nullopt;
+  if (!state) return fail(state.error());
+  plan::Observed running{.vmi = std::move(state->vmi), .record = std::move(state->record)};
+  if (running.record && running.record->instanceUid != running.vmi.uid) running.record.reset();
+  const auto listed =
+      client.list({kube::kPods, vm.ns, "kubevirt.io=virt-launcher,kubevirt.io/created-by=" + running.vmi.uid},
+                  [&](const manifest::Node& object) {
+                    auto pod = model::readWith(model::readLauncher, object);
+                    if (pod && !pod->ended && pod->instanceUid == running.vmi.uid)
+                      running.pods.push_back(std::move(*pod));
+                  });
+  if (!listed) return fail(listed.error());
+  return running;
+}
+
+Result<void> awaitResize(kube::Client& client, const AwaitedResize& awaited,
+                         const std::function<void(std::string_view)>& tell) {
+  const auto deadline = std::chrono::steady_clock::now() + awaited.timeLimit;
+  std::string said;
+  const auto say = [&](const std::string& news) {
+    if (std::exchange(said, news) != news) tell(news);
+  };
+  for (std::chrono::milliseconds pause = 20ms;; pause = std::min(pause * 5 / 4, 1000ms)) {
+    const auto state = readResizeState(client, awaited.before.vmi);
+    if (state ? state->vmi.uid != awaited.before.vmi.uid || !state->vmi.running : state.error().isNotFound())
+      return fail("the VM has stopped; it starts with the new size");
+    const model::Resize* attempt = state ? attemptIn(*state, awaited) : nullptr;
+    if (attempt && (attempt->phase == ResizePhase::Failed || attempt->phase == ResizePhase::NeedsRestart))
+      return fail("{}", plan::describeProgress(*attempt));
+    const bool migrates = state && state->vmi.migrating;
+    if (migrates || attempt) say(migrates ? "The VM is migrating." : plan::describeProgress(*attempt));
+    if (attempt && attempt->phase == ResizePhase::Resized && attempt->to == awaited.size) return {};
+    if (state && state->vmi.node != awaited.before.vmi.node && kubeVirtConfirms(*state, awaited)) {
+      say(fmt::format("Resized by migration to {}.", state->vmi.node));
+      return {};
+    }
+    if (std::chrono::steady_clock::now() > deadline) {
+      return fail(
+          "the guest does not have the new size after {} s{}. The edit stands, and `vmfit why` may tell more",
+          awaited.timeLimit.count(), state ? "" : ": " + state.error().message);
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,91 @@
+#include "controller/fleet.h"
+
+#include <gmock/gmock.h>
+
+#include "manifest/document.h"
+
+namespace vmfit::controller {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Fleet::Kind;
+using Priority = WorkQueue::Priority;
+
+std::string nextOf(WorkQueue& queue) {
+  const std::stop_source never;
+  return queue.take(never.get_token()).value().name;
+}
+
+TEST(WorkQueue, ServesResizesBeforeASweepAndEachKeyOnce) {
+  WorkQueue queue;
+  queue.add({"n", "later"}, Priority::Resize, 1h);
+  queue.add({"n", "swept"}, Priority::Sweep);
+  queue.add({"n", "raised"}, Priority::Sweep);
+  queue.add({"n", "raised"}, Priority::Resize, 1h);
+  EXPECT_EQ(nextOf(queue), "raised");
+  EXPECT_EQ(nextOf(queue), "swept");
+  EXPECT_EQ(queue.size(), 1);
+}
+
+TEST(WorkQueue, GivesAKeyToOneWorkerAtATime) {
+  WorkQueue queue;
+  queue.add({"n", "a"});
+  EXPECT_EQ(nextOf(queue), "a");
+  queue.add({"n", "a"});
+  queue.add({"n", "b"});
+  EXPECT_EQ(nextOf(queue), "b");
+  queue.done({"n", "a"});
+  EXPECT_EQ(nextOf(queue), "a");
+}
+
+class FleetTest : public testing::Test {
+ protected:
+  /// Whether that queues anything.
+  bool put(Kind kind, std::string_view yaml) {
+    fleet_.put(kind, manifest::parseYaml(yaml).value().root());
+    if (queue_.size() == 0) return false;
+    queue_.done({"n1", nextOf(queue_)});
+    return true;
+  }
+
+  bool putInstance(std::string_view annotations, std::string_view status = "") {
+    return put(Kind::Instance, fmt::format("{{metadata: {{namespace: n1, name: vm, annotations: {{{}}}}}, "
+                                           "spec: {{domain: {{}}}}, status: {{phase: Running, {}}}}}",
+                                           annotations, status));
+  }
+
+  bool putPod(std::string_view name, std::string_view status) {
+    return put(Kind::Pod, fmt::format("{{metadata: {{namespace: n1, name: {}, ownerReferences: [{{kind: "
+                                      "VirtualMachineInstance, name: vm, controller: true}}]}}, "
+                                      "spec: {{containers: [{{name: compute}}]}}, status: {{{}}}}}",
+                                      name, status));
+  }
+
+  WorkQueue queue_;
+  Fleet fleet_{queue_, {.overhead = true, .guest = true}};
+};
+
+TEST_F(FleetTest, QueuesNothingForAVmAtRest) {
+  EXPECT_FALSE(putInstance(""));
+  EXPECT_FALSE(putPod("a", "phase: Running"));
+  EXPECT_FALSE(putInstance("", "nodeName: other"));
+}
+
+TEST_F(FleetTest, QueuesAHeldVmOnlyForChangesThatMatter) {
+  EXPECT_TRUE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit"));
+  EXPECT_EQ(fleet_.totals().held, 1);
+  EXPECT_FALSE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit", "guestOSInfo: {id: x}"));
+}
+
+TEST_F(FleetTest, ForgetsPodsThatEndOrAreMissingFromANewList) {
+  for (const char* name : {"a", "b", "c"}) putPod(name, "phase: Running");
+  putPod("a", "phase: Succeeded");
+  fleet_.startList(Kind::Pod);
+  putPod("c", "phase: Running");
+  EXPECT_THAT(fleet_.podsOf({"n1", "vm"}), testing::ElementsAre("b", "c"));
+  fleet_.finishList(Kind::Pod);
+  EXPECT_THAT(fleet_.podsOf({"n1", "vm"}), testing::ElementsAre("c"));
+}
+
+}  // namespace
+}  // namespace vmfit::controller
