@@ -10,6 +10,7 @@ from cluster.harness import ControlPlane, Installation, kubevirt_for
 from cluster.harness.install import definitions
 from cluster.harness.measured import MeasuredFleet
 from cluster.harness.pod_network import PodNetwork
+from cluster.harness.stage import Stage
 
 _serial = itertools.count(1)
 
@@ -79,3 +80,17 @@ def measured(cluster, kubevirt):
         pytest.skip("these VMs get their launchers from the test, and virt-controller would add its own")
     with contextlib.ExitStack() as stack:
         yield lambda installation: stack.enter_context(MeasuredFleet(cluster, installation.manifests, kubevirt.controller))
+
+
+@pytest.fixture(scope="module")
+def shared_stage(cluster, shared_kubevirt):
+    with Stage(cluster, shared_kubevirt) as running:
+        yield running
+
+
+@pytest.fixture
+def stage(shared_stage):
+    """For resizes. Call `install`, then `run`."""
+    shared_stage.configure()
+    yield shared_stage
+    shared_stage.clear()

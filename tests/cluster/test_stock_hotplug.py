@@ -1,15 +1,16 @@
 """KubeVirt without vmfit. These hold for the stand-ins and for the real programs, and so keep the two alike."""
 
+import json
+
 import pytest
 
 from cluster.harness import ApiError, Nodes, eventually
 from cluster.harness.launcher_pod import launcher_of
-from cluster.harness.objects import (GPUS_PERMITTED, WITH_GPU, amount, instancetype, quota, resources_of, vm,
-                                     vm_of_instancetype)
+from cluster.harness.objects import (DEDICATED, GPUS_PERMITTED, GUARANTEED, HUGEPAGES, WITH_GPU, amount, instancetype,
+                                     resources_of, vm, vm_of_instancetype)
 from cluster.harness.virt_controller import HOLD
 
 GIB = 1 << 30
-GUARANTEED = {"resources": dict.fromkeys(["requests", "limits"], {"cpu": "2", "memory": "2Gi"})}
 
 
 @pytest.fixture(scope="module")
@@ -29,15 +30,13 @@ def run(nodes, kubevirt):
 
 @pytest.mark.parametrize("domain, limited", [
     (GUARANTEED, []), (WITH_GPU, []), ({}, ["cpu", "memory"]), ({"resources": {"requests": {"memory": "1Gi"}}}, []),
-    ({"memory": {"guest": "2Gi", "hugepages": {"pageSize": "2Mi"}}}, []),
-    ({"cpu": {"sockets": 2, "cores": 1, "threads": 1, "dedicatedCpuPlacement": True}}, [])],
+    (HUGEPAGES, []), (DEDICATED, [])],
     ids=["guaranteed", "gpu", "quota", "overcommitted", "hugepages", "dedicated"])
-def test_the_stand_in_renders_the_real_launcher(api, namespace, kubevirt, run, domain, limited):
+def test_the_stand_in_renders_the_real_launcher(cluster, namespace, kubevirt, run, domain, limited):
     if not kubevirt.real:
         pytest.skip("needs the real virt-controller to compare with")
     if limited:
-        api.create(quota(namespace, limits_cpu="100", limits_memory="100Gi"))
-        eventually(lambda: api.get("ResourceQuota", "quota", namespace)["status"].get("used"))
+        cluster.set_quota(namespace, {"limits.cpu": "100", "limits.memory": "100Gi"})
     machine = run(vm(namespace, **domain))
     rendered = resources_of(launcher_of(machine.instance(), limited), "compute")
     assert machine.compute() == {f"{side}.{name}": amount(values[name]) for side, values in rendered.items()
@@ -97,3 +96,16 @@ def test_a_vm_whose_pod_is_deleted_starts_again(api, namespace, run):
     former = machine.instance()["metadata"]["uid"]
     api.delete(machine.pod())
     machine.wait_until(lambda: machine.instance()["metadata"]["uid"] != former and machine.is_running())
+
+
+@pytest.mark.parametrize("memory, refused", [
+    ({"guest": "2Gi", "maxGuest": "8Gi"}, False), ({"guest": "512Mi", "maxGuest": "2Gi"}, True),
+    ({"guest": "2049Mi", "maxGuest": "8Gi"}, True), ({"guest": "2Gi", "maxGuest": "8193Mi"}, True),
+    ({"guest": "4Gi", "maxGuest": "2Gi"}, True)], ids=["fine", "small", "odd-guest", "odd-max", "above-max"])
+def test_check_says_which_max_guest_virt_api_refuses(cluster, api, namespace, kubevirt, memory, refused):
+    if not kubevirt.real:
+        pytest.skip("needs the real virt-api")
+    machine = vm(namespace, memory=memory)
+    findings = json.loads(cluster.vmfit("check", "-f", "-", "-o", "json", stdin=json.dumps(machine)).stdout)["findings"]
+    assert any(each["rule"] == "vm-refused" for each in findings) == refused
+    assert bool(api.refusal(machine)) == refused

@@ -8,7 +8,7 @@ from pathlib import Path
 from .api import Api, ApiError
 from .objects import resource
 from .pki import Authority
-from .process import VMFIT, Process, clean_environment, free_port, tool
+from .process import VMFIT, Process, clean_environment, eventually, free_port, tool
 
 CONTROLLERS = ["resourcequota", "serviceaccount", "garbage-collector", "namespace", "clusterrole-aggregation"]
 
@@ -45,9 +45,12 @@ class ControlPlane:
         self._processes.append(Process(command, self.folder / f"{name}.log", env))
         return self._processes[-1]
 
+    def stop_controllers(self):
+        self._controllers.kill()
+
     def restart_api_server(self, meanwhile=lambda: None):
         self.api_server.kill()
-        self._controllers.kill()  # their informers would back off for up to 30 s
+        self.stop_controllers()  # their informers would back off for up to 30 s
         try:
             meanwhile()
         finally:
@@ -70,6 +73,11 @@ class ControlPlane:
         self.api.apply(resource("v1", "Namespace", name, labels=labels))
         self.api.apply(resource("v1", "ServiceAccount", "default", name))  # sooner than the controller
         return name
+
+    def set_quota(self, namespace, hard):
+        """Returns once it is enforced."""
+        self.api.apply(resource("v1", "ResourceQuota", "quota", namespace, spec={"hard": hard}))
+        eventually(lambda: self.api.get("ResourceQuota", "quota", namespace)["status"].get("hard") == hard)
 
     def kubectl(self, *arguments, **options):
         return self.run(tool("kubectl"), "--cache-dir", self.folder / "kubectl", *arguments, **options)

@@ -77,10 +77,16 @@ class StandInKubelet:
 
     def _applied(self, pod, status, mode):
         self._host.apply(pod)
-        status["observedGeneration"] = pod["metadata"]["generation"]
-        for field, containers in [("containerStatuses", "containers"), ("initContainerStatuses", "initContainers")]:
-            status[field] = [_container_status(pod, each, mode) for each in pod["spec"].get(containers, [])]
-        return status
+        return status_in_force(pod, status, mode)
+
+
+def status_in_force(pod, status, mode=None):
+    """Says that the pod's containers run with the resources in its spec."""
+    status = {**status, "observedGeneration": pod["metadata"]["generation"]}
+    for field, containers in [("containerStatuses", "containers"), ("initContainerStatuses", "initContainers")]:
+        if pod["spec"].get(containers):
+            status[field] = [_container_status(pod, each, mode) for each in pod["spec"][containers]]
+    return status
 
 
 def container_id(pod, name):

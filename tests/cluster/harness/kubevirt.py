@@ -53,6 +53,7 @@ class KubeVirt:
 
     def __init__(self, cluster, definitions, version=VERSION):
         self.api, self.version = cluster.api, version
+        self.series = tuple(map(int, version[1:].split(".")[:2]))
         self.api.define(*definitions)
         cluster.create_namespace(NAMESPACE)
         accounts = [f"kubevirt-{name}" for name in ("apiserver", "controller", "handler")]

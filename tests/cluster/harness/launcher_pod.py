@@ -43,7 +43,8 @@ def launcher_of(instance, limited=(), overcommit=100):
     most = {"cpu": "15m", "memory": "60M"}
     console = container("guest-console-log", most if guaranteed else {"cpu": "5m", "memory": "35M"}, most,
                         restartPolicy="Always")
-    launcher = pod(metadata["namespace"], [compute], initContainers=[console], restartPolicy="Never")
+    sidecars = [console] if domain.get("devices", {}).get("logSerialConsole", True) else []
+    launcher = pod(metadata["namespace"], [compute], initContainers=sidecars, restartPolicy="Never")
     launcher["metadata"] = {
         "generateName": f"virt-launcher-{metadata['name']}-", "namespace": metadata["namespace"],
         "labels": {**metadata.get("labels", {}), "kubevirt.io": "virt-launcher",

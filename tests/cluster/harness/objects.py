@@ -94,12 +94,6 @@ def conditions_without(item, *kinds):
     return [each for each in item.get("status", {}).get("conditions") or [] if each["type"] not in kinds]
 
 
-def quota(namespace, **hard):
-    """`limits_memory` stands for limits.memory."""
-    return resource("v1", "ResourceQuota", "quota", namespace,
-                    spec={"hard": {name.replace("_", "."): value for name, value in hard.items()}})
-
-
 def instancetype(namespace, name, guest, vcpus):
     return resource("instancetype.kubevirt.io/v1beta1", "VirtualMachineInstancetype", name, namespace,
                     spec={"cpu": {"guest": vcpus}, "memory": {"guest": guest}})
@@ -112,7 +106,10 @@ def vm_of_instancetype(namespace, name):
     return item
 
 
-# For `vm`, and what KubeVirt must be configured with to take it.
+# Kinds of VM, as arguments for `vm`. For the last, KubeVirt must be configured with GPUS_PERMITTED.
+GUARANTEED = {"resources": dict.fromkeys(["requests", "limits"], {"cpu": "2", "memory": "2Gi"})}
+DEDICATED = {"cpu": {"sockets": 2, "cores": 1, "threads": 1, "dedicatedCpuPlacement": True}}
+HUGEPAGES = {"memory": {"guest": "2Gi", "hugepages": {"pageSize": "2Mi"}}}
 WITH_GPU = {"devices": {"gpus": [{"name": "gpu", "deviceName": "example.com/gpu"}]}}
 GPUS_PERMITTED = {"permittedHostDevices": {
     "pciHostDevices": [{"pciVendorSelector": "10DE:1EB8", "resourceName": "example.com/gpu"}]}}

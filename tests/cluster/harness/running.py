@@ -54,7 +54,8 @@ class Nodes:
         self.check()
 
     def check(self):
-        assert not self._reconciler.faults, f"a stand-in has failed:\n{self._reconciler.faults[0]}"
+        faults, self._reconciler.faults = self._reconciler.faults, []
+        assert not faults, f"a stand-in has failed:\n{faults[0]}"
 
     def run(self, item, kubelet=None, timeout=60):
         """Creates a VirtualMachine, and returns once it runs."""
@@ -68,6 +69,10 @@ class Nodes:
         """Deletes the VM, and waits until its pods are gone."""
         self.api.delete(resource("kubevirt.io/v1", "VirtualMachine", machine.name, machine.namespace))
         machine.wait_until(lambda: not machine.pods())
+        self.stand_back(machine)
+
+    def stand_back(self, machine):
+        """The stand-ins do nothing more for this VM."""
         self._reconciler.forget(machine)
 
 

@@ -44,7 +44,9 @@ class StandInVirtController:
         if matcher := machine["spec"].get("instancetype"):
             key = (matcher.get("kind", "VirtualMachineClusterInstancetype"), matcher["name"], machine["metadata"]["namespace"])
             if key not in self._instancetypes:
-                self._instancetypes[key] = self._api.get(*key)["spec"]
+                found = self._api.get(*key)
+                self._api.apply(resource("apps/v1", "ControllerRevision", matcher["name"], key[2], data=found, revision=0))
+                self._instancetypes[key] = found["spec"]
             sizes = self._instancetypes[key]
             spec["domain"].update(cpu={"sockets": sizes["cpu"]["guest"], "cores": 1, "threads": 1},
                                   memory={"guest": sizes["memory"]["guest"]})
@@ -115,6 +117,8 @@ class StandInVirtController:
 
         status = {"printableStatus": "Running", "created": True, "ready": True,
                   "conditions": [{"type": kind, "status": "True"} for kind in ["Ready"] + ["RestartRequired"] * restart]}
+        if matcher := view.vm["spec"].get("instancetype"):
+            status["instancetypeRef"] = {**matcher, "controllerRevisionRef": {"name": matcher["name"]}}
         return self._api.patch(view.vm, {"status": status}, "status") if view.vm.get("status") != status else None
 
     def _mark_hotplug(self, view):
