@@ -50,10 +50,16 @@ def launcher_manifest(instance):
 class LauncherPod(Pod):
     def shell(self, script):
         """Runs it in `compute`, and returns its output and errors."""
+        return self.node.run(self._connect(), stdin=script + "\n")
+
+    def spawn(self, script):
+        """The same without waiting: what a script leaves running can keep the connection open."""
+        self.node.machine.spawn(self._connect(), stdin=script + "\n")
+
+    def _connect(self):
         # The whole path is too long for a socket's address.
-        return self.node.run(f"cd /var/lib/kubelet/pods/{self.uid}/volumes/*empty-dir/sockets; "
-                             "until [ -S shell-sock ]; do sleep 1; done; "
-                             f"socat -t {PATIENCE} - UNIX-CONNECT:shell-sock", stdin=script + "\n")
+        return (f"cd /var/lib/kubelet/pods/{self.uid}/volumes/*empty-dir/sockets; "
+                f"until [ -S shell-sock ]; do sleep 1; done; socat -t {PATIENCE} - UNIX-CONNECT:shell-sock")
 
     def virsh(self, command, xml=""):
         return self.shell(f"virsh -c qemu:///session {command} <<'END'\n{xml}\nEND")

@@ -44,7 +44,7 @@ def test_overhead_follows_what_is_added_to_the_pod(deploy, launch):
         ("a tmpfs file", f"head -c {ADDED} /dev/zero >/dev/shm/file", True),
         ("a helper container", "touch $XDG_RUNTIME_DIR/go", False),
     ]:
-        launcher.shell(script)
+        launcher.spawn(script)
         after = settled(agent, launcher, unlike=before)
         change = {name: after[name] - before[name] for name in before}
         print(f"{what} of {ADDED} bytes: overhead {change['overhead_bytes']:+.0f}")
