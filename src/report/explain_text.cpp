@@ -80,7 +80,7 @@ Table containerTable(const Explanation& explanation) {
 }
 
 /// In the spelling of a quota's error, so that its number can be found here.
-void addTotals(Facts& facts, const Explanation& explanation) {
+void addQuotaFact(Facts& facts, const Explanation& explanation) {
   const model::Resources& totals = explanation.totals;
   const bool limited =
       explanation.vm ? explanation.vm->compute().limits.contains(kMemory) : totals.limits.contains(kMemory);
@@ -204,7 +204,7 @@ Detail detailOf(const Explanation& explanation) {
   } else if (explanation.vm) {
     tables.push_back(vmSizes(*explanation.vm));
     tables.push_back(containerTable(explanation));
-    addTotals(facts, explanation);
+    addQuotaFact(facts, explanation);
     addLock(facts, explanation);
     addLife(facts, explanation);
     addRunningPods(facts, explanation);
@@ -212,7 +212,7 @@ Detail detailOf(const Explanation& explanation) {
     const sizing::KataSizing& kata = *explanation.kata;
     if (!kata.isRemote()) tables.push_back(kataSizes(kata));
     tables.push_back(containerTable(explanation));
-    addTotals(facts, explanation);
+    addQuotaFact(facts, explanation);
     facts.add(kata.isRemote() ? "Guest" : "vCPUs",
               kata.isRemote() ? "a peer pod: its VM is in a cloud, outside the node's cgroup"
                               : std::to_string(kata.vcpus));
