@@ -114,6 +114,14 @@ Trouble troubleOf(const checks::Finding& finding) {
   return finding.phase == Phase::Import ? Trouble::Import : Trouble::Hotplug;
 }
 
+/// Waste and slips of the pen are for `check` to tell.
+bool isDanger(const checks::Finding& finding) {
+  using checks::Rule;
+  if (finding.rule == Rule::UnitTypo) return finding.severity == checks::Severity::Error;
+  return finding.rule != Rule::UnknownField && finding.rule != Rule::LockPadding &&
+         finding.severity != checks::Severity::Note;
+}
+
 /// What `check` finds and nothing has shown yet.
 void addRisks(const Dossier& dossier, Diagnosis& diagnosis) {
   for (const checks::Finding& finding : dossier.findings) {
@@ -122,7 +130,7 @@ void addRisks(const Dossier& dossier, Diagnosis& diagnosis) {
              (cause.id == idOf(finding.rule) && cause.trouble == troubleOf(finding)) ||
              (cause.filledBy == "guest" && troubleOf(finding) == Trouble::Death);
     });
-    if (told || finding.severity == checks::Severity::Note) continue;
+    if (told || !isDanger(finding)) continue;
     if (checks::isSilenced(finding.rule, *dossier.workload, *dossier.env)) continue;
     Cause cause{.id = std::string(idOf(finding.rule)),
                 .trouble = troubleOf(finding),

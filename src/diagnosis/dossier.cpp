@@ -3,16 +3,32 @@
 #include <algorithm>
 #include <tuple>
 
+#include "sizing/kata/profile.h"
+
 namespace vmfit::diagnosis {
 namespace {
 
 constexpr std::string_view kMigrationKind = "VirtualMachineInstanceMigration";
 
-/// For a pod that has gone. The API server cuts a generated name's stem to 58 characters, and adds five.
+// The API server cuts the stem of a generated name, and adds a few random characters.
+constexpr std::string_view kLauncherPrefix = "virt-launcher-";
+constexpr std::size_t kLongestStem = 58;
+constexpr std::size_t kRandomCharacters = 5;
+
+/// For a pod that has gone.
 bool isNamedLikeLauncher(std::string_view pod, std::string_view vmi) {
-  const std::string stem = fmt::format("virt-launcher-{}-", vmi).substr(0, 58);
-  return pod.size() == stem.size() + 5 && pod.starts_with(stem) &&
+  const std::string stem = fmt::format("{}{}-", kLauncherPrefix, vmi).substr(0, kLongestStem);
+  return pod.size() == stem.size() + kRandomCharacters && pod.starts_with(stem) &&
          pod.find('-', stem.size()) == std::string::npos;
+}
+
+/// Empty if it is no launcher's name, or may have been cut.
+std::string vmiInNameOf(std::string_view pod) {
+  const std::size_t dash = pod.rfind('-');
+  if (!pod.starts_with(kLauncherPrefix) || dash < kLauncherPrefix.size() || dash + 1 >= kLongestStem)
+    return {};
+  const std::string_view vmi = pod.substr(kLauncherPrefix.size(), dash - kLauncherPrefix.size());
+  return std::string(isNamedLikeLauncher(pod, vmi) ? vmi : "");
 }
 
 bool concerns(const Remark& event, const Dossier& dossier, const Evidence& evidence) {
@@ -90,6 +106,13 @@ bool wasUnderWay(const Dossier& dossier, const Remark& remark) {
 }
 
 }  // namespace
+
+bool Dossier::mayBeKata() const {
+  if (!isPod()) return false;
+  if (pods.empty() || killRecord != nullptr) return true;
+  const std::string& name = pods.back()->spec.runtimeClass;
+  return sizing::isKata(name, env->context->runtimeClass(name), env->kata);
+}
 
 bool Dossier::isEmpty() const {
   return !machine && !instance && pods.empty() && migrations.empty() && events.empty() && !killRecord &&
@@ -182,7 +205,7 @@ std::vector<std::string> namespacesOf(const model::ObjectRef& subject, const Evi
 model::ObjectRef subjectBehind(const model::ObjectRef& named, const Evidence& evidence) {
   if (named.kind != "Pod") return named;
   const Dossier dossier = dossierOf(named, evidence);
-  std::string vmi = dossier.killRecord ? dossier.killRecord->vm : "";
+  std::string vmi = dossier.killRecord ? dossier.killRecord->vm : vmiInNameOf(named.name);
   if (!dossier.pods.empty()) vmi = dossier.pods.back()->vmi;
   return vmi.empty() ? named : model::ObjectRef{"VirtualMachineInstance", named.ns, vmi};
 }

@@ -8,7 +8,7 @@
 
 namespace vmfit::diagnosis {
 
-/// All that is known of one VM or Kata pod. It points into the evidence. Lists are in order of time.
+/// All that is known of one VM or pod. It points into the evidence. Lists are in order of time.
 struct Dossier {
   model::ObjectRef subject;
   const Trace* machine = nullptr;
@@ -27,6 +27,8 @@ struct Dossier {
   std::vector<checks::Finding> findings;
 
   bool isPod() const { return subject.kind == "Pod"; }
+  /// Of a pod that has gone without a KillRecord, nothing says that it was not.
+  bool mayBeKata() const;
   bool isEmpty() const;
   bool isRunning() const;
   const Trace* podNamed(std::string_view name) const;

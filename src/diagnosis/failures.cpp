@@ -89,8 +89,16 @@ std::optional<Cause> placement(const Remark& remark, const Dossier& dossier) {
                                      : after(remark.message, "enough resource: ", ","));
   if (remark.says("Insufficient memory")) resource = "memory";
   if (resource.ends_with('.')) resource.pop_back();
-  std::string message =
-      fmt::format("no {}node has enough {} left", trouble == Trouble::Start ? "" : "other ", resource);
+  const std::string noNode =
+      fmt::format("no {}node that may run it", trouble == Trouble::Start ? "" : "other ");
+  // virt-handler offers these by the hundred, or not at all.
+  if (resource.starts_with("devices.kubevirt.io/")) {
+    return completed(cause, fmt::format("{} offers {}", noNode, resource), Help::No,
+                     "size is not the obstacle",
+                     "see that virt-handler is ready on the nodes, and that they have that device; kvm needs "
+                     "hardware virtualization");
+  }
+  std::string message = fmt::format("{} has enough {} left", noNode, resource);
   if (dossier.sized) {
     const auto request = sizing::podTotals(dossier.sized->pod).requests.get(resource);
     if (request) message += " for a pod that requests " + model::describeAmount(resource, *request);
@@ -135,7 +143,7 @@ Cause hypervisorLost(Cause cause, std::string_view seen, const Dossier& dossier)
 }
 
 std::optional<Cause> sandbox(const Remark& remark, const Dossier& dossier) {
-  if (!dossier.isPod()) return std::nullopt;
+  if (!dossier.mayBeKata()) return std::nullopt;
   if (remark.says("annotation io.katacontainers.") && remark.says(" is not enabled")) {
     const Finding* finding = dossier.finding(Rule::PodRefused, {Phase::Start});
     return completed(
@@ -180,8 +188,8 @@ std::optional<Cause> migration(const Remark& remark, const Dossier& dossier) {
   if (!failed) return std::nullopt;
   const bool resizing = dossier.instance != nullptr && dossier.instance->resizing;
   return completed(causeFrom(remark, "migration-failed", resizing ? Trouble::Resize : Trouble::Migration),
-                   "a migration failed, for no reason that has to do with sizes", Help::Unknown,
-                   "nothing points at memory", "see the logs of the source and target launchers");
+                   "a migration failed, and nothing on record points at sizes", Help::Unknown,
+                   "only if a launcher ran short of it", "see the logs of the source and target launchers");
 }
 
 std::optional<Cause> hotplug(const Remark& remark, const Dossier& dossier) {
@@ -218,7 +226,7 @@ std::optional<Cause> explainEnding(const Trace& pod, const Dossier& dossier) {
   // containerd gives 255 and Unknown to a container whose shim it has lost.
   const auto found = std::ranges::find_if(
       pod.endings, [](const Ending& ending) { return ending.exitCode == 255 && ending.reason == "Unknown"; });
-  if (!dossier.isPod() || found == pod.endings.end()) return std::nullopt;
+  if (!dossier.mayBeKata() || found == pod.endings.end()) return std::nullopt;
   return hypervisorLost(
       {.id = "sandbox-lost",
        .trouble = Trouble::Death,

@@ -74,8 +74,12 @@ std::string widen(const Dossier& dossier, Bytes had, Bytes wanted) {
 
   const sizing::VmSizing& sized = *dossier.sized;
   const std::optional<Quantity> limit = sized.compute().limits.get(kMemory);
-  if (!limit)
-    return "as it is written now the VM gets no memory limit, so the next start is free of this one";
+  if (!limit) {
+    return fmt::format(
+        "nothing that was read gives the VM a memory limit now. If a quota or a LimitRange still does, "
+        "give the pod {} more beside the guest",
+        missing);
+  }
   const Bytes now = limit->bytes() - (sized.vmi.memory.pageSize ? Bytes() : sized.guest);
   if (now >= wanted) {
     return fmt::format("as it is written now the VM gets {} beside the guest, which is enough",
@@ -87,9 +91,14 @@ std::string widen(const Dossier& dossier, Bytes had, Bytes wanted) {
 }
 
 std::string rateOf(Bytes growth, std::chrono::seconds span) {
-  const bool fast = growth / span.count() * 60 >= 1_Mi;
-  return fmt::format("{} {}", inMebibytes(growth / span.count() * (fast ? 60 : 3600)),
-                     fast ? "a minute" : "an hour");
+  using namespace std::chrono_literals;
+  constexpr auto kPeriods = std::to_array<std::pair<std::chrono::seconds, std::string_view>>(
+      {{1min, "a minute"}, {1h, "an hour"}, {24h, "a day"}});
+  for (const auto& [period, words] : kPeriods) {
+    const Bytes rate = growth / span.count() * period.count();
+    if (rate >= 1_Mi) return fmt::format("{} {}", inMebibytes(rate), words);
+  }
+  return "less than 1Mi a day";
 }
 
 /// Whether one part beside the guest rose by enough to matter between the two samples.
@@ -205,9 +214,17 @@ void explainNodeKill(Cause& cause, const Dossier& dossier) {
                             (used - *request).roundedUp(kSpare));
     return;
   }
+  if (request && !sample && dossier.sized && !dossier.sized->vmi.memory.pageSize &&
+      *request < dossier.sized->guest) {
+    cause.filling = fmt::format("perhaps this pod among others: it had requested {} for a guest of {}",
+                                inMebibytes(*request), dossier.sized->guest);
+    cause.moreMemoryBecause = "as a request, if the guest had outgrown it; a higher limit would not";
+    cause.fix = "request the whole guest and its overhead, or overcommit fewer guests on that node";
+    return;
+  }
   if (request && sample) cause.filling = "other pods or the system: this pod kept within its request";
   cause.moreMemory = Help::No;
-  cause.moreMemoryBecause = "not as a higher limit";
+  cause.moreMemoryBecause = "it was the node that lacked it";
   cause.fix =
       "look for pods on that node that use more than they request, and raise the kubelet's systemReserved "
       "and evictionHard so that it evicts before the kernel kills";
@@ -247,40 +264,62 @@ void explainSandboxKill(Cause& cause, const Dossier& dossier) {
                       : "raise overhead.podFixed.memory of the RuntimeClass, or lower Kata's default_memory";
 }
 
-void explainKillInGuest(Cause& cause) {
+void explainKillInGuest(Cause& cause, std::string_view victim) {
+  const Kill& kill = *cause.kill;
+  cause.message =
+      fmt::format("{} was OOM-killed{}", victim,
+                  kill.containerLimit ? fmt::format(" at its limit of {}", *kill.containerLimit) : "");
   cause.filling = "the container's own processes, inside the guest";
   cause.moreMemory = Help::Yes;
   cause.moreMemoryBecause = "unless the workload leaks";
-  cause.fix = fmt::format("raise the memory limit of the container {}", cause.kill->container);
+  cause.fix = kill.containerLimit
+                  ? "raise the memory limit of the container " + kill.container
+                  : fmt::format("give the container {} a memory limit, by which Kata sizes the guest",
+                                kill.container);
+}
+
+void explainKataKill(Cause& cause, std::string_view victim, const Dossier& dossier) {
+  Kill& kill = *cause.kill;
+  // The host counts no kill that happens inside the guest.
+  if (kill.limit == Kill::Limit::Unknown) {
+    explainKillInGuest(cause, victim);
+    return;
+  }
+  if (kill.limit == Kill::Limit::Container) kill.limit = Kill::Limit::Pod;
+  cause.message = describeKill(kill, "the sandbox");
+  if (isNodes(kill)) {
+    explainNodeKill(cause, dossier);
+  } else {
+    explainSandboxKill(cause, dossier);
+  }
+}
+
+/// Of a pod without a VM in it, such as CDI's importer.
+void explainPlainKill(Cause& cause) {
+  const Kill& kill = *cause.kill;
+  cause.filling = "the pod's own processes: it is neither a VM's launcher nor a Kata pod";
+  cause.moreMemory = Help::Yes;
+  cause.moreMemoryBecause = "unless the workload leaks";
+  cause.fix =
+      "raise the memory limit of " + (kill.containerLimit ? "the container " + kill.container : "the pod");
 }
 
 Cause explainKill(const Kill& kill, const Dossier& dossier) {
   Cause cause{.id = "oom-killed", .trouble = Trouble::Death, .time = kill.time, .kill = kill};
   const std::string container = kill.container.empty() ? "a process" : "the container " + kill.container;
-  if (dossier.isPod()) {
-    // The host counts no kill that happens inside the guest.
-    const bool inGuest = kill.limit == Kill::Limit::Unknown;
-    if (kill.limit == Kill::Limit::Container) cause.kill->limit = Kill::Limit::Pod;
-    cause.message =
-        inGuest
-            ? fmt::format("{} was OOM-killed{}", container,
-                          kill.containerLimit ? fmt::format(" at its limit of {}", *kill.containerLimit) : "")
-            : describeKill(*cause.kill, "the sandbox");
-    if (inGuest) {
-      explainKillInGuest(cause);
-    } else if (isNodes(kill)) {
-      explainNodeKill(cause, dossier);
-    } else {
-      explainSandboxKill(cause, dossier);
-    }
+  if (dossier.mayBeKata()) {
+    explainKataKill(cause, container, dossier);
     return cause;
   }
 
   cause.message = describeKill(kill, container);
-  const bool helper = !kill.container.empty() && kill.container != sizing::kComputeContainer;
+  const bool helper =
+      !dossier.isPod() && !kill.container.empty() && kill.container != sizing::kComputeContainer;
   if (helper) cause.trouble = Trouble::HelperDeath;
   if (isNodes(kill)) {
     explainNodeKill(cause, dossier);
+  } else if (dossier.isPod()) {
+    explainPlainKill(cause);
   } else if (helper && kill.limit != Kill::Limit::Pod) {
     explainHelperKill(cause);
   } else {

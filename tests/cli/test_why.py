@@ -141,6 +141,13 @@ def test_a_vm_that_is_down_needs_no_event(why):
     assert "no Event" in cause["source"]
 
 
+def test_a_slip_that_lets_the_vm_start_is_neither_cause_nor_risk(vmfit, why):
+    slipped = vm(guest="4096M", cpu={"socket": 2})
+    assert {rule for rule, _, _ in vmfit.check(slipped).verdicts} >= {"unit-typo", "unknown-field"}
+    found = why("vm/vm", slipped).json
+    assert not {each["id"] for each in found["causes"] + found["risks"]} & {"unit-typo", "unknown-field"}
+
+
 def test_each_breach_in_one_refusal_is_a_cause(why):
     breaches = ("[minimum memory usage per Container is 50M, but request is 35M, "
                 "maximum cpu usage per Container is 2.  No limit is specified]")
@@ -192,6 +199,24 @@ def test_what_filled_the_pod(why, last, filled_by, more_memory, words):
     assert words in cause["filling"]
 
 
+@pytest.mark.parametrize("seconds, rate", [(600, "10Mi a minute"), (36_000, "10Mi an hour"), (864_000, "10Mi a day"),
+                                           (17_280_000, "less than 1Mi a day")])
+def test_a_leak_has_a_rate_however_slow(why, seconds, rate):
+    killed = record(lastSample=sample(20, anonymous=240), earlierSample=sample(20 + seconds, anonymous=140))
+    assert f"at {rate} this" in why("vm/vm", LIMITED, killed).json["causes"][0]["moreMemoryBecause"]
+
+
+def test_a_limit_of_unseen_origin_is_not_called_gone(why):
+    [cause] = why("vm/vm", vm(), record(lastSample=sample(20, guest=4000, anonymous=300))).json["causes"]
+    assert cause["fix"].endswith("If a quota or a LimitRange still does, give the pod 128Mi more beside the guest")
+
+
+def test_an_overcommitted_guest_may_be_what_filled_its_node(why):
+    overcommitted = vm(resources={"requests": {"memory": "1Gi"}})
+    cause = only(why("vm/vm", overcommitted, record(limit="Node")), "oom-killed", "death", "unknown")
+    assert "for a guest of 4Gi" in cause["filling"] and "request the whole guest" in cause["fix"]
+
+
 def test_the_fix_for_a_kill_holds_what_was_measured(vmfit, why):
     killed = record(lastSample=sample(20, guest=4000, anonymous=300))
     [cause] = why("vm/vm", LIMITED, killed).json["causes"]
@@ -238,7 +263,35 @@ def test_a_kata_sandbox_is_told_from_a_container_in_its_guest(why):
     assert [risk["id"] for risk in inside.json["risks"]] == ["kata-guest-exceeds-cgroup"]
 
 
+def lone_pod(limit, **spec):
+    pod = launcher("app", limit)
+    return {**pod, "metadata": {"name": "worker", "namespace": "tenant"}, "spec": pod["spec"] | spec}
+
+
+@pytest.mark.parametrize("spec", [{}, {"runtimeClassName": "gvisor"}])
+def test_a_plain_pod_has_no_guest(why, spec):
+    changed = event("worker", "SandboxChanged", "Pod sandbox changed", kind="Pod", level="Normal", minute=1)
+    cause = only(why("pod/worker", lone_pod("600M", **spec), changed), "oom-killed", "death", "yes")
+    assert "neither a VM's launcher nor a Kata pod" in cause["filling"] and "limit of 600M" in cause["message"]
+    assert cause["fix"] == "raise the memory limit of the container app"
+    assert "node itself" in only(why("pod/worker", lone_pod(None, **spec)), "oom-killed", "death", "no")["message"]
+
+
+@pytest.mark.parametrize("limit, fix", [("1Gi", "raise the memory limit"), (None, "give the container app a memory")])
+def test_a_kata_pods_status_tells_of_a_kill_in_its_guest(why, limit, fix):
+    cause = only(why("pod/worker", lone_pod(limit, runtimeClassName="kata-qemu")), "oom-killed", "death", "yes")
+    assert "inside the guest" in cause["filling"] and cause["fix"].startswith(fix)
+
+
+def test_a_launcher_that_has_gone_is_known_by_its_name(why):
+    unplaced = event(LAUNCHER, "FailedScheduling", "0/3 nodes are available: 3 Insufficient memory.", kind="Pod")
+    found = why(f"pod/{LAUNCHER}", LIMITED, unplaced).json
+    assert (found["object"]["name"], found["causes"]) == ("vm", why("vm/vm", LIMITED, unplaced).json["causes"])
+
+
 @pytest.mark.parametrize("reason, message, expected, words", [
+    ("FailedScheduling", "0/3 nodes are available: 3 Insufficient devices.kubevirt.io/kvm. preemption: 0/3 nodes",
+     ("unschedulable", "start", "no"), "offers devices.kubevirt.io/kvm"),
     ("FailedScheduling", "0/3 nodes are available: 1 Insufficient cpu, 2 Insufficient memory. preemption: 0/3 nodes",
      ("unschedulable", "start", "no"), "memory left for a pod that requests 4610985664"),
     ("Evicted", "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. Container compute was "
