@@ -11,7 +11,8 @@ void Footprint::add(const Footprint& each, std::int64_t times) {
            overhead + each.overhead * times,
            request + each.request * times,
            limit + each.limit * times,
-           cpu + each.cpu * times};
+           cpu + each.cpu * times,
+           helpers + each.helpers * times};
 }
 
 Change::Loss Change::loss() const {

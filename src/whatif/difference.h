@@ -20,6 +20,7 @@ struct Footprint {
   Bytes request;
   Bytes limit;  ///< As a quota counts it: the sum of those limits that are set.
   Millicores cpu;
+  Bytes helpers;  ///< What a launcher requests beside its container compute.
 
   /// Throws Overflow.
   void add(const Footprint& each, std::int64_t times);

@@ -50,6 +50,7 @@ Footprint addPod(Snapshot& snapshot, const model::PodSpec& pod, Bytes guest, Byt
 
 void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
   const Footprint pod = addPod(snapshot, vm.pod, vm.guest, vm.overhead, vm.vmi.cpu.vcpus());
+  snapshot.standing.pod->helpers = pod.request - ramIn(vm.compute().requests);
   if (vm.vmi.memory.maxGuest) addBytes(snapshot.values, "max-guest", vm.vmi.memory.maxGuest->bytes());
   addBytes(snapshot.values, "lock-needed", vm.lock.needed);
   if (const auto& granted = vm.lock.granted)

@@ -58,7 +58,8 @@ def test_diff_shows_both_sides_and_why_a_vm_would_no_longer_migrate(show):
     page = show("diff", "-f", "examples/cluster.yaml", "-f", "examples/db.yaml", "--to", "examples/proposed")
     assert page.figures == {"Workloads that differ": "1 of 1", "Memory requested": "+345Mi", "Would not start": "0",
                             "Would no longer migrate": "1"}
-    assert page.bars("Memory") == ["before: guest 16Gi, overhead 345Mi", "after: guest 16Gi, overhead 690Mi"]
+    assert page.bars("Memory") == ["before: guest 16Gi, overhead 345Mi, helpers 33.38Mi",
+                                   "after: guest 16Gi, overhead 690Mi, helpers 33.38Mi"]
     assert page.bars("Terms") == ["more: overhead-ratio 345Mi"]
     assert page.bars("Memory", table=2) == ["before: requested 16.37Gi", "after: requested 16.71Gi, limit 33Gi"]
     page.button("db").click()

@@ -28,6 +28,7 @@ Bar barOfSide(const char* label, const Change& change, const std::optional<Stand
   bar.segments.push_back({"guest", pod.guest * side->replicas});
   if (change.ref.kind.starts_with("VirtualMachine")) {
     bar.segments.push_back({"overhead", pod.overhead * side->replicas});
+    bar.segments.push_back({"helpers", pod.helpers * side->replicas});
   } else {
     bar.segments.push_back({"room", (pod.request - pod.guest) * side->replicas});
   }
