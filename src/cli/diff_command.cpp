@@ -29,24 +29,30 @@ struct DiffFlags {
   bool detail = false;
 };
 
-/// `vmfit diff old new`, as diff(1) takes them.
+bool isExistingPath(const std::string& name) {
+  std::error_code ignored;
+  return name == "-" || std::filesystem::exists(name, ignored);
+}
+
+/// `vmfit diff old new`, as diff(1) takes them. Names may follow.
 void takePathArguments(DiffFlags& flags) {
   auto& names = flags.scene.names;
-  const auto isPath = [](const std::string& name) {
-    std::error_code ignored;
-    return name == "-" || std::filesystem::exists(name, ignored);
-  };
-  if (names.size() != 2 || !flags.from.files.empty() || !flags.to.files.empty() ||
-      !std::ranges::all_of(names, isPath))
+  if (names.size() < 2 || !flags.from.files.empty() || !flags.to.files.empty() || !isExistingPath(names[0]) ||
+      !isExistingPath(names[1]))
     return;
   flags.from.files = {names[0]};
   flags.to.files = {names[1]};
-  names.clear();
+  names.erase(names.begin(), names.begin() + 2);
 }
 
 Result<void> validateSides(const DiffFlags& flags) {
-  if (flags.from.empty() && flags.to.empty())
-    return fail("nothing to compare: give two paths that exist, --to PATH or --to-version RELEASE");
+  if (flags.from.empty() && flags.to.empty()) {
+    const auto& names = flags.scene.names;
+    if (names.size() >= 2)
+      return fail("nothing to compare: there is no file or folder {}",
+                  names[isExistingPath(names[0]) ? 1 : 0]);
+    return fail("nothing to compare: give two paths, --to PATH or --to-version RELEASE");
+  }
   const auto reads = [](const auto& files) { return std::ranges::count(files, "-") > 0 ? 1 : 0; };
   if (reads(flags.scene.files) + reads(flags.from.files) + reads(flags.to.files) > 1)
     return fail("standard input can be read only once; -f - gives it to both sides");
@@ -159,7 +165,7 @@ replaces the one of its name on that side. Exit status: 0 no difference,
 1 a difference, 2 bad usage or unreadable input.)",
                   .flags = flags->scene.describe(),
                   .run = [flags] { return diff(*flags); }};
-  command.flags.front().help = "Two paths to compare; or only these, such as vm/db";
+  command.flags.front().help = "Two paths to compare; only these, such as vm/db";
   const std::string sides = "Sides";
   command.flags.insert(
       command.flags.end(),

@@ -46,7 +46,7 @@ void printFit(const whatif::Fit& fit, const FitFlags& flags) {
     print(report::fitData(fit, flags.output == "json" ? Json : Yaml));
   } else {
     const bool detail = flags.detail || (flags.output == "text" && fit.workloads.size() == 1);
-    print(report::fitText(fit, standardOutput(), detail));
+    print(report::fitText(fit, standardOutput(), {.detail = detail, .wide = flags.output == "wide"}));
   }
 }
 
@@ -120,7 +120,7 @@ they are, 1 one does not, 2 bad usage or unreadable input.)",
        {"--only", &flags->only, "largest, count or quota", "QUESTION", {"largest", "count", "quota"}},
        {"-o,--output",
         &flags->output,
-        "text, table, json or yaml",
+        "text, table, wide, json or yaml",
         "FORMAT",
         {"text", "table", "wide", "json", "yaml"}},
        {"--detail", &flags->detail, "The edits and reasons of every workload"},

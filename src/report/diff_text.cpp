@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cctype>
 
 #include "checks/rules.h"
@@ -15,25 +16,29 @@ using whatif::Difference;
 constexpr std::size_t kFewChanges = 3;
 constexpr std::size_t kBriefRows = 10;
 
+std::size_t mostRowsAt(DiffDepth depth) { return depth == DiffDepth::Brief ? kBriefRows : SIZE_MAX; }
+
 std::string moreRows(std::size_t omitted, const Terminal& terminal) {
   if (omitted == 0) return {};
   return terminal.paint(Tone::Faint, fmt::format("and {} more, which -o wide lists", omitted)) + '\n';
 }
 
-std::string renderTable(DiffTable content, const Terminal& terminal) {
+std::string renderTable(DiffTable content, const Terminal& terminal, DiffDepth depth) {
   if (content.rows.empty()) return {};
   for (Table::Column& column : content.columns) {
     for (char& c : column.title) c = static_cast<char>(std::toupper(c));
   }
   Table table(std::move(content.columns));
   for (auto& row : content.rows) table.add(std::move(row));
+  if (depth == DiffDepth::Brief) table.shorten(0, terminal);
   return table.render(terminal) + moreRows(content.omitted, terminal) + '\n';
 }
 
 std::string headingOf(const Change& change, const Terminal& terminal) {
   const bool lost = change.loss() != Change::Loss::None;
-  return fmt::format("{} {}\n", terminal.paint(Tone::Strong, describe(change.ref) + ':'),
-                     lost ? terminal.paint(Tone::Bad, lossOf(change)) : std::string(nameOf(change.kind())));
+  return terminal.heading(std::array{
+      std::pair{Tone::Strong, describe(change.ref) + ':'},
+      std::pair{lost ? Tone::Bad : Tone::Plain, std::string(lost ? lossOf(change) : nameOf(change.kind()))}});
 }
 
 std::string problemsOf(const Change& change, const Terminal& terminal) {
@@ -81,7 +86,8 @@ std::string detailsOf(const Difference& difference, const Terminal& terminal) {
   return out;
 }
 
-std::string overviewOf(const Difference& difference, const Terminal& terminal, std::size_t most) {
+std::string overviewOf(const Difference& difference, const Terminal& terminal, DiffDepth depth) {
+  const std::size_t most = mostRowsAt(depth);
   std::string out;
   std::size_t troubled = 0;
   for (const Change& change : difference.changes) {
@@ -89,22 +95,22 @@ std::string overviewOf(const Difference& difference, const Terminal& terminal, s
     if (++troubled <= most) out += headingOf(change, terminal) + problemsOf(change, terminal) + '\n';
   }
   if (troubled > most) out += moreRows(troubled - most, terminal) + '\n';
-  return out + renderTable(workloadTable(difference, most), terminal) +
-         renderTable(termTable(difference, most), terminal);
+  return out + renderTable(workloadTable(difference, most), terminal, depth) +
+         renderTable(termTable(difference, most), terminal, depth);
 }
 
 }  // namespace
 
 std::string diffText(const Difference& difference, const Terminal& terminal, DiffDepth depth) {
-  const std::size_t most = depth == DiffDepth::Brief ? kBriefRows : SIZE_MAX;
+  const std::size_t most = mostRowsAt(depth);
   const bool detailed =
       depth == DiffDepth::Detail || (depth == DiffDepth::Brief && difference.changes.size() <= kFewChanges);
   std::string out;
   if (const auto releases = releasesOf(difference); !releases.empty())
     out = terminal.paint(Tone::Strong, releases) + "\n\n";
-  out += detailed ? detailsOf(difference, terminal) : overviewOf(difference, terminal, most);
-  out += renderTable(namespaceTable(difference, most), terminal) +
-         renderTable(nodeTable(difference, most), terminal);
+  out += detailed ? detailsOf(difference, terminal) : overviewOf(difference, terminal, depth);
+  out += renderTable(namespaceTable(difference, most), terminal, depth) +
+         renderTable(nodeTable(difference, most), terminal, depth);
   Assumptions assumptions;
   assumptions.add(difference.assumptions);
   return out + assumptions.render(terminal) + terminal.paragraph("", headlineOf(difference));

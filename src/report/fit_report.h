@@ -9,8 +9,12 @@
 // The formats of `fit`.
 namespace vmfit::report {
 
-/// With `detail`, each workload's edits and obstacles; without, one row for each.
-std::string fitText(const whatif::Fit& fit, const Terminal& terminal, bool detail);
+struct FitView {
+  bool detail = false;  ///< The edits and reasons of each workload, in place of a row.
+  bool wide = false;    ///< No name is shortened.
+};
+
+std::string fitText(const whatif::Fit& fit, const Terminal& terminal, FitView view);
 std::string fitData(const whatif::Fit& fit, ListWriter::Format format);
 
 }  // namespace vmfit::report

@@ -92,11 +92,12 @@ std::vector<std::string> answerCells(const WorkloadFit& fit) {
   return cells;
 }
 
-std::string answersTable(const whatif::Fit& fit, const Terminal& terminal) {
+std::string answersTable(const whatif::Fit& fit, const Terminal& terminal, bool wide) {
   Table table(
       {{"WORKLOAD"}, {"FITS"}, {"GUEST", kAmount}, {"LARGEST", kAmount}, {"COUNT", kAmount}, {"LIMITED BY"}});
   for (const WorkloadFit& each : fit.workloads)
     table.add(answerCells(each), each.obstacle ? Tone::Bad : Tone::Plain);
+  if (!wide) table.shorten(0, terminal);
   return table.render(terminal) +
          terminal.paragraph(
              "", "Each row leaves the others as they are. --detail gives the edits and the reasons.") +
@@ -148,14 +149,14 @@ std::string settingsInWords(const whatif::Settings& settings, const Terminal& te
 
 }  // namespace
 
-std::string fitText(const whatif::Fit& fit, const Terminal& terminal, bool detail) {
+std::string fitText(const whatif::Fit& fit, const Terminal& terminal, FitView view) {
   std::string out;
-  if (detail) {
+  if (view.detail) {
     for (const WorkloadFit& each : fit.workloads) out += answersInWords(each, terminal);
   } else if (std::ranges::any_of(fit.workloads, [](const auto& each) {
                return each.largest || each.count || each.obstacle;
              })) {
-    out = answersTable(fit, terminal);
+    out = answersTable(fit, terminal, view.wide);
   }
   for (const whatif::QuotaNeed& need : fit.quotas) out += quotaTable(need, terminal);
   out += settingsInWords(fit.settings, terminal);

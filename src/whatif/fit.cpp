@@ -49,6 +49,8 @@ Result<Fit> fit(const World& world, const FitOptions& options, const ForEach& fo
     result.settings = tally.settings();
     result.assumptions = anyVm ? world.env.assumptions : world.env.unseen;
     result.assumptions.insert(result.assumptions.end(), assumptions.begin(), assumptions.end());
+    if (anyVm && options.migrate && world.env.context->nodes().size() == 1)
+      result.assumptions.emplace_back("a second node, which is not known here, has room for a migration");
     return result;
   });
 }

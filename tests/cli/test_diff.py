@@ -166,9 +166,15 @@ def test_an_unreadable_side_is_no_clean_result(diff):
     assert done.status == 2 and "Incomplete: 1 unreadable" in done.out
 
 
+def test_names_may_follow_two_paths(vmfit):
+    done = vmfit("diff", "examples", "examples/proposed", "vm/db", "-o", "json")
+    assert (done.item["name"], done.item["change"]) == ("db", "removed")
+
+
 @pytest.mark.parametrize("arguments, words", [
     ("-f examples", "nothing to compare"),
-    ("examples nowhere", "nothing to compare"),
+    ("examples nowhere", "no file or folder nowhere"),
+    ("nowhere examples", "no file or folder nowhere"),
     ("-f - --to -", "only once"),
     ("-f examples --to-version 0.1", "0.1"),
     ("-f examples vm/none --to-version main", "none was not found"),

@@ -210,6 +210,13 @@ def test_nodes_bound_the_guest_as_in_check_and_the_count_by_their_sum(vmfit):
     assert fit(vmfit, *nodes, vm(), flags=["--node", "small"]).item["count"]["replicas"] == 3
 
 
+def test_a_lone_node_says_nothing_of_where_to_migrate(vmfit):
+    def assumes(*nodes):
+        return any("second node" in each for each in fit(vmfit, *nodes, vm(), flags=["--migrate"]).json["assumptions"])
+
+    assert assumes(node("a", "8Gi")) and not assumes(node("a", "8Gi"), node("b", "8Gi"))
+
+
 def test_the_helper_settings_that_it_prints_pass_check(vmfit):
     objects = [limit_range(maxLimitRequestRatio={"memory": "1500m"}),
                vm(template=HOTPLUGGED, spec=IMPORTED, resources={"limits": {"memory": "4Gi"}})]

@@ -63,6 +63,15 @@ def test_a_summary_shortens_long_names_on_a_terminal_only(vmfit, tmp_path):
     assert name in vmfit("explain", "-f", file).out and name in on_terminal(vmfit, "explain", "-f", file, "-o", "wide")
 
 
+@pytest.mark.parametrize("command", [["fit"], ["diff", "--to", "examples/proposed"]])
+def test_the_tables_of_fit_and_diff_shorten_long_names_too(vmfit, tmp_path, command):
+    file = tmp_path / "vms.json"
+    file.write_text("".join(json.dumps(vm("a" * 52 + f"-{number}")) for number in range(4)))
+    text = on_terminal(vmfit, *command, "-f", file, NO_COLOR="1")
+    assert max(map(len, text.splitlines())) == 80 and re.search("a…a+-3 ", text)
+    assert "…" not in on_terminal(vmfit, *command, "-f", file, "-o", "wide") + vmfit(*command, "-f", file).out
+
+
 @pytest.mark.parametrize("arguments", [["explain"], ["explain", "-owide"], ["explain", "-oyaml"], ["explain", "-ojson"],
                                        ["check"], ["check", "-osarif"], ["check", "-ojunit"]])
 def test_control_characters_never_get_out(vmfit, arguments):
