@@ -37,15 +37,16 @@ QEMU = ("qemu-system-x86_64 -S -nodefaults -display none -accel tcg,tb-size=16 -
         "-object memory-backend-ram,id=ram,size=8G,reserve=off").split()
 CGROUP_FILES = {
     "memory.stat": "anon 90000000\nfile 0\nkernel 9000000\nsock 0\nshmem 0\nslab_reclaimable 0\n",
-    "memory.max": "max\n",
+    "memory.current": "99000000\n",
+    "memory.max": f"{9 * GIB}\n",
     "memory.events": "oom_kill 0\n",
     "memory.pressure": "some total=0\nfull total=0\n",
 }
 
 
 class Node:
-    def __init__(self, cluster: Any, stack: contextlib.ExitStack) -> None:
-        self.cluster, self.stack = cluster, stack
+    def __init__(self, cluster: Any, stack: contextlib.ExitStack, rescue: bool) -> None:
+        self.cluster, self.stack, self.rescue = cluster, stack, rescue
         self.cgroups = cluster.folder / "cgroup"
         (self.cgroups / "kubepods").mkdir(parents=True)
         (self.cgroups / "cgroup.controllers").touch()
@@ -54,7 +55,7 @@ class Node:
         cluster.api.define(*install.definitions())
         harness.StandInKubeVirt(cluster)
         cluster.api.create(objects.policy("locks", locksGuestMemory="Once"))
-        cluster.create_namespace("tenant")
+        cluster.create_namespace("tenant", {"vmfit.io/rescue": "true"})
         cluster.create_namespace(install.NAMESPACE)
         values = {"agent": {"enabled": True}, "resize": {"enabled": True, "writeStatus": True}}
         for item in install.render(cluster, values):
@@ -67,7 +68,7 @@ class Node:
         self.port = harness.free_port()
         agent = self.cluster.spawn("agent", [
             harness.VMFIT, "agent", "--node=bench", "--resize-guests", f"--cgroup-mount={self.cgroups}", *flags,
-            f"--status-listen=127.0.0.1:{self.port}",
+            f"--status-listen=127.0.0.1:{self.port}", *["--rescue-threshold=32Mi"] * self.rescue,
             f"--kubeconfig={self.cluster.write_kubeconfig('agent', token)}"])
         agent.wait_until(lambda: self.get("/readyz"))
         return agent
@@ -243,13 +244,14 @@ def main() -> None:
     parser.add_argument("--launchers", type=int, default=250)
     parser.add_argument("--seconds", type=int, default=120, help="for which CPU time is counted")
     parser.add_argument("--skip-large-guest", action="store_true")
+    parser.add_argument("--rescue", action="store_true", help="every launcher wants rescue, and none needs it")
     options = parser.parse_args()
     # Children inherit this. Without CAP_SYS_RESOURCE the agent can raise it as far as the hard limit.
     resource.setrlimit(resource.RLIMIT_MEMLOCK, (LOW_LIMIT, resource.getrlimit(resource.RLIMIT_MEMLOCK)[1]))
 
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory())
-        node = Node(stack.enter_context(harness.ControlPlane(folder)), stack)
+        node = Node(stack.enter_context(harness.ControlPlane(folder)), stack, options.rescue)
         if not options.skip_large_guest:
             large_guest(node)
         within = full_node(node, options.launchers, options.seconds)

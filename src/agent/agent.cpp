@@ -11,6 +11,7 @@
 #include "agent/executor.h"
 #include "agent/follower.h"
 #include "agent/lock_keeper.h"
+#include "agent/lookout.h"
 #include "agent/sampler.h"
 #include "serve/log.h"
 #include "serve/server.h"
@@ -164,7 +165,7 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
   if (cgroups->version() == 1) {
     serve::log(Level::Warning,
                "this node has cgroup v1: lock limits work, but overhead, room, OOM kills and pressure "
-               "cannot be measured");
+               "cannot be measured, and no VM is rescued");
   }
 
   serve::Metrics metrics;
@@ -182,7 +183,7 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
   }
   Coroner coroner(client, *cgroups, options.node, metrics);
   Follower follower(
-      client, options.node,
+      client, options.node, options.rescueThreshold.has_value(),
       [&](Roster::Wards wards) {
         if (executor) executor->adopt(wards);
         coroner.follow(wards);
@@ -206,6 +207,11 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
       sampler.sample(*board.at(Clock::now() + pause, stop), *cgroups, *proc,
                      std::bind_front(&Coroner::noteSample, &coroner));
     }
+  });
+  const std::jthread watching([&](const std::stop_token& stop) {
+    if (!options.rescueThreshold) return;
+    Lookout lookout(client, *cgroups, *proc, *options.rescueThreshold);
+    while (!stop.stop_requested()) lookout.round(*board.at(Clock::now() + Lookout::kInterval, stop), stop);
   });
   termination.wait();
   return {};

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 #include "kube/config.h"
+#include "units/amount.h"
 
 namespace vmfit::agent {
 
@@ -15,6 +17,8 @@ struct AgentOptions {
   std::string procMount = "/proc";
   /// Carry out the orders of InstanceRecords.
   bool resizeGuests = false;
+  /// Ask for a rescue where less room than this is left. Unset asks for none.
+  std::optional<Bytes> rescueThreshold;
   /// Zero measures nothing, which takes fewer privileges.
   std::chrono::milliseconds sampleInterval = std::chrono::seconds(60);
 };

@@ -20,13 +20,13 @@ struct Seen {
 
 }  // namespace
 
-Follower::Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish,
-                   PodObserver observePod)
+Follower::Follower(kube::Client& client, std::string node, bool rescues,
+                   std::function<void(Roster::Wards)> publish, PodObserver observePod)
     : client_(client),
       node_(std::move(node)),
       publish_(std::move(publish)),
       observePod_(std::move(observePod)),
-      roster_(node_),
+      roster_(node_, rescues),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 bool Follower::hasListed(const kube::Resource& resource) const {

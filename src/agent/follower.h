@@ -21,7 +21,7 @@ class Follower {
   using PodObserver = std::function<void(const model::ObjectRef&, const manifest::Node*)>;
 
   /// `publish` is called with every new set of wards, from any of those threads, one call at a time.
-  Follower(kube::Client& client, std::string node, std::function<void(Roster::Wards)> publish,
+  Follower(kube::Client& client, std::string node, bool rescues, std::function<void(Roster::Wards)> publish,
            PodObserver observePod);
 
   /// Fails, with the reason, unless every watch is up to date.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kube/client.h"
+#include "model/rescue.h"
 #include "sizing/gate.h"
 #include "sizing/kata/guest.h"
 #include "sizing/kubernetes/pod_totals.h"
@@ -31,6 +32,12 @@ void readContainers(const Field& status, Ward& ward) {
     if (name == sizing::kGateContainer && !container["ready"].isTrue()) {
       ward.closedGateId = container["containerID"].text();
     }
+    if (name != sizing::kGateContainer)
+      ward.containers.push_back({std::string(name), container["containerID"].string()});
+  }
+  for (const Field sidecar : status["initContainerStatuses"].items()) {
+    if (sidecar["state"]["running"].isSet())
+      ward.containers.push_back({sidecar["name"].string(), sidecar["containerID"].string()});
   }
 }
 
@@ -171,9 +178,9 @@ bool Roster::hasOpenLookups() const {
 }
 
 bool Roster::needsNamespaces() const {
-  return std::ranges::any_of(context_.policies(), [](const model::Policy& policy) {
-    return !policy.namespaceSelector.requirements.empty();
-  });
+  return rescues_ || std::ranges::any_of(context_.policies(), [](const model::Policy& policy) {
+           return !policy.namespaceSelector.requirements.empty();
+         });
 }
 
 Result<std::optional<Ward>> Roster::launcherWard(const Entry& entry) const {
@@ -185,6 +192,9 @@ Result<std::optional<Ward>> Roster::launcherWard(const Entry& entry) const {
   if (sized->refused()) return fail("{}", sized->refusals.front().message);
 
   Ward ward = entry.pod;
+  ward.vmiUid = entry.vmiUid;
+  ward.wantsRescue =
+      rescues_ && model::wantsRescue(entry.vmi->vm.spec.labels, context_.namespaceLabels(ward.ns));
   // libvirt gives QEMU only what it needs at boot, so there is room for hotplug only if it is made in
   // advance.
   ward.lockNeeded = sized->lock.neededAfterHotplug ? sized->lock.neededAfterHotplug : sized->lock.needed;

@@ -20,7 +20,7 @@ class Roster {
  public:
   using Wards = std::vector<std::shared_ptr<const Ward>>;
 
-  explicit Roster(std::string node) : node_(std::move(node)) {}
+  explicit Roster(std::string node, bool rescues = false) : node_(std::move(node)), rescues_(rescues) {}
 
   /// A Pod of this node, a VirtualMachineInstance, or an object of the context. A VMI that no pod here
   /// names is dropped. After an error, what was known of the object still holds.
@@ -32,7 +32,7 @@ class Roster {
   /// The VMIs to ask for now: those of pods that no VMI has vouched for yet. The pauses between tries grow.
   std::vector<model::ObjectRef> dueLookups(std::chrono::steady_clock::time_point now);
   bool hasOpenLookups() const;
-  /// Whether a policy selects namespaces by label, so that Namespaces must be shown too.
+  /// Whether rescue or a policy goes by the labels of namespaces, so that those must be shown too.
   bool needsNamespaces() const;
 
   /// A ward that has not changed stays the same object. Pods that cannot be sized are added to `problems`,
@@ -70,6 +70,7 @@ class Roster {
   Result<std::optional<Ward>> kataWard(const Entry& entry) const;
 
   std::string node_;
+  bool rescues_;
   model::Context context_;
   std::map<model::ObjectRef, Entry> entries_;
 };

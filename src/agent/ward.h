@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "units/amount.h"
 
@@ -14,6 +15,13 @@ struct GuestSize {
   Bytes most;  ///< After all the hotplug that it allows.
 
   bool operator==(const GuestSize&) const = default;
+};
+
+struct RunningContainer {
+  std::string name;
+  std::string id;
+
+  bool operator==(const RunningContainer&) const = default;
 };
 
 /// A pod that holds a virtual machine, and all that the agent needs to know to look after it.
@@ -31,6 +39,10 @@ struct Ward {
   std::optional<Bytes> lockNeeded;
   GuestSize guest;
   std::optional<Bytes> request;  ///< The memory that the scheduler reserved for the whole pod.
+
+  std::string vmiUid;
+  bool wantsRescue = false;
+  std::vector<RunningContainer> containers;  ///< Those of a launcher, but for the gate.
 
   bool isKata() const { return vm.empty(); }
   bool operator==(const Ward&) const = default;

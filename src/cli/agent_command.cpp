@@ -14,6 +14,7 @@ struct AgentFlags {
   agent::AgentOptions options;
   kube::ConnectionFlags connection;
   std::string sampleInterval = "60s";
+  std::string rescueThreshold;
   std::string logLevel = "info";
 };
 
@@ -27,6 +28,12 @@ Result<void> runAgent(AgentFlags& flags) {
   const auto sampleInterval = kube::parseDuration(flags.sampleInterval);
   if (!sampleInterval) return fail("--sample-interval: {}", sampleInterval.error().message);
   flags.options.sampleInterval = *sampleInterval;
+  if (!flags.rescueThreshold.empty()) {
+    if (auto read =
+            readSize("--rescue-threshold", flags.rescueThreshold, flags.options.rescueThreshold.emplace());
+        !read)
+      return read;
+  }
   const auto connection = kube::loadConfig(flags.connection);
   if (!connection) return fail(connection.error());
   serve::setLogLevel(serve::levelNamed(flags.logLevel));
@@ -50,16 +57,16 @@ Command agentCommand() {
       .name = "agent",
       .summary = "Raise lock limits, and measure and resize VMs, on one node",
       .footer = "The Helm chart runs this on each node where agent.enabled is set.",
-      .flags = {{"--node", &options.node, "The name of this node", "NAME"},
-                {"--status-listen", &options.statusAddress, "For probes and metrics (:8080)", "ADDRESS"},
-                {"--cgroup-mount", &options.cgroupMount, "The node's cgroups (/sys/fs/cgroup)", "DIR"},
-                {"--kubelet-cgroup-root", &options.kubeletCgroupRoot, "The kubelet's cgroupRoot (/)", "PATH"},
-                {"--proc-mount", &options.procMount, "The node's processes (/proc)", "DIR"},
-                {"--resize-guests", &options.resizeGuests,
-                 "Plug memory and vCPUs as vmfit's controller orders"},
-                {"--sample-interval", &flags->sampleInterval, "Between measurements (60s); 0 for none",
-                 "TIME"},
-                logLevelFlag(flags->logLevel)},
+      .flags =
+          {{"--node", &options.node, "The name of this node", "NAME"},
+           {"--status-listen", &options.statusAddress, "For probes and metrics (:8080)", "ADDRESS"},
+           {"--cgroup-mount", &options.cgroupMount, "The node's cgroups (/sys/fs/cgroup)", "DIR"},
+           {"--kubelet-cgroup-root", &options.kubeletCgroupRoot, "The kubelet's cgroupRoot (/)", "PATH"},
+           {"--proc-mount", &options.procMount, "The node's processes (/proc)", "DIR"},
+           {"--rescue-threshold", &flags->rescueThreshold, "Ask for a rescue under this much room", "SIZE"},
+           {"--resize-guests", &options.resizeGuests, "Plug memory and vCPUs as vmfit's controller orders"},
+           {"--sample-interval", &flags->sampleInterval, "Between measurements (60s); 0 for none", "TIME"},
+           logLevelFlag(flags->logLevel)},
       .run = [flags] { return statusOf(runAgent(*flags)); }};
   for (Flag& flag : connectionFlags(flags->connection)) command.flags.push_back(std::move(flag));
   return command;

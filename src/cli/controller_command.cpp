@@ -20,6 +20,11 @@ struct ControllerFlags {
   std::string guestTime;
   std::string leaseTime;
   std::string watchPeriod;
+  bool rescues = false;
+  std::string rescueStep;
+  std::string rescueCap;
+  std::string rescueHelperCap;
+  std::string leakTime;
   std::string logLevel = "info";
 };
 
@@ -32,13 +37,20 @@ Result<void> runController(const ControllerFlags& flags) {
   if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
   options.installation.inPlace = *inPlace;
   options.installation.tenantOverheadCap = *cap;
+  plan::RescueSettings rescue;
   for (const Result<void>& step :
        {readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
         readDuration("--agent-time-limit", flags.agentTime, kSecond, options.limits.agent),
         readDuration("--guest-time-limit", flags.guestTime, kSecond, options.limits.guest),
         readDuration("--lease-duration", flags.leaseTime, 3 * kSecond, options.lease),
-        readDuration("--watch-period", flags.watchPeriod, kSecond, options.watch.period)})
+        readDuration("--watch-period", flags.watchPeriod, kSecond, options.watch.period),
+        readSize("--rescue-step", flags.rescueStep, rescue.step),
+        readSize("--rescue-cap", flags.rescueCap, rescue.cap),
+        readSize("--rescue-helper-cap", flags.rescueHelperCap, rescue.helperCap),
+        readDuration("--leak-time", flags.leakTime, kSecond, rescue.leakAfter)})
     if (!step) return step;
+  if (flags.rescues && !inPlace->overhead) return fail("--rescue needs --in-place=overhead");
+  if (flags.rescues) options.rescue = rescue;
   serve::setLogLevel(serve::levelNamed(flags.logLevel));
   return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
     return controller::run(options, config);
@@ -75,6 +87,11 @@ Command controllerCommand() {
                 {"--kubelet-time-limit", &flags->kubeletTime, "For a pod's resize (default 2m)", "TIME"},
                 {"--agent-time-limit", &flags->agentTime, "For the agent's answer (default 30s)", "TIME"},
                 {"--guest-time-limit", &flags->guestTime, "For the guest's memory (default 2m)", "TIME"},
+                {"--rescue", &flags->rescues, "Grow pods that are running out of memory"},
+                {"--rescue-step", &flags->rescueStep, "The usual step (default 128Mi)", "SIZE"},
+                {"--rescue-cap", &flags->rescueCap, "For each VM (default 1Gi)", "SIZE"},
+                {"--rescue-helper-cap", &flags->rescueHelperCap, "For each helper (default 256Mi)", "SIZE"},
+                {"--leak-time", &flags->leakTime, "Steady growth is a leak after (default 1h)", "TIME"},
                 {"--lease-duration", &flags->leaseTime, "Before another replica leads (default 15s)", "TIME"},
                 {"-n,--namespace", &flags->connection.ns, "Of the Lease (default: the pod's)", "NAME"},
                 {"--status-listen", &options.statusListen, "For probes and /metrics (default :8080)",

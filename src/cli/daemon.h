@@ -4,6 +4,7 @@
 #include <string>
 
 #include "cli/command.h"
+#include "units/amount.h"
 
 // What the commands that run in the cluster share.
 namespace vmfit::cli {
@@ -13,6 +14,9 @@ Flag inPlaceFlag(std::string& target);
 
 /// Prints the error, if there is one.
 int statusOf(const Result<void>& result);
+
+/// Takes from 1Mi to 1Ti. Leaves the default where the flag is absent.
+Result<void> readSize(std::string_view flag, const std::string& text, Bytes& target);
 
 /// Leaves the default where the flag is absent.
 template <typename Duration>

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "kube/watch.h"
-#include "plan/resize/planner.h"
+#include "plan/rescue/rescue.h"
 
 namespace vmfit::controller {
 
@@ -11,6 +11,7 @@ struct Options {
   std::string statusListen = ":8080";
   model::Installation installation;
   plan::ResizeLimits limits;
+  std::optional<plan::RescueSettings> rescue;
   std::chrono::seconds lease{15};
   kube::WatchOptions watch;
 };

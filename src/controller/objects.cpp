@@ -13,14 +13,6 @@ using manifest::JsonWriter;
 constexpr kube::Resource kControllerRevisions{"apps/v1", "ControllerRevision", "controllerrevisions"};
 
 template <typename T>
-Reply<T> parsed(const Reply<manifest::Document>& reply, T (*reader)(const model::Field&)) {
-  if (!reply) return tl::unexpected(reply.error());
-  return model::readWith(reader, reply->root()).map_error([](Error error) {
-    return kube::ApiError{std::move(error)};
-  });
-}
-
-template <typename T>
 Reply<std::optional<T>> parsedIfThere(const Reply<manifest::Document>& reply,
                                       T (*reader)(const model::Field&)) {
   if (!reply && reply.error().isNotFound()) return std::nullopt;
@@ -49,6 +41,12 @@ Reply<std::optional<model::Machine>> machineOf(kube::Client& client, const model
   return machine;
 }
 
+/// A missing pod is told from a missing subresource by the name in the message.
+bool isRefusal(const kube::ApiError& error) {
+  return error.isForbidden() || error.code == 400 || error.code == 405 || error.code == 422 ||
+         (error.isNotFound() && error.message.find("pods \"") == std::string::npos);
+}
+
 class Writer {
  public:
   Writer(kube::Client& client, plan::Observed& observed, const std::stop_token& stop)
@@ -68,21 +66,8 @@ class Writer {
   }
 
   Reply<void> operator()(const plan::ResizePod& step) const {
-    model::Launcher& pod = *std::ranges::find(observed_.pods, step.name, &model::Launcher::name);
-    std::string text;
-    JsonWriter json(text);
-    json.beginObject().key("metadata").beginObject().member("resourceVersion", pod.version).endObject();
-    json.key("spec").beginObject().key("containers").beginArray().beginObject();
-    writeResources(json.member("name", sizing::kComputeContainer).key("resources"), step.compute);
-    json.endObject().endArray().endObject().endObject();
-    const auto reply = client_.patch({kube::kPods, observed_.vmi.ns, pod.name, "resize"},
-                                     kube::PatchType::StrategicMerge, text, kube::DryRun::No, stop_);
-    if (!reply && isRefusal(reply.error())) {
-      observed_.podRefusal =
-          reply.error().isNotFound() ? "this cluster cannot resize pods" : reply.error().message;
-      return {};
-    }
-    return parsed(reply, model::readLauncher).map([&](model::Launcher written) { pod = std::move(written); });
+    return resizeContainer(client_, observed_, step.name, sizing::kComputeContainer, step.compute,
+                           observed_.podRefusal, stop_);
   }
 
   Reply<void> operator()(const plan::WriteLedger& step) const {
@@ -107,12 +92,6 @@ class Writer {
   }
 
  private:
-  /// A missing pod is told from a missing subresource by the name in the message.
-  static bool isRefusal(const kube::ApiError& error) {
-    return error.isForbidden() || error.code == 400 || error.code == 405 || error.code == 422 ||
-           (error.isNotFound() && error.message.find("pods \"") == std::string::npos);
-  }
-
   /// Always sets or clears the commit, lest one that somebody left there be taken for the controller's.
   template <typename Members>
   Reply<void> annotate(const std::optional<std::string>& commit, const Members& members) const {
@@ -156,6 +135,27 @@ Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& ke
   if (!machine) return tl::unexpected(machine.error());
   observed.machine = std::move(*machine);
   return observed;
+}
+
+Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,
+                            std::string_view container, const model::Resources& resources,
+                            std::optional<std::string>& refusal, const std::stop_token& stop) {
+  model::Launcher& pod = *std::ranges::find(observed.pods, podName, &model::Launcher::name);
+  const model::Container* found = pod.spec.find(container);
+  const bool isInit = found && found->role != model::Container::Role::App;
+  std::string text;
+  JsonWriter json(text);
+  json.beginObject().key("metadata").beginObject().member("resourceVersion", pod.version).endObject();
+  json.key("spec").beginObject().key(isInit ? "initContainers" : "containers").beginArray().beginObject();
+  writeResources(json.member("name", container).key("resources"), resources);
+  json.endObject().endArray().endObject().endObject();
+  const auto reply = client.patch({kube::kPods, observed.vmi.ns, pod.name, "resize"},
+                                  kube::PatchType::StrategicMerge, text, kube::DryRun::No, stop);
+  if (!reply && isRefusal(reply.error())) {
+    refusal = reply.error().isNotFound() ? "this cluster cannot resize pods" : reply.error().message;
+    return {};
+  }
+  return parsed(reply, model::readLauncher).map([&](model::Launcher written) { pod = std::move(written); });
 }
 
 Reply<void> write(kube::Client& client, plan::Observed& observed, const plan::ResizeStep& step,

@@ -5,16 +5,30 @@
 
 #include "controller/work_queue.h"
 #include "kube/client.h"
+#include "model/field.h"
 #include "plan/resize/planner.h"
 
 // Reads and writes the objects of one VM. Each write fails if its object has changed since it was read, and
 // else puts the result into `observed`.
 namespace vmfit::controller {
 
+template <typename T>
+kube::Reply<T> parsed(const kube::Reply<manifest::Document>& reply, T (*reader)(const model::Field&)) {
+  if (!reply) return tl::unexpected(reply.error());
+  return model::readWith(reader, reply->root()).map_error([](Error error) {
+    return kube::ApiError{std::move(error)};
+  });
+}
+
 /// Nothing if there is no such VMI.
 kube::Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
                                                    std::span<const std::string> pods,
                                                    const std::stop_token& stop);
+
+/// A refusal is no failure: its reason goes into `refusal`.
+kube::Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,
+                                  std::string_view container, const model::Resources& resources,
+                                  std::optional<std::string>& refusal, const std::stop_token& stop);
 
 kube::Reply<void> write(kube::Client& client, plan::Observed& observed, const plan::ResizeStep& step,
                         const std::stop_token& stop);

@@ -35,9 +35,13 @@ Reconciler::Reconciler(const Parts& parts, const Options& options, serve::Metric
       announcer_(parts.client, metrics),
       duration_(metrics.histogram(kPassDuration, {}, {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
       conflicts_(metrics.counter(kFailures, {{"kind", "conflict"}})),
-      errors_(metrics.counter(kFailures, {{"kind", "other"}})) {}
+      errors_(metrics.counter(kFailures, {{"kind", "other"}})) {
+  if (options.rescue) rescuer_.emplace(parts.client, parts.queue, announcer_, metrics, options.watch);
+}
 
-Result<plan::ResizeStep> Reconciler::nextStep(plan::Observed& observed) const {
+template <typename Planner>
+std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(plan::Observed& observed,
+                                                                        const Planner& planner) const {
   const auto view = parts_.context.view();
   if (!view) return fail(view.error());
   auto env = sizing::makeEnvironment(view->context);
@@ -45,7 +49,25 @@ Result<plan::ResizeStep> Reconciler::nextStep(plan::Observed& observed) const {
   env->vmfit = options_.installation;
   env->assumesReservedOverhead = false;
   observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  return plan::nextResizeStep(observed, options_.limits, *env);
+  return planner(*env);
+}
+
+kube::Reply<std::optional<plan::Wait>> Reconciler::rescue(plan::Observed& observed,
+                                                          std::optional<plan::RescueCase>& known,
+                                                          const std::stop_token& stop) {
+  if (rescuer_ && !known) {
+    auto read = rescuer_->read({observed.vmi.ns, observed.vmi.name}, stop);
+    if (!read) return tl::unexpected(read.error());
+    known = std::move(*read);
+  }
+  if (!known) return plan::Wait();
+  const auto step = nextStep(observed, [&](const sizing::Environment& env) {
+    return plan::nextRescueStep(observed, *known, *options_.rescue, options_.limits, env);
+  });
+  if (!step) return failure(step.error());
+  if (const auto* wait = std::get_if<plan::Wait>(&*step)) return *wait;
+  if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
+  return rescuer_->write(observed, *known, *step, stop).map([] { return std::optional<plan::Wait>(); });
 }
 
 kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_token& stop) {
@@ -53,12 +75,18 @@ kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_to
   if (!read) return tl::unexpected(read.error());
   if (!*read) return plan::Wait();
   plan::Observed& observed = **read;
+  std::optional<plan::RescueCase> rescueCase;
   for (int writes = 0; writes < kMostWritesInAPass; ++writes) {
-    const Result<plan::ResizeStep> step = nextStep(observed);
+    const Result<plan::ResizeStep> step = nextStep(observed, [&](const sizing::Environment& env) {
+      return plan::nextResizeStep(observed, options_.limits, env);
+    });
     if (!step) return failure(step.error());
     if (const auto* wait = std::get_if<plan::Wait>(&*step)) {
+      const auto rest = wait->busy ? std::optional(*wait) : rescue(observed, rescueCase, stop);
+      if (!rest) return tl::unexpected(rest.error());
+      if (!*rest) continue;
       if (!wait->warning.empty()) announcer_.warn(observed.vmi, "OverheadRefused", wait->warning);
-      return *wait;
+      return **rest;
     }
     if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
     const std::optional<model::Record> before = observed.record;

@@ -6,6 +6,7 @@
 #include "controller/announcer.h"
 #include "controller/controller.h"
 #include "controller/fleet.h"
+#include "controller/rescuer.h"
 #include "kube/lease.h"
 #include "serve/context_cache.h"
 
@@ -29,12 +30,19 @@ class Reconciler {
 
  private:
   kube::Reply<plan::Wait> reconcile(const Key& key, const std::stop_token& stop);
-  Result<plan::ResizeStep> nextStep(plan::Observed& observed) const;
+  /// For a VM that no resize keeps busy. Nothing after a write.
+  kube::Reply<std::optional<plan::Wait>> rescue(plan::Observed& observed,
+                                                std::optional<plan::RescueCase>& known,
+                                                const std::stop_token& stop);
+  template <typename Planner>
+  std::invoke_result_t<Planner, sizing::Environment> nextStep(plan::Observed& observed,
+                                                              const Planner& planner) const;
   WorkQueue::Clock::duration nextPause(const Key& key);
 
   const Parts parts_;
   const Options& options_;
   Announcer announcer_;
+  std::optional<Rescuer> rescuer_;
   serve::Histogram duration_;
   serve::Counter conflicts_;
   serve::Counter errors_;

@@ -158,12 +158,16 @@ void findCauses(const Dossier& dossier, Diagnosis& diagnosis) {
   std::erase_if(causes, [&](const Cause& cause) {
     return std::ranges::any_of(all, [&](const Cause& other) { return isSymptom(cause, other); });
   });
+  const auto onlyARisk = [&](std::string_view id) {
+    const auto found = std::ranges::find(causes, id, &Cause::id);
+    if (found == causes.end()) return;
+    diagnosis.risks.push_back(std::move(*found));
+    causes.erase(found);
+  };
   // Many VMs can never migrate, and are none the worse until someone tries.
-  if (const auto tied = std::ranges::find(causes, "not-migratable", &Cause::id);
-      tied != causes.end() && dossier.migrations.empty()) {
-    diagnosis.risks.push_back(std::move(*tied));
-    causes.erase(tied);
-  }
+  if (dossier.migrations.empty()) onlyARisk("not-migratable");
+  // If the leak has killed it, that is a cause of its own.
+  onlyARisk("leak");
   std::ranges::stable_sort(causes, std::greater(),
                            [](const Cause& cause) { return std::pair(!cause.over, cause.time); });
   addRisks(dossier, diagnosis);

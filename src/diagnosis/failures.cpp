@@ -213,10 +213,17 @@ std::optional<Cause> hotplug(const Remark& remark, const Dossier& dossier) {
                    Help::No, "it is the node that lacks room", "free room on its node, or migrate the VM");
 }
 
+std::optional<Cause> leak(const Remark& remark, const Dossier& /*unused*/) {
+  if (remark.reason != "RescueLeak") return std::nullopt;
+  return completed(causeFrom(remark, "leak", Trouble::Death),
+                   "its pod kept growing through several rescues, and gets no more", Help::Delays,
+                   "a leak fills any limit", "migrate or restart the VM for now, and find what grows");
+}
+
 }  // namespace
 
 std::optional<Cause> explainFailure(const Remark& remark, const Dossier& dossier) {
-  for (const auto recognise : {lockLimit, placement, eviction, sandbox, crash, migration, hotplug}) {
+  for (const auto recognise : {lockLimit, placement, eviction, sandbox, crash, migration, hotplug, leak}) {
     if (std::optional<Cause> cause = recognise(remark, dossier)) return cause;
   }
   return std::nullopt;

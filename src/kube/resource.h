@@ -32,6 +32,7 @@ inline constexpr Resource kVirtualMachineInstances{"kubevirt.io/v1", "VirtualMac
 inline constexpr Resource kOverheadPolicies{"vmfit.io/v1alpha1", "OverheadPolicy", "overheadpolicies"};
 inline constexpr Resource kInstanceRecords{"vmfit.io/v1alpha1", "InstanceRecord", "instancerecords"};
 inline constexpr Resource kKillRecords{"vmfit.io/v1alpha1", "KillRecord", "killrecords"};
+inline constexpr Resource kRescueRequests{"vmfit.io/v1alpha1", "RescueRequest", "rescuerequests"};
 
 /// One object. `ns` is empty for cluster-scoped kinds.
 struct Address {

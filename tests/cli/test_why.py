@@ -333,6 +333,12 @@ def test_kubevirts_own_reasons_not_to_resize_or_migrate(why):
     only(why("vm/vm", tied, wanted), "not-migratable", "migration", "no")
 
 
+def test_a_leak_that_rescue_has_found_is_a_risk(why):
+    outcome = why("vm/vm", running("vm"), event("vm", "RescueLeak", "Container compute has 9Mi of room, and gets no more"))
+    assert (outcome.status, outcome.json["causes"]) == (0, [])
+    assert [risk["id"] for risk in outcome.json["risks"]] == ["leak"]
+
+
 def test_finding_nothing_it_says_what_it_looked_at(vmfit, why):
     outcome = why("vmi/vm", running("vm"), event("vm", "SyncFailed", "disk \x1b[31m gone"))
     assert (outcome.status, outcome.json["causes"]) == (0, [])

@@ -104,6 +104,17 @@ tests:
         expr: count by (reason) (ALERTS{alertname="VmfitResizeFailed"})
         exp_samples: [{labels: '{reason="Again"}', value: 1}, {labels: '{reason="First"}', value: 1}]
 
+  - name: a rescue is no alarm, and a leak is
+    interval: 1m
+    input_series:
+      - {series: 'vmfit_controller_rescues_total{outcome="Rescued"}', values: 0+1x20}
+      - {series: 'vmfit_controller_rescues_total{outcome="Capped"}', values: 1+0x20}
+      - {series: 'vmfit_controller_rescues_total{outcome="Leak"}', values: 0+0x10 1+0x9}
+    promql_expr_test:
+      - eval_time: 20m
+        expr: count by (outcome) (ALERTS{alertname="VmfitRescueDenied"})
+        exp_samples: [{labels: '{outcome="Leak"}', value: 1}]
+
   - name: components in trouble
     interval: 1m
     input_series:

@@ -85,7 +85,7 @@ def test_an_alert_can_be_left_out_by_its_right_name(cluster):
 def test_prometheus_scrapes_all_three_components_and_every_series_that_is_asked_for(
         cluster, namespace, install, measured, temporary):
     temporary(policy("locks", locksGuestMemory="Once"))
-    vmfit = install({"agent": {"enabled": True}, "resize": {"enabled": True}})
+    vmfit = install({"agent": {"enabled": True}, "resize": {"enabled": True}, "rescue": {"enabled": True}})
     fleet = measured(vmfit)
     pod = fleet.add_vm(namespace, "db", "node-a", overhead=400 << 20, limited=True)
     agent = fleet.start_agent(vmfit.manifests, "node-a", f"--proc-mount={fleet.folder}/proc", "--sample-interval=2s")

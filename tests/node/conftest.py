@@ -72,9 +72,9 @@ class Deployment:
         self._cluster, self._node = cluster, node
         self._wanted = self._installation = self._agent = None
 
-    def ensure(self, running=True, resize=None, **values):
+    def ensure(self, running=True, resize=None, rescue=None, **values):
         """Returns the agent. By default a gate waits for it as long as the chart allows."""
-        values = {"image": IMAGE, "resize": resize or {},
+        values = {"image": IMAGE, "resize": resize or {}, "rescue": rescue or {},
                   "agent": {"enabled": True, "gateSeconds": 200, "sampleSeconds": SAMPLE_SECONDS, **values}}
         if self._wanted != (running, values):
             if self._agent:

@@ -83,6 +83,20 @@ resize:
     runAsUser: 65532
     seccompProfile: {type: RuntimeDefault}
 
+# docs/rescue.md explains these.
+rescue:
+  # Grow the pod of a VM that is running out of memory, if it or its namespace is labelled vmfit.io/rescue=true.
+  # Needs resize.enabled and agent.enabled.
+  enabled: false
+  # The room under which a VM gets a step, and the usual step.
+  threshold: 32Mi
+  step: 128Mi
+  # The most that rescues give to one VM, and to each of its helper containers.
+  cap: 1Gi
+  helperCap: 256Mi
+  # Growth that has not slowed for this long is a leak, and gets no more.
+  leakSeconds: 3600
+
 # docs/agent.md explains these.
 agent:
   # Its pods use the node's process namespace, so the release's namespace must allow privileged pods.

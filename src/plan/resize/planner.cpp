@@ -10,15 +10,6 @@ namespace {
 
 using Stage = model::Resize::Phase;
 
-/// The pod that runs the VM, unless it is on its way to another or out.
-const model::Launcher* onlyPodOf(const Observed& observed) {
-  const model::Instance& vmi = observed.vmi;
-  if (!vmi.running || vmi.migrating || observed.pods.size() != 1) return nullptr;
-  const model::Launcher& pod = observed.pods.front();
-  const bool vouchedFor = pod.node == vmi.node && std::ranges::count(vmi.activePods, pod.uid) > 0;
-  return vouchedFor && !pod.deleting ? &pod : nullptr;
-}
-
 /// The order goes first, so that the agent has stopped by the time KubeVirt takes over.
 ResizeStep standBack(const Observed& observed, std::optional<model::Record> underway) {
   const model::Instance& vmi = observed.vmi;
@@ -61,6 +52,14 @@ std::string memoryOf(const model::Resources& compute) {
 }
 
 }  // namespace
+
+const model::Launcher* onlyPodOf(const Observed& observed) {
+  const model::Instance& vmi = observed.vmi;
+  if (!vmi.running || vmi.migrating || observed.pods.size() != 1) return nullptr;
+  const model::Launcher& pod = observed.pods.front();
+  const bool vouchedFor = pod.node == vmi.node && std::ranges::count(vmi.activePods, pod.uid) > 0;
+  return vouchedFor && !pod.deleting ? &pod : nullptr;
+}
 
 Result<ResizeStep> nextResizeStep(const Observed& observed, const ResizeLimits& limits,
                                   const sizing::Environment& env) {

@@ -18,6 +18,9 @@ struct Situation {
   bool isKubeVirts() const { return vmi.pending() && !isOurs(vmi.hold); }
 };
 
+/// The pod that runs the VM, unless it is on its way to another or out.
+const model::Launcher* onlyPodOf(const Observed& observed);
+
 /// Starts an attempt if one is due, and else tidies up after the last.
 ResizeStep startResize(const Situation& at);
 /// For an attempt that is under way in this pod.

@@ -86,7 +86,9 @@ TEST_F(RosterTest, TwoDevicesNeedTwoGuestsAndOneGibibyte) {
                       .closedGateId = "cri-o://9a",
                       .lockNeeded = 17_Gi,
                       .guest = {8_Gi, 8_Gi, 8_Gi},
-                      .request = 9_Gi + 32_Mi};
+                      .request = 9_Gi + 32_Mi,
+                      .vmiUid = "vmi-1",
+                      .containers = {{"compute", "cri-o://c0"}}};
   EXPECT_EQ(onlyWard(), expected);
 
   put({edited(kLauncher, "ready: false", "ready: true")});

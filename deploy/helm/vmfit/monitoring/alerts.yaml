@@ -43,6 +43,12 @@ groups:
         annotations:
           summary: A VM, or a container beside it, was OOM-killed.
           description: It ran on {{ $labels.node }}. kubectl get killrecords -A names it, and vmfit why explains it.
+      - alert: VmfitRescueDenied
+        expr: sum by (outcome) (increase(vmfit_controller_rescues_total{outcome!="Rescued"}[30m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: A VM is running out of memory, and gets no more.
+          description: The outcome was {{ $labels.outcome }}. kubectl get rescuerequests -A -o wide names the VM.
       - alert: VmfitVmLockLimitTooLow
         expr: min by (namespace, vm) (vmfit_vm_lock_limit_bytes < vmfit_vm_lock_needed_bytes)
         for: 10m

@@ -29,6 +29,8 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{ fail "resize.writeStatus needs resize.enabled and agent.enabled" }}
 {{- else if and (or .shrink .vfioMemory) (not .writeStatus) -}}
 {{ fail "resize.shrink and resize.vfioMemory need resize.writeStatus" }}
+{{- else if and $.Values.rescue.enabled (not (and .enabled $.Values.agent.enabled (gt (int $.Values.agent.sampleSeconds) 0))) -}}
+{{ fail "rescue.enabled needs resize.enabled, agent.enabled, and agent.sampleSeconds above 0" }}
 {{- end -}}
 {{ if .enabled }}overhead{{ end }}{{ if .writeStatus }},guest{{ end }}{{ if .shrink }},shrink{{ end }}{{ if .vfioMemory }},vfio-memory{{ end }}
 {{- end }}

@@ -33,6 +33,12 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [killrecords]
     verbs: [get, list, create, update, delete]
+  {{- if .Values.rescue.enabled }}
+  # Where owner references are guarded, changing a request's takes the right to delete it.
+  - apiGroups: [vmfit.io]
+    resources: [rescuerequests]
+    verbs: [create, patch, delete]
+  {{- end }}
   {{- if .Values.resize.writeStatus }}
   - apiGroups: [vmfit.io]
     resources: [instancerecords]

@@ -47,6 +47,9 @@ spec:
             {{- if $resizes }}
             - --resize-guests
             {{- end }}
+            {{- if .Values.rescue.enabled }}
+            - --rescue-threshold={{ .Values.rescue.threshold }}
+            {{- end }}
           env:
             - name: NODE_NAME
               valueFrom:

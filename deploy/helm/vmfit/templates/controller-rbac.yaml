@@ -41,6 +41,14 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [instancerecords]
     verbs: [get, list, watch, create, update, delete]
+  {{- if .Values.rescue.enabled }}
+  - apiGroups: [vmfit.io]
+    resources: [rescuerequests]
+    verbs: [get, list, watch]
+  - apiGroups: [vmfit.io]
+    resources: [rescuerequests/status]
+    verbs: [update]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

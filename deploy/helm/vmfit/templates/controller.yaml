@@ -41,6 +41,13 @@ spec:
             - --kubelet-time-limit={{ .Values.resize.deferredSeconds }}s
             - --agent-time-limit={{ .Values.resize.agentSeconds }}s
             - --guest-time-limit={{ .Values.resize.guestSeconds }}s
+            {{- if .Values.rescue.enabled }}
+            - --rescue
+            - --rescue-step={{ .Values.rescue.step }}
+            - --rescue-cap={{ .Values.rescue.cap }}
+            - --rescue-helper-cap={{ .Values.rescue.helperCap }}
+            - --leak-time={{ int .Values.rescue.leakSeconds }}s
+            {{- end }}
           ports:
             - {name: metrics, containerPort: {{ .Values.resize.statusPort }}}
           livenessProbe:

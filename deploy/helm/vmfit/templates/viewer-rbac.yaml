@@ -7,5 +7,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [vmfit.io]
-    resources: [killrecords, instancerecords]
+    resources: [killrecords, instancerecords, rescuerequests]
     verbs: [get, list, watch]

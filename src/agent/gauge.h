@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "agent/cgroup.h"
+#include "agent/ward.h"
+#include "plan/rescue/trend.h"
+
+namespace vmfit::agent {
+
+/// Tells whether one container of a launcher is running out of memory. A look at a container in which nothing
+/// moves reads one small file.
+class Gauge {
+ public:
+  using Time = plan::Trend::Time;
+
+  Gauge(std::string container, Cgroup cgroup, Bytes threshold)
+      : container_(std::move(container)), cgroup_(std::move(cgroup)), threshold_(threshold) {}
+
+  /// Nothing while there is room, no limit, or no way to tell. Throws Overflow.
+  std::optional<model::Shortage> look(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
+                                      Time now);
+
+ private:
+  struct Measured {
+    Time time;
+    Bytes limit;
+    Bytes held;  ///< What the cgroup could not reclaim.
+    std::optional<Bytes> room;
+  };
+
+  bool couldHaveChanged(Time now);
+  void refresh(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Time now);
+  bool isNotable(Bytes before, Bytes after) const;
+
+  std::string container_;
+  Cgroup cgroup_;
+  Bytes threshold_;
+  Bytes charged_;  ///< Caches included, when the cgroup's holdings were last read.
+  std::optional<Measured> last_;
+  plan::Trend trend_;
+  bool short_ = false;
+};
+
+}  // namespace vmfit::agent
