@@ -7,6 +7,7 @@
 #include "cli/scene.h"
 #include "kube/encoding.h"
 #include "model/unit_slip.h"
+#include "plan/resize/wish.h"
 #include "report/resize_report.h"
 
 namespace vmfit::cli {
@@ -118,9 +119,15 @@ int carryOut(kube::Client& client, const ResizeFlags& flags, const model::Worklo
   tell("The VM is edited.");
   if (flags.noWait || (forecast.route != Route::InPlace && forecast.route != Route::Migration)) return Fine;
 
-  const auto machine = vm.bare ? model::Machine() : model::readWith(model::readMachine, patched->root());
-  if (!machine) return statusOf(fail(machine.error()));
-  const Result<void> done = awaitResize(client, {*running, forecast.to, machine->request, timeLimit}, tell);
+  const Result<std::string> edit = model::readWith(
+      [&](const model::Field& object) {
+        return vm.bare ? plan::requestFor(model::readInstance(object), {})
+                       : model::readMachine(object).request;
+      },
+      patched->root());
+  if (!edit) return statusOf(fail(edit.error()));
+  const Result<void> done =
+      awaitResize(client, {*running, forecast.from, forecast.to, *edit, timeLimit}, tell);
   if (!done) printError(done.error().message);
   return done ? Fine : Found;
 }

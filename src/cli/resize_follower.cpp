@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "plan/resize/plug.h"
+#include "plan/resize/pod_size.h"
 
 namespace vmfit::cli {
 namespace {
@@ -12,17 +13,15 @@ using ResizePhase = model::Resize::Phase;
 
 struct ResizeState {
   model::Instance vmi;
-  Bytes guestCurrent;
   std::optional<model::Record> record;
 };
 
 kube::Reply<ResizeState> readResizeState(kube::Client& client, const model::Instance& known) {
   const auto vmi = client.get({kube::kVirtualMachineInstances, known.ns, known.name});
   if (!vmi) return tl::unexpected(vmi.error());
-  model::Reading reading{vmi->root()};
-  const model::Field object(reading);
-  ResizeState state{model::readInstance(object),
-                    object["status"]["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes()};
+  auto instance = model::readWith(model::readInstance, vmi->root());
+  if (!instance) return tl::unexpected(kube::ApiError{instance.error()});
+  ResizeState state{std::move(*instance)};
   // Without the record, the VMI still tells how it ends.
   if (const auto record = client.get({kube::kInstanceRecords, known.ns, known.name})) {
     if (auto read = model::readWith(model::readRecord, record->root())) state.record = std::move(*read);
@@ -34,7 +33,18 @@ kube::Reply<ResizeState> readResizeState(kube::Client& client, const model::Inst
 const model::Resize* attemptIn(const ResizeState& state, const AwaitedResize& awaited) {
   const auto& earlier = awaited.before.record;
   if (!state.record || (earlier && earlier->version == state.record->version)) return nullptr;
-  return state.record->resize.request == awaited.request ? &state.record->resize : nullptr;
+  // The VM may still ask for memory that was refused before, which is tried again beside the edit.
+  const model::Resize& resize = state.record->resize;
+  const bool covers =
+      resize.asked.sockets == awaited.size.sockets &&
+      (resize.asked.guest == awaited.size.guest || awaited.size.guest == awaited.before.vmi.guest());
+  return resize.request == awaited.request && covers ? &resize : nullptr;
+}
+
+bool hasDelivered(const model::Resize& attempt, const ResizeState& state, const AwaitedResize& awaited) {
+  if (attempt.phase == ResizePhase::Resized) return attempt.to == awaited.size;
+  return attempt.isOver() && attempt.asked.guest != awaited.size.guest &&
+         plan::presentSize(state.vmi, state.record->pod) == awaited.size;
 }
 
 /// By KubeVirt's account, which is the only one after a migration.
@@ -44,8 +54,7 @@ bool kubeVirtConfirms(const ResizeState& state, const AwaitedResize& awaited) {
   const bool moves = size.guest != awaited.before.vmi.guest();
   return (moves || size.sockets != awaited.before.vmi.socketsPlugged) && !vmi.pending() && !vmi.migrating &&
          vmi.guest() == size.guest && vmi.socketsPlugged == size.sockets &&
-         (!moves ||
-          (state.guestCurrent >= size.guest && state.guestCurrent <= size.guest + plan::kMostKeptBack));
+         (!moves || (vmi.guestCurrent >= size.guest && vmi.guestCurrent <= size.guest + plan::kMostKeptBack));
 }
 
 }  // namespace
@@ -56,6 +65,9 @@ Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const mo
   if (!state) return fail(state.error());
   plan::Observed running{.vmi = std::move(state->vmi), .record = std::move(state->record)};
   if (running.record && running.record->instanceUid != running.vmi.uid) running.record.reset();
+  if (const auto machine = client.get({kube::kVirtualMachines, vm.ns, vm.name})) {
+    if (auto read = model::readWith(model::readMachine, machine->root())) running.machine = std::move(*read);
+  }
   const auto listed =
       client.list({kube::kPods, vm.ns, "kubevirt.io=virt-launcher,kubevirt.io/created-by=" + running.vmi.uid},
                   [&](const manifest::Node& object) {
@@ -79,11 +91,15 @@ Result<void> awaitResize(kube::Client& client, const AwaitedResize& awaited,
     if (state ? state->vmi.uid != awaited.before.vmi.uid || !state->vmi.running : state.error().isNotFound())
       return fail("the VM has stopped; it starts with the new size");
     const model::Resize* attempt = state ? attemptIn(*state, awaited) : nullptr;
+    if (attempt && hasDelivered(*attempt, *state, awaited)) {
+      say(plan::describeProgress(
+          {.phase = ResizePhase::Resized, .from = awaited.from, .asked = awaited.size}));
+      return {};
+    }
     if (attempt && (attempt->phase == ResizePhase::Failed || attempt->phase == ResizePhase::NeedsRestart))
       return fail("{}", plan::describeProgress(*attempt));
     const bool migrates = state && state->vmi.migrating;
     if (migrates || attempt) say(migrates ? "The VM is migrating." : plan::describeProgress(*attempt));
-    if (attempt && attempt->phase == ResizePhase::Resized && attempt->to == awaited.size) return {};
     if (state && state->vmi.node != awaited.before.vmi.node && kubeVirtConfirms(*state, awaited)) {
       say(fmt::format("Resized by migration to {}.", state->vmi.node));
       return {};

@@ -14,8 +14,9 @@ Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const mo
 
 struct AwaitedResize {
   const plan::Observed& before;
+  model::VmSize from;
   model::VmSize size;
-  std::string request;  ///< What the controller will call the edit; empty for a VMI that has no VM.
+  std::string request;  ///< What the controller will call the edit.
   std::chrono::seconds timeLimit;
 };
 

@@ -112,7 +112,7 @@ void Fleet::put(Kind kind, const manifest::Node& object) {
   // An edit of a VM may be one that KubeVirt does nothing about.
   const bool edited = kind == Kind::Machine && before.list != 0 && entry.instance.list != 0;
   const bool urgent = before.list != 0 || entry.busy || entry.heldSince || entry.record.needsWork;
-  if (edited || entry.needsWork())
+  if (edited || before.needsWork || entry.needsWork())
     queue_.add(seen->key, urgent ? WorkQueue::Priority::Resize : WorkQueue::Priority::Sweep);
 }
 

@@ -5,22 +5,40 @@
 #include "model/running.h"
 
 namespace vmfit::controller {
+namespace {
+
+model::Hold holdOn(const manifest::Node& vmi) {
+  model::Reading reading{vmi};
+  return model::readHold(model::Field(reading)["metadata"]);
+}
+
+kube::Reply<void> removeHold(kube::Client& client, const kube::Address& vmi) {
+  const std::string patch =
+      fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", model::kHoldAnnotation);
+  return client.patch(vmi, kube::PatchType::Merge, patch).map([](const manifest::Document& /*unused*/) {});
+}
+
+}  // namespace
+
+kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, const std::string& name) {
+  const kube::Address address{kube::kVirtualMachineInstances, ns, name};
+  return client.get(address).and_then([&](const manifest::Document& vmi) {
+    return holdOn(vmi.root()) == model::Hold::Resizing ? removeHold(client, address) : kube::Reply<void>();
+  });
+}
 
 Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client) {
   std::vector<kube::Address> held;
   const auto listed = client.list({kube::kVirtualMachineInstances}, [&](const manifest::Node& object) {
-    model::Reading reading{object};
-    if (!isOurs(model::readHold(model::Field(reading)["metadata"]))) return;
+    if (!isOurs(holdOn(object))) return;
     held.push_back({kube::kVirtualMachineInstances, std::string(kube::metadataOf(object, "namespace")),
                     std::string(kube::metadataOf(object, "name"))});
   });
   if (!listed && !listed.error().isNotFound()) return fail(listed.error());
 
-  const std::string patch =
-      fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", model::kHoldAnnotation);
   std::map<std::string, Result<void>> outcomes;
   for (const kube::Address& vmi : held) {
-    const auto reply = client.patch(vmi, kube::PatchType::Merge, patch);
+    const auto reply = removeHold(client, vmi);
     outcomes[vmi.ns + "/" + vmi.name] =
         reply || reply.error().isNotFound() ? Result<void>() : fail(reply.error());
   }

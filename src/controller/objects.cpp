@@ -27,8 +27,10 @@ std::optional<Bytes> readRevisionGuest(const model::Field& revision) {
 Reply<std::optional<model::Machine>> machineOf(kube::Client& client, const model::Instance& vmi,
                                                const std::stop_token& stop) {
   if (vmi.machineUid.empty()) return std::nullopt;
-  auto machine =
-      parsedIfThere(client.get({kube::kVirtualMachines, vmi.ns, vmi.name}, stop), model::readMachine);
+  const auto reply = client.get({kube::kVirtualMachines, vmi.ns, vmi.name}, stop);
+  auto machine = parsedIfThere(reply, model::readMachine);
+  // A slip in the VM's template must not keep its VMI held.
+  if (reply && !machine) return std::nullopt;
   if (!machine || !*machine) return machine;
   if ((*machine)->uid != vmi.machineUid) return std::nullopt;
   if (const std::string& revision = (*machine)->instancetypeRevision;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/holds.h"
 #include "controller/objects.h"
 #include "serve/log.h"
 
@@ -15,6 +16,8 @@ using Clock = WorkQueue::Clock;
 constexpr int kMostWritesInAPass = 16;
 constexpr Clock::duration kShortestPause = 5ms;
 constexpr Clock::duration kLongestPause = 10s;
+/// Pauses are counted on beyond the longest. This one is reached when passes have failed for 50 s.
+constexpr Clock::duration kHopelessPause = 160s;
 /// In case the change that a resize waits for is missed.
 constexpr Clock::duration kRecheckInterval = 30s;
 
@@ -108,7 +111,7 @@ kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_to
 Clock::duration Reconciler::nextPause(const Key& key) {
   const std::scoped_lock lock(mutex_);
   Clock::duration& pause = pauses_[key];
-  return pause = std::clamp(pause * 2, kShortestPause, kLongestPause);
+  return pause = std::clamp(pause * 2, kShortestPause, kHopelessPause);
 }
 
 void Reconciler::work(const std::stop_token& stop) {
@@ -127,7 +130,11 @@ void Reconciler::work(const std::stop_token& stop) {
       serve::log(conflict || stop.stop_requested() ? serve::Level::Debug : serve::Level::Warning,
                  "will try again",
                  {{"namespace", key->ns}, {"name", key->name}, {"error", wait.error().message}});
-      parts_.queue.add(*key, WorkQueue::Priority::Resize, nextPause(*key));
+      const Clock::duration pause = nextPause(*key);
+      // Whatever is wrong, KubeVirt gets the VM back. If this fails too, it is tried again with the pass.
+      if (pause == kHopelessPause && !conflict)
+        std::ignore = releaseHoldOf(parts_.client, key->ns, key->name);
+      parts_.queue.add(*key, WorkQueue::Priority::Resize, std::min(pause, kLongestPause));
     } else {
       parts_.fleet.setBusy(*key, wait->busy);
       const Clock::duration left =

@@ -91,6 +91,7 @@ Instance readInstance(const Field& object) {
   if (const auto owner = ownerOfKind(metadata, "VirtualMachine")) vmi.machineUid = (*owner)["uid"].string();
   for (const Field pod : status["activePods"].members()) vmi.activePods.emplace_back(pod.key());
   vmi.guestAtBoot = status["memory"]["guestAtBoot"].quantity().value_or(vmi.guest()).bytes();
+  vmi.guestCurrent = status["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes();
   vmi.guestRequested = status["memory"]["guestRequested"].quantity().value_or(vmi.guest()).bytes();
   vmi.socketsPlugged = status["currentCPUTopology"]["sockets"].count().value_or(vmi.spec.cpu.sockets);
   return vmi;
@@ -104,6 +105,8 @@ Machine readMachine(const Field& object) {
                   .vm = std::get<Vm>(readVirtualMachine(object).body),
                   .instancetypeRevision = object["spec"]["instancetype"]["revisionName"].string(),
                   .restartRequired = trueCondition(object["status"], "RestartRequired").has_value()};
+  if (const auto restart = trueCondition(object["status"], "RestartRequired"))
+    machine.frozen = (*restart)["message"].text().find("non-live-updatable") != std::string_view::npos;
   if (const Field pinned = object["status"]["instancetypeRef"]["controllerRevisionRef"]; pinned.present())
     machine.instancetypeRevision = pinned["name"].string();
   if (const auto& guest = machine.vm.spec.memory.guest; guest && !machine.vm.instancetype)

@@ -52,6 +52,7 @@ struct Instance {
   bool cpuChanging = false;
 
   Bytes guestAtBoot;
+  Bytes guestCurrent;    ///< libvirt's figure, which a hard reset of the guest falsifies.
   Bytes guestRequested;  ///< Like `socketsPlugged`, what KubeVirt believes the domain was told.
   std::int64_t socketsPlugged = 0;
 
@@ -69,6 +70,8 @@ struct Machine {
   std::optional<Bytes> guest;        ///< Unset until its instancetype, if it has one, has been looked up.
   std::string instancetypeRevision;  ///< The ControllerRevision that holds KubeVirt's copy of that.
   bool restartRequired = false;
+  /// KubeVirt passes no edit on to the VMI, because one that takes a restart is waiting.
+  bool frozen = false;
 };
 
 /// A virt-launcher pod.

@@ -13,6 +13,20 @@ Reservation asIfNew(model::VmiSpec vmi, std::string_view ns, const Environment& 
   return reserveOverhead(vmi, policiesFor(vmi, ns, env), env);
 }
 
+/// A pod keeps the shares that it started with, so they count against the cap even if their annotations are
+/// lowered.
+model::VmiSpec keepingWhatWasGiven(model::VmiSpec vmi, const model::Ledger& ledger) {
+  for (const auto& [name, given] : ledger.shares) {
+    if (!name.starts_with(kAnnotationSharePrefix)) continue;
+    const std::string key =
+        std::string(model::kOverheadAnnotationPrefix) + name.substr(kAnnotationSharePrefix.size());
+    const std::string* asked = vmi.annotations.find(key);
+    if (!asked || Quantity::parse(*asked).value_or(Quantity()).bytes() < given)
+      vmi.annotations.set(key, Quantity(given).str());
+  }
+  return vmi;
+}
+
 bool followsTheRules(std::string_view share, const Environment& env) {
   if (share.starts_with(kAnnotationSharePrefix)) return true;
   const auto* policy = model::findNamed(env.context->policies(), share.substr(kPolicySharePrefix.size()));
@@ -48,8 +62,8 @@ Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::str
   // A tenant can change labels at will, so they are no cause for a policy to come or go.
   now.labels = old.labels;
   now.annotations.set(model::kLedgerAnnotation, toJson(ledger));
-  const model::Ledger before = asIfNew(old, ns, env).ledger;
-  const auto [after, refusal] = asIfNew(std::move(now), ns, env);
+  const model::Ledger before = asIfNew(keepingWhatWasGiven(old, ledger), ns, env).ledger;
+  const auto [after, refusal] = asIfNew(keepingWhatWasGiven(std::move(now), ledger), ns, env);
 
   std::map<std::string, Bytes> growth;
   for (const auto& share : after.shares) growth[share.name];
@@ -58,8 +72,11 @@ Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::str
     if (name.starts_with(kPolicySharePrefix) || name.starts_with(kAnnotationSharePrefix)) {
       const Bytes given = shareNamed(ledger, name);
       const Bytes asked = shareNamed(after, name);
-      bytes = (followsTheRules(name, env) ? asked : movedBy(given + bytes, shareNamed(before, name), asked)) -
-              given;
+      const Bytes due =
+          followsTheRules(name, env) ? asked : movedBy(given + bytes, shareNamed(before, name), asked);
+      // However an annotation above the cap got onto the VMI, it is given nothing more.
+      const bool capped = refusal && name.starts_with(kAnnotationSharePrefix);
+      bytes = capped ? std::min(bytes, due - given) : due - given;
     }
     if (bytes > Bytes()) ledger.growth.push_back({name, bytes});
   }

@@ -25,7 +25,10 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
 @pytest.mark.parametrize("objects, flags, route, reason, status", [
     ([vm()], "--memory 4Gi", "nothing", "", 0),
     ([vm()], "--overhead 256Mi", "in-place", "", 0),
-    ([vm(devices=gpus())], "--sockets 2", "in-place", "", 0),
+    ([vm(cpu={"sockets": 1}, devices=gpus())], "--sockets 2", "in-place", "", 0),
+    ([vm()], "--sockets 2", "restart", "RestartRequired", 1),
+    ([vm(), kubevirt(developer={"memoryOvercommit": 200}), limit_range(default={"memory": "6Gi"})], "--memory 8Gi",
+     "migration", "LimitTooLow", 0),
     ([vm(devices=gpus()), installation(in_place="overhead,guest,vfio-memory")], "--memory 8Gi", "in-place", "", 0),
     ([typed_vm("u1.medium")], "--instancetype u1.large", "in-place", "", 0),
     ([vm(), quota({"requests.memory": "9Gi"})], "--memory 8Gi", "in-place", "", 0),

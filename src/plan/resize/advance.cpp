@@ -179,10 +179,13 @@ ResizeStep recordResult(const Situation& at, Record record) {
                       at.observed.now);
   }
   if (isLate(at, record, at.limits.agent)) {
+    // KubeVirt may evict a VMI whose status differs from its spec, so the status goes back first.
+    if (adopting && !isLate(at, record, 4 * at.limits.agent)) return Commit{vmi.guest(), resize.to.sockets};
     return giveUp(at, std::move(record),
-                  {"NotRecorded", adopting ? "virt-controller did not take up the new size"
-                                           : "the webhook did not record the new size"});
+                  {"NotRecorded", "the webhook or virt-controller did not record the new size"});
   }
+  // The condition shows that virt-controller's write missed the webhook. Without it, it writes again.
+  if (adopting && vmi.memoryChanging) return Commit{resize.to.guest, resize.to.sockets, true};
   if (adopting) return waitUntilLate(record, at.limits.agent);
   return Commit{resize.to.guest, resize.to.sockets, !vmi.memoryPending() && resize.to.guest != vmi.guest()};
 }

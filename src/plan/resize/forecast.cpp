@@ -73,10 +73,11 @@ std::optional<Cause> objectToPod(const model::PodSpec& pod, const model::PodSpec
 void warnOfTemplate(Forecast& forecast, const model::Vm& vm, const ResizeRequest& request) {
   const auto limit = vm.spec.resources.limits.get(model::kMemory);
   if (request.memory && limit && limit->bytes() < *request.memory) {
-    forecast.warnings.push_back(fmt::format(
-        "The VM's resources.limits.memory stays at {}. Raise it to {} before the next start, or the guest "
-        "will then be larger than its pod.",
-        limit->bytes(), *request.memory));
+    forecast.warnings.push_back(
+        fmt::format("The VM's resources.limits.memory stays at {}. Raise it to {} just before the next "
+                    "start, or the guest "
+                    "will then be larger than its pod.",
+                    limit->bytes(), *request.memory));
   }
 }
 
@@ -122,9 +123,16 @@ void chooseRoute(Forecast& forecast, const Observed& running, const sizing::VmSi
   if (differsBeyondSize(vmi.spec, wanted.vmi))
     return byRestart({"OtherShape", "more than its memory and its sockets would change"});
 
+  const bool passesThroughVmi = forecast.to.sockets != forecast.from.sockets ||
+                                (vmi.migratable && forecast.to.guest > forecast.from.guest);
+  if (running.machine->frozen && passesThroughVmi)
+    return byRestart(
+        {"RestartRequired",
+         "KubeVirt changes nothing live in a VM that has, or would get, an edit that takes a restart"});
+
   const model::PodSpec after = withCompute(pod.spec, forecast.podAfter);
   auto cause = inPlaceObstacle(vmi, forecast.from, forecast.to, env);
-  if (!cause) cause = podObstacle(pod, forecast.podAfter);
+  if (!cause) cause = podObstacle(vmi, pod, forecast.to, forecast.podAfter, env);
   if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, ns));
   if (!migratesFor(vmi, forecast, env, *cause)) return byRestart(std::move(*cause));
   decide(Route::Migration, cause, objectToPod(after, nullptr, &pod.spec, ns));
@@ -133,18 +141,27 @@ void chooseRoute(Forecast& forecast, const Observed& running, const sizing::VmSi
         "KubeVirt does not look at how much memory the guest uses before it takes some away.");
 }
 
-Forecast forRunning(Observed running, const model::Vm& vm, const sizing::VmSizing& wanted,
-                    const ResizeRequest& request, const sizing::Environment& env) {
+Observed withEdit(Observed running, const model::Vm& before, const model::Vm& after,
+                  const ResizeRequest& request) {
+  // KubeVirt changes sockets live only within a `domain.cpu` that was there at the start.
+  const model::CpuSpec& cpu = before.spec.cpu;
+  const bool addsCpu =
+      request.sockets && !cpu.hasTopology() && cpu.maxSockets == 0 && !cpu.namesModel && !cpu.dedicated;
+  running.machine = {.vm = after, .frozen = addsCpu || (running.machine && running.machine->frozen)};
+  return running;
+}
+
+Forecast forRunning(Observed running, const sizing::VmSizing& wanted, const ResizeRequest& request,
+                    const sizing::Environment& env) {
   model::Instance& vmi = running.vmi;
-  if (running.pods.size() != 1 || vmi.migrating || vmi.pending() ||
+  if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||
       (running.record && !running.record->resize.isOver()))
     return {.route = Route::Never,
             .cause = {"Busy", "another resize or a migration is under way; try again after it"}};
   const model::Launcher& pod = running.pods.front();
-  Forecast forecast{.from = presentSize(running, pod), .podBefore = settledResources(pod)};
   const model::RecordedPod recorded = recordedPod(running, pod, env);
+  Forecast forecast{.from = presentSize(vmi, recorded), .podBefore = settledResources(pod)};
 
-  running.machine = {.vm = vm};
   const auto annotations = revisedAnnotations(running, env);
   if (!annotations) return {.route = Route::Never, .cause = {"OverheadRefused", annotations.error().message}};
   if (*annotations) vmi.spec.annotations = **annotations;
@@ -162,7 +179,13 @@ Forecast forRunning(Observed running, const model::Vm& vm, const sizing::VmSizin
     forecast.warnings.emplace_back("The pod keeps its larger overhead until the VM migrates or restarts.");
   }
   forecast.podAfter = resourcesAfter(vmi, pod, recorded, forecast.from, forecast.to, env);
-  if (forecast.to != forecast.from) chooseRoute(forecast, running, wanted, env);
+  if (forecast.to != forecast.from) {
+    chooseRoute(forecast, running, wanted, env);
+  } else if (running.record && running.record->resize.reason == "GuestDidNotAccept" &&
+             vmi.guestCurrent < vmi.guest()) {
+    forecast.route = Route::Never;
+    forecast.cause = {running.record->resize.reason, running.record->resize.message};
+  }
   return forecast;
 }
 
@@ -220,7 +243,8 @@ Result<Forecast> forecastResize(const model::Workload& workload, const Observed*
     return checked([&] {
       if (wanted.refused()) return Forecast{Route::Never, causeOf(wanted.refusals.front())};
       Forecast forecast =
-          running ? forRunning(*running, vm, wanted, request, env) : forStopped(workload, wanted, env);
+          running ? forRunning(withEdit(*running, *workload.vm(), vm, request), wanted, request, env)
+                  : forStopped(workload, wanted, env);
       if (forecast.route != Route::Never) warnOfTemplate(forecast, vm, request);
       return forecast;
     });

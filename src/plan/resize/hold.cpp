@@ -33,13 +33,19 @@ void dropWhatIsSettled(Instance& vmi) {
 }
 
 void applyCommit(Instance& vmi, const Commit& commit) {
-  const bool adopts = commit.adopt && !vmi.memoryPending() && vmi.hold != Hold::Foreign;
+  const bool adopts =
+      commit.adopt && (vmi.memoryPending() ? vmi.hold == Hold::Adopting : vmi.hold != Hold::Foreign);
   if (hotplugObstacle(vmi, {vmi.guestRequested, vmi.socketsPlugged}, {commit.guest, commit.sockets})) return;
   vmi.guestRequested = commit.guest;
   vmi.socketsPlugged = commit.sockets;
   // The status now differs from the spec, so virt-controller writes next, and only its writes may change a
   // spec.
-  if (adopts) vmi.hold = Hold::Adopting;
+  if (adopts) {
+    vmi.hold = Hold::Adopting;
+    vmi.memoryChanging = false;
+  } else if (vmi.hold == Hold::Adopting) {
+    vmi.hold = Hold::Resizing;
+  }
   dropWhatIsSettled(vmi);
 }
 

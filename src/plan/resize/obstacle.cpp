@@ -43,6 +43,12 @@ model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
   return env.vmfit && !(label && *label == "false") ? env.vmfit->inPlace : model::InPlace();
 }
 
+bool needsNoHold(const model::Instance& vmi, const sizing::Environment& env) {
+  const bool migrates = vmi.migratable && env.kubevirt->updatesByMigration;
+  return !migrates && !vmi.memoryPending() && vmi.cpuChanging && vmi.hold == model::Hold::None &&
+         inPlaceFor(vmi.ns, env).guest;
+}
+
 std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const VmSize& from, const VmSize& to) {
   if (auto cause = socketObstacle(vmi.spec.cpu, from, to)) return cause;
   return to.guest == from.guest ? std::nullopt : memoryObstacle(vmi, to.guest);

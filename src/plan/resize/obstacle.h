@@ -21,6 +21,10 @@ struct Cause {
 /// What the administrator has switched on, for this namespace.
 model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env);
 
+/// Whether only sockets are pending, and no migration will come for them. They can be tried again with no
+/// hold.
+bool needsNoHold(const model::Instance& vmi, const sizing::Environment& env);
+
 /// What keeps any running domain, migrated or not, from going from one size to another.
 std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const model::VmSize& from,
                                      const model::VmSize& to);

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "sizing/kubernetes/limit_range.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubevirt/hotplug.h"
+#include "sizing/kubevirt/overhead.h"
 #include "sizing/kubevirt/vm_sizing.h"
 
 namespace vmfit::plan {
@@ -26,10 +28,6 @@ Resources surplusOver(const Resources& has, const Resources& predicted) {
   return eachChanged(has, [&](const Quantity& value, Side side, std::string_view name) {
     return std::max(value - (predicted.*side).getOrZero(name), Quantity());
   });
-}
-
-const model::RecordedPod* recordOfPod(const Observed& observed, const model::Launcher& pod) {
-  return observed.record && observed.record->pod.uid == pod.uid ? &observed.record->pod : nullptr;
 }
 
 }  // namespace
@@ -72,17 +70,21 @@ const Resources& settledResources(const model::Launcher& pod) {
   return pod.isTurnedDown() && pod.inForce ? *pod.inForce : pod.compute;
 }
 
-model::VmSize presentSize(const Observed& observed, const model::Launcher& pod) {
-  const model::RecordedPod* recorded = recordOfPod(observed, pod);
-  return {observed.vmi.guestRequested, observed.vmi.socketsPlugged,
-          recorded ? recorded->overheadGrowth : pod.growthAtCreation};
+model::VmSize presentSize(const model::Instance& vmi, const model::RecordedPod& recorded) {
+  return {vmi.guestRequested, vmi.socketsPlugged, recorded.overheadGrowth};
 }
 
 model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& pod,
                                const sizing::Environment& env) {
-  if (const model::RecordedPod* recorded = recordOfPod(observed, pod)) return *recorded;
-  const Resources predicted = computeAt(observed.vmi, presentSize(observed, pod), env);
-  return {pod.name, pod.uid, surplusOver(settledResources(pod), predicted), pod.growthAtCreation};
+  if (observed.record && observed.record->pod.uid == pod.uid) return observed.record->pod;
+  const model::Instance& vmi = observed.vmi;
+  const Resources& has = settledResources(pod);
+  model::VmSize size{vmi.guestRequested, vmi.socketsPlugged};
+  // A tenant can write the pod's copy of the ledger, and the webhook may have missed the pod: only what it
+  // has counts.
+  const Bytes beyond = surplusOver(has, computeAt(vmi, size, env)).requests.getOrZero(model::kMemory).bytes();
+  size.overheadGrowth = std::min(pod.growthAtCreation, beyond);
+  return {pod.name, pod.uid, surplusOver(has, computeAt(vmi, size, env)), size.overheadGrowth};
 }
 
 Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
@@ -97,8 +99,29 @@ Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
   return atLeast(withSurplus(computeAt(vmi, to, env), recorded.surplus, settledResources(pod)), floor);
 }
 
-std::optional<Cause> podObstacle(const model::Launcher& pod, const Resources& compute) {
+std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,
+                                 const model::VmSize& to, const Resources& compute,
+                                 const sizing::Environment& env) {
+  // A limit from a LimitRange or from another webhook does not follow the guest.
+  if (const auto limit = compute.limits.get(model::kMemory); limit && to.guest > vmi.guestRequested) {
+    const Bytes overhead =
+        sumOf(sizing::launcherOverhead(sizing::withSize(vmi.spec, to.guest, to.sockets, env), env));
+    if (limit->bytes() < to.guest + overhead) {
+      return Cause{
+          "LimitTooLow",
+          fmt::format("its pod's memory limit would be {}, too little for that guest and {} of overhead",
+                      limit->bytes(), overhead)};
+    }
+  }
   if (compute == settledResources(pod)) return std::nullopt;
+  // A resize is defaulted like a new pod, and a limit that it gains can never be removed.
+  model::PodSpec defaulted = pod.spec;
+  for (const auto& filled : sizing::applyLimitRangeDefaults(defaulted, env.context->in(vmi.ns).limitRanges)) {
+    if (!filled.isLimit) continue;
+    return Cause{"LimitRangeDefault",
+                 fmt::format("the LimitRange {} is newer than its pod, and would limit the {} of {} to {}",
+                             filled.range->meta.ref.name, filled.resource, filled.container, filled.value)};
+  }
   if (!pod.inForce) return Cause{"PodResizeUnsupported", "the kubelet does not resize pods"};
   const sizing::QosClass is = sizing::qosClassOf(pod.spec);
   const sizing::QosClass wouldBe = sizing::qosClassOf(withCompute(pod.spec, compute));

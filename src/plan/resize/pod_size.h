@@ -24,7 +24,7 @@ model::PodSpec withCompute(model::PodSpec pod, const model::Resources& compute);
 const model::Resources& settledResources(const model::Launcher& pod);
 
 /// The size that the VM has in this pod, as far as is recorded.
-model::VmSize presentSize(const Observed& observed, const model::Launcher& pod);
+model::VmSize presentSize(const model::Instance& vmi, const model::RecordedPod& recorded);
 
 /// As the record has it, or as it is to be recorded before the pod's first resize.
 model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& pod,
@@ -35,7 +35,9 @@ model::Resources resourcesAfter(const model::Instance& vmi, const model::Launche
                                 const model::RecordedPod& recorded, const model::VmSize& from,
                                 const model::VmSize& to, const sizing::Environment& env);
 
-/// What keeps this pod from being given that.
-std::optional<Cause> podObstacle(const model::Launcher& pod, const model::Resources& compute);
+/// What keeps this pod from being given `compute`, or the guest from growing into it.
+std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,
+                                 const model::VmSize& to, const model::Resources& compute,
+                                 const sizing::Environment& env);
 
 }  // namespace vmfit::plan

@@ -15,7 +15,7 @@ struct Situation {
   const sizing::Environment& env;
 
   /// KubeVirt has a new size to give, and nothing keeps it from migrating the VM for that.
-  bool isKubeVirts() const { return vmi.pending() && !isOurs(vmi.hold); }
+  bool isKubeVirts() const { return vmi.pending() && !isOurs(vmi.hold) && !needsNoHold(vmi, env); }
 };
 
 /// The pod that runs the VM, unless it is on its way to another or out.

@@ -21,7 +21,7 @@ bool isAboutThisPod(const Record* record, const Situation& at) {
   return record && record->pod.uid == at.pod.uid;
 }
 
-std::string requestOf(const Situation& at) { return at.observed.machine ? at.observed.machine->request : ""; }
+std::string requestOf(const Situation& at) { return requestFor(at.vmi, at.observed.machine); }
 
 VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
   VmSize size = sizeWith(at.vmi, guest, at.env);
@@ -48,7 +48,7 @@ Record newAttempt(const Situation& at, const VmSize& from, const VmSize& to) {
 WriteRecord begin(const Situation& at, const VmSize& from, const VmSize& to) {
   Record record = newAttempt(at, from, to);
   std::optional<Cause> obstacle = inPlaceObstacle(at.vmi, from, to, at.env);
-  if (!obstacle) obstacle = podObstacle(at.pod, record.resize.podAfter);
+  if (!obstacle) obstacle = podObstacle(at.vmi, at.pod, to, record.resize.podAfter, at.env);
   if (!obstacle && at.isKubeVirts())
     obstacle = Cause{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
   if (obstacle) return giveUp(at, std::move(record), std::move(*obstacle));
@@ -75,16 +75,15 @@ std::optional<WriteRecord> noteHandOver(const Situation& at, const VmSize& from)
 std::optional<WriteRecord> beginIfDue(const Situation& at) {
   const model::Instance& vmi = at.vmi;
   const Record* record = recordOf(at);
-  const VmSize from = presentSize(at.observed, at.pod);
+  const VmSize from = presentSize(vmi, recordedPod(at.observed, at.pod, at.env));
   if (at.isKubeVirts()) return noteHandOver(at, from);
 
   VmSize to = wantedSize(at, vmi.guest(), from);
   if (const auto guest = guestWantedByMachine(at.observed, at.env)) {
-    // Memory that cannot change does not stand in the way of what can.
     const VmSize all = wantedSize(at, *guest, from);
-    const bool possible = !inPlaceObstacle(vmi, from, all, at.env) && !hasFailed(at, all);
-    if (possible || to == from) to = all;
-    if (hasFailed(at, all) && record->resize.to.overheadGrowth == to.overheadGrowth) return std::nullopt;
+    if (hasFailed(at, all)) return std::nullopt;
+    // Memory that cannot change does not stand in the way of what can.
+    if (to == from || !inPlaceObstacle(vmi, from, all, at.env)) to = all;
   }
   const bool unfinished = record && (record->resize.guestInDoubt || !record->resize.isOver());
   const bool strayCondition = (record || isOurs(vmi.hold)) && (vmi.memoryChanging || vmi.cpuChanging);

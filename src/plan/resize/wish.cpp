@@ -49,6 +49,12 @@ std::optional<Bytes> guestWantedByMachine(const Observed& observed, const sizing
   return keptBack ? guest : std::nullopt;
 }
 
+std::string requestFor(const model::Instance& vmi, const std::optional<model::Machine>& machine) {
+  if (machine) return machine->request;
+  const std::string* retry = vmi.spec.annotations.find(model::kRetryAnnotation);
+  return retry ? retry->substr(0, 64) : "";
+}
+
 model::VmSize sizeWith(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
   const model::VmiSpec& spec = vmi.spec;
   const model::Ledger ledger =

@@ -13,6 +13,8 @@ std::uint64_t fromEnvironment(const char* name, std::uint64_t otherwise) {
   return text ? std::strtoull(text, nullptr, 10) : otherwise;
 }
 
+TEST(ResizeSimulation, DoesNotAlternateBetweenTwoAttemptsThatFail) { EXPECT_EQ(World(1874).run(), ""); }
+
 /// VMFIT_SIMULATION_RUNS and VMFIT_SIMULATION_SEED choose other runs.
 TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
   const std::uint64_t first = fromEnvironment("VMFIT_SIMULATION_SEED", 1);

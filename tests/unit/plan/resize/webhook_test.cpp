@@ -179,6 +179,31 @@ TEST_F(ResizeWebhook, GrowsTheLedgerWithAnAnnotationUpToTheCap) {
   EXPECT_EQ(growth(), Bytes());
 }
 
+TEST_F(ResizeWebhook, GivesNothingToAnAnnotationThatSlippedPastTheCap) {
+  settings_.tenantOverheadCap = 1_Gi;
+  put(annotation("overhead.vmfit.io/tool", "500Gi"));
+  EXPECT_TRUE(write(kVirtController, guest("6Gi")).allowed);
+  EXPECT_EQ(growth(), Bytes());
+}
+
+TEST_F(ResizeWebhook, CountsWhatThePodStartedWithAgainstTheCap) {
+  settings_.tenantOverheadCap = 1_Gi;
+  const model::Ledger ledger{.total = 1_Gi, .shares = {{"annotation/a", 1_Gi}}, .onPod = true};
+  put(annotation(model::kLedgerAnnotation, toJson(ledger)));
+  EXPECT_FALSE(write("alice", annotation("overhead.vmfit.io/b", "1Gi")).allowed);
+}
+
+TEST_F(ResizeWebhook, HasVirtControllerWriteAgainAfterAMissedAdoptionOrGoesBack) {
+  commit(kVmfit, {6_Gi, 2, true});
+  put(condition(model::kMemoryChangeCondition));
+  commit(kVmfit, {6_Gi, 2, true});
+  EXPECT_FALSE(vmi().memoryChanging);
+  EXPECT_EQ(vmi().hold, Hold::Adopting);
+  commit(kVmfit, {4_Gi, 2});
+  EXPECT_FALSE(vmi().pending());
+  EXPECT_EQ(vmi().hold, Hold::None);
+}
+
 TEST_F(ResizeWebhook, GivesAPolicyWhatAChangeAddsAndAllOfItOnlyWhenAsked) {
   const std::string_view spec = "spec: {memory: {perVM: 1Gi, perGuestGiB: 10Mi}}";
   addPolicy(spec);

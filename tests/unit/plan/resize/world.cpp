@@ -217,7 +217,8 @@ void World::finishMigration() {
       vmi.guest() < std::max(vmi.guestRequested, domain_.current) && (stockSqueezed_ || vmi.memoryPending());
   const bool fits = pod.compute.requests.getOrZero(kMemory) >= Quantity(vmi.guest());
   if (std::exchange(vmi.memoryChanging, false) && fits) domain_.requested = vmi.guestRequested = vmi.guest();
-  if (std::exchange(vmi.cpuChanging, false)) {
+  stockPluggedCpus_ = std::exchange(vmi.cpuChanging, false);
+  if (stockPluggedCpus_) {
     vmi.socketsPlugged = vmi.spec.cpu.sockets;
     domain_.vcpus = vmi.spec.cpu.vcpus();
   }
@@ -418,7 +419,9 @@ void World::checkTheEnd() {
   require(!vmi.migratable || (!vmi.pending() && domain_.vcpus == 2 * wantedSockets_),
           "what is handed over, KubeVirt finishes");
   const Bytes growth = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger()).totalGrowth();
-  const model::Resources due = plan::computeAt(vmi, {vmi.guest(), vmi.spec.cpu.sockets, growth}, env_);
+  model::Resources due = plan::computeAt(vmi, {vmi.guest(), vmi.spec.cpu.sockets, growth}, env_);
+  // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
+  if (stockPluggedCpus_) due.requests.erase(model::kCpu);
   require(explained || plan::atLeast(pods_[0].cgroup, due) == pods_[0].cgroup,
           "the pod has what the engine asks for");
 }

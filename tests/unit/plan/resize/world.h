@@ -100,6 +100,7 @@ class World {
   model::Launcher::Resizing nodeAnswer_ = model::Launcher::Resizing::Done;
   /// Stock KubeVirt has chosen a pod that is too small, with vmfit out of the way.
   bool stockSqueezed_ = false;
+  bool stockPluggedCpus_ = false;
 
   int reads_ = 0;  ///< How far the controller has come in reading its objects.
   plan::Observed observed_;
