@@ -34,7 +34,7 @@ class Changes:
         self._events: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
         self.stop = api.watch(kind, self._events.put).set
 
-    def first(self, wanted: Callable[[Any], bool]) -> Any:
+    def first(self, wanted: Callable[[Any], Any]) -> Any:
         while not wanted(item := self._events.get(timeout=30)[1]):
             pass
         return item

@@ -47,7 +47,7 @@ class KillDetector {
  private:
   struct Counters {
     std::int64_t kills = 0;
-    std::int64_t limitsHit = 0;     ///< The pod's own limit, or a container's.
+    std::int64_t limitsHit = 0;  ///< The pod's own limit, or a container's.
     std::int64_t podLimitHit = 0;
   };
 

@@ -38,7 +38,8 @@ Kill combined(Kill known, const Kill& news) {
     known.containerId = news.containerId;
   }
   if (known.limit == Kill::Limit::Unknown) known.limit = news.limit;
-  for (const auto size : {&Kill::containerLimit, &Kill::podLimit, &Kill::containerPeak, &Kill::podPeak, &Kill::guest}) {
+  for (const auto size :
+       {&Kill::containerLimit, &Kill::podLimit, &Kill::containerPeak, &Kill::podPeak, &Kill::guest}) {
     fillGap(known.*size, news.*size);
   }
   fillGap(known.lastSample, news.lastSample);
@@ -82,7 +83,8 @@ KillRecord withKill(KillRecord record, const Kill& kill) {
   return record;
 }
 
-std::vector<model::ObjectRef> expiredAmong(std::vector<Expiring> records, std::string_view node, Timestamp now) {
+std::vector<model::ObjectRef> expiredAmong(std::vector<Expiring> records, std::string_view node,
+                                           Timestamp now) {
   std::ranges::sort(records, std::greater(), &Expiring::time);
   std::vector<model::ObjectRef> expired;
   std::size_t own = 0;
@@ -114,8 +116,9 @@ kube::Reply<bool> storeDeath(kube::Client& client, const Death& death, const std
   }
   if (record == before) return false;
 
-  const auto written = stored ? client.update(address, toJson(record), stop)
-                              : client.create(address.resource, address.ns, toJson(record), kube::DryRun::No, stop);
+  const auto written =
+      stored ? client.update(address, toJson(record), stop)
+             : client.create(address.resource, address.ns, toJson(record), kube::DryRun::No, stop);
   return written.map([&](const manifest::Document&) { return !stored && record.ownerUid.empty(); });
 }
 
@@ -126,7 +129,8 @@ kube::Reply<void> removeExpired(kube::Client& client, std::string_view node, Tim
     const Result<KillRecord> record = model::readWith(model::readKillRecord, object);
     if (!record) return;
     records.push_back({{.ns = record->ns, .name = std::string(kube::metadataOf(object, "name"))},
-                       record->last.node, record->last.time});
+                       record->last.node,
+                       record->last.time});
   };
   const auto listed = client.list(
       {.resource = kube::kKillRecords, .labelSelector = std::string(model::kExpiringLabel)}, note, stop);

@@ -45,6 +45,7 @@ Result<plan::ResizeRequest> requestOf(const ResizeFlags& flags) {
   const auto memory = readSizeFlag("--memory", flags.memory);
   const auto overhead = readSizeFlag("--overhead", flags.overhead);
   if (!memory || !overhead) return fail(memory ? overhead.error() : memory.error());
+  if (*memory == Bytes()) return fail("--memory must be more than 0");
   plan::ResizeRequest request{.memory = *memory, .overhead = *overhead};
   if (!flags.instancetype.empty()) request.instancetype = flags.instancetype;
   if (const std::string_view text = flags.sockets; !text.empty()) {
@@ -67,8 +68,9 @@ Result<const model::Workload*> theOneVm(const Scene& scene) {
   std::erase_if(vms, [](const model::Workload* each) {
     return each->meta.ref.kind != "VirtualMachine" && each->meta.ref.kind != "VirtualMachineInstance";
   });
-  if (vms.size() != 1)
-    return fail("resize takes one VM, and there are {}; name one, as in vm/db", vms.size());
+  if (vms.empty())
+    return fail("there is no VirtualMachine or VMI to resize; a pool is resized through its template");
+  if (vms.size() > 1) return fail("resize takes one VM, and there are {}; name one, as in vm/db", vms.size());
   if (vms.front()->ownerKind == "VirtualMachine")
     return fail("resize its VirtualMachine: vm/{}", vms.front()->ownerName);
   return vms.front();

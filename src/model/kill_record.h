@@ -63,8 +63,8 @@ struct Kill {
 /// A vmfit.io KillRecord: the latest kill of one VM or Kata pod, and how many there were.
 struct KillRecord {
   std::string ns;
-  std::string version;  ///< Its resourceVersion; empty for one that is still to be created.
-  std::string vm;       ///< Empty for a Kata pod.
+  std::string version;    ///< Its resourceVersion; empty for one that is still to be created.
+  std::string vm;         ///< Empty for a Kata pod.
   std::string ownerName;  ///< Of the VirtualMachine, if there is one.
   std::string ownerUid;
   std::int64_t count = 1;

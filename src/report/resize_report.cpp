@@ -68,8 +68,9 @@ std::string toText(const ResizeReport& report, const Terminal& terminal) {
   text += changesTable(report.forecast, terminal) + routeVerdict(report.forecast, terminal);
   for (const std::string& warning : report.forecast.warnings)
     text += terminal.paragraph("Warning: ", warning, Tone::Warning);
-  if (!report.assumptions.empty()) text += "\nAssumed:\n";
-  for (const std::string& assumption : report.assumptions) text += terminal.paragraph("  - ", assumption);
+  if (!report.assumptions.empty()) text += "\n";
+  for (const std::string& assumption : report.assumptions)
+    text += terminal.paragraph("Assumed: ", assumption, Tone::Faint);
   return text;
 }
 

@@ -8,6 +8,8 @@ namespace {
 
 constexpr std::string_view kPolicySharePrefix = "policy/";
 constexpr std::string_view kAnnotationSharePrefix = "annotation/";
+/// Within what a ledger can record.
+constexpr Bytes kMostAsked = 16384_Gi;
 
 Reservation asIfNew(model::VmiSpec vmi, std::string_view ns, const Environment& env) {
   return reserveOverhead(vmi, policiesFor(vmi, ns, env), env);
@@ -63,7 +65,10 @@ Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::str
   now.labels = old.labels;
   now.annotations.set(model::kLedgerAnnotation, toJson(ledger));
   const model::Ledger before = asIfNew(keepingWhatWasGiven(old, ledger), ns, env).ledger;
-  const auto [after, refusal] = asIfNew(keepingWhatWasGiven(std::move(now), ledger), ns, env);
+  auto [after, refusal] = asIfNew(keepingWhatWasGiven(std::move(now), ledger), ns, env);
+  if (!refusal && askedByTenant(after) > kMostAsked)
+    refusal = Refusal{fmt::format("overhead.vmfit.io annotations ask for more than {}", kMostAsked),
+                      "ask for less"};
 
   std::map<std::string, Bytes> growth;
   for (const auto& share : after.shares) growth[share.name];

@@ -48,12 +48,19 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
     ([vm(), quota({"requests.memory": "9Gi"}), installation()], "--memory 8Gi", "never", "Quota", 1),
     ([vm(resources=LIMITED), limit_range(max={"memory": "6Gi"})], "--memory 8Gi", "never", "LimitRange", 1),
     ([vm(), installation(in_place="overhead", tenant_overhead="1Gi")], "--overhead 2Gi", "never", "Refused", 1),
+    ([vm()], "--overhead 1Pi", "never", "OverheadRefused", 1),
     ([typed_vm("u1.medium")], "--memory 8Gi", "never", "HasInstancetype", 1),
 ])
 def test_it_says_what_a_change_takes(forecast, objects, flags, route, reason, status):
     outcome = forecast(objects, flags)
     assert (outcome.json["route"], outcome.json["reason"], outcome.status) == (route, reason, status)
     assert ("patch" in outcome.json) == (route != "never")
+
+
+def test_a_migration_comes_with_what_check_knows_of_its_lock_limit(vmfit):
+    outcome = vmfit("resize", "-f", "tests/data/field/sriov-memory-hotplug.yaml", "--memory=2Gi", "--dry-run", "-o", "json")
+    assert outcome.json["route"] == "migration"
+    assert "lock" in outcome.json["warnings"][0]
 
 
 def test_the_patch_alone_goes_to_standard_output(vmfit):
@@ -69,6 +76,7 @@ def test_the_patch_alone_goes_to_standard_output(vmfit):
     ("-f examples --memory 32Gi --dry-run", "name one"),
     ("--memory 32Gi", "name a VM"),
     ("vm/db --memory 16384", "did you mean 16384Mi?"),
+    ("vm/db --memory 0", "more than 0"),
     ("vm/db --memory 16GB", "--memory"),
     ("vm/db --sockets 0", "from 1 to 65535"),
     ("vm/db --sockets 99999999999", "from 1 to 65535"),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checks/check.h"
 #include "plan/resize/pod_size.h"
 #include "plan/resize/wish.h"
 #include "sizing/kubernetes/limit_range.h"
@@ -78,6 +79,14 @@ void warnOfTemplate(Forecast& forecast, const model::Vm& vm, const ResizeRequest
                     "start, or the guest "
                     "will then be larger than its pod.",
                     limit->bytes(), *request.memory));
+  }
+}
+
+void warnOfLockLimits(Forecast& forecast, const model::Workload& workload, const sizing::Environment& env) {
+  const auto verdict = checks::checkAlone(workload, env);
+  if (!verdict) return;
+  for (const checks::Finding& finding : verdict->findings) {
+    if (finding.rule == checks::Rule::MemlockTooLow) forecast.warnings.push_back(finding.message + ".");
   }
 }
 
@@ -245,6 +254,7 @@ Result<Forecast> forecastResize(const model::Workload& workload, const Observed*
       Forecast forecast =
           running ? forRunning(withEdit(*running, *workload.vm(), vm, request), wanted, request, env)
                   : forStopped(workload, wanted, env);
+      if (forecast.route == Route::Migration) warnOfLockLimits(forecast, workload, env);
       if (forecast.route != Route::Never) warnOfTemplate(forecast, vm, request);
       return forecast;
     });
