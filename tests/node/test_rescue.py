@@ -14,7 +14,7 @@ from cluster.harness.objects import amount, resources_of
 from .kubelet import NAME, PATIENCE
 from .launcher import GUEST, MIB, QEMU, Launcher, vdpa_vmi
 
-RATES = [int(rate) for rate in os.environ.get("VMFIT_RESCUE_RATES", "4").split()]
+RATES = [int(rate) for rate in os.environ.get("VMFIT_RESCUE_RATES", "8").split()]
 # It keeps to the clock, says how long it took, and holds on to what it has.
 GROW = """(exec python3 -c '
 import time
