@@ -97,6 +97,7 @@ bool printPage(Scene& scene) {
   report::html::ExplainPage page(version());
   const bool anyRefused = listEach(scene, page);
   std::vector<report::Unreadable> unreadable;
+  unreadable.reserve(scene.input.problems.size());
   for (const auto& [source, message] : scene.input.problems) unreadable.push_back({source, message});
   print(page.finish(unreadable));
   return anyRefused;

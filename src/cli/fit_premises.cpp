@@ -17,7 +17,7 @@ namespace {
 using model::ResourceList;
 
 Result<Quantity> amountAfter(std::string_view flag, std::string_view text) {
-  const auto amount = Quantity::parse(text);
+  auto amount = Quantity::parse(text);
   if (!amount) return fail("{}: {}", flag, amount.error().message);
   if (amount->isNegative()) return fail("{}: {} is negative", flag, text);
   return amount;

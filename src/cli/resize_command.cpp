@@ -116,7 +116,7 @@ int carryOut(kube::Client& client, const ResizeFlags& flags, const model::Worklo
   const auto patched = client.patch({vm.bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines,
                                      workload.meta.ref.ns, workload.meta.ref.name},
                                     kube::PatchType::Merge, plan::resizePatch(vm, request, retry));
-  if (!patched) return statusOf(fail(patched.error()));
+  if (!patched) return statusOf(fail("{}", patched.error().message));
   print("\n");
   tell("The VM is edited.");
   if (flags.noWait || (forecast.route != Route::InPlace && forecast.route != Route::Migration)) return Fine;

@@ -11,6 +11,8 @@ namespace {
 using namespace std::chrono_literals;
 using ResizePhase = model::Resize::Phase;
 
+constexpr std::string_view kStopped = "the VM has stopped; it starts with the new size";
+
 struct ResizeState {
   model::Instance vmi;
   std::optional<model::Record> record;
@@ -57,12 +59,34 @@ bool kubeVirtConfirms(const ResizeState& state, const AwaitedResize& awaited) {
          (!moves || (vmi.guestCurrent >= size.guest && vmi.guestCurrent <= size.guest + plan::kMostKeptBack));
 }
 
+struct News {
+  std::string text;
+  bool done = false;
+};
+
+Result<News> newsIn(const ResizeState& state, const AwaitedResize& awaited) {
+  const model::Instance& vmi = state.vmi;
+  if (vmi.uid != awaited.before.vmi.uid || !vmi.running) return fail("{}", kStopped);
+  if (vmi.migrating) return News{"The VM is migrating."};
+  if (vmi.node != awaited.before.vmi.node && kubeVirtConfirms(state, awaited))
+    return News{fmt::format("Resized by migration to {}.", vmi.node), true};
+  const model::Resize* attempt = attemptIn(state, awaited);
+  if (!attempt) return News();
+  if (hasDelivered(*attempt, state, awaited))
+    return News{
+        plan::describeProgress({.phase = ResizePhase::Resized, .from = awaited.from, .asked = awaited.size}),
+        true};
+  if (attempt->phase == ResizePhase::Failed || attempt->phase == ResizePhase::NeedsRestart)
+    return fail("{}", plan::describeProgress(*attempt));
+  return News{plan::describeProgress(*attempt)};
+}
+
 }  // namespace
 
 Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const model::ObjectRef& vm) {
   auto state = readResizeState(client, {.ns = vm.ns, .name = vm.name});
   if (state ? !state->vmi.running : state.error().isNotFound()) return std::nullopt;
-  if (!state) return fail(state.error());
+  if (!state) return fail("{}", state.error().message);
   plan::Observed running{.vmi = std::move(state->vmi), .record = std::move(state->record)};
   if (running.record && running.record->instanceUid != running.vmi.uid) running.record.reset();
   if (const auto machine = client.get({kube::kVirtualMachines, vm.ns, vm.name})) {
@@ -75,7 +99,7 @@ Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const mo
                     if (pod && !pod->ended && pod->instanceUid == running.vmi.uid)
                       running.pods.push_back(std::move(*pod));
                   });
-  if (!listed) return fail(listed.error());
+  if (!listed) return fail("{}", listed.error().message);
   return running;
 }
 
@@ -83,27 +107,13 @@ Result<void> awaitResize(kube::Client& client, const AwaitedResize& awaited,
                          const std::function<void(std::string_view)>& tell) {
   const auto deadline = std::chrono::steady_clock::now() + awaited.timeLimit;
   std::string said;
-  const auto say = [&](const std::string& news) {
-    if (std::exchange(said, news) != news) tell(news);
-  };
   for (std::chrono::milliseconds pause = 20ms;; pause = std::min(pause * 5 / 4, 1000ms)) {
     const auto state = readResizeState(client, awaited.before.vmi);
-    if (state ? state->vmi.uid != awaited.before.vmi.uid || !state->vmi.running : state.error().isNotFound())
-      return fail("the VM has stopped; it starts with the new size");
-    const model::Resize* attempt = state ? attemptIn(*state, awaited) : nullptr;
-    if (attempt && hasDelivered(*attempt, *state, awaited)) {
-      say(plan::describeProgress(
-          {.phase = ResizePhase::Resized, .from = awaited.from, .asked = awaited.size}));
-      return {};
-    }
-    if (attempt && (attempt->phase == ResizePhase::Failed || attempt->phase == ResizePhase::NeedsRestart))
-      return fail("{}", plan::describeProgress(*attempt));
-    const bool migrates = state && state->vmi.migrating;
-    if (migrates || attempt) say(migrates ? "The VM is migrating." : plan::describeProgress(*attempt));
-    if (state && state->vmi.node != awaited.before.vmi.node && kubeVirtConfirms(*state, awaited)) {
-      say(fmt::format("Resized by migration to {}.", state->vmi.node));
-      return {};
-    }
+    if (!state && state.error().isNotFound()) return fail("{}", kStopped);
+    const Result<News> news = state ? newsIn(*state, awaited) : News();
+    if (!news) return fail(news.error());
+    if (!news->text.empty() && std::exchange(said, news->text) != news->text) tell(news->text);
+    if (news->done) return {};
     if (std::chrono::steady_clock::now() > deadline) {
       return fail(
           "the guest does not have the new size after {} s{}. The edit stands, and `vmfit why` may tell more",

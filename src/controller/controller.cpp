@@ -86,6 +86,15 @@ bool hasPolicyForRunning(const model::Context& context) {
   return std::ranges::any_of(context.policies(), sizing::appliesToRunning);
 }
 
+/// Only the leader has workers.
+void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
+  if (leads != workers.empty()) return;
+  serve::log(serve::Level::Info, leads ? "leading" : "no longer leading");
+  workers.clear();
+  while (leads && workers.size() < kWorkers)
+    workers.emplace_back([&](const std::stop_token& stop) { reconciler.work(stop); });
+}
+
 }  // namespace
 
 Result<void> run(const Options& options, kube::Config config) {
@@ -127,11 +136,7 @@ Result<void> run(const Options& options, kube::Config config) {
     if (const auto campaigned = synced ? lease.campaign() : kube::Reply<void>(); !campaigned)
       serve::log(serve::Level::Warning, "cannot take or renew the Lease",
                  {{"error", campaigned.error().message}});
-    if (lease.leads() == workers.empty())
-      serve::log(serve::Level::Info, workers.empty() ? "leading" : "no longer leading");
-    if (!lease.leads()) workers.clear();
-    while (lease.leads() && workers.size() < kWorkers)
-      workers.emplace_back([&](const std::stop_token& stop) { reconciler.work(stop); });
+    staff(workers, lease.leads(), reconciler);
     if (!synced) continue;
     if (sweepDue.exchange(false)) fleet.sweep();
     serve::trimHeap();

@@ -73,6 +73,24 @@ kube::Reply<std::optional<plan::Wait>> Reconciler::rescue(plan::Observed& observ
   return rescuer_->write(observed, *known, *step, stop).map([] { return std::optional<plan::Wait>(); });
 }
 
+kube::Reply<void> Reconciler::take(const plan::ResizeStep& step, plan::Observed& observed,
+                                   const std::stop_token& stop) {
+  if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
+  const std::optional<model::Record> before = observed.record;
+  const std::string version = observed.vmi.version;
+  if (const auto written = write(parts_.client, observed, step, stop); !written)
+    return tl::unexpected(written.error());
+  if (std::holds_alternative<plan::WriteRecord>(step)) {
+    announcer_.announce(observed.vmi, before ? &before->resize : nullptr, observed.record->resize);
+    // The refusal was of the attempt as it stood, but stays known for the tidying up after one that has
+    // ended.
+    if (!observed.record->resize.isOver()) observed.podRefusal.reset();
+  } else if (!std::holds_alternative<plan::ResizePod>(step) && observed.vmi.version == version) {
+    return failure({"a write to the VMI had no effect: is vmfit's webhook running?"});
+  }
+  return {};
+}
+
 kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_token& stop) {
   auto read = observe(parts_.client, key, parts_.fleet.podsOf(key), stop);
   if (!read) return tl::unexpected(read.error());
@@ -91,19 +109,7 @@ kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_to
       if (!wait->warning.empty()) announcer_.warn(observed.vmi, "OverheadRefused", wait->warning);
       return **rest;
     }
-    if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
-    const std::optional<model::Record> before = observed.record;
-    const std::string version = observed.vmi.version;
-    if (const auto written = write(parts_.client, observed, *step, stop); !written)
-      return tl::unexpected(written.error());
-    if (std::holds_alternative<plan::WriteRecord>(*step)) {
-      announcer_.announce(observed.vmi, before ? &before->resize : nullptr, observed.record->resize);
-      // The refusal was of the attempt as it stood, but stays known for the tidying up after one that has
-      // ended.
-      if (!observed.record->resize.isOver()) observed.podRefusal.reset();
-    } else if (!std::holds_alternative<plan::ResizePod>(*step) && observed.vmi.version == version) {
-      return failure({"a write to the VMI had no effect: is vmfit's webhook running?"});
-    }
+    if (const auto taken = take(*step, observed, stop); !taken) return tl::unexpected(taken.error());
   }
   return failure({"the VM's objects do not settle"});
 }
@@ -118,11 +124,8 @@ void Reconciler::work(const std::stop_token& stop) {
   while (const std::optional<Key> key = parts_.queue.take(stop)) {
     const Clock::time_point start = Clock::now();
     parts_.fleet.setBusy(*key, true);
-    const auto wait = checked([&] {
-                        return reconcile(*key, stop);
-                      }).map_error([](Error error) {
-                          return kube::ApiError{std::move(error)};
-                        }).and_then([](auto&& inner) { return inner; });
+    const auto pass = checked([&] { return reconcile(*key, stop); });
+    const kube::Reply<plan::Wait> wait = pass ? *pass : failure(pass.error());
     duration_.observe(std::chrono::duration<double>(Clock::now() - start).count());
     if (!wait) {
       const bool conflict = wait.error().isConflict();

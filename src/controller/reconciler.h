@@ -30,6 +30,7 @@ class Reconciler {
 
  private:
   kube::Reply<plan::Wait> reconcile(const Key& key, const std::stop_token& stop);
+  kube::Reply<void> take(const plan::ResizeStep& step, plan::Observed& observed, const std::stop_token& stop);
   /// For a VM that no resize keeps busy. Nothing after a write.
   kube::Reply<std::optional<plan::Wait>> rescue(plan::Observed& observed,
                                                 std::optional<plan::RescueCase>& known,

@@ -42,13 +42,14 @@ struct Refused {
   }
 
   /// In the words of `check` where it finds the same: it knows the objects, and has tried its fix.
-  Cause cause(Rule rule, std::string message, std::string fix, std::string_view whyNotMemory) const {
+  Cause cause(Rule rule, const std::string& message, const std::string& fix,
+              std::string_view whyNotMemory) const {
     Cause cause = causeFrom(remark, checks::idOf(rule), trouble);
     const checks::Finding* same = finding(rule);
     // A lone `max` is also the default limit, and the API server objects to the request above that first.
     if (same == nullptr && rule == Rule::VmRefused) same = finding(Rule::LimitRangeMax);
-    cause.message = same ? same->message : std::move(message);
-    cause.fix = same ? same->fix : std::move(fix);
+    cause.message = same ? same->message : message;
+    cause.fix = same ? same->fix : fix;
     cause.moreMemory = Help::No;
     cause.moreMemoryBecause = whyNotMemory;
     return cause;

@@ -81,11 +81,12 @@ std::string Terminal::wrapped(Tone tone, std::string_view line, std::size_t lead
 std::string Terminal::heading(std::span<const std::pair<Tone, std::string>> phrases) const {
   std::string out;
   std::size_t taken = 0;
-  for (auto each = phrases.rbegin(); each != phrases.rend(); ++each) {
-    const std::size_t length = widthOf(printable(each->second));
+  for (std::size_t i = phrases.size(); i-- > 0;) {
+    const auto& [tone, phrase] = phrases[i];
+    const std::size_t length = widthOf(printable(phrase));
     const bool endsLine = out.empty() || (width > 0 && taken + 1 + length > width);
     taken = endsLine ? length : taken + 1 + length;
-    out.insert(0, paint(each->first, each->second) + (endsLine ? '\n' : ' '));
+    out.insert(0, paint(tone, phrase) + (endsLine ? '\n' : ' '));
   }
   return out;
 }

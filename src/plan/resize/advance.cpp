@@ -94,9 +94,14 @@ std::variant<std::monostate, ResizeStep, Cause> movePod(const Situation& at, con
 
 ResizeStep growPod(const Situation& at, Record record) {
   const Resize& resize = record.resize;
-  auto move = movePod(at, record, atLeast(resize.podAfter, resize.podBefore));
+  // Whatever the record says that the pod had, nothing comes down in this phase.
+  auto move =
+      movePod(at, record, atLeast(atLeast(resize.podAfter, resize.podBefore), settledResources(at.pod)));
   if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
   if (auto* cause = std::get_if<Cause>(&move)) return giveUp(at, std::move(record), std::move(*cause));
+  // A migration's target is made from the spec, and must hold the guest.
+  if (at.vmi.migratable && resize.to.guest > std::max(at.vmi.guest(), resize.from.guest))
+    return giveUp(at, std::move(record), {"NotHeld", "the VMI does not ask for that size"});
   record.pod.overheadGrowth = std::max(record.pod.overheadGrowth, resize.to.overheadGrowth);
   // A limit comes down only on a fresh measurement, and that comes with the answer to an order.
   if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize))

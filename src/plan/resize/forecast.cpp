@@ -118,16 +118,17 @@ void chooseRoute(Forecast& forecast, const Observed& running, const sizing::VmSi
   const model::Instance& vmi = running.vmi;
   const model::Launcher& pod = running.pods.front();
   const model::NamespaceContext& ns = env.context->in(vmi.ns);
-  const auto decide = [&](Route route, std::optional<Cause> cause, std::optional<Cause> refusal) {
+  const auto decide = [&](Route route, const std::optional<Cause>& cause,
+                          const std::optional<Cause>& refusal) {
     forecast.route = refusal ? Route::Never : route;
     forecast.cause = refusal ? *refusal : cause.value_or(Cause());
   };
-  const auto byRestart = [&](Cause cause) {
+  const auto byRestart = [&](const Cause& cause) {
     forecast.podAfter = model::cpuAndMemoryOf(wanted.compute());
-    decide(Route::Restart, std::move(cause), objectToPod(wanted.pod, &pod.spec, &pod.spec, ns));
+    decide(Route::Restart, cause, objectToPod(wanted.pod, &pod.spec, &pod.spec, ns));
   };
   if (auto cause = hotplugObstacle(vmi, forecast.from, forecast.to)) {
-    return cause->reason == "Misaligned" ? decide(Route::Never, cause, {}) : byRestart(std::move(*cause));
+    return cause->reason == "Misaligned" ? decide(Route::Never, cause, {}) : byRestart(*cause);
   }
   if (differsBeyondSize(vmi.spec, wanted.vmi))
     return byRestart({"OtherShape", "more than its memory and its sockets would change"});
@@ -143,7 +144,7 @@ void chooseRoute(Forecast& forecast, const Observed& running, const sizing::VmSi
   auto cause = inPlaceObstacle(vmi, forecast.from, forecast.to, env);
   if (!cause) cause = podObstacle(vmi, pod, forecast.to, forecast.podAfter, env);
   if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, ns));
-  if (!migratesFor(vmi, forecast, env, *cause)) return byRestart(std::move(*cause));
+  if (!migratesFor(vmi, forecast, env, *cause)) return byRestart(*cause);
   decide(Route::Migration, cause, objectToPod(after, nullptr, &pod.spec, ns));
   if (forecast.to.guest < forecast.from.guest)
     forecast.warnings.emplace_back(

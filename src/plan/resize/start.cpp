@@ -102,6 +102,8 @@ bool awaitsCondition(const model::Instance& vmi) {
 
 ResizeStep startResize(const Situation& at) {
   const Record* record = recordOf(at);
+  // Left by an attempt that has given up. The spec may still change under it, so nothing starts from there.
+  if (at.vmi.hold == model::Hold::Adopting) return ReleaseHold{};
   const auto revised = revisedAnnotations(at.observed, at.env);
   if (revised && *revised) return WriteLedger{**revised};
   if (awaitsCondition(at.vmi)) return Wait{.busy = true};
@@ -109,9 +111,9 @@ ResizeStep startResize(const Situation& at) {
 
   // A size that the kubelet has turned down still counts against the quota, which a migration needs.
   if (isAboutThisPod(record, at) && at.pod.isTurnedDown() && !at.observed.podRefusal &&
-      at.pod.compute != record->resize.podBefore &&
       at.pod.compute == atLeast(record->resize.podAfter, record->resize.podBefore)) {
-    return ResizePod{at.pod.name, record->resize.podBefore};
+    const model::Resources former = atLeast(record->resize.podBefore, settledResources(at.pod));
+    if (former != at.pod.compute) return ResizePod{at.pod.name, former};
   }
   if (isOurs(at.vmi.hold)) return ReleaseHold{};
   return Wait{.warning = revised ? "" : revised.error().message};

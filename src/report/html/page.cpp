@@ -93,7 +93,7 @@ void appendInsideScript(std::string& out, std::string_view json) {
 Cell countCell(std::int64_t count) { return {std::to_string(count), static_cast<double>(count)}; }
 
 Cell sizeCell(std::optional<Bytes> size) {
-  return size ? Cell{brief(*size), static_cast<double>(size->count())} : Cell();
+  return size ? Cell{brief(size), static_cast<double>(size->count())} : Cell();
 }
 
 Page::Page(std::string_view command, std::string_view question, std::string_view toolVersion) {

@@ -15,6 +15,10 @@ std::uint64_t fromEnvironment(const char* name, std::uint64_t otherwise) {
 
 TEST(ResizeSimulation, DoesNotAlternateBetweenTwoAttemptsThatFail) { EXPECT_EQ(World(1874).run(), ""); }
 
+TEST(ResizeSimulation, DoesNotLowerAPodOnAnOldReadingOfIt) { EXPECT_EQ(World(14789).run(), ""); }
+
+TEST(ResizeSimulation, StartsNothingFromAnAdoptionThatWasGivenUp) { EXPECT_EQ(World(17067).run(), ""); }
+
 /// VMFIT_SIMULATION_RUNS and VMFIT_SIMULATION_SEED choose other runs.
 TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
   const std::uint64_t first = fromEnvironment("VMFIT_SIMULATION_SEED", 1);

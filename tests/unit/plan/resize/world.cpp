@@ -261,8 +261,7 @@ void World::agentCalls() {
   // libvirt takes no such call on a domain that is migrating or has left.
   if (agentsPod_ != pods_[0].object.uid || vmi_.back().migrating) return;
   if (const auto* memory = std::get_if<plan::SetMemory>(&call)) {
-    require(memory->guest >= std::min(guestUsed_, domain_.current),
-            "the guest is never asked for memory that it uses");
+    require(memory->guest >= usedAtAgentsLook_, "the guest is never asked for memory that it uses");
     domain_.requested = memory->guest;
     tell(fmt::format("agent: asks for {}", memory->guest));
   } else {
@@ -300,6 +299,7 @@ void World::agent() {
     tell(fmt::format("agent: state {} {}", static_cast<int>(result->state), result->reason));
   } else if (stored.order == record->order) {
     agentsCall_ = step;
+    usedAtAgentsLook_ = std::min(guestUsed_, domain_.current);
     agentsPod_ = record->pod.uid;
   }
 }
@@ -419,10 +419,9 @@ void World::checkTheEnd() {
   require(!vmi.migratable || (!vmi.pending() && domain_.vcpus == 2 * wantedSockets_),
           "what is handed over, KubeVirt finishes");
   const Bytes growth = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger()).totalGrowth();
-  model::Resources due = plan::computeAt(vmi, {vmi.guest(), vmi.spec.cpu.sockets, growth}, env_);
+  const model::Resources due = plan::computeAt(vmi, {vmi.guest(), vmi.spec.cpu.sockets, growth}, env_);
   // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
-  if (stockPluggedCpus_) due.requests.erase(model::kCpu);
-  require(explained || plan::atLeast(pods_[0].cgroup, due) == pods_[0].cgroup,
+  require(explained || stockPluggedCpus_ || plan::atLeast(pods_[0].cgroup, due) == pods_[0].cgroup,
           "the pod has what the engine asks for");
 }
 

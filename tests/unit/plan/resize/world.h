@@ -107,6 +107,7 @@ class World {
   std::optional<model::Record> agentsRecord_;
   std::optional<plan::PlugStep> agentsCall_;
   std::string agentsPod_;
+  Bytes usedAtAgentsLook_;
 };
 
 }  // namespace vmfit::test
