@@ -17,6 +17,9 @@ constexpr Bytes kMostToWalk = 16_Gi;
 /// Where no block has the size that is expected: Kata plugs memory in multiples of this.
 constexpr Bytes kSmallestGuessedBlock = 128_Mi;
 
+/// A walk is used again while the process's anonymous memory stays this near to what it was then.
+constexpr Bytes kMostDrift = 1_Mi;
+
 struct Mapping {
   Bytes start;
   Bytes end;
@@ -147,27 +150,45 @@ std::optional<Bytes> sizeAfter(std::string_view status, std::string_view key) {
   return kibibytes ? std::optional(1_Ki * *kibibytes) : std::nullopt;
 }
 
-}  // namespace
-
-std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest) {
+std::optional<Walk> walk(const Process& hypervisor, const GuestSize& guest) {
   std::vector<Mapping> mappings = parseMaps(hypervisor.files().read("maps", kLongestMaps).value_or(""));
   markGuest(mappings, guest);
-  Bytes privateSize;
-  Bytes sharedSize;
+  Walk found{.pid = hypervisor.pid(), .guest = guest};
   for (const Mapping& mapping : mappings) {
-    if (mapping.guest) (mapping.shared ? sharedSize : privateSize) += mapping.size();
+    if (mapping.guest) (mapping.shared ? found.sharedSize : found.privateSize) += mapping.size();
   }
-  if ((privateSize + sharedSize).isZero()) return std::nullopt;
+  if ((found.privateSize + found.sharedSize).isZero()) return std::nullopt;
+  const std::optional<Bytes> own = found.privateSize.isZero() ? Bytes() : ownMemory(hypervisor, mappings);
+  if (!own) return std::nullopt;
+  found.own = *own;
+  return found;
+}
 
-  const std::optional<Bytes> own = privateSize.isZero() ? Bytes() : ownMemory(hypervisor, mappings);
-  const std::string status = hypervisor.files().read("status").value_or("");
+bool stillHolds(const Walk& last, const Process& hypervisor, const GuestSize& guest,
+                std::string_view status) {
+  const std::optional<Bytes> anonymous = sizeAfter(status, "RssAnon:");
+  return last.pid == hypervisor.pid() && last.guest == guest && anonymous &&
+         *anonymous <= last.anonymous + kMostDrift && last.anonymous <= *anonymous + kMostDrift;
+}
+
+}  // namespace
+
+std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest,
+                                         std::optional<Walk>* last) {
+  std::string status = last && *last ? hypervisor.files().read("status").value_or("") : "";
+  const bool reuses = last && *last && stillHolds(**last, hypervisor, guest, status);
+  std::optional<Walk> found = reuses ? *last : walk(hypervisor, guest);
+  if (!reuses) status = hypervisor.files().read("status").value_or("");
   const std::optional<Bytes> anonymous = sizeAfter(status, "RssAnon:");
   const std::optional<Bytes> shared = sizeAfter(status, "RssShmem:");
-  if (!own || !anonymous || !shared) return std::nullopt;
+  if (!found || !anonymous || !shared) return std::nullopt;
+  if (!reuses) found->anonymous = *anonymous;
+  if (last) *last = found;
   return GuestMemory{
-      .resident = std::clamp(*anonymous - *own, Bytes(), privateSize) + std::min(*shared, sharedSize),
+      .resident = std::clamp(*anonymous - found->own, Bytes(), found->privateSize) +
+                  std::min(*shared, found->sharedSize),
       .huge = sizeAfter(status, "HugetlbPages:").value_or(Bytes()),  // absent from kernels without them
-      .shared = std::min(*shared, sharedSize)};
+      .shared = std::min(*shared, found->sharedSize)};
 }
 
 std::optional<Bytes> lockedMemoryOf(const Process& process) {

@@ -14,12 +14,24 @@ struct GuestMemory {
   Bytes shared;    ///< The part of `resident` that is in tmpfs or a memfd.
 };
 
+/// What a walk of a hypervisor's address space found. Walking is most of the cost of a sample.
+struct Walk {
+  pid_t pid = 0;
+  GuestSize guest;
+  Bytes privateSize;  ///< Of the guest's blocks, like `sharedSize`.
+  Bytes sharedSize;
+  Bytes own;  ///< The part of `anonymous` that is not the guest's.
+  Bytes anonymous;
+};
+
 /// Tells the guest's RAM from the hypervisor's own, in a time that does not depend on the guest's size.
 ///
 /// smaps would say it directly, but walks each of the guest's pages while it holds the process's mmap_lock,
 /// and one waiting writer then stops every page fault. So this takes the kernel's running total of resident
 /// memory, and subtracts what it finds by walking everything but the guest, in short steps.
-std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest);
+/// `last`, if given, spares the walk where little has changed, and is brought up to date.
+std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest,
+                                         std::optional<Walk>* last = nullptr);
 
 /// Memory that is locked, or pinned for devices. A page counts once for each device that pins it.
 std::optional<Bytes> lockedMemoryOf(const Process& process);

@@ -9,6 +9,9 @@ namespace {
 
 using serve::MetricName;
 
+/// Even where its size has not moved: QEMU may have grown by just what the guest gave back.
+constexpr std::size_t kRoundsPerWalk = 4;
+
 constexpr MetricName kGuest{"vmfit_vm_guest_bytes", "The guest's RAM."};
 constexpr MetricName kGuestResident{"vmfit_vm_guest_resident_bytes",
                                     "Guest RAM that is resident on the node."};
@@ -66,12 +69,18 @@ void exposeVm(serve::Scrape& scrape, const Ward& ward, const Usage& usage) {
 void Sampler::sample(std::span<const std::shared_ptr<const Ward>> wards, const CgroupTree& cgroups,
                      const Directory& proc, const std::function<void(const Ward&, const Usage&)>& measured) {
   const Clock::time_point start = Clock::now();
+  std::map<std::string, std::optional<Walk>> walks;
+  ++rounds_;
   for (const std::shared_ptr<const Ward>& ward : wards) {
-    Sample sample{ward, measure(*ward, cgroups, proc), Clock::now()};
+    std::optional<Walk>& walk = walks[ward->podUid];
+    // In turns, so that each round costs the same.
+    if ((std::hash<std::string>()(ward->podUid) + rounds_) % kRoundsPerWalk != 0) walk = walks_[ward->podUid];
+    Sample sample{ward, measure(*ward, cgroups, proc, &walk), Clock::now()};
     if (measured) measured(*ward, sample.usage);
     const std::scoped_lock lock(mutex_);
     samples_.insert_or_assign(ward->podUid, std::move(sample));
   }
+  walks_ = std::move(walks);
   const std::scoped_lock lock(mutex_);
   std::erase_if(samples_, [&](const auto& each) { return each.second.time < start; });
   lastRound_ = start;

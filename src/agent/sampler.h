@@ -33,6 +33,8 @@ class Sampler {
   };
 
   const Clock::duration shelfLife_;
+  std::map<std::string, std::optional<Walk>> walks_;  ///< By the pod's UID. Only `sample` uses these two.
+  std::size_t rounds_ = 0;
   mutable std::mutex mutex_;
   std::map<std::string, Sample> samples_;       ///< By the pod's UID.
   std::optional<Clock::time_point> lastRound_;  ///< When the last one that was completed began.

@@ -67,7 +67,8 @@ void addGuest(Usage& usage, const Ward& ward, const GuestMemory& guest, const Cg
   }
 }
 
-Usage measureOrThrow(const Ward& ward, const CgroupTree& cgroups, const Directory& proc) {
+Usage measureOrThrow(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
+                     std::optional<Walk>* last) {
   const std::optional<Cgroup> pod = cgroups.pod(ward.podUid);
   if (!pod) return {};
   Usage usage{.oomKills = pod->oomKills(), .pressure = pod->pressure()};
@@ -79,14 +80,15 @@ Usage measureOrThrow(const Ward& ward, const CgroupTree& cgroups, const Director
 
   usage.lockLimit = hypervisor->softLockLimit();
   usage.locked = lockedMemoryOf(*hypervisor);
-  if (const auto guest = guestMemoryOf(*hypervisor, ward.guest)) addGuest(usage, ward, *guest, *pod, compute);
+  if (const auto guest = guestMemoryOf(*hypervisor, ward.guest, last))
+    addGuest(usage, ward, *guest, *pod, compute);
   return usage;
 }
 
 }  // namespace
 
-Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc) {
-  return checked([&] { return measureOrThrow(ward, cgroups, proc); }).value_or(Usage{});
+Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, std::optional<Walk>* last) {
+  return checked([&] { return measureOrThrow(ward, cgroups, proc, last); }).value_or(Usage{});
 }
 
 std::optional<Bytes> overheadIn(const Cgroup& compute, const GuestSize& guest, const Directory& proc) {

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "agent/cgroup.h"
+#include "agent/guest_memory.h"
 #include "agent/ward.h"
 #include "model/kill_record.h"
 
@@ -27,7 +28,8 @@ struct Usage {
   std::optional<model::Breakdown> breakdown;
 };
 
-Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc);
+Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
+              std::optional<Walk>* last = nullptr);
 
 /// The overhead of a launcher's compute container alone, which is what its limit must leave room for.
 std::optional<Bytes> overheadIn(const Cgroup& compute, const GuestSize& guest, const Directory& proc);

@@ -289,6 +289,18 @@ TEST_F(GuestMemoryTest, CountsNumaCellsOfEitherKind) {
   EXPECT_NEAR(residentIn(prepare, {256_Mi, 256_Mi, 256_Mi}), 24, 1.5);
 }
 
+TEST_F(GuestMemoryTest, WalksAgainOnlyWhenTheProcessHasChanged) {
+  const GuestSize guest{256_Mi, 256_Mi, 256_Mi};
+  const Child child([] { mapBlock(256_Mi, 32_Mi); });
+  const Process process = Process::open(realProc, child.pid()).value();
+  std::optional<Walk> last;
+  const Bytes resident = guestMemoryOf(process, guest, &last).value().resident;
+  last->own += 8_Mi;
+  EXPECT_EQ(guestMemoryOf(process, guest, &last).value().resident, resident - 8_Mi);
+  last->anonymous -= 2_Mi;
+  EXPECT_LT(resident - guestMemoryOf(process, guest, &last).value().resident, 1_Mi);
+}
+
 TEST_F(GuestMemoryTest, WalksNoGuestHoweverLargeAndNotMuchElse) {
   const GuestSize guest{1024_Gi, 1024_Gi, 1024_Gi};
   EXPECT_NEAR(residentIn([] { mapBlock(1024_Gi, 8_Mi); }, guest), 8, 1.5);
