@@ -13,16 +13,24 @@ using Outcome = model::Verdict::Outcome;
 
 /// The kernel rounds a limit down to whole pages, which are at most this large.
 constexpr Bytes kLargestPage = 64_Ki;
+constexpr std::string_view kKeptShare = "rescue-kept";
 
 Bytes memoryLimitIn(const model::Resources& resources) {
   return resources.limits.getOrZero(model::kMemory).bytes();
 }
 
-WriteLedger withRescueShare(const model::VmiSpec& vmi, Bytes bytes) {
+/// `podHas` is the growth that the pod was given. What of it the ledger has since dropped is booked again, or
+/// it would swallow the step.
+WriteLedger withRescueShare(const model::VmiSpec& vmi, Bytes bytes, Bytes podHas = {}) {
   using Share = model::Ledger::Share;
   const Bytes field = vmi.memory.addedBytes();
   model::Ledger ledger =
       model::ledgerOf(vmi.annotations).value_or(model::Ledger{.base = field, .total = field});
+  if (const Bytes dropped = podHas - ledger.totalGrowth(); dropped > Bytes()) {
+    const auto kept = std::ranges::find(ledger.growth, kKeptShare, &Share::name);
+    (kept == ledger.growth.end() ? ledger.growth.emplace_back(Share{std::string(kKeptShare)}) : *kept)
+        .bytes += dropped;
+  }
   std::erase_if(ledger.growth, [](const Share& share) { return share.name == model::kRescueShare; });
   if (!bytes.isZero()) ledger.growth.push_back({std::string(model::kRescueShare), bytes});
   std::ranges::sort(ledger.growth, {}, &Share::name);
@@ -88,9 +96,11 @@ class RescuePlanner {
       return withRescueShare(at_.vmi.spec, verdict.given);
     if (verdict.outcome != Outcome::Granted) return std::nullopt;
     if (at_.vmi.pending()) return Wait{.busy = true};
-    if (share < verdict.given) return withRescueShare(at_.vmi.spec, verdict.given);
-    if (at_.pod.inForce && memoryLimitIn(*at_.pod.inForce) > verdict.limit) return rescued(verdict);
     const auto& record = at_.observed.record;
+    const bool recorded = record && record->pod.uid == at_.pod.uid;
+    if (share < verdict.given)
+      return withRescueShare(at_.vmi.spec, verdict.given, recorded ? record->pod.overheadGrowth : Bytes());
+    if (at_.pod.inForce && memoryLimitIn(*at_.pod.inForce) > verdict.limit) return rescued(verdict);
     return refused(verdict, record && !record->resize.reason.empty()
                                 ? record->resize.message
                                 : "its limit does not follow the VM's overhead");
@@ -116,11 +126,14 @@ class RescuePlanner {
       return resize(verdict.request + verdict.requestStep, verdict.limit + verdict.step);
     }
     if (pod.resizing == Resizing::Done) return rescued(verdict);
-    if (!pod.isTurnedDown()) return Wait{.busy = true};
     const Timestamp deadline = verdict.time + at_.limits.kubelet;
-    if (pod.resizing == Resizing::Deferred && at_.observed.now < deadline)
+    if (pod.resizing != Resizing::Infeasible && at_.observed.now < deadline)
       return Wait{.busy = true, .deadline = deadline};
-    return refused(verdict, pod.kubeletMessage);
+    if (pod.isTurnedDown()) return refused(verdict, pod.kubeletMessage);
+    // The kubelet has taken the step on and may yet make it, so it still counts against the cap.
+    model::Verdict late = verdict;
+    late.given += verdict.step;
+    return refused(std::move(late), "the kubelet did not finish in time");
   }
 
   WriteVerdict rescued(model::Verdict verdict) const {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/ledger.h"
+#include "plan/resize/wish.h"
 #include "sizing/kubernetes/limit_range.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubernetes/quota.h"
@@ -105,7 +106,7 @@ Verdict judgeShortage(const Situation& at, const model::Shortage& shortage, cons
   const model::Resources& resources = at.pod.spec.find(shortage.container)->resources;
   Verdict verdict{.container = shortage.container,
                   .time = at.observed.now,
-                  .attempt = at.observed.machine ? at.observed.machine->request : "",
+                  .attempt = requestFor(at.vmi, at.observed.machine),
                   .limit = resources.limits.getOrZero(model::kMemory).bytes(),
                   .request = resources.requests.getOrZero(model::kMemory).bytes(),
                   .given = earlier.given,

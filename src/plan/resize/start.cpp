@@ -83,7 +83,11 @@ std::optional<WriteRecord> beginIfDue(const Situation& at) {
     const VmSize all = wantedSize(at, *guest, from);
     if (hasFailed(at, all)) return std::nullopt;
     // Memory that cannot change does not stand in the way of what can.
-    if (to == from || !inPlaceObstacle(vmi, from, all, at.env)) to = all;
+    const bool failedBefore =
+        record && hasFailed(at, record->resize.asked) && record->resize.asked.guest == *guest;
+    const bool overheadFirst =
+        failedBefore && to.overheadGrowth > from.overheadGrowth && !record->resize.guestInDoubt;
+    if (to == from || (!overheadFirst && !inPlaceObstacle(vmi, from, all, at.env))) to = all;
   }
   const bool unfinished = record && (record->resize.guestInDoubt || !record->resize.isOver());
   const bool strayCondition = (record || isOurs(vmi.hold)) && (vmi.memoryChanging || vmi.cpuChanging);

@@ -55,7 +55,7 @@ Refusals expand(const model::Vm& vm, const References& references, const Environ
 
 std::string shareCause(std::string_view share) {
   if (share == kLockPaddingShare) return "unused RAM that buys the lock limit";
-  if (share == model::kRescueShare) return "rescues from the OOM killer";
+  if (share.starts_with(model::kRescueShare)) return "rescues from the OOM killer";
   const auto name = share.substr(share.find('/') + 1);
   return share.starts_with("policy/")
              ? fmt::format("OverheadPolicy {}", name)

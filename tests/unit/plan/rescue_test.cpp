@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "model/ledger.h"
 #include "plan/rescue/trend.h"
 #include "plan/rescue/verdict.h"
 #include "sizing/kubernetes/limit_range.h"
@@ -178,6 +179,25 @@ TEST(Rescue, WhatTheNodeRefusesIsTakenBackAndNotAskedForAgain) {
     EXPECT_EQ(scene.pod().spec.containers, before);
     EXPECT_EQ(scene.settle(), 0);
   }
+}
+
+TEST(Rescue, GrowthThatOnlyThePodStillHasDoesNotSwallowTheStep) {
+  RescueScene scene;
+  scene.observed.record = {.pod = {.uid = "pod", .overheadGrowth = 512_Mi}};
+  EXPECT_EQ(scene.ask("compute", 20_Mi), Judged::Rescued);
+  EXPECT_EQ(model::ledgerOf(scene.observed.vmi.spec.annotations)->totalGrowth(), 512_Mi + 128_Mi);
+}
+
+TEST(Rescue, DoesNotWaitForEverOnAKubeletThatIsStuckWithAHelper) {
+  RescueScene scene;
+  scene.report("helper", 1_Mi);
+  ASSERT_TRUE(scene.write() && scene.write());
+  scene.pod().resizing = model::Launcher::Resizing::Underway;
+  EXPECT_FALSE(scene.write());
+  scene.observed.now += 10min;
+  scene.settle();
+  EXPECT_EQ(scene.verdict().outcome, Judged::Refused);
+  EXPECT_EQ(scene.verdict().given, 30_Mi);
 }
 
 TEST(Rescue, TakesTheLargestStepThatALimitRangeAllows) {
