@@ -31,6 +31,7 @@ struct Meta {
   ObjectRef ref;
   Labels labels;
   Labels annotations;
+  std::string node;  ///< Where a Pod or a VMI runs; else empty.
   Source source;
 };
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "model/placement.h"
-
 namespace vmfit::model {
 namespace {
 
@@ -112,7 +110,8 @@ Meta readMeta(const Field& object, const Kind& kind, const Origin& origin) {
     const auto written = metadata["namespace"].text();
     meta.ref.ns = written.empty() ? origin.defaultNamespace : written;
   }
-  notePlacement(object, meta);
+  if (meta.ref.kind == "Pod") meta.node = object["spec"]["nodeName"].text();
+  if (meta.ref.kind == "VirtualMachineInstance") meta.node = object["status"]["nodeName"].text();
   return meta;
 }
 

@@ -8,7 +8,6 @@
 #include <tuple>
 #include <unordered_map>
 
-#include "model/placement.h"
 #include "whatif/restart.h"
 #include "whatif/snapshot.h"
 
@@ -103,11 +102,10 @@ std::vector<checks::Finding> findingsOnlyIn(const Snapshot& one, const Snapshot&
 }
 
 std::string nodeOf(const Workload& workload, const sizing::Environment& env) {
-  if (const auto node = model::nodeOf(workload.meta); !node.empty() || !workload.vm())
-    return std::string(node);
+  if (!workload.meta.node.empty() || !workload.vm()) return workload.meta.node;
   const auto& launchers = env.context->in(workload.meta.ref.ns).launchers;
   const auto launcher = launchers.find(workload.meta.ref.name);
-  return std::string(launcher == launchers.end() ? "" : model::nodeOf(launcher->second.meta));
+  return launcher == launchers.end() ? "" : launcher->second.meta.node;
 }
 
 Bytes requestOf(const std::optional<Standing>& standing) {
