@@ -3,6 +3,7 @@ project(vmfit VERSION 0.1.0 LANGUAGES CXX)
 
 option(VMFIT_TESTS "Build the tests" ON)
 option(VMFIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(VMFIT_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
 option(VMFIT_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 
 include(cmake/Compiler.cmake)

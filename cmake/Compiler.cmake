@@ -31,6 +31,11 @@ if(VMFIT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+if(VMFIT_SANITIZE_THREADS)
+  add_compile_options(-O0 -g1 -fsanitize=thread)
+  add_link_options(-fsanitize=thread)
+endif()
+
 if(VMFIT_FUZZ)
   add_compile_options(-O1 -g1 -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
