@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from output_schemas import validate_output
+
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -43,6 +45,7 @@ class Vmfit:
         done = subprocess.run([self.binary, *map(str, arguments)], cwd=ROOT, env=self.environment, timeout=120,
                               input=stdin.encode() if isinstance(stdin, str) else stdin, capture_output=True)
         assert done.returncode in (0, 1, 2), done.stderr.decode(errors="replace")
+        validate_output(arguments, done.stdout)
         return Outcome(done.returncode, done.stdout.decode(), done.stderr.decode())
 
     def on(self, command, objects, flags):

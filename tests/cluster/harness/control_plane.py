@@ -5,6 +5,8 @@ import secrets
 import subprocess
 from pathlib import Path
 
+from output_schemas import validate_output
+
 from .api import Api, ApiError
 from .objects import resource
 from .pki import Authority
@@ -86,7 +88,9 @@ class ControlPlane:
         return self.run(tool("helm"), *arguments, **options)
 
     def vmfit(self, *arguments, **options):
-        return self.run(VMFIT, *arguments, **options)
+        done = self.run(VMFIT, *arguments, **options)
+        validate_output(arguments, done.stdout)
+        return done
 
     def run(self, *command, stdin="", kubeconfig=None):
         """Runs to the end, as the administrator unless `kubeconfig` says otherwise. Checks no exit status."""
