@@ -68,7 +68,7 @@ def main() -> None:
                                 ).check_returncode()
 
         def by_top(*unreachable: str) -> None:
-            survey = json.loads(cluster.vmfit("top", "-A", "-o", "json").stdout)
+            survey = json.loads(cluster.run(harness.VMFIT, "top", "-A", "-o", "json").stdout)  # not validated: this is timed
             named = tuple(each["node"] for each in survey["unreachable"])
             known = survey["summary"]["vms"] - survey["summary"]["unknown"]
             if named != unreachable or known != len(working) * options.vms:
