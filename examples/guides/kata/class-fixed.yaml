@@ -1,0 +1,10 @@
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata:
+  name: kata-qemu
+  annotations:
+    vmfit.io/kata-rule: hotplug
+    vmfit.io/kata-default-memory: 2Gi
+handler: kata-qemu
+overhead:
+  podFixed: {cpu: 250m, memory: 2336Mi}

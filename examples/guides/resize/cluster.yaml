@@ -1,0 +1,10 @@
+apiVersion: kubevirt.io/v1
+kind: KubeVirt
+metadata:
+  name: kubevirt
+  namespace: kubevirt
+spec:
+  workloadUpdateStrategy:
+    workloadUpdateMethods: [LiveMigrate]
+status:
+  observedKubeVirtVersion: v1.9.0

@@ -1,0 +1,13 @@
+apiVersion: kubevirt.io/v1
+kind: VirtualMachine
+metadata:
+  name: cache
+  namespace: shop
+spec:
+  runStrategy: Always
+  template:
+    spec:
+      domain:
+        cpu: {sockets: 2, cores: 1, threads: 1}
+        memory: {guest: 4Gi, maxGuest: 16Gi}
+        devices: {}
