@@ -1,42 +1,21 @@
 """What reaches a terminal, a pipe and a CI system."""
-import fcntl
 import json
-import os
-import pty
 import re
-import shlex
-import struct
 import subprocess
-import termios
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 import yaml
 
 from cli.manifests import DATA, vm
+from cli.terminal import run_on_terminal
 
 ROOT = DATA.parent.parent
 HOSTILE = "a\x1b[2J\x9b\n<b>&{0}[x](y)"
 
 
-def drain(ours):
-    text = b""
-    try:
-        while chunk := os.read(ours, 65536):
-            text += chunk
-    except OSError:  # the other end has closed
-        pass
-    os.close(ours)
-    return text.decode()
-
-
 def on_terminal(vmfit, *arguments, columns=80, **environment):
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("HHHH", 24, columns, 0, 0))
-    with subprocess.Popen([vmfit.binary, *arguments], stdout=theirs, cwd=ROOT, env=vmfit.environment | environment):
-        os.close(theirs)
-        return drain(ours)
+    return run_on_terminal([vmfit.binary, *arguments], columns, cwd=ROOT, env=vmfit.environment | environment)[1]
 
 
 @pytest.mark.parametrize("command", ["explain", "check"])
@@ -125,22 +104,3 @@ def test_as_a_kubectl_plugin_the_help_says_so(vmfit, tmp_path):
     plugin = tmp_path / "kubectl-vmfit"
     plugin.symlink_to(vmfit.binary)
     assert "  kubectl vmfit explain -f db.yaml" in subprocess.check_output([plugin, "explain", "-h"], text=True)
-
-
-def documented_runs():
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
-        for block in re.findall(r"```console\n(.*?)```", page.read_text(), re.DOTALL):
-            command, _, output = block.partition("\n")
-            if re.match(r"\$ vmfit .* -f (examples|tests)", command):
-                yield pytest.param(command, output, id=f"{Path(page).name}:{command[8:40]}")
-
-
-@pytest.mark.parametrize("command, output", list(documented_runs()))
-def test_the_docs_show_real_output(vmfit, command, output):
-    assert on_terminal(vmfit, *shlex.split(command)[2:], NO_COLOR="1").replace("\r\n", "\n") == output
-
-
-def test_every_rule_is_documented(vmfit):
-    [run] = vmfit("check", "-f", "examples", "-o", "sarif").json["runs"]
-    manual = (ROOT / "docs" / "rules.md").read_text()
-    assert [rule["id"] for rule in run["tool"]["driver"]["rules"] if f"| `{rule['id']}` |" not in manual] == []

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from cli.manifests import vm
-from cli.test_output import drain
+from cli.terminal import drain
 
 COMMANDS = [["explain"], ["check"], ["diff", "--to-version", "1.9"], ["fit", "--only", "quota"]]
 MANY = "".join(f"---\n{json.dumps(vm(f'vm-{i}'))}\n" for i in range(1000)).encode()

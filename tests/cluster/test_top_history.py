@@ -2,7 +2,6 @@
 
 import http.server
 import json
-import re
 import ssl
 import threading
 import time
@@ -12,6 +11,7 @@ import pytest
 from cluster.harness import eventually
 from cluster.harness.objects import condition, pod, resource, vm
 from cluster.harness.prometheus import Prometheus
+from manual import shown
 
 MIB, GIB, HOUR = 1 << 20, 1 << 30, 3600
 RESERVED = 300 * MIB
@@ -79,9 +79,8 @@ def test_advice_follows_the_peak_of_all_a_vms_pods(ask):
     assert (vms["young"]["neverUsedBytes"], vms["young"]["growthBytesPerDay"]) == (None, None)
     assert survey["summary"]["neverUsedBytes"] == (1174 + 924 + 1044) * MIB
 
-    text = ask("-n", "shop").stdout
-    assert re.search("Reserved and never used in (3d|71h): 3142Mi, of which 166Mi is overhead", text)
-    assert "shop/backup: add 144Mi\n" in text and "only buys time" in text
+    text = ask("-n", "shop").stdout.replace("in 71h", "in 3d")
+    assert text.split() == shown("monitoring.md", "vmfit top -n shop --prometheus http://localhost:9090")
     assert json.loads(ask("vm/backup", "-n", "shop", "--history=2d", "-o", "json").stdout)["items"][0]["addBytes"] == 0
 
 
