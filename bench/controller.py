@@ -6,7 +6,6 @@ KubeVirt, the kubelet and the launcher are stand-ins that answer at once. Needs 
 """
 
 import argparse
-import concurrent.futures
 import json
 import math
 import queue
@@ -20,11 +19,9 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from agent import cpu_seconds, peak_mebibytes, report  # noqa: E402
 from cluster import harness  # type: ignore[import]  # noqa: E402
-from cluster.harness import install, kubelet, objects, stage  # type: ignore[import]  # noqa: E402
+from cluster.harness import captured, install, kubelet, objects, stage  # type: ignore[import]  # noqa: E402
 
-CAPTURES = harness.ROOT / "tests/data/captures/plain"
 STEP = 2 << 20
-VMS_IN_A_NAMESPACE = 50
 
 
 class Changes:
@@ -118,30 +115,9 @@ def resizes(cluster: Any, kubevirt: Any, count: int) -> bool:
                 report("ratio of the medians", percentile(own, 0.5) / percentile(bare, 0.5), "x")])
 
 
-def create_fleet(cluster: Any, count: int) -> list[Any]:
-    """Copies of a running VM, its VMI and its launcher, as captured from KubeVirt. Returns the VMIs."""
-    api = cluster.api
-    captured = {name: json.loads((CAPTURES / f"{name}.json").read_text()) for name in ("vm", "vmi", "pod")}
-    namespaces = [cluster.create_namespace(f"team-{n}") for n in range(math.ceil(count / VMS_IN_A_NAMESPACE))]
-
-    def create(index: int) -> Any:
-        def copy_of(name: str, *owners: Any) -> Any:
-            kept = {key: captured[name]["metadata"].get(key, {}) for key in ("labels", "annotations")}
-            return api.create({**captured[name], "metadata": {
-                **kept, "name": f"vm-{index}", "namespace": namespaces[index // VMS_IN_A_NAMESPACE],
-                "ownerReferences": [objects.owner(each) for each in owners]}})
-
-        instance = copy_of("vmi", copy_of("vm"))
-        api.update({**copy_of("pod", instance), "status": captured["pod"]["status"]}, subresource="status")
-        return {"kind": instance["kind"], "metadata": instance["metadata"]}
-
-    with concurrent.futures.ThreadPoolExecutor(4) as pool:
-        return list(pool.map(create, range(count)))
-
-
 def fleet(cluster: Any, kubevirt: Any, count: int, seconds: int) -> bool:
     cluster.stop_controllers()  # the garbage collector would only slow the filling down
-    instances = create_fleet(cluster, count)
+    instances = captured.CapturedFleet(cluster, kubevirt, count).instances
     installation = install.Installation(cluster, {"agent": {"enabled": True},
                                                   "resize": {"enabled": True, "writeStatus": True, "shrink": True}})
     for item in installation.manifests:

@@ -18,6 +18,7 @@ from .running import Host
 MIB = 1 << 20
 
 _serial = itertools.count(1)
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def replace_text(path, text):
@@ -41,10 +42,16 @@ class Agent:
         granted = ",+".join(["-all", *spec["containers"][0]["securityContext"]["capabilities"]["add"]]).lower()
         wrapper = ["setpriv", f"--bounding-set={granted}"] if confined else []
         self.process = cluster.spawn(f"agent-{next(_serial)}", [*wrapper, VMFIT, *flags])
-        self.process.wait_until(lambda: self.get("/readyz"))
+        self.process.wait_until(self.ready)
+
+    def ready(self):
+        try:
+            return bool(self.get("/readyz"))
+        except OSError:
+            return False
 
     def get(self, path):
-        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"http://127.0.0.1:{self.port}{path}") as reply:
+        with _direct.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as reply:
             return reply.read().decode()
 
 

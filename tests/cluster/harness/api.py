@@ -18,6 +18,9 @@ class ApiError(Exception):
         self.code, self.message, self.warnings = code, message, warnings
 
 
+FAILURES = (ApiError, OSError, http.client.HTTPException)  # all that a request may raise
+
+
 class Reply(dict):
     """An object from the API server, with the admission warnings that came with it."""
 
@@ -73,7 +76,7 @@ class Api:
 
     def list(self, kind, namespace=None, **query):
         items = self.request("GET", self.path(kind, namespace=namespace), **query)["items"]
-        return [{"apiVersion": self._kinds[kind][0], "kind": kind, **item} for item in items]
+        return [self._typed(kind, item) for item in items]
 
     def delete(self, item, **query):
         """One that is gone already is no error."""
@@ -83,20 +86,36 @@ class Api:
             if error.code != 404:
                 raise
 
-    def watch(self, kind, notify):
+    def watch(self, kind, notify, namespace=None):
         """Calls `notify((change, object))` from a thread, for all there is and every change, until the Event
-        that it returns is set."""
-        path, stopped = self.path(kind), threading.Event()
+        that it returns is set. What went while the watch was broken is reported as deleted."""
+        path, stopped, known = self.path(kind, namespace=namespace), threading.Event(), {}
+
+        def tell(change, item):
+            known[item["metadata"]["uid"]] = item
+            if change == "DELETED":
+                del known[item["metadata"]["uid"]]
+            notify((change, item))
+
+        def list_and_watch(connection):
+            listed = self.request("GET", path)
+            present = {item["metadata"]["uid"]: self._typed(kind, item) for item in listed["items"]}
+            for uid in known.keys() - present.keys():
+                tell("DELETED", known[uid])
+            for item in present.values():
+                tell("ADDED", item)
+            connection.request("GET", f"{path}?watch=true&resourceVersion={listed['metadata']['resourceVersion']}",
+                               headers=self._headers)
+            for event in map(json.loads, connection.getresponse()):
+                if stopped.is_set() or event.get("type", "ERROR") == "ERROR":
+                    break
+                tell(event["type"], event["object"])
 
         def follow():
             while not stopped.is_set():
                 connection = http.client.HTTPSConnection("127.0.0.1", self.port, context=self._tls)
-                with contextlib.closing(connection), contextlib.suppress(OSError, ValueError, http.client.HTTPException):
-                    connection.request("GET", f"{path}?watch=true", headers=self._headers)
-                    for event in map(json.loads, connection.getresponse()):
-                        if stopped.is_set() or event.get("type", "ERROR") == "ERROR":
-                            break
-                        notify((event["type"], event["object"]))
+                with contextlib.closing(connection), contextlib.suppress(*FAILURES, ValueError):
+                    list_and_watch(connection)
                 stopped.wait(0.2)
 
         threading.Thread(target=follow, daemon=True).start()
@@ -140,6 +159,9 @@ class Api:
         if response.status >= 300:
             raise ApiError(response.status, reply.get("message", text), reply.warnings)
         return reply
+
+    def _typed(self, kind, item):
+        return {"apiVersion": self._kinds[kind][0], "kind": kind, **item}
 
     def _connection(self):
         if not hasattr(self._local, "connection"):

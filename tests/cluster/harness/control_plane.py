@@ -51,14 +51,16 @@ class ControlPlane:
         self._controllers.kill()
 
     def restart_api_server(self, meanwhile=lambda: None):
+        had_controllers = self._controllers.running()
         self.api_server.kill()
         self.stop_controllers()  # their informers would back off for up to 30 s
         try:
             meanwhile()
         finally:
             self.api_server.start()
-            self.api_server.wait_until(self._ready)
-            self._controllers.start()
+            self.api_server.wait_until(self._ready, timeout=300)
+            if had_controllers:
+                self._controllers.start()
 
     def write_kubeconfig(self, name, token=None, namespace="default", cluster=None, user=None):
         path = self.folder / f"{name}.kubeconfig"

@@ -1,12 +1,13 @@
 """The thread in which the stand-ins act: it follows VMs, and shows each stand-in what there is of one."""
 
-import copy
-import http.client
+import contextlib
+import pickle
 import queue
 import threading
+import time
 import traceback
 
-from .api import ApiError
+from .api import FAILURES
 
 KINDS = ("VirtualMachine", "VirtualMachineInstance", "VirtualMachineInstanceMigration", "Pod")
 TICK = 0.2  # seconds; how soon a stand-in notices what no watch reports, such as a switch
@@ -43,14 +44,16 @@ class View:
 
 
 class Reconciler:
-    """An actor is a function of a View. It makes one write at most, and returns the object written."""
+    """An actor is a function of a View. It makes one write at most, and returns the object written.
+    None acts while another thread holds `turn`."""
 
-    def __init__(self, api, actors):
-        self._api, self._actors = api, actors
+    def __init__(self, api, actors, namespace=None, tick=TICK):
+        self._api, self._actors, self._tick = api, actors, tick
+        self.turn = threading.Lock()
         self._machines, self._items, self._deleted = {}, {}, set()
         self._inbox, self._stopped = queue.SimpleQueue(), threading.Event()
         self.faults = []
-        self._watches = [api.watch(kind, self._inbox.put) for kind in KINDS]
+        self._watches = [api.watch(kind, self._inbox.put, namespace) for kind in KINDS]
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
@@ -70,15 +73,19 @@ class Reconciler:
             watch.set()
 
     def _run(self):
+        next_tick = 0
         while not self._stopped.is_set():
-            try:
-                due = {self._store(*self._inbox.get(timeout=TICK))}
-                while not self._inbox.empty():
-                    due.add(self._store(*self._inbox.get()))
-            except queue.Empty:
-                due = set(self._machines)
+            due = set()
+            with contextlib.suppress(queue.Empty):
+                due.add(self._store(*self._inbox.get(timeout=max(0, next_tick - time.monotonic()))))
+                while True:
+                    due.add(self._store(*self._inbox.get_nowait()))
+            if time.monotonic() >= next_tick:
+                due.update(self._machines.copy())
+                next_tick = time.monotonic() + self._tick
             for key in due:
-                self._reconcile(key)
+                with self.turn:
+                    self._reconcile(key)
 
     def _store(self, change, item):
         key, uid = _vm_of(item), item["metadata"]["uid"]
@@ -94,13 +101,17 @@ class Reconciler:
         machine = self._machines.get(key)
         for actor in self._actors if machine else ():
             try:
-                written = actor(View(machine, copy.deepcopy(list(self._items.get(key, {}).values()))))
+                written = actor(View(machine, _copy_of(list(self._items.get(key, {}).values()))))
                 if written and written.get("kind") in KINDS:
                     self._store("MODIFIED", written)
-            except (ApiError, OSError, http.client.HTTPException) as error:
+            except FAILURES as error:
                 machine.last_refusal = error  # as a controller does, it tries again
             except Exception:
                 self.faults.append(traceback.format_exc())
+
+
+def _copy_of(items):
+    return pickle.loads(pickle.dumps(items))  # many times as fast as deepcopy
 
 
 def _version(item):

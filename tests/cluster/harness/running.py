@@ -30,16 +30,17 @@ class Host:
 
 class Nodes:
     """Plays the scheduler, the kubelet and virt-handler, and the rest of KubeVirt unless that is real, for the
-    VMs given to `run`. With `kubelet=False` the nodes in `names` are real, and `render` makes pods for them."""
+    VMs given to `run`. With `kubelet=False` the nodes in `names` are real, and `render` makes pods for them.
+    `scope` is the Reconciler's `namespace` and `tick`."""
 
-    def __init__(self, cluster, kubevirt, host=None, names=("node-a", "node-b"), kubelet=True, render=None):
+    def __init__(self, cluster, kubevirt, host=None, names=("node-a", "node-b"), kubelet=True, render=None, **scope):
         self.api, host = cluster.api, host or Host()
         self._nodes = [self.api.apply(node(name)) for name in names if kubelet]
         actors = [] if kubevirt.real else StandInVirtController(kubevirt, render).actors()
         actors.append(StandInScheduler(self.api, names))
         if kubelet:
             actors.append(StandInKubelet(self.api, host))
-        self._reconciler = Reconciler(self.api, [*actors, StandInHandler(self.api, host, names)])
+        self._reconciler = Reconciler(self.api, [*actors, StandInHandler(self.api, host, names)], **scope)
         self._guards = None if kubevirt.real else StandInGuards(cluster, self._reconciler.follows)
 
     def __enter__(self):
@@ -57,10 +58,19 @@ class Nodes:
         faults, self._reconciler.faults = self._reconciler.faults, []
         assert not faults, f"a stand-in has failed:\n{faults[0]}"
 
+    def paused(self):
+        """A context in which no stand-in acts. They would create a pod twice if the reply to the first were lost."""
+        return self._reconciler.turn
+
+    def expect(self, namespace, name, kubelet=None):
+        """The stand-ins will run the VirtualMachine of this name."""
+        machine = RunningVm(self, namespace, name, kubelet)
+        self._reconciler.follow(machine)
+        return machine
+
     def run(self, item, kubelet=None, timeout=60):
         """Creates a VirtualMachine, and returns once it runs."""
-        machine = RunningVm(self, item["metadata"]["namespace"], item["metadata"]["name"], kubelet)
-        self._reconciler.follow(machine)
+        machine = self.expect(item["metadata"]["namespace"], item["metadata"]["name"], kubelet)
         self.api.create({**item, "spec": {**item["spec"], "runStrategy": "Always"}})
         machine.wait_until(machine.is_running, timeout)
         return machine
