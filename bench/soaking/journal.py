@@ -5,14 +5,12 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any
 
 from cluster.harness.api import FAILURES  # type: ignore[import]
 
 # How long a part may still be missed after it is ready: a Lease to run out, a watch to be listed again.
 AFTERMATH_SECONDS = 20
-
-T = TypeVar("T")
 
 
 class Journal:
@@ -59,7 +57,7 @@ class Journal:
         down = sum(max(0, min(end, now) - max(start, since)) for _, start, end in self._outages)
         return now - since - down > self.patience
 
-    def insist(self, request: Callable[[], T]) -> T:
+    def insist(self, request: Callable[[], Any]) -> Any:
         """Repeats it until the API server has taken it."""
         since = time.monotonic()
         while True:

@@ -132,8 +132,9 @@ class Owner:
         insist(lambda: self._api.delete(objects.vm(NAMESPACE, machine.name)))
         self._await("its pods to go", lambda: not machine.pods())
         self._nodes.stand_back(machine)
-        for item in filter(None, [insist(machine.record), *insist(machine.migrations)]):
-            insist(lambda: self._api.delete(item))
+        for item in [insist(machine.record), *insist(machine.migrations)]:
+            if item:
+                insist(lambda: self._api.delete(item))
 
     def _begin(self) -> None:
         self._since, self._refused = time.monotonic(), False
