@@ -32,7 +32,11 @@ def render(cluster, values=None):
     result = cluster.helm("template", "vmfit", CHART, "--namespace", NAMESPACE, "--values", "-",
                           stdin=json.dumps(values or {}))
     assert result.returncode == 0, result.stderr
-    return [item for item in yaml.load_all(result.stdout, yaml.CSafeLoader) if item]
+    return manifests_in(result.stdout)
+
+
+def manifests_in(text):
+    return [item for item in yaml.load_all(text, yaml.CSafeLoader) if item]
 
 
 class Replica:
@@ -108,6 +112,10 @@ class Installation:
         self._cluster = cluster
         self.port = free_port()
         self.replicas, self.controllers = [], []
+        self._install(values)
+
+    def _install(self, values):
+        cluster = self._cluster
         rendered = render(cluster, values)
         self.hooks = [item for item in rendered if "helm.sh/hook" in item["metadata"].get("annotations", {})]
         self.manifests = [item for item in rendered if item not in self.hooks]
