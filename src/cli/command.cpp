@@ -1,22 +1,18 @@
 #include "cli/command.h"
 
+#include <initializer_list>
+#include <memory>
 #include <type_traits>
+#include <utility>
 
 #include <CLI/CLI.hpp>
 
+#include "cli/completion.h"
 #include "cli/output.h"
 #include "units/text.h"
 
 namespace vmfit::cli {
 namespace {
-
-std::vector<Command> allCommands() {
-  return {
-      explainCommand(),    checkCommand(),        fitCommand(),   diffCommand(),
-      resizeCommand(),     topCommand(),          whyCommand(),   webhookCommand(),
-      controllerCommand(), releaseHoldsCommand(), agentCommand(), gateCommand(),
-  };
-}
 
 void addFlag(CLI::App& app, const Flag& flag) {
   CLI::Option* option = std::visit(
@@ -25,8 +21,7 @@ void addFlag(CLI::App& app, const Flag& flag) {
           return app.add_flag(flag.names, *target, flag.help);
         } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
           // One value for each use, as in kubectl, so that `-f a.yaml vm/db` is a file and a name.
-          return app.add_option(flag.names, *target, flag.help)
-              ->allow_extra_args(!flag.names.starts_with('-'));
+          return app.add_option(flag.names, *target, flag.help)->allow_extra_args(flag.isPositional());
         } else {
           return app.add_option(flag.names, *target, flag.help)->take_last();
         }
@@ -45,13 +40,17 @@ std::string withProgramName(std::string text, std::string_view program) {
   return text;
 }
 
-/// kubectl takes `-o=json`, and CLI11 would take the value as "=json".
+/// kubectl takes `-o=json`, and CLI11 would take the value as "=json". `help X` is `X --help`.
 std::vector<std::string> reversedArguments(int argc, const char* const* argv) {
   std::vector<std::string> arguments;
   for (int i = argc - 1; i > 0; --i) {
     std::string& argument = arguments.emplace_back(argv[i]);
     if (argument.size() > 3 && argument[0] == '-' && argument[1] != '-' && argument[2] == '=')
       argument.erase(2, 1);
+  }
+  if (!arguments.empty() && arguments.back() == "help") {
+    arguments.pop_back();
+    arguments.insert(arguments.begin(), "--help");
   }
   return arguments;
 }
@@ -67,6 +66,26 @@ std::string unknownCommand(std::string_view typed, const std::vector<Command>& c
 }
 
 }  // namespace
+
+std::vector<std::string> Flag::spellings() const {
+  const auto comma = names.find(',');
+  if (comma == std::string::npos) return {names};
+  return {names.substr(0, comma), names.substr(comma + 1)};
+}
+
+std::vector<Command> allCommands() {
+  std::vector<Command> all;
+  const auto add = [&](const char* group, std::initializer_list<Command> commands) {
+    for (const Command& command : commands) all.emplace_back(command).group = group;
+  };
+  add("Size and check, from files or a cluster",
+      {explainCommand(), checkCommand(), fitCommand(), diffCommand()});
+  add("Look after running VMs", {topCommand(), whyCommand(), resizeCommand()});
+  add("About vmfit", {versionCommand(), completionCommand(), manCommand()});
+  add("Run by the Helm chart",
+      {webhookCommand(), controllerCommand(), agentCommand(), gateCommand(), releaseHoldsCommand()});
+  return all;
+}
 
 std::string_view version() { return VMFIT_VERSION; }
 
@@ -98,22 +117,32 @@ int run(int argc, const char* const* argv) {
   const std::string program =
       argc > 0 && std::string_view(argv[0]).ends_with("kubectl-vmfit") ? "kubectl vmfit" : "vmfit";
   const std::vector<Command> commands = allCommands();
-  CLI::App app("Keeps a VM's guest, pod and lock limit in agreement, beside KubeVirt and Kata.", program);
+  if (argc > 1 && argv[1] == kCompletionRequest) {
+    print(completionsOf(std::vector<std::string>(argv + 2, argv + argc), commands));
+    return flushOutput() ? Fine : Failed;
+  }
+  CLI::App app(fmt::format("vmfit {}.", kPurpose), program);
+  app.footer(withProgramName("To begin:\n  vmfit explain -f vm.yaml\n  vmfit check -A\n  vmfit help COMMAND",
+                             program));
   app.set_version_flag("--version", fmt::format("vmfit {}", version()));
   app.require_subcommand(0, 1);
-  app.get_formatter()->column_width(30);
+  app.get_formatter()->column_width(18);
+  app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   for (const Command& command : commands) {
-    CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->group("Commands");
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary)->group(command.group);
+    subcommand->formatter(std::make_shared<CLI::Formatter>())->get_formatter()->column_width(30);
     subcommand->footer(withProgramName(command.footer, program));
     for (const Flag& flag : command.flags) addFlag(*subcommand, flag);
   }
 
-  if (const std::string problem = argc > 1 ? unknownCommand(argv[1], commands) : ""; !problem.empty()) {
+  std::vector<std::string> arguments = reversedArguments(argc, argv);
+  if (const std::string problem = arguments.empty() ? "" : unknownCommand(arguments.back(), commands);
+      !problem.empty()) {
     printError(problem);
     return Failed;
   }
   try {
-    app.parse(reversedArguments(argc, argv));
+    app.parse(std::move(arguments));
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {

@@ -24,6 +24,11 @@ struct Flag {
   std::string valueName;
   std::vector<std::string> choices;
   std::string group = "Options";  ///< Empty hides it from the help.
+  bool takesPaths = false;        ///< For completion, where `valueName` does not end in PATH or FILE.
+
+  bool isPositional() const { return !names.starts_with('-'); }
+  /// "-o" and "--output".
+  std::vector<std::string> spellings() const;
 };
 
 struct Command {
@@ -33,7 +38,13 @@ struct Command {
   std::vector<Flag> flags;
   /// Must own, usually through a shared_ptr, whatever the flags point to.
   std::function<int()> run;
+  std::string group;  ///< Its heading in the help, which `allCommands` gives it.
 };
+
+constexpr std::string_view kPurpose = "keeps a KubeVirt or Kata VM's guest, pod and lock limit in agreement";
+
+/// The one source of the help, the manual page and completion, in their order.
+std::vector<Command> allCommands();
 
 /// kubectl's connection flags, but for --namespace.
 std::vector<Flag> connectionFlags(kube::ConnectionFlags& target);
@@ -55,5 +66,8 @@ Command controllerCommand();
 Command releaseHoldsCommand();
 Command agentCommand();
 Command gateCommand();
+Command versionCommand();
+Command completionCommand();
+Command manCommand();
 
 }  // namespace vmfit::cli

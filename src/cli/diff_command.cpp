@@ -166,6 +166,7 @@ replaces the one of its name on that side. Exit status: 0 no difference,
                   .flags = flags->scene.describe(),
                   .run = [flags] { return diff(*flags); }};
   command.flags.front().help = "Two paths to compare; only these, such as vm/db";
+  command.flags.front().takesPaths = true;
   const std::string sides = "Sides";
   command.flags.insert(
       command.flags.end(),

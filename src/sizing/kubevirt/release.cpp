@@ -4,6 +4,8 @@
 #include <charconv>
 #include <optional>
 
+#include "sizing/kubevirt/known_releases.h"
+
 namespace vmfit::sizing {
 namespace {
 
@@ -116,6 +118,14 @@ Result<Release> releaseNamed(std::string_view name) {
 }
 
 Release newestRelease() { return {kSeries.back().str(), traitsOf(kSeries.back())}; }
+
+std::vector<std::string> knownReleases() {
+  std::vector<std::string> names;
+  names.reserve(kSeries.size() + 1);
+  for (const Version& newest : kSeries) names.push_back(newest.str());
+  names.emplace_back("main");
+  return names;
+}
 
 bool isFutureRelease(std::string_view name) {
   const auto version = parseVersion(name);
