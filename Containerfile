@@ -1,6 +1,7 @@
 # The same image as scripts/image makes from a local build.
 FROM debian:12-slim AS build
 COPY scripts/setup scripts/packages.txt /src/scripts/
+COPY scripts/no-services /src/scripts/no-services
 RUN /src/scripts/setup build image
 COPY . /src
 WORKDIR /src

@@ -1,0 +1,2 @@
+#!/bin/sh
+# Starts and stops nothing; see deb-systemd-helper.
