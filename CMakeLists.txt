@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(vmfit VERSION 0.1.0 LANGUAGES CXX)
+project(vmfit VERSION 0.1.0 LANGUAGES CXX DESCRIPTION "right sizes for KubeVirt and Kata VMs in Kubernetes pods")
 
 option(VMFIT_TESTS "Build the tests" ON)
 option(VMFIT_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
@@ -24,27 +24,27 @@ find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_path(TOMLPLUSPLUS_HEADERS toml++/toml.h REQUIRED) # its headers alone: no library to ship
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
-# In dependency order: a layer may use only those above it.
-vmfit_layer(units PUBLIC fmt::fmt tl::expected)
+# In dependency order. The build fails if a layer includes one that it does not link.
+vmfit_layer(units PURE PUBLIC fmt::fmt tl::expected)
 
-vmfit_layer(manifest PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
+vmfit_layer(manifest PURE PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
 
-vmfit_layer(model PUBLIC vmfit_manifest)
+vmfit_layer(model PURE PUBLIC vmfit_manifest)
 target_include_directories(vmfit_model SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
 
-vmfit_layer(sizing PUBLIC vmfit_model)
+vmfit_layer(sizing PURE PUBLIC vmfit_model)
 
-vmfit_layer(checks PUBLIC vmfit_sizing)
+vmfit_layer(checks PURE PUBLIC vmfit_sizing)
 
-vmfit_layer(plan PUBLIC vmfit_checks)
+vmfit_layer(plan PURE PUBLIC vmfit_checks)
 
-vmfit_layer(whatif PUBLIC vmfit_checks)
+vmfit_layer(whatif PURE PUBLIC vmfit_checks)
 
-vmfit_layer(fleet PUBLIC vmfit_sizing)
+vmfit_layer(fleet PURE PUBLIC vmfit_sizing)
 
-vmfit_layer(diagnosis PUBLIC vmfit_checks)
+vmfit_layer(diagnosis PURE PUBLIC vmfit_checks)
 
-vmfit_layer(report PUBLIC vmfit_diagnosis vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
+vmfit_layer(report PURE PUBLIC vmfit_diagnosis vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
 vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/report/html)
 
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)

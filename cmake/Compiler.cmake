@@ -14,8 +14,15 @@ if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 
+# Another compiler has other warnings, which should not stop a user's build.
+set(tested_compiler OFF)
+if("${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}" MATCHES "^(GNU 12|Clang 19)\\.")
+  set(tested_compiler ON)
+endif()
+option(VMFIT_WERROR "Treat warnings as errors" ${tested_compiler})
+
 add_compile_options(
-  -Wall -Wextra -Wconversion -Wsign-conversion -Wshadow -Werror
+  -Wall -Wextra -Wconversion -Wsign-conversion -Wshadow $<$<BOOL:${VMFIT_WERROR}>:-Werror>
   -Wno-missing-field-initializers # designated initializers leave defaults out on purpose
   -fstack-protector-strong)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
