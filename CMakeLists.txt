@@ -66,6 +66,8 @@ add_executable(vmfit src/main.cpp)
 target_link_libraries(vmfit PRIVATE vmfit_cli)
 add_custom_command(TARGET vmfit POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink vmfit kubectl-vmfit)
 
+include(cmake/Install.cmake)
+
 if(VMFIT_TESTS)
   add_subdirectory(tests)
 endif()
