@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "agent/process.h"
-#include "units/text.h"
+#include "agent/kernel_text.h"
 
 namespace vmfit::agent {
 namespace {
@@ -37,12 +36,12 @@ std::optional<double> stalledSeconds(std::string_view pressure, std::string_view
 }
 
 /// Linux has the sum from 5.18 on. Before that these were the parts that it showed.
-std::optional<std::int64_t> kernelMemory(std::string_view stat) {
-  if (const auto sum = numberAfter(stat, "kernel")) return sum;
-  std::optional<std::int64_t> sum = numberAfter(stat, "slab");
+std::optional<Bytes> kernelMemory(std::string_view stat) {
+  if (const auto sum = sizeAfter(stat, "kernel")) return sum;
+  std::optional<Bytes> sum = sizeAfter(stat, "slab");
   if (!sum) return std::nullopt;
   for (const char* part : {"kernel_stack", "pagetables", "percpu", "vmalloc"}) {
-    *sum += numberAfter(stat, part).value_or(0);
+    *sum += sizeAfter(stat, part).value_or(Bytes());
   }
   return sum;
 }
@@ -53,7 +52,8 @@ std::optional<Cgroup> Cgroup::container(std::string_view id) const {
   if (const auto scheme = id.find("://"); scheme != std::string_view::npos) id.remove_prefix(scheme + 3);
   if (id.empty() || id.find_first_not_of("0123456789abcdef") != std::string_view::npos) return std::nullopt;
 
-  for (const char* pattern : {"cri-containerd-{}.scope", "crio-{}.scope", "{}", "crio-{}"}) {
+  for (const char* pattern :
+       {"cri-containerd-{}.scope", "crio-{}.scope", "{}", "crio-{}", "docker-{}.scope"}) {
     std::optional<Directory> found = directory_.child(fmt::format(fmt::runtime(pattern), id));
     if (!found) continue;
     // Under systemd, crun puts the processes and the limits one level down.
@@ -99,25 +99,35 @@ std::optional<Bytes> Cgroup::unreclaimable() const {
 
 std::optional<Holdings> Cgroup::holdings() const {
   const std::string stat = directory_.read("memory.stat").value_or("");
-  const auto anonymous = numberAfter(stat, "anon");
-  const auto shared = numberAfter(stat, "shmem");
+  const auto anonymous = sizeAfter(stat, "anon");
+  const auto shared = sizeAfter(stat, "shmem");
   const auto kernel = kernelMemory(stat);
-  const auto kernelCaches = numberAfter(stat, "slab_reclaimable");
-  const auto sockets = numberAfter(stat, "sock");
+  const auto kernelCaches = sizeAfter(stat, "slab_reclaimable");
+  const auto sockets = sizeAfter(stat, "sock");
   if (!anonymous || !shared || !kernel || !kernelCaches || !sockets) return std::nullopt;
-  const Bytes pageTables = Bytes(numberAfter(stat, "pagetables").value_or(0)) +
-                           Bytes(numberAfter(stat, "sec_pagetables").value_or(0));
-  return Holdings{Bytes(*anonymous), Bytes(*shared), pageTables,
-                  Bytes(*kernel) - Bytes(*kernelCaches) - pageTables + Bytes(*sockets)};
+  const auto ifShown = [&](std::string_view key) { return sizeAfter(stat, key).value_or(Bytes()); };
+  const Bytes pageTables = ifShown("pagetables") + ifShown("sec_pagetables");
+  // Each counter is batched on its own, so the parts can exceed their sum.
+  return Holdings{.anonymous = *anonymous,
+                  .shared = *shared,
+                  .pageTables = pageTables,
+                  .otherKernel = std::max(*kernel - *kernelCaches - pageTables, Bytes()) + *sockets,
+                  .huge = ifShown("hugetlb")};
 }
 
-std::optional<Bytes> Cgroup::memoryLimit() const {
-  return limitIn(trimmed(directory_.read("memory.max").value_or("")), "max");
+std::optional<Bytes> Cgroup::bytesIn(std::string_view file) const {
+  return limitIn(directory_.value(file), "max");
 }
+
+std::optional<Bytes> Cgroup::charged() const { return bytesIn("memory.current"); }
+
+std::optional<Bytes> Cgroup::peak() const { return bytesIn("memory.peak"); }
+
+std::optional<Bytes> Cgroup::memoryLimit() const { return bytesIn("memory.max"); }
 
 std::optional<Bytes> Cgroup::memoryLimitOnAnyVersion() const {
-  if (const std::optional<Bytes> limit = memoryLimit()) return limit;
-  return limitIn(trimmed(directory_.read("memory.limit_in_bytes").value_or("")), "-1");
+  const std::optional<Bytes> limit = memoryLimit();
+  return limit ? limit : bytesIn("memory.limit_in_bytes");
 }
 
 std::optional<std::int64_t> Cgroup::oomKills() const {
@@ -162,6 +172,11 @@ std::optional<Cgroup> CgroupTree::pod(std::string_view uid) const {
     if (std::optional<Directory> found = find(parts)) return Cgroup(std::move(*found));
   }
   return std::nullopt;
+}
+
+std::optional<Cgroup> CgroupTree::container(std::string_view podUid, std::string_view id) const {
+  const std::optional<Cgroup> found = pod(podUid);
+  return found ? found->container(id) : std::nullopt;
 }
 
 }  // namespace vmfit::agent

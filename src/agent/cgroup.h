@@ -26,8 +26,10 @@ struct Holdings {
   Bytes shared;
   Bytes pageTables;
   Bytes otherKernel;
+  /// Charged only under the mount option memory_hugetlb_accounting, and shown from Linux 6.13 on.
+  Bytes huge;
 
-  Bytes total() const { return anonymous + shared + pageTables + otherKernel; }
+  Bytes total() const { return anonymous + shared + pageTables + otherKernel + huge; }
 };
 
 /// A pod's or a container's cgroup. Each reading is empty if the cgroup has gone, or is of version 1.
@@ -49,6 +51,9 @@ class Cgroup {
   /// Memory that the kernel cannot take back without swap: all that is charged, less caches.
   std::optional<Bytes> unreclaimable() const;
   std::optional<Holdings> holdings() const;
+  /// Caches included, like `peak`.
+  std::optional<Bytes> charged() const;
+  std::optional<Bytes> peak() const;
   /// `kUnlimited` where there is none.
   std::optional<Bytes> memoryLimit() const;
   /// The one reading that version 1 gives too. There, no limit is a little less than `kUnlimited`.
@@ -61,6 +66,7 @@ class Cgroup {
 
  private:
   void collectProcesses(std::vector<pid_t>& found, int& cgroupsLeft) const;
+  std::optional<Bytes> bytesIn(std::string_view file) const;
 
   Directory directory_;
 };
@@ -77,6 +83,7 @@ class CgroupTree {
   bool hasPods() const;
   /// Under the systemd driver or the cgroupfs one, in any QoS class.
   std::optional<Cgroup> pod(std::string_view uid) const;
+  std::optional<Cgroup> container(std::string_view podUid, std::string_view id) const;
 
  private:
   CgroupTree(Directory root, int version, std::vector<std::string> allPods)

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,11 +9,6 @@
 #include <unistd.h>
 
 namespace vmfit::agent {
-namespace {
-
-bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\n'; }
-
-}  // namespace
 
 Descriptor::~Descriptor() {
   if (isOpen()) ::close(number_);
@@ -80,39 +74,12 @@ std::optional<std::string> Directory::read(std::string_view name, std::size_t mo
   return std::nullopt;
 }
 
-std::string_view takeUntil(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
-}
-
-std::string_view takeWord(std::string_view& text) {
-  const auto* start = std::ranges::find_if_not(text, isBlank);
-  const auto* end = std::find_if(start, text.end(), isBlank);
-  text = {end, text.end()};
-  return {start, end};
-}
-
-std::optional<std::int64_t> numberIn(std::string_view word, int base) {
-  std::int64_t number = 0;
-  const auto [end, error] = std::from_chars(word.begin(), word.end(), number, base);
-  if (error != std::errc() || end != word.end() || number < 0) return std::nullopt;
-  return number;
-}
-
-std::optional<std::string_view> lineAfter(std::string_view text, std::string_view key) {
-  while (!text.empty()) {
-    const std::string_view line = takeUntil(text, '\n');
-    if (line.size() > key.size() && line.starts_with(key) && isBlank(line[key.size()])) {
-      return line.substr(key.size());
-    }
-  }
-  return std::nullopt;
-}
-
-std::optional<std::int64_t> numberAfter(std::string_view text, std::string_view key) {
-  std::optional<std::string_view> rest = lineAfter(text, key);
-  return rest ? numberIn(takeWord(*rest)) : std::nullopt;
+std::string Directory::value(std::string_view name) const {
+  std::array<char, 64> buffer;
+  const Descriptor source = file(name);
+  const ssize_t size = source.isOpen() ? ::read(source.number(), buffer.data(), buffer.size()) : 0;
+  if (size <= 0 || size == std::ssize(buffer)) return {};
+  return {buffer.data(), std::find(buffer.data(), buffer.data() + size, '\n')};
 }
 
 }  // namespace vmfit::agent

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <cstdint>
+#include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -44,6 +44,8 @@ class Directory {
   std::optional<Directory> processRoot() const;
   /// Nothing if the file cannot be read, or is longer than `most`.
   std::optional<std::string> read(std::string_view name, std::size_t most = std::size_t{64} * 1024) const;
+  /// A file of one short line, such as a number, without its newline. Empty if it cannot be read.
+  std::string value(std::string_view name) const;
 
  private:
   explicit Directory(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}
@@ -51,18 +53,5 @@ class Directory {
 
   Descriptor descriptor_;
 };
-
-// The kernel's files are lines of words.
-
-/// Removes and returns what comes before the first `separator`, or all the rest.
-std::string_view takeUntil(std::string_view& text, char separator);
-/// Removes and returns the first word.
-std::string_view takeWord(std::string_view& text);
-/// Nothing unless the whole word is a number that is not negative.
-std::optional<std::int64_t> numberIn(std::string_view word, int base = 10);
-/// The rest of the first line that starts with `key` and a blank.
-std::optional<std::string_view> lineAfter(std::string_view text, std::string_view key);
-/// The number that follows `key`, as in "oom_kill 3" and "VmLck:  12 kB".
-std::optional<std::int64_t> numberAfter(std::string_view text, std::string_view key);
 
 }  // namespace vmfit::agent

@@ -2,10 +2,9 @@
 
 #include <algorithm>
 
-#include "agent/process.h"
+#include "agent/kernel_text.h"
 #include "agent/usage.h"
 #include "sizing/kubevirt/compute.h"
-#include "units/text.h"
 
 namespace vmfit::agent {
 namespace {
@@ -25,13 +24,13 @@ bool Gauge::isNotable(Bytes before, Bytes after) const {
 bool Gauge::couldHaveChanged(Time now) {
   const bool current = last_ && now - last_->time < kMeasurementLasts;
   if (current && last_->limit == kUnlimited) return false;
-  const auto charged = numberIn(trimmed(cgroup_.files().read("memory.current", 32).value_or("")));
+  const std::optional<Bytes> charged = cgroup_.charged();
   // At its limit a cgroup trades cache for other memory, and its charge stands still.
-  if (current && !short_ && charged && !isNotable(charged_, Bytes(*charged)) &&
-      Bytes(*charged) < last_->limit - plan::thresholdUnder(last_->limit, threshold_)) {
+  if (current && !short_ && charged && !isNotable(charged_, *charged) &&
+      *charged < last_->limit - plan::thresholdUnder(last_->limit, threshold_)) {
     return false;
   }
-  charged_ = Bytes(charged.value_or(0));
+  charged_ = charged.value_or(Bytes());
   return true;
 }
 

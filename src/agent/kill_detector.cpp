@@ -8,7 +8,8 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "agent/process.h"
+#include "agent/kernel_text.h"
+#include "agent/roster.h"
 #include "model/field.h"
 #include "model/pod.h"
 
@@ -26,13 +27,6 @@ std::optional<Bytes> finiteLimitOf(const Cgroup& cgroup) {
   return limit == kUnlimited ? std::nullopt : limit;
 }
 
-std::optional<Bytes> peakOf(const Cgroup& cgroup) {
-  const std::string text = cgroup.files().read("memory.peak").value_or("");
-  std::string_view rest = text;
-  const std::optional<std::int64_t> peak = numberIn(takeWord(rest));
-  return peak ? std::optional(Bytes(*peak)) : std::nullopt;
-}
-
 /// The status has the limit in force, which a resize in place may not yet have reached.
 std::optional<Bytes> containerLimit(const Field& status, const model::PodSpec& spec) {
   std::optional<Quantity> limit = status["resources"]["limits"][model::kMemory].quantity();
@@ -48,10 +42,9 @@ KillDetector::KillDetector(const CgroupTree& cgroups, std::string node)
 
 KillDetector::PodState KillDetector::readPodState(const Field& pod) {
   PodState state;
-  for (const Field owner : pod["metadata"]["ownerReferences"].items()) {
-    if (!owner["controller"].isTrue() || owner["kind"].text() != "VirtualMachineInstance") continue;
-    state.vmi = owner["name"].text();
-    state.vmiUid = owner["uid"].text();
+  if (const std::optional<Field> vmi = controllingVmiOf(pod)) {
+    state.vmi = (*vmi)["name"].text();
+    state.vmiUid = (*vmi)["uid"].text();
   }
   if (state.vmiUid.empty() && !pod["spec"]["runtimeClassName"].present()) return state;
 
@@ -105,14 +98,16 @@ const KillDetector::ContainerState* KillDetector::findVictim(Watched& watched) {
 }
 
 void KillDetector::arm(Watched& watched) {
-  if (watched.cgroup || cgroups_.version() != 2) return;
-  watched.cgroup = cgroups_.pod(watched.pod.uid);
+  if (watched.watch >= 0 || cgroups_.version() != 2) return;
+  const bool isNew = !watched.cgroup;
+  if (isNew) watched.cgroup = cgroups_.pod(watched.pod.uid);
   if (!watched.cgroup) return;
+  // This fails while root's other processes hold all of fs.inotify.max_user_watches. Each look tries again.
   const Descriptor events = watched.cgroup->files().file("memory.events");
   watched.watch = ::inotify_add_watch(inotify_.number(),
                                       fmt::format("/proc/self/fd/{}", events.number()).c_str(), IN_MODIFY);
   // Kills from before this are left to the pod's status, which knows their time.
-  watched.counters = countersOf(*watched.cgroup).value_or(Counters{});
+  if (isNew) watched.counters = countersOf(*watched.cgroup).value_or(Counters{});
 }
 
 void KillDetector::look(const model::ObjectRef& ref, Watched& watched, Timestamp now) {
@@ -139,9 +134,9 @@ void KillDetector::report(const model::ObjectRef& ref, const Watched& watched, c
   }
   if (watched.cgroup) {
     kill.podLimit = finiteLimitOf(*watched.cgroup);
-    kill.podPeak = peakOf(*watched.cgroup);
+    kill.podPeak = watched.cgroup->peak();
     if (const auto own = watched.cgroup->container(kill.containerId)) {
-      kill.containerPeak = peakOf(*own);
+      kill.containerPeak = own->peak();
       // After a resize in place, the status is behind for a moment.
       if (const std::optional<Bytes> limit = finiteLimitOf(*own)) kill.containerLimit = limit;
     }

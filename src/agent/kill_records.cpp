@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/field.h"
+#include "sizing/kubevirt/compute.h"
 
 namespace vmfit::agent {
 namespace {
@@ -33,7 +34,7 @@ void fillGap(std::optional<T>& gap, const std::optional<T>& other) {
 Kill combined(Kill known, const Kill& news) {
   if (news.container != known.container && !news.container.empty()) {
     // The VM's own death matters more than a helper's.
-    if (!known.container.empty()) return news.container == "compute" ? news : known;
+    if (!known.container.empty()) return news.container == sizing::kComputeContainer ? news : known;
     known.container = news.container;
     known.containerId = news.containerId;
   }

@@ -45,9 +45,10 @@ class LauncherCall {
       return fail("talking to a launcher needs libcurl 7.80 or later");
     set(CURLOPT_SOCKOPTFUNCTION, &LauncherCall::onSocket);
     set(CURLOPT_WRITEFUNCTION, &LauncherCall::onBody);
+    set(CURLOPT_HEADERFUNCTION, &LauncherCall::onHeader);
     set(CURLOPT_XFERINFOFUNCTION, &LauncherCall::onProgress);
-    for (const CURLoption context :
-         {CURLOPT_PREREQDATA, CURLOPT_SOCKOPTDATA, CURLOPT_WRITEDATA, CURLOPT_XFERINFODATA})
+    for (const CURLoption context : {CURLOPT_PREREQDATA, CURLOPT_SOCKOPTDATA, CURLOPT_WRITEDATA,
+                                     CURLOPT_HEADERDATA, CURLOPT_XFERINFODATA})
       set(context, this);
     set(CURLOPT_NOPROGRESS, 0L);
     set(CURLOPT_NOSIGNAL, 1L);
@@ -67,7 +68,7 @@ class LauncherCall {
     const CURLcode code = LIBCURL(curl_easy_perform)(easy_.get());
     if (objection_) return fail(*objection_);
     if (code != CURLE_OK) return fail("the launcher does not answer: {}", LIBCURL(curl_easy_strerror)(code));
-    if (body_.empty()) return fail("the launcher does not serve {}", request.method());
+    if (const Result<void> served = status_.check(request.method()); !served) return fail(served.error());
     return std::move(body_);
   }
 
@@ -103,6 +104,12 @@ class LauncherCall {
     return size;
   }
 
+  /// Trailers come here too.
+  static std::size_t onHeader(char* data, std::size_t /*one*/, std::size_t size, void* context) {
+    static_cast<LauncherCall*>(context)->status_.note({data, size});
+    return size;
+  }
+
   static int onProgress(void* context, curl_off_t /*toGet*/, curl_off_t /*got*/, curl_off_t /*toSend*/,
                         curl_off_t /*sent*/) {
     return static_cast<LauncherCall*>(context)->stop_.stop_requested() ? 1 : 0;
@@ -112,6 +119,7 @@ class LauncherCall {
   const std::stop_token& stop_;
   curl_socket_t connection_ = CURL_SOCKET_BAD;
   std::string body_;
+  GrpcStatus status_;
   std::optional<Error> objection_;
   std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, LIBCURL(curl_slist_free_all)};
   std::unique_ptr<CURL, void (*)(CURL*)> easy_{LIBCURL(curl_easy_init)(), LIBCURL(curl_easy_cleanup)};

@@ -5,6 +5,7 @@
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
 
+#include "agent/kernel_text.h"
 #include "manifest/document.h"
 #include "model/field.h"
 #include "units/text.h"
@@ -17,7 +18,11 @@ using model::Field;
 
 /// Before each message: a byte that says whether it is compressed, and its length in four.
 constexpr std::size_t kFramePrefixBytes = 5;
+constexpr std::string_view kGrpcUnimplemented = "12";
 constexpr std::size_t kLongestRefusal = 300;
+/// KubeVirt's memBalloonStatsPeriod is 10 s unless it is set. At 0, QEMU keeps what the guest said as it
+/// booted.
+constexpr std::int64_t kLongestStatisticsPeriod = 60;
 constexpr manifest::ParseOptions kReplyLimits{.mostValues = 50'000, .mostTextBytes = kLongestLauncherReply};
 /// 1 EiB, so that sums of a few such sizes cannot overflow.
 constexpr std::int64_t kMostKibibytes = std::int64_t{1} << 50U;
@@ -116,6 +121,9 @@ plan::Domain domainIn(const Field& root) {
   if (domain.boot <= Bytes()) spec["Memory"].reject("leaves nothing to boot with");
   if (spec["MaxMemory"].present()) domain.maxGuest = domainSize(spec["MaxMemory"]);
 
+  const std::int64_t period = spec["Devices"]["Ballooning"]["Stats"]["Period"].count().value_or(0);
+  domain.asksForUse = period > 0 && period <= kLongestStatisticsPeriod;
+
   domain.vcpus = domain.maxVcpus = spec.required("VCPU").required("CPUs").count().value_or(0);
   if (const Field::Range vcpus = spec["VCPUs"]["VCPU"].items(); !vcpus.empty()) {
     domain.vcpus = 0;
@@ -145,6 +153,20 @@ LauncherRequest::LauncherRequest(std::string_view ns, std::string_view vm, const
 LauncherRequest LauncherRequest::domain() { return {"GetDomain", ""}; }
 
 LauncherRequest LauncherRequest::statistics() { return {"GetDomainStats", ""}; }
+
+void GrpcStatus::note(std::string_view headerLine) {
+  const std::string_view name = takeUntil(headerLine, ':');
+  const auto value = [&] { return printable(trimmed(headerLine).substr(0, kLongestRefusal)); };
+  if (name == "grpc-status") code_ = value();
+  if (name == "grpc-message") message_ = value();
+}
+
+Result<void> GrpcStatus::check(std::string_view method) const {
+  if (code_ == "0") return {};
+  if (code_ == kGrpcUnimplemented) return fail("the launcher does not serve {}", method);
+  return fail("the launcher ended {} with gRPC status {}{}{}", method, code_, message_.empty() ? "" : ": ",
+              message_);
+}
 
 Result<LauncherReply> readLauncherReply(std::string_view body) {
   const std::string_view message = body.substr(std::min(kFramePrefixBytes, body.size()));

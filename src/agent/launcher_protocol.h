@@ -39,6 +39,18 @@ struct LauncherReply {
 
 // Replies come from a tenant's pod, and may hold anything.
 
+/// How a call ended for gRPC itself. It says so in trailers, or in the headers of a reply that has no
+/// message.
+class GrpcStatus {
+ public:
+  void note(std::string_view headerLine);
+  Result<void> check(std::string_view method) const;
+
+ private:
+  std::string code_ = "0";
+  std::string message_;
+};
+
 Result<LauncherReply> readLauncherReply(std::string_view body);
 Result<plan::Domain> readDomain(std::string_view json);
 /// What the guest says that it cannot give up. Nothing if it has no balloon driver to say so.

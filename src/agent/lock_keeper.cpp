@@ -28,7 +28,7 @@ std::vector<Process> membersBelow(Bytes wanted, const std::vector<pid_t>& pids, 
 
 struct Progress {
   bool libvirt = false;
-  bool hypervisor = false;
+  pid_t hypervisor = 0;
 };
 
 Progress progressOf(const std::vector<pid_t>& pids, const Directory& proc) {
@@ -37,18 +37,13 @@ Progress progressOf(const std::vector<pid_t>& pids, const Directory& proc) {
     const std::optional<Process> process = Process::open(proc, pid);
     const Process::Role role = process ? process->role() : Process::Role::Other;
     progress.libvirt |= role == Process::Role::Libvirt;
-    progress.hypervisor |= role == Process::Role::Hypervisor;
+    if (role == Process::Role::Hypervisor) progress.hypervisor = pid;
   }
   return progress;
 }
 
-std::optional<Cgroup> findContainer(const CgroupTree& cgroups, const Ward& ward, std::string_view id) {
-  const std::optional<Cgroup> pod = cgroups.pod(ward.podUid);
-  return pod ? pod->container(id) : std::nullopt;
-}
-
 bool openGate(const Ward& ward, const CgroupTree& cgroups, const Directory& proc) {
-  const std::optional<Cgroup> gate = findContainer(cgroups, ward, ward.closedGateId);
+  const std::optional<Cgroup> gate = cgroups.container(ward.podUid, ward.closedGateId);
   if (!gate) return false;
   bool opened = false;
   for (const Process& waiting : membersBelow(kGateOpenLimit, gate->processes(), *gate, proc)) {
@@ -75,12 +70,22 @@ void LockKeeper::raise(const std::vector<pid_t>& pids, Bytes wanted, const Direc
   }
 }
 
+bool LockKeeper::isSettled(Bytes wanted, Clock::time_point now) const {
+  return hypervisor_ != 0 && now < listedAt_ + kListLasts &&
+         std::ranges::all_of(
+             members_,
+             [&](pid_t pid) {
+               const Result<LockLimit> limit = lockLimitOf(pid);
+               return limit && (limit->soft >= wanted || contains(refused_, pid));
+             });
+}
+
 LockKeeper::Pass LockKeeper::tend(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
                                   Clock::time_point now) {
   if (ward.computeId != computeId_ || !compute_) {
     computeId_ = ward.computeId;
-    compute_ = findContainer(cgroups, ward, computeId_);
-    hypervisorSeen_ = false;
+    compute_ = cgroups.container(ward.podUid, computeId_);
+    hypervisor_ = 0;
   }
   if (now >= refusalsExpire_) {
     refused_.clear();
@@ -90,18 +95,21 @@ LockKeeper::Pass LockKeeper::tend(const Ward& ward, const CgroupTree& cgroups, c
   Pass pass;
   const bool gateClosed = !ward.closedGateId.empty();
   bool ready = !ward.lockNeeded;
-  if (ward.lockNeeded && compute_) {
-    const std::vector<pid_t> pids = compute_->processes();
+  if (ward.lockNeeded && compute_ && (gateClosed || !isSettled(*ward.lockNeeded, now))) {
+    members_ = compute_->processes();
+    listedAt_ = now;
+    // libvirt runs a QEMU for a moment to learn what it can do, and a start that failed is tried again.
+    if (!contains(members_, hypervisor_)) hypervisor_ = 0;
     // Names first, limits second: libvirt lowers its child's limit before that takes QEMU's name.
-    const Progress progress = hypervisorSeen_ && !gateClosed ? Progress{} : progressOf(pids, proc);
-    raise(pids, *ward.lockNeeded, proc, pass);
-    hypervisorSeen_ |= progress.hypervisor;
+    const Progress progress = hypervisor_ != 0 && !gateClosed ? Progress{} : progressOf(members_, proc);
+    raise(members_, *ward.lockNeeded, proc, pass);
+    if (progress.hypervisor != 0) hypervisor_ = progress.hypervisor;
     // A pass that had to raise may have missed a child forked just before. One that finds all well has not.
     ready = progress.libvirt && pass.raised == 0 && refused_.empty();
   }
   if (gateClosed && ready) pass.openedGate = openGate(ward, cgroups, proc);
 
-  const bool starting = gateClosed || (ward.lockNeeded && !hypervisorSeen_);
+  const bool starting = gateClosed || (ward.lockNeeded && hypervisor_ == 0);
   pass.eager = starting && now < eagerUntil_;
   return pass;
 }

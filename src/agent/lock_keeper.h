@@ -23,6 +23,8 @@ class LockKeeper {
   static constexpr std::chrono::milliseconds kEagerInterval{40};
   /// After that, only someone else's write can lower a limit.
   static constexpr std::chrono::milliseconds kCalmInterval{2000};
+  /// A child inherits its limit, so while QEMU runs a list of the processes serves for this long.
+  static constexpr std::chrono::seconds kListLasts{30};
   /// How long to be eager. A launcher gives up after waiting six minutes for its domain.
   static constexpr std::chrono::minutes kStartTime{7};
   /// How long a process is left alone after the kernel has refused to raise its limit.
@@ -40,11 +42,15 @@ class LockKeeper {
   Pass tend(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Clock::time_point now);
 
  private:
+  /// Whether all that were last listed are still there, and need nothing.
+  bool isSettled(Bytes wanted, Clock::time_point now) const;
   void raise(const std::vector<pid_t>& pids, Bytes wanted, const Directory& proc, Pass& pass);
 
   std::string computeId_;
   std::optional<Cgroup> compute_;
-  bool hypervisorSeen_ = false;
+  std::vector<pid_t> members_;
+  Clock::time_point listedAt_;
+  pid_t hypervisor_ = 0;  ///< Among `members_`, once there is one.
   Clock::time_point eagerUntil_;
   std::vector<pid_t> refused_;
   Clock::time_point refusalsExpire_;

@@ -53,7 +53,7 @@ Result<plan::NodeFacts> Plugger::gather(const model::Order& order, const Ward& w
   const Bytes wanted = order.guest.value_or(domain->requested);
   if (wanted > domain->requested && ward.lockNeeded)
     facts.lockLimit = raisedLockLimit(ward, cgroups_, compute, proc_);
-  if (order.guest && wanted < domain->current) {
+  if (order.guest && wanted < domain->current && domain->asksForUse) {
     const Result<LauncherReply> statistics =
         callLauncher(compute, proc_, LauncherRequest::statistics(), stop_);
     if (statistics) facts.guestUsed = readGuestUse(statistics->json);

@@ -7,8 +7,6 @@
 
 #include <sys/resource.h>
 
-#include "units/text.h"
-
 namespace vmfit::agent {
 namespace {
 
@@ -37,12 +35,6 @@ int setAtLeast(pid_t pid, LockLimit limit) {
 
 }  // namespace
 
-std::optional<Bytes> limitIn(std::string_view word, std::string_view unlimited) {
-  if (word == unlimited) return kUnlimited;
-  const std::optional<std::int64_t> bytes = numberIn(word);
-  return bytes ? std::optional(Bytes(*bytes)) : std::nullopt;
-}
-
 std::string describeLimit(Bytes limit) { return limit == kUnlimited ? "unlimited" : human(limit); }
 
 Result<LockLimit> lockLimitOf(pid_t pid) {
@@ -62,8 +54,7 @@ std::optional<Process> Process::open(const Directory& proc, pid_t pid) {
 bool Process::exists() const { return files_.file("comm").isOpen(); }
 
 Process::Role Process::role() const {
-  const std::string text = files_.read("comm").value_or("");
-  const std::string_view name = trimmed(text);
+  const std::string name = files_.value("comm");
   if (name == "virtqemud" || name == "libvirtd") return Role::Libvirt;
   // The kernel keeps 15 characters. The last three are Kata's other hypervisors.
   for (const char* start : {"qemu-kvm", "qemu-system", "cloud-hyperviso", "firecracker", "stratovirt"}) {

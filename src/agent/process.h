@@ -3,20 +3,15 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include <sys/types.h>
 
 #include "agent/directory.h"
+#include "agent/kernel_text.h"
 #include "units/amount.h"
 #include "units/result.h"
 
 namespace vmfit::agent {
-
-inline constexpr Bytes kUnlimited{INT64_MAX};
-
-/// A number of bytes, or `kUnlimited` for the word that the file uses to say so.
-std::optional<Bytes> limitIn(std::string_view word, std::string_view unlimited);
 
 /// "17Gi", or "unlimited".
 std::string describeLimit(Bytes limit);

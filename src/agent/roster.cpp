@@ -7,6 +7,7 @@
 #include "sizing/gate.h"
 #include "sizing/kata/guest.h"
 #include "sizing/kubernetes/pod_totals.h"
+#include "sizing/kubevirt/compute.h"
 #include "sizing/kubevirt/vm_sizing.h"
 
 namespace vmfit::agent {
@@ -28,7 +29,7 @@ void readContainers(const Field& status, Ward& ward) {
   for (const Field container : status["containerStatuses"].items()) {
     if (!container["state"]["running"].isSet()) continue;
     const std::string_view name = container["name"].text();
-    if (name == "compute") ward.computeId = container["containerID"].text();
+    if (name == sizing::kComputeContainer) ward.computeId = container["containerID"].text();
     if (name == sizing::kGateContainer && !container["ready"].isTrue()) {
       ward.closedGateId = container["containerID"].text();
     }
@@ -58,6 +59,14 @@ Result<sizing::Environment> environmentOf(const model::Context& context) {
 model::ObjectRef referenceTo(const manifest::Node& object) {
   return {std::string(object.stringAt("kind")), std::string(kube::metadataOf(object, "namespace")),
           std::string(kube::metadataOf(object, "name"))};
+}
+
+std::optional<Field> controllingVmiOf(const Field& pod) {
+  for (const Field owner : pod["metadata"]["ownerReferences"].items()) {
+    if (owner["controller"].isTrue() && owner["kind"].text() == kube::kVirtualMachineInstances.kind)
+      return owner;
+  }
+  return std::nullopt;
 }
 
 Result<void> Roster::put(const manifest::Node& object) {
@@ -101,11 +110,9 @@ Roster::Entry Roster::readPod(const Field& pod) {
   const std::string_view phase = pod["status"]["phase"].text();
   if (phase == "Succeeded" || phase == "Failed") return entry;
 
-  for (const Field owner : metadata["ownerReferences"].items()) {
-    if (owner["controller"].isTrue() && owner["kind"].text() == kube::kVirtualMachineInstances.kind) {
-      entry.pod.vm = owner["name"].text();
-      entry.vmiUid = owner["uid"].text();
-    }
+  if (const std::optional<Field> vmi = controllingVmiOf(pod)) {
+    entry.pod.vm = (*vmi)["name"].text();
+    entry.vmiUid = (*vmi)["uid"].text();
   }
   if (entry.vmiUid.empty() && !pod["spec"]["runtimeClassName"].present()) return entry;
 

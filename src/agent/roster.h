@@ -9,6 +9,7 @@
 
 #include "agent/ward.h"
 #include "model/context.h"
+#include "model/field.h"
 
 namespace vmfit::agent {
 
@@ -74,6 +75,9 @@ class Roster {
   model::Context context_;
   std::map<model::ObjectRef, Entry> entries_;
 };
+
+/// The owner reference by which a pod claims to be a launcher.
+std::optional<model::Field> controllingVmiOf(const model::Field& pod);
 
 model::ObjectRef referenceTo(const manifest::Node& object);
 

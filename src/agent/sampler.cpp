@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "agent/process.h"
+#include "agent/kernel_text.h"
 
 namespace vmfit::agent {
 namespace {
@@ -74,7 +74,8 @@ void Sampler::sample(std::span<const std::shared_ptr<const Ward>> wards, const C
   for (const std::shared_ptr<const Ward>& ward : wards) {
     std::optional<Walk>& walk = walks[ward->podUid];
     // In turns, so that each round costs the same.
-    if ((std::hash<std::string>()(ward->podUid) + rounds_) % kRoundsPerWalk != 0) walk = walks_[ward->podUid];
+    if ((std::hash<std::string>()(ward->podUid) + rounds_) % kRoundsPerWalk != 0)
+      walk = std::move(walks_[ward->podUid]);
     Sample sample{ward, measure(*ward, cgroups, proc, &walk), Clock::now()};
     if (measured) measured(*ward, sample.usage);
     const std::scoped_lock lock(mutex_);

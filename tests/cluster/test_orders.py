@@ -165,6 +165,15 @@ def test_what_a_launcher_cannot_do_is_reported(run):
     guest.answer("Blocked", "LauncherUnreachable")
 
 
+def test_what_a_guest_said_at_boot_allows_no_shrink(run):
+    guest = run()
+    guest.order(4 * GIB)
+    guest.answer("Done")
+    guest.launcher.behave(statistics_period=0)
+    guest.order(2 * GIB)
+    assert "memBalloonStatsPeriod" in guest.answer("Blocked", "GuestUseUnknown", guestBytes=4 * GIB)["message"]
+
+
 def test_a_launcher_that_hangs_delays_no_other_and_gets_no_order_that_was_replaced(agent, run):
     slow, other = run("slow"), run("other")
     slow.launcher.behave(hangs=True)

@@ -17,6 +17,7 @@ class Domain:
     vcpus: int
     max_vcpus: int
     state: str = "Running"
+    statistics_period: int = 10
     # Of the virtio-mem device, which the first memory call attaches.
     size: Optional[int] = None
     requested: int = 0
@@ -32,6 +33,7 @@ class Domain:
             "Memory": kib(self.boot + (self.size or 0)),
             "CurrentMemory": kib(self.boot + self.current),
             "MaxMemory": self.max_guest and kib(self.max_guest),
-            "Devices": {"Memory": target and {"Target": target}},
+            "Devices": {"Memory": target and {"Target": target},
+                        "Ballooning": {"Stats": {"Period": self.statistics_period}}},
             "VCPU": {"CPUs": self.max_vcpus},
             "VCPUs": {"VCPU": [{"ID": n, "Enabled": "yes" if n < self.vcpus else "no"} for n in range(self.max_vcpus)]}}}

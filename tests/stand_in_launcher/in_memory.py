@@ -14,6 +14,7 @@ class Behaviour:
 
     driver: bool = True  # virtio_mem. Without it the guest neither takes memory nor gives it back
     used: int = 256 << 20  # what the guest says that it uses; 0 for a guest with no balloon driver
+    statistics_period: int = 10  # seconds between the times that it is asked
     keeps: int = 0  # a shrink stalls at this size
     refusal: str = ""  # the answer to every change
     ignores: bool = False  # changes are accepted, and not made
@@ -28,6 +29,7 @@ class InMemory:
 
     def describe(self):
         behaviour, domain = self._behave(), self._domain
+        domain.statistics_period = behaviour.statistics_period
         if behaviour.driver:
             domain.current = max(domain.requested, min(domain.current, behaviour.keeps - domain.boot))
         draft = self._file.with_suffix(".new")

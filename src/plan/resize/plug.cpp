@@ -54,7 +54,8 @@ std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) 
   if (guest >= facts.domain.current) return std::nullopt;
   if (!facts.guestUsed) {
     return Objection{State::Blocked, "GuestUseUnknown",
-                     "the guest does not say how much memory it uses; it needs a balloon driver"};
+                     "the guest does not say how much memory it uses; it needs a balloon driver, and a "
+                     "memBalloonStatsPeriod of 1 to 60 in KubeVirt"};
   }
   if (*facts.guestUsed + headroomIn(guest) <= guest) return std::nullopt;
   return Objection{State::Refused, "GuestUsesMemory",

@@ -23,6 +23,7 @@ struct Domain {
   Bytes current;
   std::int64_t vcpus = 0;
   std::int64_t maxVcpus = 0;
+  bool asksForUse = false;  ///< Whether QEMU asks the guest often enough for its answer to be current.
 };
 
 /// A reading that could not be taken is unset. No limit is `kNoLimit`.

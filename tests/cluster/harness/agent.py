@@ -163,7 +163,7 @@ class InMemoryLauncher:
         self.process.wait_until((self.sockets / "launcher-sock").exists)
 
     def behave(self, **changes):
-        """Sets fields of `Behaviour`: driver, used, keeps, refusal, ignores, hangs."""
+        """Sets fields of `Behaviour`."""
         self._behaviour = dataclasses.replace(self._behaviour, **changes)
         replace_text(self._root / "behaviour.json", json.dumps(dataclasses.asdict(self._behaviour)))
 

@@ -128,6 +128,18 @@ TEST_F(Kills, AStatusIsToldOnce) {
   EXPECT_EQ(kill.limit, Kill::Limit::Unknown);
 }
 
+TEST_F(Kills, AWatchThatCouldNotBeMadeIsTriedAgain) {
+  detector.notePod({"Pod", ward.ns, ward.pod}, nullptr, kStart);
+  std::filesystem::remove(cgroupFiles.at(kPod + "/memory.events"));
+  showPod(kRunning, kRunning, kStart);
+  follow();
+  count(kPod, 0, 0);
+  detector.takeNotices(kStart);
+  detector.noteSample(ward, {}, kStart);
+  count(kPod, 1, 1);
+  EXPECT_EQ(noticed().limit, Kill::Limit::Container);
+}
+
 TEST_F(Kills, KatasSandboxIsInNoContainer) {
   ward.vm.clear();
   follow();

@@ -1,6 +1,7 @@
 #include "agent/launcher.h"
 
 #include <iterator>
+#include <thread>
 #include <type_traits>
 
 #include <gmock/gmock.h>
@@ -13,7 +14,7 @@
 namespace vmfit::agent {
 namespace {
 
-using namespace std::chrono_literals;
+using namespace std::literals;
 using testing::HasSubstr;
 
 std::string capturedText(const std::string& name) {
@@ -106,6 +107,13 @@ TEST(LauncherReplies, TheGuestsUseIsUnknownUnlessItTells) {
     EXPECT_EQ(readGuestUse(other), std::nullopt);
 }
 
+TEST(LauncherReplies, TheGuestsUseIsCurrentOnlyIfQemuKeepsAsking) {
+  const std::string json = capturedJson("get-domain-after.response");
+  EXPECT_TRUE(readDomain(json)->asksForUse);
+  for (const char* other : {"null", R"({"Period":0})", R"({"Period":61})"})
+    EXPECT_FALSE(readDomain(withReplaced(json, R"({"Period":10})", other))->asksForUse) << other;
+}
+
 RC_GTEST_PROP(LauncherReplies, DamageGivesAnErrorOrADomainThatCanBePlannedFor, ()) {
   std::string body = captured("get-domain-after.response");
   RC_ASSERT(!readLauncherReply(body.substr(0, *rc::gen::inRange<std::size_t>(0, body.size()))));
@@ -160,6 +168,40 @@ TEST_F(SilentLauncher, IsGivenUpAfterTheTimeLimitOrAtShutdown) {
   EXPECT_THAT(errorOfCall(), HasSubstr("does not answer: Timeout"));
   stop.request_stop();
   EXPECT_THAT(errorOfCall(1h), HasSubstr("aborted"));
+}
+
+/// Answers a call with the status alone, as gRPC does when it fails before its message.
+class FailingLauncher : public SilentLauncher {
+ protected:
+  std::string errorAfter(const std::string& status, const std::string& message) const {
+    const auto text = [](const std::string& plain) { return static_cast<char>(plain.size()) + plain; };
+    const std::string headers =
+        "\x88\0"s + text("grpc-status") + text(status) + '\0' + text("grpc-message") + text(message);
+    // An empty SETTINGS frame, then HEADERS that end stream 1.
+    const std::string frames =
+        "\0\0\0\4\0\0\0\0\0\0\0"s + static_cast<char>(headers.size()) + "\1\5\0\0\0\1"s + headers;
+    const std::jthread server([&] {
+      const Descriptor call(::accept(listener.number(), nullptr, nullptr));
+      std::string heard;
+      std::array<char, 512> buffer{};
+      bool answered = false;
+      for (ssize_t size = 0; (size = ::read(call.number(), buffer.data(), buffer.size())) > 0;) {
+        heard.append(buffer.data(), static_cast<std::size_t>(size));
+        const bool hasMessage =
+            heard.find("\0\0\0\1"s + LauncherRequest::domain().body()) != std::string::npos;
+        if (hasMessage && !std::exchange(answered, true))
+          ::send(call.number(), frames.data(), frames.size(), MSG_NOSIGNAL);
+      }
+    });
+    return errorOfCall(30s);
+  }
+};
+
+TEST_F(FailingLauncher, IsQuoted) {
+  listenAt(socketPath);
+  EXPECT_EQ(errorAfter("12", "unknown method"), "the launcher does not serve GetDomain");
+  EXPECT_EQ(errorAfter("13", "out of memory"),
+            "the launcher ended GetDomain with gRPC status 13: out of memory");
 }
 
 TEST_F(SilentLauncher, IsAskedNothingIfItIsOutsideTheContainer) {

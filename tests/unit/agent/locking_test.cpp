@@ -90,6 +90,29 @@ TEST_F(LockTest, IsEagerUntilQemuRuns) {
   EXPECT_EQ(qemu.lockLimit(), kRaised);
 }
 
+TEST_F(LockTest, IsEagerAgainWhenThatQemuWasOnlyAProbe) {
+  const Child libvirt = named("virtqemud");
+  Child probe = named("qemu-kvm");
+  place(kCompute, {libvirt.pid(), probe.pid()});
+  tend();
+  probe.end();
+  place(kCompute, {libvirt.pid()});
+  EXPECT_TRUE(tend().eager);
+}
+
+TEST_F(LockTest, BesideARunningQemuANewProcessCanWaitButAGreaterNeedCannot) {
+  const Child qemu = named("qemu-kvm");
+  place(kCompute, {qemu.pid()});
+  tend();
+  const Child visitor = named("sh");
+  place(kCompute, {qemu.pid(), visitor.pid()});
+  EXPECT_EQ(tend().raised, 0);
+  now += LockKeeper::kListLasts;
+  EXPECT_EQ(tend().raised, 1);
+  ward.lockNeeded = 56_Ki;
+  EXPECT_EQ(tend().raised, 2);
+}
+
 TEST_F(LockTest, IsNotEagerForEver) {
   now += LockKeeper::kStartTime;
   EXPECT_FALSE(tend().eager);

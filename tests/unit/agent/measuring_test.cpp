@@ -25,6 +25,7 @@ TEST(CgroupTree, FindsAContainerUnderEachDriverAndRuntime) {
   for (const Layout& layout : std::vector<Layout>{
            {"/", burstable + "cri-containerd-c0.scope"},
            {"/", burstable + "crio-c0.scope"},
+           {"/", burstable + "docker-c0.scope"},
            {"/", burstable + "crio-c0.scope/container"},
            {"/", "kubepods.slice/kubepods-pod12_ab.slice/crio-c0.scope"},
            {"/", "kubepods/pod12-ab/c0"},
@@ -163,6 +164,71 @@ TEST_F(MeasuringTest, AGuestOnHugepagesTakesNoRoom) {
   EXPECT_EQ(usage().overheadReserved, ward.request);
 }
 
+TEST_F(MeasuringTest, HugepagesThatAreChargedTakeRoomButAreNoOverhead) {
+  setStatus(Bytes(), 2_Gi);
+  for (const std::string& cgroup : {kPod, kCompute})
+    cgroupFiles.write(cgroup + "/memory.stat", memoryStat(189_Mi, Bytes()) + "hugetlb 2147483648\n");
+  ward.request = 276_Mi;
+  EXPECT_EQ(usage().overhead, 200_Mi);
+  EXPECT_EQ(usage().roomUnderLimit, 2300_Mi - 2_Gi - 200_Mi);
+  EXPECT_EQ(usage().roomUnderRequest, 76_Mi - 2_Gi);
+}
+
+TEST_F(MeasuringTest, KernelCachesThatRunAheadOfTheirSumTakeNothingAway) {
+  cgroupFiles.write(kPod + "/memory.stat", "anon 100\nshmem 0\nsock 0\nkernel 10\nslab_reclaimable 64\n");
+  EXPECT_EQ(cgroups().pod(ward.podUid)->unreclaimable(), Bytes(100));
+}
+
+/// The same launcher with a private guest, all of it touched. QEMU has 4Mi of its own, and libvirt 96Mi.
+class PrivateGuestTest : public MeasuringTest {
+ protected:
+  PrivateGuestTest() {
+    procFiles.write("10/status", "RssAnon: 98304 kB\n");
+    procFiles.write("11/maps", "0-400000 rw-p 0 0:0 0 [heap]\n40000000-c0000000 rw-p 0 0:0 0\n");
+    const std::vector<std::uint64_t> entries(static_cast<std::size_t>(4_Mi / Bytes(::sysconf(_SC_PAGESIZE))),
+                                             1ULL << 63U | 1ULL << 56U);
+    procFiles.write("11/pagemap", {reinterpret_cast<const char*>(entries.data()), entries.size() * 8});
+    show(2_Gi + 4_Mi, 3_Gi);
+  }
+
+  void show(Bytes anonymous, Bytes mapped) const {
+    procFiles.write("11/status",
+                    fmt::format("VmSize: {0} kB\nVmData: {0} kB\nRssAnon: {1} kB\nRssShmem: 0 kB\n",
+                                mapped / 1_Ki, anonymous / 1_Ki));
+  }
+};
+
+TEST_F(PrivateGuestTest, PagesThatKsmHasChargedElsewhereAreStillToCome) {
+  procFiles.write("11/ksm_merging_pages", "131072\n");
+  for (const std::string& cgroup : {kPod, kCompute})
+    cgroupFiles.write(cgroup + "/memory.stat", memoryStat(1536_Mi + 100_Mi, Bytes()));
+  EXPECT_EQ(usage().guestResident, 2_Gi);
+  EXPECT_EQ(usage().overhead, 111_Mi);
+  EXPECT_EQ(usage().roomUnderLimit, 2300_Mi - 2_Gi - 111_Mi);
+  EXPECT_EQ(overheadIn(cgroups().container(ward.podUid, ward.computeId).value(), ward.guest, proc()), 111_Mi);
+}
+
+TEST_F(PrivateGuestTest, MappingsAreReadAgainOnlyWhenTheirSumHasMoved) {
+  std::optional<Walk> last;
+  const auto resident = [&] { return measure(ward, cgroups(), proc(), &last).guestResident; };
+  EXPECT_EQ(resident(), 2_Gi);
+  procFiles.write("11/maps", "0-100000 rw-p 0 0:0 0 [heap]\n40000000-c0000000 rw-p 0 0:0 0\n");
+  show(1_Gi, 3_Gi);
+  EXPECT_EQ(resident(), 1_Gi - 4_Mi);
+  show(512_Mi, 3_Gi - 3_Mi);
+  EXPECT_EQ(resident(), 511_Mi);
+
+  place(kCompute, {10});
+  EXPECT_EQ(resident(), std::nullopt) << "its PID has passed to another pod's QEMU";
+}
+
+TEST(AddressSpaces, AMappingThatGrewWhileTheListWasReadCountsOnce) {
+  const AddressSpace space =
+      readAddressSpace("1000-3000 rw-p 0 0:0 0\n1000-5000 rw-p 0 0:0 0\n", {1_Gi, 1_Gi, 1_Gi});
+  ASSERT_EQ(space.own.size(), 1);
+  EXPECT_EQ(space.own[0].end - space.own[0].start, 16_Ki);
+}
+
 TEST_F(MeasuringTest, AddsUpTheKernelsPartsWhereItHasNoSum) {
   cgroupFiles.write(kPod + "/memory.stat",
                     "anon 1\nshmem 2\nsock 4\nkernel_stack 8\npagetables 16\nslab_reclaimable 64\nslab 96\n");
@@ -297,7 +363,7 @@ TEST_F(GuestMemoryTest, WalksAgainOnlyWhenTheProcessHasChanged) {
   const Bytes resident = guestMemoryOf(process, guest, &last).value().resident;
   last->own += 8_Mi;
   EXPECT_EQ(guestMemoryOf(process, guest, &last).value().resident, resident - 8_Mi);
-  last->anonymous -= 2_Mi;
+  *last->anonymous -= 2_Mi;
   EXPECT_LT(resident - guestMemoryOf(process, guest, &last).value().resident, 1_Mi);
 }
 
