@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "manifest/json.h"
 #include "serve/log.h"
 
 namespace vmfit::agent {
@@ -10,6 +11,8 @@ namespace {
 /// A new shortage is told at once. Its figures, and its end, can wait.
 constexpr std::chrono::seconds kRetellingInterval{30};
 constexpr std::chrono::seconds kPauseAfterFailure{3};
+/// An agent that starts has one to make for each VM, and must not look away for long.
+constexpr int kMostWithdrawalsInRound = 10;
 
 bool hasNews(std::span<const model::Shortage> shortages, std::span<const model::Shortage> told) {
   return std::ranges::any_of(shortages, [&](const model::Shortage& shortage) {
@@ -27,6 +30,21 @@ kube::Reply<manifest::Document> storeRequest(kube::Client& client, const model::
   return client.create(kube::kRescueRequests, request.ns, json, kube::DryRun::No, stop);
 }
 
+/// Leaves alone a request about another pod: during a migration, two agents look at one VMI.
+kube::Reply<void> withdrawShortages(kube::Client& client, const Ward& ward, const std::stop_token& stop) {
+  std::string patch;
+  manifest::JsonWriter json(patch);
+  json.beginArray().beginObject().member("op", "test").member("path", "/spec/podUID");
+  json.member("value", ward.podUid).endObject();
+  json.beginObject().member("op", "add").member("path", "/spec/shortages");
+  json.key("value").beginArray().endArray().endObject().endArray();
+  const auto patched = client.patch({kube::kRescueRequests, ward.ns, ward.vm}, kube::PatchType::Json, patch,
+                                    kube::DryRun::No, stop);
+  constexpr int kTestFailed = 422;
+  if (patched || patched.error().isNotFound() || patched.error().code == kTestFailed) return {};
+  return tl::unexpected(patched.error());
+}
+
 }  // namespace
 
 std::vector<model::Shortage> Lookout::look(const Ward& ward, Post& post, Gauge::Time now) const {
@@ -37,8 +55,7 @@ std::vector<model::Shortage> Lookout::look(const Ward& ward, Post& post, Gauge::
   for (const auto& [name, id] : ward.containers) {
     gauges.insert(post.gauges.extract(id));
     if (!gauges.contains(id)) {
-      const std::optional<Cgroup> pod = cgroups_.pod(ward.podUid);
-      std::optional<Cgroup> cgroup = pod ? pod->container(id) : std::nullopt;
+      std::optional<Cgroup> cgroup = cgroups_.container(ward.podUid, id);
       if (!cgroup) continue;
       gauges.try_emplace(id, name, std::move(*cgroup), threshold_);
     }
@@ -66,6 +83,7 @@ void Lookout::tend(const Ward& ward, Post& post, const std::stop_token& stop) co
                                    stop);
   if (stored) {
     post.told = std::move(shortages);
+    post.mayBeStale = false;
     post.nextRetelling = now + kRetellingInterval;
   } else if (!stop.stop_requested()) {
     post.nextTry = now + kPauseAfterFailure;
@@ -82,6 +100,22 @@ void Lookout::round(std::span<const std::shared_ptr<const Ward>> wards, const st
     tend(*ward, posts[ward->podUid], stop);
   }
   posts_ = std::move(posts);
+  withdrawStale(wards, stop);
+}
+
+void Lookout::withdrawStale(std::span<const std::shared_ptr<const Ward>> wards, const std::stop_token& stop) {
+  int left = kMostWithdrawalsInRound;
+  for (const std::shared_ptr<const Ward>& ward : wards) {
+    const auto found = posts_.find(ward->podUid);
+    if (found == posts_.end() || !found->second.mayBeStale) continue;
+    if (left-- == 0 || Gauge::Time::clock::now() < nextWithdrawal_) return;
+    const kube::Reply<void> withdrawn = withdrawShortages(client_, *ward, stop);
+    found->second.mayBeStale = !withdrawn;
+    if (withdrawn || stop.stop_requested()) continue;
+    nextWithdrawal_ = Gauge::Time::clock::now() + kRetellingInterval;
+    serve::log(serve::Level::Warning, "cannot withdraw an earlier request for a rescue",
+               {{"namespace", ward->ns}, {"pod", ward->pod}, {"error", withdrawn.error().message}});
+  }
 }
 
 }  // namespace vmfit::agent

@@ -25,18 +25,23 @@ class Lookout {
     Bytes guest;
     std::map<std::string, Gauge> gauges;  ///< By the container's ID.
     std::vector<model::Shortage> told;
+    /// Until it has been written to, the request may hold a shortage that has passed, such as a former
+    /// agent's.
+    bool mayBeStale = true;
     Gauge::Time nextRetelling;
     Gauge::Time nextTry;
   };
 
   std::vector<model::Shortage> look(const Ward& ward, Post& post, Gauge::Time now) const;
   void tend(const Ward& ward, Post& post, const std::stop_token& stop) const;
+  void withdrawStale(std::span<const std::shared_ptr<const Ward>> wards, const std::stop_token& stop);
 
   kube::Client& client_;
   const CgroupTree& cgroups_;
   const Directory& proc_;
   const Bytes threshold_;
   std::map<std::string, Post> posts_;  ///< By the pod's UID.
+  Gauge::Time nextWithdrawal_;
 };
 
 }  // namespace vmfit::agent

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from cluster.harness import Installation, Nodes
+from cluster.harness import Installation, Nodes, eventually
 from cluster.harness.agent import MIB, InMemoryHost, replace_text
 from cluster.harness.install import NAMESPACE, render
 from cluster.harness.kubelet import container_id
@@ -111,6 +111,23 @@ def test_what_the_node_cannot_give_does_not_stay_in_the_ledger(run):
     tight.machine.kubelet = None
     tight.machine.patch({"metadata": {"annotations": {"vmfit.io/retry": str(time.time())}}})
     tight.has_grown_by(128 * MIB)
+
+
+def test_a_shortage_that_passed_while_the_agent_was_away_is_withdrawn(api, namespace, run):
+    tight, migrated = run("tight"), run("migrated")
+    for each in (tight, migrated):
+        each.machine.kubelet = "Infeasible"
+        each.leave(MIB)
+        each.event("RescueRefused")
+    tight.host.stop_agents()
+    for each in (tight, migrated):
+        each.leave(200 * MIB)
+    api.patch(api.get("RescueRequest", "migrated", namespace), {"spec": {"podUID": "on-another-node"}})
+
+    agent = tight.host.start_agent(tight.vmfit.manifests)
+    eventually(lambda: api.get("RescueRequest", "tight", namespace)["spec"]["shortages"] == [])
+    assert api.get("RescueRequest", "migrated", namespace)["spec"]["shortages"]
+    assert "cannot withdraw" not in agent.process.log.read_text()
 
 
 def test_a_sidecar_grows_within_the_ratio_of_a_limit_range(api, namespace, run):
