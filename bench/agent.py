@@ -15,6 +15,7 @@ import random
 import re
 import resource
 import shutil
+import socket
 import statistics
 import subprocess
 import sys
@@ -62,6 +63,7 @@ class Node:
             if item["metadata"]["name"] == "vmfit-agent":
                 cluster.api.apply(item)
         self.instances: list[Any] = []
+        self.pod_uids: list[str] = []
 
     def start_agent(self, *flags: str) -> Any:
         token = self.cluster.api.service_account_token(install.NAMESPACE, "vmfit-agent")
@@ -95,6 +97,7 @@ class Node:
         manifest["spec"]["containers"][0]["env"] = [{"name": f"V{n}", "value": "x" * 40} for n in range(100)]
         pod = api.create(manifest)
         uid = pod["metadata"]["uid"]
+        self.pod_uids.append(uid)
         api.patch(instance, {"metadata": {"labels": {"kubevirt.io/nodeName": "bench"}},
                              "status": {"phase": "Running", "activePods": {uid: "bench"}}})
 
@@ -181,6 +184,30 @@ def full_node(node: Node, launchers: int, seconds: int) -> bool:
         report("from a container's status to its limit, worst", max(reported), "ms", 100)])
 
 
+def hanging_orders(node: Node) -> bool:
+    """Every VM gets an order. This process plays all their launchers, and listens but never answers."""
+    root, own = node.cluster.folder / "launcher", node.cluster.folder / f"proc/{os.getpid()}"
+    (root / "run/kubevirt/sockets").mkdir(parents=True)
+    own.mkdir(parents=True)
+    (own / "root").symlink_to(root)
+    for members in node.cgroups.glob("kubepods/*/*/c0/cgroup.procs"):
+        members.write_text(f"{os.getpid()}\n")
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(root / "run/kubevirt/sockets/launcher-sock"))
+        listener.listen(4096)
+        agent = node.start_agent(f"--proc-mount={own.parent}")
+        for instance, uid in zip(node.instances, node.pod_uids):
+            node.cluster.api.create(objects.resource(
+                "vmfit.io/v1alpha1", "InstanceRecord", instance["metadata"]["name"], "tenant", {"vmfit.io/node": "bench"},
+                spec={"instanceUID": instance["metadata"]["uid"], "pod": {"uid": uid}, "resize": {"phase": "ChangingGuest"},
+                      "order": {"serial": 1, "node": "bench", "sockets": 2, "cores": 1, "threads": 1}}))
+        agent.wait_until(lambda: "does not answer" in agent.log.read_text(), timeout=150)
+        node.get("/metrics")
+        peak = peak_mebibytes(agent.pid)
+        agent.kill()
+    return report("peak resident memory, with an order that hangs for each", peak, "MiB", 25)
+
+
 def play_large_guest(orders: Connection) -> None:
     """8Gi on small pages. When asked, it changes its memory map for some seconds, as QEMU's allocator does,
     and tells the longest time that this slept. Waiting for a CPU is left out."""
@@ -254,7 +281,7 @@ def main() -> None:
         node = Node(stack.enter_context(harness.ControlPlane(folder)), stack, options.rescue)
         if not options.skip_large_guest:
             large_guest(node)
-        within = full_node(node, options.launchers, options.seconds)
+        within = all([full_node(node, options.launchers, options.seconds), hanging_orders(node)])
     sys.exit(not within)
 
 

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 
-#include <malloc.h>
-
 #include "model/field.h"
 #include "serve/log.h"
 
 namespace vmfit::agent {
 namespace {
 
-using namespace std::chrono_literals;
 using model::OrderResult;
 using model::Record;
 
@@ -38,11 +35,6 @@ bool sameOrder(const Record& a, const Record& b) {
   return a.order == b.order && a.instanceUid == b.instanceUid && a.pod.uid == b.pod.uid;
 }
 
-/// Looking adds at most a twentieth to the time that a guest takes, and one that stalls costs little.
-std::chrono::nanoseconds pauseAfter(std::chrono::nanoseconds waited) {
-  return std::clamp<std::chrono::nanoseconds>(waited / 20, 20ms, 5s);
-}
-
 kube::Address addressOf(const Record& record, std::string_view subresource = {}) {
   return {kube::kInstanceRecords, record.ns, record.name, subresource};
 }
@@ -64,9 +56,12 @@ Executor::Executor(kube::Client& client, std::string node, const CgroupTree& cgr
 
 Executor::~Executor() {
   watch_.reset();
-  // All at once, and before the map goes in which they mark their end.
-  for (auto& [ref, worker] : workers_) worker.thread.request_stop();
-  for (auto& [ref, worker] : workers_) worker.thread.join();
+  {
+    const std::scoped_lock lock(mutex_);
+    stop_.request_stop();  // under the lock, so that no worker is added after it
+  }
+  changed_.notify_all();
+  workers_.clear();
 }
 
 kube::WatchCallbacks Executor::callbacks() {
@@ -96,9 +91,10 @@ void Executor::expose(serve::Scrape& scrape) const {
   scrape.gauge(kOpenOrders, {}, static_cast<double>(open_.size()));
 }
 
-void Executor::adopt(Roster::Wards wards) {
+void Executor::adopt(const Roster::Wards& wards) {
   const std::scoped_lock lock(mutex_);
-  wards_ = std::move(wards);
+  wards_.clear();
+  for (const std::shared_ptr<const Ward>& ward : wards) wards_.emplace(ward->podUid, ward);
   dispatch();
 }
 
@@ -122,47 +118,57 @@ void Executor::forget(const std::function<bool(const model::ObjectRef&)>& isGone
   dispatch();
 }
 
-std::optional<Executor::Job> Executor::jobFor(const model::ObjectRef& ref) const {
-  const auto found = open_.find(ref);
-  if (found == open_.end()) return std::nullopt;
-  const Record& record = found->second;
-  const auto ward = std::ranges::find_if(wards_, [&](const std::shared_ptr<const Ward>& each) {
-    return each->podUid == record.pod.uid && each->ns == record.ns && each->vm == record.name;
-  });
-  return ward == wards_.end() ? std::nullopt : std::optional(Job{record, *ward});
+std::shared_ptr<const Ward> Executor::wardOf(const Record& record) const {
+  const auto found = wards_.find(record.pod.uid);
+  const bool fits =
+      found != wards_.end() && found->second->ns == record.ns && found->second->vm == record.name;
+  return fits ? found->second : nullptr;
 }
 
 void Executor::dispatch() {
-  std::erase_if(workers_, [](const auto& each) { return each.second.finished; });
-  for (const auto& each : open_) {
-    if (workers_.contains(each.first) || !jobFor(each.first)) continue;
-    workers_[each.first].thread =
-        std::jthread([this, ref = each.first](const std::stop_token& stop) { work(ref, stop); });
+  if (stop_.stop_requested() || (open_.empty() && jobs_.empty())) return;
+  std::erase_if(jobs_, [this](const auto& each) {
+    const auto record = open_.find(each.first);
+    return (record == open_.end() || !wardOf(record->second)) && rota_.close(each.first);
+  });
+  const Moment now = std::chrono::steady_clock::now();
+  for (const auto& [ref, record] : open_) {
+    std::shared_ptr<const Ward> ward = wardOf(record);
+    if (!ward) continue;
+    const auto [job, isNew] = jobs_.try_emplace(ref, Plugger(cgroups_, proc_, stop_.get_token()));
+    job->second.ward = std::move(ward);
+    if (!isNew && sameOrder(record, job->second.watched)) continue;
+    job->second.watched = record;
+    job->second.start = now;
+    job->second.stored.reset();
+    rota_.open(ref, now);
   }
+  while (workers_.size() < std::min(jobs_.size(), Rota::kMostTurnsAtOnce))
+    workers_.emplace_back([this] { work(stop_.get_token()); });
   changed_.notify_all();
 }
 
-void Executor::work(const model::ObjectRef& ref, const std::stop_token& stop) {
-  Plugger plugger(cgroups_, proc_, stop);
-  Record watched;  // as the watch first showed the present order
-  Record stored;   // as the API server last did
-  Moment start;
+void Executor::work(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  for (std::optional<Job> job; !stop.stop_requested() && (job = jobFor(ref));) {
-    if (!sameOrder(job->record, watched)) {
-      stored = watched = job->record;
-      start = std::chrono::steady_clock::now();
+  while (!stop.stop_requested()) {
+    const std::optional<model::ObjectRef> ref = rota_.beginTurn(std::chrono::steady_clock::now());
+    if (!ref) {
+      changed_.wait_until(lock, rota_.nextDue().value_or(Moment::max()));
+      continue;
     }
-    lock.unlock();
-    if (sameOrder(stored, watched) && hasOpenOrder(stored)) attempt(stored, *job->ward, plugger, start, stop);
-    lock.lock();
-    changed_.wait_for(lock, stop, pauseAfter(std::chrono::steady_clock::now() - start), [&] {
-      const auto now = open_.find(ref);
-      return now == open_.end() || !sameOrder(now->second, watched);
-    });
+    Job& job = jobs_.at(*ref);  // which stays for as long as its turn
+    const std::shared_ptr<const Ward> ward = job.ward;
+    const Moment start = job.start;
+    Record record = job.stored.value_or(job.watched);
+    if (sameOrder(record, job.watched) && hasOpenOrder(record)) {
+      lock.unlock();
+      attempt(record, *ward, job.plugger, start, stop);
+      lock.lock();
+      if (job.start == start) job.stored = std::move(record);
+    }
+    rota_.endTurn(*ref, std::chrono::steady_clock::now());
+    dispatch();
   }
-  workers_.at(ref).finished = true;
-  if (open_.empty()) malloc_trim(0);  // many orders at once leave the heap large
 }
 
 void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Moment start,

@@ -6,9 +6,11 @@
 #include <mutex>
 #include <set>
 #include <thread>
+#include <vector>
 
 #include "agent/plugger.h"
 #include "agent/roster.h"
+#include "agent/rota.h"
 #include "kube/watch.h"
 #include "serve/metrics.h"
 
@@ -16,40 +18,40 @@ namespace vmfit::agent {
 
 /// Carries out the orders that InstanceRecords hold for this node's launchers, and writes back the results.
 ///
-/// A record has a thread for as long as its order is open, so a slow launcher delays no other, and the calls
-/// to one launcher never overlap. All else is in the record and the domain: the agent may be killed at any
-/// time.
+/// Orders take turns on a few threads, so a slow launcher delays no other, and the calls to one launcher
+/// never overlap. All else is in the record and the domain: the agent may be killed at any time.
 class Executor {
  public:
   Executor(kube::Client& client, std::string node, const CgroupTree& cgroups, const Directory& proc,
            serve::Metrics& metrics);
   ~Executor();
 
-  void adopt(Roster::Wards wards);
+  void adopt(const Roster::Wards& wards);
   Result<void> readiness() const;
   void expose(serve::Scrape& scrape) const;
 
  private:
-  using Moment = std::chrono::steady_clock::time_point;
+  using Moment = Rota::Moment;
 
+  /// An open order whose launcher is known.
   struct Job {
-    model::Record record;
-    std::shared_ptr<const Ward> ward;
-  };
+    explicit Job(Plugger own) : plugger(std::move(own)) {}
 
-  struct Worker {
-    bool finished = false;
-    std::jthread thread;
+    Plugger plugger;  ///< Only for the thread that has the turn, and all else under the lock.
+    std::shared_ptr<const Ward> ward;
+    model::Record watched;                ///< As the watch first showed the present order.
+    std::optional<model::Record> stored;  ///< As the API server last did.
+    Moment start;
   };
 
   kube::WatchCallbacks callbacks();
   void put(const manifest::Node& object);
   void forget(const std::function<bool(const model::ObjectRef&)>& isGone);
   // These two need the lock.
-  std::optional<Job> jobFor(const model::ObjectRef& ref) const;
+  std::shared_ptr<const Ward> wardOf(const model::Record& record) const;
   void dispatch();
 
-  void work(const model::ObjectRef& ref, const std::stop_token& stop);
+  void work(const std::stop_token& stop);
   /// One look at the guest, and its result written. Keeps `record` as the API server has it.
   void attempt(model::Record& record, const Ward& ward, Plugger& plugger, Moment start,
                const std::stop_token& stop);
@@ -64,13 +66,16 @@ class Executor {
   serve::Metrics& metrics_;
 
   mutable std::mutex mutex_;
-  std::condition_variable_any changed_;
+  std::stop_source stop_;
+  std::condition_variable changed_;
   std::condition_variable requestEnded_;
   int requests_ = 0;
-  Roster::Wards wards_;
+  std::map<std::string_view, std::shared_ptr<const Ward>> wards_;  ///< By the pod's UID.
   std::map<model::ObjectRef, model::Record> open_;  ///< Those with an order that has no final result.
   std::set<model::ObjectRef> listed_;
-  std::map<model::ObjectRef, Worker> workers_;
+  std::map<model::ObjectRef, Job> jobs_;
+  Rota rota_;
+  std::vector<std::jthread> workers_;
   std::optional<kube::Watch> watch_;
 };
 
