@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_map>
 
+#include "model/by_ref.h"
 #include "units/bisect.h"
 
 namespace vmfit::checks {
@@ -11,6 +13,12 @@ namespace {
 using model::ResourceList;
 using model::Workload;
 using Name = std::tuple<std::string_view, std::string_view, std::string_view>;
+
+struct NameHash {
+  std::size_t operator()(const Name& name) const {
+    return model::hashOfName(std::get<0>(name), std::get<2>(name));
+  }
+};
 
 Name nameOf(const Workload& workload) {
   return {workload.meta.ref.ns, workload.meta.ref.kind, workload.meta.ref.name};
@@ -44,7 +52,7 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
     std::int64_t ownedRunning = 0;
   };
   std::vector<const Workload*> counted;
-  std::map<Name, Entry> byName;
+  std::unordered_map<Name, Entry, NameHash> byName;
   for (const Workload* workload : workloads) {
     if (env.context->in(workload->meta.ref.ns).quotas.empty()) continue;
     counted.push_back(workload);

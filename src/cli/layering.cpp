@@ -1,18 +1,16 @@
 #include "cli/layering.h"
 
 #include <algorithm>
-#include <functional>
-#include <map>
 #include <set>
+
+#include "model/by_ref.h"
 
 namespace vmfit::cli {
 namespace {
 
 template <typename Workloads>
 auto byFixedName(Workloads& workloads) {
-  std::map<std::reference_wrapper<const model::ObjectRef>, decltype(&workloads.front()),
-           std::less<model::ObjectRef>>
-      named;
+  model::ByRef<decltype(&workloads.front())> named;
   for (auto& workload : workloads) {
     if (workload.hasFixedName()) named[workload.meta.ref] = &workload;
   }

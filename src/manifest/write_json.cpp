@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include <fmt/core.h>
@@ -9,7 +10,13 @@
 namespace vmfit::manifest {
 namespace {
 
-bool needsCare(char c) { return c < ' ' || c > '~' || c == '"' || c == '\\'; }
+constexpr auto kIsPlain = [] {
+  std::array<bool, 256> plain{};
+  for (unsigned char c = ' '; c <= '~'; ++c) plain.at(c) = c != '"' && c != '\\';
+  return plain;
+}();
+
+constexpr auto kNeedsCare = [](char c) { return !kIsPlain[static_cast<unsigned char>(c)]; };
 
 void appendCharacter(std::string& out, std::uint32_t value, std::string_view bytes) {
   constexpr std::uint32_t kByteOrderMark = 0xfeff;
@@ -33,7 +40,7 @@ void appendCharacter(std::string& out, std::uint32_t value, std::string_view byt
 void appendQuoted(std::string& out, std::string_view text) {
   out += '"';
   while (true) {
-    const auto plain = static_cast<std::size_t>(std::ranges::find_if(text, needsCare) - text.begin());
+    const auto plain = static_cast<std::size_t>(std::ranges::find_if(text, kNeedsCare) - text.begin());
     out += text.substr(0, plain);
     text.remove_prefix(plain);
     if (text.empty()) break;
@@ -78,7 +85,8 @@ JsonWriter& JsonWriter::end(char bracket) {
 
 JsonWriter& JsonWriter::key(std::string_view name) {
   value(name);
-  *out_ += style_ == Style::Compact ? ":" : ": ";
+  *out_ += ':';
+  if (style_ == Style::Indented) *out_ += ' ';
   place_ = Place::BeforeValue;
   return *this;
 }

@@ -5,6 +5,7 @@
 #include "checks/fixes.h"
 #include "checks/pod_rules.h"
 #include "checks/rules.h"
+#include "model/by_ref.h"
 #include "units/text.h"
 #include "whatif/visitors.h"
 
@@ -91,11 +92,12 @@ std::optional<Finding> Trial::crowdedNodes(const Workload& variant, const checks
 }
 
 std::vector<const Workload*> distinct(std::span<const Workload* const> workloads) {
-  std::map<model::ObjectRef, const Workload*> latest;
+  model::ByRef<const Workload*> latest;
   for (const Workload* workload : workloads) latest[workload->meta.ref] = workload;
   std::vector<const Workload*> kept;
   std::ranges::copy_if(workloads, std::back_inserter(kept), [&](const Workload* each) {
-    return (!each->hasFixedName() || latest.at(each->meta.ref) == each) && !latest.contains(each->owner());
+    const model::ObjectRef owner = each->owner();
+    return (!each->hasFixedName() || latest.at(each->meta.ref) == each) && !latest.contains(owner);
   });
   return kept;
 }
