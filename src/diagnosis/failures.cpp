@@ -153,11 +153,24 @@ std::optional<Cause> sandbox(const Remark& remark, const Dossier& dossier) {
         Help::No, "the pod is refused whatever its size",
         finding ? finding->fix : "remove the annotation, or add it to enable_annotations on the nodes");
   }
+  // The Go runtime's "Memory specified in annotation NAME is less than minimum required 256", and
+  // runtime-rs's "memory specified in annotation 32 is less than minimum limitation 64".
+  if (remark.says("emory specified in annotation ") && remark.says(" is less than minimum ")) {
+    const std::string_view least =
+        after(remark.message, remark.says("minimum required ") ? "minimum required " : "minimum limitation ",
+              ",:\" \n");
+    return completed(
+        causeFrom(remark, checks::idOf(Rule::PodRefused), Trouble::Start),
+        fmt::format("the annotation default_memory asks for less than Kata's minimum of {}Mi", least),
+        Help::No, "it is the annotation that is refused, whatever the pod's limits",
+        fmt::format("raise io.katacontainers.config.hypervisor.default_memory to {}, or remove it", least));
+  }
   if (remark.reason == "SandboxChanged") {
     return hypervisorLost(causeFrom(remark, "sandbox-lost", Trouble::Death),
                           "the pod's sandbox ended under it", dossier);
   }
-  if (!saysAny(remark, {"ttrpc: closed", "Dead agent", "lost connection to VM"})) return std::nullopt;
+  if (!saysAny(remark, {"ttrpc: closed", "Dead agent", "lost connection to VM", "exiting QMP loop"}))
+    return std::nullopt;
   const Trouble trouble = remark.reason == "FailedCreatePodSandBox" ? Trouble::Start : Trouble::Death;
   return hypervisorLost(causeFrom(remark, "sandbox-lost", trouble),
                         "Kata lost the connection to the pod's VM", dossier);
@@ -230,16 +243,21 @@ std::optional<Cause> explainFailure(const Remark& remark, const Dossier& dossier
 }
 
 std::optional<Cause> explainEnding(const Trace& pod, const Dossier& dossier) {
-  // containerd gives 255 and Unknown to a container whose shim it has lost.
-  const auto found = std::ranges::find_if(
-      pod.endings, [](const Ending& ending) { return ending.exitCode == 255 && ending.reason == "Unknown"; });
+  // containerd gives 255 and Unknown to a container whose shim it has lost. A shim that has lost only its VM
+  // reports 255 itself, which becomes Error. So does a program's own exit(-1), and only the sizes tell them
+  // apart.
+  const bool guestTooLarge = dossier.finding(Rule::KataGuestExceedsCgroup, {Phase::Start}) != nullptr;
+  const auto found = std::ranges::find_if(pod.endings, [&](const Ending& ending) {
+    return ending.exitCode == 255 &&
+           (ending.reason == "Unknown" || (ending.reason == "Error" && guestTooLarge));
+  });
   if (!dossier.mayBeKata() || found == pod.endings.end()) return std::nullopt;
   return hypervisorLost(
       {.id = "sandbox-lost",
        .trouble = Trouble::Death,
        .time = found->time,
        .source = "status of Pod " + pod.ref.name},
-      fmt::format("the container {} ended with 255 and no reason, as when its VM vanishes", found->container),
+      fmt::format("the container {} ended with 255, as it does when its VM vanishes", found->container),
       dossier);
 }
 

@@ -5,6 +5,7 @@
 #include "checks/rules.h"
 #include "diagnosis/causes.h"
 #include "sizing/kubernetes/pod_totals.h"
+#include "units/split.h"
 #include "units/text.h"
 
 // The words are those of kube-apiserver's ResourceQuota and LimitRanger plugins, inside virt-controller's.
@@ -60,8 +61,7 @@ struct Refused {
 model::ResourceList parseAmounts(std::string_view text) {
   model::ResourceList list;
   while (!text.empty()) {
-    const std::string_view entry = text.substr(0, text.find(','));
-    text.remove_prefix(std::min(entry.size() + 1, text.size()));
+    const std::string_view entry = takeUntil(text, ',');
     const std::size_t equals = entry.find('=');
     if (equals == std::string_view::npos) continue;
     if (const auto amount = Quantity::parse(entry.substr(equals + 1)))

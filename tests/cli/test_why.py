@@ -283,6 +283,31 @@ def test_a_kata_pods_status_tells_of_a_kill_in_its_guest(why, limit, fix):
     assert "inside the guest" in cause["filling"] and cause["fix"].startswith(fix)
 
 
+@pytest.mark.parametrize("error, expected, words", [
+    ("annotation io.katacontainers.config.hypervisor.default_vcpus is not enabled: unknown",
+     ("pod-refused", "start", "no"), "hypervisor.default_vcpus"),
+    ("Memory specified in annotation io.katacontainers.config.hypervisor.default_memory is less than minimum "
+     "required 256, please specify a larger value: unknown", ("pod-refused", "start", "no"), "minimum of 256Mi"),
+    ("memory specified in annotation 32 is less than minimum limitation 64: unknown",
+     ("pod-refused", "start", "no"), "minimum of 64Mi"),
+    *[(words, ("sandbox-lost", "start", "unknown"), "lost the connection")
+      for words in ("exiting QMP loop, command cancelled", "lost connection to VM", "Dead agent")],
+])
+def test_a_sandbox_that_kata_does_not_make(why, error, expected, words):
+    failed = event("worker", "FailedCreatePodSandBox", f"failed to create shim task: {error}", kind="Pod")
+    assert words in only(why("pod/worker", failed), *expected)["message"]
+
+
+@pytest.mark.parametrize("reason, overhead, causes", [
+    ("Unknown", "4Gi", ["sandbox-lost"]), ("Error", "160Mi", ["sandbox-lost"]), ("Error", "4Gi", [])])
+def test_exit_code_255_may_be_a_programs_own(why, reason, overhead, causes):
+    kata = resource("node.k8s.io/v1", "RuntimeClass", "kata-qemu", handler="kata-qemu",
+                    overhead={"podFixed": {"memory": overhead}})
+    pod = lone_pod("1Gi", runtimeClassName="kata-qemu")
+    pod["status"]["containerStatuses"][0]["state"]["terminated"].update(reason=reason, exitCode=255)
+    assert [cause["id"] for cause in why("pod/worker", kata, pod).json["causes"]] == causes
+
+
 def test_a_launcher_that_has_gone_is_known_by_its_name(why):
     unplaced = event(LAUNCHER, "FailedScheduling", "0/3 nodes are available: 3 Insufficient memory.", kind="Pod")
     found = why(f"pod/{LAUNCHER}", LIMITED, unplaced).json
