@@ -5,12 +5,16 @@
 #include "checks/check.h"
 #include "checks/rules.h"
 #include "checks/slips.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/parallel.h"
 #include "cli/progress.h"
 #include "cli/scene.h"
+#include "cli/scene_misses.h"
 #include "report/check_report.h"
 #include "report/html/check_page.h"
+#include "units/split.h"
+#include "units/text.h"
 
 namespace vmfit::cli {
 namespace {
@@ -31,9 +35,7 @@ Result<std::set<Rule>> ignoredRules(const std::vector<std::string>& lists) {
   std::set<Rule> rules;
   for (std::string_view rest : lists) {
     while (!rest.empty()) {
-      const auto id = rest.substr(0, rest.find(','));
-      rest.remove_prefix(std::min(id.size() + 1, rest.size()));
-      const auto rule = checks::ruleWithId(id);
+      const auto rule = checks::ruleWithId(trimmed(takeUntil(rest, ',')));
       if (!rule) return fail(rule.error());
       rules.insert(*rule);
     }
@@ -48,8 +50,7 @@ Severity failingLevel(std::string_view name) {
 
 std::unique_ptr<report::CheckReport> reportFor(const CheckFlags& flags, const Scene& scene) {
   if (flags.output == "html") return report::html::checkPage(scene.workloads, scene.env, version());
-  if (flags.output == "json") return report::dataReport(report::ListWriter::Format::Json);
-  if (flags.output == "yaml") return report::dataReport(report::ListWriter::Format::Yaml);
+  if (const auto format = dataFormatOf(flags.output)) return report::dataReport(*format);
   if (flags.output == "sarif") return report::sarifReport(version());
   if (flags.output == "junit") return report::junitReport(failingLevel(flags.failOn));
   return report::textReport(standardOutput());
@@ -130,12 +131,10 @@ void checkAll(Scene& scene, Tally& tally) {
       });
 }
 
-int check(const CheckFlags& flags) {
+Result<int> check(CheckFlags& flags) {
   auto ignored = ignoredRules(flags.ignored);
-  if (!ignored) {
-    printError(ignored.error().message);
-    return Failed;
-  }
+  if (!ignored) return fail(ignored.error());
+  flags.scene.allowEmptyFolders = flags.allowEmpty;
   const auto scene = loadScene(flags.scene);
   if (!scene) return Failed;
 
@@ -173,7 +172,7 @@ Command checkCommand() {
 The annotation vmfit.io/ignore: RULE,RULE silences rules for one object or one
 namespace. Exit status: 0 fine, 1 findings, 2 bad usage or unreadable input.)",
                   .flags = flags->scene.describe(),
-                  .run = [flags] { return check(*flags); }};
+                  .run = [flags] { return exitStatusOf(check(*flags)); }};
   command.flags.insert(command.flags.end(),
                        {{"-o,--output",
                          &flags->output,

@@ -3,7 +3,9 @@
 #include <memory>
 
 #include "cli/all_cores.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
+#include "cli/scene_misses.h"
 #include "report/diff_report.h"
 #include "report/html/diff_page.h"
 #include "whatif/diff.h"
@@ -27,6 +29,7 @@ struct DiffFlags {
   std::string output = "text";
   std::string failOn = "change";
   bool detail = false;
+  bool allowEmpty = false;
 };
 
 bool isExistingPath(const std::string& name) {
@@ -49,8 +52,10 @@ Result<void> validateSides(const DiffFlags& flags) {
   if (flags.from.empty() && flags.to.empty()) {
     const auto& names = flags.scene.names;
     if (names.size() >= 2)
-      return fail("nothing to compare: there is no file or folder {}",
-                  names[isExistingPath(names[0]) ? 1 : 0]);
+      return fail(
+          "nothing to compare: there is no file or folder {}; give an empty folder, or /dev/null, for a side "
+          "that has nothing",
+          names[isExistingPath(names[0]) ? 1 : 0]);
     return fail("nothing to compare: give two paths, --to PATH or --to-version RELEASE");
   }
   const auto reads = [](const auto& files) { return std::ranges::count(files, "-") > 0 ? 1 : 0; };
@@ -77,6 +82,7 @@ std::optional<Sides> loadSides(const DiffFlags& flags) {
   const bool fromCluster = flags.scene.files.empty() && (!twoTrees || flags.scene.allNamespaces);
   if (fromCluster || !flags.scene.files.empty()) {
     SceneFlags common = flags.scene;
+    common.allowEmptyFolders = flags.allowEmpty;
     // The KubeVirt object may name a release that vmfit does not know.
     if (common.kubevirtVersion.empty() && !flags.to.release.empty())
       common.kubevirtVersion = flags.from.release;
@@ -86,6 +92,7 @@ std::optional<Sides> loadSides(const DiffFlags& flags) {
   const auto load = [&](const SideFlags& side) {
     SceneFlags own = flags.scene;
     own.files = side.files;
+    own.allowEmptyFolders = twoTrees || flags.allowEmpty;  // as before the first VM, or after the last
     own.live |= fromCluster;
     if (!side.release.empty()) own.kubevirtVersion = side.release;
     if (!side.kataConfigs.empty()) own.kataConfigs = side.kataConfigs;
@@ -98,9 +105,8 @@ std::optional<Sides> loadSides(const DiffFlags& flags) {
 
 void printDifference(const whatif::Difference& difference, const DiffFlags& flags) {
   using report::DiffDepth;
-  using enum report::ListWriter::Format;
-  if (flags.output == "json" || flags.output == "yaml") {
-    report::writeDiffData(difference, flags.output == "json" ? Json : Yaml, onAllCores("Writing"), print);
+  if (const auto format = dataFormatOf(flags.output)) {
+    report::writeDiffData(difference, *format, onAllCores("Writing"), print);
   } else if (flags.output == "markdown" || flags.output == "md") {
     print(report::diffMarkdown(difference));
   } else if (flags.output == "html") {
@@ -119,25 +125,19 @@ bool failsOn(std::string_view level, const whatif::Change& change) {
          (level == "finding" && !change.gained.empty());
 }
 
-int diff(DiffFlags& flags) {
+Result<int> diff(DiffFlags& flags) {
   takePathArguments(flags);
-  if (const auto valid = validateSides(flags); !valid) {
-    printError(valid.error().message);
-    return Failed;
-  }
+  if (const auto valid = validateSides(flags); !valid) return fail(valid.error());
   const auto sides = loadSides(flags);
   if (!sides) return Failed;
   reportMissing(*sides->after, flags.scene, sides->all());
 
   auto difference = whatif::diff(worldOf(*sides->before), worldOf(*sides->after), onAllCores("Comparing"));
-  if (!difference) {
-    printError(difference.error().message);
-    return Failed;
-  }
+  if (!difference) return fail(difference.error());
   for (const auto& [object, message] : difference->failures)
     sides->after->addProblem({.meta = object}, {message});
   for (const Scene* scene : sides->all()) difference->unreadable += std::ssize(scene->input.problems);
-  if (difference->compared == 0 && difference->unreadable == 0) {
+  if (difference->compared == 0 && difference->unreadable == 0 && !flags.allowEmpty) {
     printNothingFound(*sides->all().front());
     return Failed;
   }
@@ -164,7 +164,7 @@ Both sides have what -f or the cluster gives. An object under --from or --to
 replaces the one of its name on that side. Exit status: 0 no difference,
 1 a difference, 2 bad usage or unreadable input.)",
                   .flags = flags->scene.describe(),
-                  .run = [flags] { return diff(*flags); }};
+                  .run = [flags] { return exitStatusOf(diff(*flags)); }};
   command.flags.front().help = "Two paths to compare; only these, such as vm/db";
   command.flags.front().takesPaths = true;
   const std::string sides = "Sides";
@@ -190,7 +190,8 @@ replaces the one of its name on that side. Exit status: 0 no difference,
         &flags->failOn,
         "change (the default), finding, loss or never",
         "LEVEL",
-        {"change", "finding", "loss", "never"}}});
+        {"change", "finding", "loss", "never"}},
+       {"--allow-empty", &flags->allowEmpty, "Succeed when there is nothing to compare"}});
   return command;
 }
 

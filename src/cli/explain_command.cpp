@@ -3,10 +3,12 @@
 
 #include "checks/rules.h"
 #include "checks/slips.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/parallel.h"
 #include "cli/progress.h"
 #include "cli/scene.h"
+#include "cli/scene_misses.h"
 #include "report/explain_json.h"
 #include "report/explain_summary.h"
 #include "report/explain_text.h"
@@ -116,12 +118,11 @@ int explain(const ExplainFlags& flags) {
   for (const auto& [meta, slips] : scene->input.inventory.contextSlips) warnOfUnknownFields(meta, slips);
 
   bool anyRefused = false;
-  if (flags.output == "json" || flags.output == "yaml") {
-    using enum report::ListWriter::Format;
-    anyRefused = printData(*scene, flags.output == "json" ? Json : Yaml);
+  if (const auto format = dataFormatOf(flags.output)) {
+    anyRefused = printData(*scene, *format);
   } else if (flags.output == "html") {
     anyRefused = printPage(*scene);
-  } else if (flags.detail || (flags.output == "table" && scene->workloads.size() == 1)) {
+  } else if (flags.detail || (isPlainOutput(flags.output) && scene->workloads.size() == 1)) {
     anyRefused = printDetails(*scene);
   } else {
     anyRefused = printSummary(*scene, flags.output == "wide");
@@ -156,7 +157,7 @@ Exit status: 0 fine, 1 a VM is refused, 2 bad usage or unreadable input.)",
                            &flags->output,
                            "table, wide, json, yaml or html",
                            "FORMAT",
-                           {"table", "wide", "json", "yaml", "html"}});
+                           {"table", "text", "wide", "json", "yaml", "html"}});
   command.flags.push_back({"--detail", &flags->detail, "Every term of every workload, not a summary"});
   return command;
 }

@@ -4,7 +4,9 @@
 #include "checks/slips.h"
 #include "cli/all_cores.h"
 #include "cli/fit_premises.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
+#include "cli/scene_misses.h"
 #include "report/fit_report.h"
 
 namespace vmfit::cli {
@@ -41,16 +43,31 @@ void warnOfSlips(const Scene& scene) {
 }
 
 void printFit(const whatif::Fit& fit, const FitFlags& flags) {
-  using enum report::ListWriter::Format;
-  if (flags.output == "json" || flags.output == "yaml") {
-    print(report::fitData(fit, flags.output == "json" ? Json : Yaml));
+  if (const auto format = dataFormatOf(flags.output)) {
+    print(report::fitData(fit, *format));
   } else {
     const bool detail = flags.detail || (flags.output == "text" && fit.workloads.size() == 1);
     print(report::fitText(fit, standardOutput(), {.detail = detail, .wide = flags.output == "wide"}));
   }
 }
 
-Result<ExitStatus> fitAll(FitFlags& flags) {
+/// For a question about a new VM.
+bool needsNoCluster(const FitFlags& flags) {
+  const auto& nodes = flags.premises.nodes;
+  const auto isName = [](const std::string& node) { return node.find('=') == std::string::npos; };
+  if (flags.scene.live || flags.premises.free || std::ranges::any_of(nodes, isName)) return false;
+  if (!flags.premises.quota.empty() || !nodes.empty()) return true;
+  // The quota that a VM needs has an answer without a cluster, though a cluster's settings may change it.
+  const kube::ConnectionFlags& connection = flags.scene.connection;
+  const bool named =
+      !(connection.kubeconfig + connection.context + connection.cluster + connection.server).empty();
+  if (flags.only != "quota" || named || !flags.scene.files.empty()) return false;
+  const auto config = kube::loadConfig(connection);
+  if (!config) printNote("answering for a cluster with default settings, because " + config.error().message);
+  return !config;
+}
+
+Result<int> fitAll(FitFlags& flags) {
   const auto options = fitOptionsOf(flags);
   if (!options) return fail(options.error());
   auto imagined = imaginedVm(flags.premises);
@@ -58,11 +75,10 @@ Result<ExitStatus> fitAll(FitFlags& flags) {
   if (*imagined && (!flags.scene.names.empty() || !flags.scene.selector.empty()))
     return fail("--instancetype, --guest and --vcpus describe a new VM, so they go without names and -l");
   flags.scene.imagined = std::move(*imagined);
-  const auto& nodes = flags.premises.nodes;
-  const bool described =
-      (!flags.premises.quota.empty() || !nodes.empty()) &&
-      std::ranges::all_of(nodes, [](const auto& node) { return node.find('=') != std::string::npos; });
-  flags.scene.offline = flags.scene.imagined && described && !flags.scene.live && !flags.premises.free;
+  if (flags.scene.imagined) {
+    flags.scene.offline = needsNoCluster(flags);
+    flags.scene.insteadOfCluster = "without one, describe the room with --quota or --node, or use -f FILE";
+  }
 
   const auto scene = loadScene(flags.scene);
   if (!scene) return Failed;
@@ -70,6 +86,10 @@ Result<ExitStatus> fitAll(FitFlags& flags) {
     std::erase_if(scene->workloads, [&](const auto* each) {
       return each->meta.ref.name != flags.scene.imagined->meta.ref.name;
     });
+  }
+  if (const std::string& name = flags.premises.instancetype; !name.empty() && !scene->workloads.empty()) {
+    const auto known = requireInstancetype({.name = name}, scene->workloads.front()->meta.ref.ns, scene->env);
+    if (!known) return fail(known.error());
   }
   if (scene->workloads.empty()) {
     if (!scene->input.problems.empty()) return Failed;
@@ -105,11 +125,7 @@ Command fitCommand() {
 Each answer passes check, and one step more fails. Exit status: 0 all fit as
 they are, 1 one does not, 2 bad usage or unreadable input.)",
                   .flags = flags->scene.describe(),
-                  .run = [flags] {
-                    const auto status = fitAll(*flags);
-                    if (!status) printError(status.error().message);
-                    return status.value_or(Failed);
-                  }};
+                  .run = [flags] { return exitStatusOf(fitAll(*flags)); }};
   Premises& premises = flags->premises;
   const std::string what = "In place of manifests";
   command.flags.insert(

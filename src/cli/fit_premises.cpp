@@ -1,14 +1,17 @@
 #include "cli/fit_premises.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 
+#include "cli/flag_values.h"
 #include "cli/progress.h"
 #include "kube/client.h"
 #include "model/field.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubernetes/quota.h"
+#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::cli {
@@ -16,41 +19,43 @@ namespace {
 
 using model::ResourceList;
 
-Result<Quantity> amountAfter(std::string_view flag, std::string_view text) {
-  auto amount = Quantity::parse(text);
-  if (!amount) return fail("{}: {}", flag, amount.error().message);
-  if (amount->isNegative()) return fail("{}: {} is negative", flag, text);
-  return amount;
+/// A misspelt key would limit nothing, and the answer would be "any".
+Result<void> requireKnownKey(std::string_view flag, std::string_view key) {
+  static constexpr auto kUsual =
+      std::to_array<std::string_view>({"cpu", "memory", "pods", "ephemeral-storage", "requests.cpu",
+                                       "requests.memory", "limits.cpu", "limits.memory"});
+  const ResourceList probe{{model::kCpu, {}}, {model::kMemory, {}}, {model::kEphemeralStorage, {}}};
+  const bool forQuota = flag == "--quota";
+  const bool known =
+      forQuota ? sizing::quotaCharge(key, {probe, probe}).has_value() : probe.contains(key) || key == "pods";
+  const auto resource = forQuota && key.starts_with("requests.") ? key.substr(key.find('.') + 1) : key;
+  const bool device = model::isExtendedResource(resource) && (!forQuota || resource != key);
+  if (known || device || sizing::isHugepages(resource)) return {};
+  const auto meant = nearest(key, kUsual);
+  const bool helps = !meant.empty() && (forQuota || meant.find('.') == std::string_view::npos);
+  return fail("{}: {} does not count pods or their resources{}", flag, key,
+              helps ? fmt::format("; did you mean {}?", meant) : "");
 }
 
 Result<ResourceList> amountsAfter(std::string_view flag, std::string_view text) {
   ResourceList list;
   while (!text.empty()) {
-    const auto pair = text.substr(0, text.find(','));
-    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+    const auto pair = takeUntil(text, ',');
     const auto equals = pair.find('=');
     if (equals == 0 || equals == std::string_view::npos)
       return fail("{} takes pairs such as memory=64Gi,cpu=16, and \"{}\" is none", flag, pair);
-    const auto name = trimmed(pair.substr(0, equals));
-    const auto amount = amountAfter(flag, trimmed(pair.substr(equals + 1)));
+    const auto key = trimmed(pair.substr(0, equals));
+    if (const auto known = requireKnownKey(flag, key); !known) return fail(known.error());
+    const auto amount =
+        (model::isInBytes(key) ? sizeAfter : amountAfter)(flag, trimmed(pair.substr(equals + 1)));
     if (!amount) return fail(amount.error());
-    // A misspelt key would limit nothing, and the answer would be "any".
-    const ResourceList probe{
-        {model::kCpu, *amount}, {model::kMemory, *amount}, {model::kEphemeralStorage, *amount}};
-    const bool forQuota = flag == "--quota";
-    const bool known = forQuota ? sizing::quotaCharge(name, {probe, probe}).has_value()
-                                : probe.contains(name) || name == "pods";
-    const auto resource = forQuota && name.starts_with("requests.") ? name.substr(name.find('.') + 1) : name;
-    const bool device = model::isExtendedResource(resource) && (!forQuota || resource != name);
-    if (!known && !device && !sizing::isHugepages(resource))
-      return fail("{}: {} does not count pods or their resources", flag, name);
-    list.set(name, *amount);
+    list.set(key, *amount);
   }
   return list;
 }
 
-Result<void> replaceQuotas(std::string_view text, Scene& scene) {
-  const auto hard = amountsAfter("--quota", text);
+Result<void> replaceQuotas(const std::vector<std::string>& lists, Scene& scene) {
+  const auto hard = amountsAfter("--quota", joined(lists, ","));
   if (!hard) return fail(hard.error());
   model::Context& context = scene.input.inventory.context;
   context.clear("ResourceQuota");
@@ -140,10 +145,9 @@ Result<std::optional<model::Workload>> imaginedVm(const Premises& premises) {
       return fail("--instancetype gives the guest and its vCPUs, so it goes without --guest and --vcpus");
     vm.instancetype = {.name = premises.instancetype};
   } else {
-    const auto guest = amountAfter("--guest", premises.guest.empty() ? "1Gi" : premises.guest);
+    const auto guest = sizeAfter("--guest", premises.guest.empty() ? "1Gi" : premises.guest);
     if (!guest) return fail(guest.error());
-    if (*guest < Quantity(1_Mi))
-      return fail("--guest: {} is less than 1Mi; a size needs a unit, as in 8Gi", premises.guest);
+    if (*guest < Quantity(1_Mi)) return fail("--guest must be at least 1Mi");
     const auto vcpus = amountAfter("--vcpus", premises.vcpus.empty() ? "1" : premises.vcpus);
     if (!vcpus || !vcpus->isWhole() || vcpus->isZero()) return fail("--vcpus takes a whole number from 1");
     vm.spec.memory = {.guest = *guest, .written = true};

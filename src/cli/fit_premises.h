@@ -13,7 +13,7 @@ struct Premises {
   std::string instancetype;
   std::string guest;
   std::string vcpus;
-  std::string quota;               ///< "requests.memory=64Gi,pods=10".
+  std::vector<std::string> quota;  ///< Each like "requests.memory=64Gi,pods=10".
   std::vector<std::string> nodes;  ///< Each a name, or "memory=256Gi,cpu=64".
   bool free = false;
 };

@@ -170,7 +170,7 @@ class Collector {
 }  // namespace
 
 Input readInput(const InputOptions& options) {
-  Batches batches(listInputFiles(options.paths, options.recursive));
+  Batches batches(listInputFiles(options.paths, options.recursive, options.allowEmptyFolders));
   std::mutex largePieces;
   Collector collector(options.beneath);
   processInOrder([&] { return batches.next(); },

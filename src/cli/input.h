@@ -21,6 +21,7 @@ using ObjectReader = std::function<Result<void>(const manifest::Node&, const mod
 struct InputOptions {
   std::vector<std::string> paths;  ///< Files, folders, and "-" for standard input.
   bool recursive = false;
+  bool allowEmptyFolders = false;
   manifest::Parameters parameters;
   ObjectReader alsoRead;
   std::string defaultNamespace = "default";

@@ -35,7 +35,11 @@ class Lister {
   void add(const std::string& path) {
     struct stat status{};
     if ((path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0) {
-      files_.push_back({path, cannotRead()});
+      const std::string problem = cannotRead();
+      const bool isUrl = path.starts_with("https://") || path.starts_with("http://");
+      files_.push_back(
+          {path,
+           isUrl ? "vmfit fetches no URL; pipe it in, as in: curl -fsSL URL | vmfit check -f -" : problem});
     } else if (!seen_.emplace(status.st_dev, status.st_ino).second) {
       // Listed already.
     } else if (S_ISDIR(status.st_mode) && path != "-") {
@@ -48,10 +52,10 @@ class Lister {
   }
 
   /// A folder that was named and gives nothing is more likely a mistake than a clean result.
-  void addNamed(const std::string& path) {
+  void addNamed(const std::string& path, bool allowEmpty) {
     const std::size_t before = found_;
     add(path);
-    if (found_ > before) return;
+    if (found_ > before || (allowEmpty && !hasFilesBelow(path))) return;
     files_.push_back({path, fmt::format("the folder has no .yaml, .yml or .json file{}",
                                         recursive_ ? "" : "; -R looks in its subfolders too")});
   }
@@ -59,6 +63,12 @@ class Lister {
   std::vector<InputFile> files() && { return std::move(files_); }
 
  private:
+  static bool hasFilesBelow(const std::string& folder) {
+    Lister deep(true);
+    deep.add(folder);
+    return deep.found_ > 0;
+  }
+
   void addFolder(const std::string& path) {
     std::vector<std::string> entries;
     std::error_code code;
@@ -99,9 +109,9 @@ Result<std::size_t> readSome(std::FILE* stream, std::span<char> buffer) {
 
 }  // namespace
 
-std::vector<InputFile> listInputFiles(std::span<const std::string> paths, bool recursive) {
+std::vector<InputFile> listInputFiles(std::span<const std::string> paths, bool recursive, bool allowEmpty) {
   Lister lister(recursive);
-  for (const auto& path : paths) lister.addNamed(path);
+  for (const auto& path : paths) lister.addNamed(path, allowEmpty);
   return std::move(lister).files();
 }
 

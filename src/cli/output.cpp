@@ -9,6 +9,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "cli/command.h"
 #include "cli/progress.h"
 #include "report/list_writer.h"
 #include "units/text.h"
@@ -61,5 +62,10 @@ void printWarning(std::string_view message, const model::Source& source) {
 }
 
 void printNote(std::string_view message) { printLine(fmt::format("vmfit: {}", message)); }
+
+int exitStatusOf(const Result<int>& outcome) {
+  if (!outcome) printError(outcome.error().message);
+  return outcome.value_or(Failed);
+}
 
 }  // namespace vmfit::cli

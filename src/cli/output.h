@@ -4,6 +4,7 @@
 
 #include "model/meta.h"
 #include "report/terminal.h"
+#include "units/result.h"
 
 namespace vmfit::cli {
 
@@ -18,5 +19,8 @@ bool flushOutput();
 void printError(std::string_view message, const model::Source& source = {});
 void printWarning(std::string_view message, const model::Source& source);
 void printNote(std::string_view message);
+
+/// Prints the error, if that is what a command ended with.
+int exitStatusOf(const Result<int>& outcome);
 
 }  // namespace vmfit::cli

@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "cli/daemon.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/resize_follower.h"
 #include "cli/scene.h"
@@ -31,12 +32,10 @@ struct ResizeFlags {
 
 Result<std::optional<Bytes>> readSizeFlag(std::string_view flag, const std::string& text) {
   if (text.empty()) return std::nullopt;
-  const auto size = Quantity::parse(text);
-  if (!size) return fail("{}: {}", flag, size.error().message);
-  if (size->isNegative()) return fail("{} must not be negative", flag);
-  // A pod's memory has no block size, so 500M of overhead is as good as 500Mi.
-  if (const auto meant = model::likelyMeantMemory(text, *size);
-      meant && (flag == "--memory" || size->bytes() < 1_Mi))
+  const auto size = sizeAfter(flag, text);
+  if (!size) return fail(size.error());
+  // A pod's memory has no block size, so 512M of overhead is as good as 512Mi.
+  if (const auto meant = model::likelyMeantMemory(text, *size); meant && flag == "--memory")
     return fail("{}: {} is {} bytes; did you mean {}?", flag, text, size->value(), *meant);
   return size->bytes();
 }
@@ -58,7 +57,7 @@ Result<plan::ResizeRequest> requestOf(const ResizeFlags& flags) {
     return fail("say what to change: --memory, --sockets, --instancetype or --overhead");
   if (!flags.dryRun && !flags.scene.files.empty())
     return fail("-f needs --dry-run: vmfit does not edit files");
-  if (!flags.dryRun && flags.output != "text") return fail("-o {} needs --dry-run", flags.output);
+  if (!flags.dryRun && !isPlainOutput(flags.output)) return fail("-o {} needs --dry-run", flags.output);
   if (flags.scene.files.empty() && flags.scene.names.empty()) return fail("name a VM, as in vm/db");
   return request;
 }
@@ -99,9 +98,20 @@ Result<void> permits(const ResizeFlags& flags, const plan::Forecast& forecast) {
   return {};
 }
 
-int carryOut(kube::Client& client, const ResizeFlags& flags, const model::Workload& workload,
-             const plan::ResizeRequest& request, const plan::Observed* running,
-             const plan::Forecast& forecast, std::chrono::seconds timeLimit) {
+void printForecast(const report::ResizeReport& report, std::string_view output) {
+  if (output == "patch") {
+    fmt::print(stderr, "{}", toText(report, {}));
+    if (!report.patch.empty()) print(report::yamlOf(report.patch));
+  } else if (isPlainOutput(output)) {
+    print(toText(report, standardOutput()));
+  } else {
+    print(output == "json" ? toJson(report) : report::yamlOf(toJson(report)));
+  }
+}
+
+Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const model::Workload& workload,
+                     const plan::ResizeRequest& request, const plan::Observed* running,
+                     const plan::Forecast& forecast, std::chrono::seconds timeLimit) {
   const auto start = std::chrono::steady_clock::now();
   const report::Terminal terminal = standardOutput();
   const auto tell = [&](std::string_view news) {
@@ -116,7 +126,7 @@ int carryOut(kube::Client& client, const ResizeFlags& flags, const model::Worklo
   const auto patched = client.patch({vm.bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines,
                                      workload.meta.ref.ns, workload.meta.ref.name},
                                     kube::PatchType::Merge, plan::resizePatch(vm, request, retry));
-  if (!patched) return statusOf(fail("{}", patched.error().message));
+  if (!patched) return fail("{}", patched.error().message);
   print("\n");
   tell("The VM is edited.");
   if (flags.noWait || (forecast.route != Route::InPlace && forecast.route != Route::Migration)) return Fine;
@@ -127,7 +137,7 @@ int carryOut(kube::Client& client, const ResizeFlags& flags, const model::Worklo
                        : model::readMachine(object).request;
       },
       patched->root());
-  if (!edit) return statusOf(fail(edit.error()));
+  if (!edit) return fail(edit.error());
   const Result<void> done =
       awaitResize(client, {*running, forecast.from, forecast.to, *edit, timeLimit}, tell);
   if (!done) printError(done.error().message);
@@ -144,6 +154,11 @@ Result<int> runResize(const ResizeFlags& flags) {
   if (!scene || !scene->input.problems.empty()) return Failed;
   const auto workload = theOneVm(*scene);
   if (!workload) return fail(workload.error());
+  if (const auto& present = (*workload)->vm()->instancetype; present && request->instancetype) {
+    const auto known = requireInstancetype({.name = flags.instancetype, .namespaced = present->namespaced},
+                                           (*workload)->meta.ref.ns, scene->env);
+    if (!known) return fail(known.error());
+  }
   assumeController(scene->env, flags.scene.files.empty() || flags.scene.live);
 
   std::optional<kube::Client> client;
@@ -163,18 +178,14 @@ Result<int> runResize(const ResizeFlags& flags) {
   const report::ResizeReport report{(*workload)->meta.ref, *forecast,
                                     possible ? plan::resizePatch(*(*workload)->vm(), *request) : "",
                                     scene->env.assumptions};
-  if (flags.output == "patch") {
-    fmt::print(stderr, "{}", toText(report, {}));
-    if (possible) print(manifest::toYaml(manifest::parseJson(report.patch).value().root()));
-  } else {
-    print(flags.output == "json" ? toJson(report) : toText(report, standardOutput()));
-  }
+  printForecast(report, flags.output);
   if (!flushOutput()) return Failed;
   if (const Result<void> permitted = permits(flags, *forecast); !permitted) {
     if (!flags.dryRun) printNote(permitted.error().message);
     return Found;
   }
-  return flags.dryRun ? Fine : carryOut(*client, flags, **workload, *request, running, *forecast, timeLimit);
+  if (flags.dryRun) return Fine;
+  return carryOut(*client, flags, **workload, *request, running, *forecast, timeLimit);
 }
 
 }  // namespace
@@ -204,17 +215,14 @@ Command resizeCommand() {
                 {"--dry-run", &flags->dryRun, "Only say what would happen"},
                 {"-o,--output",
                  &flags->output,
-                 "With --dry-run: text, json or patch",
+                 "With --dry-run: text, json, yaml or patch",
                  "FORMAT",
-                 {"text", "json", "patch"}},
+                 {"text", "table", "json", "yaml", "patch"}},
                 {"--in-place-only", &flags->inPlaceOnly, "Refuse if it is known to take a migration"},
                 {"--allow-restart", &flags->allowRestart, "Edit the VM even if it takes a restart"},
                 {"--no-wait", &flags->noWait, "Return once the VM is edited"},
                 {"--timeout", &flags->timeout, "How long to wait (default 10m)", "TIME"}},
-      .run = [flags] {
-        const Result<int> status = runResize(*flags);
-        return status ? *status : statusOf(fail(status.error()));
-      }};
+      .run = [flags] { return exitStatusOf(runResize(*flags)); }};
   for (Flag& flag : flags->scene.describe()) {
     const bool applies = flag.names != "-A,--all-namespaces" && flag.names != "--kata-config";
     if (applies) command.flags.push_back(std::move(flag));

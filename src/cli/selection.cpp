@@ -81,17 +81,6 @@ bool Selection::includes(const model::Meta& meta) const {
                                          }));
 }
 
-std::vector<std::string> Selection::missingFrom(const std::deque<model::Workload>& workloads) const {
-  std::vector<std::string> missing;
-  for (const Name& name : names) {
-    if (name.name.empty() ||
-        std::ranges::any_of(workloads, [&](const auto& each) { return matches(name, each.meta.ref); }))
-      continue;
-    missing.push_back(fmt::format("{} {}", name.kind->name, name.name));
-  }
-  return missing;
-}
-
 Result<Selection> parseSelection(std::span<const std::string> arguments, std::string_view labelQuery) {
   Selection selection{.labelQuery = std::string(labelQuery)};
   const model::Kind* sharedKind =
@@ -101,7 +90,11 @@ Result<Selection> parseSelection(std::span<const std::string> arguments, std::st
     const auto slash = argument.find('/');
     const model::Kind* kind =
         slash == std::string::npos ? sharedKind : workloadKind(argument.substr(0, slash));
+    if (!kind && argument.find_first_of("./") == std::string::npos && argument != "-")
+      return fail("\"{0}\" needs its kind, as in vm/{0}; files are given with -f", argument);
     if (!kind) return fail("\"{}\" is not a workload such as vm/NAME; files are given with -f", argument);
+    if (slash + 1 == argument.size() && slash != std::string::npos)
+      return fail("\"{}\" lacks a name", argument);
     selection.names.push_back({kind, argument.substr(slash + 1)});
   }
   if (labelQuery.empty()) return selection;

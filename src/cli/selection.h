@@ -1,6 +1,5 @@
 #pragma once
 
-#include <deque>
 #include <span>
 #include <string>
 #include <vector>
@@ -21,7 +20,6 @@ struct Selection {
   std::string labelQuery;  ///< As typed, for the API server.
 
   bool includes(const model::Meta& meta) const;
-  std::vector<std::string> missingFrom(const std::deque<model::Workload>& workloads) const;
 };
 
 /// As kubectl takes them: `vm/a vmi/b`, `vm a b`, or `vms`; and `a=b,c!=d,e in (f,g),!h`.

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/top_source.h"
 #include "report/html/top_page.h"
@@ -19,7 +20,7 @@ struct TopFlags {
   bool watch = false;
   std::string interval = "15s";
 
-  bool isText() const { return output == "table" || output == "wide"; }
+  bool isText() const { return isPlainOutput(output) || output == "wide"; }
 };
 
 /// The lines of the terminal to redraw, or zero where output is to be appended.
@@ -77,21 +78,13 @@ int showSurvey(const fleet::Survey& survey, const TopFlags& flags, const TopSour
   return fleet::isError(totalOf(survey).risk) ? Found : Fine;
 }
 
-int top(const TopFlags& flags) {
+Result<int> top(const TopFlags& flags) {
   const auto interval = kube::parseDuration(flags.interval);
-  if (!interval || *interval < std::chrono::seconds(1)) {
-    printError(fmt::format("--interval takes a time of 1s or more; not \"{}\"", flags.interval));
-    return Failed;
-  }
-  if (flags.watch && flags.output == "html") {
-    printError("-o html writes one page, and so cannot --watch");
-    return Failed;
-  }
+  if (!interval || *interval < std::chrono::seconds(1))
+    return fail("--interval takes a time of 1s or more; not \"{}\"", flags.interval);
+  if (flags.watch && flags.output == "html") return fail("-o html writes one page, and so cannot --watch");
   Result<TopSource> source = TopSource::open(flags.source);
-  if (!source) {
-    printError(source.error().message);
-    return Failed;
-  }
+  if (!source) return fail(source.error());
   for (bool first = true;; first = false) {
     const Result<fleet::Survey> survey = source->survey();
     if (!survey) printError(survey.error().message);
@@ -132,7 +125,7 @@ or a node without readings.)",
                  &flags->output,
                  "table, wide, json, yaml, csv or html",
                  "FORMAT",
-                 {"table", "wide", "json", "yaml", "csv", "html"}},
+                 {"table", "text", "wide", "json", "yaml", "csv", "html"}},
                 {"-w,--watch", &flags->watch, "Show it again and again"},
                 {"--interval", &flags->interval, "The pause of --watch (15s)", "TIME"},
                 {"--timeout", &source.timeout, "How long to wait for an agent (1.5s)", "TIME"},
@@ -163,7 +156,7 @@ or a node without readings.)",
                  "FILE",
                  {},
                  history}},
-      .run = [flags] { return top(*flags); }};
+      .run = [flags] { return exitStatusOf(top(*flags)); }};
   std::ranges::move(connectionFlags(source.connection), std::back_inserter(command.flags));
   return command;
 }

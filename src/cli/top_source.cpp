@@ -48,7 +48,10 @@ Result<void> TopSource::readArguments(const TopSourceFlags& flags) {
     const bool first = &argument == &flags.arguments.front();
     const auto slash = argument.find('/');
     if (first || slash != std::string::npos) {
-      const auto grouping = groupingNamed(argument.substr(0, slash));
+      // The other commands name a Kata sandbox so.
+      const bool namesPod =
+          argument.starts_with("pod/") || argument.starts_with("pods/") || argument.starts_with("po/");
+      const auto grouping = namesPod ? Grouping::Vm : groupingNamed(argument.substr(0, slash));
       if (!grouping) return fail("\"{}\" is not vms, nodes, namespaces, or a name such as vm/db", argument);
       if (!first && *grouping != grouping_)
         return fail("top lists VMs, nodes or namespaces, one kind at a time");
@@ -109,6 +112,11 @@ const std::string& TopSource::nameOf(const fleet::Vm& vm) const {
   return grouping_ == Grouping::Node ? vm.node : vm.ns;
 }
 
+bool TopSource::isNamed(const fleet::Vm& vm) const {
+  return names_.empty() || names_.contains(nameOf(vm)) ||
+         (grouping_ == Grouping::Vm && names_.contains(vm.pod));
+}
+
 Result<fleet::Survey> TopSource::askAgents() {
   Result<fleet::Survey> survey = surveyAgents(*cluster_, agents_);
   // Where a few nodes were asked for and all have answered, this would list every other node's VMIs in vain.
@@ -141,8 +149,7 @@ Result<void> TopSource::narrow(fleet::Survey& survey) const {
   };
   std::erase_if(survey.agents, elsewhere);
   std::erase_if(survey.vms, [&](const fleet::Vm& vm) {
-    return elsewhere(vm) || (!ns_.empty() && vm.ns != ns_) ||
-           (!names_.empty() && !names_.contains(nameOf(vm))) ||
+    return elsewhere(vm) || (!ns_.empty() && vm.ns != ns_) || !isNamed(vm) ||
            (!labelQuery_.empty() && !vm.pod.empty() && !labelled.contains({vm.ns, vm.pod}));
   });
 
@@ -170,7 +177,10 @@ Result<fleet::Survey> TopSource::survey() {
 
 std::vector<std::string> TopSource::missingFrom(const fleet::Survey& survey) const {
   std::set<std::string> missing = names_;
-  for (const fleet::Vm& vm : survey.vms) missing.erase(nameOf(vm));
+  for (const fleet::Vm& vm : survey.vms) {
+    missing.erase(nameOf(vm));
+    if (grouping_ == Grouping::Vm) missing.erase(vm.pod);
+  }
   for (const fleet::Agent& agent : survey.agents) {
     if (grouping_ == Grouping::Node) missing.erase(agent.node);
   }

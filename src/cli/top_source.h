@@ -46,6 +46,7 @@ class TopSource {
   Result<fleet::Survey> askPrometheus() const;
   Result<void> narrow(fleet::Survey& survey) const;
   const std::string& nameOf(const fleet::Vm& vm) const;
+  bool isNamed(const fleet::Vm& vm) const;
 
   fleet::Grouping grouping_ = fleet::Grouping::Vm;
   std::set<std::string> names_;  ///< Of what `grouping_` lists; empty for all.

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "cli/cluster_input.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/scene.h"
 #include "report/why_report.h"
@@ -118,13 +119,9 @@ Result<ObjectRef> locate(ObjectRef subject, const SceneFlags& flags, const Evide
   return diagnosis::subjectBehind(subject, evidence);
 }
 
-int why(const WhyFlags& flags) {
-  const auto giveUp = [](const Error& error) {
-    printError(error.message);
-    return Failed;
-  };
+Result<int> why(const WhyFlags& flags) {
   const Result<ObjectRef> named = namedSubject(flags.scene.names);
-  if (!named) return giveUp(named.error());
+  if (!named) return fail(named.error());
 
   Evidence evidence;
   std::mutex evidenceMutex;
@@ -145,11 +142,10 @@ int why(const WhyFlags& flags) {
       locate(*named, flags.scene, evidence, forbidden).and_then([&](const ObjectRef& subject) {
         return diagnosis::diagnose(subject, evidence, scene->input.inventory.workloads, scene->env);
       });
-  if (!found) return giveUp(found.error());
-  using Format = report::ListWriter::Format;
-  print(flags.output == "text"
-            ? report::whyText(*found, forbidden, standardOutput())
-            : report::whyData(*found, forbidden, flags.output == "json" ? Format::Json : Format::Yaml));
+  if (!found) return fail(found.error());
+  const auto format = dataFormatOf(flags.output);
+  print(format ? report::whyData(*found, forbidden, *format)
+               : report::whyText(*found, forbidden, standardOutput()));
   if (!scene->input.problems.empty()) return Failed;
   return found->causes.empty() ? Fine : Found;
 }
@@ -169,13 +165,13 @@ Command whyCommand() {
 Exit status: 0 no cause found, 1 a cause found, 2 bad usage, unreadable input
 or no trace of the object.)",
                   .flags = flags->scene.describe(),
-                  .run = [flags] { return why(*flags); }};
+                  .run = [flags] { return exitStatusOf(why(*flags)); }};
   std::erase_if(command.flags, [](const Flag& flag) {
     return flag.names.starts_with("-A") || flag.names.starts_with("-l");
   });
   command.flags.front().help = "vm/NAME, vmi/NAME, or pod/NAME for Kata";
   command.flags.push_back(
-      {"-o,--output", &flags->output, "text, json or yaml", "FORMAT", {"text", "json", "yaml"}});
+      {"-o,--output", &flags->output, "text, json or yaml", "FORMAT", {"text", "table", "json", "yaml"}});
   return command;
 }
 

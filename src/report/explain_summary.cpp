@@ -7,6 +7,7 @@
 #include "report/list_writer.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "units/text.h"
+#include "whatif/snapshot.h"
 
 namespace vmfit::report {
 namespace {
@@ -34,14 +35,9 @@ std::optional<Bytes> bytesOf(const std::optional<Quantity>& size) {
   return size ? std::optional(size->bytes()) : std::nullopt;
 }
 
-/// RAM of every kind: ordinary memory and hugepages.
 std::optional<Bytes> ramOf(const model::ResourceList& list) {
-  auto ram = list.get(kMemory);
-  for (const auto& [name, quantity] : list) {
-    if (ram && sizing::isHugepages(name))
-      ram = checked([&, pages = quantity] { return *ram + pages; }).value_or(*ram);
-  }
-  return bytesOf(ram);
+  if (!list.contains(kMemory)) return std::nullopt;
+  return checked([&] { return whatif::ramIn(list); }).value_or(list.getOrZero(kMemory).bytes());
 }
 
 std::vector<std::string> wideCells(const Explanation& explanation) {

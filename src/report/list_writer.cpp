@@ -6,14 +6,16 @@ namespace vmfit::report {
 namespace {
 
 constexpr std::string_view kApiVersion = "vmfit.io/v1alpha1";
+constexpr std::size_t kUsualItemBytes = 1000;
+
+}  // namespace
 
 std::string yamlOf(std::string_view ownJson) {
   return manifest::toYaml(manifest::parseJson(ownJson).value().root());
 }
 
-}  // namespace
-
 manifest::JsonWriter ListWriter::itemWriter(std::string& json) {
+  json.reserve(kUsualItemBytes);
   return manifest::JsonWriter(json, manifest::JsonWriter::Style::Indented, 2);
 }
 
@@ -30,8 +32,8 @@ std::string ListWriter::begin(std::string_view kind, std::string_view listKey) c
 
 std::string ListWriter::add(std::string_view converted) {
   const bool first = std::exchange(empty_, false);
-  if (format_ == Format::Yaml) return fmt::format("{}{}", first ? "\n" : "", converted);
-  return fmt::format("{}\n    {}", first ? "" : ",", converted);
+  if (format_ == Format::Yaml) return std::string(first ? "\n" : "").append(converted);
+  return std::string(first ? "\n    " : ",\n    ").append(converted);
 }
 
 std::string ListWriter::end(std::string_view restJson) const {

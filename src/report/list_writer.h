@@ -33,6 +33,9 @@ class ListWriter {
   bool empty_ = true;
 };
 
+/// For JSON that vmfit has written itself.
+std::string yamlOf(std::string_view ownJson);
+
 /// The members `kind`, `namespace` and `name`.
 void writeRef(manifest::JsonWriter& out, const model::ObjectRef& ref);
 /// The member `source`, null for an object from a cluster.

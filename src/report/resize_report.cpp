@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "report/assumptions.h"
 #include "report/list_writer.h"
 
 namespace vmfit::report {
@@ -69,9 +70,9 @@ std::string toText(const ResizeReport& report, const Terminal& terminal) {
   for (const std::string& warning : report.forecast.warnings)
     text += terminal.paragraph("Warning: ", warning, Tone::Warning);
   if (!report.assumptions.empty()) text += "\n";
-  for (const std::string& assumption : report.assumptions)
-    text += terminal.paragraph("Assumed: ", assumption, Tone::Faint);
-  return text;
+  Assumptions assumptions;
+  assumptions.add(report.assumptions);
+  return text + assumptions.render(terminal);
 }
 
 std::string toJson(const ResizeReport& report) {
@@ -79,21 +80,16 @@ std::string toJson(const ResizeReport& report) {
   std::string text;
   manifest::JsonWriter json(text, manifest::JsonWriter::Style::Indented);
   json.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "ResizeForecast");
-  json.key("object").beginObject().member("kind", report.object.kind).member("namespace", report.object.ns);
-  json.member("name", report.object.name).endObject();
-  json.member("route", kResizeRoutes.at(static_cast<std::size_t>(forecast.route)));
+  writeRef(json.key("object").beginObject(), report.object);
+  json.endObject().member("route", kResizeRoutes.at(static_cast<std::size_t>(forecast.route)));
   json.member("reason", forecast.cause.reason).member("message", forecast.cause.message);
   if (!forecast.to.guest.isZero()) {
     writeResizeSide(json.key("from"), forecast.from, forecast.podBefore);
     writeResizeSide(json.key("to"), forecast.to, forecast.podAfter);
   }
   if (!report.patch.empty()) json.key("patch").raw(report.patch);
-  for (const auto& [name, texts] :
-       {std::pair("warnings", &forecast.warnings), {"assumptions", &report.assumptions}}) {
-    json.key(name).beginArray();
-    for (const std::string& each : *texts) json.value(each);
-    json.endArray();
-  }
+  writeStrings(json, "warnings", forecast.warnings);
+  writeStrings(json, "assumptions", report.assumptions);
   json.endObject();
   return text + "\n";
 }

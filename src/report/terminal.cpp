@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::report {
@@ -19,12 +20,6 @@ bool startsCharacter(char c) { return (static_cast<unsigned char>(c) & 0xc0U) !=
 /// Code points, which is right for all that Kubernetes allows in a name.
 std::size_t widthOf(std::string_view text) {
   return static_cast<std::size_t>(std::ranges::count_if(text, startsCharacter));
-}
-
-std::string_view takeUntil(std::string_view& text, char separator) {
-  const auto part = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(part.size() + 1, text.size()));
-  return part;
 }
 
 std::string withoutMiddle(std::string_view text, std::size_t width) {

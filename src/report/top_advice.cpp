@@ -1,8 +1,9 @@
 #include <algorithm>
 
 #include "fleet/advice.h"
-#include "manifest/document.h"
+#include "report/list_writer.h"
 #include "report/top_report.h"
+#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::report {
@@ -37,9 +38,8 @@ std::string policyAdvice(const fleet::PolicyAdvice& policy, const Terminal& term
       fmt::format("In {}, {} of {} are short of overhead. Apply this, or add its size to the policy if it "
                   "exists:",
                   policy.ns, policy.shortVms, counted(policy.vms, "VM")));
-  const std::string yaml = manifest::toYaml(manifest::parseJson(manifestOf(policy)).value().root());
-  for (std::size_t start = 0, end = 0; (end = yaml.find('\n', start)) != std::string::npos; start = end + 1)
-    text += "  " + printable(yaml.substr(start, end - start)) + '\n';
+  const std::string yaml = yamlOf(manifestOf(policy));
+  for (std::string_view rest = yaml; !rest.empty();) text += "  " + printable(takeUntil(rest, '\n')) + '\n';
   return text;
 }
 

@@ -247,3 +247,7 @@ def test_nothing_checked_is_not_a_pass(vmfit):
     done = vmfit.check(service)
     assert done.status == 2 and "skipped 1 Service" in done.err
     assert vmfit.check(service, flags=["--allow-empty"]).status == 0
+
+
+def test_an_empty_folder_passes_only_where_that_is_allowed(vmfit, tmp_path):
+    assert [vmfit("check", "-f", tmp_path, *flags).status for flags in ([], ["--allow-empty"])] == [2, 0]

@@ -182,3 +182,27 @@ def test_names_may_follow_two_paths(vmfit):
 def test_bad_usage_is_named(vmfit, arguments, words):
     done = vmfit("diff", *arguments.split())
     assert done.status == 2 and words in done.err
+
+
+def test_the_first_vm_is_added_to_an_empty_folder_and_the_last_removed(vmfit, tmp_path):
+    (tmp_path / "README.md").touch()
+    for paths, change in [((tmp_path, "examples/db.yaml"), "added"), (("examples/db.yaml", tmp_path), "removed")]:
+        done = vmfit("diff", *paths, "-o", "json")
+        assert (done.status, done.err, done.item["change"]) == (1, "", change)
+    assert vmfit("diff", tmp_path, tmp_path).status == 2
+    assert vmfit("diff", tmp_path, tmp_path, "--allow-empty").status == 0
+    assert vmfit("diff", "-f", "examples/db.yaml", "--to", tmp_path).status == 2
+
+
+def test_a_folder_whose_manifests_are_all_in_subfolders_is_not_empty(vmfit, tmp_path):
+    (tmp_path / "shop").mkdir()
+    (tmp_path / "shop" / "vm.json").write_text(json.dumps(vm()))
+    done = vmfit("diff", tmp_path, "examples/db.yaml", "--allow-empty")
+    assert done.status == 2 and "-R looks in its subfolders" in done.err
+
+
+def test_a_change_that_a_namesake_hides_is_owned_up_to(diff):
+    done = diff(before=[vm(guest="2Gi"), vm()], after=[vm(guest="8Gi"), vm()])
+    assert done.json["items"] == []
+    assert [each for each in done.json["assumptions"] if "more than once" in each] == [
+        "VirtualMachine tenant/vm is given more than once, and the last one counts"]

@@ -257,7 +257,12 @@ def test_what_nothing_limits_has_no_answer_and_no_obstacle(vmfit):
     ("--quota 4Gi", "takes pairs"),
     ("--quota memory=-1", "negative"),
     ("--node nowhere", "no Node nowhere"),
-    ("--guest 2048", "needs a unit"),
+    ("--guest 2048", "did you mean 2048Mi?"),
+    ("--guest 0", "at least 1Mi"),
+    ("--quota request.memory=4Gi", "did you mean requests.memory?"),
+    ("--quota requests.memory=64", "did you mean 64Gi?"),
+    ("--node memory=64,cpu=8", "did you mean 64Gi?"),
+    ("--instancetype u1.lrge", "did you mean u1.large?"),
     ("--vcpus 0", "whole number"),
     ("--step 0", "--step takes"),
     ("--free", "needs --live"),
@@ -271,3 +276,19 @@ def test_bad_premises_are_named(vmfit, flags, words):
 def test_an_absurd_size_costs_only_its_own_answer(vmfit):
     huge, plain = fit(vmfit, quota({"limits.memory": "64Gi"}), vm("huge", "7Ei"), vm()).json["items"]
     assert not huge["fits"] and plain["fits"]
+
+
+def test_the_quota_of_a_new_vm_needs_no_cluster_unless_one_is_named(vmfit):
+    question = ["fit", "--guest", "8Gi", "--only", "quota", "-o", "json"]
+    done = vmfit(*question)
+    assert done.status == 0 and "default settings" in done.err
+    assert done.json["quotas"][0]["hard"]["requests.memory"] == str(
+        vmfit.explain(vm(guest="8Gi", cpu={"sockets": 1})).item["pod"]["requests"]["memory"])
+    assert vmfit(*question, "--context", "gone").status == 2
+    assert "--quota or --node" in vmfit("fit", "--guest", "8Gi").err
+
+
+def test_a_repeated_quota_adds_its_keys(vmfit):
+    def count(*quotas):
+        return vmfit("fit", "--guest", "8Gi", "-o", "json", *(f"--quota={each}" for each in quotas)).item["count"]
+    assert count("memory=32Gi", "pods=5")["replicas"] == count("pods=5", "memory=32Gi")["replicas"] == 3

@@ -80,6 +80,15 @@ def test_junit(vmfit):
     assert [[child.tag for child in case] for case in suite] == [[], ["system-out"], ["failure"], ["error"]]
 
 
+@pytest.mark.parametrize("command", ["explain", "check", "fit", "diff --from-version 1.6", "why vm/db",
+                                     "resize --memory 32Gi --dry-run"])
+def test_every_command_takes_the_common_formats(vmfit, command):
+    def output(*flags):
+        return vmfit(*command.split(), "-f", "examples/db.yaml", *flags).out
+    assert output("-o", "text") and output("-o", "table") and output() in (output("-o", "text"), output("-o", "table"))
+    assert yaml.safe_load(output("-o", "yaml")) == json.loads(output("-o", "json"))
+
+
 def test_a_full_disk_is_a_failure(vmfit):
     with open("/dev/full", "w") as full:
         done = subprocess.run([vmfit.binary, "explain", "-f", ROOT / "examples"], stdout=full, stderr=subprocess.PIPE)
@@ -92,6 +101,11 @@ def test_a_full_disk_is_a_failure(vmfit):
     (["explain", "-f", "examples", "vm/none"], "VirtualMachine none was not found"),
     (["explain", "-f", "examples", "-l", "a in b"], "not a label query"),
     (["explain", "-f", "examples", "-p", "MEMORY"], "NAME=VALUE"),
+    (["explain", "db"], "as in vm/db"), (["explain", "vm/"], "lacks a name"),
+    (["explain", "-f", "examples", "vm/rooter"], "did you mean router?"),
+    (["explain", "-f", "examples", "vmi/db"], "did you mean virtualmachine/db?"),
+    (["explain", "-f", "examples/db.yaml", "-l", "a=b"], "found 1 workload, and none has the labels"),
+    (["explain", "-f", "https://vms.invalid/db.yaml"], "fetches no URL"),
     (["explain", "-f", "examples", "--kata-config", "missing.toml"], "missing.toml"),
 ])
 def test_bad_usage(vmfit, arguments, cause):

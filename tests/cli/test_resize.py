@@ -85,3 +85,8 @@ def test_bad_usage_is_named(vmfit, arguments, complaint):
     outcome = vmfit("resize", *arguments.split())
     assert (outcome.status, outcome.out) == (2, "")
     assert complaint in outcome.err
+
+
+def test_a_misspelt_instancetype_is_bad_usage(forecast):
+    outcome = forecast([typed_vm("u1.medium")], "--instancetype u1.lrge")
+    assert (outcome.status, outcome.out) == (2, "") and "did you mean u1.large?" in outcome.err

@@ -88,6 +88,7 @@ def test_vms_of_all_nodes_come_riskiest_first_in_every_format(cluster, fleet, na
     assert listed("nodes", "-n", namespace)["node-a"]["overheadUsedBytes"] == 460 * MIB
     assert [(each["vms"], each["atRisk"]) for each in listed("ns", namespace, namespace + "-other").values()] == [(5, 3), (1, 1)]
     assert top(cluster, "vm/roomy", "-n", namespace).returncode == 0
+    assert list(listed("pod/" + listed("-n", namespace)["roomy"]["pod"], "-n", namespace)) == ["roomy"]
     absent = top(cluster, "vm/roomy", "vm/absent", "-n", namespace)
     assert absent.returncode == 2 and "roomy" in absent.stdout and "no readings of absent" in absent.stderr
 
