@@ -52,10 +52,9 @@ void writeStatus(JsonPatch& patch, const model::Field& status, const Instance& n
 /// Returns a refusal, if the tenant asks for more than is allowed.
 std::optional<sizing::Refusal> writeGrowth(JsonPatch& patch, const Instance& old, const Instance& next,
                                            const sizing::Environment& env) {
-  const auto present = model::ledgerOf(old.spec.annotations);
-  if (!present && old.spec.annotations.contains(model::kLedgerAnnotation)) return std::nullopt;
+  if (sizing::hasUnreadableLedger(old.spec)) return std::nullopt;
   const auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
-  if (present ? ledger != *present : !ledger.empty())
+  if (sizing::changesLedger(old.spec, ledger))
     patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
   return refusal;
 }

@@ -56,11 +56,23 @@ bool appliesToRunning(const model::Policy& policy) {
   return value && *value == "true";
 }
 
+bool hasUnreadableLedger(const model::VmiSpec& vmi) {
+  return vmi.annotations.contains(model::kLedgerAnnotation) && !model::ledgerOf(vmi.annotations);
+}
+
+model::Ledger ledgerOrEmpty(const model::VmiSpec& vmi) {
+  const Bytes field = vmi.memory.addedBytes();
+  return model::ledgerOf(vmi.annotations).value_or(model::Ledger{.base = field, .total = field});
+}
+
+bool changesLedger(const model::VmiSpec& vmi, const model::Ledger& ledger) {
+  const auto present = model::ledgerOf(vmi.annotations);
+  return present ? ledger != *present : !ledger.empty();
+}
+
 Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::string_view ns,
                          const Environment& env) {
-  const Bytes field = old.memory.addedBytes();
-  model::Ledger ledger =
-      model::ledgerOf(old.annotations).value_or(model::Ledger{.base = field, .total = field});
+  model::Ledger ledger = ledgerOrEmpty(old);
   // A tenant can change labels at will, so they are no cause for a policy to come or go.
   now.labels = old.labels;
   now.annotations.set(model::kLedgerAnnotation, toJson(ledger));

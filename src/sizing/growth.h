@@ -11,6 +11,15 @@ inline constexpr std::string_view kApplyToRunningAnnotation = "vmfit.io/apply-to
 
 bool appliesToRunning(const model::Policy& policy);
 
+/// Such a ledger may be a later release's, and is left as it is.
+bool hasUnreadableLedger(const model::VmiSpec& vmi);
+
+/// The VMI's ledger, or an empty one on what its `addedOverhead` holds.
+model::Ledger ledgerOrEmpty(const model::VmiSpec& vmi);
+
+/// Whether this ledger says anything other than the VMI's does.
+bool changesLedger(const model::VmiSpec& vmi, const model::Ledger& ledger);
+
 /// The ledger of a running VMI that changes from `old` to `now`; the one in `old` is the starting point.
 ///
 /// An annotation's share follows the annotation. A policy's follows only what the change adds or takes away,

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/ledger.h"
 #include "plan/rescue/verdict.h"
+#include "sizing/growth.h"
 #include "sizing/kubevirt/compute.h"
 
 namespace vmfit::plan {
@@ -23,9 +23,7 @@ Bytes memoryLimitIn(const model::Resources& resources) {
 /// it would swallow the step.
 WriteLedger withRescueShare(const model::VmiSpec& vmi, Bytes bytes, Bytes podHas = {}) {
   using Share = model::Ledger::Share;
-  const Bytes field = vmi.memory.addedBytes();
-  model::Ledger ledger =
-      model::ledgerOf(vmi.annotations).value_or(model::Ledger{.base = field, .total = field});
+  model::Ledger ledger = sizing::ledgerOrEmpty(vmi);
   if (const Bytes dropped = podHas - ledger.totalGrowth(); dropped > Bytes()) {
     const auto kept = std::ranges::find(ledger.growth, kKeptShare, &Share::name);
     (kept == ledger.growth.end() ? ledger.growth.emplace_back(Share{std::string(kKeptShare)}) : *kept)

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "model/ledger.h"
+#include "plan/resize/pod_objection.h"
 #include "plan/resize/wish.h"
-#include "sizing/kubernetes/limit_range.h"
-#include "sizing/kubernetes/pod_totals.h"
-#include "sizing/kubernetes/quota.h"
+#include "sizing/growth.h"
 #include "sizing/kubevirt/compute.h"
 #include "units/bisect.h"
 
@@ -37,20 +35,8 @@ std::optional<std::string> admissionObstacle(const Situation& at, const Verdict&
   model::Resources& resources = grown.find(verdict.container)->resources;
   resources.limits.add(model::kMemory, verdict.step);
   resources.requests.add(model::kMemory, verdict.requestStep);
-  if (auto errors = sizing::validationErrors(grown); !errors.empty()) return std::move(errors.front());
-
-  const model::NamespaceContext& ns = at.env.context->in(at.vmi.ns);
-  if (const auto breaches = sizing::limitRangeBreaches(grown, ns.limitRanges); !breaches.empty())
-    return fmt::format("LimitRange {} allows no more", breaches.front().range->meta.ref.name);
-  for (const model::Quota& quota : ns.quotas) {
-    if (!sizing::inScope(quota, grown)) continue;
-    model::ResourceList increase = sizing::quotaCharge(quota, grown);
-    for (const auto& [key, charge] : sizing::quotaCharge(quota, at.pod.spec)) increase.add(key, charge * -1);
-    const auto excess = sizing::quotaExcess(quota, quota.used.value_or(model::ResourceList()), increase);
-    if (!excess.empty())
-      return fmt::format("ResourceQuota {} has no {} left", quota.meta.ref.name, excess.front().key);
-  }
-  return std::nullopt;
+  auto cause = objectToPod(grown, &at.pod.spec, &at.pod.spec, at.env.context->in(at.vmi.ns));
+  return cause ? std::optional(std::move(cause->message)) : std::nullopt;
 }
 
 /// Sets the steps. A helper's request grows only where its QoS class or a LimitRange's ratio needs that.
@@ -68,9 +54,7 @@ std::optional<std::string> standingObstacle(const Situation& at, const Verdict& 
     return fmt::format("its namespace is labelled {}=false", kResizeLabel);
   if (!isCompute(verdict)) return std::nullopt;
   if (at.vmi.pending()) return "it waits for KubeVirt to change its size";
-  const model::Labels& annotations = at.vmi.spec.annotations;
-  if (annotations.contains(model::kLedgerAnnotation) && !model::ledgerOf(annotations))
-    return "its ledger cannot be read";
+  if (sizing::hasUnreadableLedger(at.vmi.spec)) return "its ledger cannot be read";
   return std::nullopt;
 }
 
@@ -88,7 +72,7 @@ std::string describeShortage(const model::Shortage& shortage) {
 }  // namespace
 
 Bytes rescueShareOf(const model::Instance& vmi) {
-  const model::Ledger ledger = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger());
+  const model::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
   const auto share = std::ranges::find(ledger.growth, model::kRescueShare, &model::Ledger::Share::name);
   return share == ledger.growth.end() ? Bytes() : share->bytes;
 }

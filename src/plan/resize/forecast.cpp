@@ -3,11 +3,9 @@
 #include <algorithm>
 
 #include "checks/check.h"
+#include "plan/resize/pod_objection.h"
 #include "plan/resize/pod_size.h"
 #include "plan/resize/wish.h"
-#include "sizing/kubernetes/limit_range.h"
-#include "sizing/kubernetes/pod_totals.h"
-#include "sizing/kubernetes/quota.h"
 #include "sizing/kubevirt/vm_sizing.h"
 
 namespace vmfit::plan {
@@ -39,35 +37,6 @@ std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& r
   }
   if (!vm.instancetype && request.instancetype)
     return Cause{"NoInstancetype", "it has no instancetype; use --memory and --sockets"};
-  return std::nullopt;
-}
-
-/// Why the API server would refuse `pod`, as a change of `replaced` if that is given, and else as one more
-/// pod.
-std::optional<Cause> objectToPod(const model::PodSpec& pod, const model::PodSpec* replaced,
-                                 const model::PodSpec* running, const model::NamespaceContext& ns) {
-  if (const auto errors = sizing::validationErrors(pod); !errors.empty())
-    return Cause{"InvalidPod", errors.front()};
-  if (const auto breaches = sizing::limitRangeBreaches(pod, ns.limitRanges); !breaches.empty()) {
-    return Cause{"LimitRange",
-                 fmt::format("the LimitRange {} refuses its pod: {}", breaches.front().range->meta.ref.name,
-                             breaches.front().message())};
-  }
-  for (const model::Quota& quota : ns.quotas) {
-    if (!sizing::inScope(quota, pod)) continue;
-    model::ResourceList increase = sizing::quotaCharge(quota, pod);
-    if (replaced) {
-      for (const auto& [key, amount] : sizing::quotaCharge(quota, *replaced)) increase.add(key, amount * -1);
-    }
-    const auto used =
-        quota.used.value_or(running ? sizing::quotaCharge(quota, *running) : model::ResourceList());
-    for (const auto& [key, requested, taken, hard] : sizing::quotaExcess(quota, used, increase)) {
-      return Cause{"Quota", fmt::format("{} takes {} more of {}, and the quota {} has {} left",
-                                        replaced || !running ? "it" : "the pod to migrate to",
-                                        model::describeAmount(key, requested), key, quota.meta.ref.name,
-                                        model::describeAmount(key, std::max(hard - taken, Quantity())))};
-    }
-  }
   return std::nullopt;
 }
 
@@ -260,51 +229,6 @@ Result<Forecast> forecastResize(const model::Workload& workload, const Observed*
       return forecast;
     });
   });
-}
-
-std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::string_view retry) {
-  std::string text;
-  manifest::JsonWriter json(text);
-  const auto writeOverhead = [&] {
-    json.member(kResizeOverheadAnnotation, Quantity(*request.overhead).str());
-  };
-  json.beginObject();
-  if (vm.bare || !retry.empty()) {
-    json.key("metadata").beginObject().key("annotations").beginObject();
-    if (!retry.empty()) json.member(model::kRetryAnnotation, retry);
-    if (vm.bare && request.overhead) writeOverhead();
-    json.endObject().endObject();
-  }
-  if (vm.bare) {
-    json.endObject();
-    return text;
-  }
-
-  json.key("spec").beginObject();
-  if (request.instancetype) {
-    // KubeVirt refuses a new name beside the revision of the old one.
-    json.key("instancetype").beginObject().member("name", *request.instancetype);
-    if (vm.instancetype->pinned) json.key("revisionName").null();
-    json.endObject();
-  }
-  if (request.overhead || request.memory || request.sockets) {
-    json.key("template").beginObject();
-    if (request.overhead) {
-      json.key("metadata").beginObject().key("annotations").beginObject();
-      writeOverhead();
-      json.endObject().endObject();
-    }
-    if (request.memory || request.sockets) {
-      json.key("spec").beginObject().key("domain").beginObject();
-      if (request.sockets) json.key("cpu").beginObject().member("sockets", *request.sockets).endObject();
-      if (request.memory)
-        json.key("memory").beginObject().member("guest", Quantity(*request.memory).str()).endObject();
-      json.endObject().endObject();
-    }
-    json.endObject();
-  }
-  json.endObject().endObject();
-  return text;
 }
 
 }  // namespace vmfit::plan

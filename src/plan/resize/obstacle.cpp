@@ -1,5 +1,6 @@
 #include "plan/resize/obstacle.h"
 
+#include "sizing/kubevirt/hotplug.h"
 #include "sizing/kubevirt/lock_limits.h"
 
 namespace vmfit::plan {
@@ -17,7 +18,7 @@ std::optional<Cause> socketObstacle(const model::CpuSpec& cpu, const VmSize& fro
 
 std::optional<Cause> memoryObstacle(const model::Instance& vmi, Bytes guest) {
   const model::MemorySpec& memory = vmi.spec.memory;
-  const Bytes block = memory.pageSize == "1Gi" ? 1_Gi : 2_Mi;
+  const Bytes block = sizing::hotplugBlockOf(memory);
   if (!memory.maxGuest) return Cause{"NoMaxGuest", "it was started with no room for more memory"};
   if (guest > memory.maxGuest->bytes())
     return Cause{"AboveMaxGuest",

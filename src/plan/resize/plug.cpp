@@ -2,13 +2,12 @@
 
 #include <algorithm>
 
+#include "sizing/kubevirt/hotplug.h"
+
 namespace vmfit::plan {
 namespace {
 
 using State = model::OrderResult::State;
-
-/// virtio-mem's block.
-constexpr Bytes kBlock = 2_Mi;
 
 struct Objection {
   State state;
@@ -27,9 +26,10 @@ std::optional<Objection> objectToSize(const model::Order& order, const Domain& d
     return refuse(fmt::format("the domain has room for {} vCPUs, not {}", domain.maxVcpus, order.vcpus()));
   if (!order.guest || *order.guest == domain.requested) return std::nullopt;
   if (!domain.maxGuest) return refuse("the domain was started with no room for more memory");
-  if (*order.guest < domain.boot || *order.guest > *domain.maxGuest || !order.guest->isMultipleOf(kBlock)) {
+  if (*order.guest < domain.boot || *order.guest > *domain.maxGuest ||
+      !order.guest->isMultipleOf(sizing::kHotplugBlock)) {
     return refuse(fmt::format("the domain takes {} to {} in steps of {}, not {}", domain.boot,
-                              *domain.maxGuest, kBlock, precise(*order.guest)));
+                              *domain.maxGuest, sizing::kHotplugBlock, precise(*order.guest)));
   }
   return std::nullopt;
 }

@@ -7,11 +7,6 @@
 namespace vmfit::plan {
 namespace {
 
-/// A later release's ledger is left as it is.
-bool hasUnreadableLedger(const model::VmiSpec& vmi) {
-  return vmi.annotations.contains(model::kLedgerAnnotation) && !model::ledgerOf(vmi.annotations);
-}
-
 void takeOverheadOf(const model::VmiSpec& wanted, model::VmiSpec& vmi) {
   for (const auto& [key, value] : wanted.annotations.entries) {
     if (key.starts_with(model::kOverheadAnnotationPrefix)) vmi.annotations.set(key, value);
@@ -27,13 +22,12 @@ void takeOverheadOf(const model::VmiSpec& wanted, model::VmiSpec& vmi) {
 Result<std::optional<model::Labels>> revisedAnnotations(const Observed& observed,
                                                         const sizing::Environment& env) {
   const model::Instance& vmi = observed.vmi;
-  if (!inPlaceFor(vmi.ns, env).overhead || hasUnreadableLedger(vmi.spec)) return std::nullopt;
+  if (!inPlaceFor(vmi.ns, env).overhead || sizing::hasUnreadableLedger(vmi.spec)) return std::nullopt;
   model::VmiSpec revised = vmi.spec;
   if (observed.machine) takeOverheadOf(observed.machine->vm.spec, revised);
   const auto [ledger, refusal] = sizing::reviseLedger(vmi.spec, revised, vmi.ns, env);
   if (refusal) return fail("{}; {}", refusal->message, refusal->fix);
-  if (const auto present = model::ledgerOf(vmi.spec.annotations);
-      present ? ledger != *present : !ledger.empty())
+  if (sizing::changesLedger(vmi.spec, ledger))
     revised.annotations.set(model::kLedgerAnnotation, toJson(ledger));
   if (revised.annotations.entries == vmi.spec.annotations.entries) return std::nullopt;
   return std::move(revised.annotations);
@@ -58,8 +52,8 @@ std::string requestFor(const model::Instance& vmi, const std::optional<model::Ma
 model::VmSize sizeWith(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
   const model::VmiSpec& spec = vmi.spec;
   const model::Ledger ledger =
-      guest == vmi.guest() || hasUnreadableLedger(spec)
-          ? model::ledgerOf(spec.annotations).value_or(model::Ledger())
+      guest == vmi.guest() || sizing::hasUnreadableLedger(spec)
+          ? sizing::ledgerOrEmpty(spec)
           : sizing::reviseLedger(spec, sizing::withSize(spec, guest, spec.cpu.sockets, env), vmi.ns, env)
                 .ledger;
   return {guest, spec.cpu.sockets, ledger.totalGrowth()};

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sizing/kubevirt/hotplug.h"
+
 // Mirrors the behaviour of KubeVirt's pkg/defaults and pkg/liveupdate/memory, 1.6 to 1.9.
 namespace vmfit::sizing {
 namespace {
@@ -104,7 +106,7 @@ std::optional<Obstacle> memoryHotplugObstacle(const VmiSpec& vmi, const Quantity
   if (vmi.encryption != model::Encryption::None) return Obstacle{"it is encrypted", kRestart};
 
   const Bytes guest = vmi.memory.guest.value_or(Quantity()).bytes();
-  const Bytes block = vmi.memory.pageSize == "1Gi" ? 1_Gi : 2_Mi;
+  const Bytes block = hotplugBlockOf(vmi.memory);
   if (guest < kSmallestHotplugGuest) {
     return Obstacle{fmt::format("its guest of {} is below {}", guest, kSmallestHotplugGuest),
                     fmt::format("start it with at least {}", kSmallestHotplugGuest)};

@@ -7,6 +7,13 @@
 
 namespace vmfit::sizing {
 
+/// The step in which virtio-mem plugs memory, unless the guest has larger pages.
+inline constexpr Bytes kHotplugBlock = 2_Mi;
+
+inline Bytes hotplugBlockOf(const model::MemorySpec& memory) {
+  return memory.pageSize == "1Gi" ? 1_Gi : kHotplugBlock;
+}
+
 /// What virt-controller writes into a running VMI when its VM asks for another guest size.
 void hotplugMemory(model::VmiSpec& vmi, Bytes guest);
 
