@@ -4,6 +4,7 @@
 #include "cli/output.h"
 #include "controller/controller.h"
 #include "controller/holds.h"
+#include "model/field.h"
 #include "serve/log.h"
 #include "units/text.h"
 
@@ -15,6 +16,7 @@ struct ControllerFlags {
   controller::Options options;
   std::string inPlace = "overhead";
   std::string tenantOverhead;
+  std::string namespaceSelector = "{}";
   std::string kubeletTime;
   std::string agentTime;
   std::string guestTime;
@@ -37,6 +39,11 @@ Result<void> runController(const ControllerFlags& flags) {
   if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
   options.installation.inPlace = *inPlace;
   options.installation.tenantOverheadCap = *cap;
+  const auto namespaces = manifest::parseJson(flags.namespaceSelector).and_then([](const auto& json) {
+    return model::readWith(model::readSelector, json.root());
+  });
+  if (!namespaces) return fail("--namespace-selector: {}", namespaces.error().message);
+  options.namespaces = *namespaces;
   plan::RescueSettings rescue;
   for (const Result<void>& step :
        {readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
@@ -84,6 +91,7 @@ Command controllerCommand() {
       .flags = {inPlaceFlag(flags->inPlace),
                 {"--tenant-overhead", &flags->tenantOverhead, "As for the webhook", "RULE"},
                 {"--agent", &options.installation.agent, "As for the webhook"},
+                {"--namespace-selector", &flags->namespaceSelector, "The webhook's (default: all)", "JSON"},
                 {"--kubelet-time-limit", &flags->kubeletTime, "For a pod's resize (default 2m)", "TIME"},
                 {"--agent-time-limit", &flags->agentTime, "For the agent's answer (default 30s)", "TIME"},
                 {"--guest-time-limit", &flags->guestTime, "For the guest's memory (default 2m)", "TIME"},

@@ -29,6 +29,8 @@ constexpr serve::MetricName kHeld{"vmfit_controller_held_instances",
                                   "VMIs whose migration vmfit holds back."};
 constexpr serve::MetricName kLongestHold{"vmfit_controller_longest_hold_seconds",
                                          "The age of the oldest hold, from when this replica first saw it."};
+constexpr serve::MetricName kUnmetShrinks{"vmfit_controller_unmet_shrinks",
+                                          "VMs that still ask for a smaller guest, after that has failed."};
 constexpr serve::MetricName kQueued{"vmfit_controller_queued_instances",
                                     "VMIs that wait for a look, now or later."};
 
@@ -75,7 +77,10 @@ class FleetWatches {
   std::vector<std::pair<std::string_view, std::unique_ptr<kube::Watch>>> watches_;
 };
 
-void report(serve::Scrape& scrape, const Fleet::Totals& totals) {
+void report(serve::Scrape& scrape, const Fleet::Totals& totals, bool leads) {
+  scrape.gauge(kLeader, {}, leads ? 1 : 0);
+  // Only the leader looks at VMs, so what another has counted is from its time as that.
+  scrape.gauge(kUnmetShrinks, {}, leads ? static_cast<double>(totals.unmetShrinks) : 0);
   scrape.gauge(kInstances, {}, static_cast<double>(totals.instances));
   scrape.gauge(kResizing, {}, static_cast<double>(totals.resizing));
   scrape.gauge(kHeld, {}, static_cast<double>(totals.held));
@@ -120,8 +125,7 @@ Result<void> run(const Options& options, kube::Config config) {
   };
   metrics.onScrape([&](serve::Scrape& scrape) {
     context.report(scrape);
-    report(scrape, fleet.totals());
-    scrape.gauge(kLeader, {}, lease.leads() ? 1 : 0);
+    report(scrape, fleet.totals(), lease.leads());
     scrape.gauge(kQueued, {}, static_cast<double>(queue.size()));
   });
   const Result<serve::Server> status = serve::serveStatus(options.statusListen, metrics, ready);

@@ -10,6 +10,7 @@ namespace vmfit::controller {
 struct Options {
   std::string statusListen = ":8080";
   model::Installation installation;
+  model::Selector namespaces;  ///< Those that the webhook serves.
   plan::ResizeLimits limits;
   std::optional<plan::RescueSettings> rescue;
   std::chrono::seconds lease{15};

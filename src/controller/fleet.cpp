@@ -103,7 +103,8 @@ void Fleet::put(Kind kind, const manifest::Node& object) {
   if (seen->gone) return forget(kind, at, name);
 
   Entry& entry = at->second;
-  const Mark mark{std::hash<std::string>()(seen->facts), listOf(kind), seen->needsWork};
+  const Mark mark{std::string(kube::metadataOf(object, "resourceVersion")),
+                  std::hash<std::string>()(seen->facts), listOf(kind), seen->needsWork};
   const Mark before = std::exchange(entry.markOf(kind, name), mark);
   if (kind == Kind::Instance && seen->held != entry.heldSince.has_value())
     entry.heldSince = seen->held ? std::optional(WorkQueue::Clock::now()) : std::nullopt;
@@ -120,7 +121,10 @@ void Fleet::forget(Kind kind, std::map<Key, Entry>::iterator at, const std::stri
   Entry& entry = at->second;
   const bool known = std::exchange(entry.markOf(kind, name), {}).list != 0;
   if (kind == Kind::Pod) entry.pods.erase(name);
-  if (kind == Kind::Instance) entry.heldSince.reset();
+  if (kind == Kind::Instance) {
+    entry.heldSince.reset();
+    entry.shrinkUnmet = false;
+  }
   if (known && entry.needsWork()) queue_.add(at->first);
   if (entry.machine.list == 0 && entry.instance.list == 0 && entry.record.list == 0 && entry.pods.empty())
     entries_.erase(at);
@@ -163,6 +167,11 @@ void Fleet::setBusy(const Key& key, bool busy) {
   if (const auto at = entries_.find(key); at != entries_.end()) at->second.busy = busy;
 }
 
+void Fleet::setShrinkUnmet(const Key& key, bool unmet) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto at = entries_.find(key); at != entries_.end()) at->second.shrinkUnmet = unmet;
+}
+
 void Fleet::sweep() {
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, entry] : entries_) {
@@ -170,13 +179,14 @@ void Fleet::sweep() {
   }
 }
 
-std::vector<std::string> Fleet::podsOf(const Key& key) const {
+Fleet::Versions Fleet::versionsOf(const Key& key) const {
   const std::scoped_lock lock(mutex_);
-  std::vector<std::string> names;
-  if (const auto at = entries_.find(key); at != entries_.end()) {
-    for (const auto& pod : at->second.pods) names.push_back(pod.first);
-  }
-  return names;
+  const auto at = entries_.find(key);
+  if (at == entries_.end()) return {};
+  const Entry& entry = at->second;
+  Versions versions{entry.machine.version, entry.instance.version, entry.record.version};
+  for (const auto& [name, pod] : entry.pods) versions.pods.emplace(name, pod.version);
+  return versions;
 }
 
 Fleet::Totals Fleet::totals() const {
@@ -187,6 +197,7 @@ Fleet::Totals Fleet::totals() const {
     if (entry.instance.list == 0) continue;
     ++totals.instances;
     totals.resizing += entry.record.needsWork ? 1 : 0;
+    totals.unmetShrinks += entry.shrinkUnmet ? 1 : 0;
     if (!entry.heldSince) continue;
     ++totals.held;
     totals.longestHold = std::max<std::chrono::duration<double>>(totals.longestHold, now - *entry.heldSince);

@@ -14,9 +14,8 @@ namespace vmfit::controller {
 
 /// Turns what the watches bring into keys for the queue. Thread-safe.
 ///
-/// It keeps no objects, only a hash of the fields that matter, and the names of each VMI's pods. A worker
-/// reads what it needs from the API server, so ten thousand VMs at rest cost a few MiB, and no decision rests
-/// on an old copy.
+/// It keeps no objects, only their versions, a hash of the fields that matter, and the names of each VMI's
+/// pods. A worker reads what it needs from the API server, so ten thousand VMs at rest cost a few MiB.
 class Fleet {
  public:
   enum class Kind : std::uint8_t { Machine, Instance, Pod, Record };
@@ -25,7 +24,16 @@ class Fleet {
     std::size_t instances = 0;
     std::size_t held = 0;
     std::size_t resizing = 0;
+    std::size_t unmetShrinks = 0;
     std::chrono::duration<double> longestHold{};
+  };
+
+  /// The resource versions that the watches brought last. Empty where there is no such object.
+  struct Versions {
+    std::string machine;
+    std::string instance;
+    std::string record;
+    std::map<std::string, std::string> pods;  ///< The launchers that have not ended, by name.
   };
 
   Fleet(WorkQueue& queue, model::InPlace inPlace) : queue_(queue), inPlace_(inPlace) {}
@@ -38,14 +46,15 @@ class Fleet {
 
   /// While this is set, any change of the VM's objects queues it.
   void setBusy(const Key& key, bool busy);
+  void setShrinkUnmet(const Key& key, bool unmet);
   void sweep();
 
-  /// The launchers that have not ended.
-  std::vector<std::string> podsOf(const Key& key) const;
+  Versions versionsOf(const Key& key) const;
   Totals totals() const;
 
  private:
   struct Mark {
+    std::string version;
     std::size_t hash = 0;
     std::uint32_t list = 0;  ///< Zero where there is no such object.
     bool needsWork = false;  ///< Or may: nothing is lost by a look.
@@ -58,6 +67,7 @@ class Fleet {
     std::map<std::string, Mark> pods;
     std::optional<WorkQueue::Clock::time_point> heldSince;
     bool busy = false;
+    bool shrinkUnmet = false;
 
     Mark& markOf(Kind kind, const std::string& name);
     bool needsWork() const;

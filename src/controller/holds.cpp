@@ -12,18 +12,21 @@ model::Hold holdOn(const manifest::Node& vmi) {
   return model::readHold(model::Field(reading)["metadata"]);
 }
 
-kube::Reply<void> removeHold(kube::Client& client, const kube::Address& vmi) {
+kube::Reply<void> removeHold(kube::Client& client, const kube::Address& vmi, const std::stop_token& stop) {
   const std::string patch =
       fmt::format(R"({{"metadata":{{"annotations":{{"{}":null}}}}}})", model::kHoldAnnotation);
-  return client.patch(vmi, kube::PatchType::Merge, patch).map([](const manifest::Document& /*unused*/) {});
+  return client.patch(vmi, kube::PatchType::Merge, patch, kube::DryRun::No, stop)
+      .map([](const manifest::Document& /*unused*/) {});
 }
 
 }  // namespace
 
-kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, const std::string& name) {
+kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, const std::string& name,
+                                const std::stop_token& stop) {
   const kube::Address address{kube::kVirtualMachineInstances, ns, name};
-  return client.get(address).and_then([&](const manifest::Document& vmi) {
-    return holdOn(vmi.root()) == model::Hold::Resizing ? removeHold(client, address) : kube::Reply<void>();
+  return client.get(address, stop).and_then([&](const manifest::Document& vmi) {
+    return holdOn(vmi.root()) == model::Hold::Resizing ? removeHold(client, address, stop)
+                                                       : kube::Reply<void>();
   });
 }
 
@@ -38,7 +41,7 @@ Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client
 
   std::map<std::string, Result<void>> outcomes;
   for (const kube::Address& vmi : held) {
-    const auto reply = removeHold(client, vmi);
+    const auto reply = removeHold(client, vmi, {});
     outcomes[vmi.ns + "/" + vmi.name] =
         reply || reply.error().isNotFound() ? Result<void>() : fail("{}", reply.error().message);
   }

@@ -43,10 +43,10 @@ Reply<std::optional<model::Machine>> machineOf(kube::Client& client, const model
   return machine;
 }
 
-/// A missing pod is told from a missing subresource by the name in the message.
-bool isRefusal(const kube::ApiError& error) {
-  return error.isForbidden() || error.code == 400 || error.code == 405 || error.code == 422 ||
-         (error.isNotFound() && error.message.find("pods \"") == std::string::npos);
+const model::Launcher* podAt(const plan::Observed& observed, std::string_view name,
+                             std::string_view version) {
+  const auto pod = std::ranges::find(observed.pods, name, &model::Launcher::name);
+  return pod != observed.pods.end() && pod->version == version ? &*pod : nullptr;
 }
 
 class Writer {
@@ -116,27 +116,46 @@ class Writer {
 }  // namespace
 
 Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
-                                             std::span<const std::string> pods, const std::stop_token& stop) {
-  auto vmi = parsedIfThere(client.get({kube::kVirtualMachineInstances, key.ns, key.name}, stop),
-                           model::readInstance);
+                                             const Fleet::Versions& watched, const plan::Observed* kept,
+                                             const std::stop_token& stop) {
+  auto vmi = kept && kept->vmi.version == watched.instance
+                 ? kept->vmi
+                 : parsedIfThere(client.get({kube::kVirtualMachineInstances, key.ns, key.name}, stop),
+                                 model::readInstance);
   if (!vmi) return tl::unexpected(vmi.error());
   if (!*vmi) return std::nullopt;
   plan::Observed observed{.vmi = std::move(**vmi)};
 
   auto record =
-      parsedIfThere(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), model::readRecord);
+      kept && (kept->record ? kept->record->version : "") == watched.record
+          ? kept->record
+          : parsedIfThere(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), model::readRecord);
   if (!record) return tl::unexpected(record.error());
   observed.record = std::move(*record);
-  for (const std::string& name : pods) {
-    auto pod = parsedIfThere(client.get({kube::kPods, key.ns, name}, stop), model::readLauncher);
+  for (const auto& [name, version] : watched.pods) {
+    const model::Launcher* same = kept ? podAt(*kept, name, version) : nullptr;
+    auto pod =
+        same ? *same : parsedIfThere(client.get({kube::kPods, key.ns, name}, stop), model::readLauncher);
     if (!pod) return tl::unexpected(pod.error());
     if (*pod && !(*pod)->ended && (*pod)->instanceUid == observed.vmi.uid)
       observed.pods.push_back(std::move(**pod));
   }
-  auto machine = machineOf(client, observed.vmi, stop);
+  const bool sameMachine = kept && kept->machine && kept->machine->version == watched.machine &&
+                           kept->machine->uid == observed.vmi.machineUid;
+  auto machine = sameMachine ? kept->machine : machineOf(client, observed.vmi, stop);
   if (!machine) return tl::unexpected(machine.error());
   observed.machine = std::move(*machine);
   return observed;
+}
+
+std::optional<std::string> resizeRefusalIn(const kube::ApiError& error) {
+  const auto says = [&](std::string_view words) { return error.message.find(words) != std::string::npos; };
+  // A missing pod is told from a missing subresource by the name in the message.
+  if (error.isNotFound() && !says("pods \"")) return "this cluster cannot resize pods";
+  // A quota that has just been made or edited forbids everything until its use has been counted.
+  if (error.isForbidden() && !says("status unknown for quota")) return error.message;
+  if (error.code == 400 || error.code == 405 || error.code == 422) return error.message;
+  return std::nullopt;
 }
 
 Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,
@@ -153,8 +172,8 @@ Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std:
   json.endObject().endArray().endObject().endObject();
   const auto reply = client.patch({kube::kPods, observed.vmi.ns, pod.name, "resize"},
                                   kube::PatchType::StrategicMerge, text, kube::DryRun::No, stop);
-  if (!reply && isRefusal(reply.error())) {
-    refusal = reply.error().isNotFound() ? "this cluster cannot resize pods" : reply.error().message;
+  if (auto why = reply ? std::nullopt : resizeRefusalIn(reply.error())) {
+    refusal = std::move(why);
     return {};
   }
   return parsed(reply, model::readLauncher).map([&](model::Launcher written) { pod = std::move(written); });

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <optional>
-#include <span>
 
-#include "controller/work_queue.h"
+#include "controller/fleet.h"
 #include "kube/client.h"
 #include "model/field.h"
 #include "plan/resize/planner.h"
@@ -20,10 +19,14 @@ kube::Reply<T> parsed(const kube::Reply<manifest::Document>& reply, T (*reader)(
   });
 }
 
-/// Nothing if there is no such VMI.
+/// Nothing if there is no such VMI. An object of `kept`, which may be null, is not read again if it has the
+/// version that its watch brought last.
 kube::Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
-                                                   std::span<const std::string> pods,
+                                                   const Fleet::Versions& watched, const plan::Observed* kept,
                                                    const std::stop_token& stop);
+
+/// Why a pod's resize cannot be had. Nothing for an error that may pass.
+std::optional<std::string> resizeRefusalIn(const kube::ApiError& error);
 
 /// A refusal is no failure: its reason goes into `refusal`.
 kube::Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,

@@ -14,10 +14,6 @@ using Clock = WorkQueue::Clock;
 
 /// A whole resize takes fewer.
 constexpr int kMostWritesInAPass = 16;
-constexpr Clock::duration kShortestPause = 5ms;
-constexpr Clock::duration kLongestPause = 10s;
-/// Pauses are counted on beyond the longest. This one is reached when passes have failed for 50 s.
-constexpr Clock::duration kHopelessPause = 160s;
 /// In case the change that a resize waits for is missed.
 constexpr Clock::duration kRecheckInterval = 30s;
 
@@ -52,6 +48,7 @@ std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(plan::Ob
   env->vmfit = options_.installation;
   env->assumesReservedOverhead = false;
   observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  observed.served = options_.namespaces.matches(view->context.namespaceLabels(observed.vmi.ns));
   return planner(*env);
 }
 
@@ -91,11 +88,7 @@ kube::Reply<void> Reconciler::take(const plan::ResizeStep& step, plan::Observed&
   return {};
 }
 
-kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_token& stop) {
-  auto read = observe(parts_.client, key, parts_.fleet.podsOf(key), stop);
-  if (!read) return tl::unexpected(read.error());
-  if (!*read) return plan::Wait();
-  plan::Observed& observed = **read;
+kube::Reply<plan::Wait> Reconciler::settle(plan::Observed& observed, const std::stop_token& stop) {
   std::optional<plan::RescueCase> rescueCase;
   for (int writes = 0; writes < kMostWritesInAPass; ++writes) {
     const Result<plan::ResizeStep> step = nextStep(observed, [&](const sizing::Environment& env) {
@@ -107,6 +100,7 @@ kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_to
       if (!rest) return tl::unexpected(rest.error());
       if (!*rest) continue;
       if (!wait->warning.empty()) announcer_.warn(observed.vmi, "OverheadRefused", wait->warning);
+      parts_.fleet.setShrinkUnmet({observed.vmi.ns, observed.vmi.name}, wait->shrinkUnmet);
       return **rest;
     }
     if (const auto taken = take(*step, observed, stop); !taken) return tl::unexpected(taken.error());
@@ -114,10 +108,37 @@ kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_to
   return failure({"the VM's objects do not settle"});
 }
 
-Clock::duration Reconciler::nextPause(const Key& key) {
-  const std::scoped_lock lock(mutex_);
-  Clock::duration& pause = pauses_[key];
-  return pause = std::clamp(pause * 2, kShortestPause, kHopelessPause);
+kube::Reply<plan::Wait> Reconciler::reconcile(const Key& key, const std::stop_token& stop) {
+  const Clock::time_point start = Clock::now();
+  const std::optional<RecentReads::Read> kept = recent_.take(key, start);
+  auto read =
+      observe(parts_.client, key, parts_.fleet.versionsOf(key), kept ? &kept->observed : nullptr, stop);
+  if (!read) return tl::unexpected(read.error());
+  if (!*read) return plan::Wait();
+  kube::Reply<plan::Wait> wait = settle(**read, stop);
+  if (wait) recent_.keep(key, {std::move(**read), kept ? kept->since : start}, Clock::now());
+  return wait;
+}
+
+void Reconciler::revisit(const Key& key, const plan::Wait& wait) {
+  retries_.succeeded(key);
+  parts_.fleet.setBusy(key, wait.busy);
+  if (!wait.busy) return;
+  const Clock::duration left =
+      wait.deadline ? *wait.deadline - std::chrono::system_clock::now() : kRecheckInterval;
+  parts_.queue.add(key, WorkQueue::Priority::Resize, std::min(left, kRecheckInterval));
+}
+
+void Reconciler::retry(const Key& key, const kube::ApiError& error, const std::stop_token& stop) {
+  const bool conflict = error.isConflict();
+  (conflict ? conflicts_ : errors_).add();
+  serve::log(conflict || stop.stop_requested() ? serve::Level::Debug : serve::Level::Warning,
+             "will try again", {{"namespace", key.ns}, {"name", key.name}, {"error", error.message}});
+  const Retries::Next next = retries_.failed(key, conflict, Clock::now());
+  // Whatever is wrong, KubeVirt gets the VM back. If this fails too, it is tried again with the pass.
+  if (next.releasesHold && parts_.lease.leads())
+    std::ignore = releaseHoldOf(parts_.client, key.ns, key.name, stop);
+  parts_.queue.add(key, WorkQueue::Priority::Resize, next.pause);
 }
 
 void Reconciler::work(const std::stop_token& stop) {
@@ -127,27 +148,10 @@ void Reconciler::work(const std::stop_token& stop) {
     const auto pass = checked([&] { return reconcile(*key, stop); });
     const kube::Reply<plan::Wait> wait = pass ? *pass : failure(pass.error());
     duration_.observe(std::chrono::duration<double>(Clock::now() - start).count());
-    if (!wait) {
-      const bool conflict = wait.error().isConflict();
-      (conflict ? conflicts_ : errors_).add();
-      serve::log(conflict || stop.stop_requested() ? serve::Level::Debug : serve::Level::Warning,
-                 "will try again",
-                 {{"namespace", key->ns}, {"name", key->name}, {"error", wait.error().message}});
-      const Clock::duration pause = nextPause(*key);
-      // Whatever is wrong, KubeVirt gets the VM back. If this fails too, it is tried again with the pass.
-      if (pause == kHopelessPause && !conflict)
-        std::ignore = releaseHoldOf(parts_.client, key->ns, key->name);
-      parts_.queue.add(*key, WorkQueue::Priority::Resize, std::min(pause, kLongestPause));
-    } else {
-      parts_.fleet.setBusy(*key, wait->busy);
-      const Clock::duration left =
-          wait->deadline ? *wait->deadline - std::chrono::system_clock::now() : kRecheckInterval;
-      if (wait->busy) parts_.queue.add(*key, WorkQueue::Priority::Resize, std::min(left, kRecheckInterval));
-      const std::scoped_lock lock(mutex_);
-      pauses_.erase(*key);
-    }
+    wait ? revisit(*key, *wait) : retry(*key, wait.error(), stop);
     parts_.queue.done(*key);
   }
+  retries_.clear();
 }
 
 }  // namespace vmfit::controller

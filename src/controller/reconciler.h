@@ -1,12 +1,11 @@
 #pragma once
 
-#include <map>
-#include <mutex>
-
 #include "controller/announcer.h"
 #include "controller/controller.h"
 #include "controller/fleet.h"
+#include "controller/recent_reads.h"
 #include "controller/rescuer.h"
+#include "controller/retries.h"
 #include "kube/lease.h"
 #include "serve/context_cache.h"
 
@@ -30,6 +29,7 @@ class Reconciler {
 
  private:
   kube::Reply<plan::Wait> reconcile(const Key& key, const std::stop_token& stop);
+  kube::Reply<plan::Wait> settle(plan::Observed& observed, const std::stop_token& stop);
   kube::Reply<void> take(const plan::ResizeStep& step, plan::Observed& observed, const std::stop_token& stop);
   /// For a VM that no resize keeps busy. Nothing after a write.
   kube::Reply<std::optional<plan::Wait>> rescue(plan::Observed& observed,
@@ -38,7 +38,8 @@ class Reconciler {
   template <typename Planner>
   std::invoke_result_t<Planner, sizing::Environment> nextStep(plan::Observed& observed,
                                                               const Planner& planner) const;
-  WorkQueue::Clock::duration nextPause(const Key& key);
+  void revisit(const Key& key, const plan::Wait& wait);
+  void retry(const Key& key, const kube::ApiError& error, const std::stop_token& stop);
 
   const Parts parts_;
   const Options& options_;
@@ -47,8 +48,8 @@ class Reconciler {
   serve::Histogram duration_;
   serve::Counter conflicts_;
   serve::Counter errors_;
-  std::mutex mutex_;
-  std::map<Key, WorkQueue::Clock::duration> pauses_;  ///< Of those whose last pass failed.
+  RecentReads recent_;
+  Retries retries_;
 };
 
 }  // namespace vmfit::controller

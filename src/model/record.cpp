@@ -43,7 +43,8 @@ Order readOrder(const Field& order) {
           .sockets = topology("sockets"),
           .cores = topology("cores"),
           .threads = topology("threads"),
-          .memoryLimit = readByteCount(order["memoryLimitBytes"])};
+          .memoryLimit = readByteCount(order["memoryLimitBytes"]),
+          .keepsMemory = order["keepsMemory"].isTrue()};
 }
 
 OrderResult readOrderResult(const Field& status) {
@@ -89,6 +90,7 @@ void write(JsonWriter& json, const Order& order) {
   writeByteCount(json, "guestBytes", order.guest);
   json.member("sockets", order.sockets).member("cores", order.cores).member("threads", order.threads);
   writeByteCount(json, "memoryLimitBytes", order.memoryLimit);
+  if (order.keepsMemory) json.member("keepsMemory", true);
   json.endObject();
 }
 

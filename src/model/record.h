@@ -33,6 +33,9 @@ struct Order {
   std::int64_t threads = 1;
   /// What the cgroup of `compute` must allow before memory is added. Unset for a container with no limit.
   std::optional<Bytes> memoryLimit;
+  /// The guest is to lose none of what it has. Only the agent knows that, after a growth that was not
+  /// recorded.
+  bool keepsMemory = false;
 
   std::int64_t vcpus() const { return checkedMultiply(checkedMultiply(sockets, cores), threads); }
   bool operator==(const Order&) const = default;

@@ -100,6 +100,7 @@ Instance readInstance(const Field& object) {
 Machine readMachine(const Field& object) {
   const Field metadata = object["metadata"];
   Machine machine{.uid = metadata["uid"].string(),
+                  .version = metadata["resourceVersion"].string(),
                   .request = fmt::format("{}/{}", metadata["generation"].count(INT64_MAX).value_or(0),
                                          metadata["annotations"][kRetryAnnotation].text().substr(0, 64)),
                   .vm = std::get<Vm>(readVirtualMachine(object).body),

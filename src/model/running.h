@@ -65,6 +65,7 @@ struct Instance {
 /// A VirtualMachine.
 struct Machine {
   std::string uid;
+  std::string version;
   std::string request;  ///< Changes with each edit of the spec, and with `kRetryAnnotation`.
   Vm vm;
   std::optional<Bytes> guest;        ///< Unset until its instancetype, if it has one, has been looked up.

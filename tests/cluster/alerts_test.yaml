@@ -78,6 +78,7 @@ tests:
       - {series: 'vmfit_controller_leader{pod="b"}', values: 0+0x32 1+0x27}
       - {series: vmfit_controller_longest_hold_seconds, values: 90+0x60}
       - {series: vmfit_controller_resizes_in_progress, values: 2+0x60}
+      - {series: vmfit_controller_unmet_shrinks, values: 1+0x10 0+0x49}
       - {series: 'vmfit_controller_resizes_total{outcome="Resized"}', values: 0+1x60}
       - {series: 'vmfit_controller_resizes_total{outcome="Failed",reason="Old"}', values: 1+0x60}
       - {series: 'vmfit_cache_synced{job="vmfit-webhook",pod="a"}', values: 0 1+0x59}
@@ -92,12 +93,14 @@ tests:
     input_series:
       - {series: vmfit_controller_longest_hold_seconds, values: 0+60x60}
       - {series: vmfit_controller_resizes_in_progress, values: 1+0x60}
+      - {series: vmfit_controller_unmet_shrinks, values: 1+0x60}
       - {series: 'vmfit_controller_resizes_total{outcome="Failed",reason="Again"}', values: 1+0x49 2+0x10}
       - {series: 'vmfit_controller_resizes_total{outcome="Failed",reason="First"}', values: _x50 1+0x10}
     promql_expr_test:
       - eval_time: 45m
-        expr: count by (alertname) (ALERTS{alertname=~"VmfitResize.*",alertstate="firing"})
+        expr: count by (alertname) (ALERTS{alertname=~"Vmfit(Resize|Shrink).*",alertstate="firing"})
         exp_samples:
+          - {labels: '{alertname="VmfitShrinkUnmet"}', value: 1}
           - {labels: '{alertname="VmfitResizeHeld"}', value: 1}
           - {labels: '{alertname="VmfitResizeStuck"}', value: 1}
       - eval_time: 60m

@@ -260,16 +260,21 @@ def test_a_guest_gives_memory_back_and_the_pod_follows(grown):
     assert grown.growth() == {}
 
 
-def test_a_guest_is_not_asked_for_memory_that_it_uses_until_the_owner_tries_again(grown):
+def test_a_guest_is_not_asked_for_memory_that_it_uses_until_the_owner_tries_again(vmfit, grown):
+    def unmet():
+        return vmfit.controllers[-1].metric("vmfit_controller_unmet_shrinks")
+
     compute, calls = grown.compute(), grown.launcher().calls()
     grown.launcher().behave(used=3 * GIB)
     grown.edit("2Gi")
     assert "the guest uses 3Gi" in keeps_its_former_size(grown, compute, "GuestUsesMemory")
     assert grown.launcher().calls() == calls
+    eventually(lambda: unmet() == 1)
 
     grown.launcher().behave(used=GIB)
     grown.patch({"metadata": {"annotations": {"vmfit.io/retry": "1"}}})
     grown.is_resized_in_place("2Gi", 2)
+    eventually(lambda: unmet() == 0)
 
 
 def test_a_limit_is_not_lowered_onto_what_the_pod_uses(stage, grown):

@@ -74,6 +74,19 @@ def test_a_namespace_that_has_opted_out(cluster, namespace, run):
     assert not machine.record()
 
 
+def test_a_namespace_that_the_webhook_does_not_serve(cluster, stage, namespace, run):
+    selector = {"matchExpressions": [{"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": [namespace]}]}
+    outside = run({"webhook": {"namespaceSelector": selector}})
+    inside = stage.run(vm(cluster.create_namespace(f"{namespace}-in")))
+    for machine in (outside, inside):
+        machine.patch({"spec": {"template": {"metadata": {"annotations": {"overhead.vmfit.io/backup": "1Gi"}}}}})
+    inside.reaches("Resized")
+    outside.edit("4Gi")
+    outside.wait_until_migrated()
+    outside.has("4Gi", 2)
+    assert not outside.record() and "vmfit.io/ledger" not in outside.instance()["metadata"].get("annotations", {})
+
+
 @pytest.mark.parametrize("limit, words", [("quota", "exceeded quota"), ("limitrange", "maximum memory usage per Container")])
 def test_a_size_that_the_namespace_does_not_allow_changes_nothing(cluster, api, namespace, run, limit, words):
     if limit == "quota":

@@ -171,7 +171,7 @@ Result<RescueStep> nextRescueStep(const Observed& observed, const RescueCase& re
                                   const RescueSettings& settings, const ResizeLimits& limits,
                                   const sizing::Environment& env) {
   const model::RescueRequest& request = rescue.request;
-  if (request.instanceUid != observed.vmi.uid) return Wait();
+  if (!observed.served || request.instanceUid != observed.vmi.uid) return Wait();
   const model::Launcher* pod = onlyPodOf(observed);
   if (!pod) return Wait{.busy = observed.vmi.running && !request.shortages.empty()};
   const Situation at{observed, observed.vmi, *pod, limits, env};

@@ -64,7 +64,8 @@ WriteRecord giveOrder(const Situation& at, Record record) {
                   .sockets = std::max<std::int64_t>(record.resize.to.sockets, 1),
                   .cores = std::max<std::int64_t>(cpu.cores, 1),
                   .threads = std::max<std::int64_t>(cpu.threads, 1),
-                  .memoryLimit = limit ? std::optional(limit->bytes()) : std::nullopt};
+                  .memoryLimit = limit ? std::optional(limit->bytes()) : std::nullopt,
+                  .keepsMemory = !inPlaceFor(at.vmi.ns, at.env).shrink};
   return enterPhase(std::move(record), Resize::Phase::ChangingGuest, at.observed.now);
 }
 

@@ -111,9 +111,10 @@ Instance steerWrite(const Instance& old, Instance now, const InstanceWrite& writ
   }
   // Anyone may take a hold away, which hands the VM over to KubeVirt. Nobody may put one there.
   if (isOurs(now.hold)) now.hold = old.hold;
-  if (write.writer == Writer::VirtController) {
-    old.hold == Hold::Adopting&& allowed ? adoptStatus(old, now, write.controllerAlive, env)
-                                         : takeEdit(old, now, write.controllerAlive, env);
+  if (write.writer == Writer::VirtController && allowed && old.hold == Hold::Adopting) {
+    adoptStatus(old, now, write.controllerAlive, env);
+  } else if (write.writer == Writer::VirtController) {
+    takeEdit(old, now, write.controllerAlive, env);
   }
   // The adoption needs no controller, and without its hold KubeVirt would act on the half-way state.
   if (!allowed || (!write.controllerAlive && now.hold != Hold::Adopting)) letGo(now);

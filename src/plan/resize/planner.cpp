@@ -36,6 +36,8 @@ ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizi
 
   const Situation at{observed, observed.vmi, *pod, limits, env};
   if (!underway) return startResize(at);
+  if (!observed.served)
+    return giveUp(at, std::move(*underway), {"NotServed", "the webhook no longer serves its namespace"});
   const bool moved = underway->pod.uid != pod->uid;
   if (!moved && underway->resize.phase != Stage::Paused) return advanceResize(at, std::move(*underway));
   if (!moved || !hasArrived(observed.vmi, underway->resize)) return startResize(at);
@@ -97,7 +99,14 @@ std::string describeProgress(const model::Resize& resize) {
     case Stage::NeedsRestart: return fmt::format("Takes a restart ({}), because {}.", change, resize.message);
     case Stage::Failed: break;
   }
-  return fmt::format("Not resized ({}), because {}.", change, resize.message);
+  std::string text = fmt::format("Not resized ({}), because {}.", change, resize.message);
+  if (resize.asked.guest < resize.to.guest) {
+    text += fmt::format(
+        " Edit the VM back to {}, or it gets {} without these checks: at its next start, or sooner if vmfit "
+        "is away.",
+        resize.to.guest, resize.asked.guest);
+  }
+  return text;
 }
 
 }  // namespace vmfit::plan

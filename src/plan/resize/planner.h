@@ -28,6 +28,8 @@ struct Observed {
   /// Why the API server has just refused a `ResizePod`.
   std::optional<std::string> podRefusal;
   std::chrono::sys_seconds now;
+  /// The webhook sees its namespace. Elsewhere a tenant can write any ledger, and no size can be recorded.
+  bool served = true;
 };
 
 /// Until something changes, or the deadline comes.
@@ -35,6 +37,7 @@ struct Wait {
   bool busy = false;  ///< A resize is under way.
   std::optional<std::chrono::sys_seconds> deadline;
   std::string warning;
+  bool shrinkUnmet = false;  ///< The VM asks for a smaller guest, which has been tried and has failed.
 };
 
 // Each write is to fail unless its object is still the one that was observed.

@@ -76,8 +76,14 @@ std::optional<Objection> objectTo(const model::Record& record, const NodeFacts& 
     const bool shrinking = domain.current > *order.guest + kMostKeptBack;
     return shrinking && facts.guestUsed ? objectToShrinking(*order.guest, facts) : std::nullopt;
   }
-  return *order.guest > domain.requested ? objectToGrowth(order, facts)
-                                         : objectToShrinking(*order.guest, facts);
+  if (*order.guest > domain.requested) return objectToGrowth(order, facts);
+  if (order.keepsMemory && *order.guest < domain.current) {
+    return Objection{
+        State::Refused, "ShrinkNotEnabled",
+        fmt::format("the guest already has {}, and shrinking in place is off (the chart's resize.shrink)",
+                    domain.current)};
+  }
+  return objectToShrinking(*order.guest, facts);
 }
 
 }  // namespace

@@ -90,13 +90,22 @@ model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& 
 Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
                          const model::RecordedPod& recorded, const model::VmSize& from,
                          const model::VmSize& to, const sizing::Environment& env) {
+  const Resources& present = settledResources(pod);
   // Only memory ever comes down, and only when that was asked for.
-  Resources floor = settledResources(pod);
+  Resources floor = present;
   if (to.guest < from.guest || to.overheadGrowth < from.overheadGrowth) {
     floor.requests.erase(model::kMemory);
     floor.limits.erase(model::kMemory);
   }
-  return atLeast(withSurplus(computeAt(vmi, to, env), recorded.surplus, settledResources(pod)), floor);
+  Resources after = atLeast(withSurplus(computeAt(vmi, to, env), recorded.surplus, present), floor);
+
+  // More overhead also lifts a limit that the engine does not predict, such as one from a LimitRange that has
+  // since changed. By no more than the request rises, so that a repeated attempt does not add it twice.
+  const Quantity rise = std::min<Quantity>(
+      to.overheadGrowth - from.overheadGrowth,
+      after.requests.getOrZero(model::kMemory) - present.requests.getOrZero(model::kMemory));
+  if (rise <= Quantity()) return after;
+  return atLeast(after, {.limits = {{model::kMemory, present.limits.getOrZero(model::kMemory) + rise}}});
 }
 
 std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,

@@ -8,6 +8,7 @@ namespace vmfit::plan {
 namespace {
 
 using model::Record;
+using model::RecordedPod;
 using model::VmSize;
 using Phase = model::Resize::Phase;
 
@@ -30,11 +31,12 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
   return size;
 }
 
-Record newAttempt(const Situation& at, const VmSize& from, const VmSize& to) {
+Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to) {
+  const VmSize from = presentSize(at.vmi, pod);
   const Record* earlier = recordOf(at);
   Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
   record.instanceUid = at.vmi.uid;
-  record.pod = recordedPod(at.observed, at.pod, at.env);
+  record.pod = pod;
   record.resize = {.from = from,
                    .asked = to,
                    .to = to,
@@ -45,9 +47,9 @@ Record newAttempt(const Situation& at, const VmSize& from, const VmSize& to) {
   return record;
 }
 
-WriteRecord begin(const Situation& at, const VmSize& from, const VmSize& to) {
-  Record record = newAttempt(at, from, to);
-  std::optional<Cause> obstacle = inPlaceObstacle(at.vmi, from, to, at.env);
+WriteRecord begin(const Situation& at, const RecordedPod& pod, const VmSize& to) {
+  Record record = newAttempt(at, pod, to);
+  std::optional<Cause> obstacle = inPlaceObstacle(at.vmi, record.resize.from, to, at.env);
   if (!obstacle) obstacle = podObstacle(at.vmi, at.pod, to, record.resize.podAfter, at.env);
   if (!obstacle && at.isKubeVirts())
     obstacle = Cause{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
@@ -55,30 +57,32 @@ WriteRecord begin(const Situation& at, const VmSize& from, const VmSize& to) {
   return enterPhase(std::move(record), Phase::GrowingPod, at.observed.now);
 }
 
+bool endedBadly(const model::Resize& resize) { return resize.isOver() && resize.phase != Phase::Resized; }
+
 /// A request that has failed is not tried again until the VM is edited, or runs in another pod.
 bool hasFailed(const Situation& at, const VmSize& wanted) {
   const Record* record = recordOf(at);
-  return isAboutThisPod(record, at) && record->resize.isOver() && record->resize.phase != Phase::Resized &&
-         record->resize.asked == wanted && record->resize.request == requestOf(at);
+  return isAboutThisPod(record, at) && endedBadly(record->resize) && record->resize.asked == wanted &&
+         record->resize.request == requestOf(at);
 }
 
 /// Says once why a resize is left to KubeVirt.
-std::optional<WriteRecord> noteHandOver(const Situation& at, const VmSize& from) {
+std::optional<WriteRecord> noteHandOver(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   const Record* record = recordOf(at);
-  const VmSize to = wantedSize(at, at.vmi.guest(), from);
-  const bool noted = record && record->resize.isOver() && record->resize.phase != Phase::Resized &&
-                     record->resize.asked.guest == to.guest && record->resize.asked.sockets == to.sockets;
+  const bool noted = record && endedBadly(record->resize) && record->resize.asked.guest == to.guest &&
+                     record->resize.asked.sockets == to.sockets;
   if (noted || !inPlaceFor(at.vmi.ns, at.env).guest) return std::nullopt;
-  return begin(at, from, to);
+  return begin(at, pod, to);
 }
 
 std::optional<WriteRecord> beginIfDue(const Situation& at) {
   const model::Instance& vmi = at.vmi;
   const Record* record = recordOf(at);
-  const VmSize from = presentSize(vmi, recordedPod(at.observed, at.pod, at.env));
-  if (at.isKubeVirts()) return noteHandOver(at, from);
-
+  const RecordedPod pod = recordedPod(at.observed, at.pod, at.env);
+  const VmSize from = presentSize(vmi, pod);
   VmSize to = wantedSize(at, vmi.guest(), from);
+  if (at.isKubeVirts()) return noteHandOver(at, pod, to);
+
   if (const auto guest = guestWantedByMachine(at.observed, at.env)) {
     const VmSize all = wantedSize(at, *guest, from);
     if (hasFailed(at, all)) return std::nullopt;
@@ -92,7 +96,7 @@ std::optional<WriteRecord> beginIfDue(const Situation& at) {
   const bool unfinished = record && (record->resize.guestInDoubt || !record->resize.isOver());
   const bool strayCondition = (record || isOurs(vmi.hold)) && (vmi.memoryChanging || vmi.cpuChanging);
   if ((to == from && !unfinished && !strayCondition) || hasFailed(at, to)) return std::nullopt;
-  return begin(at, from, to);
+  return begin(at, pod, to);
 }
 
 /// Until its condition stands, virt-controller may pass on another edit, or add the condition after the
@@ -102,25 +106,31 @@ bool awaitsCondition(const model::Instance& vmi) {
          ((vmi.memoryPending() && !vmi.memoryChanging) || (vmi.cpuPending() && !vmi.cpuChanging));
 }
 
-}  // namespace
-
-ResizeStep startResize(const Situation& at) {
+/// Takes back what the last attempt has left, and then waits.
+ResizeStep tidyUp(const Situation& at, Wait wait) {
   const Record* record = recordOf(at);
-  // Left by an attempt that has given up. The spec may still change under it, so nothing starts from there.
-  if (at.vmi.hold == model::Hold::Adopting) return ReleaseHold{};
-  const auto revised = revisedAnnotations(at.observed, at.env);
-  if (revised && *revised) return WriteLedger{**revised};
-  if (awaitsCondition(at.vmi)) return Wait{.busy = true};
-  if (auto write = beginIfDue(at)) return std::move(*write);
-
-  // A size that the kubelet has turned down still counts against the quota, which a migration needs.
+  // A size that the kubelet has deferred still counts against the quota, which a migration needs.
   if (isAboutThisPod(record, at) && at.pod.isTurnedDown() && !at.observed.podRefusal &&
       at.pod.compute == atLeast(record->resize.podAfter, record->resize.podBefore)) {
     const model::Resources former = atLeast(record->resize.podBefore, settledResources(at.pod));
     if (former != at.pod.compute) return ResizePod{at.pod.name, former};
   }
   if (isOurs(at.vmi.hold)) return ReleaseHold{};
-  return Wait{.warning = revised ? "" : revised.error().message};
+  return wait;
+}
+
+}  // namespace
+
+ResizeStep startResize(const Situation& at) {
+  if (!at.observed.served) return tidyUp(at, {});
+  // Left by an attempt that has given up. The spec may still change under it, so nothing starts from there.
+  if (at.vmi.hold == model::Hold::Adopting) return ReleaseHold{};
+  const auto revised = revisedAnnotations(at.observed, at.env);
+  if (revised && *revised) return WriteLedger{**revised};
+  if (awaitsCondition(at.vmi)) return Wait{.busy = true};
+  if (auto write = beginIfDue(at)) return std::move(*write);
+  return tidyUp(at, {.warning = revised ? "" : revised.error().message,
+                     .shrinkUnmet = wantsShrinkInPlace(at.observed, at.env)});
 }
 
 }  // namespace vmfit::plan

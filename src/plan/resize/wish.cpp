@@ -7,6 +7,10 @@
 namespace vmfit::plan {
 namespace {
 
+bool canShrinkTo(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
+  return guest < vmi.guest() && !inPlaceObstacle(vmi, {vmi.guest()}, {guest}, env);
+}
+
 void takeOverheadOf(const model::VmiSpec& wanted, model::VmiSpec& vmi) {
   for (const auto& [key, value] : wanted.annotations.entries) {
     if (key.starts_with(model::kOverheadAnnotationPrefix)) vmi.annotations.set(key, value);
@@ -38,9 +42,12 @@ std::optional<Bytes> guestWantedByMachine(const Observed& observed, const sizing
   const std::optional<Bytes> guest = observed.machine ? observed.machine->guest : std::nullopt;
   if (!guest || *guest == vmi.guest() || vmi.memoryPending() || !inPlaceFor(vmi.ns, env).guest)
     return std::nullopt;
-  if (!vmi.migratable) return guest;
-  const bool keptBack = *guest < vmi.guest() && !inPlaceObstacle(vmi, {vmi.guest()}, {*guest}, env);
-  return keptBack ? guest : std::nullopt;
+  return !vmi.migratable || canShrinkTo(vmi, *guest, env) ? guest : std::nullopt;
+}
+
+bool wantsShrinkInPlace(const Observed& observed, const sizing::Environment& env) {
+  const std::optional<Bytes> guest = guestWantedByMachine(observed, env);
+  return guest && canShrinkTo(observed.vmi, *guest, env);
 }
 
 std::string requestFor(const model::Instance& vmi, const std::optional<model::Machine>& machine) {

@@ -21,6 +21,9 @@ Result<std::optional<model::Labels>> revisedAnnotations(const Observed& observed
 /// the webhook keeps a smaller size back.
 std::optional<Bytes> guestWantedByMachine(const Observed& observed, const sizing::Environment& env);
 
+/// Whether that is a smaller size, which nothing but the guest or its pod keeps vmfit from giving.
+bool wantsShrinkInPlace(const Observed& observed, const sizing::Environment& env);
+
 /// Changes whenever the owner asks for something, or asks again.
 std::string requestFor(const model::Instance& vmi, const std::optional<model::Machine>& machine);
 

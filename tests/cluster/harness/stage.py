@@ -41,12 +41,13 @@ class Stage(contextlib.ExitStack):
         defaults = {"update_methods": ["LiveMigrate"], "vmRolloutStrategy": "LiveUpdate", **GPUS_PERMITTED}
         self.kubevirt.configure(**{**defaults, **configuration})
 
-    def install(self, agents=True, **resize):
-        """These are the chart's values under `resize`."""
-        values = {"enabled": True, "writeStatus": True, **resize}
+    def install(self, agents=True, webhook=None, **resize):
+        """These are the chart's values under `webhook` and `resize`."""
+        values = {"agent": {"enabled": True}, "webhook": webhook or {},
+                  "resize": {"enabled": True, "writeStatus": True, **resize}}
         if self._values != (agents, values):
             self.uninstall()
-            self.vmfit = Installation(self.cluster, {"agent": {"enabled": True}, "resize": values}).start()
+            self.vmfit = Installation(self.cluster, values).start()
             for node in NODES if agents else ():
                 self.host.start_agent(self.vmfit.manifests, node, "--sample-interval=200ms")
             self._values = (agents, values)

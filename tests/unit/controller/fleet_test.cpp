@@ -77,14 +77,37 @@ TEST_F(FleetTest, QueuesAHeldVmOnlyForChangesThatMatter) {
   EXPECT_FALSE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit", "guestOSInfo: {id: x}"));
 }
 
+TEST_F(FleetTest, NotesTheVersionOfAChangeThatDoesNotMatter) {
+  for (const char* version : {"7", "8"}) {
+    EXPECT_FALSE(
+        put(Kind::Instance,
+            fmt::format(
+                "{{metadata: {{namespace: n1, name: vm, resourceVersion: '{}'}}, spec: {{domain: {{}}}}}}",
+                version)));
+    EXPECT_EQ(fleet_.versionsOf({"n1", "vm"}).instance, version);
+  }
+}
+
+TEST_F(FleetTest, AnUnmetShrinkEndsWithItsVmi) {
+  putInstance("");
+  putPod("a", "phase: Running");
+  fleet_.setShrinkUnmet({"n1", "vm"}, true);
+  EXPECT_EQ(fleet_.totals().unmetShrinks, 1);
+  fleet_.startList(Kind::Instance);
+  fleet_.finishList(Kind::Instance);
+  putInstance("");
+  EXPECT_EQ(fleet_.totals().unmetShrinks, 0);
+}
+
 TEST_F(FleetTest, ForgetsPodsThatEndOrAreMissingFromANewList) {
   for (const char* name : {"a", "b", "c"}) putPod(name, "phase: Running");
   putPod("a", "phase: Succeeded");
   fleet_.startList(Kind::Pod);
   putPod("c", "phase: Running");
-  EXPECT_THAT(fleet_.podsOf({"n1", "vm"}), testing::ElementsAre("b", "c"));
+  EXPECT_THAT(fleet_.versionsOf({"n1", "vm"}).pods,
+              testing::ElementsAre(testing::Key("b"), testing::Key("c")));
   fleet_.finishList(Kind::Pod);
-  EXPECT_THAT(fleet_.podsOf({"n1", "vm"}), testing::ElementsAre("c"));
+  EXPECT_THAT(fleet_.versionsOf({"n1", "vm"}).pods, testing::ElementsAre(testing::Key("c")));
 }
 
 }  // namespace

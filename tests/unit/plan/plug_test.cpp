@@ -83,7 +83,10 @@ TEST_F(Plug, ShrinkingLeavesTheGuestRoomAndAllowsItToKeepALittle) {
 TEST_F(Plug, MemoryThatWasNeverTakenIsWithdrawnWithoutAskingTheGuest) {
   facts.domain.requested = 6_Gi;
   facts.guestUsed.reset();
+  record.order->keepsMemory = true;
   EXPECT_EQ(next(), "memory 2Gi 4Gi 8Gi");
+  facts.domain.current += 2_Mi;
+  EXPECT_EQ(next(), "Refused ShrinkNotEnabled");
 }
 
 TEST_F(Plug, RefusesWhatTheDomainCannotTake) {

@@ -137,6 +137,7 @@ TEST(Rescue, IgnoresWhatIsNotAboutThisVmAsItIs) {
            [](RescueScene& scene) { scene.rescue.request.shortages[0].limit -= 1_Mi; },
            [](RescueScene& scene) { scene.rescue.request.shortages[0].container = "other"; },
            [](RescueScene& scene) { scene.observed.vmi.migrating = true; },
+           [](RescueScene& scene) { scene.observed.served = false; },
            [](RescueScene& scene) { scene.observed.vmi.spec.labels = {}; }}) {
     RescueScene scene;
     scene.report("compute", 1_Mi);

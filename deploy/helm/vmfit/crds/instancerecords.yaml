@@ -85,6 +85,7 @@ spec:
                     cores: *topology
                     threads: *topology
                     memoryLimitBytes: *count
+                    keepsMemory: {type: boolean}
             status:
               description: The agent's answer to the order with this serial, from the live domain.
               type: object

@@ -87,6 +87,15 @@ groups:
         annotations:
           summary: A resize has failed.
           description: The reason is {{ $labels.reason }}. kubectl get instancerecords -A names the VM.
+      - alert: VmfitShrinkUnmet
+        expr: max(vmfit_controller_unmet_shrinks) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A VM still asks for less memory than it could be shrunk to.
+          description: >-
+            It gets that size unchecked at its next start, or by migration if vmfit is away. Edit it back.
+            kubectl get instancerecords -A names the VM and the reason.
 
   - name: vmfit-components
     rules:

@@ -38,6 +38,9 @@ spec:
             - --in-place={{ include "vmfit.inPlace" . }}
             - --agent={{ .Values.agent.enabled }}
             - --tenant-overhead={{ .Values.tenantOverhead }}
+            {{- with .Values.webhook.namespaceSelector }}
+            - {{ printf "--namespace-selector=%s" (toJson .) | quote }}
+            {{- end }}
             - --kubelet-time-limit={{ .Values.resize.deferredSeconds }}s
             - --agent-time-limit={{ .Values.resize.agentSeconds }}s
             - --guest-time-limit={{ .Values.resize.guestSeconds }}s

@@ -261,7 +261,10 @@ void World::agentCalls() {
   // libvirt takes no such call on a domain that is migrating or has left.
   if (agentsPod_ != pods_[0].object.uid || vmi_.back().migrating) return;
   if (const auto* memory = std::get_if<plan::SetMemory>(&call)) {
-    require(memory->guest >= usedAtAgentsLook_, "the guest is never asked for memory that it uses");
+    require(memory->guest >= std::min(guestUsed_, hadAtAgentsLook_),
+            "the guest is never asked for memory that it uses");
+    require(env_.vmfit->inPlace.shrink || memory->guest >= hadAtAgentsLook_,
+            "memory is taken away only where that is switched on");
     domain_.requested = memory->guest;
     tell(fmt::format("agent: asks for {}", memory->guest));
   } else {
@@ -299,7 +302,7 @@ void World::agent() {
     tell(fmt::format("agent: state {} {}", static_cast<int>(result->state), result->reason));
   } else if (stored.order == record->order) {
     agentsCall_ = step;
-    usedAtAgentsLook_ = std::min(guestUsed_, domain_.current);
+    hadAtAgentsLook_ = domain_.current;
     agentsPod_ = record->pod.uid;
   }
 }

@@ -107,7 +107,7 @@ class World {
   std::optional<model::Record> agentsRecord_;
   std::optional<plan::PlugStep> agentsCall_;
   std::string agentsPod_;
-  Bytes usedAtAgentsLook_;
+  Bytes hadAtAgentsLook_;
 };
 
 }  // namespace vmfit::test
