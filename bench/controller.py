@@ -141,7 +141,8 @@ def fleet(cluster: Any, kubevirt: Any, count: int, seconds: int) -> bool:
         time.sleep(max(0, start + second + 1 - time.monotonic()))
     share = (cpu_seconds(pid) - cpu) / (time.monotonic() - start)
 
-    sample = [cluster.api.get(kind, "vm-0", "team-0") for kind in ("VirtualMachine", "VirtualMachineInstance", "Pod")]
+    sample = [cluster.api.get(kind, *reversed(captured.address(0)))
+              for kind in ("VirtualMachine", "VirtualMachineInstance", "Pod")]
     stored = count * len(json.dumps(sample, separators=(",", ":"))) / (1 << 20)
     print(f"{count} VMs with their VMIs and launchers; a VMI changes each second, and a scrape comes every 30")
     return all([report("until the controller is ready", synced, "s"),

@@ -32,9 +32,9 @@ LONGEST_OUTAGE = 25  # seconds; the Lease is stale after 15
 
 def start_vmfit(cluster: Any, host: Any, journal: Journal) -> list[parts.Part]:
     vmfit = harness.Installation(cluster, VALUES)
+    agents = [host.start_agent(vmfit.manifests, node) for node in stage.NODES]
     started = [parts.Part("webhook", [vmfit.start_replica(port=vmfit.port)], journal),
-               parts.Part("controller", [vmfit.start_controller()], journal),
-               parts.Part("agents", [host.start_agent(vmfit.manifests, node) for node in stage.NODES], journal)]
+               parts.Part("controller", [vmfit.start_controller()], journal), parts.Part("agents", agents, journal)]
     for part in started:
         part.wait_until_ready()
     harness.eventually(vmfit.leader, parts.START_SECONDS)

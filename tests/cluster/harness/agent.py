@@ -42,7 +42,7 @@ class Agent:
         granted = ",+".join(["-all", *spec["containers"][0]["securityContext"]["capabilities"]["add"]]).lower()
         wrapper = ["setpriv", f"--bounding-set={granted}"] if confined else []
         self.process = cluster.spawn(f"agent-{next(_serial)}", [*wrapper, VMFIT, *flags])
-        self.process.wait_until(self.ready)
+        self.process.wait_until(self.ready, timeout=300)
 
     def ready(self):
         try:

@@ -22,7 +22,7 @@ class ControlPlane:
     def __init__(self, folder, hosts=(), pod_network=None):
         self.pod_network = pod_network
         self.folder = Path(folder)
-        self.port = free_port()
+        self.port, self.etcd_port = free_port(), free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.authority = Authority(self.folder)
         self.serving = self.authority.issue("loopback", ["127.0.0.1", "api.test", *hosts])
@@ -101,7 +101,7 @@ class ControlPlane:
                               capture_output=True, timeout=120, check=False)
 
     def _start(self):
-        etcd, peers = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        etcd, peers = (f"http://127.0.0.1:{port}" for port in (self.etcd_port, free_port()))
         self.spawn("etcd", [
             tool("etcd"), f"--data-dir={self.folder}/etcd", "--unsafe-no-fsync", "--election-timeout=500",
             f"--listen-client-urls={etcd}", f"--advertise-client-urls={etcd}", f"--listen-peer-urls={peers}",
@@ -123,7 +123,7 @@ class ControlPlane:
             f"--requestheader-client-ca-file={Authority(self.folder, 'front-proxy').cert}",
             "--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
             "--requestheader-extra-headers-prefix=X-Remote-Extra-", "--feature-gates=ImageVolume=true",
-            "--requestheader-allowed-names=front-proxy"], env={"GOGC": "400"})
+            "--requestheader-allowed-names=front-proxy"], env={"GOGC": "400", "GOMEMLIMIT": "6GiB"})
         self.api_server.wait_until(self._ready)
 
         self._controllers = self.spawn("kube-controller-manager", [
