@@ -91,6 +91,18 @@ bool hasPolicyForRunning(const model::Context& context) {
   return std::ranges::any_of(context.policies(), sizing::appliesToRunning);
 }
 
+/// Each VM that is swept costs the API server three reads, so namespaces that no policy selects are left out.
+void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache& cache) {
+  const auto view = cache.view();
+  if (!view || !due.exchange(false)) return;
+  fleet.sweep([&context = view->context](std::string_view ns) {
+    return std::ranges::any_of(context.policies(), [&](const model::Policy& policy) {
+      return sizing::appliesToRunning(policy) &&
+             policy.namespaceSelector.matches(context.namespaceLabels(ns));
+    });
+  });
+}
+
 /// Only the leader has workers.
 void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
   if (leads != workers.empty()) return;
@@ -142,7 +154,7 @@ Result<void> run(const Options& options, kube::Config config) {
                  {{"error", campaigned.error().message}});
     staff(workers, lease.leads(), reconciler);
     if (!synced) continue;
-    if (sweepDue.exchange(false)) fleet.sweep();
+    sweepIfDue(sweepDue, fleet, context);
     serve::trimHeap();
   }
   workers.clear();

@@ -172,10 +172,11 @@ void Fleet::setShrinkUnmet(const Key& key, bool unmet) {
   if (const auto at = entries_.find(key); at != entries_.end()) at->second.shrinkUnmet = unmet;
 }
 
-void Fleet::sweep() {
+void Fleet::sweep(const std::function<bool(std::string_view ns)>& reaches) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, entry] : entries_) {
-    if (entry.instance.list != 0) queue_.add(key, WorkQueue::Priority::Sweep);
+    if (entry.needsWork() || (entry.instance.list != 0 && reaches(key.ns)))
+      queue_.add(key, WorkQueue::Priority::Sweep);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -47,7 +48,8 @@ class Fleet {
   /// While this is set, any change of the VM's objects queues it.
   void setBusy(const Key& key, bool busy);
   void setShrinkUnmet(const Key& key, bool unmet);
-  void sweep();
+  /// Queues the VMIs of the namespaces that a policy `reaches`, and those that may have growth to give back.
+  void sweep(const std::function<bool(std::string_view ns)>& reaches);
 
   Versions versionsOf(const Key& key) const;
   Totals totals() const;

@@ -71,6 +71,19 @@ TEST_F(FleetTest, QueuesNothingForAVmAtRest) {
   EXPECT_FALSE(putInstance("", "nodeName: other"));
 }
 
+TEST_F(FleetTest, SweepsOnlyWhereAPolicyReachesOrHasLeftGrowth) {
+  const auto sweeps = [&](std::string_view selected) {
+    fleet_.sweep([&](std::string_view ns) { return ns == selected; });
+    return queue_.size() == 1;
+  };
+  putInstance("");
+  EXPECT_FALSE(sweeps("n2"));
+  EXPECT_TRUE(sweeps("n1"));
+  putInstance(R"(vmfit.io/ledger: '{"version":1,"base":0,"total":0,"shares":{},"growth":{"policy/a":1}}')");
+  ASSERT_EQ(queue_.size(), 0);
+  EXPECT_TRUE(sweeps("n2"));
+}
+
 TEST_F(FleetTest, QueuesAHeldVmOnlyForChangesThatMatter) {
   EXPECT_TRUE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit"));
   EXPECT_EQ(fleet_.totals().held, 1);
