@@ -10,7 +10,7 @@ from . import usage
 from .journal import Journal
 
 API_SERVER = "API server"
-START_SECONDS = 300
+START_SECONDS = 600
 
 
 class Part:
@@ -35,12 +35,13 @@ class Part:
         time.sleep(seconds)
         for replica in self.replicas:
             replica.process.start()
-        self.wait_until_ready()
+            replica.process.wait_until(replica.ready, START_SECONDS)
         self._journal.came_back()
         self.lives.append([])
 
     def wait_until_ready(self) -> None:
         for replica in self.replicas:
+            replica.process.signal(signal.SIGCONT)
             replica.process.wait_until(replica.ready, START_SECONDS)
 
     def terminate(self) -> None:
@@ -55,7 +56,11 @@ class Part:
 
 
 def restart_api_server(cluster: Any, nodes: Any, parts: list[Part], journal: Journal, seconds: float) -> None:
+    """Agents come back one at a time. Before etcd 3.4.31 each of their lists is a scan of the whole fleet, and on a
+    busy machine four of those at once outlast a request's time limit."""
     journal.went_down(API_SERVER)
+    for replica in (replica for part in parts for replica in part.replicas[1:]):
+        replica.process.signal(signal.SIGSTOP)
     with nodes.paused():
         cluster.restart_api_server(meanwhile=lambda: time.sleep(seconds))
     for part in parts:

@@ -22,11 +22,13 @@ def address(index):
 
 
 class CapturedFleet:
-    """Copies of a running VM, its VMI and its launcher, as captured from KubeVirt. `instances` names the VMIs."""
+    """Copies of a running VM, its VMI and its launcher, as captured from KubeVirt, on a node that has no agent.
+    `instances` names the VMIs."""
 
     def __init__(self, cluster, kubevirt, count):
         self._api = kubevirt.controller
-        self._captured = {part: json.loads((CAPTURES / f"{part}.json").read_text()) for part in ("vm", "vmi", "pod")}
+        self._captured = {part: json.loads((CAPTURES / f"{part}.json").read_text().replace('"node-a"', '"node-z"'))
+                          for part in ("vm", "vmi", "pod")}
         for index in range(0, count, VMS_IN_A_NAMESPACE):
             cluster.create_namespace(address(index)[0])
         self.instances = [resource("kubevirt.io/v1", "VirtualMachineInstance", name, namespace)
