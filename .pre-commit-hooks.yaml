@@ -6,4 +6,3 @@
   # A changed or deleted quota, LimitRange or instancetype breaks VMs whose own files are untouched.
   pass_filenames: false
   always_run: true
-  stages: [commit, merge-commit, push, manual]
