@@ -9,6 +9,7 @@ option(VMFIT_FUZZ "Build the libFuzzer targets; needs Clang" OFF)
 include(cmake/Compiler.cmake)
 include(cmake/HtmlShell.cmake)
 include(cmake/Layer.cmake)
+include(cmake/ShippedCrds.cmake)
 
 find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
@@ -44,7 +45,10 @@ vmfit_layer(fleet PURE PUBLIC vmfit_sizing)
 
 vmfit_layer(diagnosis PURE PUBLIC vmfit_checks)
 
-vmfit_layer(report PURE PUBLIC vmfit_diagnosis vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
+vmfit_layer(doctor PURE PUBLIC vmfit_plan)
+vmfit_shipped_crds(src/doctor/definitions.cpp)
+
+vmfit_layer(report PURE PUBLIC vmfit_diagnosis vmfit_doctor vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
 vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/report/html)
 
 vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)
@@ -59,7 +63,7 @@ vmfit_layer(controller PUBLIC vmfit_plan vmfit_serve)
 vmfit_layer(agent PUBLIC vmfit_plan vmfit_serve)
 target_include_directories(vmfit_agent SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_HEADERS})
 
-vmfit_layer(cli PUBLIC vmfit_agent vmfit_controller vmfit_report vmfit_webhook PRIVATE CLI11::CLI11)
+vmfit_layer(cli PUBLIC vmfit_agent vmfit_controller vmfit_report vmfit_webhook PRIVATE CLI11::CLI11 OpenSSL::Crypto)
 set_source_files_properties(src/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(vmfit src/main.cpp)

@@ -80,7 +80,7 @@ std::vector<Command> allCommands() {
   };
   add("Size and check, from files or a cluster",
       {explainCommand(), checkCommand(), fitCommand(), diffCommand()});
-  add("Look after running VMs", {topCommand(), whyCommand(), resizeCommand()});
+  add("Look after running VMs", {topCommand(), whyCommand(), doctorCommand(), resizeCommand()});
   add("About vmfit", {versionCommand(), completionCommand(), manCommand()});
   add("Run by the Helm chart",
       {webhookCommand(), controllerCommand(), agentCommand(), gateCommand(), releaseHoldsCommand()});

@@ -61,6 +61,7 @@ Command diffCommand();
 Command resizeCommand();
 Command topCommand();
 Command whyCommand();
+Command doctorCommand();
 Command webhookCommand();
 Command controllerCommand();
 Command releaseHoldsCommand();
