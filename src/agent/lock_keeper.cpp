@@ -71,7 +71,7 @@ void LockKeeper::raise(const std::vector<pid_t>& pids, Bytes wanted, const Direc
 }
 
 bool LockKeeper::isSettled(Bytes wanted, Clock::time_point now) const {
-  return hypervisor_ != 0 && now < listedAt_ + kListLasts &&
+  return hypervisor_ != 0 && now < listExpires_ &&
          std::ranges::all_of(
              members_,
              [&](pid_t pid) {
@@ -97,7 +97,6 @@ LockKeeper::Pass LockKeeper::tend(const Ward& ward, const CgroupTree& cgroups, c
   bool ready = !ward.lockNeeded;
   if (ward.lockNeeded && compute_ && (gateClosed || !isSettled(*ward.lockNeeded, now))) {
     members_ = compute_->processes();
-    listedAt_ = now;
     // libvirt runs a QEMU for a moment to learn what it can do, and a start that failed is tried again.
     if (!contains(members_, hypervisor_)) hypervisor_ = 0;
     // Names first, limits second: libvirt lowers its child's limit before that takes QEMU's name.
@@ -106,6 +105,7 @@ LockKeeper::Pass LockKeeper::tend(const Ward& ward, const CgroupTree& cgroups, c
     if (progress.hypervisor != 0) hypervisor_ = progress.hypervisor;
     // A pass that had to raise may have missed a child forked just before. One that finds all well has not.
     ready = progress.libvirt && pass.raised == 0 && refused_.empty();
+    listExpires_ = pass.raised == 0 ? now + kListLasts : now;
   }
   if (gateClosed && ready) pass.openedGate = openGate(ward, cgroups, proc);
 

@@ -49,7 +49,7 @@ class LockKeeper {
   std::string computeId_;
   std::optional<Cgroup> compute_;
   std::vector<pid_t> members_;
-  Clock::time_point listedAt_;
+  Clock::time_point listExpires_;
   pid_t hypervisor_ = 0;  ///< Among `members_`, once there is one.
   Clock::time_point eagerUntil_;
   std::vector<pid_t> refused_;

@@ -104,11 +104,17 @@ TEST_F(LockTest, BesideARunningQemuANewProcessCanWaitButAGreaterNeedCannot) {
   const Child qemu = named("qemu-kvm");
   place(kCompute, {qemu.pid()});
   tend();
+  const Child forkedMeanwhile = named("passt");
+  place(kCompute, {qemu.pid(), forkedMeanwhile.pid()});
+  EXPECT_EQ(tend().raised, 1);
+  tend();
+
   const Child visitor = named("sh");
   place(kCompute, {qemu.pid(), visitor.pid()});
   EXPECT_EQ(tend().raised, 0);
   now += LockKeeper::kListLasts;
   EXPECT_EQ(tend().raised, 1);
+  tend();
   ward.lockNeeded = 56_Ki;
   EXPECT_EQ(tend().raised, 2);
 }
