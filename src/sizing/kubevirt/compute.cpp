@@ -146,7 +146,7 @@ void addDevices(model::ResourceList& limits, const VmiSpec& vmi, std::string_vie
 
 bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Environment& env) {
   return std::ranges::any_of(env.context->in(ns).quotas, [&](const model::Quota& quota) {
-    return quota.hard.contains(fmt::format("limits.{}", resource));
+    return quota.hard.contains(std::string("limits.").append(resource));
   });
 }
 
