@@ -149,9 +149,10 @@ Result<int> check(CheckFlags& flags) {
     totals.unreadable.push_back({problem.source, problem.message});
   const bool empty = totals.checked == 0 && totals.unreadable.empty() && !flags.allowEmpty;
   if (empty) printNothingFound(*scene);
+  totals.failed = empty || !totals.unreadable.empty();
   print(report->end(totals));
 
-  if (empty || !totals.unreadable.empty()) return Failed;
+  if (totals.failed) return Failed;
   const bool found = std::ranges::any_of(
       std::array{Severity::Note, Severity::Warning, Severity::Error},
       [&](Severity level) { return level >= failingLevel(flags.failOn) && totals.of(level) > 0; });

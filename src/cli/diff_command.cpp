@@ -138,7 +138,7 @@ Result<int> diff(DiffFlags& flags) {
     sides->after->addProblem({.meta = object}, {message});
   for (const Scene* scene : sides->all()) difference->unreadable += std::ssize(scene->input.problems);
   if (difference->compared == 0 && difference->unreadable == 0 && !flags.allowEmpty) {
-    printNothingFound(*sides->all().front());
+    printNothingFound(sides->after->sizable.empty() ? *sides->all().front() : *sides->after);
     return Failed;
   }
   printDifference(*difference, flags);

@@ -28,6 +28,7 @@ struct CheckTotals {
   std::array<std::int64_t, 3> bySeverity{};
   std::vector<Unreadable> unreadable;
   Assumptions assumptions;
+  bool failed = false;  ///< Some input was unreadable, or there was none and that is not allowed.
 
   std::int64_t& of(checks::Severity severity) { return bySeverity.at(static_cast<std::size_t>(severity)); }
   std::int64_t of(checks::Severity severity) const {

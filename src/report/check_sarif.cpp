@@ -56,7 +56,7 @@ class SarifReport : public CheckReport {
 
   std::string end(const CheckTotals& totals) override {
     out_.endArray().key("invocations").beginArray().beginObject();
-    out_.member("executionSuccessful", totals.checked > 0 && totals.unreadable.empty());
+    out_.member("executionSuccessful", !totals.failed);
     out_.key("toolExecutionNotifications").beginArray();
     for (const Unreadable& each : totals.unreadable) {
       out_.beginObject().member("level", "error");

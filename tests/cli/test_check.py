@@ -250,4 +250,6 @@ def test_nothing_checked_is_not_a_pass(vmfit):
 
 
 def test_an_empty_folder_passes_only_where_that_is_allowed(vmfit, tmp_path):
-    assert [vmfit("check", "-f", tmp_path, *flags).status for flags in ([], ["--allow-empty"])] == [2, 0]
+    for flags, expected in [([], (2, False)), (["--allow-empty"], (0, True))]:
+        done = vmfit("check", "-f", tmp_path, "-o", "sarif", *flags)
+        assert (done.status, done.json["runs"][0]["invocations"][0]["executionSuccessful"]) == expected
