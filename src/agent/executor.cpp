@@ -201,8 +201,7 @@ void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Momen
 
 bool Executor::refresh(Record& record, const std::stop_token& stop) {
   const auto found = inTurn([&] { return client_.get(addressOf(record), stop); });
-  Result<Record> read =
-      found ? model::readWith(model::readRecord, found->root()) : fail("{}", found.error().message);
+  Result<Record> read = found ? model::readWith(model::readRecord, found->root()) : fail(found.error());
   if (read) {
     record = std::move(*read);
   } else {

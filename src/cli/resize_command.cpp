@@ -126,7 +126,8 @@ Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const model
   const auto patched = client.patch({vm.bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines,
                                      workload.meta.ref.ns, workload.meta.ref.name},
                                     kube::PatchType::Merge, plan::resizePatch(vm, request, retry));
-  if (!patched) return fail("{}", patched.error().message);
+  for (const std::string& warning : client.takeWarnings()) printNote("the cluster warns: " + warning);
+  if (!patched) return fail(patched.error());
   print("\n");
   tell("The VM is edited.");
   if (flags.noWait || (forecast.route != Route::InPlace && forecast.route != Route::Migration)) return Fine;

@@ -86,7 +86,7 @@ Result<News> newsIn(const ResizeState& state, const AwaitedResize& awaited) {
 Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const model::ObjectRef& vm) {
   auto state = readResizeState(client, {.ns = vm.ns, .name = vm.name});
   if (state ? !state->vmi.running : state.error().isNotFound()) return std::nullopt;
-  if (!state) return fail("{}", state.error().message);
+  if (!state) return fail(state.error());
   plan::Observed running{.vmi = std::move(state->vmi), .record = std::move(state->record)};
   if (running.record && running.record->instanceUid != running.vmi.uid) running.record.reset();
   if (const auto machine = client.get({kube::kVirtualMachines, vm.ns, vm.name})) {
@@ -99,7 +99,7 @@ Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const mo
                     if (pod && !pod->ended && pod->instanceUid == running.vmi.uid)
                       running.pods.push_back(std::move(*pod));
                   });
-  if (!listed) return fail("{}", listed.error().message);
+  if (!listed) return fail(listed.error());
   return running;
 }
 

@@ -37,13 +37,13 @@ Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client
     held.push_back({kube::kVirtualMachineInstances, std::string(kube::metadataOf(object, "namespace")),
                     std::string(kube::metadataOf(object, "name"))});
   });
-  if (!listed && !listed.error().isNotFound()) return fail("{}", listed.error().message);
+  if (!listed && !listed.error().isNotFound()) return fail(listed.error());
 
   std::map<std::string, Result<void>> outcomes;
   for (const kube::Address& vmi : held) {
     const auto reply = removeHold(client, vmi, {});
     outcomes[vmi.ns + "/" + vmi.name] =
-        reply || reply.error().isNotFound() ? Result<void>() : fail("{}", reply.error().message);
+        reply || reply.error().isNotFound() ? Result<void>() : fail(reply.error());
   }
   return outcomes;
 }

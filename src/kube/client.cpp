@@ -1,8 +1,11 @@
 #include "kube/client.h"
 
+#include <algorithm>
 #include <array>
 #include <charconv>
+#include <utility>
 
+#include "kube/decoding.h"
 #include "kube/encoding.h"
 #include "units/text.h"
 
@@ -24,10 +27,17 @@ constexpr int kMostRetries = 10;
 /// Where the server asks for a longer pause than this in total, the caller decides.
 constexpr Duration kMostWaiting = std::chrono::seconds(30);
 constexpr std::size_t kMostQuotedBytes = 200;
+constexpr std::size_t kMostKeptWarnings = 32;
 constexpr std::string_view kJson = "application/json";
 
 tl::unexpected<ApiError> failure(std::string message) {
   return tl::unexpected(ApiError{{std::move(message)}});
+}
+
+tl::unexpected<ApiError> unreadableReply(std::string_view why) {
+  ApiError error{{fmt::format("the server's reply cannot be read: {}", why)}};
+  error.unreadable = true;
+  return tl::unexpected(std::move(error));
 }
 
 Reply<std::string> collectionPath(const Resource& resource, std::string_view ns) {
@@ -70,6 +80,9 @@ ApiError errorOf(const HttpResponse& response) {
     error.message = fmt::format("the server answered {}: {}", response.status,
                                 printable(trimmed(response.body).substr(0, kMostQuotedBytes)));
   if (response.status == 401) error.message = "the server did not accept the credentials: " + error.message;
+  if (response.status / 100 == 3)
+    error.message =
+        fmt::format("the server answered {}, a redirect, which vmfit does not follow", response.status);
   error.code = response.status;
   error.retryAfter = response.retryAfter;
   return error;
@@ -86,12 +99,6 @@ void visitWithKind(const Node& item, const Resource& resource, const ObjectVisit
   if (!item.find("apiVersion"))
     members.push_back({.type = Node::Type::String, .key = "apiVersion", .text = resource.apiVersion});
   visit({.type = Node::Type::Map, .children = members});
-}
-
-/// In bytes, or in the number of its values.
-bool isTooLarge(const ApiError& error) {
-  return error.code == 0 && (error.message.find("larger than") != std::string::npos ||
-                             error.message.find("over the limit") != std::string::npos);
 }
 
 }  // namespace
@@ -124,14 +131,19 @@ Reply<std::string> Client::send(HttpRequest request, const std::stop_token& stop
   addIdentity(request, config_.user.as);
   if (request.timeout == Duration::zero()) request.timeout = config_.requestTimeout;
   bool renewed = false;
+  bool mayReadAgain = request.method == "GET" && !request.stream;
   Duration waited{};
   for (int retries = 0;; ++retries) {
     const auto credentials = credentials_.current(std::chrono::system_clock::now(), stop);
     if (!credentials) return failure(credentials.error().message);
-    Result<HttpResponse> response = http_.send(request, **credentials, stop);
-    if (!response)
-      return failure(
-          fmt::format("no answer from {}: {}", printable(config_.cluster.server), response.error().message));
+    HttpOutcome response = http_.send(request, **credentials, stop);
+    if (!response) {
+      const auto& [cause, why] = response.error();
+      if (cause == HttpFailure::Cause::Broken && std::exchange(mayReadAgain, false)) continue;
+      if (cause == HttpFailure::Cause::TooLarge) return unreadableReply(why);
+      return failure(fmt::format("no answer from {}: {}", printable(config_.cluster.server), why));
+    }
+    keepWarnings(*response);
     if (response->status / 100 == 2) return std::move(response->body);
 
     if (response->status == 401 && !std::exchange(renewed, true)) {
@@ -147,6 +159,18 @@ Reply<std::string> Client::send(HttpRequest request, const std::stop_token& stop
   }
 }
 
+void Client::keepWarnings(const HttpResponse& response) {
+  const std::scoped_lock lock(warningsMutex_);
+  for (const std::string& warning : response.warnings)
+    if (warnings_.size() < kMostKeptWarnings && std::ranges::count(warnings_, warning) == 0)
+      warnings_.push_back(warning);
+}
+
+std::vector<std::string> Client::takeWarnings() {
+  const std::scoped_lock lock(warningsMutex_);
+  return std::exchange(warnings_, {});
+}
+
 Reply<Document> Client::call(std::string method, Reply<std::string> path, std::string_view contentType,
                              std::string_view body, const std::stop_token& stop) {
   if (!path) return tl::unexpected(path.error());
@@ -154,8 +178,8 @@ Reply<Document> Client::call(std::string method, Reply<std::string> path, std::s
   if (!body.empty()) request.headers.emplace_back("Content-Type", contentType);
   const Reply<std::string> text = send(std::move(request), stop);
   if (!text) return tl::unexpected(text.error());
-  auto document = manifest::parseJson(*text, kReplyLimits);
-  if (!document) return failure("the server's reply cannot be read: " + document.error().message);
+  auto document = decodeObjects(*text, kReplyLimits);
+  if (!document) return unreadableReply(document.error().message);
   return std::move(*document);
 }
 
@@ -171,7 +195,8 @@ Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, 
     const std::string next = token.empty() ? "" : "&continue=" + percentEncoded(token);
     const Reply<Document> page =
         call("GET", fmt::format("{}limit={}{}", *path, pageSize, next), "", "", stop);
-    if (!page && isTooLarge(page.error()) && pageSize > kSmallPageSize) {
+    // It may be too large, in bytes or in the number of its values.
+    if (!page && page.error().unreadable && pageSize > kSmallPageSize) {
       pageSize = std::max(pageSize / 10, kSmallPageSize);
       continue;
     }

@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <mutex>
 #include <stop_token>
 #include <string>
+#include <vector>
 
 #include "kube/config.h"
 #include "kube/credentials.h"
@@ -18,6 +20,7 @@ struct ApiError : Error {
   int code = 0;        ///< The HTTP status; 0 where no usable answer came.
   std::string reason;  ///< The Status object's, such as "AlreadyExists".
   std::optional<Duration> retryAfter;
+  bool unreadable = false;  ///< An answer came, but was too large or no JSON.
 
   bool isForbidden() const { return code == 403; }
   /// The object, or its whole kind: a CRD that is not installed.
@@ -25,6 +28,9 @@ struct ApiError : Error {
   bool isConflict() const { return code == 409; }
   /// The resource version has left the server's history.
   bool isExpired() const { return code == 410; }
+  bool isThrottled() const { return code == 429; }
+  /// The server is out of reach or in trouble, so the same call may succeed later.
+  bool isTransient() const { return (code == 0 && !unreadable) || isThrottled() || code >= 500; }
 };
 
 template <typename T>
@@ -37,7 +43,9 @@ enum class DryRun : std::uint8_t { No, Yes };
 using ObjectVisitor = std::function<void(const manifest::Node&)>;
 
 /// The Kubernetes REST API. Thread-safe; calls block, and return at once when `stop` is requested.
-/// A call is repeated as the server asks with Retry-After, and once after a 401 with renewed credentials.
+/// A call is repeated as the server asks with Retry-After, once after a 401 with renewed credentials, and,
+/// if it only reads, once after a broken connection. libcurl also repeats a write whose kept connection
+/// closes without a byte of an answer, so each write must name a version or be harmless twice.
 class Client {
  public:
   explicit Client(Config config);
@@ -60,13 +68,19 @@ class Client {
   /// The body of a successful reply to any request.
   Reply<std::string> send(HttpRequest request, const std::stop_token& stop = {});
 
+  /// What the server and its webhooks have warned of since the last call of this: the first 32, each once.
+  std::vector<std::string> takeWarnings();
+
  private:
+  void keepWarnings(const HttpResponse& response);
   Reply<manifest::Document> call(std::string method, Reply<std::string> path, std::string_view contentType,
                                  std::string_view body, const std::stop_token& stop);
 
   const Config config_;
   CredentialSource credentials_;
   Http http_;
+  std::mutex warningsMutex_;
+  std::vector<std::string> warnings_;
 };
 
 /// The path of a list or a watch, up to where more parameters can be appended.
@@ -79,3 +93,9 @@ ApiError readStatus(const manifest::Node& status);
 std::string_view metadataOf(const manifest::Node& object, std::string_view name);
 
 }  // namespace vmfit::kube
+
+namespace vmfit {
+
+inline tl::unexpected<Error> fail(const kube::ApiError& error) { return fail(Error{error.message}); }
+
+}  // namespace vmfit

@@ -80,6 +80,7 @@ Result<Config> inCluster(const Environment& environment, const std::string& fold
   config.cluster.authority.file = folder + "/ca.crt";
   config.user.token.file = folder + "/token";
   replaceIfGiven(config.ns, std::string(trimmed(readFile(folder + "/namespace").value_or(""))));
+  replaceIfGiven(config.ns, variable(environment, "POD_NAMESPACE"));
   return config;
 }
 
@@ -118,10 +119,20 @@ Result<void> validate(const Config& config) {
   if (!user.authProvider.empty() && user.token.empty())
     return fail("the auth-provider \"{}\" is not supported; use an exec credential plugin, or pass --token",
                 printable(user.authProvider));
+  if (user.hasPassword && user.token.empty() && user.certificate.empty() && !user.exec)
+    return fail(
+        "a user name and password are not supported; use a token, a client certificate or an exec credential "
+        "plugin");
   return {};
 }
 
 }  // namespace
+
+Result<std::string> Material::read() const {
+  if (file.empty()) return data;
+  Result<std::string> text = readFile(file);
+  return text || data.empty() ? text : data;
+}
 
 Result<Config> loadConfig(const ConnectionFlags& flags, const Environment& environment,
                           std::string_view serviceAccountFolder) {

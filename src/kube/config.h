@@ -30,13 +30,14 @@ struct ConnectionFlags {
   std::string requestTimeout;  ///< Such as "30s"; "0" for none.
 };
 
-/// Given in place, or as a file that is read again from time to time.
+/// Given in place, or as a file that is read again from time to time. Of both, the file counts while it can
+/// be read.
 struct Material {
   std::string data;
   std::string file;
 
   bool empty() const { return data.empty() && file.empty(); }
-  Result<std::string> read() const { return file.empty() ? data : readFile(file); }
+  Result<std::string> read() const;
 };
 
 struct Cluster {
@@ -45,6 +46,7 @@ struct Cluster {
   std::string proxyUrl;  ///< Where empty, the proxy variables of the environment apply.
   Material authority;
   bool insecureSkipTlsVerify = false;
+  std::string execConfig;  ///< The JSON of its extension for exec plugins, if it has one.
 };
 
 struct ExecPlugin {
@@ -72,6 +74,7 @@ struct User {
   std::optional<ExecPlugin> exec;
   std::string authProvider;  ///< Named only to refuse it.
   Impersonation as;
+  bool hasPassword = false;  ///< Likewise only to refuse it.
 };
 
 /// All that is needed to talk to one API server as one user.

@@ -30,6 +30,7 @@ std::string execInfo(const Config& config, const std::string& authority, bool in
     if (cluster.insecureSkipTlsVerify) json.member("insecure-skip-tls-verify", true);
     if (!authority.empty()) json.member("certificate-authority-data", toBase64(authority));
     if (!cluster.proxyUrl.empty()) json.member("proxy-url", cluster.proxyUrl);
+    if (!cluster.execConfig.empty()) json.key("config").raw(cluster.execConfig);
     json.endObject();
   }
   json.endObject().endObject();

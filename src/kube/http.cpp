@@ -32,6 +32,26 @@ std::string partOf(CURLU* url, CURLUPart part, unsigned flags = 0) {
   return text ? text : "";
 }
 
+/// The text of `Warning: 299 - "text"`, the one form that the API server sends.
+std::optional<std::string> warningIn(std::string_view header) {
+  constexpr std::string_view kStart = "warning: 299 ";
+  const std::size_t quote = header.find('"');
+  if (lowercase(header.substr(0, kStart.size())) != kStart || quote == std::string_view::npos)
+    return std::nullopt;
+  std::string text;
+  for (std::size_t i = quote + 1; i < header.size() && header[i] != '"'; ++i) {
+    if (header[i] == '\\' && i + 1 < header.size()) ++i;
+    text += header[i];
+  }
+  return printable(text);
+}
+
+HttpFailure::Cause causeOf(CURLcode code) {
+  const bool broken = code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR || code == CURLE_GOT_NOTHING ||
+                      code == CURLE_PARTIAL_FILE;
+  return broken ? HttpFailure::Cause::Broken : HttpFailure::Cause::Other;
+}
+
 /// One request and its response. libcurl keeps pointers into this.
 class Exchange {
  public:
@@ -70,12 +90,14 @@ class Exchange {
 
   CURL* handle() const { return easy_.get(); }
 
-  Result<HttpResponse> finish(CURLcode code) {
+  HttpOutcome finish(CURLcode code) {
     if (response_.body.size() > kMostResponseBytes)
-      return fail("the reply is larger than {} MiB", kMostResponseBytes >> 20U);
+      return tl::unexpected(HttpFailure{HttpFailure::Cause::TooLarge,
+                                        fmt::format("it is larger than {} MiB", kMostResponseBytes >> 20U)});
     if (code != CURLE_OK && !endedByCaller_)
-      return fail("{}",
-                  printable(errorText_[0] != '\0' ? errorText_.data() : LIBCURL(curl_easy_strerror)(code)));
+      return tl::unexpected(HttpFailure{
+          causeOf(code),
+          printable(errorText_[0] != '\0' ? errorText_.data() : LIBCURL(curl_easy_strerror)(code))});
     curl_off_t seconds = 0;
     LIBCURL(curl_easy_getinfo)(handle(), CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0) response_.retryAfter = std::chrono::seconds(std::min<curl_off_t>(seconds, 3600));
@@ -147,6 +169,7 @@ class Exchange {
 
   static std::size_t onHeader(char* data, std::size_t /*one*/, std::size_t size, void* context) {
     auto& self = *static_cast<Exchange*>(context);
+    if (auto warning = warningIn({data, size})) self.response_.warnings.push_back(std::move(*warning));
     if (!trimmed({data, size}).empty()) return size;
     long status = 0;
     LIBCURL(curl_easy_getinfo)(self.handle(), CURLINFO_RESPONSE_CODE, &status);
@@ -195,15 +218,14 @@ class Http::Connection {
   Owned<CURLM, CURLMcode> multi_{LIBCURL(curl_multi_init)(), LIBCURL(curl_multi_cleanup)};
 };
 
-Http::Http(Cluster cluster) : cluster_(std::move(cluster)) {
-  // Not at program start, where commands that read only files would pay for it.
-}
+Http::Http(Cluster cluster) : cluster_(std::move(cluster)) {}
 
 Http::~Http() = default;
 
-Result<HttpResponse> Http::send(const HttpRequest& request, const Credentials& credentials,
-                                const std::stop_token& stop) {
-  if (const auto loaded = loadLibcurl(); !loaded) return fail(loaded.error());
+HttpOutcome Http::send(const HttpRequest& request, const Credentials& credentials,
+                       const std::stop_token& stop) {
+  if (const auto loaded = loadLibcurl(); !loaded)
+    return tl::unexpected(HttpFailure{.message = loaded.error().message});
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.push_back(std::make_unique<Connection>());
   std::unique_ptr<Connection> connection = std::move(idle_.back());
@@ -211,7 +233,7 @@ Result<HttpResponse> Http::send(const HttpRequest& request, const Credentials& c
   lock.unlock();
 
   Exchange exchange(cluster_, request, credentials);
-  Result<HttpResponse> response = exchange.finish(connection->perform(exchange.handle(), stop));
+  HttpOutcome response = exchange.finish(connection->perform(exchange.handle(), stop));
 
   lock.lock();
   if (response)

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -26,8 +27,18 @@ struct HttpRequest {
 struct HttpResponse {
   int status = 0;
   std::optional<Duration> retryAfter;
+  std::vector<std::string> warnings;  ///< The texts of its Warning headers.
   std::string body;
 };
+
+struct HttpFailure {
+  enum class Cause : std::uint8_t { Other, Broken, TooLarge };
+
+  Cause cause = Cause::Other;  ///< Broken: the connection was made, and ended before the response did.
+  std::string message;
+};
+
+using HttpOutcome = tl::expected<HttpResponse, HttpFailure>;
 
 /// A page of 500 ordinary objects takes a few MiB.
 inline constexpr std::size_t kMostResponseBytes = 64U << 20U;
@@ -38,8 +49,7 @@ class Http {
   explicit Http(Cluster cluster);
   ~Http();
 
-  Result<HttpResponse> send(const HttpRequest& request, const Credentials& credentials,
-                            const std::stop_token& stop);
+  HttpOutcome send(const HttpRequest& request, const Credentials& credentials, const std::stop_token& stop);
 
  private:
   class Connection;

@@ -4,6 +4,7 @@
 
 #include "kube/encoding.h"
 #include "manifest/document.h"
+#include "manifest/json.h"
 #include "model/field.h"
 #include "units/text.h"
 
@@ -26,12 +27,21 @@ Material readMaterial(const Field& entry, const std::string& name, const Path& f
   return {.data = bytes.value_or("")};
 }
 
+std::string readExecConfig(const Field& cluster) {
+  for (const Field entry : cluster["extensions"].items()) {
+    if (entry["name"].text() == "client.authentication.k8s.io/exec" && entry["extension"].present())
+      return manifest::toJson(*entry["extension"].node());
+  }
+  return {};
+}
+
 Cluster readCluster(const Field& cluster, const Path& folder) {
   return {.server = cluster["server"].string(),
           .tlsServerName = cluster["tls-server-name"].string(),
           .proxyUrl = cluster["proxy-url"].string(),
           .authority = readMaterial(cluster, "certificate-authority", folder),
-          .insecureSkipTlsVerify = cluster["insecure-skip-tls-verify"].isTrue()};
+          .insecureSkipTlsVerify = cluster["insecure-skip-tls-verify"].isTrue(),
+          .execConfig = readExecConfig(cluster)};
 }
 
 ExecPlugin readExecPlugin(const Field& exec, const Path& folder) {
@@ -54,7 +64,8 @@ User readUser(const Field& entry, const Path& folder) {
             .certificate = readMaterial(entry, "client-certificate", folder),
             .key = readMaterial(entry, "client-key", folder),
             .authProvider = entry["auth-provider"]["name"].string(),
-            .as = {entry["as"].string(), entry["as-uid"].string(), entry["as-groups"].strings()}};
+            .as = {entry["as"].string(), entry["as-uid"].string(), entry["as-groups"].strings()},
+            .hasPassword = !entry["password"].text().empty()};
   if (entry["exec"].isSet()) user.exec = readExecPlugin(entry["exec"], folder);
   for (const Field values : entry["as-user-extra"].members())
     for (const std::string& value : values.strings()) user.as.extra.emplace_back(values.key(), value);

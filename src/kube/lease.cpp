@@ -20,15 +20,21 @@ std::string newIdentity() {
   return fmt::format("{}_{:08x}", host.data(), std::random_device()());
 }
 
+/// As in client-go's resourcelock, one request that hangs must leave time for another before the lead ends.
+Config impatient(Config config, std::chrono::seconds lease) {
+  config.requestTimeout = std::max<Duration>(Duration(lease) / 3, std::chrono::seconds(2));
+  return config;
+}
+
 std::chrono::seconds durationOf(const model::Field& spec) {
   return std::chrono::seconds(spec["leaseDurationSeconds"].count(INT32_MAX).value_or(0));
 }
 
 }  // namespace
 
-LeaseCandidate::LeaseCandidate(Client& client, std::string ns, std::string name,
+LeaseCandidate::LeaseCandidate(const Client& client, std::string ns, std::string name,
                                std::chrono::seconds duration)
-    : client_(client),
+    : client_(impatient(client.config(), duration)),
       address_{kLeases, std::move(ns), std::move(name)},
       duration_(duration),
       identity_(newIdentity()) {}

@@ -16,7 +16,7 @@ class LeaseCandidate {
  public:
   using Clock = std::chrono::steady_clock;
 
-  LeaseCandidate(Client& client, std::string ns, std::string name, std::chrono::seconds duration);
+  LeaseCandidate(const Client& client, std::string ns, std::string name, std::chrono::seconds duration);
 
   /// Takes or renews the Lease if it may. To be called every `period`, from one thread.
   Reply<void> campaign();
@@ -38,7 +38,7 @@ class LeaseCandidate {
 
   Reply<void> write(const Terms& terms);
 
-  Client& client_;
+  Client client_;  ///< Its own, with a time limit that suits the Lease.
   const Address address_;
   const std::chrono::seconds duration_;
   const std::string identity_;

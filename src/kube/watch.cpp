@@ -3,6 +3,7 @@
 #include <array>
 #include <random>
 
+#include "kube/decoding.h"
 #include "kube/encoding.h"
 
 namespace vmfit::kube {
@@ -64,25 +65,37 @@ Watch::Watch(Client& client, Query query, WatchCallbacks callbacks, WatchOptions
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Watch::run(const std::stop_token& stop) {
+  std::optional<std::string> resumeAt;
   for (Duration pause = kFirstPause;; pause = std::min(pause * 2, options_.longestPause)) {
-    const Reply<std::string> version = list(stop);
-    const Clock::time_point listedAt = Clock::now();
-    const ApiError error = version ? follow(*version, stop) : version.error();
+    const Reply<std::string> start = resumeAt ? Reply<std::string>(*resumeAt) : list(stop);
+    const Clock::time_point startedAt = Clock::now();
+    std::string version = start.value_or("");
+    const ApiError error = start ? follow(version, stop) : start.error();
     if (stop.stop_requested()) return;
-    if (Clock::now() - listedAt > options_.longestPause) pause = kFirstPause;
+    if (Clock::now() - startedAt > options_.longestPause) pause = kFirstPause;
 
-    if (error.isNotFound()) {
-      if (state_ != WatchState::Absent) {
-        notify(callbacks_.listStarted);
-        notify(callbacks_.listFinished);
-      }
-      enter(WatchState::Absent);
-    } else if (error.isForbidden()) {
-      enter(WatchState::Forbidden, error.message);
-    } else {
-      enter(state_ == WatchState::Starting ? WatchState::Starting : WatchState::Stale, error.message);
-    }
+    // A list would add to the load of a server that is shedding it. After any other fault one is needed,
+    // because etcd may have been restored, and a watch from a version of the future just stays silent.
+    resumeAt = start && error.isThrottled() ? std::optional(version) : std::nullopt;
+    // Versions expire at each restart of one API server among several. A watch that was working until now
+    // is no further behind during the list than it may be at any time.
+    const bool routine = start && error.isExpired() && version != *start;
+    if (!routine) conclude(error);
     if (!sleepFor(std::max(jittered(pause), error.retryAfter.value_or(0ms)), stop)) return;
+  }
+}
+
+void Watch::conclude(const ApiError& error) {
+  if (error.isNotFound()) {
+    if (state_ != WatchState::Absent) {
+      notify(callbacks_.listStarted);
+      notify(callbacks_.listFinished);
+    }
+    enter(WatchState::Absent);
+  } else if (error.isForbidden()) {
+    enter(WatchState::Forbidden, error.message);
+  } else {
+    enter(state_ == WatchState::Starting ? WatchState::Starting : WatchState::Stale, error.message);
   }
 }
 
@@ -94,8 +107,8 @@ Reply<std::string> Watch::list(const std::stop_token& stop) {
   return version;
 }
 
-/// Watches from `version` on, and returns only when a new list is needed.
-ApiError Watch::follow(std::string version, const std::stop_token& stop) {
+/// Watches from `version` on, which it keeps up to date, until a fault.
+ApiError Watch::follow(std::string& version, const std::stop_token& stop) {
   const Duration period = options_.period;
   const Duration deadline = period + std::max<Duration>(period / 6, 1s);
   const std::string path = queryPath(query_).value_or("");  // the list has shown it to be valid
@@ -126,7 +139,7 @@ ApiError Watch::follow(std::string version, const std::stop_token& stop) {
 }
 
 Reply<void> Watch::apply(std::string_view line, std::string& version) const {
-  const auto event = manifest::parseJson(line);
+  const auto event = decodeObjects(line);
   if (!event) return tl::unexpected(ApiError{{"an event cannot be read: " + event.error().message}});
   const std::string_view type = event->root().stringAt("type");
   const Node* object = event->root().find("object");

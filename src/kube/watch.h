@@ -42,7 +42,7 @@ struct WatchOptions {
   Duration longestPause = std::chrono::seconds(5);
 };
 
-/// Lists, then watches, for as long as it lives, and starts over after any fault. Destroying it stops
+/// Lists, then watches, for as long as it lives, and starts over after a fault. Destroying it stops
 /// its thread at once; the client must outlive it.
 class Watch {
  public:
@@ -53,7 +53,8 @@ class Watch {
  private:
   void run(const std::stop_token& stop);
   Reply<std::string> list(const std::stop_token& stop);
-  ApiError follow(std::string version, const std::stop_token& stop);
+  void conclude(const ApiError& error);
+  ApiError follow(std::string& version, const std::stop_token& stop);
   Reply<void> apply(std::string_view line, std::string& version) const;
   void enter(WatchState state, std::string_view why = {});
 

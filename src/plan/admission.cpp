@@ -36,6 +36,11 @@ bool isKubeVirtController(std::string_view user, const model::Context& context) 
          user == fmt::format("system:serviceaccount:{}:kubevirt-controller", kubevirt->meta.ref.ns);
 }
 
+Decision admitWith(const JsonPatch& patch) {
+  std::string operations = patch.toJson();
+  return {.patch = operations == "[]" ? "" : std::move(operations)};
+}
+
 Decision admitUnchecked(const Error& why) {
   return {.warnings = {fmt::format("vmfit: admitted unchecked: {}", why.message)}, .unchecked = true};
 }

@@ -17,7 +17,6 @@ struct AdmissionRequest {
   std::string_view user;
   const manifest::Node* object = nullptr;
   const manifest::Node* oldObject = nullptr;
-  bool dryRun = false;
   bool controllerAlive = false;  ///< Its Lease is being renewed, so a hold would be seen to.
 };
 

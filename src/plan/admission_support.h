@@ -21,6 +21,7 @@ Result<model::Workload> readWorkload(const AdmissionRequest& request, const mani
 
 bool isKubeVirtController(std::string_view user, const model::Context& context);
 
+Decision admitWith(const JsonPatch& patch);
 Decision admitUnchecked(const Error& why);
 Decision refuse(std::string reason);
 std::string toWarning(const checks::Finding& finding);

@@ -1,5 +1,7 @@
 #include "plan/helper_pod.h"
 
+#include <algorithm>
+
 #include "sizing/kubernetes/limit_range.h"
 #include "sizing/kubernetes/pod_totals.h"
 
@@ -28,11 +30,10 @@ Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const model::PodSpec& p
     sizing::HelperFit fit = fitHelpers(fitted, kind, ranges);
 
     // A changed one is written with those defaults, or a limit written alone would become its request too.
-    model::PodSpec written = pod;
-    for (const auto& change : fit.changes) {
-      written.find(change.container)->resources = fitted.find(change.container)->resources;
+    for (std::size_t i = 0; i < pod.containers.size(); ++i) {
+      if (std::ranges::count(fit.changes, pod.containers[i].name, &sizing::HelperChange::container) > 0)
+        writeContainerChanges(patch, pod, pod.containers[i], fitted.containers[i].resources);
     }
-    writePodChanges(patch, pod, written);
     return fit;
   });
 }

@@ -90,18 +90,22 @@ class Operations {
   JsonWriter& writer_;
 };
 
-Path below(Path path, std::string_view key) {
-  path.emplace_back(key);
-  return path;
-}
-
-void writeChanges(JsonPatch& patch, const Path& path, const model::ResourceList& before,
-                  const model::ResourceList& after) {
+/// Of the list called `key` under `parent`.
+void writeChanges(JsonPatch& patch, const Path& parent, std::string_view key,
+                  const model::ResourceList& before, const model::ResourceList& after) {
+  const auto pathOf = [&](std::string_view name) {
+    Path path;
+    path.reserve(parent.size() + 2);
+    path.assign(parent.begin(), parent.end());
+    path.emplace_back(key);
+    path.emplace_back(name);
+    return path;
+  };
   for (const auto& [name, quantity] : before) {
-    if (!after.contains(name)) patch.remove(below(path, name));
+    if (!after.contains(name)) patch.remove(pathOf(name));
   }
   for (const auto& [name, quantity] : after) {
-    if (before.get(name) != quantity) patch.set(below(path, name), quantity);
+    if (before.get(name) != quantity) patch.set(pathOf(name), quantity);
   }
 }
 
@@ -111,8 +115,8 @@ Path annotationPath(std::string_view key) { return {"metadata", "annotations", s
 
 void writeResourceChanges(JsonPatch& patch, const Path& path, const model::Resources& before,
                           const model::Resources& after) {
-  writeChanges(patch, below(path, "requests"), before.requests, after.requests);
-  writeChanges(patch, below(path, "limits"), before.limits, after.limits);
+  writeChanges(patch, path, "requests", before.requests, after.requests);
+  writeChanges(patch, path, "limits", before.limits, after.limits);
 }
 
 Edit& JsonPatch::replace(const Path& path, Edit::Kind kind) {
@@ -144,19 +148,23 @@ std::string JsonPatch::toJson() const {
   return json;
 }
 
+void writeContainerChanges(JsonPatch& patch, const model::PodSpec& pod, const model::Container& container,
+                           const model::Resources& after) {
+  if (container.resources == after) return;
+  const auto isApp = [](const model::Container& each) { return each.role == model::Container::Role::App; };
+  const auto index = std::count_if(pod.containers.data(), &container, [&](const model::Container& each) {
+    return isApp(each) == isApp(container);
+  });
+  writeResourceChanges(
+      patch, {"spec", isApp(container) ? "containers" : "initContainers", std::to_string(index), "resources"},
+      container.resources, after);
+}
+
 void writePodChanges(JsonPatch& patch, const model::PodSpec& before, const model::PodSpec& after) {
-  std::size_t inits = 0;
-  std::size_t apps = 0;
-  for (std::size_t i = 0; i < before.containers.size(); ++i) {
-    const bool isApp = before.containers[i].role == model::Container::Role::App;
-    const std::size_t index = isApp ? apps++ : inits++;
-    if (before.containers[i].resources == after.containers.at(i).resources) continue;
-    writeResourceChanges(
-        patch, {"spec", isApp ? "containers" : "initContainers", std::to_string(index), "resources"},
-        before.containers[i].resources, after.containers[i].resources);
-  }
+  for (std::size_t i = 0; i < before.containers.size(); ++i)
+    writeContainerChanges(patch, before, before.containers[i], after.containers.at(i).resources);
   writeResourceChanges(patch, {"spec", "resources"}, before.podLevel, after.podLevel);
-  writeChanges(patch, {"spec", "overhead"}, before.overhead, after.overhead);
+  writeChanges(patch, {"spec"}, "overhead", before.overhead, after.overhead);
   if (before.runtimeClass != after.runtimeClass) patch.set({"spec", "runtimeClassName"}, after.runtimeClass);
 }
 

@@ -35,7 +35,6 @@ class JsonPatch {
   void setJson(const Path& path, std::string json);
   void remove(const Path& path);
 
-  bool empty() const { return toJson() == "[]"; }
   std::string toJson() const;
 
  private:
@@ -50,6 +49,10 @@ JsonPatch::Path annotationPath(std::string_view key);
 /// Writes how the requests and limits under `path` differ.
 void writeResourceChanges(JsonPatch& patch, const JsonPatch::Path& path, const model::Resources& before,
                           const model::Resources& after);
+
+/// The same for `container`, which is an element of `pod.containers`, in a patch of that Pod.
+void writeContainerChanges(JsonPatch& patch, const model::PodSpec& pod, const model::Container& container,
+                           const model::Resources& after);
 
 /// Writes how `after` differs from `before` in resources, overhead and class, into a patch of a Pod. Both
 /// have that Pod's containers.

@@ -42,20 +42,20 @@ std::string controllingVmi(const model::Field& pod) {
   return {};
 }
 
-Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, const Pod& pod, sizing::HelperPod kind,
+Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, sizing::HelperPod kind,
                                                   const AdmissionRequest& request,
                                                   const sizing::Environment& env, const GateSettings& gate) {
-  model::PodSpec grown = pod.spec;
   const model::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : model::Ledger();
   if (env.vmfit->agent && sizing::isGated(owed, roleOf(pod), env))
-    addGate(patch, *request.object, grown, gate);
+    addGate(patch, *request.object, pod.spec, gate);
   if (!owed.owedToPod().isZero()) {
-    sizing::addPodOverhead(grown, owed);
-    writePodChanges(patch, pod.spec, grown);
-    patch.set({"metadata", "annotations", std::string(kLedgerAppliedAnnotation)}, "1");
+    const model::PodSpec before = pod.spec;
+    sizing::addPodOverhead(pod.spec, owed);
+    writePodChanges(patch, before, pod.spec);
+    patch.set(annotationPath(kLedgerAppliedAnnotation), "1");
   }
   if (!env.vmfit->fitsHelpers) return {};
-  return patchHelpers(patch, grown, kind, env.context->in(request.ns).limitRanges)
+  return patchHelpers(patch, pod.spec, kind, env.context->in(request.ns).limitRanges)
       .map([](const sizing::HelperFit& fit) { return fit.obstacles; });
 }
 
@@ -63,19 +63,19 @@ Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, const Pod& p
 
 Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env,
                    const GateSettings& gate) {
-  const auto pod = model::readWith(readPod, *request.object);
+  auto pod = model::readWith(readPod, *request.object);
   if (!pod) return admitUnchecked(pod.error());
   JsonPatch patch(*request.object);
   const auto helperKind = helperPodOf(pod->labels);
-  const auto warnings = checked([&] {
-                          return helperKind ? patchKubeVirtPod(patch, *pod, *helperKind, request, env, gate)
-                                            : patchKataPod(patch, pod->spec, pod->annotations,
-                                                           sizing::kataContextOf(request.ns, env), env.kata);
-                        }).and_then([](auto&& inner) { return inner; });
+  const auto warnings =
+      checked([&] {
+        return helperKind ? patchKubeVirtPod(patch, std::move(*pod), *helperKind, request, env, gate)
+                          : patchKataPod(patch, pod->spec, pod->annotations,
+                                         sizing::kataContextOf(request.ns, env), env.kata);
+      }).and_then([](auto&& inner) { return inner; });
   if (!warnings) return admitUnchecked(warnings.error());
 
-  Decision decision{.patch = patch.toJson()};
-  if (decision.patch == "[]") decision.patch.clear();
+  Decision decision = admitWith(patch);
   for (const std::string& warning : *warnings) decision.warnings.push_back("vmfit: " + warning);
   return decision;
 }
@@ -90,8 +90,7 @@ Decision validatePodOwner(const AdmissionRequest& request, const model::Context&
     return admitUnchecked({"no KubeVirt object tells which account is virt-controller's"});
   return refuse(
       "vmfit: only virt-controller may make a VirtualMachineInstance the controller of a pod, because the "
-      "node "
-      "agent gives such a pod that VM's lock limit. Fix: remove `controller: true` from the owner "
+      "node agent gives such a pod that VM's lock limit. Fix: remove `controller: true` from the owner "
       "reference.");
 }
 

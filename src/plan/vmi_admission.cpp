@@ -4,6 +4,7 @@
 #include "plan/patch.h"
 #include "plan/resize/hold.h"
 #include "sizing/kubevirt/defaults.h"
+#include "sizing/kubevirt/lock_limits.h"
 #include "sizing/reservation.h"
 
 namespace vmfit::plan {
@@ -41,7 +42,13 @@ Decision withPatch(JsonPatch& patch) {
   // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
   patch.remove(annotationPath(kLedgerAppliedAnnotation));
   patch.remove(annotationPath(kCommitAnnotation));
-  return {.patch = patch.empty() ? "" : patch.toJson()};
+  return admitWith(patch);
+}
+
+void dropOurHold(JsonPatch& patch, const manifest::Node& vmi) {
+  model::Reading reading{vmi};
+  if (isOurs(model::readHold(model::Field(reading)["metadata"])))
+    patch.remove(annotationPath(model::kHoldAnnotation));
 }
 
 void warnOfLockLimit(Decision& decision, const model::Workload& workload, const sizing::Environment& env) {
@@ -62,19 +69,20 @@ Decision onCreate(const AdmissionRequest& request, const model::Workload& worklo
   VmiSpec vmi = written;
   sizing::applyVmiDefaults(vmi, env);
   sizing::addHotplugRoom(vmi, env);
-  const auto [ledger, refusal] = sizing::reserveOverhead(vmi, sizing::policiesFor(vmi, request.ns, env), env);
+  const sizing::Policies policies = sizing::policiesFor(vmi, request.ns, env);
+  const auto [ledger, refusal] = sizing::reserveOverhead(vmi, policies, env);
   if (refusal) return refuse(fmt::format("{}; {}", refusal->message, refusal->fix));
 
   JsonPatch patch(*request.object);
   writeReservedOverhead(patch, written, vmi.memory.addedBytes(), vmi.memory.memLockRequired);
   ledger.empty() ? patch.remove(annotationPath(model::kLedgerAnnotation))
                  : patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
-  // An exported VMI, or a VM's template, may carry one.
-  model::Reading reading{*request.object};
-  if (isOurs(model::readHold(model::Field(reading)["metadata"])))
-    patch.remove(annotationPath(model::kHoldAnnotation));
+  dropOurHold(patch, *request.object);  // an exported VMI, or a VM's template, may carry one
   Decision decision = withPatch(patch);
-  if (!ledger.gated && !env.context->policies().empty()) warnOfLockLimit(decision, workload, env);
+  // Only the few VMIs that lock their memory are worth sizing in full.
+  if (!ledger.gated && !env.context->policies().empty() &&
+      sizing::lockedCopies(sizing::lockingDomainOf(vmi, policies, env)) > 0)
+    warnOfLockLimit(decision, workload, env);
   return decision;
 }
 
@@ -113,6 +121,10 @@ Decision onUpdate(const AdmissionRequest& request, const AdmissionSettings& sett
   if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
   JsonPatch patch(*request.object);
   guardLedger(patch, *now, *old);
+  if (!settings.inPlace.overhead && !settings.inPlace.guest) {
+    dropOurHold(patch, *request.object);
+    return withPatch(patch);
+  }
   const auto refusal = steerResize(patch, request, settings, env);
   if (refusal && *refusal) return refuse(fmt::format("{}; {}", (*refusal)->message, (*refusal)->fix));
   Decision decision = withPatch(patch);

@@ -1,5 +1,6 @@
 #include "webhook/review.h"
 
+#include "kube/decoding.h"
 #include "kube/encoding.h"
 #include "manifest/json.h"
 #include "model/field.h"
@@ -32,7 +33,7 @@ const manifest::Node* objectAt(const model::Field& field) { return field.isSet()
 }  // namespace
 
 Result<Review> decodeReview(std::string_view body) {
-  Result<manifest::Document> document = manifest::parseJson(body, kReviewLimits);
+  Result<manifest::Document> document = kube::decodeObjects(body, kReviewLimits);
   if (!document) return fail(document.error());
   Review review{std::move(*document)};
 
@@ -48,8 +49,7 @@ Result<Review> decodeReview(std::string_view body) {
                     .ns = request["namespace"].text(),
                     .user = request["userInfo"]["username"].text(),
                     .object = objectAt(request["object"]),
-                    .oldObject = objectAt(request["oldObject"]),
-                    .dryRun = request["dryRun"].isTrue()};
+                    .oldObject = objectAt(request["oldObject"])};
   if (reading.error) return fail(*reading.error);
   return review;
 }

@@ -112,6 +112,25 @@ def test_lists_are_read_page_by_page(api, namespace, faulty):
     assert sum("limitranges" in path and "continue=" in path for path in faulty.paths) >= 2
 
 
+def test_an_object_may_nest_deeper_than_vmfit_reads(api, namespace, install):
+    def create_deep(name):
+        fields = {}
+        for _ in range(200):
+            fields = {"f:x": fields}
+        stored = api.create(limit_range(namespace, name, min={"memory": "1M"}))
+        stored["metadata"]["managedFields"] = [{"manager": "deep", "operation": "Update", "apiVersion": "v1",
+                                                "fieldsType": "FieldsV1", "fieldsV1": fields}]
+        assert str(api.update(stored)).count("f:x") == 200
+
+    create_deep("listed")
+    vmfit = install()
+    create_deep("watched")
+    set_ratio(api, namespace, 4)
+
+    eventually(lambda: attach(api, namespace) == "20M")
+    assert lists_of(vmfit, "LimitRange") == 1
+
+
 def test_a_watch_that_ends_or_is_dropped_resumes_without_a_list(api, namespace, faulty):
     def watches():
         return sum("limitranges?watch" in path for path in faulty.paths)

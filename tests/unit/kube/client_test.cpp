@@ -2,84 +2,25 @@
 
 #include "kube/client.h"
 
-#include <array>
-#include <future>
-
-#include <arpa/inet.h>
 #include <gmock/gmock.h>
-#include <unistd.h>
 
+#include "kube/decoding.h"
 #include "kube/event.h"
+#include "kube/lease.h"
 #include "kube/watch.h"
+#include "unit/support/scripted_server.h"
 
 namespace vmfit::kube {
 namespace {
 
 using namespace std::chrono_literals;
 using manifest::Node;
+using test::reply;
+using test::ScriptedServer;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
-
-/// Gives each connection the next reply and closes it. Later connections get no answer at all.
-class ScriptedServer {
- public:
-  explicit ScriptedServer(std::vector<std::string> replies) {
-    sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    socklen_t size = sizeof address;
-    auto* generic = reinterpret_cast<sockaddr*>(&address);
-    EXPECT_EQ(bind(listener_, generic, size) | listen(listener_, 8) | getsockname(listener_, generic, &size),
-              0);
-    config.cluster.server = fmt::format("http://127.0.0.1:{}", ntohs(address.sin_port));
-    requests_ = std::async(std::launch::async, [this, script = std::move(replies)] { return play(script); });
-  }
-
-  ~ScriptedServer() {
-    shutdown(listener_, SHUT_RDWR);
-    if (requests_.valid()) requests_.wait();
-    close(listener_);
-  }
-
-  /// Waits for the end of the script.
-  std::vector<std::string> requests() {
-    if (requests_.wait_for(20s) != std::future_status::ready) shutdown(listener_, SHUT_RDWR);
-    return requests_.get();
-  }
-
-  Config config;
-
- private:
-  std::vector<std::string> play(const std::vector<std::string>& script) const {
-    std::vector<std::string> requests;
-    for (const std::string& reply : script) {
-      const int connection = accept(listener_, nullptr, nullptr);
-      if (connection < 0) break;
-      std::string& request = requests.emplace_back();
-      receive(connection, request, "\r\n\r\n");
-      send(connection, reply.data(), reply.size(), MSG_NOSIGNAL);
-      shutdown(connection, SHUT_WR);
-      receive(connection, request, "until the client closes");
-      close(connection);
-    }
-    return requests;
-  }
-
-  static void receive(int connection, std::string& text, std::string_view until) {
-    std::array<char, 4096> buffer{};
-    for (ssize_t size = 1; size > 0 && text.find(until) == std::string::npos;) {
-      size = recv(connection, buffer.data(), buffer.size(), 0);
-      if (size > 0) text.append(buffer.data(), static_cast<std::size_t>(size));
-    }
-  }
-
-  int listener_ = socket(AF_INET, SOCK_STREAM, 0);
-  std::future<std::vector<std::string>> requests_;
-};
-
-std::string reply(int status, std::string_view body, std::string_view header = "X: y") {
-  return fmt::format("HTTP/1.1 {} X\r\n{}\r\nConnection: close\r\n\r\n{}", status, header, body);
-}
 
 std::string object(std::string_view name) {
   return fmt::format(R"({{"metadata":{{"name":"{}","resourceVersion":"9"}}}})", name);
@@ -115,6 +56,51 @@ TEST(Client, AsksForSmallerPagesWhenOneIsTooLarge) {
   ScriptedServer server({reply(200, std::string(kMostResponseBytes + 1, ' ')), page("a")});
   EXPECT_TRUE(Client(server.config).list({kPods}, [](const Node& /*item*/) {}));
   EXPECT_THAT(server.requests(), ElementsAre(HasSubstr("limit=500 "), HasSubstr("limit=50 ")));
+}
+
+TEST(Client, GoesOnAfterAnEmptyPageAndTakesNullForNoItems) {
+  ScriptedServer server({reply(200, R"({"metadata":{"continue":"x"},"items":[]})"), page("a", "y"),
+                         reply(200, R"({"metadata":{"resourceVersion":"7"},"items":null})")});
+  int seen = 0;
+  EXPECT_EQ(Client(server.config).list({kPods}, [&](const Node& /*item*/) { ++seen; }).value(), "7");
+  EXPECT_EQ(seen, 1);
+}
+
+TEST(Client, ReadsAgainOnceAfterABrokenConnectionButDoesNotWriteAgain) {
+  const std::string cut = reply(200, "{", "Content-Length: 2");
+  ScriptedServer server({cut, reply(200, "{}"), "", "", cut, reply(404, "")});
+  Client client(server.config);
+  EXPECT_TRUE(client.get(kPod));
+  EXPECT_TRUE(client.get(kPod).error().isTransient());
+  EXPECT_TRUE(client.create(kPods, "vms", "{}").error().isTransient());
+  EXPECT_TRUE(client.get(kPod).error().isNotFound());
+}
+
+TEST(Client, KeepsEachWarningOnce) {
+  const std::string warned =
+      reply(200, "{}", "Warning: 299 - \"a \\\"b\\\" \\\\\"\r\nwarning: 299 - \"c\"\r\nWarning: 110 - \"d\"");
+  ScriptedServer server({warned, warned});
+  Client client(server.config);
+  EXPECT_TRUE(client.get(kPod) && client.get(kPod));
+  EXPECT_THAT(client.takeWarnings(), ElementsAre("a \"b\" \\", "c"));
+  EXPECT_THAT(client.takeWarnings(), ElementsAre());
+}
+
+/// As deep as the API server allows, with brackets and quotes in its strings.
+std::string deepObject() {
+  return R"({"x":)" + std::string(9000, '[') + R"("]\"]\\")" + std::string(9000, ']') +
+         R"(,"metadata":{"name":"[deep\\"}})";
+}
+
+TEST(Decoding, DropsOnlyWhatIsTooDeep) {
+  const manifest::Document document = decodeObjects(deepObject()).value();
+  EXPECT_EQ(metadataOf(document.root(), "name"), "[deep\\");
+  std::size_t depth = 0;
+  for (const Node* node = &document.root(); node->type != Node::Type::Null; node = &node->children.front())
+    ++depth;
+  EXPECT_EQ(depth, manifest::kMostDepth);
+  EXPECT_FALSE(decodeObjects(std::string(9000, '[')));
+  EXPECT_FALSE(decodeObjects("]]" + deepObject()));
 }
 
 TEST(Client, ANameCannotReachAnotherObject) {
@@ -187,6 +173,21 @@ TEST(Event, ThatRepeatsRaisesTheCount) {
                           StartsWith("GET /api/v1/namespaces/vms/events/db."), HasSubstr(R"({"count":5,)")));
 }
 
+TEST(Lease, IsNotTakenOnTheWordOfAnotherClock) {
+  ScriptedServer server({reply(200, R"({"metadata":{"resourceVersion":"3"},"spec":{"holderIdentity":"other",
+      "leaseDurationSeconds":3600,"renewTime":"1999-01-01T00:00:00.000000Z"}})")});
+  LeaseCandidate candidate(Client(server.config), "ns", "lease", 15s);
+  EXPECT_TRUE(candidate.campaign());
+  EXPECT_FALSE(candidate.leads());
+}
+
+TEST(Lease, ARequestThatHangsIsGivenUpWhateverTheClientsLimit) {
+  ScriptedServer server({});
+  server.config.requestTimeout = 0s;
+  LeaseCandidate candidate(Client(server.config), "ns", "lease", 3s);
+  EXPECT_THAT(candidate.campaign().error().message, HasSubstr("timed out"));
+}
+
 /// What a watch's callbacks are told during a script.
 std::vector<std::string> watched(ScriptedServer& server, std::vector<std::string>* requests = nullptr) {
   std::vector<std::string> told;
@@ -214,7 +215,7 @@ std::vector<std::string> watched(ScriptedServer& server, std::vector<std::string
 /// A last reply, which shows that the one before it has been dealt with.
 const std::string kEnd = reply(200, "", "Content-Length: 1");
 
-TEST(Watch, ListsAgainWhenItsVersionHasExpired) {
+TEST(Watch, ListsAgainWhenItsVersionHasExpiredAndIsStaleOnlyIfThatDoesNotHelp) {
   ScriptedServer server(
       {page("a"),
        reply(200, event("ADDED", object("b")) + event("BOOKMARK", object("")) +
@@ -224,9 +225,30 @@ TEST(Watch, ListsAgainWhenItsVersionHasExpired) {
        page("c"), reply(410, ""), kEnd});
   std::vector<std::string> requests;
   EXPECT_THAT(watched(server, &requests), ElementsAre("listed a", "replace", "synced", "changed b",
-                                                      "deleted a", "stale", "listed c", "replace"));
+                                                      "deleted a", "listed c", "replace", "stale"));
   EXPECT_THAT(requests.at(1),
               HasSubstr("watch=1&allowWatchBookmarks=true&timeoutSeconds=60&resourceVersion=7 "));
+}
+
+TEST(Watch, ResumesWhenThrottledButListsWhenItsVersionIsOfTheFuture) {
+  ScriptedServer server(
+      {page("a"), reply(429, ""),
+       reply(200, event("ERROR", R"({"kind":"Status","code":504,"message":"Too large resource version"})")),
+       page("b"), kEnd});
+  std::vector<std::string> requests;
+  std::vector<std::string> told = watched(server, &requests);
+  told.resize(7);
+  EXPECT_THAT(told, ElementsAre("listed a", "replace", "starting", "synced", "stale", "listed b", "replace"));
+  EXPECT_EQ(requests.at(2), requests.at(1));
+  EXPECT_EQ(requests.at(3), requests.at(0));
+}
+
+TEST(Watch, IsNotStoppedByADeeplyNestedObject) {
+  ScriptedServer server(
+      {reply(200, R"({"items":[)" + deepObject() + "]}"), reply(200, event("ADDED", deepObject())), kEnd});
+  std::vector<std::string> told = watched(server);
+  told.resize(4);
+  EXPECT_THAT(told, ElementsAre("listed [deep\\", "replace", "synced", "changed [deep\\"));
 }
 
 TEST(Watch, NeverPassesOnHalfAListOrHalfAnEvent) {
@@ -246,9 +268,7 @@ TEST(Watch, StopsWhileARequestHangs) {
 TEST(Watch, TellsAnAbsentKindFromAForbiddenOne) {
   ScriptedServer server(
       {reply(404, ""), reply(404, ""), reply(403, ""), reply(403, ""), page("a"), reply(404, ""), kEnd});
-  std::vector<std::string> told = watched(server);
-  if (told.back() == "stale") told.pop_back();  // the end of the script, if it was seen in time
-  EXPECT_THAT(told,
+  EXPECT_THAT(watched(server),
               ElementsAre("replace", "absent", "forbidden", "listed a", "replace", "replace", "absent"));
 }
 

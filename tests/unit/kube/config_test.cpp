@@ -38,7 +38,7 @@ class Kubeconfig : public testing::Test {
     flags.kubeconfig = write("config", fmt::format(R"(
 current-context: c
 contexts: [{{name: c, context: {{cluster: c, user: u}}}}]
-clusters: [{{name: c, cluster: {{server: "https://api.test", tls-server-name: other.test, certificate-authority-data: Q0E=}}}}]
+clusters: [{{name: c, cluster: {{server: "https://api.test", tls-server-name: other.test, certificate-authority-data: Q0E=, extensions: [{{name: client.authentication.k8s.io/exec, extension: {{audience: lab}}}}]}}}}]
 users: [{{name: u, user: {{{}}}}}]
 )",
                                                    user));
@@ -119,6 +119,8 @@ TEST_F(Kubeconfig, ErrorsNameTheirCause) {
   EXPECT_THAT(errorOf(withUser("client-key-data: Q0E=")), HasSubstr("must be given together"));
   EXPECT_THAT(errorOf(withUser("as-groups: [ops]")), HasSubstr("needs a user"));
   EXPECT_THAT(errorOf(withUser("auth-provider: {name: oidc}")), HasSubstr("use an exec credential plugin"));
+  EXPECT_THAT(errorOf(withUser("username: ann, password: x")), HasSubstr("password are not supported"));
+  EXPECT_TRUE(withUser("username: ann, password: x, token: t"));
 
   const std::string garbled = errorOf(withUser("client-key-data: hunter2"));
   EXPECT_THAT(garbled, HasSubstr("config:5: users[0].user.client-key-data: not valid base64"));
@@ -133,6 +135,9 @@ TEST_F(Kubeconfig, InAPodTheServiceAccountsTokenRotates) {
   const Config config = loadConfig({}, pod, folder.string()).value();
   EXPECT_EQ(config.cluster.server, "https://[fd00::1]:443");
   EXPECT_EQ(config.ns, "vmfit-system");
+  Environment told = pod;
+  told["POD_NAMESPACE"] = "other";
+  EXPECT_EQ(loadConfig({}, told, folder.string()).value().ns, "other");
 
   CredentialSource source(config);
   EXPECT_EQ(source.current(noon).value()->token, "first");
@@ -146,6 +151,13 @@ TEST_F(Kubeconfig, InAPodTheServiceAccountsTokenRotates) {
 
   std::filesystem::remove(folder / "token");
   EXPECT_EQ(source.current(noon + 1h).value()->token, "third");
+}
+
+TEST_F(Kubeconfig, ATokenStandsInForItsFile) {
+  const Material token = withUser("token: given, tokenFile: token").value().user.token;
+  EXPECT_EQ(token.read(), "given");
+  write("token", "rotated");
+  EXPECT_EQ(token.read(), "rotated");
 }
 
 TEST_F(Kubeconfig, NoCredentialsGoToAPlainServer) {
@@ -177,7 +189,7 @@ TEST_F(Kubeconfig, APluginGetsItsArgumentsItsVariablesAndTheCluster) {
   EXPECT_EQ(read("seen"),
             R"(a b|north|{"apiVersion":"client.authentication.k8s.io/v1","kind":"ExecCredential","spec":)"
             R"({"interactive":false,"cluster":{"server":"https://api.test","tls-server-name":"other.test",)"
-            R"("certificate-authority-data":"Q0E="}}})"
+            R"("certificate-authority-data":"Q0E=","config":{"audience":"lab"}}}})"
             "\n");
 }
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
+#include "model/running.h"
 #include "plan/patch.h"
 #include "sizing/gate.h"
 #include "sizing/kubevirt/vm_sizing.h"
@@ -194,6 +195,21 @@ TEST(Ledger, VersionOneReads) {
 
 TEST(VmiAdmission, LeavesAVmiThatNoPolicyIsForAlone) {
   EXPECT_THAT(Cluster().ask(mutate, vmi(0)).patch, IsEmpty());
+}
+
+TEST(VmiAdmission, NeedsNoName) {
+  const std::string nameless = edited(vmi(2), {"metadata"}, R"({"generateName":"vm-"})");
+  EXPECT_THAT(Cluster().ask(mutate, nameless).patch, HasSubstr("addedOverhead"));
+  EXPECT_FALSE(Cluster().ask(validate, nameless).unchecked);
+}
+
+TEST(VmiAdmission, WithResizingOffTakesOnlyOurHoldAway) {
+  const auto held = [](std::string_view value) {
+    return edited(vmi(0), annotationPath(model::kHoldAnnotation), fmt::format("\"{}\"", value));
+  };
+  const std::string ours = held(valueOf(model::Hold::Resizing));
+  EXPECT_THAT(Cluster().ask(mutate, ours, ours).patch, HasSubstr(R"("op":"remove")"));
+  EXPECT_THAT(Cluster().ask(mutate, held("theirs"), vmi(0)).patch, IsEmpty());
 }
 
 TEST(VmiAdmission, SaysHowMuchRamTheLockLimitWastes) {

@@ -37,7 +37,7 @@ TEST(JsonPatch, LeavesOutWhatChangesNothingOrCouldNotApply) {
   patch.set({"list", "1"}, "past the end");
   patch.set({"d", "e"}, "taken back");
   patch.remove({"d", "e"});
-  EXPECT_TRUE(patch.empty());
+  EXPECT_EQ(patch.toJson(), "[]");
 }
 
 TEST(JsonPatch, IndexesCountTheOriginalList) {

@@ -26,7 +26,14 @@ TEST(Review, IsDecoded) {
       "7 CREATE Pod vms ann");
   EXPECT_EQ(request.object->stringAt("kind"), "Pod");
   EXPECT_EQ(request.oldObject, nullptr);
-  EXPECT_TRUE(request.dryRun);
+}
+
+TEST(Review, OfADeeplyNestedObjectIsDecoded) {
+  const std::string deep = std::string(9000, '[') + std::string(9000, ']');
+  const auto review =
+      decodeReview(reviewOf(R"({"uid":"7","operation":"CREATE","kind":{"kind":"Pod"},"object":{"x":)" + deep +
+                            R"(,"kind":"Pod"}})"));
+  EXPECT_EQ(review.value().request.object->stringAt("kind"), "Pod");
 }
 
 TEST(Review, ThatIsMalformedNamesTheField) {

@@ -57,9 +57,9 @@ class ResizeWebhook : public testing::Test {
     for (int call = 0; call < 2; ++call) {
       const std::string sent = stored_;
       const auto now = manifest::parseJson(sent).value();
-      decision = mutate(
-          {"UPDATE", "VirtualMachineInstance", "tenant", user, &now.root(), &old.root(), false, alive_},
-          context_, settings_);
+      decision =
+          mutate({"UPDATE", "VirtualMachineInstance", "tenant", user, &now.root(), &old.root(), alive_},
+                 context_, settings_);
       if (!decision.patch.empty()) stored_ = test::applyPatch(now.root(), decision.patch);
       if (!decision.allowed) stored_ = before;
       if (!decision.allowed) break;
