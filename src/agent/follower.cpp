@@ -3,13 +3,13 @@
 #include <set>
 
 #include "serve/log.h"
+#include "serve/watch_log.h"
 
 namespace vmfit::agent {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::size_t kMostQueuedEvents = 256;
 constexpr auto kLookupInterval = 100ms;
 
 /// The names that one watch has brought, to tell after a new list which have gone.
@@ -99,8 +99,7 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
     });
   };
   callbacks.stateChanged = [this, kind](kube::WatchState state, std::string_view why) {
-    serve::log(kube::isCurrent(state) ? serve::Level::Info : serve::Level::Warning, "watch changed state",
-               {{"kind", kind}, {"state", kube::nameOf(state)}, {"why", why}});
+    serve::logWatchState(kind, state, why);
     const std::scoped_lock lock(mutex_);
     feeds_[kind].state = state;
     feeds_[kind].why = why;
@@ -124,16 +123,13 @@ void Follower::lookUp(const model::ObjectRef& vmi, const std::stop_token& stop) 
 }
 
 void Follower::report(const Ward& ward, kube::Event::Type type, std::string reason, std::string message) {
-  const std::scoped_lock lock(mutex_);
-  if (events_.size() >= kMostQueuedEvents) return;
-  events_.push_back({.about = {kube::kPods, ward.ns, ward.pod},
-                     .uid = ward.podUid,
-                     .type = type,
-                     .reason = std::move(reason),
-                     .message = std::move(message),
-                     .component = "vmfit-agent",
-                     .host = node_});
-  changed_.notify_all();
+  events_.add({.about = {kube::kPods, ward.ns, ward.pod},
+               .uid = ward.podUid,
+               .type = type,
+               .reason = std::move(reason),
+               .message = std::move(message),
+               .component = "vmfit-agent",
+               .host = node_});
 }
 
 void Follower::run(const std::stop_token& stop) {
@@ -154,23 +150,14 @@ void Follower::run(const std::stop_token& stop) {
   const auto lacksNamespaces = [this] {
     return roster_.needsNamespaces() && !feeds_.contains(kube::kNamespaces.kind);
   };
-  const auto hasWork = [&] { return roster_.hasOpenLookups() || !events_.empty() || lacksNamespaces(); };
+  const auto hasWork = [&] { return roster_.hasOpenLookups() || lacksNamespaces(); };
   while (changed_.wait(lock, stop, hasWork) && !stop.stop_requested()) {
     if (lacksNamespaces()) watches.push_back(watch({kube::kNamespaces}));
     const std::vector<model::ObjectRef> lookups = roster_.dueLookups(std::chrono::steady_clock::now());
-    std::optional<kube::Event> event;
-    if (!events_.empty()) {
-      event = std::move(events_.front());
-      events_.pop_front();
-    }
-
     lock.unlock();
     for (const model::ObjectRef& vmi : lookups) lookUp(vmi, stop);
-    if (const auto recorded = event ? kube::record(client_, *event, stop) : kube::Reply<void>(); !recorded) {
-      serve::log(serve::Level::Warning, "cannot record an Event", {{"error", recorded.error().message}});
-    }
+    kube::sleepFor(kLookupInterval, stop);
     lock.lock();
-    changed_.wait_for(lock, stop, kLookupInterval, [this] { return !events_.empty(); });
   }
 }
 

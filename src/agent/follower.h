@@ -1,15 +1,14 @@
 #pragma once
 
 #include <condition_variable>
-#include <deque>
 #include <functional>
 #include <map>
 #include <mutex>
 #include <thread>
 
 #include "agent/roster.h"
-#include "kube/event.h"
 #include "kube/watch.h"
+#include "serve/event_queue.h"
 
 namespace vmfit::agent {
 
@@ -54,7 +53,7 @@ class Follower {
   Roster roster_;
   Roster::Wards published_;
   std::map<std::string_view, Feed> feeds_;  ///< By kind.
-  std::deque<kube::Event> events_;
+  serve::EventQueue events_{client_};
   std::jthread thread_;
 };
 

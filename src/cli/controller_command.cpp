@@ -14,8 +14,7 @@ namespace {
 struct ControllerFlags {
   kube::ConnectionFlags connection;
   controller::Options options;
-  std::string inPlace = "overhead";
-  std::string tenantOverhead;
+  InstallationFlags installation{.inPlace = "overhead"};
   std::string namespaceSelector = "{}";
   std::string kubeletTime;
   std::string agentTime;
@@ -33,12 +32,6 @@ struct ControllerFlags {
 Result<void> runController(const ControllerFlags& flags) {
   constexpr std::chrono::seconds kSecond(1);
   controller::Options options = flags.options;
-  const auto inPlace = model::parseInPlace(flags.inPlace);
-  if (!inPlace) return fail("--in-place: {}", inPlace.error().message);
-  const auto cap = model::parseTenantOverheadCap(flags.tenantOverhead);
-  if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
-  options.installation.inPlace = *inPlace;
-  options.installation.tenantOverheadCap = *cap;
   const auto namespaces = manifest::parseJson(flags.namespaceSelector).and_then([](const auto& json) {
     return model::readWith(model::readSelector, json.root());
   });
@@ -46,7 +39,8 @@ Result<void> runController(const ControllerFlags& flags) {
   options.namespaces = *namespaces;
   plan::RescueSettings rescue;
   for (const Result<void>& step :
-       {readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
+       {flags.installation.readInto(options.installation),
+        readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
         readDuration("--agent-time-limit", flags.agentTime, kSecond, options.limits.agent),
         readDuration("--guest-time-limit", flags.guestTime, kSecond, options.limits.guest),
         readDuration("--lease-duration", flags.leaseTime, 3 * kSecond, options.lease),
@@ -56,7 +50,8 @@ Result<void> runController(const ControllerFlags& flags) {
         readSize("--rescue-helper-cap", flags.rescueHelperCap, rescue.helperCap),
         readDuration("--leak-time", flags.leakTime, kSecond, rescue.leakAfter)})
     if (!step) return step;
-  if (flags.rescues && !inPlace->overhead) return fail("--rescue needs --in-place=overhead");
+  if (flags.rescues && !options.installation.inPlace.overhead)
+    return fail("--rescue needs --in-place=overhead");
   if (flags.rescues) options.rescue = rescue;
   serve::setLogLevel(serve::levelNamed(flags.logLevel));
   return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
@@ -88,8 +83,8 @@ Command controllerCommand() {
       .name = "controller",
       .summary = "Resize running VMs in place (runs in the cluster)",
       .footer = "The Helm chart runs this where resize.enabled is set; see docs/resize.md.",
-      .flags = {inPlaceFlag(flags->inPlace),
-                {"--tenant-overhead", &flags->tenantOverhead, "As for the webhook", "RULE"},
+      .flags = {flags->installation.inPlaceFlag(),
+                flags->installation.tenantOverheadFlag(),
                 {"--agent", &options.installation.agent, "As for the webhook"},
                 {"--namespace-selector", &flags->namespaceSelector, "The webhook's (default: all)", "JSON"},
                 {"--kubelet-time-limit", &flags->kubeletTime, "For a pod's resize (default 2m)", "TIME"},

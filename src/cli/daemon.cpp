@@ -14,8 +14,22 @@ Flag logLevelFlag(std::string& target) {
           {serve::kLevelNames.begin(), serve::kLevelNames.end()}};
 }
 
-Flag inPlaceFlag(std::string& target) {
-  return {"--in-place", &target, "Any of overhead,guest,shrink,vfio-memory", "LIST"};
+Flag InstallationFlags::inPlaceFlag() {
+  return {"--in-place", &inPlace, "Any of overhead,guest,shrink,vfio-memory", "LIST"};
+}
+
+Flag InstallationFlags::tenantOverheadFlag() {
+  return {"--tenant-overhead", &tenantOverhead, "allow (the default), forbid, or a cap such as 2Gi", "RULE"};
+}
+
+Result<void> InstallationFlags::readInto(model::Installation& installation) const {
+  const auto parts = model::parseInPlace(inPlace);
+  if (!parts) return fail("--in-place: {}", parts.error().message);
+  const auto cap = model::parseTenantOverheadCap(tenantOverhead);
+  if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
+  installation.inPlace = *parts;
+  installation.tenantOverheadCap = *cap;
+  return {};
 }
 
 Result<void> readSize(std::string_view flag, const std::string& text, Bytes& target) {

@@ -4,13 +4,23 @@
 #include <string>
 
 #include "cli/command.h"
+#include "model/installation.h"
 #include "units/amount.h"
 
 // What the commands that run in the cluster share.
 namespace vmfit::cli {
 
 Flag logLevelFlag(std::string& target);
-Flag inPlaceFlag(std::string& target);
+
+/// The settings on which the webhook and the controller must agree.
+struct InstallationFlags {
+  std::string inPlace;
+  std::string tenantOverhead;
+
+  Flag inPlaceFlag();
+  Flag tenantOverheadFlag();
+  Result<void> readInto(model::Installation& installation) const;
+};
 
 /// Prints the error, if there is one.
 int statusOf(const Result<void>& result);

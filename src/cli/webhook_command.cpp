@@ -13,8 +13,7 @@ using namespace std::chrono_literals;
 struct WebhookFlags {
   kube::ConnectionFlags connection;
   webhook::Options options;
-  std::string tenantOverhead;
-  std::string inPlace;
+  InstallationFlags installation;
   std::string drain;
   std::string gateTimeLimit;
   std::string lifetime;
@@ -33,13 +32,9 @@ Result<void> checkCertificateFlags(const webhook::CertificateOptions& given) {
 
 Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
   webhook::Options options = flags.options;
-  const auto cap = model::parseTenantOverheadCap(flags.tenantOverhead);
-  if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
-  options.settings.tenantOverheadCap = *cap;
-  const auto inPlace = model::parseInPlace(flags.inPlace);
-  if (!inPlace) return fail("--in-place: {}", inPlace.error().message);
-  options.settings.inPlace = *inPlace;
-  if (inPlace->overhead && options.settings.controllerAccount.empty())
+  if (const Result<void> read = flags.installation.readInto(options.settings); !read)
+    return fail(read.error());
+  if (options.settings.inPlace.overhead && options.settings.controllerAccount.empty())
     return fail("--in-place needs --controller-account");
   if (options.settings.agent && options.settings.gate.image.empty())
     return fail("--agent needs --gate-image");
@@ -77,8 +72,7 @@ Command webhookCommand() {
           {{"--listen", &options.listen, "For the API server (default :8443)", "[HOST]:PORT"},
            {"--status-listen", &options.statusListen, "For /healthz, /readyz and /metrics (default :8080)",
             "[HOST]:PORT"},
-           {"--tenant-overhead", &flags->tenantOverhead, "allow (the default), forbid, or a cap such as 2Gi",
-            "RULE"},
+           flags->installation.tenantOverheadFlag(),
            {"--fit-helpers", &options.settings.fitsHelpers,
             "Fit helper containers to LimitRanges (default true)"},
            {"--agent", &options.settings.agent, "Leave lock limits to the node agent"},
@@ -86,7 +80,7 @@ Command webhookCommand() {
             "IMAGE"},
            {"--gate-time-limit", &flags->gateTimeLimit, "How long they wait for the agent (default 1m)",
             "TIME"},
-           inPlaceFlag(flags->inPlace),
+           flags->installation.inPlaceFlag(),
            {"--controller-account", &options.settings.controllerAccount, "The controller's user name",
             "USER"},
            {"--drain", &flags->drain, "Go on serving after SIGTERM (default 5s)", "TIME"},

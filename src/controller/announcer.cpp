@@ -10,7 +10,6 @@ namespace {
 using Phase = model::Resize::Phase;
 using Type = kube::Event::Type;
 
-constexpr std::size_t kMostWaitingEvents = 1024;
 constexpr serve::MetricName kResizes{"vmfit_controller_resizes_total",
                                      "Resizes that have ended, by their last phase and the reason for it."};
 constexpr serve::MetricName kPhaseDuration{"vmfit_controller_phase_duration_seconds",
@@ -18,8 +17,7 @@ constexpr serve::MetricName kPhaseDuration{"vmfit_controller_phase_duration_seco
 
 }  // namespace
 
-Announcer::Announcer(kube::Client& client, serve::Metrics& metrics)
-    : client_(client), metrics_(metrics), thread_([this](const std::stop_token& stop) { run(stop); }) {
+Announcer::Announcer(kube::Client& client, serve::Metrics& metrics) : metrics_(metrics), events_(client) {
   metrics_.counter(kResizes, {{"outcome", std::string(nameOf(Phase::Resized))}, {"reason", ""}});
 }
 
@@ -46,27 +44,12 @@ void Announcer::warn(const model::Instance& vmi, std::string reason, std::string
 void Announcer::send(const model::Instance& vmi, Type type, std::string reason, std::string message) {
   serve::log(type == Type::Warning ? serve::Level::Warning : serve::Level::Info, message,
              {{"namespace", vmi.ns}, {"name", vmi.name}, {"reason", reason}});
-  const std::scoped_lock lock(mutex_);
-  if (events_.size() >= kMostWaitingEvents) return;
-  events_.push_back({.about = {kube::kVirtualMachineInstances, vmi.ns, vmi.name},
-                     .uid = vmi.uid,
-                     .type = type,
-                     .reason = std::move(reason),
-                     .message = std::move(message),
-                     .component = std::string(kube::kControllerName)});
-  queued_.notify_one();
-}
-
-void Announcer::run(const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  while (queued_.wait(lock, stop, [this] { return !events_.empty(); }) && !stop.stop_requested()) {
-    const kube::Event event = std::move(events_.front());
-    events_.pop_front();
-    lock.unlock();
-    if (const auto recorded = kube::record(client_, event, stop); !recorded && !stop.stop_requested())
-      serve::log(serve::Level::Warning, "cannot record an Event", {{"error", recorded.error().message}});
-    lock.lock();
-  }
+  events_.add({.about = {kube::kVirtualMachineInstances, vmi.ns, vmi.name},
+               .uid = vmi.uid,
+               .type = type,
+               .reason = std::move(reason),
+               .message = std::move(message),
+               .component = std::string(kube::kControllerName)});
 }
 
 }  // namespace vmfit::controller

@@ -10,6 +10,7 @@
 #include "serve/log.h"
 #include "serve/server.h"
 #include "serve/termination.h"
+#include "serve/watch_log.h"
 #include "sizing/growth.h"
 
 namespace vmfit::controller {
@@ -47,12 +48,9 @@ class FleetWatches {
           .listFinished = [&fleet, kind] { fleet.finishList(kind); },
           .changed = put,
           .deleted = [&fleet, kind](const manifest::Node& object) { fleet.erase(kind, object); },
-          .stateChanged =
-              [plural](kube::WatchState state, std::string_view why) {
-                serve::log(kube::isCurrent(state) ? serve::Level::Info : serve::Level::Warning,
-                           "watch changed state",
-                           {{"kind", plural}, {"state", kube::nameOf(state)}, {"why", why}});
-              }};
+          .stateChanged = [name = query.resource.kind](
+                              kube::WatchState state,
+                              std::string_view why) { serve::logWatchState(name, state, why); }};
       watches_.emplace_back(
           plural, std::make_unique<kube::Watch>(client, std::move(query), std::move(callbacks), options));
     };

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "serve/log.h"
+#include "serve/watch_log.h"
 
 namespace vmfit::serve {
 namespace {
@@ -35,7 +36,8 @@ class ContextCache::Feed {
                 .listFinished = [this] { replaceAll(); },
                 .changed = [this](const Node& object) { change(object); },
                 .deleted = [this](const Node& object) { remove(object); },
-                .stateChanged = [this](WatchState state, std::string_view why) { announce(state, why); }},
+                .stateChanged = [this](WatchState state,
+                                       std::string_view why) { logWatchState(kind_.name, state, why); }},
                options) {}
 
   Result<void> current() const {
@@ -122,14 +124,6 @@ class ContextCache::Feed {
     const std::unique_lock lock(cache_.mutex_);
     readable_.erase(ref.qualifiedName());
     cache_.context_.remove(ref);
-  }
-
-  void announce(WatchState state, std::string_view why) const {
-    if (kube::isCurrent(state))
-      log(Level::Info, "watching", {{"kind", kind_.name}, {"state", kube::nameOf(state)}});
-    else
-      log(Level::Warning, "deciding nothing until this kind can be watched",
-          {{"kind", kind_.name}, {"state", kube::nameOf(state)}, {"error", why}});
   }
 
   ContextCache& cache_;
