@@ -180,6 +180,7 @@ def test_no_patch_comes_from_a_cache_that_has_fallen_behind(api, namespace, faul
     vmfit = faulty.start()
     replica = vmfit.replicas[0]
     faulty.divert = lambda path: status if "limitranges" in path else path
+    time.sleep(HEALTHY_WATCH_SECONDS)
     faulty.drop()
     eventually(lambda: "limitranges" in replica.status("/readyz")[1])
     set_ratio(api, namespace, 4)
@@ -193,8 +194,8 @@ def test_no_patch_comes_from_a_cache_that_has_fallen_behind(api, namespace, faul
     assert replica.status("/healthz")[0] == 200
 
     faulty.divert = lambda path: path
-    replica.wait_until_ready()
-    assert attach(api, namespace) == "20M"
+    eventually(lambda: attach(api, namespace) == "20M")
+    assert lists_of(vmfit, "LimitRange") == (1 if status == 429 else 2)
 
 
 def test_a_kind_may_be_installed_and_removed_at_any_time(api, namespace, install):
