@@ -37,7 +37,6 @@ def start_vmfit(cluster: Any, host: Any, journal: Journal) -> list[parts.Part]:
                parts.Part("controller", [vmfit.start_controller()], journal), parts.Part("agents", agents, journal)]
     for part in started:
         part.wait_until_ready()
-    harness.eventually(vmfit.leader, parts.START_SECONDS)
     vmfit.wait_until_called()
     return started
 
@@ -69,6 +68,7 @@ def kill_and_sample(cluster: Any, nodes: Any, vmfit: list[parts.Part], journal: 
         time.sleep(usage.SAMPLE_SECONDS)
         check_stand_ins(nodes, journal)
         for part in vmfit:
+            part.wait_out_a_stall()
             part.sample()
         if time.monotonic() > reported + 60:
             reported = time.monotonic()
@@ -115,6 +115,8 @@ def soak(cluster: Any, options: argparse.Namespace) -> bool:
         check_stand_ins(nodes, journal)
         for part in reversed(vmfit):
             part.terminate()
+            if options.minutes >= 10 and not usage.within_the_longest(part.lives):
+                journal.miss("usage", f"the {part.name} had no life long enough to be judged")
     return summary.summarize(journal, {part.name: part.lives for part in vmfit})
 
 

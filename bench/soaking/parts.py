@@ -25,8 +25,18 @@ class Part:
             self.lives[-1].append(usage.sample(replica.process.pid for replica in self.replicas))
         except (OSError, KeyError):
             log = "".join(each.process.log.read_text()[-1000:] for each in self.replicas if not each.process.running())
-            self._journal.miss("lives", f"the {self.name} has ended by itself:\n{log}")
+            self._journal.miss("lives", f"a process of the {self.name} has ended by itself:\n{log}")
             self.kill(0)
+
+    def wait_out_a_stall(self) -> None:
+        """A starved API server lets watches and the Lease run out. That is an outage too, and is counted."""
+        if all(self._serves(replica) or not replica.process.running() for replica in self.replicas):
+            return
+        self._journal.went_down(API_SERVER)
+        self._journal.count(f"stalls of the {self.name}, with nothing killed")
+        self._journal.say(f"waiting for the {self.name}, though nothing was killed")
+        self.wait_until_ready()
+        self._journal.came_back()
 
     def kill(self, seconds: float) -> None:
         self._journal.went_down(self.name)
@@ -35,14 +45,14 @@ class Part:
         time.sleep(seconds)
         for replica in self.replicas:
             replica.process.start()
-            replica.process.wait_until(replica.ready, START_SECONDS)
+            self._wait_for(replica)
         self._journal.came_back()
         self.lives.append([])
 
     def wait_until_ready(self) -> None:
         for replica in self.replicas:
             replica.process.signal(signal.SIGCONT)
-            replica.process.wait_until(replica.ready, START_SECONDS)
+            self._wait_for(replica)
 
     def terminate(self) -> None:
         for replica in self.replicas:
@@ -53,6 +63,15 @@ class Part:
                 status = "none"
             if status != 0:
                 self._journal.miss("lives", f"the {self.name}'s exit status after SIGTERM is {status}")
+
+    def _serves(self, replica: Any) -> bool:
+        try:
+            return bool(replica.ready() and (self.name != "controller" or replica.metric("vmfit_controller_leader")))
+        except OSError:
+            return False
+
+    def _wait_for(self, replica: Any) -> None:
+        replica.process.wait_until(lambda: self._serves(replica), START_SECONDS)
 
 
 def restart_api_server(cluster: Any, nodes: Any, parts: list[Part], journal: Journal, seconds: float) -> None:

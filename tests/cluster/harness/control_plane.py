@@ -123,7 +123,7 @@ class ControlPlane:
             f"--requestheader-client-ca-file={Authority(self.folder, 'front-proxy').cert}",
             "--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
             "--requestheader-extra-headers-prefix=X-Remote-Extra-", "--feature-gates=ImageVolume=true",
-            "--requestheader-allowed-names=front-proxy"], env={"GOGC": "400", "GOMEMLIMIT": "6GiB"})
+            "--requestheader-allowed-names=front-proxy"], env={"GOGC": "400", "GOMEMLIMIT": "10GiB"})
         self.api_server.wait_until(self._ready)
 
         self._controllers = self.spawn("kube-controller-manager", [
