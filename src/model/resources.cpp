@@ -39,20 +39,13 @@ std::optional<Quantity> ResourceList::get(std::string_view name) const {
 }
 
 Quantity& ResourceList::slot(std::string_view name) {
-  // Lists are short, and most names differ in length, so this is quicker than bisection.
-  for (auto& [key, quantity] : entries_) {
-    if (key == name) return quantity;
-  }
   if (entries_.empty()) entries_.reserve(3);
   const auto at = std::ranges::lower_bound(entries_, name, std::less<>(), &Entry::first);
+  if (at != entries_.end() && at->first == name) return at->second;
   return entries_.emplace(at, name, Quantity())->second;
 }
 
 void ResourceList::add(const ResourceList& other) {
-  if (empty()) {
-    entries_ = other.entries_;
-    return;
-  }
   for (const auto& [name, quantity] : other) add(name, quantity);
 }
 
