@@ -111,7 +111,8 @@ void checkVersions(Examination& exam) {
 void checkDefinitions(Examination& exam) {
   if (!exam.has(exam.seen.definitions)) return;
   const std::string fix =
-      "Helm never upgrades a CRD, so run `kubectl apply --server-side -f deploy/helm/vmfit/crds`";
+      "Helm never upgrades a CRD, so run `kubectl apply --server-side --force-conflicts -f "
+      "deploy/helm/vmfit/crds`";
   // A cluster on another release may need less than this command knows of.
   const bool sameRelease = ownAmong(exam.seen.mutating)->version == exam.seen.ownVersion;
   std::int64_t needed = 0;
