@@ -1,5 +1,7 @@
 # Each NAME.cpp here is the program fuzz_NAME, linked to the layers whose headers it includes.
 # Other builds get an object library that nothing builds, so that clang-tidy knows the file.
+get_property(layers GLOBAL PROPERTY VMFIT_LAYERS)
+list(JOIN layers "|" any_layer)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
@@ -8,8 +10,9 @@ foreach(source IN LISTS sources)
   else()
     add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${source})
   endif()
-  file(STRINGS ${source} used REGEX "^#include \"[a-z]+/")
+  file(STRINGS ${source} used REGEX "^#include \"(${any_layer})/")
   list(TRANSFORM used REPLACE "^#include \"([a-z]+)/.*" "vmfit_\\1")
   list(REMOVE_DUPLICATES used)
+  target_include_directories(fuzz_${name} PRIVATE ..)
   target_link_libraries(fuzz_${name} PRIVATE ${used})
 endforeach()

@@ -1,0 +1,81 @@
+#include "plan/admission.h"
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <string>
+
+#include "json_mutator.h"
+#include "require.h"
+#include "unit/support/apply_patch.h"
+#include "unit/support/cluster.h"
+#include "webhook/review.h"
+
+namespace vmfit::fuzz {
+namespace {
+
+/// One in which every kind of object has something to be done to it.
+model::Context busyCluster(std::string_view version, std::string_view gates) {
+  using test::object;
+  return test::contextOf({
+      test::kubevirt(version, gates),
+      object("Namespace", "tenant", "spec: {}", "labels: {vmfit.io/enforce: 'true'}"),
+      object("OverheadPolicy", "vdpa",
+             "spec: {devices: {bindingPlugin: vdpa}, memory: {perVM: 1Gi, perVCPU: 8Mi, perGuestGiB: 2Mi}, "
+             "locksGuestMemory: PerDevice}"),
+      object("LimitRange", "ratio",
+             "spec: {limits: [{type: Container, min: {memory: 16Mi}, maxLimitRequestRatio: {cpu: 2, memory: "
+             "1.2}}]}"),
+      object("ResourceQuota", "budget", "spec: {hard: {requests.memory: 64Gi}}"),
+      object("RuntimeClass", "kata", "handler: kata-qemu, overhead: {podFixed: {memory: 320Mi}}",
+             "annotations: {vmfit.io/kata-remedies: 'default-memory, pod-limit'}"),
+  });
+}
+
+void requireAnswer(const webhook::Review& review, const plan::Decision& decision) {
+  const auto answer = manifest::parseJson(webhook::encodeReview(review.uid, decision));
+  require(answer && answer->root().find("response")->stringAt("uid") == review.uid,
+          "the answer is JSON, and names its request");
+  require(decision.allowed || !decision.reason.empty(), "a refusal has a reason");
+}
+
+void admit(const webhook::Review& review, const model::Context& context) {
+  static const plan::AdmissionSettings settings{
+      {.agent = true, .inPlace = {.overhead = true, .guest = true, .shrink = true}}, {"image"}, "controller"};
+  plan::AdmissionRequest request = review.request;
+  request.controllerAlive = true;
+  requireAnswer(review, plan::validate(request, context, settings));
+  const plan::Decision decision = plan::mutate(request, context, settings);
+  requireAnswer(review, decision);
+  if (decision.patch.empty()) return;
+
+  // applyPatch throws where the API server would fail the request.
+  const std::string once = test::applyPatch(*request.object, decision.patch);
+  const manifest::Document patched = manifest::parseJson(once).value();
+  request.object = &patched.root();
+  const plan::Decision again = plan::mutate(request, context, settings);
+  require(again.allowed, "the webhook admits its own result");
+  require(again.patch.empty(), "a second call changes nothing");
+}
+
+}  // namespace
+}  // namespace vmfit::fuzz
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t most,
+                                               unsigned seed) {
+  return vmfit::fuzz::JsonMutator(seed).mutate(data, size, most);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  namespace fuzz = vmfit::fuzz;
+  static const std::array clusters{fuzz::busyCluster("v1.9.0", "ReservedOverheadMemlock"),
+                                   fuzz::busyCluster("v1.6.6", "")};
+
+  const auto review = vmfit::webhook::decodeReview({reinterpret_cast<const char*>(data), size});
+  if (!review) {
+    fuzz::require(!review.error().message.empty(), "a refusal has a reason");
+    return 0;
+  }
+  for (const auto& cluster : clusters) fuzz::admit(*review, cluster);
+  return 0;
+}

@@ -1,0 +1,60 @@
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "agent/launcher_protocol.h"
+#include "json_mutator.h"
+#include "require.h"
+#include "units/text.h"
+
+namespace {
+
+using vmfit::Bytes;
+using vmfit::fuzz::require;
+namespace agent = vmfit::agent;
+
+void requireReason(const std::string& message) {
+  require(!message.empty() && message.size() < 4096, "a reason is short");
+  require(vmfit::printable(message) == message, "a reason is safe to print");
+}
+
+void readJson(std::string_view json) {
+  require(agent::readGuestUse(json).value_or(Bytes(1)) > Bytes(), "a guest uses something");
+  const auto domain = agent::readDomain(json);
+  if (!domain) {
+    requireReason(domain.error().message);
+  } else if (!json.empty()) {
+    require(domain->boot > Bytes(), "a domain has memory");
+    require(domain->current >= domain->boot && domain->requested >= domain->boot, "boot memory stays");
+    require(domain->vcpus >= 0, "a count is not negative");
+  }
+}
+
+void readBody(std::string_view body) {
+  const auto reply = agent::readLauncherReply(body);
+  if (!reply) {
+    requireReason(reply.error().message);
+    return;
+  }
+  if (reply->refusal) requireReason(*reply->refusal);
+  readJson(reply->json);
+}
+
+}  // namespace
+
+extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t most,
+                                               unsigned seed) {
+  return vmfit::fuzz::JsonMutator(seed).mutate(data, size, most);
+}
+
+// The input is taken for a whole body, for the message in one, and for the JSON in that.
+extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  const std::string_view input(reinterpret_cast<const char*>(data), size);
+  std::string body(1, '\0');
+  for (const unsigned shift : {24U, 16U, 8U, 0U}) body += static_cast<char>(size >> shift);
+  readBody(input);
+  readBody(body.append(input));
+  readJson(input);
+  return 0;
+}
