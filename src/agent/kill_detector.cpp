@@ -12,6 +12,7 @@
 #include "agent/roster.h"
 #include "model/field.h"
 #include "model/pod.h"
+#include "model/stored.h"
 
 namespace vmfit::agent {
 namespace {

@@ -133,7 +133,7 @@ Finding tooSmall(const KataSizing& sized) {
 
 Finding sandboxFails(const KataSizing& sized) {
   // kata-deploy can enable more annotations than it ships, and nothing in a cluster shows that.
-  const bool aboutEnabling = sized.sandboxFailure.ends_with("not enabled");
+  const bool aboutEnabling = sized.failsOnDisabledAnnotation;
   const bool guessed = aboutEnabling && !sized.profile.enabledAnnotationsAreStated;
   return {.rule = Rule::PodRefused,
           .severity = guessed ? Severity::Warning : Severity::Error,

@@ -2,6 +2,7 @@
 #include "sizing/kubevirt/helpers.h"
 #include "sizing/kubevirt/lock_limits.h"
 #include "sizing/reservation.h"
+#include "units/bisect.h"
 
 namespace vmfit::checks {
 namespace {
@@ -137,10 +138,8 @@ void checkAfterHotplug(Subject& subject) {
   const Bytes maxGuest = sized.vmi.memory.maxGuest->bytes();
   Bytes failing = std::min(sized.guest.roundedDown(1_Gi) + 1_Gi, maxGuest);
   if (grantedAt(failing) >= need) return;
-  for (Bytes above = maxGuest.roundedDown(1_Gi) + 1_Gi; above - failing > 1_Gi;) {
-    const Bytes middle = (failing + (above - failing) / 2).roundedDown(1_Gi);
-    (grantedAt(middle) < need ? failing : above) = middle;
-  }
+  const auto fails = [&](std::int64_t gibibytes) { return grantedAt(1_Gi * gibibytes) < need; };
+  failing = std::max(failing, 1_Gi * bisect<std::int64_t>(failing / 1_Gi, maxGuest / 1_Gi + 1, 1, fails));
   const bool ignoresMaxGuest = subject.env.traits().qemuLockBase == sizing::LockBase::Request;
   subject.report(
       Rule::MemlockTooLow, Severity::Warning, Phase::Hotplug,

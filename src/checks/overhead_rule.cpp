@@ -12,6 +12,8 @@ using sizing::VmSizing;
 
 constexpr Bytes kTolerance = 32_Mi;
 
+Bytes nearestMi(Bytes bytes) { return (bytes + 512_Ki).roundedDown(1_Mi); }
+
 /// The ordinary memory that `compute` needs beside its guest. Whatever was added on top counts as slack.
 Bytes roomNeeded(const VmSizing& sized) {
   // Hugepages need next to no page tables.
@@ -82,7 +84,7 @@ void checkOverhead(Subject& subject) {
   // A limit from a LimitRange that is below the request never becomes a pod, and is reported as that.
   if (limit < sized.compute().requests.getOrZero(kMemory).bytes()) return;
 
-  const Bytes missing = (shortfall + 512_Ki).roundedDown(1_Mi);
+  const Bytes missing = nearestMi(shortfall);
   const bool belowGuest = headroom < Bytes();
   const std::string situation = belowGuest
                                     ? fmt::format("is below the guest of {}", sized.guest)
@@ -91,7 +93,7 @@ void checkOverhead(Subject& subject) {
                  sized.vmi.lines.memory,
                  fmt::format("the memory limit of {} {}, and overhead with page tables needs {}: the VM "
                              "risks an OOM kill once the guest fills its memory",
-                             precise(limit), situation, (roomNeeded(sized) + 512_Ki).roundedDown(1_Mi)),
+                             precise(limit), situation, nearestMi(roomNeeded(sized))),
                  moreRoomFix(subject, missing, shortfall - kTolerance + Bytes(1)));
 }
 

@@ -64,12 +64,7 @@ std::string_view nameOf(Phase phase) {
 
 bool silences(const model::Labels& annotations, Rule rule) {
   const std::string* list = annotations.find("vmfit.io/ignore");
-  for (std::string_view rest = list ? std::string_view(*list) : ""; !rest.empty();) {
-    const auto end = std::min(rest.find_first_of(", \n"), rest.size());
-    if (rest.substr(0, end) == idOf(rule)) return true;
-    rest.remove_prefix(std::min(end + 1, rest.size()));
-  }
-  return false;
+  return list && std::ranges::count(wordsOf(*list), idOf(rule)) > 0;
 }
 
 }  // namespace vmfit::checks

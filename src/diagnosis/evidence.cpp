@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/stored.h"
+
 namespace vmfit::diagnosis {
 namespace {
 

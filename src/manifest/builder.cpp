@@ -22,7 +22,7 @@ bool plainlyUnique(std::span<const Node> members) {
 
 /// One block holds an ordinary document.
 std::size_t firstBlockBytes(std::size_t inputBytes) {
-  return std::clamp<std::size_t>(inputBytes * 5, 512, std::size_t{1} << 20U);
+  return std::clamp<std::size_t>(inputBytes * 6, 512, std::size_t{1} << 20U);
 }
 
 }  // namespace
@@ -38,43 +38,52 @@ bool Builder::refuse(std::string message, int line) {
   return false;
 }
 
-std::string_view Builder::keep(std::string_view text) {
+bool Builder::refuseAsOverLimit(std::string message, int line) {
+  error_ = Error{std::move(message), line, true};
+  return false;
+}
+
+std::string_view Builder::copy(std::string_view text) {
   if (text.empty()) return "";
-  auto* copy = static_cast<char*>(arena_->allocate(text.size(), 1));
-  std::ranges::copy(text, copy);
-  return {copy, text.size()};
+  auto* kept = static_cast<char*>(arena_->allocate(text.size(), 1));
+  std::ranges::copy(text, kept);
+  return {kept, text.size()};
+}
+
+inline std::string_view Builder::keep(std::string_view text) {
+  const std::less<> before;
+  const bool isAdopted =
+      !before(text.data(), adopted_.data()) && before(text.data(), adopted_.data() + adopted_.size());
+  return isAdopted ? text : copy(text);
 }
 
 std::span<const Node> Builder::keep(std::span<const Node> nodes) {
   if (nodes.empty()) return {};
-  auto* copy = static_cast<Node*>(arena_->allocate(nodes.size_bytes(), alignof(Node)));
-  std::uninitialized_copy_n(nodes.begin(), nodes.size(), copy);
-  return {copy, nodes.size()};
+  auto* kept = static_cast<Node*>(arena_->allocate(nodes.size_bytes(), alignof(Node)));
+  std::uninitialized_copy_n(nodes.begin(), nodes.size(), kept);
+  return {kept, nodes.size()};
 }
 
-bool Builder::charge(const Extent& extent, int line) {
+inline bool Builder::charge(const Extent& extent, int line) {
   total_.values += extent.values;
   total_.bytes += extent.bytes;
   total_.depth = std::max(total_.depth, open_.size() + extent.depth);
-  if (total_.depth > kMostDepth) {
-    return refuse(fmt::format("nesting is deeper than the limit of {} levels", kMostDepth), line);
-  }
-  if (total_.values > options_.mostValues) {
-    return refuse(
-        fmt::format("with aliases and parameters expanded, the document is over the limit of {} values",
-                    options_.mostValues),
-        line);
-  }
-  if (total_.bytes > options_.mostTextBytes) {
-    return refuse(
-        fmt::format("with aliases and parameters expanded, the document is over the limit of {} MiB",
-                    options_.mostTextBytes >> 20U),
-        line);
-  }
-  return true;
+  const bool within = total_.depth <= kMostDepth && total_.values <= options_.mostValues &&
+                      total_.bytes <= options_.mostTextBytes;
+  return within || refuseExcess(line);
 }
 
-bool Builder::add(Node node, const Extent& extent, int line) {
+bool Builder::refuseExcess(int line) {
+  if (total_.depth > kMostDepth)
+    return refuseAsOverLimit(fmt::format("nesting is deeper than the limit of {} levels", kMostDepth), line);
+  const std::string limit = total_.values > options_.mostValues
+                                ? fmt::format("{} values", options_.mostValues)
+                                : fmt::format("{} MiB", options_.mostTextBytes >> 20U);
+  return refuseAsOverLimit("with aliases and parameters expanded, the document is over the limit of " + limit,
+                           line);
+}
+
+inline bool Builder::add(Node node, const Extent& extent, int line) {
   if (!charge(extent, line)) return false;
   node.key = std::exchange(key_, {});
   node.line = keyLine_ != 0 ? std::exchange(keyLine_, 0) : line;
@@ -108,7 +117,7 @@ void Builder::close() {
   open_.pop_back();
   if (pending_[index].type == Node::Type::Map) dropOverriddenMembers(index + 1);
   pending_[index].children = keep(std::span(pending_).subspan(index + 1));
-  pending_.resize(index + 1);
+  pending_.erase(pending_.begin() + static_cast<std::ptrdiff_t>(index) + 1, pending_.end());
   lastExtent_ = {total_.values - before.values, total_.bytes - before.bytes, total_.depth - open_.size()};
   total_.depth = std::max(total_.depth, before.depth);
 }

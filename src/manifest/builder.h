@@ -29,6 +29,10 @@ class Builder {
 
   Builder(const ParseOptions& options, std::size_t inputBytes);
 
+  /// Copies the input into the document at once. Keys and scalars that point into the copy are then kept as
+  /// they are.
+  std::string_view adopt(std::string_view input) { return adopted_ = copy(input); }
+
   /// Names the next value.
   bool key(std::string_view name, int line);
   bool scalar(Node::Type type, std::string_view text, int line);
@@ -45,6 +49,7 @@ class Builder {
   void dropLast() { pending_.pop_back(); }
 
   bool refuse(std::string message, int line);
+  bool refuseAsOverLimit(std::string message, int line);
   const std::optional<Error>& error() const { return error_; }
   /// After exactly one whole value.
   Document finish() &&;
@@ -57,12 +62,15 @@ class Builder {
 
   bool add(Node node, const Extent& extent, int line);
   bool charge(const Extent& extent, int line);
+  [[gnu::cold]] bool refuseExcess(int line);
   void dropOverriddenMembers(std::size_t first);
+  std::string_view copy(std::string_view text);
   std::string_view keep(std::string_view text);
   std::span<const Node> keep(std::span<const Node> nodes);
 
   ParseOptions options_;
   std::unique_ptr<Document::Arena> arena_;
+  std::string_view adopted_;
   std::vector<Node> pending_;
   std::vector<Open> open_;
   std::string_view key_;

@@ -79,7 +79,7 @@ class Handler {
 
   bool inexact(Text text, Code& code) {
     if (const auto number = respellAsDouble(whole(text))) return scalar(Type::Number, *number, code);
-    return check(builder_->refuse("a number is too large", *line_), code);
+    return check(builder_->refuseAsOverLimit("a number is too large", *line_), code);
   }
 
   Builder* builder_;
@@ -105,6 +105,7 @@ Result<Document> parseJson(std::string_view text, const ParseOptions& options) {
 
   // The parser reports no positions, so it is fed one line at a time.
   text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  if (text.size() <= options.mostTextBytes) text = builder.adopt(text);
   for (;; ++line) {
     const std::size_t size = std::min(text.find('\n'), text.size() - 1) + 1;
     const bool more = size < text.size();

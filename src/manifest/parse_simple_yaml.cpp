@@ -38,7 +38,8 @@ bool startsPlain(std::string_view text) {
 /// The plain scalar at the start of a line's rest: up to a colon that ends a key, a comment, or the end.
 std::string_view plainAtStart(std::string_view text) {
   std::size_t size = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
+  while (size < text.size() && text[size] != ':' && text[size] != ' ') ++size;  // Most are one word.
+  for (std::size_t i = size; i < text.size(); ++i) {
     if (text[i] == ':' && (i + 1 == text.size() || text[i + 1] == ' ')) break;
     if (text[i] == '#' && i > size) break;
     if (text[i] != ' ') size = i + 1;
@@ -50,7 +51,7 @@ std::string_view plainAtStart(std::string_view text) {
 class SimpleReader {
  public:
   SimpleReader(std::string_view text, const ParseOptions& options)
-      : unread_(text), line_(options.firstLine - 1), builder_(options, text.size()) {}
+      : builder_(options, text.size()), unread_(builder_.adopt(text)), line_(options.firstLine - 1) {}
 
   std::optional<Document> run() && {
     nextLine();
@@ -105,13 +106,18 @@ class SimpleReader {
 
   bool readBlock() { return startsEntry(rest_) ? readList() : readMap(); }
 
+  bool readKey(std::string_view written) {
+    if (isPlainlyText(written)) return builder_.key(written, line_);
+    const auto key = resolvePlain(written, storage_);
+    return key && key->type != Type::Null && builder_.key(key->text, line_);
+  }
+
   bool readMap() {
     const std::size_t column = column_;
     if (!builder_.open(Type::Map, line_)) return false;
     do {
       const auto written = keyHere();
-      const auto key = resolvePlain(written, storage_);
-      if (!key || key->type == Type::Null || !builder_.key(key->text, line_)) return false;
+      if (!readKey(written)) return false;
       skip(written.size() + 1);
       if (!(lineIsDone() ? readBelow(column, true) : readInline(column))) return false;
     } while (column_ == column);
@@ -179,11 +185,11 @@ class SimpleReader {
     return builder_.scalar(Type::String, storage_, start);
   }
 
+  Builder builder_;
   std::string_view unread_;  ///< Whole lines, after the current one.
   std::string_view rest_;    ///< Of the current line.
   std::size_t column_ = 0;   ///< Of `rest_`, from 1; 0 at the end of the text.
   int line_;
-  Builder builder_;
   std::string storage_;
 };
 

@@ -10,6 +10,7 @@
 #include "manifest/builder.h"
 #include "manifest/document.h"
 #include "manifest/scalar.h"
+#include "manifest/scanner.h"
 #include "manifest/yaml_parsers.h"
 #include "units/text.h"
 
@@ -144,7 +145,8 @@ class Reader {
   bool readAnchored(const yaml_char_t* anchor, bool (Reader::*read)()) {
     if (anchor == nullptr) return (this->*read)();
     if (anchors_.size() == kMostAnchors)
-      return refuse(fmt::format("there are more anchors than the limit of {}", kMostAnchors));
+      return builder_.refuseAsOverLimit(
+          fmt::format("there are more anchors than the limit of {}", kMostAnchors), events_.line());
     auto& target = anchors_[chars(anchor)];
     target.reset();
     if (!(this->*read)()) return false;
@@ -245,7 +247,7 @@ Result<Document> parseYaml(std::string_view text, const ParseOptions& options) {
 }
 
 Result<Document> parseWithLibyaml(std::string_view text, const ParseOptions& options) {
-  if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (text.starts_with(kUtf8Bom)) text.remove_prefix(kUtf8Bom.size());
   if (const auto at = findTagDirective(text)) {
     return fail(Error{"kubectl does not accept %TAG directives",
                       options.firstLine + countLines(text.substr(0, *at))});

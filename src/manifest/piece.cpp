@@ -11,7 +11,7 @@ Result<Document> parseText(Piece::Syntax syntax, std::string_view text, int line
   const auto options = ParseOptions::manifestAt(line);
   if (syntax == Piece::Syntax::Yaml) return parseYaml(text, options);
   auto json = parseJson(text, options);
-  if (json || !json.error().message.starts_with("invalid JSON")) return json;
+  if (json || json.error().overLimit) return json;
   auto yaml = parseYaml(text, options);
   return yaml ? std::move(yaml) : std::move(json);
 }
@@ -28,21 +28,19 @@ bool hasAction(std::string_view line) {
   return false;
 }
 
-bool isLimit(const Error& error) { return error.message.find("the limit of") != std::string::npos; }
-
 }  // namespace
 
 Result<Document> parse(const Piece& piece) {
   if (piece.refusal) return fail(*piece.refusal);
   auto document = parseText(piece.syntax, piece.text, piece.line);
-  if (document || isLimit(document.error())) return document;
+  if (document || document.error().overLimit) return document;
   const std::string repaired = repairedUtf8(piece.text);
   if (repaired.size() == piece.text.size()) return document;
   return parseText(piece.syntax, repaired, piece.line);
 }
 
 std::optional<int> findTemplateSyntax(const Piece& piece, const Error& error) {
-  if (isLimit(error)) return std::nullopt;
+  if (error.overLimit) return std::nullopt;
   std::string_view rest = piece.text;
   // Elsewhere than on the failing line, only the first column is sure not to be inside cloud-init text.
   for (int number = piece.line; !rest.empty(); ++number) {

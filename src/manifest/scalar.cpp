@@ -6,16 +6,13 @@
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
-#include <initializer_list>
+
+#include "units/text.h"
 
 namespace vmfit::manifest {
 namespace {
 
 using Type = Node::Type;
-
-bool among(std::string_view text, std::initializer_list<std::string_view> words) {
-  return std::ranges::find(words, text) != words.end();
-}
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 
@@ -73,7 +70,7 @@ std::optional<std::string> respellInteger(std::string_view text) {
 Result<Scalar> resolveNumber(std::string_view text, std::string& storage) {
   std::string_view magnitude = text;
   take(magnitude, "+-");
-  if (among(magnitude, {".inf", ".Inf", ".INF"}) || among(text, {".nan", ".NaN", ".NAN"})) {
+  if (isAnyOf(magnitude, {".inf", ".Inf", ".INF"}) || isAnyOf(text, {".nan", ".NaN", ".NAN"})) {
     return fail("infinity and NaN cannot be sent to Kubernetes; put the value in quotes");
   }
   std::string digits(text);
@@ -131,19 +128,18 @@ std::optional<std::string> respellAsDouble(std::string_view decimal) {
 }
 
 Result<Scalar> resolvePlain(std::string_view text, std::string& storage) {
+  if (isPlainlyText(text)) return Scalar{Type::String, text};
   if (text.empty()) return Scalar{Type::Null};
   const char first = text.front();
   if (isDigit(first) || first == '-' || first == '+' || first == '.') return resolveNumber(text, storage);
-  const bool mayBeWord =
-      text.size() <= 5 && std::string_view("tTfFyYnNoO~").find(first) != std::string_view::npos;
-  if (!mayBeWord) return Scalar{Type::String, text};
-  if (among(text, {"true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON"})) {
+
+  if (isAnyOf(text, {"true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON"})) {
     return Scalar{Type::Bool, "true"};
   }
-  if (among(text, {"false", "False", "FALSE", "n", "N", "no", "No", "NO", "off", "Off", "OFF"})) {
+  if (isAnyOf(text, {"false", "False", "FALSE", "n", "N", "no", "No", "NO", "off", "Off", "OFF"})) {
     return Scalar{Type::Bool, "false"};
   }
-  if (among(text, {"~", "null", "Null", "NULL"})) return Scalar{Type::Null};
+  if (isAnyOf(text, {"~", "null", "Null", "NULL"})) return Scalar{Type::Null};
   return Scalar{Type::String, text};
 }
 
@@ -151,7 +147,7 @@ Result<Scalar> resolveTagged(std::string_view tag, std::string_view text, std::s
   constexpr std::string_view kStandard = "tag:yaml.org,2002:";
   const std::string_view name = tag.starts_with(kStandard) ? tag.substr(kStandard.size()) : "";
   if (name == "binary") return decodeBase64(text, storage);
-  if (!among(name, {"int", "float", "bool", "null"})) return Scalar{Type::String, text};
+  if (!isAnyOf(name, {"int", "float", "bool", "null"})) return Scalar{Type::String, text};
   auto scalar = resolvePlain(text, storage);
   if (!scalar) return scalar;
   const bool whole = scalar->text.find_first_of(".e") == std::string_view::npos;

@@ -68,7 +68,8 @@ void Splitter::fill() {
   while (!atEnd_ && unread().size() <= kLookahead) {
     buffer_.erase(0, std::exchange(position_, 0));
     auto more = decoder_.appendTo(buffer_);
-    if (line_ > kMostLines) more = fail("the input is over the limit of {} lines", kMostLines);
+    if (line_ > kMostLines)
+      more = fail(Error{fmt::format("the input is over the limit of {} lines", kMostLines), 0, true});
     if (!more) refuse(more.error());
     atEnd_ = !more.value_or(false);
   }
@@ -137,7 +138,8 @@ void Splitter::keep(std::string_view text) {
   if (current_->tooLarge) return;
   current_->tooLarge = piece.text.size() + text.size() > kMostDocumentBytes;
   if (current_->tooLarge) {
-    refuse({fmt::format("the document is over the limit of {} MiB", kMostDocumentBytes >> 20U), piece.line});
+    refuse({fmt::format("the document is over the limit of {} MiB", kMostDocumentBytes >> 20U), piece.line,
+            true});
   } else {
     piece.text += text;
   }

@@ -26,10 +26,6 @@ bool findPath(const Node& from, const Node* target, std::string& path) {
   return false;
 }
 
-bool among(std::initializer_list<std::string_view> names, std::string_view name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 }  // namespace
 
 std::string Field::path() const {
@@ -61,18 +57,18 @@ bool Field::rejectUnsetParameter() const {
   return true;
 }
 
-bool Field::is(Node::Type type) const {
-  if (!present()) return false;
-  if (node_->type == type) return true;
+bool Field::rejectType(Node::Type expected) const {
   if (rejectUnsetParameter()) return false;
-  const bool quotesHelp = type == Node::Type::String && !node_->text.empty();
-  reject(fmt::format("expected {}, found {}{}", describe(type), describe(node_->type),
+  const bool quotesHelp = expected == Node::Type::String && !node_->text.empty();
+  reject(fmt::format("expected {}, found {}{}", describe(expected), describe(node_->type),
                      quotesHelp ? "; put it in quotes" : ""));
   return false;
 }
 
-Field Field::operator[](std::string_view name) const {
-  return {is(Node::Type::Map) ? node_->find(name) : nullptr, reading_};
+Field Field::atMost(std::size_t entries) const {
+  if (!present() || node_->children.size() <= entries) return *this;
+  reject(fmt::format("{} entries are over the limit of {}", node_->children.size(), entries));
+  return {nullptr, reading_};
 }
 
 Field Field::required(std::string_view name) const {
@@ -103,9 +99,9 @@ std::vector<std::string> Field::strings() const {
   return strings;
 }
 
-std::optional<std::size_t> Field::oneOf(std::initializer_list<std::string_view> choices) const {
+std::optional<std::size_t> Field::oneOf(std::span<const std::string_view> choices) const {
   if (!is(Node::Type::String)) return std::nullopt;
-  const auto* found = std::ranges::find(choices, node_->text);
+  const auto found = std::ranges::find(choices, node_->text);
   if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
   if (!rejectUnsetParameter()) {
     const std::vector<std::string> names(choices.begin(), choices.end());
@@ -153,7 +149,7 @@ std::optional<Quantity> Field::memory() const {
 void Field::allowOnly(std::initializer_list<std::string_view> known) const {
   if (!reading_->looksForUnknownFields) return;
   for (const Field member : members()) {
-    if (among(known, member.key()) || reading_->slips.size() == kMostSlips) continue;
+    if (isAnyOf(member.key(), known) || reading_->slips.size() == kMostSlips) continue;
     member.recordSlip(Slip::Kind::UnknownField, member.key(), nearest(member.key(), known));
   }
 }
@@ -161,7 +157,7 @@ void Field::allowOnly(std::initializer_list<std::string_view> known) const {
 void Field::watchSpelling(std::initializer_list<std::string_view> known) const {
   if (!reading_->looksForUnknownFields) return;
   for (const Field member : members()) {
-    if (among(known, member.key()) || reading_->slips.size() == kMostSlips) continue;
+    if (isAnyOf(member.key(), known) || reading_->slips.size() == kMostSlips) continue;
     const auto meant = nearest(member.key(), known);
     if (!meant.empty()) member.recordSlip(Slip::Kind::UnknownField, member.key(), meant);
   }

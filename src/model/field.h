@@ -14,6 +14,9 @@
 
 namespace vmfit::model {
 
+/// KubeVirt's own limit for a VM's disks, volumes, interfaces and networks.
+inline constexpr std::size_t kMostEntries = 256;
+
 /// Something in a manifest that reads, but is probably not what its author meant.
 struct Slip {
   enum class Kind : std::uint8_t {
@@ -53,8 +56,12 @@ class Field {
   /// Such as "spec.volumes[1].name". Found by search, so meant for messages only.
   std::string path() const;
 
-  Field operator[](std::string_view name) const;
+  Field operator[](std::string_view name) const {
+    return {is(manifest::Node::Type::Map) ? node_->find(name) : nullptr, reading_};
+  }
   Field required(std::string_view name) const;
+  /// This list or map, unless it has more entries. For those that cost more than a look at each entry.
+  Field atMost(std::size_t entries = kMostEntries) const;
   Range items() const;
   Range members() const;
   /// Whether a map is here: Kubernetes switches many things on with `{}`.
@@ -65,7 +72,10 @@ class Field {
   std::string string() const { return std::string(text()); }
   std::vector<std::string> strings() const;
   /// The index of this string among `choices`.
-  std::optional<std::size_t> oneOf(std::initializer_list<std::string_view> choices) const;
+  std::optional<std::size_t> oneOf(std::span<const std::string_view> choices) const;
+  std::optional<std::size_t> oneOf(std::initializer_list<std::string_view> choices) const {
+    return oneOf(std::span(choices));
+  }
   std::optional<bool> boolean() const;
   bool isTrue() const { return boolean().value_or(false); }
   /// A whole number from 0 to `most`.
@@ -85,7 +95,9 @@ class Field {
 
  private:
   Field(const manifest::Node* node, Reading* reading) : node_(node), reading_(reading) {}
-  bool is(manifest::Node::Type type) const;
+  bool is(manifest::Node::Type type) const { return present() && (node_->type == type || rejectType(type)); }
+  /// Returns false.
+  [[gnu::cold]] bool rejectType(manifest::Node::Type expected) const;
   bool rejectUnsetParameter() const;
 
   const manifest::Node* node_;

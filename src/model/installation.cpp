@@ -1,8 +1,7 @@
 #include "model/installation.h"
 
-#include <algorithm>
-
 #include "model/field.h"
+#include "units/text.h"
 
 namespace vmfit::model {
 
@@ -16,9 +15,7 @@ Result<std::optional<Bytes>> parseTenantOverheadCap(std::string_view text) {
 
 Result<InPlace> parseInPlace(std::string_view list) {
   InPlace inPlace;
-  while (!list.empty()) {
-    const std::string_view word = list.substr(0, list.find(','));
-    list.remove_prefix(std::min(word.size() + 1, list.size()));
+  for (const std::string_view word : wordsOf(list)) {
     bool* part = word == "overhead"      ? &inPlace.overhead
                  : word == "guest"       ? &inPlace.guest
                  : word == "shrink"      ? &inPlace.shrink

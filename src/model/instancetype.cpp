@@ -30,7 +30,7 @@ Instancetype readInstancetype(const Field& object) {
       .supplementalIoThreads = spec["ioThreads"]["supplementalPoolThreadCount"].count().value_or(0),
       .encryption = readEncryption(spec["launchSecurity"]),
       .passthrough = readPassthrough(spec),
-      .nodeSelector = readLabels(spec["nodeSelector"]),
+      .nodeSelector = readLabels(spec["nodeSelector"].atMost()),
       .annotations = readVmiAnnotations(spec["annotations"])};
 }
 

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "model/field.h"
+#include "model/stored.h"
 
 namespace vmfit::model {
 namespace {
@@ -47,8 +47,7 @@ PastBreakdown readPastBreakdown(const Field& sample) {
 
 Kill readKill(const Field& last) {
   Kill kill{.time = readTimestamp(last.required("time")).value_or(Timestamp())};
-  kill.limit =
-      static_cast<Kill::Limit>(last["limit"].oneOf({"Unknown", "Container", "Pod", "Node"}).value_or(0));
+  kill.limit = readNamed<Kill::Limit>(last["limit"], kLimitNames);
   for (const auto& [key, text] : kKillTexts) kill.*text = last[key].string();
   for (const auto& [key, size] : kKillSizes) {
     if (const auto count = last[key].count(kMostRecordedBytes)) kill.*size = Bytes(*count);
@@ -71,13 +70,6 @@ std::string KillRecord::name() const {
 }
 
 std::string_view nameOf(Kill::Limit limit) { return kLimitNames.at(static_cast<std::size_t>(limit)); }
-
-std::optional<Timestamp> readTimestamp(const Field& field) {
-  if (!field.present()) return std::nullopt;
-  const std::optional<Timestamp> time = parseTimestamp(field.text());
-  if (!time) field.reject("not an RFC 3339 time");
-  return time;
-}
 
 KillRecord readKillRecord(const Field& object) {
   const Field metadata = object["metadata"];
@@ -117,15 +109,11 @@ void writeKill(JsonWriter& json, const Kill& kill) {
 std::string toJson(const KillRecord& record) {
   std::string text;
   JsonWriter json(text);
-  json.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "KillRecord");
-  json.key("metadata").beginObject().member("namespace", record.ns).member("name", record.name());
-  if (!record.version.empty()) json.member("resourceVersion", record.version);
+  beginStored(json, "KillRecord", record.ns, record.name(), record.version);
   if (record.ownerUid.empty()) {
     json.key("labels").beginObject().member(kExpiringLabel, "true").endObject();
   } else {
-    json.key("ownerReferences").beginArray().beginObject();
-    json.member("apiVersion", "kubevirt.io/v1").member("kind", "VirtualMachine");
-    json.member("name", record.ownerName).member("uid", record.ownerUid).endObject().endArray();
+    writeOwner(json, "VirtualMachine", record.ownerName, record.ownerUid);
   }
   json.endObject().key("spec").beginObject();
   if (!record.vm.empty()) json.member("vm", record.vm);

@@ -78,9 +78,6 @@ struct KillRecord {
 
 std::string_view nameOf(Kill::Limit limit);
 
-/// Absent, and an error of the reading, if it is not RFC 3339.
-std::optional<Timestamp> readTimestamp(const Field& field);
-
 KillRecord readKillRecord(const Field& object);
 void writeKill(manifest::JsonWriter& json, const Kill& kill);
 std::string toJson(const KillRecord& record);

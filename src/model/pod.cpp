@@ -7,6 +7,21 @@
 namespace vmfit::model {
 namespace {
 
+/// A launcher with all the volumes and hook sidecars that a VM may have stays below this.
+constexpr std::size_t kMostContainers = 4 * kMostEntries;
+
+std::size_t distinctResources(const PodSpec& pod) {
+  std::vector<std::string_view> names;
+  for (const Container& container : pod.containers) {
+    for (const ResourceList* list : {&container.resources.requests, &container.resources.limits}) {
+      for (const auto& [name, quantity] : *list) {
+        if (names.size() <= kMostEntries && std::ranges::count(names, name) == 0) names.push_back(name);
+      }
+    }
+  }
+  return names.size();
+}
+
 Container readContainer(const Field& container, Container::Role role) {
   container.watchSpelling({"resources", "restartPolicy", "resizePolicy"});
   const Field resources = container["resources"];
@@ -56,20 +71,22 @@ bool readsOtherNamespaces(const Field& affinity) {
 PodSpec readPodSpec(const Field& spec) {
   spec.watchSpelling({"containers", "initContainers", "resources", "resourceClaims", "overhead"});
   PodSpec pod{.podLevel = readResources(spec["resources"]),
-              .overhead = readResourceList(spec["overhead"]),
+              .overhead = readResourceList(spec["overhead"].atMost()),
               .runtimeClass = spec["runtimeClassName"].string(),
               .priorityClass = spec["priorityClassName"].string(),
               .nodeSelector = readLabels(spec["nodeSelector"]),
               .hasDeadline = spec["activeDeadlineSeconds"].present(),
               .hasCrossNamespaceAffinity = readsOtherNamespaces(spec["affinity"])};
-  for (const Field container : spec["initContainers"].items()) {
+  for (const Field container : spec["initContainers"].atMost(kMostContainers).items()) {
     const bool keepsRunning = container["restartPolicy"].text() == "Always";
     pod.containers.push_back(
         readContainer(container, keepsRunning ? Container::Role::Sidecar : Container::Role::Init));
   }
-  for (const Field container : spec["containers"].items()) {
+  for (const Field container : spec["containers"].atMost(kMostContainers).items()) {
     pod.containers.push_back(readContainer(container, Container::Role::App));
   }
+  if (distinctResources(pod) > kMostEntries)
+    spec.reject(fmt::format("the containers name more resources than the limit of {}", kMostEntries));
   return pod;
 }
 

@@ -10,6 +10,9 @@
 
 namespace vmfit::model {
 
+/// The container of a launcher pod that QEMU runs in.
+inline constexpr std::string_view kComputeContainer = "compute";
+
 struct Container {
   /// A sidecar is an init container that keeps running.
   enum class Role : std::uint8_t { Init, Sidecar, App };

@@ -1,10 +1,9 @@
 #include "model/record.h"
 
-#include <algorithm>
 #include <array>
 
 #include "manifest/json.h"
-#include "model/field.h"
+#include "model/stored.h"
 
 namespace vmfit::model {
 namespace {
@@ -15,14 +14,6 @@ constexpr std::array<std::string_view, 9> kPhaseNames{"GrowingPod", "ChangingGue
                                                       "Recording",  "Paused",        "Resized",
                                                       "HandedOver", "NeedsRestart",  "Failed"};
 constexpr std::array<std::string_view, 4> kStateNames{"Blocked", "Asked", "Done", "Refused"};
-
-template <typename Enum>
-Enum readNamed(const Field& field, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, field.text());
-  if (found != names.end()) return static_cast<Enum>(found - names.begin());
-  field.reject("not a value that is known");
-  return {};
-}
 
 std::int64_t readNumber(const Field& field) { return field.count(INT64_MAX).value_or(0); }
 
@@ -120,15 +111,6 @@ void write(JsonWriter& json, const Resize& resize) {
   json.endObject();
 }
 
-void writeMetadata(JsonWriter& json, const Record& record) {
-  json.beginObject().member("namespace", record.ns).member("name", record.name);
-  writeText(json, "resourceVersion", record.version);
-  if (record.order) json.key("labels").beginObject().member(kRecordNodeLabel, record.order->node).endObject();
-  json.key("ownerReferences").beginArray().beginObject();
-  json.member("apiVersion", "kubevirt.io/v1").member("kind", "VirtualMachineInstance");
-  json.member("name", record.name).member("uid", record.instanceUid).endObject().endArray().endObject();
-}
-
 }  // namespace
 
 std::string_view nameOf(Resize::Phase phase) { return kPhaseNames.at(static_cast<std::size_t>(phase)); }
@@ -169,8 +151,10 @@ Record readRecord(const Field& object) {
 std::string toJson(const Record& record) {
   std::string text;
   JsonWriter json(text);
-  json.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "InstanceRecord");
-  writeMetadata(json.key("metadata"), record);
+  beginStored(json, "InstanceRecord", record.ns, record.name, record.version);
+  if (record.order) json.key("labels").beginObject().member(kRecordNodeLabel, record.order->node).endObject();
+  writeOwner(json, "VirtualMachineInstance", record.name, record.instanceUid);
+  json.endObject();
   json.key("spec").beginObject().member("instanceUID", record.instanceUid);
   json.key("pod").beginObject().member("name", record.pod.name).member("uid", record.pod.uid);
   writeResources(json.key("surplus"), record.pod.surplus);

@@ -1,10 +1,8 @@
 #include "model/rescue.h"
 
-#include <algorithm>
 #include <array>
 
-#include "model/field.h"
-#include "model/kill_record.h"
+#include "model/stored.h"
 
 namespace vmfit::model {
 namespace {
@@ -26,15 +24,9 @@ Shortage readShortage(const Field& shortage) {
 }
 
 Verdict readVerdict(const Field& verdict) {
-  const Field outcome = verdict.required("outcome");
-  const auto named = std::ranges::find(kOutcomeNames, outcome.text());
-  if (named == kOutcomeNames.end()) {
-    outcome.reject("not a value that is known");
-    return {};
-  }
   const Field streak = verdict["streak"];
   return {.container = verdict.required("container").string(),
-          .outcome = static_cast<Verdict::Outcome>(named - kOutcomeNames.begin()),
+          .outcome = readNamed<Verdict::Outcome>(verdict.required("outcome"), kOutcomeNames),
           .message = verdict["message"].string(),
           .time = readTimestamp(verdict.required("time")).value_or(Timestamp()),
           .attempt = verdict["attempt"].string(),
@@ -98,14 +90,9 @@ RescueRequest readRescueRequest(const Field& object) {
 std::string toJson(const RescueRequest& request) {
   std::string text;
   manifest::JsonWriter json(text);
-  json.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "RescueRequest");
-  json.key("metadata").beginObject().member("name", request.name).member("namespace", request.ns);
-  if (!request.version.empty()) json.member("resourceVersion", request.version);
-  json.key("ownerReferences").beginArray().beginObject().member("apiVersion", "kubevirt.io/v1");
-  json.member("kind", "VirtualMachineInstance")
-      .member("name", request.name)
-      .member("uid", request.instanceUid);
-  json.endObject().endArray().endObject();
+  beginStored(json, "RescueRequest", request.ns, request.name, request.version);
+  writeOwner(json, "VirtualMachineInstance", request.name, request.instanceUid);
+  json.endObject();
 
   json.key("spec").beginObject().member("instanceUID", request.instanceUid).member("podUID", request.podUid);
   json.member("guestBytes", request.guest.count()).key("shortages").beginArray();

@@ -12,7 +12,7 @@ namespace {
 ResourceList readDemands(const Field& map) {
   constexpr std::array kStandard{kCpu, kMemory, kEphemeralStorage};
   ResourceList list;
-  for (const Field entry : map.members()) {
+  for (const Field entry : map.atMost().members()) {
     const auto name = entry.key();
     const bool known = std::ranges::find(kStandard, name) != kStandard.end() ||
                        name.starts_with(kHugepagesPrefix) || isExtendedResource(name);

@@ -29,6 +29,7 @@ class ResourceList {
   Quantity getOrZero(std::string_view name) const { return get(name).value_or(Quantity()); }
   bool contains(std::string_view name) const { return get(name).has_value(); }
   bool empty() const { return entries_.empty(); }
+  std::size_t size() const { return entries_.size(); }
   auto begin() const { return entries_.begin(); }
   auto end() const { return entries_.end(); }
 

@@ -131,9 +131,9 @@ Launcher readLauncher(const Field& pod) {
   }
   if (const auto ledger = ledgerOf(readAnnotations(metadata["annotations"])))
     launcher.growthAtCreation = ledger->totalGrowth();
-  if (const Container* compute = launcher.spec.find("compute"))
+  if (const Container* compute = launcher.spec.find(kComputeContainer))
     launcher.compute = cpuAndMemoryOf(compute->resources);
-  if (const auto status = itemWith(pod["status"]["containerStatuses"], "name", "compute")) {
+  if (const auto status = itemWith(pod["status"]["containerStatuses"], "name", kComputeContainer)) {
     // After a migration, the old pod lingers for as long as one of its helpers does.
     launcher.ended |= (*status)["state"]["terminated"].isSet();
     if ((*status)["resources"].isSet())

@@ -88,7 +88,7 @@ void readDevices(const Field& devices, VmiSpec& vmi) {
   vmi.tpm = readTpm(devices["tpm"]);
   vmi.passthrough = readPassthrough(devices);
   vmi.lines.passthrough = std::max(devices["gpus"].line(), devices["hostDevices"].line());
-  for (const Field interface : devices["interfaces"].items()) {
+  for (const Field interface : devices["interfaces"].atMost().items()) {
     const auto binding = vmi.interfaces.emplace_back(readInterface(interface)).binding;
     const bool locks = binding == Interface::Binding::Sriov || binding == Interface::Binding::Plugin;
     if (locks && vmi.lines.passthrough == 0) vmi.lines.passthrough = interface.line();
@@ -113,7 +113,7 @@ Volume::Source sourceOf(const Field& volume) {
 void readVolumes(const Field& volumes, const Field& filesystems, VmiSpec& vmi) {
   std::set<std::string_view> shared;
   for (const Field filesystem : filesystems.items()) shared.insert(filesystem["name"].text());
-  for (const Field volume : volumes.items()) {
+  for (const Field volume : volumes.atMost().items()) {
     // Not every unknown name: a line that slipped out of cloud-init data must not be echoed.
     volume.watchSpelling({"name", "persistentVolumeClaim", "dataVolume", "cloudInitNoCloud",
                           "cloudInitConfigDrive", "configMap", "containerDisk", "containerPath",
@@ -195,7 +195,8 @@ std::vector<std::string_view> VmiSpec::plugins() const {
 std::vector<Passthrough> readPassthrough(const Field& devices) {
   std::vector<Passthrough> read;
   for (const auto kind : {Passthrough::Kind::Gpu, Passthrough::Kind::HostDevice}) {
-    for (const Field device : devices[kind == Passthrough::Kind::Gpu ? "gpus" : "hostDevices"].items()) {
+    for (const Field device :
+         devices[kind == Passthrough::Kind::Gpu ? "gpus" : "hostDevices"].atMost().items()) {
       device.allowOnly({"name", "deviceName", "claimName", "requestName", "tag", "virtualGPUOptions"});
       read.push_back({kind, device["deviceName"].string()});
     }
@@ -230,10 +231,16 @@ std::optional<bool> readMigratesOnEviction(const Field& evictionStrategy) {
 }
 
 Labels readVmiAnnotations(const Field& annotations) {
+  Labels read = readAnnotations(annotations);
+  if (read.entries.size() > kMostEntries) {
+    annotations.reject(fmt::format("{} annotations that bear on size are over the limit of {}",
+                                   read.entries.size(), kMostEntries));
+    return {};
+  }
   for (const Field annotation : annotations.members()) {
     if (annotation.key().starts_with(kOverheadAnnotationPrefix)) annotation.memory();
   }
-  return readAnnotations(annotations);
+  return read;
 }
 
 VmiSpec readVmiSpec(const Field& object) {
@@ -263,7 +270,7 @@ VmiSpec readVmiSpec(const Field& object) {
                   "utilityVolumes"});
   VmiSpec vmi{.labels = readLabels(object["metadata"]["labels"]),
               .annotations = readVmiAnnotations(object["metadata"]["annotations"]),
-              .nodeSelector = readLabels(spec["nodeSelector"]),
+              .nodeSelector = readLabels(spec["nodeSelector"].atMost()),
               .architecture = spec["architecture"].string(),
               .priorityClass = spec["priorityClassName"].string(),
               .migratesOnEviction = readMigratesOnEviction(spec["evictionStrategy"]),
@@ -271,7 +278,7 @@ VmiSpec readVmiSpec(const Field& object) {
   readDomain(spec["domain"], vmi);
   readVolumes(spec["volumes"], spec["domain"]["devices"]["filesystems"], vmi);
   std::optional<std::string_view> podNetwork;
-  for (const Field network : spec["networks"].items()) {
+  for (const Field network : spec["networks"].atMost().items()) {
     if (network["multus"].isSet()) vmi.multusNetworks.push_back(network["multus"]["networkName"].string());
     if (network["pod"].isSet()) podNetwork = network["name"].text();
   }

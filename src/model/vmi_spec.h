@@ -39,6 +39,7 @@ struct MemorySpec {
   bool hasReservedOverhead = false;
   bool memLockRequired = false;
 
+  Bytes guestBytes() const { return guest.value_or(Quantity()).bytes(); }
   Bytes addedBytes() const { return addedOverhead.value_or(Quantity()).bytes(); }
 };
 

@@ -7,10 +7,6 @@
 namespace vmfit::model {
 namespace {
 
-bool isAnyOf(std::string_view text, std::initializer_list<std::string_view> choices) {
-  return std::ranges::find(choices, text) != choices.end();
-}
-
 /// `resolved` is the reference in the VM's status, where KubeVirt records what it inferred and pinned.
 std::optional<Reference> readReference(const Field& written, const Field& resolved, std::string_view noun) {
   if (!written.isSet()) return std::nullopt;

@@ -11,7 +11,8 @@ namespace vmfit {
 /// Why something could not be done, in words for the user.
 struct Error {
   std::string message;
-  int line = 0;  ///< In the input, from 1; 0 where no line is to blame.
+  int line = 0;            ///< In the input, from 1; 0 where no line is to blame.
+  bool overLimit = false;  ///< The input is too large or too deep, so another way to read it will not help.
 };
 
 template <typename T>

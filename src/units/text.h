@@ -1,14 +1,24 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <initializer_list>
 #include <optional>
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace vmfit {
 
 std::string_view trimmed(std::string_view text);
+
+inline bool isAnyOf(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, text) != choices.end();
+}
+
+/// The words of a list as people type it, between commas or white space.
+std::vector<std::string_view> wordsOf(std::string_view list);
 
 /// ASCII only.
 std::string lowercase(std::string_view text);

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "agent/guest_memory.h"
+#include "agent/kernel_text.h"
 #include "agent/process.h"
 #include "require.h"
 #include "scratch.h"

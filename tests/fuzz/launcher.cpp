@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "agent/kernel_text.h"
 #include "agent/launcher_protocol.h"
 #include "json_mutator.h"
 #include "require.h"
@@ -31,6 +32,12 @@ void readJson(std::string_view json) {
   }
 }
 
+void readTrailers(std::string_view text) {
+  agent::GrpcStatus status;
+  while (!text.empty()) status.note(agent::takeUntil(text, '\n'));
+  if (const auto ended = status.check("GetDomain"); !ended) requireReason(ended.error().message);
+}
+
 void readBody(std::string_view body) {
   const auto reply = agent::readLauncherReply(body);
   if (!reply) {
@@ -48,7 +55,7 @@ extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t s
   return vmfit::fuzz::JsonMutator(seed).mutate(data, size, most);
 }
 
-// The input is taken for a whole body, for the message in one, and for the JSON in that.
+// The input is taken for a whole body, for the message in one, for the JSON in that, and for trailers.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   std::string body(1, '\0');
@@ -56,5 +63,6 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   readBody(input);
   readBody(body.append(input));
   readJson(input);
+  readTrailers(input);
   return 0;
 }

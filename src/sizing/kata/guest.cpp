@@ -39,6 +39,7 @@ const std::string* enabledAnnotation(KataSizing& sizing, std::string_view name) 
   if (value == nullptr || sizing.profile.enables(name)) return value;
   if (sizing.profile.runtime == KataRuntime::Go) {
     sizing.sandboxFailure = fmt::format("annotation {} is not enabled", key);
+    sizing.failsOnDisabledAnnotation = true;
   } else {
     sizing.assumptions.push_back(fmt::format("{} is not enabled, so runtime-rs ignores it", key));
   }
@@ -51,6 +52,7 @@ Boot bootOf(KataSizing& sizing) {
   Boot boot{{"default-memory", profile.defaultMemory, "default_memory"}, profile.defaultVcpus};
   const auto refuse = [&](std::string_view name, std::string_view why) {
     sizing.sandboxFailure = fmt::format("annotation {} {}", kataAnnotation(name), why);
+    sizing.failsOnDisabledAnnotation = false;
   };
 
   if (const std::string* text = enabledAnnotation(sizing, model::kKataDefaultMemory)) {

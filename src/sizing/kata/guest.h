@@ -25,6 +25,7 @@ struct KataSizing {
   std::optional<Bytes> cgroup;     ///< The limit of the pod's cgroup on the host.
   std::optional<Bytes> shortfall;  ///< The guest minus that, before the hypervisor's own use.
   std::string sandboxFailure;      ///< Why Kata would not start the pod at all, or empty.
+  bool failsOnDisabledAnnotation = false;
   std::vector<std::string> assumptions;
 
   bool isRemote() const { return profile.rule == KataRule::Remote; }

@@ -35,13 +35,8 @@ class Settings {
   std::optional<std::vector<std::string>> list(std::string_view name) {
     const std::string* value = text(name);
     if (value == nullptr) return std::nullopt;
-    std::vector<std::string> words;
-    for (std::string_view rest = *value; !rest.empty();) {
-      const auto word = rest.substr(0, rest.find(','));
-      if (!trimmed(word).empty()) words.emplace_back(trimmed(word));
-      rest.remove_prefix(std::min(word.size() + 1, rest.size()));
-    }
-    return words;
+    const auto words = wordsOf(*value);
+    return std::vector<std::string>(words.begin(), words.end());
   }
 
   template <typename Choice>

@@ -133,10 +133,7 @@ Result<KataSizing> withClass(const KataSizing& sizing, const model::RuntimeClass
   if (profile->rule == KataRule::Remote) return fail("{} runs peer pods", pod.runtimeClass);
 
   model::Labels annotations = sizing.annotations;
-  if (sizing.profile.passesOverhead) {
-    const std::string stale = kataAnnotation(model::kKataMemoryOverhead);
-    std::erase_if(annotations.entries, [&](const auto& entry) { return entry.first == stale; });
-  }
+  if (sizing.profile.passesOverhead) annotations.erase(kataAnnotation(model::kKataMemoryOverhead));
   KataSizing after = sizeGuest(std::move(pod), std::move(annotations), std::move(*profile));
   return after.profile.passesOverhead ? withPassedOverhead(after).and_then(ifItWorks)
                                       : ifItWorks(std::move(after));

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <array>
 #include <functional>
-#include <numeric>
 
 #include "sizing/kubernetes/limit_range.h"
 #include "sizing/kubernetes/pod_totals.h"
+#include "units/bisect.h"
 
 namespace vmfit::sizing {
 namespace {
@@ -20,8 +20,19 @@ using model::Resources;
 
 constexpr std::array kFitted{kCpu, kMemory, model::kEphemeralStorage};
 
+/// Fitting takes time that grows with the square of this count. It allows about 80 helpers.
+constexpr std::size_t kMostFittedParts = 512;
+
+/// Containers, requests and limits.
+std::size_t partsOf(const PodSpec& pod) {
+  std::size_t parts = pod.podLevel.requests.size() + pod.podLevel.limits.size();
+  for (const Container& each : pod.containers)
+    parts += 1 + each.resources.requests.size() + each.resources.limits.size();
+  return parts;
+}
+
 bool isHelper(std::string_view container, HelperPod kind) {
-  return kind == HelperPod::Other || container != "compute";
+  return kind == HelperPod::Other || container != model::kComputeContainer;
 }
 
 /// The tightest of all ranges, for one type and resource.
@@ -97,20 +108,17 @@ class ResourceFit {
   Resources totals() const { return podTotalsWithoutOverhead(pod_); }
 
   /// The value nearest to `wanted`, in whole millicores or bytes, that passes a test which `passing` passes.
-  Quantity nearest(const Quantity& wanted, Quantity passing,
+  Quantity nearest(const Quantity& wanted, const Quantity& passing,
                    const std::function<bool(const Quantity&)>& passes) const {
     if (passes(wanted)) return wanted;
     const bool isCpu = resource_ == kCpu;
-    std::int64_t bad = isCpu ? wanted.milliValue() : wanted.value();
-    std::int64_t good = isCpu ? passing.milliValue() : passing.value();
-    while (std::abs(good - bad) > 1) {
-      const std::int64_t middle = std::midpoint(good, bad);
-      const Quantity tried = isCpu ? Quantity(Millicores(middle)) : Quantity(Bytes(middle));
-      const bool passed = passes(tried);
-      (passed ? good : bad) = middle;
-      if (passed) passing = tried;
-    }
-    return passing;
+    const auto steps = [&](const Quantity& value) { return isCpu ? value.milliValue() : value.value(); };
+    const auto valueAt = [&](std::int64_t count) {
+      return isCpu ? Quantity(Millicores(count)) : Quantity(Bytes(count));
+    };
+    const auto found = bisect<std::int64_t>(steps(passing), steps(wanted), 1,
+                                            [&](std::int64_t count) { return passes(valueAt(count)); });
+    return found == steps(passing) ? passing : valueAt(found);
   }
 
   Quantity leastRequest(const Quantity& wanted, const Quantity& limit) const {
@@ -313,6 +321,13 @@ HelperFit fitHelpers(PodSpec& pod, HelperPod kind, std::span<const LimitRange> r
   // A default limit below a container's own request is no breach, yet makes the pod invalid.
   if (ranges.empty() || (limitRangeBreaches(pod, ranges).empty() && validationErrors(pod).empty()))
     return fit;
+
+  if (partsOf(pod) > kMostFittedParts) {
+    fit.obstacles.push_back(fmt::format(
+        "the helpers were not fitted: the pod is over the limit of {} containers, requests and limits in all",
+        kMostFittedParts));
+    return fit;
+  }
 
   PodSpec fitted = pod;
   for (const auto resource : kFitted) ResourceFit(fitted, kind, ranges, resource).run();

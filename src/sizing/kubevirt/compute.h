@@ -8,7 +8,7 @@
 
 namespace vmfit::sizing {
 
-inline constexpr std::string_view kComputeContainer = "compute";
+using model::kComputeContainer;
 
 /// Why `compute` has the memory that it has.
 struct MemoryCauses {

@@ -1,6 +1,9 @@
 #include "sizing/kubevirt/helpers.h"
 
+#include <algorithm>
+
 #include "manifest/document.h"
+#include "model/field.h"
 #include "sizing/kubevirt/defaults.h"
 
 namespace vmfit::sizing {
@@ -64,7 +67,7 @@ std::vector<std::string> diskContainerNames(const VmiSpec& vmi) {
 }
 
 std::int64_t sidecarCount(const VmiSpec& vmi, const Environment& env) {
-  std::int64_t count = hookSidecarCount(vmi).value_or(0);
+  std::int64_t count = std::min<std::int64_t>(hookSidecarCount(vmi).value_or(0), model::kMostEntries);
   for (const auto name : vmi.plugins()) {
     const auto plugin = env.kubevirt->bindingPlugins.find(name);
     if (plugin != env.kubevirt->bindingPlugins.end() && plugin->second.hasSidecar) ++count;

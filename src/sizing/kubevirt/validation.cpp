@@ -1,7 +1,9 @@
 #include "sizing/kubevirt/validation.h"
 
 #include <algorithm>
+#include <utility>
 
+#include "model/field.h"
 #include "sizing/kubevirt/defaults.h"
 #include "sizing/kubevirt/helpers.h"
 
@@ -144,6 +146,9 @@ void validateFeatures(const VmiSpec& vmi, const Environment& env, Refusals& out)
 void validateDevices(const VmiSpec& vmi, const Environment& env, Refusals& out) {
   if (const auto hooks = hookSidecarCount(vmi); !hooks) {
     out.push_back({hooks.error().message, R"(write it as a JSON list, such as [{"image": "IMAGE"}])"});
+  } else if (std::cmp_greater(*hooks, model::kMostEntries)) {
+    out.push_back({fmt::format("{} hook sidecars are over vmfit's limit of {}", *hooks, model::kMostEntries),
+                   "use fewer", 0, Refusal::Kind::Unknowable});
   }
   for (const auto plugin : vmi.plugins()) {
     if (!env.knowsKubeVirt() || env.kubevirt->bindingPlugins.contains(plugin)) continue;

@@ -339,6 +339,19 @@ RC_GTEST_PROP(HelperFit, FitsOrSaysWhyAndKeepsItsPromises, ()) {
   RC_ASSERT(again.changes.empty());
 }
 
+TEST(HelperFit, APodThatWouldBeSlowToFitIsLeftAsItIs) {
+  const auto ranges = test::limitRanges("{type: Container, max: {cpu: 1}}");
+  const auto helpers = [](std::size_t count) {
+    return PodSpec{.containers = {count, {.name = "helper", .resources = {.limits = {{kCpu, 2000_m}}}}}};
+  };
+  PodSpec largest = helpers(256);
+  EXPECT_TRUE(fitHelpers(largest, HelperPod::Other, ranges).obstacles.empty());
+  PodSpec tooLarge = helpers(257);
+  const HelperFit fit = fitHelpers(tooLarge, HelperPod::Other, ranges);
+  EXPECT_TRUE(fit.changes.empty());
+  EXPECT_THAT(fit.obstacles, testing::ElementsAre(testing::HasSubstr("over the limit of 512")));
+}
+
 RC_GTEST_PROP(HelperFit, AlwaysFitsContainerRangesThatLeaveRoom, ()) {
   PodSpec pod = somePod(HelperPod::Other);
   RC_ASSERT(fitHelpers(pod, HelperPod::Other, someRanges(false)).obstacles.empty());
