@@ -39,10 +39,14 @@ Installation readInstallation(const Field& webhookConfiguration) {
   const Field inPlaceList = annotations["vmfit.io/in-place"];
   const auto inPlace = parseInPlace(inPlaceList.text());
   if (!inPlace) inPlaceList.reject(inPlace.error().message);
+  Selector namespaces;
+  if (const auto webhooks = webhookConfiguration["webhooks"].items(); !webhooks.empty())
+    namespaces = readSelector((*webhooks.begin())["namespaceSelector"]);  // The chart gives all the same.
   return {.agent = annotations["vmfit.io/agent"].oneOf({"false", "true"}) == 1U,
           .fitsHelpers = annotations["vmfit.io/fit-helpers"].oneOf({"false", "true"}) != 0U,
           .tenantOverheadCap = cap.value_or(std::nullopt),
-          .inPlace = inPlace.value_or(InPlace())};
+          .inPlace = inPlace.value_or(InPlace()),
+          .namespaces = std::move(namespaces)};
 }
 
 }  // namespace vmfit::model

@@ -30,6 +30,7 @@ struct Installation {
   /// The most that a tenant may add to a VM's overhead. Unset allows any amount, and zero none.
   std::optional<Bytes> tenantOverheadCap;
   InPlace inPlace;
+  Selector namespaces;  ///< Those that the API server calls the webhook for.
 };
 
 /// "allow", "forbid" or a quantity.

@@ -33,6 +33,11 @@ Result<Release> observedRelease(const model::KubeVirtConfig& kubevirt,
 
 }  // namespace
 
+bool Environment::webhookSkips(std::string_view ns) const {
+  return vmfit && !vmfit->namespaces.requirements.empty() && context->in(ns).object &&
+         !vmfit->namespaces.matches(context->namespaceLabels(ns));
+}
+
 bool Environment::isOn(const Gate& gate) const {
   const auto listedIn = [&](const auto& gates) { return std::ranges::find(gates, gate.name) != gates.end(); };
   if (listedIn(kubevirt->featureGates)) return true;

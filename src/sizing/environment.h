@@ -33,6 +33,8 @@ struct Environment {
 
   const Traits& traits() const { return release.traits; }
   bool knowsKubeVirt() const { return context->kubevirt() != nullptr; }
+  /// Whether vmfit is installed but leaves this namespace out. Only its Namespace object can tell.
+  bool webhookSkips(std::string_view ns) const;
   bool isOn(const Gate& gate) const;
   /// For a gate that only permits a feature: without the KubeVirt object it is taken to be on.
   bool permits(const Gate& gate) const { return !knowsKubeVirt() || isOn(gate); }

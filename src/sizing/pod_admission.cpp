@@ -46,7 +46,8 @@ std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledg
     pod.containers.push_back(gateContainer());
     applyLimitRangeDefaults(pod, ranges);
   }
-  if (env.vmfit && env.vmfit->fitsHelpers) fitHelpers(pod, helperKindOf(pod), ranges);
+  if (env.vmfit && env.vmfit->fitsHelpers && !env.webhookSkips(ns))
+    fitHelpers(pod, helperKindOf(pod), ranges);
   return assumptions;
 }
 

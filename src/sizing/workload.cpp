@@ -13,10 +13,12 @@ KataContext kataContextOf(std::string_view ns, const Environment& env) {
 }
 
 Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env) {
+  const KataOptions withoutWebhook{env.kata.files};
   if (pod.spec.overhead.empty())
-    return sizeKataPod(pod.spec, pod.annotations, kataContextOf(ns, env), env.kata);
+    return sizeKataPod(pod.spec, pod.annotations, kataContextOf(ns, env),
+                       env.webhookSkips(ns) ? withoutWebhook : env.kata);
   // Admission writes the overhead, so this pod exists, and no newer LimitRange or remedy will change it.
-  return sizeKataPod(pod.spec, pod.annotations, {env.context->runtimeClasses()}, {env.kata.files});
+  return sizeKataPod(pod.spec, pod.annotations, {env.context->runtimeClasses()}, withoutWebhook);
 }
 
 }  // namespace vmfit::sizing

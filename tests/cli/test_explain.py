@@ -190,3 +190,16 @@ def test_yaml_says_what_json_says(vmfit):
     as_json = vmfit("explain", "-f", "examples", "-o=json").json
     assert len(as_json["items"]) == 4
     assert yaml.safe_load(vmfit("explain", "-f", "examples", "-oyaml").out) == as_json
+
+
+def test_the_webhook_adds_nothing_in_a_namespace_that_its_selector_leaves_out(vmfit):
+    choosy = {**installation(), "webhooks": [{"namespaceSelector": {"matchLabels": {"vms": "sized"}}}]}
+    annotated = vm(annotations={"overhead.vmfit.io/backup": "100Mi"})
+
+    def explained(labels):
+        return vmfit.explain(choosy, resource("v1", "Namespace", "tenant", metadata={"labels": labels}), annotated).item
+
+    served, skipped = explained({"vms": "sized"}), explained({})
+    assert served["overheadBytes"] - skipped["overheadBytes"] == 100 * 2 ** 20
+    assert any("namespaceSelector leaves out" in each for each in skipped["assumptions"])
+    assert vmfit.explain(choosy, annotated).item["overheadBytes"] == served["overheadBytes"]

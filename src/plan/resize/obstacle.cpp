@@ -41,7 +41,8 @@ bool pinsItsMemory(const model::Instance& vmi, const sizing::Environment& env) {
 model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
   const auto& object = env.context->in(ns).object;
   const std::string* label = object ? object->meta.labels.find(kResizeLabel) : nullptr;
-  return env.vmfit && !(label && *label == "false") ? env.vmfit->inPlace : model::InPlace();
+  const bool leftOut = env.webhookSkips(ns) || (label && *label == "false");
+  return env.vmfit && !leftOut ? env.vmfit->inPlace : model::InPlace();
 }
 
 bool needsNoHold(const model::Instance& vmi, const sizing::Environment& env) {
@@ -61,6 +62,8 @@ std::optional<Cause> inPlaceObstacle(const model::Instance& vmi, const VmSize& f
   const model::InPlace allowed = inPlaceFor(vmi.ns, env);
   const bool changesMemory = to.guest != from.guest;
   const bool changesGuest = changesMemory || to.sockets != from.sockets;
+  if (env.webhookSkips(vmi.ns))
+    return Cause{"NotEnabled", "webhook.namespaceSelector leaves its namespace out"};
   if (env.vmfit && allowed != env.vmfit->inPlace)
     return Cause{"NotEnabled", fmt::format("its namespace is labelled {}=false", kResizeLabel)};
   if (!(changesGuest ? allowed.guest : allowed.overhead)) {

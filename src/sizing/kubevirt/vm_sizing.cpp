@@ -152,6 +152,9 @@ VmSizing size(const model::Vm& vm, std::string_view ns, const Environment& env) 
   const Policies policies = policiesFor(sizing.vmi, ns, env);
   if (vm.admitted) {
     sizing.ledger = model::ledgerOf(sizing.vmi.annotations).value_or(model::Ledger());
+  } else if (env.webhookSkips(ns)) {
+    sizing.assumptions.push_back(
+        fmt::format("vmfit adds nothing in {}, which its webhook.namespaceSelector leaves out", ns));
   } else {
     Reservation reservation = reserveOverhead(sizing.vmi, policies, env);
     sizing.ledger = std::move(reservation.ledger);
