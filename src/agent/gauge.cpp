@@ -45,7 +45,7 @@ void Gauge::refresh(const Ward& ward, const CgroupTree& cgroups, const Directory
       !isNotable(last_->held, *held))
     return;
   const std::optional<Bytes> room =
-      container_ == sizing::kComputeContainer ? measure(ward, cgroups, proc).roomUnderLimit : *limit - *held;
+      container_ == model::kComputeContainer ? measure(ward, cgroups, proc).roomUnderLimit : *limit - *held;
   // The room means nothing without the limit that it was measured against.
   last_ = cgroup_.memoryLimit() == limit ? std::optional(Measured{now, *limit, *held, room}) : std::nullopt;
 }

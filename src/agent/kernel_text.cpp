@@ -12,12 +12,6 @@ bool isBlank(char c) { return c == ' ' || c == '\t' || c == '\n'; }
 
 }  // namespace
 
-std::string_view takeUntil(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(taken.size() + 1, text.size()));
-  return taken;
-}
-
 std::string_view takeWord(std::string_view& text) {
   const auto* start = std::ranges::find_if_not(text, isBlank);
   const auto* end = std::find_if(start, text.end(), isBlank);

@@ -5,14 +5,13 @@
 #include <string_view>
 
 #include "units/amount.h"
+#include "units/text.h"
 
 // The kernel's files are lines of words.
 namespace vmfit::agent {
 
 inline constexpr Bytes kUnlimited{INT64_MAX};
 
-/// Removes and returns what comes before the first `separator`, or all the rest.
-std::string_view takeUntil(std::string_view& text, char separator);
 /// Removes and returns the first word.
 std::string_view takeWord(std::string_view& text);
 /// Nothing unless the whole word is a number that is not negative.

@@ -34,7 +34,7 @@ void fillGap(std::optional<T>& gap, const std::optional<T>& other) {
 Kill combined(Kill known, const Kill& news) {
   if (news.container != known.container && !news.container.empty()) {
     // The VM's own death matters more than a helper's.
-    if (!known.container.empty()) return news.container == sizing::kComputeContainer ? news : known;
+    if (!known.container.empty()) return news.container == model::kComputeContainer ? news : known;
     known.container = news.container;
     known.containerId = news.containerId;
   }

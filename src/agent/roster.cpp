@@ -29,7 +29,7 @@ void readContainers(const Field& status, Ward& ward) {
   for (const Field container : status["containerStatuses"].items()) {
     if (!container["state"]["running"].isSet()) continue;
     const std::string_view name = container["name"].text();
-    if (name == sizing::kComputeContainer) ward.computeId = container["containerID"].text();
+    if (name == model::kComputeContainer) ward.computeId = container["containerID"].text();
     if (name == sizing::kGateContainer && !container["ready"].isTrue()) {
       ward.closedGateId = container["containerID"].text();
     }

@@ -193,13 +193,13 @@ std::string lowDefaultFix(const Subject& subject, const model::Container& contai
   const LimitRangeBreach asIfMissing{
       .range = &range, .container = container.name, .resource = resource, .kind = Kind::Max};
   const auto own =
-      container.name == sizing::kComputeContainer ? vmResourcesFix(subject, asIfMissing) : std::nullopt;
+      container.name == model::kComputeContainer ? vmResourcesFix(subject, asIfMissing) : std::nullopt;
   return own ? fmt::format("{}; or {}", *own, inRange) : inRange;
 }
 
 std::string limitRangeFix(const Subject& subject, const Occasion& occasion, const LimitRangeBreach& breach) {
   std::optional<std::string> own;
-  const bool aboutCompute = breach.container.empty() || breach.container == sizing::kComputeContainer;
+  const bool aboutCompute = breach.container.empty() || breach.container == model::kComputeContainer;
   if (!subject.sized) {
     const std::string whose =
         breach.container.empty() ? "the containers" : "the container " + breach.container;

@@ -63,7 +63,7 @@ std::string paddingFix(const Subject& subject, Bytes need) {
     return "upgrade KubeVirt to 1.8 or later, which has reservedOverhead" + agent;
 
   const Bytes padding = sizing::paddingToLock(vmi, need, env).roundedUp(1_Mi);
-  const Bytes added = subject.vm().spec.memory.addedOverhead.value_or(Quantity()).bytes() + padding;
+  const Bytes added = subject.vm().spec.memory.addedBytes() + padding;
   return fmt::format("{}set domain.memory.reservedOverhead to {{memLock: Required{}}}{}",
                      env.acceptsReservedOverhead() ? ""
                                                    : fmt::format("switch on the feature gate {} and ",

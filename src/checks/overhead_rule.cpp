@@ -62,7 +62,7 @@ std::string moreRoomFix(const Subject& subject, Bytes missing, Bytes enough) {
         "add {}: set domain.resources.requests.memory to {}, from which KubeVirt counts page tables", missing,
         Quantity(sized.guest));
   }
-  const Bytes added = written.memory.addedOverhead.value_or(Quantity()).bytes() + missing;
+  const Bytes added = written.memory.addedBytes() + missing;
   if (works([&](VmiSpec& spec) {
         spec.memory.hasReservedOverhead = true;
         spec.memory.addedOverhead = added;

@@ -13,7 +13,6 @@
 #include "cli/scene_misses.h"
 #include "report/check_report.h"
 #include "report/html/check_page.h"
-#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::cli {

@@ -11,7 +11,6 @@
 #include "model/field.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubernetes/quota.h"
-#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::cli {

@@ -68,7 +68,7 @@ class Writer {
   }
 
   Reply<void> operator()(const plan::ResizePod& step) const {
-    return resizeContainer(client_, observed_, step.name, sizing::kComputeContainer, step.compute,
+    return resizeContainer(client_, observed_, step.name, model::kComputeContainer, step.compute,
                            observed_.podRefusal, stop_);
   }
 

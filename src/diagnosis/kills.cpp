@@ -156,7 +156,7 @@ Cause explainKill(const Kill& kill, const Dossier& dossier) {
 
   cause.message = describeKill(kill, container);
   const bool helper =
-      !dossier.isPod() && !kill.container.empty() && kill.container != sizing::kComputeContainer;
+      !dossier.isPod() && !kill.container.empty() && kill.container != model::kComputeContainer;
   if (helper) cause.trouble = Trouble::HelperDeath;
   if (isNodes(kill)) {
     explainNodeKill(cause, dossier);

@@ -5,7 +5,6 @@
 #include "checks/rules.h"
 #include "diagnosis/causes.h"
 #include "sizing/kubernetes/pod_totals.h"
-#include "units/split.h"
 #include "units/text.h"
 
 // The words are those of kube-apiserver's ResourceQuota and LimitRanger plugins, inside virt-controller's.

@@ -86,11 +86,9 @@ class Events {
   int noBreakSpaceNear(int line) const {
     std::string_view rest = text_;
     for (int number = firstLine_; number <= line && !rest.empty(); ++number) {
-      const auto current = rest.substr(0, rest.find('\n'));
-      const auto start = trimmed(current);
+      const auto start = trimmed(takeUntil(rest, '\n'));
       const bool asSyntax = start.starts_with("\u00a0") || start.find(":\u00a0") != std::string_view::npos;
       if (number + 1 >= line && asSyntax) return number;
-      rest.remove_prefix(std::min(current.size() + 1, rest.size()));
     }
     return 0;
   }

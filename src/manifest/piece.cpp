@@ -1,8 +1,7 @@
 #include "manifest/piece.h"
 
-#include <algorithm>
-
 #include "manifest/encoding.h"
+#include "units/text.h"
 
 namespace vmfit::manifest {
 namespace {
@@ -44,9 +43,8 @@ std::optional<int> findTemplateSyntax(const Piece& piece, const Error& error) {
   std::string_view rest = piece.text;
   // Elsewhere than on the failing line, only the first column is sure not to be inside cloud-init text.
   for (int number = piece.line; !rest.empty(); ++number) {
-    const auto line = rest.substr(0, rest.find('\n'));
+    const auto line = takeUntil(rest, '\n');
     if (number == error.line ? hasAction(line) : startsAction(line)) return number;
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
   }
   return std::nullopt;
 }

@@ -56,7 +56,7 @@ struct Instance {
   Bytes guestRequested;  ///< Like `socketsPlugged`, what KubeVirt believes the domain was told.
   std::int64_t socketsPlugged = 0;
 
-  Bytes guest() const { return spec.memory.guest.value_or(Quantity()).bytes(); }
+  Bytes guest() const { return spec.memory.guestBytes(); }
   bool memoryPending() const { return guest() != guestRequested; }
   bool cpuPending() const { return spec.cpu.sockets != socketsPlugged; }
   bool pending() const { return memoryPending() || cpuPending(); }

@@ -128,7 +128,7 @@ std::string describePod(const model::PodSpec& pod) {
   const auto [requests, limits] = sizing::podTotals(pod);
   std::string requested = fmt::format("{} CPU and {}", cell(requests, kCpu), cell(requests, kMemory));
   // A launcher's limits are in the table, and without one on `compute` their sum limits nothing.
-  if (pod.find(sizing::kComputeContainer)) return requested;
+  if (pod.find(model::kComputeContainer)) return requested;
   return fmt::format("{}, limited to {} and {}", requested, cell(limits, kCpu), cell(limits, kMemory));
 }
 

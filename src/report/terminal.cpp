@@ -6,7 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::report {

@@ -3,7 +3,6 @@
 #include "fleet/advice.h"
 #include "report/list_writer.h"
 #include "report/top_report.h"
-#include "units/split.h"
 #include "units/text.h"
 
 namespace vmfit::report {

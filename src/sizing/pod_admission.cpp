@@ -3,16 +3,15 @@
 #include "sizing/gate.h"
 #include "sizing/kubernetes/limit_range.h"
 #include "sizing/kubernetes/pod_totals.h"
-#include "sizing/kubevirt/compute.h"
 
 namespace vmfit::sizing {
 
 HelperPod helperKindOf(const model::PodSpec& pod) {
-  return pod.find(kComputeContainer) ? HelperPod::Launcher : HelperPod::Other;
+  return pod.find(model::kComputeContainer) ? HelperPod::Launcher : HelperPod::Other;
 }
 
 void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger) {
-  model::Container* compute = pod.find(kComputeContainer);
+  model::Container* compute = pod.find(model::kComputeContainer);
   const Bytes owed = ledger.owedToPod();
   if (!compute || owed.isZero()) return;
   auto& [requests, limits] = compute->resources;

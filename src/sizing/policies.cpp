@@ -43,7 +43,7 @@ Bytes memoryForGuest(Bytes perGiB, Bytes guest) {
 }
 
 Bytes memoryAskedBy(const model::Policy& policy, const model::VmiSpec& vmi) {
-  const Bytes forGuest = memoryForGuest(policy.perGuestGiB, vmi.memory.guest.value_or(Quantity()).bytes());
+  const Bytes forGuest = memoryForGuest(policy.perGuestGiB, vmi.memory.guestBytes());
   return policy.perVm + policy.perDevice * devicesCovered(policy, vmi) +
          policy.perVcpu * std::max<std::int64_t>(vmi.cpu.vcpus(), 1) + forGuest;
 }

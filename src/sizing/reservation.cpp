@@ -29,7 +29,7 @@ void addShare(Ledger& ledger, std::string name, Bytes bytes) {
 /// guest for each further interface. It leaves no mark, so it is known by that amount being there.
 Bytes vdpaWebhookAmount(const VmiSpec& vmi) {
   const std::int64_t interfaces = std::ranges::count(vmi.interfaces, kVdpaPlugin, &model::Interface::plugin);
-  return interfaces == 0 ? Bytes() : 1_Gi + vmi.memory.guest.value_or(Quantity()).bytes() * (interfaces - 1);
+  return interfaces == 0 ? Bytes() : 1_Gi + vmi.memory.guestBytes() * (interfaces - 1);
 }
 
 bool isForVdpa(const model::Policy* policy) {

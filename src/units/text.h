@@ -17,6 +17,13 @@ inline bool isAnyOf(std::string_view text, std::initializer_list<std::string_vie
   return std::ranges::find(choices, text) != choices.end();
 }
 
+/// Removes and returns what comes before the first `separator`, or all the rest.
+inline std::string_view takeUntil(std::string_view& text, char separator) {
+  const std::string_view part = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(part.size() + 1, text.size()));
+  return part;
+}
+
 /// The words of a list as people type it, between commas or white space.
 std::vector<std::string_view> wordsOf(std::string_view list);
 

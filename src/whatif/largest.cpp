@@ -154,7 +154,7 @@ Bound<Sized> largestGuest(const Trial& trial, Bytes step) {
 
   model::VmiSpec defaulted = workload.vm()->spec;
   sizing::applyVmiDefaults(defaulted, trial.env());
-  const Bytes guest = defaulted.memory.guest.value_or(Quantity()).bytes();
+  const Bytes guest = defaulted.memory.guestBytes();
   if (const Bytes page = sizing::pageSizeOf(defaulted).bytes(); page > Bytes())
     step = step * (page.count() / std::gcd(step.count(), page.count()));
   return largestInSteps(trial, guest, step, [&](Bytes to) { return withGuest(workload, guest, to); });

@@ -60,7 +60,7 @@ void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
   addTerm(terms, "guest", vm.guest);
   for (sizing::Term& term : vm.terms) addTerm(terms, std::move(term.name), term.bytes);
   for (const model::Container& container : vm.pod.containers) {
-    if (container.name == sizing::kComputeContainer || container.role == model::Container::Role::Init)
+    if (container.name == model::kComputeContainer || container.role == model::Container::Role::Init)
       continue;
     addTerm(terms, "container/" + container.name, ramIn(container.resources.requests));
   }

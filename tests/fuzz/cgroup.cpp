@@ -7,10 +7,10 @@
 #include <string_view>
 
 #include "agent/guest_memory.h"
-#include "agent/kernel_text.h"
 #include "agent/process.h"
 #include "require.h"
 #include "scratch.h"
+#include "units/text.h"
 
 namespace {
 
@@ -45,7 +45,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   std::string_view rest(reinterpret_cast<const char*>(data), size);
   for (const char* name : {"memory.stat", "memory.max", "memory.events", "memory.pressure", "cgroup.procs",
                            "7/status", "7/limits", "7/maps"}) {
-    folder.write(name, agent::takeUntil(rest, '\f'));
+    folder.write(name, vmfit::takeUntil(rest, '\f'));
   }
   readCgroup(agent::Cgroup(agent::Directory::open(folder.path()).value()));
   readProcess(agent::Process::open(agent::Directory::open(folder.path()).value(), kPid).value());

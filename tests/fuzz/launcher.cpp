@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "agent/kernel_text.h"
 #include "agent/launcher_protocol.h"
 #include "json_mutator.h"
 #include "require.h"
@@ -34,7 +33,7 @@ void readJson(std::string_view json) {
 
 void readTrailers(std::string_view text) {
   agent::GrpcStatus status;
-  while (!text.empty()) status.note(agent::takeUntil(text, '\n'));
+  while (!text.empty()) status.note(vmfit::takeUntil(text, '\n'));
   if (const auto ended = status.check("GetDomain"); !ended) requireReason(ended.error().message);
 }
 

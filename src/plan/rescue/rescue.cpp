@@ -48,8 +48,8 @@ class RescuePlanner {
     for (const model::Verdict& verdict : request_.verdicts) {
       const model::Container* container = at_.pod.spec.find(verdict.container);
       if (!container) continue;
-      auto step = container->name == sizing::kComputeContainer ? settleCompute(verdict)
-                                                               : settleHelper(verdict, *container);
+      auto step = container->name == model::kComputeContainer ? settleCompute(verdict)
+                                                              : settleHelper(verdict, *container);
       if (step) return std::move(*step);
     }
     if (request_.podUid != at_.pod.uid || request_.guest != at_.vmi.guestRequested ||

@@ -19,10 +19,10 @@ constexpr std::int64_t kMostStepsAtOnce = 4;
 /// The rescues that steady growth gets before it can be called a leak.
 constexpr std::int64_t kRescuesBeforeLeak = 3;
 
-bool isCompute(const Verdict& verdict) { return verdict.container == sizing::kComputeContainer; }
+bool isCompute(const Verdict& verdict) { return verdict.container == model::kComputeContainer; }
 
 Bytes wantedStep(const model::Shortage& shortage, const RescueSettings& settings) {
-  const Bytes usual = shortage.container == sizing::kComputeContainer
+  const Bytes usual = shortage.container == model::kComputeContainer
                           ? settings.step
                           : std::min(settings.step, shortage.limit / 2);
   const Bytes ahead = std::clamp(shortage.perSecond * kStepLasts.count(), usual, usual * kMostStepsAtOnce);

@@ -58,7 +58,7 @@ Resources atLeast(const Resources& resources, const Resources& floor) {
 }
 
 model::PodSpec withCompute(model::PodSpec pod, const Resources& compute) {
-  model::Container* container = pod.find(sizing::kComputeContainer);
+  model::Container* container = pod.find(model::kComputeContainer);
   if (!container) return pod;
   for (const Side side : {&Resources::requests, &Resources::limits}) {
     for (const auto& [name, value] : compute.*side) (container->resources.*side).set(name, value);

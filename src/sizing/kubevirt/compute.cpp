@@ -157,7 +157,7 @@ Compute computeContainer(const VmiSpec& vmi, Bytes overhead, std::string_view ns
   setCpu(compute, vmi, ns, env);
   const MemoryCauses causes = setMemory(compute, vmi, overhead, ns, env);
   addDevices(compute.limits, vmi, ns, env);
-  return {{.name = std::string(kComputeContainer), .resources = std::move(compute)}, causes};
+  return {{.name = std::string(model::kComputeContainer), .resources = std::move(compute)}, causes};
 }
 
 }  // namespace vmfit::sizing

@@ -8,8 +8,6 @@
 
 namespace vmfit::sizing {
 
-using model::kComputeContainer;
-
 /// Why `compute` has the memory that it has.
 struct MemoryCauses {
   std::string_view request;

@@ -87,7 +87,7 @@ void applyVmiDefaults(VmiSpec& vmi, const Environment& env) {
 
 Quantity defaultMaxGuest(const VmiSpec& vmi, const Environment& env) {
   if (env.kubevirt->maxGuest) return *env.kubevirt->maxGuest;
-  return vmi.memory.guest.value_or(Quantity()).bytes() * env.kubevirt->maxHotplugRatio;
+  return vmi.memory.guestBytes() * env.kubevirt->maxHotplugRatio;
 }
 
 void addHotplugRoom(VmiSpec& vmi, const Environment& env) {
@@ -105,7 +105,7 @@ std::optional<Obstacle> memoryHotplugObstacle(const VmiSpec& vmi, const Quantity
   if (vmi.cpu.numaPassthrough) return Obstacle{"it passes NUMA topology through", kRestart};
   if (vmi.encryption != model::Encryption::None) return Obstacle{"it is encrypted", kRestart};
 
-  const Bytes guest = vmi.memory.guest.value_or(Quantity()).bytes();
+  const Bytes guest = vmi.memory.guestBytes();
   const Bytes block = hotplugBlockOf(vmi.memory);
   if (guest < kSmallestHotplugGuest) {
     return Obstacle{fmt::format("its guest of {} is below {}", guest, kSmallestHotplugGuest),

@@ -19,7 +19,7 @@ void hotplugSockets(model::VmiSpec& vmi, std::int64_t sockets, const Environment
 
 void hotplugMemory(model::VmiSpec& vmi, Bytes guest) {
   using model::kMemory;
-  const Quantity growth = guest - vmi.memory.guest.value_or(Quantity()).bytes();
+  const Quantity growth = guest - vmi.memory.guestBytes();
   vmi.memory.guest = guest;
   auto& [requests, limits] = vmi.resources;
   if (const auto request = requests.get(kMemory); request && *request + growth < Quantity(guest)) {
@@ -32,7 +32,7 @@ void hotplugMemory(model::VmiSpec& vmi, Bytes guest) {
 }
 
 model::VmiSpec withSize(model::VmiSpec vmi, Bytes guest, std::int64_t sockets, const Environment& env) {
-  if (const Bytes growth = guest - vmi.memory.guest.value_or(Quantity()).bytes(); !growth.isZero()) {
+  if (const Bytes growth = guest - vmi.memory.guestBytes(); !growth.isZero()) {
     const auto limit = vmi.resources.limits.get(model::kMemory);
     hotplugMemory(vmi, guest);
     if (limit) vmi.resources.limits.set(model::kMemory, std::max<Quantity>(*limit + growth, guest));

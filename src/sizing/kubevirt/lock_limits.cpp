@@ -64,7 +64,7 @@ std::optional<LockLimit> kubevirtLockGrant(const VmiSpec& vmi, LockedProcess pro
 }
 
 LockingDomain lockingDomainOf(const VmiSpec& vmi, const Policies& policies, const Environment& env) {
-  LockingDomain domain{.memory = vmi.memory.guest.value_or(Quantity()).bytes()};
+  LockingDomain domain{.memory = vmi.memory.guestBytes()};
   const auto addVfio = [&](Locks locks) {
     ++(locks == Locks::PerDevice ? domain.separateDevices : domain.vfioDevices);
   };

@@ -59,7 +59,7 @@ std::vector<Term> hypervisorOverhead(const VmiSpec& vmi, std::string_view archit
   add(vmi.tpm.value_or(false), "tpm", 53_Mi, "devices.tpm");
   add(wantsGuaranteedQos(vmi), "guaranteed", 100_Mi,
       vmi.cpu.dedicated ? "cpu.dedicatedCpuPlacement" : "resources: requests equal limits");
-  const Bytes added = vmi.memory.addedOverhead.value_or(Quantity()).bytes();
+  const Bytes added = vmi.memory.addedBytes();
   add(!added.isZero(), kAddedOverheadTerm, added, "reservedOverhead.addedOverhead");
   if (const double ratio = env.kubevirt->overheadRatio.value_or(1); ratio > 1) {
     terms.push_back(overheadRatio(sumOf(terms), ratio));

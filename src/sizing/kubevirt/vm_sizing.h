@@ -53,7 +53,7 @@ struct VmSizing {
   model::PodSpec pod;  ///< The launcher, as the API server stores it.
 
   bool refused() const { return !refusals.empty(); }
-  const model::Resources& compute() const { return pod.find(kComputeContainer)->resources; }
+  const model::Resources& compute() const { return pod.find(model::kComputeContainer)->resources; }
 };
 
 /// Fails only where sizes overflow.
