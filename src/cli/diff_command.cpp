@@ -89,17 +89,18 @@ std::optional<Sides> loadSides(const DiffFlags& flags) {
     sides.common = loadLayer(common, nullptr);
     if (!sides.common) return std::nullopt;
   }
-  const auto load = [&](const SideFlags& side) {
+  const auto load = [&](const SideFlags& side, bool mayBeEmpty) {
     SceneFlags own = flags.scene;
     own.files = side.files;
-    own.allowEmptyFolders = twoTrees || flags.allowEmpty;  // as before the first VM, or after the last
+    own.allowEmptyFolders = mayBeEmpty || flags.allowEmpty;
     own.live |= fromCluster;
     if (!side.release.empty()) own.kubevirtVersion = side.release;
     if (!side.kataConfigs.empty()) own.kataConfigs = side.kataConfigs;
     return loadLayer(own, sides.common.get());
   };
-  sides.before = load(flags.from);
-  if (sides.before) sides.after = load(flags.to);
+  // A tree is empty before its first VM. An empty second one is more likely a render that failed.
+  sides.before = load(flags.from, twoTrees);
+  if (sides.before) sides.after = load(flags.to, false);
   return sides.after ? std::optional(std::move(sides)) : std::nullopt;
 }
 

@@ -140,8 +140,11 @@ Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& ke
     if (*pod && !(*pod)->ended && (*pod)->instanceUid == observed.vmi.uid)
       observed.pods.push_back(std::move(**pod));
   }
+  // The watch of VMs may lag behind that of VMIs, and an old VM beside a grown VMI would ask for a shrink.
   const bool sameMachine = kept && kept->machine && kept->machine->version == watched.machine &&
-                           kept->machine->uid == observed.vmi.machineUid;
+                           kept->machine->uid == observed.vmi.machineUid &&
+                           kept->vmi.guest() == observed.vmi.guest() &&
+                           kept->vmi.spec.cpu.sockets == observed.vmi.spec.cpu.sockets;
   auto machine = sameMachine ? kept->machine : machineOf(client, observed.vmi, stop);
   if (!machine) return tl::unexpected(machine.error());
   observed.machine = std::move(*machine);

@@ -20,6 +20,9 @@ std::string_view userOf(std::string_view definition, const Examination& exam) {
 
 bool runsAsRecorded(const Part& part, const model::Installation& vmfit) {
   return (part.flag("--agent").value_or("false") != "false") == vmfit.agent &&
+         (part.flag("--fit-helpers").value_or("true") != "false") == vmfit.fitsHelpers &&
+         model::parseTenantOverheadCap(part.flag("--tenant-overhead").value_or("")).value_or(std::nullopt) ==
+             vmfit.tenantOverheadCap &&
          model::parseInPlace(part.flag("--in-place").value_or("")).value_or(model::InPlace()) ==
              vmfit.inPlace;
 }
@@ -36,7 +39,10 @@ void checkEffect(Examination& exam, const std::string& name, const model::Policy
     exam.report(Status::Warning, fmt::format("the policy {} has no effect: {}", name, why), std::move(fix),
                 {name});
   };
-  const auto selected = [&](const auto& ns) { return policy.namespaceSelector.matches(ns.second); };
+  const WebhookConfiguration& own = *ownAmong(exam.seen.mutating);
+  const auto selected = [&](const auto& ns) {
+    return policy.namespaceSelector.matches(ns.second) && own.serves(ns.second);
+  };
   const model::KubeVirtConfig* kubevirt = exam.env ? exam.env->kubevirt : nullptr;
   const bool addsMemory =
       std::max({policy.perVm, policy.perDevice, policy.perVcpu, policy.perGuestGiB}) > Bytes();
@@ -52,7 +58,8 @@ void checkEffect(Examination& exam, const std::string& name, const model::Policy
          "correct the name, or add the device to the KubeVirt object's permittedHostDevices");
   } else if (!policy.namespaceSelector.requirements.empty() && exam.has(exam.seen.namespaces) &&
              std::ranges::none_of(*exam.seen.namespaces, selected)) {
-    idle("its namespaceSelector matches no namespace", "correct the selector, or label a namespace");
+    idle("its namespaceSelector matches no namespace that the webhook serves",
+         "correct the selector, or label a namespace");
   }
 }
 
@@ -79,11 +86,10 @@ void checkInstallation(Examination& exam) {
                 Examination::restoreFromChart(), std::move(names));
   } else if (exam.has(exam.seen.webhook) && *exam.seen.webhook &&
              !runsAsRecorded(**exam.seen.webhook, exam.vmfit)) {
-    exam.report(
-        Status::Error,
-        "the webhook's --agent or --in-place differs from the annotations on its configuration, by which the "
-        "agent and the commands go",
-        Examination::restoreFromChart());
+    exam.report(Status::Error,
+                "the webhook's flags differ from the annotations on its configuration, by which the agent "
+                "and the commands go",
+                Examination::restoreFromChart());
   }
   exam.pass("found, and its settings agree");
 }
@@ -105,7 +111,8 @@ void checkVersions(Examination& exam) {
   if (images.size() > 1)
     exam.reportAll(Status::Warning, "the webhook, the controller and the agent have different images:",
                    Examination::restoreFromChart(), {images.begin(), images.end()});
-  exam.pass(fmt::format("{} throughout", installed));
+  exam.pass(
+      fmt::format("chart and command {}{}", installed, images.empty() ? "" : ", image " + *images.begin()));
 }
 
 void checkDefinitions(Examination& exam) {

@@ -75,6 +75,7 @@ struct Part {
   std::string mountedSecret;
   std::int64_t wanted = 0;  ///< Of a Deployment, like `ready`.
   std::int64_t ready = 0;
+  std::int64_t outdated = 0;  ///< Pods that were made from an earlier template.
 
   /// The value of --NAME=VALUE, which is empty for a bare --NAME.
   std::optional<std::string_view> flag(std::string_view name) const;

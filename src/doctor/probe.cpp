@@ -61,8 +61,11 @@ Probe::Outcome outcomeOfAdmission(const model::Field& admitted) {
 std::optional<Probe::Outcome> outcomeOfRefusal(std::string_view message) {
   // The API server words these: `admission webhook "NAME" denied the request`, `failed calling webhook
   // "NAME": `.
-  if (message.find(R"(.vmfit.io" denied the request)") != std::string_view::npos)
-    return Probe::Outcome::Answered;
+  // A denial by the validating webhook says nothing of the mutating one.
+  for (const std::string_view mutating : {"virtualmachineinstances", "pods"}) {
+    if (message.find(fmt::format(R"("{}.vmfit.io" denied the request)", mutating)) != std::string_view::npos)
+      return Probe::Outcome::Answered;
+  }
   const std::size_t failure = message.find("failed calling webhook");
   if (failure != std::string_view::npos && message.find(R"(.vmfit.io": )", failure) != std::string_view::npos)
     return Probe::Outcome::CallFailed;

@@ -103,7 +103,9 @@ WebhookConfiguration readWebhookConfiguration(const Field& object) {
 Part readPart(const Field& object) {
   const Field pod = object["spec"]["template"];
   Part part{.wanted = object["spec"]["replicas"].count().value_or(0),
-            .ready = object["status"]["readyReplicas"].count().value_or(0)};
+            .ready = object["status"]["readyReplicas"].count().value_or(0),
+            .outdated = object["status"]["replicas"].count().value_or(0) -
+                        object["status"]["updatedReplicas"].count().value_or(0)};
   if (const auto container = ownContainer(pod)) {
     part.image = (*container)["image"].text();
     part.arguments = (*container)["args"].strings();

@@ -27,14 +27,21 @@ void checkReplicas(Examination& exam, const Seen<std::optional<Part>>& part, std
   }
   const std::int64_t wanted = (*part)->wanted;
   const std::int64_t ready = (*part)->ready;
+  const std::string describe =
+      exam.kubectl(fmt::format("describe pods -l app.kubernetes.io/component={}", component));
   if (wanted == 0) {
     exam.report(Status::Error, fmt::format("{} is scaled to zero", name),
                 "run " + exam.kubectl(fmt::format("scale deployment/{} --replicas=2", name)));
   } else if (ready < wanted) {
     exam.report(ready == 0 ? Status::Error : Status::Warning,
                 fmt::format("{} has {} of {} ready", name, ready, counted(wanted, "replica")),
-                exam.kubectl(fmt::format("describe pods -l app.kubernetes.io/component={}", component)) +
-                    " says why");
+                describe + " says why");
+  } else if ((*part)->outdated > 0) {
+    exam.report(
+        Status::Warning,
+        fmt::format("the rollout of {} has not finished, and leaves {} with the former image and flags", name,
+                    counted((*part)->outdated, "pod")),
+        fmt::format("wait for it; if it is stuck, {} says why", describe));
   }
   exam.pass(fmt::format("{} of {} ready", ready, wanted));
 }

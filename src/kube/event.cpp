@@ -54,7 +54,7 @@ std::string repetition(const manifest::Node& earlier, const std::string& now) {
 
 Reply<void> record(Client& client, const Event& event, const std::stop_token& stop) {
   const Address address{kEvents, event.about.ns.empty() ? "default" : event.about.ns, nameOf(event)};
-  const std::string now = toTimestamp(std::chrono::system_clock::now());
+  const std::string now = toTimestamp(event.time);
   auto stored =
       client.create(kEvents, address.ns, firstOccurrence(event, address.name, now), DryRun::No, stop);
   if (stored) return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 
@@ -18,6 +19,8 @@ struct Event {
   std::string message;
   std::string component;  ///< Such as "vmfit-agent".
   std::string host;       ///< The node, if any.
+  /// Of its making, since it may wait long to be delivered.
+  std::chrono::system_clock::time_point time = std::chrono::system_clock::now();
 };
 
 /// An event that is equal to an earlier one raises that one's count, even across restarts.

@@ -186,10 +186,12 @@ def test_bad_usage_is_named(vmfit, arguments, words):
 
 def test_the_first_vm_is_added_to_an_empty_folder_and_the_last_removed(vmfit, tmp_path):
     (tmp_path / "README.md").touch()
-    for paths, change in [((tmp_path, "examples/db.yaml"), "added"), (("examples/db.yaml", tmp_path), "removed")]:
+    for paths, change in [((tmp_path, "examples/db.yaml"), "added"),
+                          (("examples/db.yaml", tmp_path, "--allow-empty"), "removed")]:
         done = vmfit("diff", *paths, "-o", "json")
         assert (done.status, done.err, done.item["change"]) == (1, "", change)
     assert "none has the labels" in vmfit("diff", tmp_path, "examples/db.yaml", "-l", "a=b").err
+    assert vmfit("diff", "examples/db.yaml", tmp_path, "--fail-on=loss").status == 2
     assert vmfit("diff", tmp_path, tmp_path).status == 2
     assert vmfit("diff", tmp_path, tmp_path, "--allow-empty").status == 0
     assert vmfit("diff", "-f", "examples/db.yaml", "--to", tmp_path).status == 2

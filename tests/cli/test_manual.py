@@ -139,7 +139,7 @@ def test_commands_work_and_print_what_is_shown(vmfit, page, tmp_path):
 @each_page
 def test_no_block_escapes(page):
     text = page.read_text()
-    assert "```" not in prose_of(text) and "~~~" not in text
+    assert "```" not in prose_of(text) and "~~~" not in text and "\x1b" not in text
     for block in blocks_of(text):
         assert block.language in {"console", "sh", "yaml", "json", *ILLUSTRATIONS}, block
         assert block.is_session or block.language != "text" or not re.search(r"(?m)^(\$ )?(kubectl )?vmfit \w+ -", block.text)

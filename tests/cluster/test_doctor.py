@@ -24,7 +24,8 @@ def ago(**span):
 
 
 def report_ready(api, name, ready=2):
-    api.patch(api.get("Deployment", name, NAMESPACE), {"status": {"replicas": 2, "readyReplicas": ready}}, "status")
+    status = {"replicas": 2, "updatedReplicas": 2, "readyReplicas": ready}
+    api.patch(api.get("Deployment", name, NAMESPACE), {"status": status}, "status")
 
 
 class Clinic(contextlib.ExitStack):

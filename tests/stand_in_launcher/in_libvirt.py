@@ -25,8 +25,10 @@ class InLibvirt:
 
         device = {name: size(f"devices/memory/target/{name}") for name in ("size", "requested", "current")}
         most = int(xml.findtext("vcpu"))
+        statistics = xml.find("devices/memballoon/stats")
         return Domain(boot=size("memory") - device["size"], max_guest=size("maxMemory") or None,
                       vcpus=int(xml.find("vcpu").get("current", most)), max_vcpus=most,
+                      statistics_period=0 if statistics is None else int(statistics.get("period")),
                       state=STATES.get(state, "Shutoff"), **{**device, "size": device["size"] or None})
 
     def guest_memory(self):

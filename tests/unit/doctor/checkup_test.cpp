@@ -228,6 +228,12 @@ TEST(Checkup, FaultsOfTheWebhook) {
       {[](O& o) { switchAllOff(o), ownOf(o).webhooks[0].namespaces = selecting("nobody"); },
        "webhook-namespaces error", "matches no namespace"},
       {[](O& o) { (*o.webhook)->ready = 1; }, "webhook-replicas warning", "1 of 2 replicas"},
+      {[](O& o) { (*o.webhook)->outdated = 2; }, "webhook-replicas warning",
+       "leaves 2 pods with the former image"},
+      {[](O& o) { (*o.webhook)->arguments.emplace_back("--tenant-overhead=forbid"); }, "installation error",
+       "flags differ"},
+      {[](O& o) { (*o.webhook)->arguments.emplace_back("--fit-helpers=false"); }, "installation error",
+       "flags differ"},
       {[](O& o) { (*o.webhook)->ready = 0; }, "webhook-replicas error", "describe pods"},
       {[](O& o) { o.probe->outcome = Probe::Outcome::Untouched; }, "webhook-reachable error", "untouched"},
       {[](O& o) { o.probe = Probe{.outcome = Probe::Outcome::CallFailed, .quote = "i/o timeout"}; },
@@ -347,7 +353,8 @@ spec:
 
 TEST(Probes, OnlyVmfitsOwnRefusalOrFailureCounts) {
   using enum Probe::Outcome;
-  EXPECT_EQ(outcomeOfRefusal(R"(admission webhook "check.vmfit.io" denied the request: no)"), Answered);
+  EXPECT_EQ(outcomeOfRefusal(R"(admission webhook "pods.vmfit.io" denied the request: no)"), Answered);
+  EXPECT_EQ(outcomeOfRefusal(R"(admission webhook "check.vmfit.io" denied the request: no)"), std::nullopt);
   EXPECT_EQ(outcomeOfRefusal(R"(Internal error occurred: failed calling webhook "pods.vmfit.io": EOF)"),
             CallFailed);
   EXPECT_EQ(outcomeOfRefusal(R"(failed calling webhook "virtualmachineinstances-mutator.kubevirt.io": EOF)"),
