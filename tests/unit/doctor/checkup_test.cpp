@@ -190,7 +190,7 @@ TEST(Checkup, FaultsOfTheInstallation) {
       {[](O& o) { o.mutating->pop_back(); }, "installation error", "install the chart"},
       {[](O& o) { o.mutating->push_back(WebhookConfiguration(ownOf(o))); }, "installation error",
        "more than once"},
-      {[](O& o) { (*o.webhook)->arguments.front() = "--agent=false"; }, "installation error", "differs"},
+      {[](O& o) { (*o.webhook)->arguments.front() = "--agent=false"; }, "installation error", "flags differ"},
       {[](O& o) { (*o.controller)->image = "vmfit:0"; }, "versions warning", "vmfit:0, vmfit:1"},
       {[](O& o) { o.definitions->erase("rescuerequests.vmfit.io"); }, "crds error", "rescue needs it"},
       {outdate, "crds error", "it lacks v1alpha1 .spec.pod.uid;"},
