@@ -113,6 +113,8 @@ def soak(cluster: Any, options: argparse.Namespace) -> bool:
         time.sleep(usage.SAMPLE_SECONDS)
         administrator.audit(vmfit[1].replicas[0].metric("vmfit_controller_instances"))
         check_stand_ins(nodes, journal)
+        if not journal.counts["audits"]:
+            journal.miss("numbers", "no VM was audited")
         for part in reversed(vmfit):
             part.terminate()
             if options.minutes >= 10 and not usage.within_the_longest(part.lives):

@@ -238,7 +238,7 @@ HttpOutcome Http::send(const HttpRequest& request, const Credentials& credential
   lock.lock();
   if (response)
     idle_.push_back(std::move(connection));
-  else
+  else if (!stop.stop_requested())
     idle_.clear();  // what broke this connection has probably broken the others
   return response;
 }

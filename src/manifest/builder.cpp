@@ -1,6 +1,7 @@
 #include "manifest/builder.h"
 
 #include <algorithm>
+#include <cstring>
 #include <functional>
 #include <tuple>
 #include <utility>
@@ -46,7 +47,7 @@ bool Builder::refuseAsOverLimit(std::string message, int line) {
 std::string_view Builder::copy(std::string_view text) {
   if (text.empty()) return "";
   auto* kept = static_cast<char*>(arena_->allocate(text.size(), 1));
-  std::ranges::copy(text, kept);
+  std::memcpy(kept, text.data(), text.size());  // ranges::copy goes byte by byte in libstdc++ 12
   return {kept, text.size()};
 }
 

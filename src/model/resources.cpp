@@ -46,6 +46,7 @@ Quantity& ResourceList::slot(std::string_view name) {
 }
 
 void ResourceList::add(const ResourceList& other) {
+  if (entries_.capacity() < other.size()) entries_.reserve(size() + other.size());
   for (const auto& [name, quantity] : other) add(name, quantity);
 }
 
