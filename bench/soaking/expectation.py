@@ -26,17 +26,23 @@ class Expectation:
     guest: int = BOOT_GUEST
     sockets: int = BOOT_SOCKETS
     given: dict[str, int] = field(default_factory=dict)  # the shares at the start
-    counted_sockets: int = 0  # plugged later, in writes that the webhook saw
+    for_sockets: int = 0  # what the first policy's share has grown by
 
     def possible_shares(self, at_start: Iterable[int], live: list[int]) -> list[dict[str, int]]:
         """At admission, if the two policies have had these values of `perVM` around that time."""
         return [{AT_START: first + PER_VCPU * BOOT_SOCKETS, BACKUP: self.backup,
                  **({LIVE: second} if self.follows_live_policy else {})} for first in at_start for second in live]
 
+    def possible_growth(self, at_start: Iterable[int]) -> set[int]:
+        """For the socket just added. A share does not grow beyond what the policy asks by then."""
+        given = self.given.get(AT_START, 0)
+        return {max(self.for_sockets, min(self.for_sockets + PER_VCPU, per_vm + PER_VCPU * self.sockets - given))
+                for per_vm in at_start}
+
     def numbers(self, live: int) -> Numbers:
         """Once nothing is under way."""
         asked = {BACKUP: self.backup, LIVE: live if self.follows_live_policy else 0,
-                 AT_START: self.given.get(AT_START, 0) + PER_VCPU * self.counted_sockets}
+                 AT_START: self.given.get(AT_START, 0) + self.for_sockets}
         growth = {name: size - self.given.get(name, 0) for name, size in asked.items() if size > self.given.get(name, 0)}
         total = sum(self.given.values())
         compute = self._compute(total)

@@ -11,7 +11,7 @@ from cluster.harness.api import FAILURES  # type: ignore[import]
 
 from . import expectation
 from .administrator import FOLLOWER, NAMESPACE, Administrator
-from .expectation import AT_START, BOOT_GUEST, BOOT_SOCKETS, HOLD, MIB, PER_VCPU, Expectation, Numbers
+from .expectation import AT_START, BOOT_GUEST, BOOT_SOCKETS, HOLD, MIB, Expectation, Numbers
 from .journal import Journal
 
 STEP = 256 * MIB
@@ -101,10 +101,13 @@ class Owner:
         self._journal.insist(lambda: self._machine.edit(sockets=expected.sockets))
         self._await("the edit to reach the VMI",
                     lambda: self._machine.instance()["spec"]["domain"]["cpu"]["sockets"] == expected.sockets)
-        # A policy's share follows only a write that the webhook sees.
         growth = expectation.ledger_of(self._journal.insist(self._machine.instance)).get("growth", {}).get(AT_START, 0)
-        if not self._webhook_was_away() or growth != PER_VCPU * expected.counted_sockets:
-            expected.counted_sockets += 1
+        possible = expected.possible_growth(self._administrator.at_start.values_since(self._since))
+        if self._webhook_was_away():  # a policy's share follows only a write that the webhook sees
+            possible.add(expected.for_sockets)
+        if growth not in possible:
+            raise Miss("numbers", f"its share has grown by {growth} for its sockets, not by one of {possible}")
+        expected.for_sockets = growth
         self._audit_resize("sockets added")
 
     def _grow_after_a_deferral(self) -> None:
