@@ -6,6 +6,7 @@
 #include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/scene_misses.h"
+#include "cli/selection.h"
 #include "report/diff_report.h"
 #include "report/html/diff_page.h"
 #include "whatif/diff.h"
@@ -58,6 +59,9 @@ Result<void> validateSides(const DiffFlags& flags) {
           names[isExistingPath(names[0]) ? 1 : 0]);
     return fail("nothing to compare: give two paths, --to PATH or --to-version RELEASE");
   }
+  if (const auto& names = flags.scene.names;
+      !names.empty() && isExistingPath(names[0]) && !parseSelection(names, {}))
+    return fail("with --from or --to, every path takes one of them, as in --from {}", names[0]);
   const auto reads = [](const auto& files) { return std::ranges::count(files, "-") > 0 ? 1 : 0; };
   if (reads(flags.scene.files) + reads(flags.from.files) + reads(flags.to.files) > 1)
     return fail("standard input can be read only once; -f - gives it to both sides");
@@ -132,6 +136,7 @@ Result<int> diff(DiffFlags& flags) {
   const auto sides = loadSides(flags);
   if (!sides) return Failed;
   reportMissing(*sides->after, flags.scene, sides->all());
+  for (const Scene* scene : sides->all()) scene->warnOfContextSlips();
 
   auto difference = whatif::diff(worldOf(*sides->before), worldOf(*sides->after), onAllCores("Comparing"));
   if (!difference) return fail(difference.error());

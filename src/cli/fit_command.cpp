@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "checks/slips.h"
 #include "cli/all_cores.h"
 #include "cli/fit_premises.h"
 #include "cli/flag_values.h"
@@ -30,16 +29,6 @@ Result<whatif::FitOptions> fitOptionsOf(const FitFlags& flags) {
     return fail("--free reads the cluster, so with -f it needs --live");
   const auto asks = [&](std::string_view question) { return flags.only.empty() || flags.only == question; };
   return whatif::FitOptions{flags.migrate, step->bytes(), asks("largest"), asks("count"), asks("quota")};
-}
-
-/// A slip in a quota or in the VM changes the answer.
-void warnOfSlips(const Scene& scene) {
-  const auto warn = [](const model::Meta& object, const std::vector<model::Slip>& slips) {
-    for (const checks::Finding& finding : checks::checkSlips(object, slips))
-      printWarning(finding.message, finding.source);
-  };
-  for (const auto& [meta, slips] : scene.input.inventory.contextSlips) warn(meta, slips);
-  for (const model::Workload* workload : scene.workloads) warn(workload->meta, workload->slips);
 }
 
 void printFit(const whatif::Fit& fit, const FitFlags& flags) {
@@ -97,7 +86,8 @@ Result<int> fitAll(FitFlags& flags) {
     printNote("to ask about a new VM, describe it with --instancetype, or with --guest and --vcpus");
     return Failed;
   }
-  warnOfSlips(*scene);
+  scene->warnOfContextSlips();
+  for (const model::Workload* workload : scene->workloads) warnOfSlips(workload->meta, workload->slips);
   const auto assumed = applyPremises(flags.premises, flags.scene.connection, *scene);
   if (!assumed) return fail(assumed.error());
   auto fit = whatif::fit(worldOf(*scene), *options, onAllCores("Fitting"));

@@ -13,6 +13,7 @@
 #include "manifest/splitter.h"
 #include "model/mistyped.h"
 #include "model/object.h"
+#include "units/text.h"
 
 namespace vmfit::cli {
 namespace {
@@ -133,7 +134,12 @@ class Collector {
   void add(Contents&& contents) {
     objects_ += contents.objects.size();
     showProgress("Reading", objects_);
-    for (auto& object : contents.objects) input_.inventory.add(std::move(object));
+    for (auto& object : contents.objects) {
+      const auto* context = std::get_if<model::ContextObject>(&object);
+      if (context && isAnyOf(context->meta().ref.kind, {"ResourceQuota", "LimitRange"}))
+        input_.boundedNamespaces.insert(context->meta().ref.ns);
+      input_.inventory.add(std::move(object));
+    }
     for (auto& problem : contents.problems) add(std::move(problem));
     for (const auto& [kind, count] : contents.skipped) input_.skipped[kind] += count;
     declared_.merge(contents.parameters);

@@ -42,6 +42,7 @@ struct Input {
   model::Inventory inventory;
   std::vector<Problem> problems;               ///< In input order.
   std::map<std::string, std::size_t> skipped;  ///< How many of each kind.
+  std::set<std::string> boundedNamespaces;     ///< Those that the files give a quota or a LimitRange.
   std::optional<std::set<std::string>>
       parameters;  ///< Those that Templates declare; absent if no file was read.
 };

@@ -202,8 +202,8 @@ Command resizeCommand() {
           "  vmfit resize vm/db --memory 16Gi --sockets 8\n"
           "  vmfit resize vm/db --overhead 512Mi\n"
           "  vmfit resize -f db.yaml --memory 16Gi --dry-run -o patch\n\n"
-          "Exit status: 0 once the guest has the size, 1 if it is refused or fails, 2 for\nbad usage or "
-          "input.",
+          "Exit status: 0 once the guest has the size, 1 if it is refused, fails or takes a\n"
+          "restart, 2 for bad usage or input. -f is only for --dry-run.",
       .flags = {{"--memory", &flags->memory, "The guest's memory", "QUANTITY", {}, size},
                 {"--sockets", &flags->sockets, "Its CPU sockets", "N", {}, size},
                 {"--instancetype", &flags->instancetype, "For a VM that has one", "NAME", {}, size},

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checks/slips.h"
 #include "cli/cluster_input.h"
 #include "cli/layering.h"
 #include "cli/output.h"
@@ -68,7 +69,37 @@ void warnOfRepeats(const Scene& scene) {
   }
 }
 
-/// Returns what the cluster would not show.
+/// Kustomize and `kubectl -n` give a namespace to manifests that have none, so these may belong together.
+std::vector<std::string> strayNamespace(const Input& input, const std::string& fallback) {
+  const auto& bounded = input.boundedNamespaces;
+  const auto& workloads = input.inventory.workloads;
+  const auto isInFallback = [&](const model::Workload& each) { return each.meta.ref.ns == fallback; };
+  if (bounded.empty() || workloads.empty() ||
+      bounded.contains(fallback) == std::ranges::any_of(workloads, isInFallback))
+    return {};
+  return {fmt::format("an object without a namespace is in {}, which has {}; choose with -n", fallback,
+                      bounded.contains(fallback) ? "a quota or LimitRange but no workload"
+                                                 : "a workload but none of the quotas and LimitRanges")};
+}
+
+Result<void> readFiles(const SceneFlags& flags, const std::string& ns, const Scene* beneath, Input& input) {
+  auto parameters = flags.templateParameters();
+  if (!parameters) return fail(parameters.error());
+  input = readInput({.paths = flags.files,
+                     .recursive = flags.recursive,
+                     .allowEmptyFolders = flags.allowEmptyFolders,
+                     .parameters = std::move(*parameters),
+                     .alsoRead = flags.alsoRead,
+                     .defaultNamespace = ns,
+                     .beneath = beneath ? &beneath->input.inventory.context : nullptr});
+  if (!beneath) return {};
+  inheritStatus(input.inventory, beneath->input.inventory);
+  input.boundedNamespaces.insert(beneath->input.boundedNamespaces.begin(),
+                                 beneath->input.boundedNamespaces.end());
+  return {};
+}
+
+/// Returns what the cluster would not show, or the files leave open.
 Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection,
                                         const Scene* beneath, Scene& scene) {
   Input& input = scene.input;
@@ -85,20 +116,10 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
   }
   const std::string named = flags.connection.ns.empty() ? "default" : flags.connection.ns;
   const std::string& ns = cluster ? cluster->defaultNamespace() : named;
-  if (fromFiles) {
-    auto parameters = flags.templateParameters();
-    if (!parameters) return fail(parameters.error());
-    input = readInput({.paths = flags.files,
-                       .recursive = flags.recursive,
-                       .allowEmptyFolders = flags.allowEmptyFolders,
-                       .parameters = std::move(*parameters),
-                       .alsoRead = flags.alsoRead,
-                       .defaultNamespace = ns,
-                       .beneath = beneath ? &beneath->input.inventory.context : nullptr});
-    if (beneath) inheritStatus(input.inventory, beneath->input.inventory);
-  }
+  if (const auto read = fromFiles ? readFiles(flags, ns, beneath, input) : Result<void>(); !read)
+    return fail(read.error());
   if (flags.imagined) input.inventory.workloads.emplace_back(*flags.imagined).meta.ref.ns = ns;
-  if (!cluster) return {};
+  if (!cluster) return strayNamespace(input, ns);
   if (!fromFiles && !flags.allNamespaces) scene.onlyNamespace = ns;
   const auto read = fromFiles           ? cluster->readContextOfWorkloads()
                     : flags.readCluster ? flags.readCluster(*cluster)
@@ -119,6 +140,15 @@ void Scene::addProblem(const model::Workload& workload, const Error& error) {
   const Problem& problem = input.problems.emplace_back(Problem{
       workload.meta.source, fmt::format("{}: {}", report::describe(workload.meta.ref), error.message)});
   printError(problem.message, problem.source);
+}
+
+void warnOfSlips(const model::Meta& object, std::span<const model::Slip> slips) {
+  for (const checks::Finding& finding : checks::checkSlips(object, slips))
+    printWarning(finding.message, finding.source);
+}
+
+void Scene::warnOfContextSlips() const {
+  for (const auto& [meta, slips] : input.inventory.contextSlips) warnOfSlips(meta, slips);
 }
 
 std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath) {

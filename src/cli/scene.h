@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -23,7 +24,11 @@ struct Scene {
   std::string describeSkipped() const;
   /// Prints a problem, and keeps it for the exit status and the report.
   void addProblem(const model::Workload& workload, const Error& error);
+  void warnOfContextSlips() const;
 };
+
+/// A misspelt field or unit changes the answer, so a command that reports no findings prints it as a warning.
+void warnOfSlips(const model::Meta& object, std::span<const model::Slip> slips);
 
 /// Prints what could not be read as it goes. Null where that leaves nothing to work with.
 std::unique_ptr<Scene> loadScene(const SceneFlags& flags);
@@ -31,4 +36,5 @@ std::unique_ptr<Scene> loadScene(const SceneFlags& flags);
 /// Likewise, but the files are laid over another scene, if one is given, which must outlive this one. Names
 /// that are not found are left to `reportMissing`.
 std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath);
+
 }  // namespace vmfit::cli

@@ -12,6 +12,21 @@ namespace {
 
 using Scenes = std::vector<const Scene*>;
 
+/// Only a warning, because one command line may serve many repositories.
+void warnOfUnusedKataFiles(const Scene& scene, const Scenes& searched) {
+  for (const auto& file : scene.env.kata.files) {
+    const auto isOfClass = [&](const model::Workload* each) {
+      return each->pod() != nullptr && each->pod()->spec.runtimeClass == file.className;
+    };
+    const auto knowsClass = [&](const Scene* each) {
+      return each->env.context->runtimeClass(file.className) != nullptr ||
+             std::ranges::any_of(each->sizable, isOfClass);
+    };
+    if (!file.className.empty() && std::ranges::none_of(searched, knowsClass))
+      printWarning(fmt::format("--kata-config: no pod has the class {}", file.className), {});
+  }
+}
+
 void addMiss(Scene& scene, std::string message, std::string_view meant) {
   if (!meant.empty()) message += fmt::format("; did you mean {}?", meant);
   printError(message);
@@ -60,6 +75,7 @@ void reportIfAbsent(Scene& scene, std::string_view kind, std::string_view name, 
 
 void reportMissing(Scene& scene, const SceneFlags& flags, const Scenes& searched) {
   reportUnknownParameters(scene, flags, searched);
+  warnOfUnusedKataFiles(scene, searched);
   const Selection selection = parseSelection(flags.names, flags.selector).value();
   std::set<std::pair<std::string_view, std::string_view>> seen;
   for (const auto& [kind, name] : selection.names) {

@@ -71,8 +71,13 @@ Result<Config> select(const Kubeconfig& files, const ConnectionFlags& flags) {
 Result<Config> inCluster(const Environment& environment, const std::string& folder) {
   const std::string host = variable(environment, "KUBERNETES_SERVICE_HOST");
   const std::string port = variable(environment, "KUBERNETES_SERVICE_PORT");
-  if (host.empty() || port.empty())
-    return fail("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context");
+  if (host.empty() || port.empty()) {
+    const std::string files = variable(environment, "KUBECONFIG");
+    if (files.empty())
+      return fail("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context");
+    return fail("no cluster is configured: KUBECONFIG is {}, which is missing or has no current context",
+                printable(files));
+  }
 
   Config config;
   const bool ipv6 = host.find(':') != std::string::npos;

@@ -7,11 +7,13 @@
 
 namespace vmfit::report {
 
-/// Whole Mi keep a column narrow; the detail has the bytes. "-" where there is no size.
+/// Whole Mi, rounded away from zero, keep a column narrow; the detail has the bytes. "-" where there is no
+/// size.
 inline std::string brief(std::optional<Bytes> size) {
   if (!size) return "-";
   if (size->isMultipleOf(1_Gi)) return human(*size);
-  return fmt::format("{}Mi", (*size / 512_Ki + (*size < Bytes() ? -1 : 1)) / 2);
+  const std::int64_t rest = size->isMultipleOf(1_Mi) ? 0 : 1;
+  return fmt::format("{}Mi", *size / 1_Mi + (*size < Bytes() ? -rest : rest));
 }
 
 inline std::string inGibibytes(double bytes) {

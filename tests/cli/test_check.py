@@ -253,3 +253,19 @@ def test_an_empty_folder_passes_only_where_that_is_allowed(vmfit, tmp_path):
     for flags, expected in [([], (2, False)), (["--allow-empty"], (0, True))]:
         done = vmfit("check", "-f", tmp_path, "-o", "sarif", *flags)
         assert (done.status, done.json["runs"][0]["invocations"][0]["executionSuccessful"]) == expected
+
+
+def test_a_quota_and_a_vm_that_a_missing_namespace_parts_are_pointed_out(vmfit):
+    budget = resource("v1", "ResourceQuota", "q", "tenant", spec={"hard": {"requests.memory": "1Gi"}})
+    homeless = {each["kind"]: {**each, "metadata": {"name": "x"}} for each in (budget, vm())}
+    for objects in [(budget, homeless["VirtualMachine"]), (homeless["ResourceQuota"], vm())]:
+        assert "without a namespace is in default" in vmfit.check(*objects).out
+        together = vmfit.check(*objects, flags=["-n", "tenant"])
+        assert together.status == 1 and "without a namespace" not in together.out
+
+
+def test_a_kata_configuration_for_a_class_that_nothing_has_is_warned_of(vmfit, tmp_path):
+    (tmp_path / "c.toml").write_text("[hypervisor.qemu]\ndefault_memory = 8192\n")
+    for name, warned in [("ktaa", True), ("kata", False)]:
+        done = vmfit("check", "-f", "examples/sandbox.yaml", "--kata-config", f"{name}={tmp_path}/c.toml")
+        assert ("no pod has the class" in done.err) == warned

@@ -209,3 +209,15 @@ def test_a_change_that_a_namesake_hides_is_owned_up_to(diff):
     assert done.json["items"] == []
     assert [each for each in done.json["assumptions"] if "more than once" in each] == [
         "VirtualMachine tenant/vm is given more than once, and the last one counts"]
+
+
+def test_a_slip_in_a_policy_is_warned_of(vmfit, tmp_path):
+    (tmp_path / "policy.json").write_text(json.dumps(
+        {"apiVersion": "vmfit.io/v1alpha1", "kind": "OverheadPolicy", "metadata": {"name": "p"},
+         "spec": {"memory": {"pervm": "1Gi"}}}))
+    assert "did you mean perVM?" in vmfit("diff", "-f", "examples/db.yaml", "--to", tmp_path).err
+
+
+def test_bare_paths_beside_from_and_to_are_refused(vmfit):
+    done = vmfit("diff", "examples/db.yaml", "examples/web.yaml", "--to", "examples/cluster.yaml")
+    assert done.status == 2 and "every path takes one of them" in done.err
