@@ -155,8 +155,10 @@ std::optional<std::string> resizeRefusalIn(const kube::ApiError& error) {
   const auto says = [&](std::string_view words) { return error.message.find(words) != std::string::npos; };
   // A missing pod is told from a missing subresource by the name in the message.
   if (error.isNotFound() && !says("pods \"")) return "this cluster cannot resize pods";
-  // A quota that has just been made or edited forbids everything until its use has been counted.
-  if (error.isForbidden() && !says("status unknown for quota")) return error.message;
+  // A quota forbids everything until its use has been counted, and an admission plugin until its cache is
+  // full.
+  if (error.isForbidden() && !says("status unknown for quota") && !says("not yet ready"))
+    return error.message;
   if (error.code == 400 || error.code == 405 || error.code == 422) return error.message;
   return std::nullopt;
 }

@@ -15,8 +15,9 @@ struct Remedy {
 
 /// The others are limits of resizing in place, for which there is only KubeVirt's own way.
 constexpr auto kRemedies = std::to_array<Remedy>(
-    {{"PodResizeRefused", "make room for the larger pod in the namespace's quota and LimitRanges"},
-     {"Infeasible", "migrate the VM to a larger node"},
+    {{"PodResizeRefused",
+      "make room for the larger pod in the namespace's quota and LimitRanges, or on a larger node"},
+     {"Infeasible", "migrate the VM; to a larger node, if it is room that the kubelet lacks"},
      {"Deferred", "free room on its node, or migrate the VM"},
      {"PodResizeTimedOut", "see the kubelet's log on its node"},
      {"CgroupTooSmall", "see the kubelet's log on its node"},

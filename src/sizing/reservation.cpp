@@ -139,7 +139,8 @@ Reservation reserveOverhead(VmiSpec& vmi, const Policies& policies, const Enviro
   addPolicyShares(ledger, vmi, policies, byVdpaWebhook);
   const Bytes byTenant = base - byVdpaWebhook + addAnnotationShares(ledger, vmi);
   ledger.onPod = !env.acceptsReservedOverhead() && !ledger.shares.empty();
-  if (!ledger.onPod && (previous || !ledger.shares.empty())) setAddedOverhead(vmi, ledger.total);
+  // A VMI that was exported from a cluster with the field gives its shares back here, to get them on the pod.
+  if (previous || !ledger.shares.empty()) setAddedOverhead(vmi, ledger.onPod ? base : ledger.total);
   provideLock(ledger, vmi, policies, env);
   return {std::move(ledger), refuseAboveCap(byTenant, env)};
 }

@@ -105,7 +105,7 @@ def test_what_the_node_cannot_give_does_not_stay_in_the_ledger(run):
     tight = run()
     tight.machine.kubelet = "Infeasible"
     tight.leave(MIB)
-    assert "could not be given 128Mi: its node can never fit that" in tight.event("RescueRefused")
+    assert "could not be given 128Mi: the kubelet cannot do that on its node" in tight.event("RescueRefused")
     tight.has_grown_by(0)
 
     tight.machine.kubelet = None

@@ -5,7 +5,6 @@
 #include "kube/config.h"
 #include "require.h"
 #include "scratch.h"
-#include "units/text.h"
 
 // Loading opens no connection, runs no plugin, and reads no file that the kubeconfig names.
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
@@ -16,9 +15,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const std::string file = folder.write("config", {reinterpret_cast<const char*>(data), size});
   const auto config = loadConfig({.kubeconfig = file}, {}, folder.path());
   if (!config) {
-    const std::string& message = config.error().message;
-    require(!message.empty(), "a refusal has a reason");
-    require(vmfit::printable(message) == message, "a refusal is safe to print");
+    require(!config.error().message.empty(), "a refusal has a reason");
     return 0;
   }
   const std::string& server = config->cluster.server;

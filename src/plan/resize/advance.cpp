@@ -84,7 +84,7 @@ std::variant<std::monostate, ResizeStep, Cause> movePod(const Situation& at, con
   }
   if (pod.resizing == Resizing::Done || !pod.inForce) return std::monostate();
   if (pod.resizing == Resizing::Infeasible)
-    return Cause{"Infeasible", kubeletSays("its node can never fit that")};
+    return Cause{"Infeasible", kubeletSays("the kubelet cannot do that on its node")};
   if (!late) return waitUntilLate(record, at.limits.kubelet);
   const auto seconds = at.limits.kubelet.count();
   if (pod.resizing == Resizing::Deferred)

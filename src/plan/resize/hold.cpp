@@ -60,7 +60,14 @@ void takeEdit(const Instance& base, Instance& vmi, bool controllerAlive, const s
   const model::VmSize from = specifiedSize(base);
   model::VmSize to = specifiedSize(vmi);
   if (to == from) return;
-  if (!controllerAlive || inPlaceObstacle(base, from, to, env)) return letGo(vmi);
+  if (inPlaceObstacle(base, from, to, env)) return letGo(vmi);
+  if (!controllerAlive) {
+    // It may have shrunk the guest before it went. virt-controller then sees no difference to take off the
+    // pod.
+    const bool shrunk = to.guest < from.guest && base.guestCurrent == to.guest;
+    if (shrunk) vmi.spec.resources = sizing::withSize(base.spec, to.guest, to.sockets, env).resources;
+    return letGo(vmi);
+  }
 
   // A smaller size waits in the VM until the guest has given the memory back, so that no pod is made for it
   // before.

@@ -1,5 +1,7 @@
 #include "report/html/top_page.h"
 
+#include <algorithm>
+
 #include "report/html/page.h"
 #include "report/top_report.h"
 
@@ -33,7 +35,9 @@ Cell barAgainstLimit(const fleet::Vm& vm) {
 
 Cell usedOfReserved(Reading used, Reading reserved) {
   Cell shown = readingCell(used);
-  if (used && reserved) shown.bars = {{.segments = {{"overhead", *used}, {"unused", *reserved - *used}}}};
+  if (!used || !reserved) return shown;
+  shown.bars = {{.segments = {{"overhead", *used}, {"unused", *reserved - *used}}}};
+  if (*used > *reserved) shown.bars.front().limit = std::max(*reserved, Bytes());
   return shown;
 }
 

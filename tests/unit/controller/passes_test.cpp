@@ -22,6 +22,7 @@ TEST(PodResize, IsGivenUpOnlyForAnAnswerThatWillNotChange) {
   EXPECT_EQ(refusal(404, "pods \"a\" not found"), "again");
   EXPECT_EQ(refusal(403, "pods \"a\" is forbidden: status unknown for quota: q, resources: limits.memory"),
             "again");
+  EXPECT_EQ(refusal(403, "pods \"a\" is forbidden: not yet ready to handle request"), "again");
   for (const int code : {0, 409, 429, 500, 504}) EXPECT_EQ(refusal(code, ""), "again");
 }
 

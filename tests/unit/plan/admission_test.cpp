@@ -106,6 +106,14 @@ std::string arbitraryVmi(int vdpaInterfaces) {
   return vmi(vdpaInterfaces, memory, arbitraryBelow(2) == 1 ? "overhead.vmfit.io/backup: 100Mi" : "");
 }
 
+TEST(Ledger, AnExportMovesItsSharesToThePodWhereTheFieldIsOff) {
+  const Cluster ungated{.context = test::contextOf({test::kubevirt("v1.9.0"), vdpaPolicy()})};
+  const std::string moved = ungated.admit(Cluster().admit(vmi(1)));
+  EXPECT_TRUE(ledgerOf(moved).onPod);
+  EXPECT_EQ(addedOverheadOf(moved), Bytes());
+  EXPECT_EQ(ungated.admit(moved), moved);
+}
+
 RC_GTEST_PROP(Ledger, ASecondCallAndAnExportChangeNothing, ()) {
   const Cluster cluster = arbitraryCluster();
   const std::string admitted = cluster.admit(arbitraryVmi(arbitraryBelow(4)));

@@ -150,6 +150,19 @@ TEST_F(ResizeWebhook, LetsGoOnceTheLeaseIsStale) {
   EXPECT_EQ(vmi().hold, Hold::None);
 }
 
+TEST_F(ResizeWebhook, LowersTheResourcesOfAGuestThatALostControllerHasShrunk) {
+  settings_.inPlace.shrink = true;
+  alive_ = false;
+  put({{{"status", "memory", "guestCurrent"}, "\"3Gi\""}});
+  write(kVirtController, guest("3Gi"));
+  EXPECT_EQ(vmi().guest(), 3_Gi);
+  EXPECT_EQ(vmi().hold, Hold::None);
+  EXPECT_EQ(vmi().spec.resources.limits.get(model::kMemory), Quantity(3_Gi));
+
+  write(kVirtController, guest("2Gi"));  // This one is KubeVirt's alone.
+  EXPECT_EQ(vmi().spec.resources.limits.get(model::kMemory), Quantity(3_Gi));
+}
+
 TEST_F(ResizeWebhook, KeepsASmallerSizeBackUntilItIsAdopted) {
   settings_.inPlace.shrink = true;
   write(kVirtController, guest("3Gi"));
