@@ -73,7 +73,7 @@ std::string cpuRequest(std::string_view ns, std::string_view vm, const plan::Set
 /// Field 1 says whether the call succeeded, and field 2 why not.
 std::optional<std::string> refusalIn(protozero::pbf_reader outcome) {
   bool succeeded = false;
-  std::string why = "it gave no reason";
+  std::string why;
   while (outcome.next()) {
     if (outcome.tag() == 1 && outcome.has_wire_type(protozero::pbf_wire_type::varint)) {
       succeeded = outcome.get_uint64() != 0;
@@ -83,7 +83,8 @@ std::optional<std::string> refusalIn(protozero::pbf_reader outcome) {
       outcome.skip();
     }
   }
-  return succeeded ? std::nullopt : std::optional(why);
+  if (succeeded) return std::nullopt;
+  return why.empty() ? "it gave no reason" : why;
 }
 
 /// The reply to a change is an outcome itself. That to a question holds one in field 1, and JSON in field 2.

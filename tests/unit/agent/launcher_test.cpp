@@ -61,6 +61,7 @@ TEST(LauncherReplies, SayWhetherAChangeWasAccepted) {
               HasSubstr("multiple of block size"));
   EXPECT_THAT(readLauncherReply(captured("cpus-above-max.response"))->refusal.value(), HasSubstr("vcpus"));
   EXPECT_EQ(readLauncherReply(captured("empty.request"))->refusal, "it gave no reason");
+  EXPECT_EQ(readLauncherReply(std::string("\0\0\0\0\2\x12\0", 7))->refusal, "it gave no reason");
 }
 
 TEST(LauncherReplies, DescribeTheDomainBeforeAndAfterItGrew) {
