@@ -51,6 +51,9 @@ void admit(const webhook::Review& review, const model::Context& context) {
 
   // applyPatch throws where the API server would fail the request.
   const std::string once = test::applyPatch(*request.object, decision.patch);
+  // An update gets a warning where it cannot be read. Its ledger is still guarded, which may make it
+  // readable.
+  if (request.oldObject && !decision.warnings.empty()) return;
   const manifest::Document patched = manifest::parseJson(once).value();
   request.object = &patched.root();
   const plan::Decision again = plan::mutate(request, context, settings);
