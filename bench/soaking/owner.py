@@ -92,7 +92,9 @@ class Owner:
         self._audit_resize("guests grown")
 
     def _shrink(self) -> None:
-        self._ask_for(self._random.randrange(BOOT_GUEST, self._expected.guest, STEP))
+        before = self._expected.guest
+        self._ask_for(self._random.randrange(BOOT_GUEST, before, STEP))
+        self._shrunk_by = before - self._expected.guest
         self._audit_resize("guests shrunk")
 
     def _add_socket(self) -> None:
@@ -140,7 +142,7 @@ class Owner:
                 insist(lambda: self._api.delete(item))
 
     def _begin(self) -> None:
-        self._since, self._refused = time.monotonic(), False
+        self._since, self._refused, self._shrunk_by = time.monotonic(), False, 0
 
     def _ask_for(self, guest: int) -> None:
         self._expected.guest = guest
@@ -174,6 +176,7 @@ class Owner:
                 if wrong and time.monotonic() > retried + RETRY_SECONDS:
                     retried = time.monotonic()
                     self._retry_if_excused()
+                    self._allow_for_a_lost_shrink()
             except (*FAILURES, LookupError):
                 pass  # the API server is away, or the VM is between two pods
         self._journal.count("audits")
@@ -194,6 +197,16 @@ class Owner:
         if excused and resize.get("phase") in ("NeedsRestart", "Failed", "HandedOver"):
             self._machine.patch({"metadata": {"annotations": {"vmfit.io/retry": str(time.time())}}})
             self._journal.count(f"retried by the owner after {resize.get('reason')}")
+
+    def _allow_for_a_lost_shrink(self) -> None:
+        """The limit that docs/resize.md states. It is counted, and the pod must then be too large by just that much."""
+        expected, domain = self._expected, self._machine.instance()["spec"]["domain"]
+        if not self._shrunk_by or expected.kind != "guaranteed" or not self._webhook_was_away():
+            return
+        beyond = objects.amount(domain["resources"]["requests"]["memory"]) - objects.amount(domain["memory"]["guest"])
+        if beyond == expected.left_over + self._shrunk_by:
+            expected.left_over, self._shrunk_by = int(beyond), 0
+            self._journal.count("pods left too large by a shrink, the webhook away")
 
     def _await(self, what: str, check: Callable[[], Any]) -> None:
         start = time.monotonic()
