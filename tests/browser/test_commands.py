@@ -95,7 +95,8 @@ def test_top_draws_what_a_real_prometheus_knows(show, tmp_path):
         page = show("top", "-A", f"--prometheus={server.url}")
         assert list(zip(page.names, page.column("Risk"), page.column("Room"))) == [
             ("doomed", "over-limit", "-100Mi"), (HOSTILE[0], "tight", "10Mi"), ("calm", "ok", "200Mi")]
-        assert page.bars("Memory")[0] == "guest 2Gi, overhead 400Mi, limit 2.293Gi" and len(page.texts(".over")) == 1
+        assert page.bars("Memory")[0] == "guest 2Gi, overhead 400Mi, limit 2.293Gi"
+        assert page.bars("Used")[0] == "overhead 400Mi, limit 300Mi" and len(page.texts(".over")) == 2
         assert page.bars("Used")[2] == "overhead 100Mi, unused 200Mi"
         assert page.figures["At risk"] == "2" and "node-z" in page.find(".notes.warning").text
         assert "history" in page.find("pre").text
