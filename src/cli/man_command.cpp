@@ -89,8 +89,7 @@ std::string manFooter(std::string_view footer) {
   std::string text = footer.empty() ? "" : ".PP\n";
   bool inExample = false;
   while (!footer.empty()) {
-    const std::string_view line = footer.substr(0, footer.find('\n'));
-    footer.remove_prefix(std::min(line.size() + 1, footer.size()));
+    const std::string_view line = takeUntil(footer, '\n');
     if (line.starts_with(' ') != inExample) {
       inExample = !inExample;
       text += inExample ? ".EX\n" : ".EE\n";

@@ -83,6 +83,7 @@ std::vector<std::string> strayNamespace(const Input& input, const std::string& f
 }
 
 Result<void> readFiles(const SceneFlags& flags, const std::string& ns, const Scene* beneath, Input& input) {
+  if (flags.files.empty()) return {};
   auto parameters = flags.templateParameters();
   if (!parameters) return fail(parameters.error());
   input = readInput({.paths = flags.files,
@@ -116,8 +117,7 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
   }
   const std::string named = flags.connection.ns.empty() ? "default" : flags.connection.ns;
   const std::string& ns = cluster ? cluster->defaultNamespace() : named;
-  if (const auto read = fromFiles ? readFiles(flags, ns, beneath, input) : Result<void>(); !read)
-    return fail(read.error());
+  if (const auto read = readFiles(flags, ns, beneath, input); !read) return fail(read.error());
   if (flags.imagined) input.inventory.workloads.emplace_back(*flags.imagined).meta.ref.ns = ns;
   if (!cluster) return strayNamespace(input, ns);
   if (!fromFiles && !flags.allNamespaces) scene.onlyNamespace = ns;

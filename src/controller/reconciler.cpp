@@ -16,6 +16,7 @@ using Clock = WorkQueue::Clock;
 constexpr int kMostWritesInAPass = 16;
 /// In case the change that a resize waits for is missed.
 constexpr Clock::duration kRecheckInterval = 30s;
+constexpr const char* kNoLongerLeads = "this replica no longer leads";
 
 constexpr serve::MetricName kPassDuration{"vmfit_controller_reconcile_duration_seconds",
                                           "Time to read a VM's objects and make the writes that are due."};
@@ -48,6 +49,7 @@ std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(plan::Ob
   env->vmfit = options_.installation;
   env->assumesReservedOverhead = false;
   observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  // Unlike `webhookSkips`, this gives a Namespace that has not been seen yet no benefit of the doubt.
   observed.served = options_.namespaces.matches(view->context.namespaceLabels(observed.vmi.ns));
   return planner(*env);
 }
@@ -66,13 +68,13 @@ kube::Reply<std::optional<plan::Wait>> Reconciler::rescue(plan::Observed& observ
   });
   if (!step) return failure(step.error());
   if (const auto* wait = std::get_if<plan::Wait>(&*step)) return *wait;
-  if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
+  if (!parts_.lease.leads()) return failure({kNoLongerLeads});
   return rescuer_->write(observed, *known, *step, stop).map([] { return std::optional<plan::Wait>(); });
 }
 
 kube::Reply<void> Reconciler::take(const plan::ResizeStep& step, plan::Observed& observed,
                                    const std::stop_token& stop) {
-  if (!parts_.lease.leads()) return failure({"this replica no longer leads"});
+  if (!parts_.lease.leads()) return failure({kNoLongerLeads});
   const std::optional<model::Record> before = observed.record;
   const std::string version = observed.vmi.version;
   if (const auto written = write(parts_.client, observed, step, stop); !written)

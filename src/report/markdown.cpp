@@ -1,7 +1,5 @@
 #include "report/markdown.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "units/text.h"
@@ -42,8 +40,7 @@ std::string markdownCode(std::string_view text) {
 std::string markdownText(std::string_view text) {
   std::vector<std::string> words;
   while (!text.empty()) {
-    std::string_view word = text.substr(0, text.find(' '));
-    text.remove_prefix(std::min(word.size() + 1, text.size()));
+    std::string_view word = takeUntil(text, ' ');
     if (word.empty()) continue;
     const std::string_view opening = word.substr(0, word.starts_with('(') ? 1 : 0);
     word.remove_prefix(opening.size());

@@ -1,6 +1,5 @@
 #include "report/html/page.h"
 
-#include <algorithm>
 #include <array>
 
 #include "html_shell.h"
@@ -121,11 +120,7 @@ void Page::addText(std::string_view title, std::string_view text) {
   JsonWriter out = itemOf(notes_);
   writeText(out.beginObject(), "title", title);
   out.member("verbatim", true).key("items").beginArray();
-  for (text = trimmed(text); !text.empty();) {
-    const auto line = text.substr(0, text.find('\n'));
-    out.value(printable(line));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-  }
+  for (text = trimmed(text); !text.empty();) out.value(printable(takeUntil(text, '\n')));
   out.endArray().endObject();
 }
 
