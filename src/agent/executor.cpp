@@ -143,14 +143,17 @@ void Executor::dispatch() {
     job->second.stored.reset();
     rota_.open(ref, now);
   }
-  while (workers_.size() < std::min(jobs_.size(), Rota::kMostTurnsAtOnce))
-    workers_.emplace_back([this] { work(stop_.get_token()); });
+  std::erase_if(workers_, [](const auto& worker) {
+    return worker.wait_for(std::chrono::seconds::zero()) == std::future_status::ready;
+  });
+  for (; working_ < std::min(jobs_.size(), Rota::kMostTurnsAtOnce); ++working_)
+    workers_.push_back(std::async(std::launch::async, &Executor::work, this, stop_.get_token()));
   changed_.notify_all();
 }
 
-void Executor::work(const std::stop_token& stop) {
+void Executor::work(const std::stop_token& stop) noexcept {
   std::unique_lock lock(mutex_);
-  while (!stop.stop_requested()) {
+  while (!stop.stop_requested() && working_ <= jobs_.size()) {
     const std::optional<model::ObjectRef> ref = rota_.beginTurn(std::chrono::steady_clock::now());
     if (!ref) {
       changed_.wait_until(lock, rota_.nextDue().value_or(Moment::max()));
@@ -169,6 +172,7 @@ void Executor::work(const std::stop_token& stop) {
     rota_.endTurn(*ref, std::chrono::steady_clock::now());
     dispatch();
   }
+  --working_;
 }
 
 void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Moment start,

@@ -2,10 +2,11 @@
 
 #include <chrono>
 #include <condition_variable>
+#include <future>
 #include <map>
 #include <mutex>
 #include <set>
-#include <thread>
+#include <stop_token>
 #include <vector>
 
 #include "agent/plugger.h"
@@ -51,7 +52,8 @@ class Executor {
   std::shared_ptr<const Ward> wardOf(const model::Record& record) const;
   void dispatch();
 
-  void work(const std::stop_token& stop);
+  /// Ends once there are more workers than jobs.
+  void work(const std::stop_token& stop) noexcept;
   /// One look at the guest, and its result written. Keeps `record` as the API server has it.
   void attempt(model::Record& record, const Ward& ward, Plugger& plugger, Moment start,
                const std::stop_token& stop);
@@ -75,7 +77,8 @@ class Executor {
   std::set<model::ObjectRef> listed_;
   std::map<model::ObjectRef, Job> jobs_;
   Rota rota_;
-  std::vector<std::jthread> workers_;
+  std::size_t working_ = 0;  ///< Those of the workers that have not ended.
+  std::vector<std::future<void>> workers_;
   std::optional<kube::Watch> watch_;
 };
 

@@ -1,6 +1,7 @@
 """The agent alone, on orders that the tests write. Its launchers are stand-ins, and its cgroups are files."""
 
 import contextlib
+import os
 import signal
 
 import pytest
@@ -186,6 +187,24 @@ def test_a_launcher_that_hangs_delays_no_other_and_gets_no_order_that_was_replac
     slow.launcher.behave(hangs=False)
     slow.answer("Done", guestBytes=3 * GIB)
     assert [call["requested"] for call in slow.launcher.calls()] == [GIB]
+
+
+def test_the_threads_for_orders_end_with_them(agent, run):
+    def threads():
+        return len(os.listdir(f"/proc/{agent.process.pid}/task"))
+
+    guests = [run(f"vm-{n}") for n in range(5)]
+    at_rest = threads()
+    for guest in guests:
+        guest.launcher.behave(driver=False)
+        guest.order(4 * GIB)
+        guest.answer("Asked")
+    assert threads() > at_rest
+
+    for guest in guests:
+        guest.launcher.behave(driver=True)
+        guest.answer("Done")
+    eventually(lambda: threads() <= at_rest)
 
 
 def test_an_order_for_another_node_or_another_vms_pod_is_left_alone(run):
