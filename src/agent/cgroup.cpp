@@ -48,6 +48,8 @@ std::optional<Bytes> kernelMemory(std::string_view stat) {
 
 }  // namespace
 
+std::optional<Bytes> ChargeMeter::read() const { return limitIn(file_.value(), "max"); }
+
 std::optional<Cgroup> Cgroup::container(std::string_view id) const {
   if (const auto scheme = id.find("://"); scheme != std::string_view::npos) id.remove_prefix(scheme + 3);
   if (id.empty() || id.find_first_not_of("0123456789abcdef") != std::string_view::npos) return std::nullopt;
@@ -119,7 +121,7 @@ std::optional<Bytes> Cgroup::bytesIn(std::string_view file) const {
   return limitIn(directory_.value(file), "max");
 }
 
-std::optional<Bytes> Cgroup::charged() const { return bytesIn("memory.current"); }
+ChargeMeter Cgroup::meter() const { return ChargeMeter(directory_.file("memory.current")); }
 
 std::optional<Bytes> Cgroup::peak() const { return bytesIn("memory.peak"); }
 

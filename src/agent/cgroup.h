@@ -32,6 +32,17 @@ struct Holdings {
   Bytes total() const { return anonymous + shared + pageTables + otherKernel + huge; }
 };
 
+/// Reads what is charged to a cgroup, caches included. Its file stays open, for those who ask often.
+class ChargeMeter {
+ public:
+  explicit ChargeMeter(Descriptor file) : file_(std::move(file)) {}
+
+  std::optional<Bytes> read() const;
+
+ private:
+  Descriptor file_;
+};
+
 /// A pod's or a container's cgroup. Each reading is empty if the cgroup has gone, or is of version 1.
 class Cgroup {
  public:
@@ -51,8 +62,8 @@ class Cgroup {
   /// Memory that the kernel cannot take back without swap: all that is charged, less caches.
   std::optional<Bytes> unreclaimable() const;
   std::optional<Holdings> holdings() const;
-  /// Caches included, like `peak`.
-  std::optional<Bytes> charged() const;
+  ChargeMeter meter() const;
+  /// Caches included.
   std::optional<Bytes> peak() const;
   /// `kUnlimited` where there is none.
   std::optional<Bytes> memoryLimit() const;

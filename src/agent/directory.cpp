@@ -14,6 +14,13 @@ Descriptor::~Descriptor() {
   if (isOpen()) ::close(number_);
 }
 
+std::string Descriptor::value() const {
+  std::array<char, 64> buffer;
+  const ssize_t size = isOpen() ? ::pread(number_, buffer.data(), buffer.size(), 0) : 0;
+  if (size <= 0 || size == std::ssize(buffer)) return {};
+  return {buffer.data(), std::find(buffer.data(), buffer.data() + size, '\n')};
+}
+
 std::optional<Directory> Directory::open(const std::string& path) {
   Descriptor descriptor(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!descriptor.isOpen()) return std::nullopt;
@@ -72,14 +79,6 @@ std::optional<std::string> Directory::read(std::string_view name, std::size_t mo
     text.append(buffer.data(), static_cast<std::size_t>(size));
   }
   return std::nullopt;
-}
-
-std::string Directory::value(std::string_view name) const {
-  std::array<char, 64> buffer;
-  const Descriptor source = file(name);
-  const ssize_t size = source.isOpen() ? ::read(source.number(), buffer.data(), buffer.size()) : 0;
-  if (size <= 0 || size == std::ssize(buffer)) return {};
-  return {buffer.data(), std::find(buffer.data(), buffer.data() + size, '\n')};
 }
 
 }  // namespace vmfit::agent

@@ -22,6 +22,9 @@ class Descriptor {
 
   bool isOpen() const { return number_ >= 0; }
   int number() const { return number_; }
+  /// For a file of one short line, such as a number: that line as it is now, without its newline. Empty if it
+  /// cannot be read.
+  std::string value() const;
 
  private:
   int number_;
@@ -44,8 +47,7 @@ class Directory {
   std::optional<Directory> processRoot() const;
   /// Nothing if the file cannot be read, or is longer than `most`.
   std::optional<std::string> read(std::string_view name, std::size_t most = std::size_t{64} * 1024) const;
-  /// A file of one short line, such as a number, without its newline. Empty if it cannot be read.
-  std::string value(std::string_view name) const;
+  std::string value(std::string_view name) const { return file(name).value(); }
 
  private:
   explicit Directory(Descriptor descriptor) : descriptor_(std::move(descriptor)) {}

@@ -24,7 +24,7 @@ bool Gauge::isNotable(Bytes before, Bytes after) const {
 bool Gauge::couldHaveChanged(Time now) {
   const bool current = last_ && now - last_->time < kMeasurementLasts;
   if (current && last_->limit == kUnlimited) return false;
-  const std::optional<Bytes> charged = cgroup_.charged();
+  const std::optional<Bytes> charged = meter_.read();
   // At its limit a cgroup trades cache for other memory, and its charge stands still.
   if (current && !short_ && charged && !isNotable(charged_, *charged) &&
       *charged < last_->limit - plan::thresholdUnder(last_->limit, threshold_)) {
@@ -35,8 +35,10 @@ bool Gauge::couldHaveChanged(Time now) {
 }
 
 void Gauge::refresh(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Time now) {
-  const std::optional<Bytes> limit = cgroup_.memoryLimit();
-  const std::optional<Bytes> held = cgroup_.unreclaimable();
+  const std::optional<Cgroup> cgroup = cgroups.container(ward.podUid, id_);
+  if (!cgroup) return last_.reset();
+  const std::optional<Bytes> limit = cgroup->memoryLimit();
+  const std::optional<Bytes> held = cgroup->unreclaimable();
   if (!limit || !held || limit == kUnlimited) {
     last_ = limit == kUnlimited ? std::optional(Measured{now, kUnlimited}) : std::nullopt;
     return;
@@ -47,7 +49,7 @@ void Gauge::refresh(const Ward& ward, const CgroupTree& cgroups, const Directory
   const std::optional<Bytes> room =
       container_ == model::kComputeContainer ? measure(ward, cgroups, proc).roomUnderLimit : *limit - *held;
   // The room means nothing without the limit that it was measured against.
-  last_ = cgroup_.memoryLimit() == limit ? std::optional(Measured{now, *limit, *held, room}) : std::nullopt;
+  last_ = cgroup->memoryLimit() == limit ? std::optional(Measured{now, *limit, *held, room}) : std::nullopt;
 }
 
 std::optional<model::Shortage> Gauge::look(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,

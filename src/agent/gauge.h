@@ -9,13 +9,16 @@
 namespace vmfit::agent {
 
 /// Tells whether one container of a launcher is running out of memory. A look at a container in which nothing
-/// moves reads one small file.
+/// moves is one system call.
 class Gauge {
  public:
   using Time = plan::Trend::Time;
 
-  Gauge(std::string container, Cgroup cgroup, Bytes threshold)
-      : container_(std::move(container)), cgroup_(std::move(cgroup)), threshold_(threshold) {}
+  Gauge(std::string container, std::string id, ChargeMeter meter, Bytes threshold)
+      : container_(std::move(container)),
+        id_(std::move(id)),
+        meter_(std::move(meter)),
+        threshold_(threshold) {}
 
   /// Nothing while there is room, no limit, or no way to tell. Throws Overflow.
   std::optional<model::Shortage> look(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
@@ -34,7 +37,8 @@ class Gauge {
   bool isNotable(Bytes before, Bytes after) const;
 
   std::string container_;
-  Cgroup cgroup_;
+  std::string id_;
+  ChargeMeter meter_;
   Bytes threshold_;
   Bytes charged_;  ///< Caches included, when the cgroup's holdings were last read.
   std::optional<Measured> last_;

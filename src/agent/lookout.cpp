@@ -55,9 +55,9 @@ std::vector<model::Shortage> Lookout::look(const Ward& ward, Post& post, Gauge::
   for (const auto& [name, id] : ward.containers) {
     gauges.insert(post.gauges.extract(id));
     if (!gauges.contains(id)) {
-      std::optional<Cgroup> cgroup = cgroups_.container(ward.podUid, id);
+      const std::optional<Cgroup> cgroup = cgroups_.container(ward.podUid, id);
       if (!cgroup) continue;
-      gauges.try_emplace(id, name, std::move(*cgroup), threshold_);
+      gauges.try_emplace(id, name, id, cgroup->meter(), threshold_);
     }
     Gauge& gauge = gauges.at(id);
     const auto shortage = checked([&] { return gauge.look(ward, cgroups_, proc_, now); });

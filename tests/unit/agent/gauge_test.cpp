@@ -17,7 +17,9 @@ class Gauging : public NodeTest {
     place(kCompute, {7});
     procFiles.write("7/comm", "qemu-kvm\n");
     procFiles.write("7/maps", "40000000-60000000 rw-s 00000000 00:01 1 /memfd:ram\n");
-    gauge.emplace("compute", cgroups().pod(ward.podUid)->container(ward.computeId).value(), 32_Mi);
+    hold(0_Mi, 0_Mi);
+    gauge.emplace("compute", ward.computeId, cgroups().container(ward.podUid, ward.computeId).value().meter(),
+                  32_Mi);
   }
 
   void hold(Bytes guest, Bytes overhead, Bytes cache = {}) const {
