@@ -51,6 +51,8 @@ class Node:
             for n in 0 1; do vdpa dev add name vdpa$n mgmtdev vdpasim_net; done
             chmod 666 /dev/vhost-vdpa-*
             mkdir -m 777 /var/libvirt-cache
+            # Else khugepaged fills out QEMU's thread stacks in the middle of a test, which adds about 11Mi.
+            echo 0 >/sys/kernel/mm/transparent_hugepage/khugepaged/max_ptes_none
             echo 127.0.0.1 localhost >/etc/hosts
             ip address add {API_SERVICE} dev lo""")
         # In place of kube-proxy.
