@@ -9,6 +9,7 @@
 #include "cli/selection.h"
 #include "report/diff_report.h"
 #include "report/html/diff_page.h"
+#include "whatif/context_slips.h"
 #include "whatif/diff.h"
 
 namespace vmfit::cli {
@@ -124,10 +125,19 @@ void printDifference(const whatif::Difference& difference, const DiffFlags& flag
   }
 }
 
-bool failsOn(std::string_view level, const whatif::Change& change) {
+std::vector<checks::Finding> contextFindingsOf(const Sides& sides) {
+  auto before = sides.before->input.inventory.contextSlips;
+  if (sides.common) std::ranges::copy(sides.common->input.inventory.contextSlips, std::back_inserter(before));
+  return whatif::newContextFindings(before, sides.after->input.inventory.contextSlips);
+}
+
+bool failsOn(std::string_view level, const whatif::Difference& difference) {
   if (level == "never") return false;
-  return level == "change" || change.loss() != whatif::Change::Loss::None ||
-         (level == "finding" && !change.gained.empty());
+  if (level != "loss" && !difference.contextFindings.empty()) return true;
+  return std::ranges::any_of(difference.changes, [&](const whatif::Change& change) {
+    return level == "change" || change.loss() != whatif::Change::Loss::None ||
+           (level == "finding" && !change.gained.empty());
+  });
 }
 
 Result<int> diff(DiffFlags& flags) {
@@ -140,6 +150,7 @@ Result<int> diff(DiffFlags& flags) {
 
   auto difference = whatif::diff(worldOf(*sides->before), worldOf(*sides->after), onAllCores("Comparing"));
   if (!difference) return fail(difference.error());
+  difference->contextFindings = contextFindingsOf(*sides);
   for (const auto& [object, message] : difference->failures)
     sides->after->addProblem({.meta = object}, {message});
   for (const Scene* scene : sides->all()) difference->unreadable += std::ssize(scene->input.problems);
@@ -149,10 +160,7 @@ Result<int> diff(DiffFlags& flags) {
   }
   printDifference(*difference, flags);
   if (difference->unreadable > 0) return Failed;
-  return std::ranges::any_of(difference->changes,
-                             [&](const auto& each) { return failsOn(flags.failOn, each); })
-             ? Found
-             : Fine;
+  return failsOn(flags.failOn, *difference) ? Found : Fine;
 }
 
 }  // namespace

@@ -103,6 +103,7 @@ std::string totalsJson(const Difference& difference) {
         .endObject();
   writeTotals(out.endArray(), "namespaces", difference.namespaces);
   writeTotals(out, "nodes", difference.nodes);
+  writeFindings(out, "newContextFindings", difference.contextFindings);
   writeStrings(out, "assumptions", difference.assumptions);
   writeTextOrNull(out.key("summary").beginObject(), "beforeRelease", difference.beforeRelease);
   writeTextOrNull(out, "afterRelease", difference.afterRelease);

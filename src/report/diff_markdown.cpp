@@ -40,16 +40,21 @@ std::string markdownTable(const DiffTable& table) {
          });
 }
 
+std::string problemItem(const std::string& name, std::string_view what, const std::string& message,
+                        const std::string& fix) {
+  return fmt::format("- {} **{}**: {}\n", markdownCode(name), what, markdownText(message)) +
+         (fix.empty() ? "" : fmt::format("  - Fix: {}\n", markdownText(fix)));
+}
+
+std::string findingItem(const std::string& name, const checks::Finding& finding) {
+  return problemItem(name, fmt::format("gains {}", idOf(finding.rule)), finding.message, finding.fix);
+}
+
 std::string problemItems(const Change& change) {
-  std::string out;
-  const auto add = [&](std::string_view what, const std::string& message, const std::string& fix) {
-    out += fmt::format("- {} **{}**: {}\n", markdownCode(change.ref.qualifiedName()), what,
-                       markdownText(message));
-    if (!fix.empty()) out += fmt::format("  - Fix: {}\n", markdownText(fix));
-  };
-  if (!change.reason.empty()) add(lossOf(change), change.reason, change.fix);
+  const std::string name = change.ref.qualifiedName();
+  std::string out = change.reason.empty() ? "" : problemItem(name, lossOf(change), change.reason, change.fix);
   for (const checks::Finding& each : change.gained) {
-    if (!isReasonOf(change, each)) add(fmt::format("gains {}", idOf(each.rule)), each.message, each.fix);
+    if (!isReasonOf(change, each)) out += findingItem(name, each);
   }
   return out;
 }
@@ -67,9 +72,12 @@ std::string diffMarkdown(const Difference& difference) {
                                 markdownText(releases), headlineOf(difference));
   const auto troubled = std::ranges::count_if(
       difference.changes, [](const Change& each) { return !each.reason.empty() || !each.gained.empty(); });
-  if (troubled > 0) {
-    out += '\n' + cappedLines(static_cast<std::size_t>(troubled), 0,
-                              [&](std::size_t i) { return problemItems(difference.changes[i]); });
+  const auto& ofContext = difference.contextFindings;
+  if (const std::size_t count = ofContext.size() + static_cast<std::size_t>(troubled)) {
+    out += '\n' + cappedLines(count, 0, [&](std::size_t i) {
+             return i < ofContext.size() ? findingItem(describe(ofContext[i].object), ofContext[i])
+                                         : problemItems(difference.changes[i - ofContext.size()]);
+           });
   }
   out += markdownTable(workloadTable(difference, kMarkdownRows));
   out += folded("By term, namespace and node", markdownTable(termTable(difference, kMarkdownRows)) +

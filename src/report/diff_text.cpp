@@ -41,16 +41,22 @@ std::string headingOf(const Change& change, const Terminal& terminal) {
       std::pair{lost ? Tone::Bad : Tone::Plain, std::string(lost ? lossOf(change) : nameOf(change.kind()))}});
 }
 
+std::string problemWithFix(const std::string& lead, const std::string& message, const std::string& fix,
+                           const Terminal& terminal) {
+  return terminal.paragraph(lead, message, Tone::Warning) +
+         (fix.empty() ? "" : terminal.paragraph("  fix: ", fix, Tone::Good));
+}
+
+std::string newFinding(const checks::Finding& finding, const Terminal& terminal) {
+  return problemWithFix(
+      "  new: ", fmt::format("{} [{}, {}]", finding.message, idOf(finding.rule), nameOf(finding.phase)),
+      finding.fix, terminal);
+}
+
 std::string problemsOf(const Change& change, const Terminal& terminal) {
-  std::string out;
-  const auto add = [&](const std::string& lead, const std::string& message, const std::string& fix) {
-    out += terminal.paragraph(lead, message, Tone::Warning);
-    if (!fix.empty()) out += terminal.paragraph("  fix: ", fix, Tone::Good);
-  };
-  if (!change.reason.empty()) add("  ", change.reason, change.fix);
+  std::string out = change.reason.empty() ? "" : problemWithFix("  ", change.reason, change.fix, terminal);
   for (const checks::Finding& each : change.gained) {
-    if (!isReasonOf(change, each))
-      add("  new: ", fmt::format("{} [{}, {}]", each.message, idOf(each.rule), nameOf(each.phase)), each.fix);
+    if (!isReasonOf(change, each)) out += newFinding(each, terminal);
   }
   return out;
 }
@@ -108,6 +114,10 @@ std::string diffText(const Difference& difference, const Terminal& terminal, Dif
   std::string out;
   if (const auto releases = releasesOf(difference); !releases.empty())
     out = terminal.paint(Tone::Strong, releases) + "\n\n";
+  for (const checks::Finding& each : difference.contextFindings) {
+    out += terminal.heading(std::array{std::pair{Tone::Strong, describe(each.object) + ':'}}) +
+           newFinding(each, terminal) + '\n';
+  }
   out += detailed ? detailsOf(difference, terminal) : overviewOf(difference, terminal, depth);
   out += renderTable(namespaceTable(difference, most), terminal, depth) +
          renderTable(nodeTable(difference, most), terminal, depth);

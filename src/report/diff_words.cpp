@@ -104,6 +104,8 @@ std::string headlineOf(const Difference& difference) {
                                        : fmt::format("{} to {} ({})", roughly(before), roughly(after),
                                                      signedSize(after - before)));
   }
+  if (const auto count = std::ssize(difference.contextFindings))
+    line += fmt::format(" {} in other objects.", counted(count, "new finding"));
   if (difference.unreadable > 0) line += fmt::format(" Incomplete: {} unreadable.", difference.unreadable);
   return line;
 }

@@ -114,6 +114,7 @@ struct Difference {
   std::vector<Total> namespaces;  ///< Those with a change, the largest first.
   std::vector<Total> nodes;       ///< Likewise.
   Total all;
+  std::vector<checks::Finding> contextFindings;  ///< New ones, about quotas, policies and the like.
   std::vector<Failure> failures;
   std::int64_t unreadable = 0;  ///< Problems of any kind, after which the comparison is incomplete.
   std::vector<std::string> assumptions;

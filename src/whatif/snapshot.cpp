@@ -79,7 +79,12 @@ void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
 }
 
 void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing::Environment& env) {
-  auto finding = std::ranges::find_if(snapshot.findings, blocksStart);
+  // KubeVirt accepts `guest: 8192`, but nothing boots in that many bytes.
+  const bool hasNoRoomToBoot = verdict.vm && verdict.vm->guest < 1_M;
+  auto finding = std::ranges::find_if(snapshot.findings, [&](const Finding& each) {
+    return blocksStart(each) ||
+           (hasNoRoomToBoot && each.rule == Rule::UnitTypo && each.severity == Severity::Error);
+  });
   const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
   snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
   if (starts) finding = std::ranges::find(snapshot.findings, Phase::Migration, &Finding::phase);

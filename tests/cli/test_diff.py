@@ -218,6 +218,21 @@ def test_a_slip_in_a_policy_is_warned_of(vmfit, tmp_path):
     assert "did you mean perVM?" in vmfit("diff", "-f", "examples/db.yaml", "--to", tmp_path).err
 
 
+def test_a_misspelt_quota_is_a_new_finding(diff):
+    right, misspelt = quota({"requests.memory": "20Gi"}), quota({"request.memory": "20Gi"})
+    statuses = {level: diff([vm()], [right], [misspelt], ["--fail-on", level]).status for level in ["change", "finding", "loss"]}
+    assert statuses == {"change": 1, "finding": 1, "loss": 0}
+    [finding] = diff([vm()], [right], [misspelt]).json["newContextFindings"]
+    assert (finding["rule"], finding["object"]["kind"]) == ("unknown-field", "ResourceQuota")
+    for output in ["text", "markdown", "html"]:
+        assert "request.memory" in diff([vm()], [right], [misspelt], output=output).out, output
+    assert diff([vm()], [misspelt], [misspelt]).status == diff([vm(), misspelt], after=[misspelt]).status == 0
+
+
+def test_a_guest_of_a_few_bytes_would_not_start(diff):
+    assert diff([kubevirt()], [vm()], [vm(guest="8192")]).json["items"][0]["loses"] == "start"
+
+
 def test_bare_paths_beside_from_and_to_are_refused(vmfit):
     done = vmfit("diff", "examples/db.yaml", "examples/web.yaml", "--to", "examples/cluster.yaml")
     assert done.status == 2 and "every path takes one of them" in done.err

@@ -148,6 +148,11 @@ std::string diffPage(const whatif::Difference& difference, std::string_view tool
                             " with the input; see standard error"};
     page.addNotes("This comparison is incomplete", notes, Tone::Bad);
   }
+  std::vector<std::string> slips;
+  slips.reserve(difference.contextFindings.size());
+  for (const checks::Finding& each : difference.contextFindings)
+    slips.push_back(fmt::format("{}: {}", describe(each.object), each.message));
+  page.addNotes("New findings in other objects", slips, Tone::Warning);
   addChanges(page, difference.changes);
   addTermTotals(page, difference.terms);
   addTotals(page, "Namespaces", "Quota", difference.namespaces);
