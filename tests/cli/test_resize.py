@@ -63,6 +63,25 @@ def test_a_migration_comes_with_what_check_knows_of_its_lock_limit(vmfit):
     assert "lock" in outcome.json["warnings"][0]
 
 
+def test_a_size_at_which_the_vm_could_not_migrate_is_warned_of(forecast):
+    objects = [vm(template={"evictionStrategy": "LiveMigrate"}), quota({"requests.memory": "12Gi"})]
+    assert forecast(objects, "--memory 5Gi").json["warnings"] == []
+    [warning] = forecast(objects, "--memory 8Gi").json["warnings"]
+    assert "would no longer migrate: the ResourceQuota" in warning
+
+
+def test_the_limit_that_it_advises_passes_check(vmfit, forecast):
+    [warning] = forecast([vm(guest="8Gi", resources={"limits": {"memory": "9Gi"}})], "--memory 32Gi").json["warnings"]
+    advised = warning.split()[-1].rstrip(".")
+    assert vmfit.on("check", [kubevirt(), vm(guest="32Gi", resources={"limits": {"memory": advised}})],
+                    ["--fail-on", "warning"]).status == 0
+
+
+def test_a_request_that_stays_behind_is_warned_of(forecast):
+    [warning] = forecast([vm(resources={"requests": {"memory": "4Gi"}})], "--memory 8Gi").json["warnings"]
+    assert "requests.memory stays at 4Gi" in warning
+
+
 def test_the_patch_alone_goes_to_standard_output(vmfit):
     outcome = vmfit("resize", "-f", "examples/db.yaml", "--memory=32Gi", "--overhead=1Gi", "--dry-run", "-o", "patch")
     assert yaml.safe_load(outcome.out) == {"spec": {"template": {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "checks/check.h"
+#include "plan/resize/aftermath.h"
 #include "plan/resize/pod_objection.h"
 #include "plan/resize/pod_size.h"
 #include "plan/resize/wish.h"
@@ -38,25 +38,6 @@ std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& r
   if (!vm.instancetype && request.instancetype)
     return Cause{"NoInstancetype", "it has no instancetype; use --memory and --sockets"};
   return std::nullopt;
-}
-
-void warnOfTemplate(Forecast& forecast, const model::Vm& vm, const ResizeRequest& request) {
-  const auto limit = vm.spec.resources.limits.get(model::kMemory);
-  if (request.memory && limit && limit->bytes() < *request.memory) {
-    forecast.warnings.push_back(
-        fmt::format("The VM's resources.limits.memory stays at {}. Raise it to {} just before the next "
-                    "start, or the guest "
-                    "will then be larger than its pod.",
-                    limit->bytes(), *request.memory));
-  }
-}
-
-void warnOfLockLimits(Forecast& forecast, const model::Workload& workload, const sizing::Environment& env) {
-  const auto verdict = checks::checkAlone(workload, env);
-  if (!verdict) return;
-  for (const checks::Finding& finding : verdict->findings) {
-    if (finding.rule == checks::Rule::MemlockTooLow) forecast.warnings.push_back(finding.message + ".");
-  }
 }
 
 /// The guest and vCPUs aside, two instancetypes must agree for KubeVirt to go from one to the other live.
@@ -224,8 +205,7 @@ Result<Forecast> forecastResize(const model::Workload& workload, const Observed*
       Forecast forecast =
           running ? forRunning(withEdit(*running, *workload.vm(), vm, request), wanted, request, env)
                   : forStopped(workload, wanted, env);
-      if (forecast.route == Route::Migration) warnOfLockLimits(forecast, workload, env);
-      if (forecast.route != Route::Never) warnOfTemplate(forecast, vm, request);
+      if (forecast.route != Route::Never) warnOfAftermath(forecast, workload, vm, env);
       return forecast;
     });
   });
