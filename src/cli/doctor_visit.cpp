@@ -124,9 +124,7 @@ class Visit {
     seen_.webhook = one({kDeployments, seen_.ns, "vmfit-webhook"}, doctor::readPart);
     seen_.controller = one({kDeployments, seen_.ns, std::string(kube::kControllerName)}, doctor::readPart);
     seen_.agent = one({kDaemonSets, seen_.ns, "vmfit-agent"}, doctor::readPart);
-    seen_.agentPods =
-        all({kube::kPods, seen_.ns, "app.kubernetes.io/name=vmfit,app.kubernetes.io/component=agent"},
-            doctor::readAgentPod);
+    seen_.agentPods = all({kube::kPods, seen_.ns, std::string(kAgentLabels)}, doctor::readAgentPod);
   }
 
   void readNamespaces() {

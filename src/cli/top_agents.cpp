@@ -14,7 +14,6 @@ namespace {
 using model::Field;
 
 constexpr std::string_view kUsualNamespace = "vmfit-system";
-constexpr std::string_view kAgentLabels = "app.kubernetes.io/name=vmfit,app.kubernetes.io/component=agent";
 /// Each takes a connection to the API server, and a thread.
 constexpr std::size_t kMostAgentsAtOnce = 128;
 constexpr kube::Duration kPatienceInterval = std::chrono::milliseconds(20);

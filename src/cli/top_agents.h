@@ -8,6 +8,9 @@
 
 namespace vmfit::cli {
 
+inline constexpr std::string_view kAgentLabels =
+    "app.kubernetes.io/name=vmfit,app.kubernetes.io/component=agent";
+
 struct AgentScope {
   std::string vmfitNamespace;   ///< Where the agents run.
   std::set<std::string> nodes;  ///< Empty for all.

@@ -52,6 +52,7 @@ struct Webhook {
   bool reinvoked = false;
   bool takesPods = false;
   bool takesVmis = false;
+  bool takesVmiUpdates = false;
   bool takesVms = false;
   model::Selector namespaces;
 };
@@ -134,7 +135,7 @@ struct HeldVm {
 struct Fleet {
   std::set<std::string> nodes;         ///< Those that have VMIs.
   std::map<std::string, HeldVm> held;  ///< By namespace and name.
-  std::vector<std::string> gatedUids;  ///< Of VMIs that start behind the gate, and do not run yet.
+  std::vector<std::string> gatedUids;  ///< Of VMIs whose first pod or migration target may be at its gate.
   std::optional<Unseen> unseenRecords;
 };
 

@@ -17,10 +17,10 @@ bool lists(const Field& list, std::string_view wanted) {
       all, [&](const std::string& each) { return each == wanted || each == "*" || each == "*/*"; });
 }
 
-bool seesCreationOf(const Field& webhook, std::string_view group, std::string_view plural) {
+bool sees(const Field& webhook, std::string_view operation, std::string_view group, std::string_view plural) {
   for (const Field rule : webhook["rules"].items()) {
     if (lists(rule["apiGroups"], group) && lists(rule["resources"], plural) &&
-        lists(rule["operations"], "CREATE"))
+        lists(rule["operations"], operation))
       return true;
   }
   return false;
@@ -92,9 +92,10 @@ WebhookConfiguration readWebhookConfiguration(const Field& object) {
          .caBundle = webhook["clientConfig"]["caBundle"].string(),
          .failsOpen = webhook["failurePolicy"].text() == "Ignore",
          .reinvoked = webhook["reinvocationPolicy"].text() == "IfNeeded",
-         .takesPods = seesCreationOf(webhook, "", "pods"),
-         .takesVmis = seesCreationOf(webhook, "kubevirt.io", "virtualmachineinstances"),
-         .takesVms = seesCreationOf(webhook, "kubevirt.io", "virtualmachines"),
+         .takesPods = sees(webhook, "CREATE", "", "pods"),
+         .takesVmis = sees(webhook, "CREATE", "kubevirt.io", "virtualmachineinstances"),
+         .takesVmiUpdates = sees(webhook, "UPDATE", "kubevirt.io", "virtualmachineinstances"),
+         .takesVms = sees(webhook, "CREATE", "kubevirt.io", "virtualmachines"),
          .namespaces = model::readSelector(webhook["namespaceSelector"])});
   }
   return configuration;
@@ -136,9 +137,11 @@ void addInstance(Fleet& fleet, const Field& vmi) {
   const std::string_view phase = status["phase"].text();
   if (phase == "Succeeded" || phase == "Failed") return;
   if (const std::string node = status["nodeName"].string(); !node.empty()) fleet.nodes.insert(node);
-  if (phase != "Running") {
+  const bool hasTarget = phase == "Running" && status["activePods"].members().size() > 1;
+  if (phase != "Running" || hasTarget) {
     const auto ledger = model::parseLedger(vmi["metadata"]["annotations"][model::kLedgerAnnotation].text());
-    if (ledger && ledger->gated) fleet.gatedUids.push_back(vmi["metadata"]["uid"].string());
+    if (ledger && (ledger->gated || (hasTarget && ledger->gatedTarget)))
+      fleet.gatedUids.push_back(vmi["metadata"]["uid"].string());
   }
 
   const model::Hold hold = model::readHold(vmi["metadata"]);

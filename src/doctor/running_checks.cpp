@@ -5,6 +5,7 @@
 
 #include "doctor/examination.h"
 #include "model/running.h"
+#include "plan/resize/planner.h"
 #include "units/text.h"
 
 namespace vmfit::doctor {
@@ -49,8 +50,10 @@ void checkReplicas(Examination& exam, const Seen<std::optional<Part>>& part, std
 /// The time limits of all its steps, one after another. The chart writes each in seconds.
 seconds longestResize(const Seen<std::optional<Part>>& controller) {
   seconds sum = kHoldGrace;
-  for (auto [flag, limit] : {std::pair{"--kubelet-time-limit", 120}, std::pair{"--agent-time-limit", 30},
-                             std::pair{"--guest-time-limit", 120}}) {
+  constexpr plan::ResizeLimits kUsual;
+  for (auto [flag, limit] : {std::pair{"--kubelet-time-limit", kUsual.kubelet.count()},
+                             std::pair{"--agent-time-limit", kUsual.agent.count()},
+                             std::pair{"--guest-time-limit", kUsual.guest.count()}}) {
     const std::string_view text = controller && *controller ? (*controller)->flag(flag).value_or("") : "";
     if (text.find_first_not_of("0123456789") == text.size() - 1 && text.ends_with('s'))
       std::from_chars(text.begin(), text.end(), limit);
@@ -106,6 +109,10 @@ struct Holds {
 void checkOwnHolds(Examination& exam, const Holds& all, const Holds& overdue) {
   const Observations& seen = exam.seen;
   if (!exam.has(seen.mutating) || (exam.vmfit.inPlace.guest && !exam.has(seen.lease))) return;
+  if (const WebhookConfiguration* own = ownAmong(seen.mutating); own && !own->settings)
+    return exam.report(Status::Unknown,
+                       all.describe() + ", and whether a controller should be at work cannot be told",
+                       "see installation");
   if (!exam.vmfit.inPlace.guest || !*seen.lease || !(*seen.lease)->isLive(seen.now)) {
     exam.reportAll(Status::Error,
                    all.describe() +

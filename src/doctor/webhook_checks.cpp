@@ -59,6 +59,7 @@ void checkConfigurations(Examination& exam) {
     if (std::ranges::none_of(webhooks, takes)) lacking.emplace_back(job);
   };
   require(mutating, &Webhook::takesVmis, "mutating VMIs");
+  require(mutating, &Webhook::takesVmiUpdates, "mutating updates of VMIs");
   require(mutating, &Webhook::takesPods, "mutating pods");
   if (exam.has(exam.seen.validating)) {
     const WebhookConfiguration* own = ownAmong(exam.seen.validating);

@@ -8,6 +8,7 @@
 #include "doctor/probe.h"
 #include "doctor/readers.h"
 #include "manifest/document.h"
+#include "model/ledger.h"
 #include "units/text.h"
 
 namespace vmfit::doctor {
@@ -33,6 +34,7 @@ Observations healthy() {
                      .reinvoked = true,
                      .takesPods = true,
                      .takesVmis = true,
+                     .takesVmiUpdates = true,
                      .takesVms = true};
   const WebhookConfiguration own{"vmfit", true, "1.0.0", settings, {both}};
   const WebhookConfiguration kubevirt{
@@ -216,6 +218,7 @@ TEST(Checkup, FaultsOfTheWebhook) {
   const auto failClosed = [](O& o) { ownOf(o).webhooks[0].failsOpen = false; };
   expectEach({
       {[](O& o) { o.validating->clear(); }, "webhook-rules error", "validating VMs, validating launchers"},
+      {[](O& o) { ownOf(o).webhooks[0].takesVmiUpdates = false; }, "webhook-rules error", "updates of VMIs"},
       {[](O& o) { ownOf(o).webhooks[0].host = "elsewhere"; }, "webhook-rules error", "different hosts"},
       {[](O& o) { ownOf(o).name = "prod-vmfit"; }, "webhook-order error", "defaults in virt-api-mutator"},
       {[](O& o) { ownOf(o).webhooks[0].reinvoked = false; }, "", "the last to change"},
@@ -326,6 +329,29 @@ TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
   EXPECT_FALSE(blind.installed);
 }
 
+TEST(Checkup, AHoldIsNotGivenUpOnWhereTheSettingsAreOfANewerChart) {
+  const Checkup checkup = after([](O& o) {
+    ownOf(o).settings = fail("an unknown value");
+    o.fleet->held["a/a"].ours = true;
+  });
+  EXPECT_EQ(std::ranges::find(checkup.verdicts, "held-vms", &Verdict::id)->status, Status::Unknown);
+}
+
+TEST(Readers, AVmiThatRunsMayWaitAtAGateOnlyWhileItHasATarget) {
+  const auto gatedWith = [](std::string_view pods) {
+    Fleet fleet;
+    const auto add = [&](const model::Field& vmi) { return addInstance(fleet, vmi), true; };
+    readYaml(
+        add,
+        fmt::format(
+            "metadata: {{uid: u, annotations: {{{}: '{}'}}}}\nstatus: {{phase: Running, activePods: {}}}",
+            model::kLedgerAnnotation, toJson(model::Ledger{.gatedTarget = true}), pods));
+    return fleet.gatedUids.size();
+  };
+  EXPECT_EQ(gatedWith("{a: node-a}"), 0U);
+  EXPECT_EQ(gatedWith("{a: node-a, b: node-b}"), 1U);
+}
+
 TEST(Readers, AWebhookIsKnownByWhatItIsCalledFor) {
   const WebhookConfiguration read = readYaml(readWebhookConfiguration, R"(
 webhooks:
@@ -336,7 +362,8 @@ webhooks:
   EXPECT_EQ(read.webhooks[0].host, "vmfit-webhook.ops.svc");
   EXPECT_TRUE(read.webhooks[0].takesPods && read.webhooks[0].takesVmis);
   EXPECT_EQ(read.webhooks[1].host, "::1");
-  EXPECT_FALSE(read.webhooks[1].takesPods);
+  EXPECT_FALSE(read.webhooks[1].takesPods || read.webhooks[1].takesVmiUpdates);
+  EXPECT_TRUE(read.webhooks[0].takesVmiUpdates);
 }
 
 TEST(Readers, AnOutlineHasOnlyWhatIsServed) {
