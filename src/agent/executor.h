@@ -19,7 +19,7 @@ namespace vmfit::agent {
 
 /// Carries out the orders that InstanceRecords hold for this node's launchers, and writes back the results.
 ///
-/// Orders take turns on a few threads, so a slow launcher delays no other, and the calls to one launcher
+/// Orders take turns on a few threads, so a few slow launchers delay no other, and the calls to one launcher
 /// never overlap. All else is in the record and the domain: the agent may be killed at any time.
 class Executor {
  public:

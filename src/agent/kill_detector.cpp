@@ -11,6 +11,7 @@
 #include "agent/kernel_text.h"
 #include "agent/roster.h"
 #include "model/field.h"
+#include "model/owner.h"
 #include "model/pod.h"
 #include "model/stored.h"
 
@@ -43,7 +44,7 @@ KillDetector::KillDetector(const CgroupTree& cgroups, std::string node)
 
 KillDetector::PodState KillDetector::readPodState(const Field& pod) {
   PodState state;
-  if (const std::optional<Field> vmi = controllingVmiOf(pod)) {
+  if (const std::optional<Field> vmi = model::controllingVmiOf(pod)) {
     state.vmi = (*vmi)["name"].text();
     state.vmiUid = (*vmi)["uid"].text();
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kube/client.h"
+#include "model/owner.h"
 #include "model/rescue.h"
 #include "sizing/gate.h"
 #include "sizing/kata/guest.h"
@@ -61,14 +62,6 @@ model::ObjectRef referenceTo(const manifest::Node& object) {
           std::string(kube::metadataOf(object, "name"))};
 }
 
-std::optional<Field> controllingVmiOf(const Field& pod) {
-  for (const Field owner : pod["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].isTrue() && owner["kind"].text() == kube::kVirtualMachineInstances.kind)
-      return owner;
-  }
-  return std::nullopt;
-}
-
 Result<void> Roster::put(const manifest::Node& object) {
   const std::string_view kind = object.stringAt("kind");
   if (kind == kube::kPods.kind) return putPod(object);
@@ -110,7 +103,7 @@ Roster::Entry Roster::readPod(const Field& pod) {
   const std::string_view phase = pod["status"]["phase"].text();
   if (phase == "Succeeded" || phase == "Failed") return entry;
 
-  if (const std::optional<Field> vmi = controllingVmiOf(pod)) {
+  if (const std::optional<Field> vmi = model::controllingVmiOf(pod)) {
     entry.pod.vm = (*vmi)["name"].text();
     entry.vmiUid = (*vmi)["uid"].text();
   }

@@ -76,9 +76,6 @@ class Roster {
   std::map<model::ObjectRef, Entry> entries_;
 };
 
-/// The owner reference by which a pod claims to be a launcher.
-std::optional<model::Field> controllingVmiOf(const model::Field& pod);
-
 model::ObjectRef referenceTo(const manifest::Node& object);
 
 }  // namespace vmfit::agent

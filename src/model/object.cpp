@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/owner.h"
+
 namespace vmfit::model {
 namespace {
 
@@ -43,13 +45,6 @@ constexpr auto kKinds = std::to_array<Kind>({
 std::string_view groupOf(std::string_view apiVersion) {
   const auto slash = apiVersion.find('/');
   return slash == std::string_view::npos ? std::string_view() : apiVersion.substr(0, slash);
-}
-
-std::optional<Field> controllerOf(const Field& object) {
-  for (const Field owner : object["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].isTrue()) return owner;
-  }
-  return std::nullopt;
 }
 
 std::optional<Object> readLauncherPod(const Field& pod) {

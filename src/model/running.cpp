@@ -1,6 +1,7 @@
 #include "model/running.h"
 
 #include "model/ledger.h"
+#include "model/owner.h"
 
 namespace vmfit::model {
 namespace {
@@ -18,11 +19,6 @@ std::optional<Field> itemWith(const Field& list, std::string_view key, std::stri
 std::optional<Field> trueCondition(const Field& status, std::string_view type) {
   const auto condition = itemWith(status["conditions"], "type", type);
   return condition && (*condition)["status"].text() == "True" ? condition : std::nullopt;
-}
-
-std::optional<Field> ownerOfKind(const Field& metadata, std::string_view kind) {
-  const auto owner = itemWith(metadata["ownerReferences"], "kind", kind);
-  return owner && (*owner)["controller"].isTrue() ? owner : std::nullopt;
 }
 
 bool isUnderway(const Field& migration) {
@@ -88,7 +84,7 @@ Instance readInstance(const Field& object) {
                .awaitsMigration = has("MigrationRequired") || has("VolumesChange"),
                .memoryChanging = has(kMemoryChangeCondition),
                .cpuChanging = has(kCpuChangeCondition)};
-  if (const auto owner = ownerOfKind(metadata, "VirtualMachine")) vmi.machineUid = (*owner)["uid"].string();
+  if (const auto owner = controllerOf(object, "VirtualMachine")) vmi.machineUid = (*owner)["uid"].string();
   for (const Field pod : status["activePods"].members()) vmi.activePods.emplace_back(pod.key());
   vmi.guestAtBoot = status["memory"]["guestAtBoot"].quantity().value_or(vmi.guest()).bytes();
   vmi.guestCurrent = status["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes();
@@ -125,7 +121,7 @@ Launcher readLauncher(const Field& pod) {
                     .ended = phase == "Succeeded" || phase == "Failed",
                     .deleting = metadata["deletionTimestamp"].present(),
                     .spec = readPodSpec(pod["spec"])};
-  if (const auto owner = ownerOfKind(metadata, "VirtualMachineInstance")) {
+  if (const auto owner = controllingVmiOf(pod)) {
     launcher.instance = (*owner)["name"].string();
     launcher.instanceUid = (*owner)["uid"].string();
   }

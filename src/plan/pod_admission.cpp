@@ -1,5 +1,6 @@
 #include "sizing/pod_admission.h"
 
+#include "model/owner.h"
 #include "plan/admission_support.h"
 #include "plan/gate.h"
 #include "plan/helper_pod.h"
@@ -35,11 +36,8 @@ sizing::LauncherRole roleOf(const Pod& launcher) {
 
 /// The UID of the VMI that controls a pod; empty if none does.
 std::string controllingVmi(const model::Field& pod) {
-  for (const model::Field owner : pod["metadata"]["ownerReferences"].items()) {
-    if (owner["controller"].isTrue() && owner["kind"].text() == "VirtualMachineInstance")
-      return owner["uid"].string();
-  }
-  return {};
+  const auto owner = model::controllingVmiOf(pod);
+  return owner ? (*owner)["uid"].string() : "";
 }
 
 Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, sizing::HelperPod kind,
