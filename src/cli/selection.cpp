@@ -22,6 +22,8 @@ const model::Kind* workloadKind(std::string_view typed) {
        {"ds", "DaemonSet"},
        {"rs", "ReplicaSet"},
        {"cj", "CronJob"}});
+  // An API group may follow the dot, but vm.yaml is a file.
+  if (isAnyOf(lowercase(typed.substr(typed.rfind('.') + 1)), {"yaml", "yml", "json"})) return nullptr;
   const std::string word = lowercase(typed.substr(0, typed.find('.')));
   for (const auto& [shortName, kind] : kShortNames) {
     if (word == shortName || word == std::string(shortName) + 's') return model::kindNamed(kind);

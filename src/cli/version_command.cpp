@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/flag_values.h"
 #include "cli/output.h"
 #include "report/list_writer.h"
 #include "sizing/kubevirt/known_releases.h"
@@ -72,12 +73,8 @@ Command versionCommand() {
           .footer = "A later patch of a known series is sized as the newest one listed.",
           .flags = {{"-o,--output", output.get(), "text, json or yaml", "FORMAT", {"text", "json", "yaml"}}},
           .run = [output] {
-            using enum report::ListWriter::Format;
-            if (*output == "text") {
-              printVersionText();
-            } else {
-              printVersionData(*output == "json" ? Json : Yaml);
-            }
+            const auto format = dataFormatOf(*output);
+            format ? printVersionData(*format) : printVersionText();
             return Fine;
           }};
 }

@@ -89,7 +89,8 @@ bool hasPolicyForRunning(const model::Context& context) {
   return std::ranges::any_of(context.policies(), sizing::appliesToRunning);
 }
 
-/// Each VM that is swept costs the API server three reads, so namespaces that no policy selects are left out.
+/// Each VM that is swept costs the API server several reads, so namespaces that no policy selects are left
+/// out.
 void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache& cache) {
   const auto view = cache.view();
   if (!view || !due.exchange(false)) return;

@@ -68,10 +68,13 @@ Result<Config> select(const Kubeconfig& files, const ConnectionFlags& flags) {
   return config;
 }
 
-Result<Config> inCluster(const Environment& environment, const std::string& folder) {
+Result<Config> inCluster(const ConnectionFlags& flags, const Environment& environment,
+                         const std::string& folder) {
   const std::string host = variable(environment, "KUBERNETES_SERVICE_HOST");
   const std::string port = variable(environment, "KUBERNETES_SERVICE_PORT");
   if (host.empty() || port.empty()) {
+    if (!flags.kubeconfig.empty())
+      return fail("no cluster is configured: {} has no current context", printable(flags.kubeconfig));
     const std::string files = variable(environment, "KUBECONFIG");
     if (files.empty())
       return fail("no cluster is configured: set KUBECONFIG, or pass --kubeconfig or --context");
@@ -144,7 +147,7 @@ Result<Config> loadConfig(const ConnectionFlags& flags, const Environment& envir
   auto config =
       readFiles(flags, environment).and_then([&](const auto& files) { return select(files, flags); });
   if (config && config->cluster.server.empty() && flags.server.empty())
-    config = inCluster(environment, std::string(serviceAccountFolder));
+    config = inCluster(flags, environment, std::string(serviceAccountFolder));
   if (!config) return config;
 
   applyFlags(*config, flags);

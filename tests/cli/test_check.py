@@ -269,3 +269,9 @@ def test_a_kata_configuration_for_a_class_that_nothing_has_is_warned_of(vmfit, t
     for name, warned in [("ktaa", True), ("kata", False)]:
         done = vmfit("check", "-f", "examples/sandbox.yaml", "--kata-config", f"{name}={tmp_path}/c.toml")
         assert ("no pod has the class" in done.err) == warned
+
+
+def test_a_kata_configuration_that_leaves_the_rule_open_is_not_asked_for_again(vmfit, tmp_path):
+    (tmp_path / "c.toml").write_text("[hypervisor.qemu]\ndefault_memory = 256\n")
+    done = vmfit("check", "-f", "examples/sandbox.yaml", "--kata-config", tmp_path / "c.toml")
+    assert "static_sandbox_resource_mgmt" in done.out and "configuration.toml" not in done.out

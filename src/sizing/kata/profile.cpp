@@ -225,9 +225,10 @@ Result<KataProfile> kataProfileOf(const model::PodSpec& pod, const RuntimeClass*
   statesRule = applyFiles(className, options, profile) || statesRule;
   if (!statesRule && profile.rule != KataRule::Remote) {
     profile.assumptions.push_back(
-        fmt::format("{} is taken to size guests by the {} rule, on {}, as Kata 4.1 ships it; give the nodes' "
-                    "configuration.toml with --kata-config",
-                    handler, nameOf(profile.rule), profile.isCrio ? "CRI-O" : "containerd"));
+        fmt::format("{} is taken to size guests by the {} rule, on {}, as Kata 4.1 ships it; {}", handler,
+                    nameOf(profile.rule), profile.isCrio ? "CRI-O" : "containerd",
+                    options.files.empty() ? "give the nodes' configuration.toml with --kata-config"
+                                          : "no --kata-config for it sets static_sandbox_resource_mgmt"));
   }
   return profile;
 }

@@ -218,8 +218,9 @@ std::optional<Obstacle> growthObstacle(const VmiSpec& vmi, const Environment& en
   if (auto obstacle = memoryHotplugObstacle(vmi, vmi.memory.maxGuest.value_or(defaultMaxGuest(vmi, env))))
     return obstacle;
   if (const auto cause = migrationObstacle(vmi, env); !cause.empty()) {
-    return Obstacle{fmt::format("hotplug takes a migration, and {}", cause),
-                    "restart the VM to change its memory"};
+    return Obstacle{
+        fmt::format("hotplug takes a migration, and {}", cause),
+        "restart the VM to change its memory, unless vmfit resize --dry-run finds a way in place"};
   }
   if (env.knowsKubeVirt() && !env.kubevirt->updatesByMigration) {
     return Obstacle{

@@ -111,7 +111,8 @@ TEST_F(Kubeconfig, ErrorsNameTheirCause) {
   EXPECT_THAT(errorOf(loadConfig({.kubeconfig = "/missing"}, {})),
               HasSubstr("cannot read /missing: No such file"));
   EXPECT_THAT(errorOf(loadConfig({.kubeconfig = "/dev/zero"}, {})), HasSubstr("larger than 16 MiB"));
-  EXPECT_THAT(errorOf(loadConfig({.kubeconfig = "/dev/null"}, {})), HasSubstr("no cluster is configured"));
+  EXPECT_EQ(errorOf(loadConfig({.kubeconfig = "/dev/null"}, {{"KUBECONFIG", "unread"}})),
+            "no cluster is configured: /dev/null has no current context");
   EXPECT_THAT(errorOf(withUser("", {.context = "staging"})), HasSubstr("no context \"staging\""));
   EXPECT_THAT(errorOf(withUser("", {.user = "ann"})), HasSubstr("no user \"ann\""));
   EXPECT_THAT(errorOf(withUser("", {.server = "file:///etc"})), HasSubstr("not an http or https URL"));
