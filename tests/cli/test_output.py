@@ -97,7 +97,8 @@ def test_a_full_disk_is_a_failure(vmfit):
 
 @pytest.mark.parametrize("arguments, cause", [
     ([], "Usage"), (["explian"], "did you mean explain?"), (["explain"], "use -f FILE"),
-    (["explain", "db.yaml"], "files are given with -f"), (["check", "vm.yaml"], "files are given with -f"), (["check", "-f", "examples", "-o", "xml"], "xml"),
+    (["explain", "db.yaml"], "files are given with -f"), (["check", "vm.yaml"], "files are given with -f"),
+    (["check", "-f", "examples", "-o", "xml"], "xml"),
     (["explain", "-f", "examples", "vm/none"], "VirtualMachine none was not found"),
     (["explain", "-f", "examples", "-l", "a in b"], "not a label query"),
     (["explain", "-f", "examples", "-p", "MEMORY"], "NAME=VALUE"),
