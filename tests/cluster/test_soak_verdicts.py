@@ -3,6 +3,7 @@
 import importlib
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -77,3 +78,18 @@ def test_one_byte_too_many_fails_the_audit(soak, wrong):
     observed = soak.expectation.observed_numbers(instance, launcher, (size("domain", 3 * GIB), 2),
                                                  str(GIB) if wrong == "cgroup" else "max")
     assert list(soak.expectation.differences(expected.numbers(live=0), observed)) == [wrong] * bool(wrong)
+
+
+@pytest.mark.parametrize("away, beyond, excused",
+                         [("webhook", GIB, True), ("webhook", GIB + 1, False), ("controller", GIB, False)])
+def test_a_pod_may_be_too_large_only_by_a_shrink_that_lost_the_webhook(soak, away, beyond, excused):
+    instance = vmi("any", memory={"guest": 2 * GIB}, resources={"requests": {"memory": 2 * GIB + beyond}})
+    journal = soak.journal.Journal(1)
+    owner = soak.owner.Owner("owner", SimpleNamespace(api=None), None, None, journal, seed=1)
+    owner._begin()
+    owner._machine, owner._shrunk_by = SimpleNamespace(instance=lambda: instance), GIB
+    owner._expected = soak.expectation.Expectation("guaranteed", False, 0)
+    journal.went_down(away)
+
+    owner._allow_for_a_lost_shrink()
+    assert (owner._expected.left_over, journal.counts.total()) == ((GIB, 1) if excused else (0, 0))
