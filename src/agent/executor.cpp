@@ -19,7 +19,7 @@ constexpr serve::MetricName kOrderDuration{
     "vmfit_agent_order_duration_seconds",
     "From seeing an order to its final result, the guest's time included."};
 
-/// To the API server. The client keeps a connection for each that was under way at the same time.
+/// To the API server. Each that is under way takes a connection of its own.
 constexpr int kMostRequestsAtOnce = 4;
 
 bool isFinal(const OrderResult& result) {

@@ -12,6 +12,8 @@ namespace {
 constexpr long kConnectSeconds = 10;
 /// A peer that has vanished is noticed after about this many seconds, plus nine probes a second apart.
 constexpr long kKeepAliveSeconds = 10;
+/// Connections that a burst of requests has left over are closed by the first request after this.
+constexpr std::chrono::seconds kLongestSpare{15};
 
 template <typename T, typename Status = void>
 using Owned = std::unique_ptr<T, Status (*)(T*)>;
@@ -211,10 +213,14 @@ class Http::Connection {
     const CURLMsg* done = LIBCURL(curl_multi_info_read)(multi, &queued);
     const CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
     LIBCURL(curl_multi_remove_handle)(multi, easy);
+    lastUsed_ = std::chrono::steady_clock::now();
     return code;
   }
 
+  bool isLeftOver() const { return std::chrono::steady_clock::now() - lastUsed_ > kLongestSpare; }
+
  private:
+  std::chrono::steady_clock::time_point lastUsed_;
   Owned<CURLM, CURLMcode> multi_{LIBCURL(curl_multi_init)(), LIBCURL(curl_multi_cleanup)};
 };
 
@@ -230,6 +236,7 @@ HttpOutcome Http::send(const HttpRequest& request, const Credentials& credential
   if (idle_.empty()) idle_.push_back(std::make_unique<Connection>());
   std::unique_ptr<Connection> connection = std::move(idle_.back());
   idle_.pop_back();
+  std::erase_if(idle_, [](const auto& each) { return each->isLeftOver(); });
   lock.unlock();
 
   Exchange exchange(cluster_, request, credentials);

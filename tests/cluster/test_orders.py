@@ -3,6 +3,8 @@
 import contextlib
 import os
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -205,6 +207,29 @@ def test_the_threads_for_orders_end_with_them(agent, run):
         guest.launcher.behave(driver=True)
         guest.answer("Done")
     eventually(lambda: threads() <= at_rest)
+
+
+def test_the_connections_that_a_burst_of_orders_took_are_closed_again(agent, run):
+    def sockets():
+        return sum("socket" in os.path.realpath(each) for each in Path(f"/proc/{agent.process.pid}/fd").iterdir())
+
+    def after_one_more_order():
+        guests[0].order()
+        guests[0].answer("Done")
+        return sockets()
+
+    guests = [run(f"vm-{n}") for n in range(6)]
+    agent.process.kill()
+    agent.process.start()
+    eventually(agent.ready)
+    at_rest = after_one_more_order()
+    agent.process.signal(signal.SIGSTOP)
+    for guest in guests:
+        guest.order(4 * GIB)
+    agent.process.signal(signal.SIGCONT)
+    for guest in guests:
+        guest.answer("Done")
+    eventually(lambda: time.sleep(1) or after_one_more_order() <= at_rest, 60)
 
 
 def test_an_order_for_another_node_or_another_vms_pod_is_left_alone(run):
