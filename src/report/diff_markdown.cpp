@@ -26,7 +26,7 @@ std::string cappedLines(std::size_t count, std::size_t omitted, const Line& line
     out += next;
   }
   omitted += count - shown;
-  return omitted == 0 ? out : fmt::format("{}\nAnd {} more, which `-o csv` lists.\n", out, omitted);
+  return omitted == 0 ? out : fmt::format("{}\nAnd {} more, which `-o json` lists.\n", out, omitted);
 }
 
 std::string markdownTable(const DiffTable& table) {
@@ -72,13 +72,14 @@ std::string diffMarkdown(const Difference& difference) {
                                 markdownText(releases), headlineOf(difference));
   const auto troubled = std::ranges::count_if(
       difference.changes, [](const Change& each) { return !each.reason.empty() || !each.gained.empty(); });
-  const auto& ofContext = difference.contextFindings;
-  if (const std::size_t count = ofContext.size() + static_cast<std::size_t>(troubled)) {
-    out += '\n' + cappedLines(count, 0, [&](std::size_t i) {
-             return i < ofContext.size() ? findingItem(describe(ofContext[i].object), ofContext[i])
-                                         : problemItems(difference.changes[i - ofContext.size()]);
-           });
-  }
+  const auto ofWorkloads = static_cast<std::size_t>(troubled);
+  const auto item = [&](std::size_t i) {
+    if (i < ofWorkloads) return problemItems(difference.changes[i]);
+    const checks::Finding& finding = difference.contextFindings[i - ofWorkloads];
+    return findingItem(describe(finding.object), finding);
+  };
+  if (const std::size_t count = ofWorkloads + difference.contextFindings.size())
+    out += '\n' + cappedLines(count, 0, item);
   out += markdownTable(workloadTable(difference, kMarkdownRows));
   out += folded("By term, namespace and node", markdownTable(termTable(difference, kMarkdownRows)) +
                                                    markdownTable(namespaceTable(difference, kMarkdownRows)) +

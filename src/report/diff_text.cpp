@@ -61,6 +61,16 @@ std::string problemsOf(const Change& change, const Terminal& terminal) {
   return out;
 }
 
+std::string contextProblems(std::span<const checks::Finding> findings, const Terminal& terminal,
+                            std::size_t most) {
+  std::string out;
+  for (const checks::Finding& each : findings.first(std::min(most, findings.size()))) {
+    out += terminal.heading(std::array{std::pair{Tone::Strong, describe(each.object) + ':'}}) +
+           newFinding(each, terminal) + '\n';
+  }
+  return findings.size() > most ? out + moreRows(findings.size() - most, terminal) + '\n' : out;
+}
+
 std::string figuresOf(const Change& change, const Terminal& terminal) {
   constexpr auto kRight = Table::Align::Right;
   Table table({{"  EACH POD"}, {"BEFORE", kRight}, {"AFTER", kRight}, {"CHANGE", kRight}});
@@ -114,11 +124,8 @@ std::string diffText(const Difference& difference, const Terminal& terminal, Dif
   std::string out;
   if (const auto releases = releasesOf(difference); !releases.empty())
     out = terminal.paint(Tone::Strong, releases) + "\n\n";
-  for (const checks::Finding& each : difference.contextFindings) {
-    out += terminal.heading(std::array{std::pair{Tone::Strong, describe(each.object) + ':'}}) +
-           newFinding(each, terminal) + '\n';
-  }
   out += detailed ? detailsOf(difference, terminal) : overviewOf(difference, terminal, depth);
+  out += contextProblems(difference.contextFindings, terminal, most);
   out += renderTable(namespaceTable(difference, most), terminal, depth) +
          renderTable(nodeTable(difference, most), terminal, depth);
   Assumptions assumptions;

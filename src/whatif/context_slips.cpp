@@ -1,25 +1,43 @@
 #include "whatif/context_slips.h"
 
 #include <set>
+#include <tuple>
 
 #include "checks/rules.h"
 #include "checks/slips.h"
 
 namespace vmfit::whatif {
+namespace {
+
+/// The value and the place in a list take no part, since they move with any edit.
+using Identity = std::tuple<model::ObjectRef, checks::Rule, checks::Severity, std::string>;
+
+std::vector<std::pair<Identity, checks::Finding>> findingsOf(
+    std::span<const model::Inventory::ContextSlips> objects) {
+  std::vector<std::pair<Identity, checks::Finding>> findings;
+  for (const auto& [meta, slips] : objects) {
+    for (const model::Slip& slip : slips) {
+      checks::Finding finding = checks::checkSlips(meta, std::span(&slip, 1)).front();
+      if (finding.severity == checks::Severity::Note || checks::silences(meta.annotations, finding.rule))
+        continue;
+      std::string path = slip.path;
+      std::erase_if(path, [](char c) { return c >= '0' && c <= '9'; });
+      Identity identity{meta.ref, finding.rule, finding.severity, std::move(path)};
+      findings.emplace_back(std::move(identity), std::move(finding));
+    }
+  }
+  return findings;
+}
+
+}  // namespace
 
 std::vector<checks::Finding> newContextFindings(std::span<const model::Inventory::ContextSlips> before,
                                                 std::span<const model::Inventory::ContextSlips> after) {
-  std::set<std::pair<model::ObjectRef, std::string>> known;
-  for (const auto& [meta, slips] : before) {
-    for (checks::Finding& each : checks::checkSlips(meta, slips))
-      known.emplace(meta.ref, std::move(each.message));
-  }
+  std::set<Identity> known;
+  for (auto& [identity, finding] : findingsOf(before)) known.insert(std::move(identity));
   std::vector<checks::Finding> gained;
-  for (const auto& [meta, slips] : after) {
-    for (checks::Finding& each : checks::checkSlips(meta, slips)) {
-      if (each.severity == checks::Severity::Note || checks::silences(meta.annotations, each.rule)) continue;
-      if (known.emplace(meta.ref, each.message).second) gained.push_back(std::move(each));
-    }
+  for (auto& [identity, finding] : findingsOf(after)) {
+    if (!known.contains(identity)) gained.push_back(std::move(finding));
   }
   return gained;
 }

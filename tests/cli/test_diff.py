@@ -229,6 +229,21 @@ def test_a_misspelt_quota_is_a_new_finding(diff):
     assert diff([vm()], [misspelt], [misspelt]).status == diff([vm(), misspelt], after=[misspelt]).status == 0
 
 
+def test_a_slip_is_not_new_for_having_another_value(diff):
+    def policy(size):
+        return resource("vmfit.io/v1alpha1", "OverheadPolicy", "p", None, spec={"memory": {"perVM": size}})
+
+    assert diff([vm()], [policy("4096M")], [policy("8192M")], ["--fail-on", "finding"]).status == 0
+    assert diff([vm()], [policy("4Gi")], [policy("8192M")], ["--fail-on", "finding"]).status == 1
+
+
+def test_slips_in_the_context_do_not_push_a_loss_out_of_the_report(diff):
+    typos = [resource("v1", "ResourceQuota", "q", f"team-{n}", spec={"hard": {"request.memory": "1Gi"}}) for n in range(80)]
+    for output in ["text", "markdown"]:
+        printed = diff([kubevirt()], [vm()], [vm(guest="8192"), *typos], output=output).out
+        assert printed.index("would no longer start") < printed.index("request.memory") and "team-79" not in printed
+
+
 def test_a_guest_of_a_few_bytes_would_not_start(diff):
     assert diff([kubevirt()], [vm()], [vm(guest="8192")]).json["items"][0]["loses"] == "start"
 

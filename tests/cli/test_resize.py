@@ -19,7 +19,8 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
     assert answer["route"] == "in-place"
     assert answer["to"]["compute"] == {"requests": {"cpuMilli": 400, "memory": compute["requests"]["memory"]},
                                        "limits": {"memory": compute["limits"]["memory"]}}
-    assert "limits.memory stays at 4Gi" in answer["warnings"][0]
+    [warning] = answer["warnings"]
+    assert "limits.memory stays at 4Gi" in warning and warning.endswith("raise it and requests.memory to 8Gi.")
 
 
 @pytest.mark.parametrize("objects, flags, route, reason, status", [
@@ -68,6 +69,13 @@ def test_a_size_at_which_the_vm_could_not_migrate_is_warned_of(forecast):
     assert forecast(objects, "--memory 5Gi").json["warnings"] == []
     [warning] = forecast(objects, "--memory 8Gi").json["warnings"]
     assert "would no longer migrate: the ResourceQuota" in warning
+
+
+def test_a_quotas_status_is_taken_to_grow_with_the_vm(forecast):
+    running = vm(template={"evictionStrategy": "LiveMigrate"}, status={"ready": True})
+    budget = {**quota({"requests.memory": "12Gi"}), "status": {"used": {"requests.memory": "4400Mi"}}}
+    assert forecast([running, budget], "--memory 5Gi").json["warnings"] == []
+    assert "would no longer migrate" in forecast([running, budget], "--memory 6Gi").json["warnings"][0]
 
 
 def test_the_limit_that_it_advises_passes_check(vmfit, forecast):

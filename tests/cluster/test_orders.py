@@ -218,17 +218,21 @@ def test_the_connections_that_a_burst_of_orders_took_are_closed_again(agent, run
         guests[0].answer("Done")
         return sockets()
 
+    def after_a_burst():
+        agent.process.signal(signal.SIGSTOP)
+        for guest in guests:
+            guest.order()
+        agent.process.signal(signal.SIGCONT)
+        for guest in guests:
+            guest.answer("Done")
+        return sockets()
+
     guests = [run(f"vm-{n}") for n in range(6)]
     agent.process.kill()
     agent.process.start()
     eventually(agent.ready)
     at_rest = after_one_more_order()
-    agent.process.signal(signal.SIGSTOP)
-    for guest in guests:
-        guest.order(4 * GIB)
-    agent.process.signal(signal.SIGCONT)
-    for guest in guests:
-        guest.answer("Done")
+    eventually(lambda: after_a_burst() > at_rest)
     eventually(lambda: time.sleep(1) or after_one_more_order() <= at_rest, 60)
 
 

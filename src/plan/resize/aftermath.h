@@ -5,7 +5,7 @@
 namespace vmfit::plan {
 
 /// Adds warnings of what goes wrong once `workload` has become `edited`: at a migration, or at its next
-/// start.
+/// start. Throws Overflow.
 void warnOfAftermath(Forecast& forecast, const model::Workload& workload, const model::Vm& edited,
                      const sizing::Environment& env);
 

@@ -48,6 +48,14 @@ TEST_F(Gauging, AGuestThatTouchesItsRamAndACacheThatFillsAreNoGrowth) {
   }
 }
 
+TEST_F(Gauging, AMeterReadsItsFileAnewEachTime) {
+  const ChargeMeter meter = cgroups().container(ward.podUid, ward.computeId).value().meter();
+  hold(512_Mi, 100_Mi);
+  EXPECT_EQ(meter.read(), 612_Mi);
+  hold(0_Mi, 1_Mi);
+  EXPECT_EQ(meter.read(), 1_Mi);
+}
+
 TEST_F(Gauging, SeesGrowthThatDisplacesCacheAtTheLimit) {
   std::optional<model::Shortage> shortage;
   for (Bytes overhead = 200_Mi; !shortage && overhead < 512_Mi; overhead += 8_Mi) {
