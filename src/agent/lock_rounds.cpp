@@ -1,6 +1,7 @@
 #include "agent/lock_rounds.h"
 
 #include <utility>
+#include <vector>
 
 #include "serve/log.h"
 
@@ -28,19 +29,25 @@ void LockRounds::run(WardBoard& board, const std::stop_token& stop) {
   WardBoard::Snapshot wards;
   Clock::time_point nextFullRound;
   Clock::time_point next;
+  // Kept apart, so that one launcher that is starting costs no walk over all the others.
+  std::vector<Charge*> due;
   while (!stop.stop_requested()) {
-    if (WardBoard::Snapshot latest = board.awaitChange(wards, next, stop); latest != wards) {
-      wards = std::move(latest);
-      adopt(*wards);
-    }
+    WardBoard::Snapshot latest = board.awaitChange(wards, next, stop);
+    const bool changed = latest != wards;
+    wards = std::move(latest);
+    if (changed) adopt(*wards);
     const Clock::time_point now = Clock::now();
     const bool fullRound = now >= nextFullRound;
     if (fullRound) nextFullRound = now + LockKeeper::kCalmInterval;
-    next = nextFullRound;
-    for (auto& [uid, charge] : charges_) {
-      if (fullRound || charge.eager) tend(charge, now);
-      if (charge.eager) next = now + LockKeeper::kEagerInterval;
+    if (changed || fullRound) {
+      due.clear();
+      for (auto& [uid, charge] : charges_) {
+        if (fullRound || charge.eager) due.push_back(&charge);
+      }
     }
+    for (Charge* charge : due) tend(*charge, now);
+    std::erase_if(due, [](const Charge* charge) { return !charge->eager; });
+    next = due.empty() ? nextFullRound : now + LockKeeper::kEagerInterval;
   }
 }
 
