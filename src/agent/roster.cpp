@@ -4,6 +4,7 @@
 
 #include "kube/client.h"
 #include "model/owner.h"
+#include "model/phase.h"
 #include "model/rescue.h"
 #include "sizing/gate.h"
 #include "sizing/kata/guest.h"
@@ -100,8 +101,7 @@ Roster::Entry Roster::readPod(const Field& pod) {
   Entry entry{.pod = {.ns = metadata["namespace"].string(),
                       .pod = metadata["name"].string(),
                       .podUid = metadata["uid"].string()}};
-  const std::string_view phase = pod["status"]["phase"].text();
-  if (phase == "Succeeded" || phase == "Failed") return entry;
+  if (model::hasEnded(pod)) return entry;
 
   if (const std::optional<Field> vmi = model::controllingVmiOf(pod)) {
     entry.pod.vm = (*vmi)["name"].text();

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/ledger.h"
+#include "model/phase.h"
 #include "model/running.h"
 #include "sizing/gate.h"
 
@@ -133,12 +134,12 @@ Lease readLease(const Field& object) {
 }
 
 void addInstance(Fleet& fleet, const Field& vmi) {
+  if (model::hasEnded(vmi)) return;
   const Field status = vmi["status"];
-  const std::string_view phase = status["phase"].text();
-  if (phase == "Succeeded" || phase == "Failed") return;
   if (const std::string node = status["nodeName"].string(); !node.empty()) fleet.nodes.insert(node);
-  const bool hasTarget = phase == "Running" && status["activePods"].members().size() > 1;
-  if (phase != "Running" || hasTarget) {
+  const bool isRunning = status["phase"].text() == "Running";
+  const bool hasTarget = isRunning && status["activePods"].members().size() > 1;
+  if (!isRunning || hasTarget) {
     const auto ledger = model::parseLedger(vmi["metadata"]["annotations"][model::kLedgerAnnotation].text());
     if (ledger && (ledger->gated || (hasTarget && ledger->gatedTarget)))
       fleet.gatedUids.push_back(vmi["metadata"]["uid"].string());

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "model/owner.h"
+#include "model/phase.h"
 
 namespace vmfit::model {
 namespace {
@@ -49,8 +50,7 @@ std::string_view groupOf(std::string_view apiVersion) {
 
 std::optional<Object> readLauncherPod(const Field& pod) {
   const auto owner = controllerOf(pod);
-  const auto phase = pod["status"]["phase"].text();
-  if (!owner || phase == "Succeeded" || phase == "Failed") return std::nullopt;
+  if (!owner || hasEnded(pod)) return std::nullopt;
   return ContextObject{LauncherPod{.vmi = (*owner)["name"].string(), .spec = readPodSpec(pod["spec"])}};
 }
 

@@ -2,6 +2,7 @@
 
 #include "model/ledger.h"
 #include "model/owner.h"
+#include "model/phase.h"
 
 namespace vmfit::model {
 namespace {
@@ -113,12 +114,11 @@ Machine readMachine(const Field& object) {
 
 Launcher readLauncher(const Field& pod) {
   const Field metadata = pod["metadata"];
-  const std::string_view phase = pod["status"]["phase"].text();
   Launcher launcher{.name = metadata["name"].string(),
                     .uid = metadata["uid"].string(),
                     .version = metadata["resourceVersion"].string(),
                     .node = pod["spec"]["nodeName"].string(),
-                    .ended = phase == "Succeeded" || phase == "Failed",
+                    .ended = hasEnded(pod),
                     .deleting = metadata["deletionTimestamp"].present(),
                     .spec = readPodSpec(pod["spec"])};
   if (const auto owner = controllingVmiOf(pod)) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/phase.h"
 #include "units/text.h"
 
 namespace vmfit::model {
@@ -104,7 +105,7 @@ Workload readVirtualMachineInstance(const Field& object) {
                      .bare = true,
                      .admitted = !phase.empty() && guestAtBoot},
           .running = isAnyOf(phase, {"Scheduling", "Scheduled", "Running"}) ? 1 : 0,
-          .stopped = isAnyOf(phase, {"Succeeded", "Failed"})};
+          .stopped = hasEnded(object)};
 }
 
 Workload readVirtualMachinePool(const Field& object) {
@@ -138,7 +139,7 @@ Workload readPodWorkload(const Field& object, std::string_view kind) {
       .body = PodTemplate{readPodSpec(pod["spec"]), readAnnotations(pod["metadata"]["annotations"])}};
   if (kind == "Pod") {
     workload.running = isAnyOf(status["phase"].text(), {"Pending", "Running"}) ? 1 : 0;
-    workload.stopped = isAnyOf(status["phase"].text(), {"Succeeded", "Failed"});
+    workload.stopped = hasEnded(object);
   } else if (kind == "DaemonSet") {
     takeReplicas(status["desiredNumberScheduled"], status["currentNumberScheduled"], workload);
   } else if (kind == "Job") {
