@@ -51,6 +51,7 @@ struct Standing {
   std::optional<Footprint> pod;  ///< One replica. Absent if KubeVirt refuses the VM.
   std::int64_t replicas = 1;
   Outlook outlook = Outlook::Blocked;
+  bool limited = false;  ///< Whether the pod's `limit` binds the VM. Some containers' limits alone do not.
 
   bool operator==(const Standing&) const = default;
 };

@@ -51,6 +51,7 @@ Footprint addPod(Snapshot& snapshot, const model::PodSpec& pod, Bytes guest, Byt
 void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
   const Footprint pod = addPod(snapshot, vm.pod, vm.guest, vm.overhead, vm.vmi.cpu.vcpus());
   snapshot.standing.pod->helpers = pod.request - ramIn(vm.compute().requests);
+  snapshot.standing.limited = vm.compute().limits.contains(kMemory);
   if (vm.vmi.memory.maxGuest) addBytes(snapshot.values, "max-guest", vm.vmi.memory.maxGuest->bytes());
   addBytes(snapshot.values, "lock-needed", vm.lock.needed);
   if (const auto& granted = vm.lock.granted)
@@ -72,6 +73,7 @@ void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
 
 void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
   const Footprint pod = addPod(snapshot, kata.pod, kata.guest, kata.overhead(), kata.vcpus);
+  snapshot.standing.limited = kata.cgroup.has_value();
   for (const sizing::Term& term : kata.terms) addBytes(snapshot.values, "guest/" + term.name, term.bytes);
   addBytes(snapshot.values, "cgroup", kata.cgroup);
   addTerm(snapshot.terms, "containers", pod.request - pod.overhead);

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from browser.page import HOSTILE
-from cli.manifests import DATA, GI, MI, terms, vm
+from cli.manifests import DATA, GI, MI, resource, terms, vm
 from cluster.harness import Process
 from cluster.harness.prometheus import Prometheus
 
@@ -64,6 +64,17 @@ def test_diff_shows_both_sides_and_why_a_vm_would_no_longer_migrate(show):
     assert page.bars("Memory", table=2) == ["before: requested 16.37Gi", "after: requested 16.71Gi, limit 33Gi"]
     page.button("db").click()
     assert "raise requests.memory to 34215Mi" in page.find(".detail").text
+
+
+@pytest.mark.parametrize("helper, limited", [({"limits": {"memory": "1Gi"}}, True), ({}, False)])
+def test_diff_draws_a_limit_only_where_every_container_has_one(show, tmp_path, helper, limited):
+    kata = resource("node.k8s.io/v1", "RuntimeClass", "kata-qemu", handler="kata-qemu")
+    for name, size in {"old": "4Gi", "new": "6Gi"}.items():
+        containers = [{"name": "build", "resources": {"limits": {"memory": size}}}, {"name": "helper", "resources": helper}]
+        pod = resource("v1", "Pod", "build", spec={"runtimeClassName": "kata-qemu", "containers": containers})
+        (tmp_path / name).write_text(json.dumps(kata) + json.dumps(pod))
+    page = show("diff", tmp_path / "old", tmp_path / "new")
+    assert ["limit" in bar for bar in page.bars("Memory")] == [limited, limited]
 
 
 def test_diff_sorts_changes_by_their_sign_and_keeps_names_as_text(show, tmp_path):

@@ -32,8 +32,7 @@ Bar barOfSide(const char* label, const Change& change, const std::optional<Stand
   } else {
     bar.segments.push_back({"room", (pod.request - pod.guest) * side->replicas});
   }
-  // Below the request it is the sum of the helpers' limits alone, which does not limit the VM.
-  if (pod.limit >= pod.request) bar.limit = pod.limit * side->replicas;
+  if (side->limited) bar.limit = pod.limit * side->replicas;
   return bar;
 }
 
