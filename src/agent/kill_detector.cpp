@@ -12,6 +12,7 @@
 #include "agent/roster.h"
 #include "model/field.h"
 #include "model/owner.h"
+#include "model/phase.h"
 #include "model/pod.h"
 #include "model/stored.h"
 
@@ -51,6 +52,7 @@ KillDetector::PodState KillDetector::readPodState(const Field& pod) {
   if (state.vmiUid.empty() && !pod["spec"]["runtimeClassName"].present()) return state;
 
   state.uid = pod["metadata"]["uid"].text();
+  state.ended = model::hasEnded(pod);
   const model::PodSpec spec = model::readPodSpec(pod["spec"]);
   for (const char* list : {"containerStatuses", "initContainerStatuses"}) {
     for (const Field status : pod["status"][list].items()) {
@@ -112,8 +114,13 @@ void KillDetector::arm(Watched& watched) {
   if (isNew) watched.counters = countersOf(*watched.cgroup).value_or(Counters{});
 }
 
+void KillDetector::disarm(Watched& watched) {
+  if (watched.watch >= 0) ::inotify_rm_watch(inotify_.number(), std::exchange(watched.watch, -1));
+  watched.cgroup.reset();
+}
+
 void KillDetector::look(const model::ObjectRef& ref, Watched& watched, Timestamp now) {
-  if (!watched.ward) return;
+  if (!watched.ward || watched.pod.ended) return;
   arm(watched);
   const std::optional<Counters> counters = watched.cgroup ? countersOf(*watched.cgroup) : std::nullopt;
   if (!counters || counters->kills <= watched.counters.kills) return;
@@ -169,11 +176,8 @@ void KillDetector::reportStatus(const model::ObjectRef& ref, Watched& watched,
     }
     report(ref, watched, &container, std::move(kill));
   }
-}
-
-void KillDetector::forget(Pods::iterator pod) {
-  if (pod->second.watch >= 0) ::inotify_rm_watch(inotify_.number(), pod->second.watch);
-  pods_.erase(pod);
+  // A pod that has ended may stay in the API for days, and an open cgroup is never freed.
+  if (watched.pod.ended) disarm(watched);
 }
 
 std::size_t KillDetector::takeNotices(Timestamp now) {
@@ -208,7 +212,10 @@ void KillDetector::notePod(const model::ObjectRef& ref, const manifest::Node* po
   if (!state) return;  // the roster tells of it
   if (const auto known = pods_.find(ref); known != pods_.end()) {
     look(ref, known->second, now);
-    if (known->second.pod.uid != state->uid) forget(known);
+    if (known->second.pod.uid != state->uid) {
+      disarm(known->second);
+      pods_.erase(known);
+    }
   }
   if (state->uid.empty()) return;
 

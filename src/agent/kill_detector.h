@@ -70,6 +70,7 @@ class KillDetector {
     std::string vmi;
     std::string vmiUid;
     std::vector<ContainerState> containers;
+    bool ended = false;
   };
 
   struct Watched {
@@ -92,11 +93,11 @@ class KillDetector {
   static const ContainerState* findVictim(Watched& watched);
 
   void arm(Watched& watched);
+  void disarm(Watched& watched);
   void look(const model::ObjectRef& ref, Watched& watched, Timestamp now);
   void report(const model::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
               model::Kill kill);
   void reportStatus(const model::ObjectRef& ref, Watched& watched, std::span<const ContainerState> before);
-  void forget(Pods::iterator pod);
 
   const CgroupTree& cgroups_;
   const std::string node_;

@@ -35,7 +35,8 @@ class Kills : public NodeTest {
                       fmt::format("max 7\noom {}\noom_kill {}\n", limitsHit, kills));
   }
 
-  void showPod(std::string_view compute, std::string_view console, Timestamp now) {
+  void showPod(std::string_view compute, std::string_view console, Timestamp now,
+               std::string_view phase = "Running") {
     const std::string text = fmt::format(R"(
 metadata:
   uid: 1234-ab
@@ -44,11 +45,12 @@ spec:
   containers: [{{name: compute, resources: {{limits: {{memory: 3Gi}}}}}}]
   initContainers: [{{name: console, resources: {{limits: {{memory: 60M}}}}}}]
 status:
+  phase: {}
   containerStatuses:
   - {{name: compute, containerID: 'containerd://c0', state: {}, resources: {{limits: {{memory: 2Gi}}}}}}
   initContainerStatuses: [{{name: console, containerID: 'containerd://c1', state: {}}}]
 )",
-                                         compute, console);
+                                         phase, compute, console);
     detector.notePod({"Pod", ward.ns, ward.pod}, &manifest::parseYaml(text).value().root(), now);
   }
 
@@ -126,6 +128,19 @@ TEST_F(Kills, AStatusIsToldOnce) {
   const Kill kill = onlyKill();
   EXPECT_EQ(kill.time, kStart + 9s);
   EXPECT_EQ(kill.limit, Kill::Limit::Unknown);
+}
+
+TEST_F(Kills, APodThatHasEndedIsReadOnceMoreAndThenLetGo) {
+  const auto descriptors = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto whileRunning = descriptors();
+  count(kCompute, 1, 1);
+  count(kPod, 1, 1);
+  showPod("{terminated: {reason: Error}}", kRunning, kStart + 10s, "Failed");
+  EXPECT_EQ(onlyKill().limit, Kill::Limit::Container);
+  detector.noteSample(ward, {}, kStart + 20s);
+  EXPECT_EQ(descriptors(), whileRunning - 1);
 }
 
 TEST_F(Kills, AWatchThatCouldNotBeMadeIsTriedAgain) {
