@@ -57,13 +57,14 @@ class Launcher:
         uid = self.pod["metadata"]["uid"]
         self.cgroup = cgroups / f"kubepods/burstable/pod{uid}"
         (self.cgroup / "c0").mkdir(parents=True)
+        (self.cgroup / "c0/memory.peak").write_text(f"{LIMIT}\n")
         self.count(0)
         if listed:
             api.patch(self.instance, {"status": {"activePods": {uid: NODE}}})
         self.set_state({"running": {}})
 
     def count(self, kills):
-        (self.cgroup / "c0/memory.peak").write_text(f"{LIMIT}\n")
+        """In place, for inotify's sake. Unlike the kernel's, a file that is rewritten is empty for a moment."""
         for cgroup in (self.cgroup / "c0", self.cgroup):
             (cgroup / "memory.events").write_text(f"max 9\noom {kills}\noom_kill {kills}\n")
 
