@@ -1,8 +1,37 @@
 #include "model/instancetype.h"
 
+#include <algorithm>
+
 #include "model/field.h"
+#include "units/text.h"
 
 namespace vmfit::model {
+namespace {
+
+/// The same text for the same value, whatever the order of its keys.
+std::string comparableText(const manifest::Node& node) {
+  std::vector<std::string> parts;
+  for (const manifest::Node& child : node.children)
+    parts.push_back(fmt::format("{}({})", child.key, comparableText(child)));
+  if (node.type == manifest::Node::Type::Map) std::ranges::sort(parts);
+  return std::string(node.text) + joined(parts);
+}
+
+Labels readOtherSettings(const Field& spec) {
+  Labels settings;
+  for (const auto& [name, field] : {std::pair("cpu.model", spec["cpu"]["model"]),
+                                    {"cpu.realtime.mask", spec["cpu"]["realtime"]["mask"]},
+                                    {"gpus", spec["gpus"]},
+                                    {"hostDevices", spec["hostDevices"]},
+                                    {"launchSecurity", spec["launchSecurity"]},
+                                    {"schedulerName", spec["schedulerName"]}}) {
+    const std::string text = field.present() ? comparableText(*field.node()) : "";
+    if (!text.empty()) settings.set(name, text);
+  }
+  return settings;
+}
+
+}  // namespace
 
 Instancetype readInstancetype(const Field& object) {
   const Field spec = object.required("spec");
@@ -31,7 +60,8 @@ Instancetype readInstancetype(const Field& object) {
       .encryption = readEncryption(spec["launchSecurity"]),
       .passthrough = readPassthrough(spec),
       .nodeSelector = readLabels(spec["nodeSelector"].atMost()),
-      .annotations = readVmiAnnotations(spec["annotations"])};
+      .annotations = readVmiAnnotations(spec["annotations"]),
+      .otherSettings = readOtherSettings(spec)};
 }
 
 Preference readPreference(const Field& object) {

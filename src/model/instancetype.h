@@ -31,6 +31,8 @@ struct Instancetype {
   std::vector<Passthrough> passthrough;
   Labels nodeSelector;
   Labels annotations;  ///< For the VMI.
+  /// Settings that the members above do not tell apart, such as `cpu.model`, as texts to compare.
+  Labels otherSettings;
 };
 
 /// A VirtualMachinePreference, or the cluster-wide kind.

@@ -35,6 +35,7 @@ void readHotplugSettings(const Field& spec, KubeVirtConfig& config) {
   overrideUnlessZero(config.maxHotplugRatio, live["maxHotplugRatio"]);
   for (const Field method : spec["workloadUpdateStrategy"]["workloadUpdateMethods"].items()) {
     if (method.text() == "LiveMigrate") config.updatesByMigration = true;
+    if (method.text() == "Evict") config.updatesByEviction = true;
   }
 }
 

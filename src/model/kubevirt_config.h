@@ -41,6 +41,7 @@ struct KubeVirtConfig {
 
   bool liveUpdate = true;
   bool updatesByMigration = false;  ///< LiveMigrate is among the `workloadUpdateMethods`.
+  bool updatesByEviction = false;   ///< Evict is.
   bool migratesOnEviction = false;
   std::int64_t maxHotplugRatio = 4;
   std::int64_t maxCpuSockets = 0;

@@ -80,6 +80,7 @@ Instance readInstance(const Field& object) {
                .spec = readVmiSpec(object),
                .hold = readHold(metadata),
                .running = status["phase"].text() == "Running" && !metadata["deletionTimestamp"].present(),
+               .paused = has("Paused"),
                .migratable = has("LiveMigratable"),
                .migrating = isUnderway(status["migrationState"]),
                .awaitsMigration = has("MigrationRequired") || has("VolumesChange"),

@@ -45,6 +45,7 @@ struct Instance {
   Hold hold = Hold::None;
 
   bool running = false;  ///< And not being deleted.
+  bool paused = false;
   bool migratable = false;
   bool migrating = false;
   bool awaitsMigration = false;  ///< For something other than its size.

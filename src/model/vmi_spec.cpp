@@ -21,7 +21,8 @@ CpuSpec readCpu(const Field& cpu) {
           .isolateEmulatorThread = cpu["isolateEmulatorThread"].isTrue(),
           .numaPassthrough = cpu["numa"]["guestMappingPassthrough"].isSet(),
           .realtime = cpu["realtime"].isSet(),
-          .namesModel = !cpu["model"].text().empty()};
+          .namesModel = !cpu["model"].text().empty(),
+          .written = cpu.present()};
 }
 
 MemorySpec readMemory(const Field& memory) {

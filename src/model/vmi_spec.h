@@ -24,6 +24,7 @@ struct CpuSpec {
   bool numaPassthrough = false;
   bool realtime = false;
   bool namesModel = false;
+  bool written = false;  ///< Whether `domain.cpu` is there at all.
 
   bool hasTopology() const { return sockets != 0 || cores != 0 || threads != 0; }
   /// The product of the counts that are set; zero if none is.
