@@ -30,7 +30,7 @@ vmfit_layer(units PURE PUBLIC fmt::fmt tl::expected)
 
 vmfit_layer(manifest PURE PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
 
-vmfit_layer(model PURE PUBLIC vmfit_manifest)
+vmfit_layer(model PURE PUBLIC vmfit_manifest PRIVATE Boost::headers)
 target_include_directories(vmfit_model SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
 
 vmfit_layer(sizing PURE PUBLIC vmfit_model)

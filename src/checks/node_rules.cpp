@@ -45,11 +45,11 @@ std::string describeShortage(const model::Node& node, const ResourceList& reques
 bool selects(const model::Labels& selector, const model::Node& node) {
   return !node.unschedulable && std::ranges::all_of(selector.entries, [&](const auto& wanted) {
     const auto& [key, value] = wanted;
-    if (const std::string* label = node.meta.labels.find(key)) return *label == value;
+    if (const std::string* label = node.labels.find(key)) return *label == value;
     // Only a Node written by hand lacks the kubelet's labels, and then KubeVirt's too.
     const bool byKubeVirt =
         key == "kubernetes.io/arch" || key == "kubevirt.io/schedulable" || key == "cpumanager";
-    return byKubeVirt && !node.meta.labels.contains("kubernetes.io/os");
+    return byKubeVirt && !node.labels.contains("kubernetes.io/os");
   });
 }
 

@@ -98,6 +98,7 @@ KubeVirtConfig readKubeVirtConfig(const Field& object) {
        "apiConfiguration", "ksmConfiguration", "tlsConfiguration", "mediatedDevicesConfiguration"});
   KubeVirtConfig config{
       .observedVersion = status["observedKubeVirtVersion"].string(),
+      .operatorVersion = status["operatorVersion"].string(),
       .versionLine = status["observedKubeVirtVersion"].line(),
       .defaultRuntimeClass = settings["defaultRuntimeClass"].string(),
       .cpuRequest = settings["cpuRequest"].quantity(),

@@ -22,7 +22,8 @@ struct KubeVirtConfig {
   };
 
   Meta meta;
-  std::string observedVersion;
+  std::string observedVersion;  ///< The tag or digest of KubeVirt's images.
+  std::string operatorVersion;  ///< What virt-operator was built as.
   int versionLine = 0;
   std::string defaultArchitecture = "amd64";
   std::string hypervisor;  ///< Empty for the default, KVM.

@@ -95,7 +95,7 @@ std::optional<Object> readBody(const Field& object, const Kind& kind) {
 Meta readMeta(const Field& object, const Kind& kind, const Origin& origin) {
   const Field metadata = object["metadata"];
   Meta meta{.ref = {.kind = std::string(kind.name), .name = metadata["name"].string()},
-            .labels = readLabels(metadata["labels"]),
+            .labels = kind.name == "Node" ? Labels() : readLabels(metadata["labels"]),
             .annotations = readAnnotations(metadata["annotations"]),
             .source = {origin.file, origin.file ? object.line() : 0}};
   metadata.watchSpelling({"namespace", "annotations", "labels", "name"});
