@@ -25,6 +25,7 @@ constexpr auto kRemedies = std::to_array<Remedy>(
      {"CgroupUnknown", "see the log of vmfit's agent on its node"},
      {"LockLimitTooLow", "give vmfit's agent CAP_SYS_RESOURCE on its node"},
      {"GuestDidNotAccept", "install or load the virtio-mem driver in the guest"},
+     {"GuestPaused", "unpause the VM"},
      {"GuestUseUnknown", "install or load the balloon driver in the guest"},
      {"GuestUsesMemory", "free memory in the guest, or ask for a smaller step"},
      {"GuestKeptMemory", "have the guest bring plugged memory online as movable, or restart the VM"},
@@ -62,8 +63,9 @@ std::optional<Cause> explainResize(const Dossier& dossier) {
   std::string fix = handedOver ? "none, if the migration succeeds" : "restart the VM";
   if (!resize.isOver()) fix = "wait: vmfit goes on by itself, or gives up and says why";
   if (const auto* known = std::ranges::find(kRemedies, reason, &Remedy::reason); known != kRemedies.end()) {
-    const bool triesAgain =
-        resize.isOver() && !handedOver && reason != "GuestDidNotAccept" && reason != "Misaligned";
+    const bool arrivesByItself =
+        reason == "GuestDidNotAccept" || (reason == "GuestPaused" && resize.asked.guest > resize.from.guest);
+    const bool triesAgain = resize.isOver() && !handedOver && !arrivesByItself && reason != "Misaligned";
     fix = fmt::format("{}{}", known->fix,
                       triesAgain ? "; then change the VM's annotation vmfit.io/retry to try again" : "");
   }

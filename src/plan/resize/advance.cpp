@@ -130,8 +130,14 @@ WriteRecord lowerPodIfItFits(const Situation& at, Record record, const model::Or
   return enterPhase(std::move(record), Resize::Phase::ShrinkingPod, at.observed.now);
 }
 
+Cause pausedGuest(bool shrinks) {
+  return {"GuestPaused", shrinks ? "the VM is paused, so its guest cannot give memory back"
+                                 : "the VM is paused, and its guest takes the memory once it runs again"};
+}
+
 WriteRecord onSlowGuest(const Situation& at, Record record, Bytes has) {
   const auto seconds = at.limits.guest.count();
+  if (at.vmi.paused) blame(record.resize, pausedGuest(has > record.resize.to.guest));
   if (has > record.resize.to.guest) {
     return fallBack(at, std::move(record),
                     {"GuestKeptMemory", fmt::format("the guest still had {} after {} s", has, seconds)});
@@ -156,6 +162,7 @@ ResizeStep changeGuest(const Situation& at, Record record) {
   }
   const bool refused = answer && answer->state == Answer::Refused;
   if (!refused && !isLate(at, record, at.limits.agent)) return waitUntilLate(record, at.limits.agent);
+  if (at.vmi.paused && answer && answer->reason == "GuestUseUnknown") blame(record.resize, pausedGuest(true));
   return fallBack(at, std::move(record),
                   answer ? Cause{answer->reason, answer->message}
                          : Cause{"AgentSilent", fmt::format("the agent on {} did not answer within {} s",
