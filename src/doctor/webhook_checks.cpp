@@ -65,7 +65,6 @@ void checkConfigurations(Examination& exam) {
     const WebhookConfiguration* own = ownAmong(exam.seen.validating);
     const std::vector<Webhook> validating = own ? own->webhooks : std::vector<Webhook>();
     require(validating, &Webhook::takesVms, "validating VMs");
-    if (exam.vmfit.agent) require(validating, &Webhook::takesPods, "validating launchers");
   }
   exam.reportAll(Status::Error, "no webhook of vmfit's is registered for", Examination::restoreFromChart(),
                  std::move(lacking));

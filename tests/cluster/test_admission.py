@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from cluster.harness import ApiError, eventually
+from cluster.harness import eventually
 from cluster.harness.objects import (amount, attachment_pod, limit_range, pod, policy, resource, resources_of,
                                      vm, vmi)
 
@@ -41,22 +41,6 @@ def test_status_writes_do_not_reach_the_webhook(api, namespace, kubevirt, instal
 
     api.patch(instance, {"metadata": {"annotations": {"overhead.vmfit.io/backup": "64Mi"}}})
     assert reviews(vmfit) > before[0] and reviews(vmfit, "/validate") > before[1]
-
-
-def test_with_the_agent_only_virt_controller_gives_a_pod_a_vmi_as_its_controller(api, namespace, kubevirt, install):
-    vmfit = install({"agent": {"enabled": True}, "webhook": {"failurePolicy": "Fail"}})
-    _, launcher = kubevirt.start(vmi(namespace))
-    owners = {"ownerReferences": launcher["metadata"]["ownerReferences"]}
-    before = reviews(vmfit, "/validate")
-    own = api.create(pod(namespace))
-    api.patch(launcher, {"metadata": {"labels": {"a": "b"}}})
-    assert reviews(vmfit, "/validate") == before
-
-    posing = pod(namespace)
-    posing["metadata"].update(owners, name="posing")
-    assert "only virt-controller" in api.refusal(posing)
-    with pytest.raises(ApiError, match="only virt-controller"):
-        api.patch(own, {"metadata": owners})
 
 
 def test_without_vmfit_a_ratio_of_2_refuses_the_attachment_pod(api, namespace):

@@ -53,7 +53,7 @@ class Launcher:
         manifest = StandInKubeVirt.launcher_of(self.instance)
         manifest["spec"]["nodeName"] = NODE
         manifest["spec"]["containers"][0]["resources"]["limits"] = {"memory": str(LIMIT)}
-        self.pod = api.create(manifest)
+        self.pod = kubevirt.controller.create(manifest)
         uid = self.pod["metadata"]["uid"]
         self.cgroup = cgroups / f"kubepods/burstable/pod{uid}"
         (self.cgroup / "c0").mkdir(parents=True)

@@ -78,7 +78,7 @@ def test_look_alikes_get_nothing(node, kubevirt, deploy, launch, pods):
     for key in ("labels", "annotations", "ownerReferences"):
         copy["metadata"][key] = launcher.created["metadata"][key]
     assert "only virt-controller" in node.api.refusal(copy)
-    pods.append(impostor := Pod(node, node.create(copy, kubevirt.controller)))  # as if the webhook had failed open
+    pods.append(impostor := Pod(node, node.create(copy, kubevirt.controller)))  # as if it were older than the policy
     impostor.wait_until_running("compute")
 
     assert STARTED in launcher.start_domain()

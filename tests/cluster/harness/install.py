@@ -4,16 +4,19 @@ import base64
 import http.client
 import itertools
 import json
+import os
 import re
 import ssl
+from pathlib import Path
 
 import yaml
 
+from .admission_policies import wait_for_policies
 from .api import ApiError
 from .objects import pod, vm
 from .process import ROOT, VMFIT, eventually, free_port
 
-CHART = ROOT / "deploy/helm/vmfit"
+CHART = Path(os.environ.get("VMFIT_CHART", ROOT / "deploy/helm/vmfit"))
 NAMESPACE = "vmfit-system"
 CONTROLLER = "vmfit-controller"
 CONFIGURATIONS = ("MutatingWebhookConfiguration", "ValidatingWebhookConfiguration")
@@ -113,6 +116,7 @@ class Installation:
         self.port = free_port()
         self.replicas, self.controllers = [], []
         self._install(values)
+        self._wait_for_policies()
 
     def _install(self, values):
         cluster = self._cluster
@@ -199,6 +203,11 @@ class Installation:
             replica.process.kill()
         for item in [*self.manifests, *filter(None, [self.lease()])]:
             self._cluster.api.delete(item)
+        self._wait_for_policies()
+
+    def _wait_for_policies(self):
+        if any(item["kind"] == "ValidatingAdmissionPolicy" for item in self.manifests):
+            wait_for_policies(self._cluster.api)
 
     def _running(self):
         return [replica for replica in self.replicas if replica.process.running()]

@@ -24,6 +24,7 @@ class Release(Installation):
         """The processes stay as they are."""
         self._helm("upgrade", "vmfit", chart, *flags)
         self._read_back()
+        self._wait_for_policies()
 
     def roll(self):
         """As the Deployments would: a new process is ready before an old one is told to end."""

@@ -217,7 +217,7 @@ TEST(Checkup, FaultsOfTheWebhook) {
   };
   const auto failClosed = [](O& o) { ownOf(o).webhooks[0].failsOpen = false; };
   expectEach({
-      {[](O& o) { o.validating->clear(); }, "webhook-rules error", "validating VMs, validating launchers"},
+      {[](O& o) { o.validating->clear(); }, "webhook-rules error", "validating VMs"},
       {[](O& o) { ownOf(o).webhooks[0].takesVmiUpdates = false; }, "webhook-rules error", "updates of VMIs"},
       {[](O& o) { ownOf(o).webhooks[0].host = "elsewhere"; }, "webhook-rules error", "different hosts"},
       {[](O& o) { ownOf(o).name = "prod-vmfit"; }, "webhook-order error", "defaults in virt-api-mutator"},

@@ -102,3 +102,31 @@ matchConditions:
       object.?spec.orValue({}) != oldObject.?spec.orValue({}) ||
       object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})
 {{- end }}
+
+{{/*
+CEL: the request is virt-controller's. KubeVirt's namespace differs between distributions, so the account is known by
+its name and by a right in all namespaces, which a tenant cannot give to an account of the same name.
+*/}}
+{{- define "vmfit.cel.isVirtController" -}}
+(request.userInfo.username.matches('^system:serviceaccount:[^:]+:kubevirt-controller$') &&
+ authorizer.group('kubevirt.io').resource('virtualmachineinstances').check('update').allowed())
+{{- end }}
+
+{{/* The start of a ValidatingAdmissionPolicy, with its binding before it. `spec` follows. Takes (list . "NAME"). */}}
+{{- define "vmfit.admissionPolicy" -}}
+{{- $labels := include "vmfit.labels" (list (index . 0) "admission-policy") -}}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ index . 1 }}
+  labels: {{- $labels | nindent 4 }}
+spec:
+  policyName: {{ index . 1 }}
+  validationActions: [Deny]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ index . 1 }}
+  labels: {{- $labels | nindent 4 }}
+{{- end }}

@@ -60,19 +60,3 @@ webhooks:
         resources: [virtualmachinepools]
         operations: [CREATE, UPDATE]
     {{- include "vmfit.webhook.onlyRealChanges" list | nindent 4 }}
-  {{- if .Values.agent.enabled }}
-  # The agent takes a pod that a VMI controls for that VMI's launcher. An owner can also be added later.
-  - name: launchers.vmfit.io
-    {{- include "vmfit.webhook.common" (list . "/validate") | nindent 4 }}
-    rules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [pods]
-        operations: [CREATE, UPDATE]
-    matchConditions:
-      - name: gains-a-vmi-as-its-controller
-        expression: >-
-          object.metadata.?ownerReferences.orValue([]).exists(owner,
-            owner.kind == 'VirtualMachineInstance' && owner.?controller.orValue(false) &&
-            (oldObject == null || !(owner in oldObject.metadata.?ownerReferences.orValue([]))))
-  {{- end }}
