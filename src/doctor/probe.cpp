@@ -2,7 +2,6 @@
 
 #include "manifest/json.h"
 #include "model/ledger.h"
-#include "plan/admission_support.h"
 
 namespace vmfit::doctor {
 namespace {
@@ -53,7 +52,7 @@ Seen<std::string> probeNamespace(const Observations& seen, const std::string& pr
 Probe::Outcome outcomeOfAdmission(const model::Field& admitted) {
   const model::Field annotations = admitted["metadata"]["annotations"];
   const bool changed = admitted["kind"].text() == "Pod"
-                           ? annotations[plan::kLedgerAppliedAnnotation].present()
+                           ? annotations[model::kLedgerAppliedAnnotation].present()
                            : annotations[model::kLedgerAnnotation].text() != kFalseLedger;
   return changed ? Probe::Outcome::Answered : Probe::Outcome::Untouched;
 }

@@ -78,4 +78,9 @@ std::optional<Ledger> ledgerOf(const Labels& annotations) {
   return ledger ? std::optional(std::move(*ledger)) : std::nullopt;
 }
 
+Bytes unappliedOverheadOf(const Labels& podAnnotations) {
+  if (podAnnotations.contains(kLedgerAppliedAnnotation)) return {};
+  return ledgerOf(podAnnotations).value_or(Ledger()).owedToPod();
+}
+
 }  // namespace vmfit::model

@@ -11,6 +11,8 @@
 namespace vmfit::model {
 
 inline constexpr std::string_view kLedgerAnnotation = "vmfit.io/ledger";
+/// On a launcher pod that has been given what its VMI's ledger holds for it.
+inline constexpr std::string_view kLedgerAppliedAnnotation = "vmfit.io/ledger-applied";
 
 /// What the webhook did to a VMI, kept on it so that doing it again changes nothing.
 /// The stored form is described in docs/policies.md.
@@ -48,5 +50,8 @@ std::string toJson(const Ledger& ledger);
 
 /// The ledger among these annotations, if there is one that reads.
 std::optional<Ledger> ledgerOf(const Labels& annotations);
+
+/// What a launcher's copy of the ledger owes it, if the webhook did not add that when the pod was made.
+Bytes unappliedOverheadOf(const Labels& podAnnotations);
 
 }  // namespace vmfit::model

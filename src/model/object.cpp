@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "model/object_times.h"
 #include "model/owner.h"
 #include "model/phase.h"
 
@@ -51,7 +52,9 @@ std::string_view groupOf(std::string_view apiVersion) {
 std::optional<Object> readLauncherPod(const Field& pod) {
   const auto owner = controllerOf(pod);
   if (!owner || hasEnded(pod)) return std::nullopt;
-  return ContextObject{LauncherPod{.vmi = (*owner)["name"].string(), .spec = readPodSpec(pod["spec"])}};
+  return ContextObject{LauncherPod{.vmi = (*owner)["name"].string(),
+                                   .spec = readPodSpec(pod["spec"]),
+                                   .createdUnixSeconds = creationTimeOf(pod)}};
 }
 
 std::optional<Object> readWorkload(const Field& object, std::string_view kind) {

@@ -35,6 +35,7 @@ struct LauncherPod {
   Meta meta;
   std::string vmi;
   PodSpec spec;
+  std::int64_t createdUnixSeconds = 0;
 };
 
 /// An object that is not sized itself, but bears on those that are.

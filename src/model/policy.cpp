@@ -1,6 +1,6 @@
 #include "model/policy.h"
 
-#include "model/field.h"
+#include "model/object_times.h"
 
 namespace vmfit::model {
 namespace {
@@ -40,7 +40,8 @@ Policy readPolicy(const Field& object) {
                 .perGuestGiB = size("perGuestGiB"),
                 .locks = static_cast<Policy::Locks>(locks.value_or(0)),
                 .namespaceSelector = readSelector(spec["namespaceSelector"]),
-                .selector = readSelector(spec["selector"])};
+                .selector = readSelector(spec["selector"]),
+                .changedUnixSeconds = specTimeOf(object)};
   readDevices(spec["devices"], policy);
   const bool countsDevices = !policy.perDevice.isZero() || policy.locks == Policy::Locks::PerDevice;
   if (countsDevices && policy.devices == Policy::Devices::EveryVm) {

@@ -21,7 +21,8 @@ struct Policy {
   Bytes perGuestGiB;
   Locks locks = Locks::None;
   Selector namespaceSelector;
-  Selector selector;  ///< Of the VMI's labels.
+  Selector selector;                    ///< Of the VMI's labels.
+  std::int64_t changedUnixSeconds = 0;  ///< A VMI that is older was not meant to get it as it is now.
 };
 
 Policy readPolicy(const Field& object);

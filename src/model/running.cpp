@@ -61,9 +61,11 @@ Hold readHold(const Field& metadata) {
 
 Resources cpuAndMemoryOf(const Resources& resources) {
   Resources kept;
-  for (const std::string_view name : {kCpu, kMemory}) {
-    if (const auto request = resources.requests.get(name)) kept.requests.set(name, *request);
-    if (const auto limit = resources.limits.get(name)) kept.limits.set(name, *limit);
+  for (const auto side : {&Resources::requests, &Resources::limits}) {
+    if (const auto cpu = (resources.*side).get(kCpu)) (kept.*side).set(kCpu, *cpu);
+    // The kubelet reports what it gave the runtime, so a size such as 2.2Gi would never seem to be in force.
+    if (const auto memory = (resources.*side).get(kMemory))
+      (kept.*side).set(kMemory, memory->isWhole() ? *memory : Quantity(memory->bytes()));
   }
   return kept;
 }
@@ -126,8 +128,9 @@ Launcher readLauncher(const Field& pod) {
     launcher.instance = (*owner)["name"].string();
     launcher.instanceUid = (*owner)["uid"].string();
   }
-  if (const auto ledger = ledgerOf(readAnnotations(metadata["annotations"])))
-    launcher.growthAtCreation = ledger->totalGrowth();
+  const Labels annotations = readAnnotations(metadata["annotations"]);
+  if (const auto ledger = ledgerOf(annotations)) launcher.growthAtCreation = ledger->totalGrowth();
+  launcher.missedByWebhook = !unappliedOverheadOf(annotations).isZero();
   if (const Container* compute = launcher.spec.find(kComputeContainer))
     launcher.compute = cpuAndMemoryOf(compute->resources);
   if (const auto status = itemWith(pod["status"]["containerStatuses"], "name", kComputeContainer)) {

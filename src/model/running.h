@@ -94,7 +94,8 @@ struct Launcher {
   std::optional<Resources> inForce;
   Resizing resizing = Resizing::Done;
   std::string kubeletMessage;
-  Bytes growthAtCreation;  ///< From its copy of the ledger.
+  Bytes growthAtCreation;        ///< From its copy of the ledger.
+  bool missedByWebhook = false;  ///< It was made without what that copy owes it.
 
   bool isTurnedDown() const { return resizing >= Resizing::Deferred; }
 };
@@ -103,7 +104,7 @@ Instance readInstance(const Field& object);
 Machine readMachine(const Field& object);
 Launcher readLauncher(const Field& pod);
 
-/// The resources that a running container can change.
+/// The resources that a running container can change, with memory in whole bytes.
 Resources cpuAndMemoryOf(const Resources& resources);
 
 }  // namespace vmfit::model

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "model/field.h"
+#include "model/object_times.h"
 #include "model/pod.h"
 
 namespace vmfit::model {
@@ -274,6 +275,7 @@ VmiSpec readVmiSpec(const Field& object) {
               .nodeSelector = readLabels(spec["nodeSelector"].atMost()),
               .architecture = spec["architecture"].string(),
               .priorityClass = spec["priorityClassName"].string(),
+              .createdUnixSeconds = creationTimeOf(object),
               .migratesOnEviction = readMigratesOnEviction(spec["evictionStrategy"]),
               .hasCrossNamespaceAffinity = readsOtherNamespaces(spec["affinity"])};
   readDomain(spec["domain"], vmi);

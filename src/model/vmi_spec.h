@@ -97,6 +97,7 @@ struct VmiSpec {
   std::string priorityClass;
   VmiLines lines;
 
+  std::int64_t createdUnixSeconds = 0;  ///< Zero for a template.
   std::int64_t supplementalIoThreads = 0;
   int execProbes = 0;
   Encryption encryption = Encryption::None;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "checks/finding.h"
+#include "model/ledger.h"
 #include "plan/admission.h"
 #include "plan/patch.h"
 #include "sizing/environment.h"
@@ -9,8 +10,7 @@
 // What the decisions on VMIs, pods and VMs share.
 namespace vmfit::plan {
 
-/// On a launcher pod that has been given what its VMI's ledger holds for it.
-inline constexpr std::string_view kLedgerAppliedAnnotation = "vmfit.io/ledger-applied";
+using model::kLedgerAppliedAnnotation;
 
 /// Unlike a prediction, a patch must not rest on a feature gate that is only assumed.
 Result<sizing::Environment> admissionEnvironment(const model::Context& context,

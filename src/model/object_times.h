@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+
+#include "model/field.h"
+
+// When an object was written, in Unix seconds by the API server's clock. Zero for one that it has not stored.
+namespace vmfit::model {
+
+std::int64_t creationTimeOf(const Field& object);
+
+/// The last write by anyone who manages a field of its spec. Without `managedFields`, its creation.
+std::int64_t specTimeOf(const Field& object);
+
+}  // namespace vmfit::model
