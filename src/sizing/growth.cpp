@@ -29,10 +29,16 @@ model::VmiSpec keepingWhatWasGiven(model::VmiSpec vmi, const model::Ledger& ledg
   return vmi;
 }
 
-bool followsTheRules(std::string_view share, const Environment& env) {
+/// The webhook gives a ledger to every new VMI that a policy asks memory for.
+bool wasMissed(const model::Policy& policy, const model::VmiSpec& vmi) {
+  return !vmi.annotations.contains(model::kLedgerAnnotation) && vmi.createdUnixSeconds != 0 &&
+         policy.changedUnixSeconds <= vmi.createdUnixSeconds;
+}
+
+bool followsTheRules(std::string_view share, const model::VmiSpec& vmi, const Environment& env) {
   if (share.starts_with(kAnnotationSharePrefix)) return true;
   const auto* policy = model::findNamed(env.context->policies(), share.substr(kPolicySharePrefix.size()));
-  return policy && appliesToRunning(*policy);
+  return policy && (appliesToRunning(*policy) || wasMissed(*policy, vmi));
 }
 
 Bytes askedByTenant(const model::Ledger& ledger) {
@@ -54,6 +60,12 @@ Bytes movedBy(Bytes has, Bytes before, Bytes after) {
 bool appliesToRunning(const model::Policy& policy) {
   const std::string* value = policy.meta.annotations.find(kApplyToRunningAnnotation);
   return value && *value == "true";
+}
+
+bool missedItsPolicies(const model::VmiSpec& vmi, std::string_view ns, const Environment& env) {
+  return std::ranges::any_of(policiesFor(vmi, ns, env), [&](const model::Policy* policy) {
+    return wasMissed(*policy, vmi) && !memoryAskedBy(*policy, vmi).isZero();
+  });
 }
 
 bool hasUnreadableLedger(const model::VmiSpec& vmi) {
@@ -90,14 +102,14 @@ Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::str
       const Bytes given = shareNamed(ledger, name);
       const Bytes asked = shareNamed(after, name);
       const Bytes due =
-          followsTheRules(name, env) ? asked : movedBy(given + bytes, shareNamed(before, name), asked);
+          followsTheRules(name, old, env) ? asked : movedBy(given + bytes, shareNamed(before, name), asked);
       // However an annotation above the cap got onto the VMI, it is given nothing more.
       const bool capped = refusal && name.starts_with(kAnnotationSharePrefix);
       bytes = capped ? std::min(bytes, due - given) : due - given;
     }
     if (bytes > Bytes()) ledger.growth.push_back({name, bytes});
   }
-  ledger.gated |= after.gated && !before.gated;
+  ledger.gated |= after.gated && (!before.gated || missedItsPolicies(old, ns, env));
   return {std::move(ledger), askedByTenant(after) > askedByTenant(before) ? refusal : std::nullopt};
 }
 

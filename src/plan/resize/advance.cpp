@@ -2,6 +2,7 @@
 
 #include "plan/resize/pod_size.h"
 #include "plan/resize/situation.h"
+#include "plan/resize/wish.h"
 
 namespace vmfit::plan {
 namespace {
@@ -23,9 +24,13 @@ Wait waitUntilLate(const Record& record, std::chrono::seconds limit) {
   return {.busy = true, .deadline = record.resize.since + limit + std::chrono::seconds(1)};
 }
 
-bool lowersPod(const Resize& resize) { return atLeast(resize.podAfter, resize.podBefore) != resize.podAfter; }
+bool lowersPod(const Resize& resize, const model::Resources& from) {
+  return atLeast(resize.podAfter, from) != resize.podAfter;
+}
 
-bool isShrinking(const Resize& resize) { return resize.to.guest < resize.from.guest || lowersPod(resize); }
+bool isShrinking(const Resize& resize) {
+  return resize.to.guest < resize.from.guest || lowersPod(resize, resize.podBefore);
+}
 
 bool changesMemory(const Resize& resize) {
   return resize.to.guest != resize.from.guest || resize.guestInDoubt;
@@ -52,6 +57,14 @@ WriteRecord restore(const Situation& at, Record record, Cause cause) {
 WriteRecord fallBack(const Situation& at, Record record, Cause cause) {
   return isShrinking(record.resize) ? restore(at, std::move(record), std::move(cause))
                                     : giveUp(at, std::move(record), std::move(cause));
+}
+
+/// For a pod that cannot come down. Room that only an earlier attempt left in it is no cause to fail this
+/// one.
+WriteRecord keepPod(const Situation& at, Record record, Cause cause) {
+  if (isShrinking(record.resize)) return restore(at, std::move(record), std::move(cause));
+  record.resize.podAfter = at.pod.compute;
+  return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
 WriteRecord giveOrder(const Situation& at, Record record) {
@@ -93,8 +106,17 @@ std::variant<std::monostate, ResizeStep, Cause> movePod(const Situation& at, con
                kubeletSays(fmt::format("the kubelet did not resize its pod within {} s", seconds))};
 }
 
+/// A growth that the VMI does not carry can still give way to the VM's next size: the guest has not been
+/// asked.
+bool isSuperseded(const Situation& at, const Resize& resize) {
+  const auto& machine = at.observed.machine;
+  return resize.reason.empty() && resize.asked.guest > at.vmi.guest() && machine && machine->guest &&
+         *machine->guest != resize.asked.guest && requestFor(at.vmi, machine) != resize.request;
+}
+
 ResizeStep growPod(const Situation& at, Record record) {
   const Resize& resize = record.resize;
+  if (isSuperseded(at, resize)) return startResize(at);
   // Whatever the record says that the pod had, nothing comes down in this phase.
   auto move =
       movePod(at, record, atLeast(atLeast(resize.podAfter, resize.podBefore), settledResources(at.pod)));
@@ -105,7 +127,7 @@ ResizeStep growPod(const Situation& at, Record record) {
     return giveUp(at, std::move(record), {"NotHeld", "the VMI does not ask for that size"});
   record.pod.overheadGrowth = std::max(record.pod.overheadGrowth, resize.to.overheadGrowth);
   // A limit comes down only on a fresh measurement, and that comes with the answer to an order.
-  if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize))
+  if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize, at.pod.compute))
     return giveOrder(at, std::move(record));
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
@@ -118,13 +140,13 @@ WriteRecord lowerPodIfItFits(const Situation& at, Record record, const model::Or
   }
   if (const auto limit = resize.podAfter.limits.get(kMemory)) {
     if (!answer.overhead)
-      return restore(at, std::move(record), {"UseUnknown", "the agent cannot measure its pod"});
+      return keepPod(at, std::move(record), {"UseUnknown", "the agent cannot measure its pod"});
     if (guest + *answer.overhead + kShrinkMargin > limit->bytes()) {
       Cause cause{
           "OverheadTooLarge",
           fmt::format("its pod uses {} beside the guest, and would not have {} to spare under a limit of {}",
                       answer.overhead->roundedUp(1_Mi), kShrinkMargin, limit->bytes())};
-      return restore(at, std::move(record), std::move(cause));
+      return keepPod(at, std::move(record), std::move(cause));
     }
   }
   return enterPhase(std::move(record), Resize::Phase::ShrinkingPod, at.observed.now);
@@ -153,7 +175,7 @@ WriteRecord onSlowGuest(const Situation& at, Record record, Bytes has) {
 ResizeStep changeGuest(const Situation& at, Record record) {
   const std::optional<model::OrderResult> answer = record.answer() ? record.result : std::nullopt;
   if (answer && answer->state == Answer::Done) {
-    if (lowersPod(record.resize)) return lowerPodIfItFits(at, std::move(record), *answer);
+    if (lowersPod(record.resize, at.pod.compute)) return lowerPodIfItFits(at, std::move(record), *answer);
     return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
   }
   if (answer && answer->state == Answer::Asked) {
@@ -172,7 +194,7 @@ ResizeStep changeGuest(const Situation& at, Record record) {
 ResizeStep shrinkPod(const Situation& at, Record record) {
   auto move = movePod(at, record, record.resize.podAfter);
   if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
-  if (auto* cause = std::get_if<Cause>(&move)) return restore(at, std::move(record), std::move(*cause));
+  if (auto* cause = std::get_if<Cause>(&move)) return keepPod(at, std::move(record), std::move(*cause));
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
@@ -187,7 +209,7 @@ ResizeStep recordResult(const Situation& at, Record record) {
     resize.guestInDoubt = false;
     record.pod.overheadGrowth = resize.to.overheadGrowth;
     const bool failed = !resize.reason.empty();
-    if (!failed) resize.message = describeChange(resize.from, resize.to);
+    if (!failed) resize.message = describeChange(resize);
     return enterPhase(std::move(record), failed ? Resize::Phase::Failed : Resize::Phase::Resized,
                       at.observed.now);
   }

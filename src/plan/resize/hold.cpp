@@ -60,24 +60,22 @@ void takeEdit(const Instance& base, Instance& vmi, bool controllerAlive, const s
   const model::VmSize from = specifiedSize(base);
   model::VmSize to = specifiedSize(vmi);
   if (to == from) return;
-  if (inPlaceObstacle(base, from, to, env)) return letGo(vmi);
-  if (!controllerAlive) {
-    // It may have shrunk the guest before it went. virt-controller then sees no difference to take off the
-    // pod.
-    const bool shrunk = to.guest < from.guest && base.guestCurrent == to.guest;
-    if (shrunk) vmi.spec.resources = sizing::withSize(base.spec, to.guest, to.sockets, env).resources;
-    return letGo(vmi);
-  }
+  const model::InPlace allowed = inPlaceFor(vmi.ns, env);
+  if (!allowed.guest) return letGo(vmi);
 
-  // A smaller size waits in the VM until the guest has given the memory back, so that no pod is made for it
-  // before.
-  to.guest = std::max(to.guest, from.guest);
-  // From the VMI alone: virt-controller counts from `guestCurrent`, which may be stale or wrong.
-  const model::VmiSpec sized = sizing::withSize(base.spec, to.guest, to.sockets, env);
-  vmi.spec.memory.guest = sized.memory.guest;
-  vmi.spec.resources = sized.resources;
+  const bool editsMemory = to.guest != from.guest;
+  // A smaller size waits in the VM until the guest has given the memory back, also while no controller runs.
+  if (allowed.shrink) to.guest = std::max(to.guest, from.guest);
+  const bool inPlace = controllerAlive && !inPlaceObstacle(base, from, to, env);
+  // From the VMI alone, whoever makes the change: virt-controller counts from `guestCurrent`, which may be
+  // stale or wrong.
+  if (editsMemory || inPlace) {
+    const model::VmiSpec sized = sizing::withSize(base.spec, to.guest, to.sockets, env);
+    vmi.spec.memory.guest = sized.memory.guest;
+    vmi.spec.resources = sized.resources;
+  }
   if (to == from) return;
-  if (!isFreeToHold(base)) return letGo(vmi);
+  if (!inPlace || !isFreeToHold(base)) return letGo(vmi);
   vmi.hold = Hold::Resizing;
 }
 

@@ -49,9 +49,7 @@ ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizi
   return enterPhase(std::move(*underway), Stage::HandedOver, observed.now);
 }
 
-std::string memoryOf(const model::Resources& compute) {
-  return human(compute.requests.getOrZero(model::kMemory).bytes());
-}
+Bytes memoryOf(const model::Resources& compute) { return compute.requests.getOrZero(model::kMemory).bytes(); }
 
 }  // namespace
 
@@ -79,8 +77,15 @@ std::string describeChange(const model::VmSize& from, const model::VmSize& to) {
   return parts.empty() ? fmt::format("guest stays at {}", to.guest) : joined(parts);
 }
 
+std::string describeChange(const model::Resize& resize) {
+  model::VmSize asked = resize.asked;
+  if (asked == resize.from)
+    asked.overheadGrowth += std::max(memoryOf(resize.podAfter) - memoryOf(resize.podBefore), Bytes());
+  return describeChange(resize.from, asked);
+}
+
 std::string describeProgress(const model::Resize& resize) {
-  const std::string change = describeChange(resize.from, resize.asked);
+  const std::string change = describeChange(resize);
   const bool restoring = resize.to != resize.asked;
   switch (resize.phase) {
     case Stage::GrowingPod:
@@ -89,8 +94,7 @@ std::string describeProgress(const model::Resize& resize) {
     case Stage::ChangingGuest:
       return fmt::format("The pod has room. Asking the guest: {}.", describeChange(resize.from, resize.to));
     case Stage::ShrinkingPod:
-      return fmt::format("Lowering the pod's memory from {} to {}.", memoryOf(resize.podBefore),
-                         memoryOf(resize.podAfter));
+      return fmt::format("Lowering the pod's memory to {}.", human(memoryOf(resize.podAfter)));
     case Stage::Recording: return "Recording the size for KubeVirt.";
     case Stage::Paused: return "Paused while the VM moves to another pod.";
     case Stage::Resized: return fmt::format("Resized in place: {}.", change);
@@ -101,10 +105,8 @@ std::string describeProgress(const model::Resize& resize) {
   }
   std::string text = fmt::format("Not resized ({}), because {}.", change, resize.message);
   if (resize.asked.guest < resize.to.guest) {
-    text += fmt::format(
-        " Edit the VM back to {}, or it gets {} without these checks: at its next start, or sooner if vmfit "
-        "is away.",
-        resize.to.guest, resize.asked.guest);
+    text += fmt::format(" The guest keeps {} while it runs. Edit the VM back, or its next start has {}.",
+                        resize.to.guest, resize.asked.guest);
   }
   return text;
 }

@@ -62,6 +62,8 @@ Result<ResizeStep> nextResizeStep(const Observed& observed, const ResizeLimits& 
 
 /// "guest 4Gi to 8Gi, sockets 2 to 4".
 std::string describeChange(const model::VmSize& from, const model::VmSize& to);
+/// What was asked of an attempt. For one that only corrects the pod, that is said as overhead.
+std::string describeChange(const model::Resize& resize);
 /// One sentence on where a resize stands, for Events and for `vmfit resize`.
 std::string describeProgress(const model::Resize& resize);
 

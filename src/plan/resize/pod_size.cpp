@@ -87,10 +87,22 @@ model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& 
   return {pod.name, pod.uid, surplusOver(has, computeAt(vmi, size, env)), size.overheadGrowth};
 }
 
-Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
+Resources baseResources(const Observed& observed, const model::Launcher& pod) {
+  using Phase = model::Resize::Phase;
+  const auto& record = observed.record;
+  // Those two end with the size recorded.
+  if (!record || record->pod.uid != pod.uid || record->resize.phase == Phase::Resized ||
+      record->resize.phase == Phase::Failed)
+    return settledResources(pod);
+  return eachChanged(settledResources(pod), [&](const Quantity& value, Side side, std::string_view name) {
+    const auto before = (record->resize.podBefore.*side).get(name);
+    return before && name == model::kMemory ? std::min(value, *before) : value;
+  });
+}
+
+Resources resourcesAfter(const model::Instance& vmi, const Resources& present,
                          const model::RecordedPod& recorded, const model::VmSize& from,
                          const model::VmSize& to, const sizing::Environment& env) {
-  const Resources& present = settledResources(pod);
   // Only memory ever comes down, and only when that was asked for.
   Resources floor = present;
   if (to.guest < from.guest || to.overheadGrowth < from.overheadGrowth) {

@@ -30,10 +30,18 @@ model::VmSize presentSize(const model::Instance& vmi, const model::RecordedPod& 
 model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& pod,
                                const sizing::Environment& env);
 
-/// What the pod is to have once the VM has gone from one size to the other.
-model::Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
+/// What the pod has, less the room that an attempt has left in it and the guest has not been recorded to use.
+model::Resources baseResources(const Observed& observed, const model::Launcher& pod);
+
+/// What a pod that has `present` is to have once the VM has gone from one size to the other.
+model::Resources resourcesAfter(const model::Instance& vmi, const model::Resources& present,
                                 const model::RecordedPod& recorded, const model::VmSize& from,
                                 const model::VmSize& to, const sizing::Environment& env);
+inline model::Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
+                                       const model::RecordedPod& recorded, const model::VmSize& from,
+                                       const model::VmSize& to, const sizing::Environment& env) {
+  return resourcesAfter(vmi, settledResources(pod), recorded, from, to, env);
+}
 
 /// What keeps this pod from being given `compute`, or the guest from growing into it.
 std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,

@@ -34,6 +34,7 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
 Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   const VmSize from = presentSize(at.vmi, pod);
   const Record* earlier = recordOf(at);
+  const model::Resources base = baseResources(at.observed, at.pod);
   Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
   record.instanceUid = at.vmi.uid;
   record.pod = pod;
@@ -41,8 +42,8 @@ Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to)
                    .asked = to,
                    .to = to,
                    .request = requestOf(at),
-                   .podBefore = settledResources(at.pod),
-                   .podAfter = resourcesAfter(at.vmi, at.pod, record.pod, from, to, at.env),
+                   .podBefore = base,
+                   .podAfter = resourcesAfter(at.vmi, base, record.pod, from, to, at.env),
                    .guestInDoubt = earlier && earlier->resize.guestInDoubt};
   return record;
 }
@@ -75,6 +76,16 @@ std::optional<WriteRecord> noteHandOver(const Situation& at, const RecordedPod& 
   return begin(at, pod, to);
 }
 
+/// Whether the pod has room that an attempt left unused, or lacks overhead that the webhook was to add.
+bool podIsOffSize(const Situation& at, const RecordedPod& pod, const VmSize& size) {
+  const Record* record = recordOf(at);
+  const bool mended = isAboutThisPod(record, at) && !endedBadly(record->resize);
+  const model::Resources base = baseResources(at.observed, at.pod);
+  if (base == settledResources(at.pod) && (mended || !at.pod.missedByWebhook)) return false;
+  return inPlaceFor(at.vmi.ns, at.env).overhead &&
+         resourcesAfter(at.vmi, base, pod, size, size, at.env) != settledResources(at.pod);
+}
+
 std::optional<WriteRecord> beginIfDue(const Situation& at) {
   const model::Instance& vmi = at.vmi;
   const Record* record = recordOf(at);
@@ -95,7 +106,8 @@ std::optional<WriteRecord> beginIfDue(const Situation& at) {
   }
   const bool unfinished = record && (record->resize.guestInDoubt || !record->resize.isOver());
   const bool strayCondition = (record || isOurs(vmi.hold)) && (vmi.memoryChanging || vmi.cpuChanging);
-  if ((to == from && !unfinished && !strayCondition) || hasFailed(at, to)) return std::nullopt;
+  const bool due = to != from || unfinished || strayCondition || podIsOffSize(at, pod, from);
+  if (!due || hasFailed(at, to)) return std::nullopt;
   return begin(at, pod, to);
 }
 
@@ -110,10 +122,10 @@ bool awaitsCondition(const model::Instance& vmi) {
 ResizeStep tidyUp(const Situation& at, Wait wait) {
   const Record* record = recordOf(at);
   // A size that the kubelet has deferred still counts against the quota, which a migration needs.
-  if (isAboutThisPod(record, at) && at.pod.isTurnedDown() && !at.observed.podRefusal &&
-      at.pod.compute == atLeast(record->resize.podAfter, record->resize.podBefore)) {
+  if (isAboutThisPod(record, at) && at.pod.isTurnedDown() && !at.observed.podRefusal) {
     const model::Resources former = atLeast(record->resize.podBefore, settledResources(at.pod));
-    if (former != at.pod.compute) return ResizePod{at.pod.name, former};
+    if (at.pod.compute == atLeast(record->resize.podAfter, former) && former != at.pod.compute)
+      return ResizePod{at.pod.name, former};
   }
   if (isOurs(at.vmi.hold)) return ReleaseHold{};
   return wait;

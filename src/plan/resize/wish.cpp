@@ -7,8 +7,10 @@
 namespace vmfit::plan {
 namespace {
 
-bool canShrinkTo(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
-  return guest < vmi.guest() && !inPlaceObstacle(vmi, {vmi.guest()}, {guest}, env);
+/// Whether the webhook keeps this size out of the VMI.
+bool isKeptBack(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
+  return guest < vmi.guest() && inPlaceFor(vmi.ns, env).shrink &&
+         !hotplugObstacle(vmi, {vmi.guest()}, {guest});
 }
 
 void takeOverheadOf(const model::VmiSpec& wanted, model::VmiSpec& vmi) {
@@ -42,12 +44,13 @@ std::optional<Bytes> guestWantedByMachine(const Observed& observed, const sizing
   const std::optional<Bytes> guest = observed.machine ? observed.machine->guest : std::nullopt;
   if (!guest || *guest == vmi.guest() || vmi.memoryPending() || !inPlaceFor(vmi.ns, env).guest)
     return std::nullopt;
-  return !vmi.migratable || canShrinkTo(vmi, *guest, env) ? guest : std::nullopt;
+  return !vmi.migratable || isKeptBack(vmi, *guest, env) ? guest : std::nullopt;
 }
 
 bool wantsShrinkInPlace(const Observed& observed, const sizing::Environment& env) {
   const std::optional<Bytes> guest = guestWantedByMachine(observed, env);
-  return guest && canShrinkTo(observed.vmi, *guest, env);
+  const model::Instance& vmi = observed.vmi;
+  return guest && *guest < vmi.guest() && !inPlaceObstacle(vmi, {vmi.guest()}, {*guest}, env);
 }
 
 std::string requestFor(const model::Instance& vmi, const std::optional<model::Machine>& machine) {

@@ -141,7 +141,7 @@ TEST_F(ResizePlanner, AFailedShrinkIsToldOfUntilTheVmIsEditedBack) {
   node_.guestUsed = 3_Gi;
   ASSERT_EQ(ask(2_Gi), "Failed GuestUsesMemory");
   EXPECT_THAT(describeProgress(observed_.record->resize),
-              testing::HasSubstr("Edit the VM back to 4Gi, or it gets 2Gi"));
+              testing::HasSubstr("keeps 4Gi while it runs. Edit the VM back, or its next start has 2Gi"));
   EXPECT_TRUE(settle().shrinkUnmet);
   ask(4_Gi);
   EXPECT_FALSE(settle().shrinkUnmet);

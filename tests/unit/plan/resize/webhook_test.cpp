@@ -150,16 +150,25 @@ TEST_F(ResizeWebhook, LetsGoOnceTheLeaseIsStale) {
   EXPECT_EQ(vmi().hold, Hold::None);
 }
 
-TEST_F(ResizeWebhook, LowersTheResourcesOfAGuestThatALostControllerHasShrunk) {
+TEST_F(ResizeWebhook, KeepsASmallerSizeBackWithoutAControllerAndWhereItCannotShrinkInPlace) {
   settings_.inPlace.shrink = true;
   alive_ = false;
-  put({{{"status", "memory", "guestCurrent"}, "\"3Gi\""}});
   write(kVirtController, guest("3Gi"));
+  EXPECT_EQ(vmi().guest(), 4_Gi);
+
+  alive_ = true;
+  context_ = test::contextOf({test::kubevirt("v1.99.0")});
+  write(kVirtController, guest("3Gi"));
+  EXPECT_EQ(vmi().guest(), 4_Gi);
+  EXPECT_EQ(vmi().hold, Hold::None);
+}
+
+TEST_F(ResizeWebhook, CorrectsTheResourcesOfASizeThatItLeavesToKubeVirt) {
+  Edits miscounted = guest("3Gi");
+  miscounted.push_back({{"spec", "domain", "resources", "limits", "memory"}, "\"5Gi\""});
+  write(kVirtController, miscounted);
   EXPECT_EQ(vmi().guest(), 3_Gi);
   EXPECT_EQ(vmi().hold, Hold::None);
-  EXPECT_EQ(vmi().spec.resources.limits.get(model::kMemory), Quantity(3_Gi));
-
-  write(kVirtController, guest("2Gi"));  // This one is KubeVirt's alone.
   EXPECT_EQ(vmi().spec.resources.limits.get(model::kMemory), Quantity(3_Gi));
 }
 

@@ -1,0 +1,49 @@
+{{- if .Values.resize.writeStatus }}
+# The webhook corrects both of these writes of virt-controller's. While it is away they wait, and are tried again.
+{{ include "vmfit.admissionPolicy" (list . "vmfit-guest-size") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    {{- with .Values.webhook.namespaceSelector }}
+    namespaceSelector: {{- toYaml . | nindent 6 }}
+    {{- end }}
+    resourceRules:
+      - apiGroups: [kubevirt.io]
+        apiVersions: [v1]
+        resources: [virtualmachineinstances]
+        operations: [UPDATE]
+  matchConditions:
+    - name: guest-changes
+      expression: >-
+        [object, oldObject].all(vmi, vmi.spec.domain.?memory.?guest.hasValue()) &&
+        object.spec.domain.memory.guest != oldObject.spec.domain.memory.guest
+  variables:
+    - name: leftToKubeVirt
+      expression: namespaceObject.metadata.?labels[?'vmfit.io/resize'].orValue('') == 'false'
+    - name: guest
+      expression: quantity(string(object.spec.domain.memory.guest))
+    - name: change
+      expression: variables.guest.sub(quantity(string(oldObject.spec.domain.memory.guest)))
+  validations:
+    {{- if .Values.resize.shrink }}
+    # The controller records a smaller size in the status, with this hold, once the guest has given the memory back.
+    - expression: >-
+        variables.leftToKubeVirt || !variables.change.isLessThan(quantity('0')) ||
+        (oldObject.metadata.?annotations[?'kubevirt.io/testWorkloadUpdateMigrationAbortion'].orValue('') == 'vmfit-adopt' &&
+         !variables.guest.isLessThan(quantity(string(oldObject.status.memory.guestRequested))))
+      reason: Forbidden
+      message: >-
+        a running guest loses memory only after vmfit has checked that it can spare it, and vmfit's webhook is away
+    {{- end }}
+    # virt-controller counts from `guestCurrent`, which lags behind a resize.
+    - expression: >-
+        variables.leftToKubeVirt ||
+        [[oldObject.spec.domain.?resources.?requests.?memory, object.spec.domain.?resources.?requests.?memory],
+         [oldObject.spec.domain.?resources.?limits.?memory, object.spec.domain.?resources.?limits.?memory]]
+        .filter(pair, pair[0].hasValue() && pair[1].hasValue())
+        .all(pair, [variables.guest, quantity(string(pair[0].value())).add(variables.change)]
+          .exists(due, due.compareTo(quantity(string(pair[1].value()))) == 0))
+      reason: Forbidden
+      message: >-
+        the VMI's memory request or limit would not move with its guest, and vmfit's webhook, which corrects that, is away
+{{- end }}
