@@ -41,8 +41,8 @@ spec:
         [[oldObject.spec.domain.?resources.?requests.?memory, object.spec.domain.?resources.?requests.?memory],
          [oldObject.spec.domain.?resources.?limits.?memory, object.spec.domain.?resources.?limits.?memory]]
         .filter(pair, pair[0].hasValue() && pair[1].hasValue())
-        .all(pair, [variables.guest, quantity(string(pair[0].value())).add(variables.change)]
-          .exists(due, due.compareTo(quantity(string(pair[1].value()))) == 0))
+        .map(pair, pair.map(size, quantity(string(size.value()))))
+        .all(pair, pair[1].sub(pair[0]).compareTo(variables.change) == 0 || pair[1].compareTo(variables.guest) == 0)
       reason: Forbidden
       message: >-
         the VMI's memory request or limit would not move with its guest, and vmfit's webhook, which corrects that, is away
