@@ -1,8 +1,9 @@
 """Stand-ins for the scheduler and the kubelet, for launcher pods."""
 
 import copy
+import math
 
-from .objects import condition, conditions_without, resource
+from .objects import amount, condition, conditions_without, resource
 
 RESIZE_CONDITIONS = ("PodResizePending", "PodResizeInProgress")
 STARTED = "2026-01-01T00:00:00Z"
@@ -67,7 +68,7 @@ class StandInKubelet:
 
         status["conditions"] = conditions_without(pod, *RESIZE_CONDITIONS)
         in_force = [each.get("resources") for each in status["containerStatuses"]]
-        if mode in (None, "Unsupported") or in_force == [each["resources"] for each in pod["spec"]["containers"]]:
+        if mode in (None, "Unsupported") or in_force == list(map(_as_reported, pod["spec"]["containers"])):
             return self._applied(pod, status, mode)
         status["observedGeneration"] = generation
         status["conditions"].append(condition(
@@ -94,13 +95,22 @@ def container_id(pod, name):
     return (pod["metadata"]["uid"].replace("-", "") + name.encode().hex()).ljust(64, "0")[:64]
 
 
+def _as_reported(container):
+    """The kubelet takes a memory limit from the runtime, which has it in whole bytes."""
+    resources = copy.deepcopy(container["resources"])
+    limit = amount(resources.get("limits", {}).get("memory", 0))
+    if limit.denominator > 1:
+        resources["limits"]["memory"] = str(math.ceil(limit))
+    return resources
+
+
 def _container_status(pod, container, mode):
     status = {"name": container["name"], "image": container["image"], "ready": True, "started": True,
               "imageID": f"{container['image']}@sha256:{'0' * 64}", "restartCount": 0,
               "containerID": f"containerd://{container_id(pod, container['name'])}",
               "state": {"running": {"startedAt": STARTED}}}
     if mode != "Unsupported":
-        status.update(resources=container["resources"], allocatedResources=container["resources"].get("requests"))
+        status.update(resources=_as_reported(container), allocatedResources=container["resources"].get("requests"))
     return status
 
 

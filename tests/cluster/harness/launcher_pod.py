@@ -57,4 +57,4 @@ def launcher_of(instance, limited=(), overcommit=100):
 
 
 def _quantities(amounts):
-    return {name: f"{value * 1000}m" if name == "cpu" else str(value) for name, value in amounts.items()}
+    return {name: f"{value * 1000}m" if name == "cpu" or value % 1 else str(value) for name, value in amounts.items()}

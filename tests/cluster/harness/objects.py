@@ -68,8 +68,8 @@ def amount(quantity):
 
 def quantity(size):
     """Bytes, as Kubernetes writes them."""
-    return next(f"{size // scale}{unit}" for unit, scale in [("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10), ("", 1)]
-                if size % scale == 0)
+    units = [("Gi", 1 << 30), ("Mi", 1 << 20), ("Ki", 1 << 10), ("", 1), ("m", Fraction(1, 1000))]
+    return next(f"{size // scale}{unit}" for unit, scale in units if size % scale == 0)
 
 
 def vcpus_of(topology):

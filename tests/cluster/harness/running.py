@@ -87,15 +87,16 @@ class Nodes:
 
 
 class RunningVm:
-    """Its methods read from the API server. Two switches may be set at any time:
+    """Its methods read from the API server. Three switches may be set at any time:
 
     `kubelet`           None applies a resize; "Infeasible", "Deferred" and "Error" answer so; "Silent" does not
                         answer; "Unsupported", from the start, is a node without pod resize.
-    `migration_stalls`  A migration starts, and does not end."""
+    `migration_stalls`  A migration starts, and does not end.
+    `report_lags`       virt-handler leaves `guestCurrent` as it is."""
 
     def __init__(self, nodes, namespace, name, kubelet):
         self._nodes, self._api, self.namespace, self.name = nodes, nodes.api, namespace, name
-        self.kubelet, self.migration_stalls, self.last_refusal = kubelet, False, None
+        self.kubelet, self.migration_stalls, self.report_lags, self.last_refusal = kubelet, False, False, None
 
     def vm(self):
         return self._api.get("VirtualMachine", self.name, self.namespace)

@@ -35,7 +35,7 @@ class StandInHandler:
             node = state["targetNode"]
             changed = self._migrate(view, state)
         else:
-            changed = self._report(instance, launcher)
+            changed = not view.machine.report_lags and self._report(instance, launcher)
         return self._apis[node].update(instance) if changed else None
 
     def _start_domain(self, instance, launcher):
