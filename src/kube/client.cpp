@@ -7,6 +7,7 @@
 
 #include "kube/decoding.h"
 #include "kube/encoding.h"
+#include "kube/list_reader.h"
 #include "units/text.h"
 
 namespace vmfit::kube {
@@ -15,12 +16,7 @@ namespace {
 using manifest::Document;
 using manifest::Node;
 
-constexpr int kPageSize = 500;
-/// Any tenant can store objects of which 500 are too much for one reply. This many never are.
-constexpr int kSmallPageSize = 4;
-/// The node agent selects its pods by field, and a page of them is most of its peak memory.
-constexpr int kSelectedPageSize = 25;
-/// A page holds many objects, and so gets more room than one document.
+/// Some replies hold many objects, and so get more room than one document.
 constexpr manifest::ParseOptions kReplyLimits{.mostValues = 4 * manifest::kMostValues,
                                               .mostTextBytes = kMostResponseBytes};
 constexpr int kMostRetries = 10;
@@ -129,7 +125,7 @@ Client::Client(Config config) : config_(std::move(config)), credentials_(config_
 
 Reply<std::string> Client::send(HttpRequest request, const std::stop_token& stop) {
   addIdentity(request, config_.user.as);
-  if (request.timeout == Duration::zero()) request.timeout = config_.requestTimeout;
+  if (request.timeout == Duration::zero() && !request.stream) request.timeout = config_.requestTimeout;
   bool renewed = false;
   bool mayReadAgain = request.method == "GET" && !request.stream;
   Duration waited{};
@@ -141,7 +137,9 @@ Reply<std::string> Client::send(HttpRequest request, const std::stop_token& stop
       const auto& [cause, why] = response.error();
       if (cause == HttpFailure::Cause::Broken && std::exchange(mayReadAgain, false)) continue;
       if (cause == HttpFailure::Cause::TooLarge) return unreadableReply(why);
-      return failure(fmt::format("no answer from {}: {}", printable(config_.cluster.server), why));
+      ApiError error{{fmt::format("no answer from {}: {}", printable(config_.cluster.server), why)}};
+      error.broken = cause == HttpFailure::Cause::Broken;
+      return tl::unexpected(std::move(error));
     }
     keepWarnings(*response);
     if (response->status / 100 == 2) return std::move(response->body);
@@ -151,7 +149,7 @@ Reply<std::string> Client::send(HttpRequest request, const std::stop_token& stop
       continue;
     }
     // A watch must not wait here: its owner has to learn that the cache is falling behind.
-    const bool busy = (response->status == 429 || response->status >= 500) && !request.stream;
+    const bool busy = (response->status == 429 || response->status >= 500) && !request.watch;
     waited += response->retryAfter.value_or(Duration::zero());
     if (!busy || !response->retryAfter || retries >= kMostRetries || waited > kMostWaiting ||
         !sleepFor(*response->retryAfter, stop))
@@ -187,25 +185,41 @@ Reply<Document> Client::get(const Address& address, const std::stop_token& stop)
   return call("GET", objectPath(address), "", "", stop);
 }
 
-Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop) {
+Reply<Document> Client::readPage(const std::string& path, const ObjectVisitor& visit, Duration silence,
+                                 const std::stop_token& stop) {
+  for (bool mayReadAgain = true;; mayReadAgain = false) {
+    ListReader reader([&](const Node& item) {
+      mayReadAgain = false;
+      visit(item);
+    });
+    Result<void> read;
+    const Reply<std::string> sent =
+        send({.path = path,
+              .silence = silence,
+              .stream = [&](std::string_view piece) { return (read = reader.feed(piece)).has_value(); }},
+             stop);
+    if (!sent && sent.error().broken && mayReadAgain) continue;
+    if (!sent) return tl::unexpected(sent.error());
+    Result<Document> page = read.and_then([&] { return reader.finish(); });
+    if (!page) return unreadableReply(page.error().message);
+    return std::move(*page);
+  }
+}
+
+Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop,
+                                const ListOptions& options) {
   Reply<std::string> path = queryPath(query);
   if (!path) return path;
-  int pageSize = query.fieldSelector.starts_with("spec.nodeName=") ? kSelectedPageSize : kPageSize;
+  const ObjectVisitor visitItem = [&](const Node& item) { visitWithKind(item, query.resource, visit); };
+  const std::string first = options.cached ? "&resourceVersion=0" : "";
   for (std::string token;;) {
-    const std::string next = token.empty() ? "" : "&continue=" + percentEncoded(token);
-    const Reply<Document> page =
-        call("GET", fmt::format("{}limit={}{}", *path, pageSize, next), "", "", stop);
-    // It may be too large, in bytes or in the number of its values.
-    if (!page && page.error().unreadable && pageSize > kSmallPageSize) {
-      pageSize = std::max(pageSize / 10, kSmallPageSize);
-      continue;
-    }
+    const std::string from = token.empty() ? first : "&continue=" + percentEncoded(token);
+    const Reply<Document> page = readPage(fmt::format("{}limit={}{}", *path, options.pageSize, from),
+                                          visitItem, config_.requestTimeout * options.timeouts, stop);
     if (!page) return tl::unexpected(page.error());
     const Node& root = page->root();
-    const Node* items = root.find("items");
-    if (!items) return failure(fmt::format("the server's reply is not a list of {}", query.resource.plural));
-    for (const Node& item : items->children) visitWithKind(item, query.resource, visit);
-
+    if (!root.find("items"))
+      return failure(fmt::format("the server's reply is not a list of {}", query.resource.plural));
     if (metadataOf(root, "continue").empty()) return std::string(metadataOf(root, "resourceVersion"));
     if (metadataOf(root, "continue") == token)
       return failure("the server sends the same page again and again");

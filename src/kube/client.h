@@ -21,6 +21,7 @@ struct ApiError : Error {
   std::string reason;  ///< The Status object's, such as "AlreadyExists".
   std::optional<Duration> retryAfter;
   bool unreadable = false;  ///< An answer came, but was too large or no JSON.
+  bool broken = false;      ///< The connection was made, and ended before the answer did.
 
   bool isForbidden() const { return code == 403; }
   /// The object, or its whole kind: a CRD that is not installed.
@@ -39,6 +40,14 @@ using Reply = tl::expected<T, ApiError>;
 enum class PatchType : std::uint8_t { Json, Merge, StrategicMerge };
 enum class DryRun : std::uint8_t { No, Yes };
 
+struct ListOptions {
+  int pageSize = 500;
+  /// A page may take any time, but the server may be silent only for so many request timeouts.
+  int timeouts = 1;
+  /// Lets the API server answer from its cache, which may be a little behind. It then sends no pages.
+  bool cached = false;
+};
+
 /// Takes an object, which has its `kind` and `apiVersion` and is valid only during the call.
 using ObjectVisitor = std::function<void(const manifest::Node&)>;
 
@@ -53,9 +62,10 @@ class Client {
   const Config& config() const { return config_; }
 
   Reply<manifest::Document> get(const Address& address, const std::stop_token& stop = {});
-  /// Reads page after page, and returns the resource version to watch from. After an error, `visit` may
-  /// have seen a part of the list.
-  Reply<std::string> list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop = {});
+  /// Visits each object as it arrives, and returns the resource version to watch from. After an error,
+  /// `visit` may have seen a part of the list.
+  Reply<std::string> list(const Query& query, const ObjectVisitor& visit, const std::stop_token& stop = {},
+                          const ListOptions& options = {});
 
   Reply<manifest::Document> create(const Resource& resource, std::string_view ns, std::string_view json,
                                    DryRun dryRun = DryRun::No, const std::stop_token& stop = {});
@@ -72,6 +82,9 @@ class Client {
   std::vector<std::string> takeWarnings();
 
  private:
+  /// Returns the page without its items.
+  Reply<manifest::Document> readPage(const std::string& path, const ObjectVisitor& visit, Duration silence,
+                                     const std::stop_token& stop);
   void keepWarnings(const HttpResponse& response);
   Reply<manifest::Document> call(std::string method, Reply<std::string> path, std::string_view contentType,
                                  std::string_view body, const std::stop_token& stop);

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <exception>
 
 #include "kube/libcurl.h"
 #include "units/text.h"
 
 namespace vmfit::kube {
 namespace {
+
+using Clock = std::chrono::steady_clock;
 
 constexpr long kConnectSeconds = 10;
 /// A peer that has vanished is noticed after about this many seconds, plus nine probes a second apart.
@@ -71,7 +74,7 @@ class Exchange {
       // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): its size is set above
       set(CURLOPT_POSTFIELDS, request.body.data());
     }
-    if (!request.stream) set(CURLOPT_ACCEPT_ENCODING, "gzip");
+    if (!request.watch) set(CURLOPT_ACCEPT_ENCODING, "gzip");
 
     // One request at a time on a connection: giving a request up closes it, so a dead one is never reused.
     set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_1_1));
@@ -92,7 +95,17 @@ class Exchange {
 
   CURL* handle() const { return easy_.get(); }
 
+  /// Until the server has been silent for too long.
+  Duration timeLeft() const {
+    if (request_.silence == Duration::zero()) return Duration::max();
+    return std::chrono::ceil<Duration>(lastHeard_ + request_.silence - Clock::now());
+  }
+
   HttpOutcome finish(CURLcode code) {
+    if (thrown_) std::rethrow_exception(thrown_);
+    if (code == CURLE_ABORTED_BY_CALLBACK && timeLeft().count() <= 0)
+      return tl::unexpected(HttpFailure{
+          .message = fmt::format("timed out after {} milliseconds of silence", request_.silence.count())});
     if (response_.body.size() > kMostResponseBytes)
       return tl::unexpected(HttpFailure{HttpFailure::Cause::TooLarge,
                                         fmt::format("it is larger than {} MiB", kMostResponseBytes >> 20U)});
@@ -165,7 +178,13 @@ class Exchange {
   bool streaming() const { return request_.stream && response_.status == 200; }
 
   bool pass(std::string_view piece) {
-    endedByCaller_ = !request_.stream(piece);
+    try {
+      endedByCaller_ = !request_.stream(piece);
+    } catch (...) {  // it must not unwind through libcurl
+      thrown_ = std::current_exception();
+      endedByCaller_ = true;
+    }
+    lastHeard_ = Clock::now();
     return !endedByCaller_;
   }
 
@@ -189,6 +208,8 @@ class Exchange {
   const HttpRequest& request_;
   HttpResponse response_;
   bool endedByCaller_ = false;
+  std::exception_ptr thrown_;
+  Clock::time_point lastHeard_ = Clock::now();
   std::array<char, CURL_ERROR_SIZE> errorText_{};
   Lines headers_;
   Lines connectTo_;
@@ -202,25 +223,30 @@ class Http::Connection {
  public:
   Connection() { LIBCURL(curl_multi_setopt)(multi_.get(), CURLMOPT_MAXCONNECTS, 1L); }
 
-  CURLcode perform(CURL* easy, const std::stop_token& stop) {
+  CURLcode perform(const Exchange& exchange, const std::stop_token& stop) {
+    CURL* easy = exchange.handle();
     CURLM* multi = multi_.get();
     const std::stop_callback wake(stop, [multi] { LIBCURL(curl_multi_wakeup)(multi); });
     LIBCURL(curl_multi_add_handle)(multi, easy);
     int running = 1;
-    while (!stop.stop_requested() && LIBCURL(curl_multi_perform)(multi, &running) == CURLM_OK && running > 0)
-      LIBCURL(curl_multi_poll)(multi, nullptr, 0, 60'000, nullptr);
+    while (!stop.stop_requested() && LIBCURL(curl_multi_perform)(multi, &running) == CURLM_OK &&
+           running > 0) {
+      const Duration left = std::min<Duration>(exchange.timeLeft(), std::chrono::minutes(1));
+      if (left.count() <= 0) break;
+      LIBCURL(curl_multi_poll)(multi, nullptr, 0, static_cast<int>(left.count()), nullptr);
+    }
     int queued = 0;
     const CURLMsg* done = LIBCURL(curl_multi_info_read)(multi, &queued);
     const CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
     LIBCURL(curl_multi_remove_handle)(multi, easy);
-    lastUsed_ = std::chrono::steady_clock::now();
+    lastUsed_ = Clock::now();
     return code;
   }
 
-  bool isLeftOver() const { return std::chrono::steady_clock::now() - lastUsed_ > kLongestSpare; }
+  bool isLeftOver() const { return Clock::now() - lastUsed_ > kLongestSpare; }
 
  private:
-  std::chrono::steady_clock::time_point lastUsed_;
+  Clock::time_point lastUsed_;
   Owned<CURLM, CURLMcode> multi_{LIBCURL(curl_multi_init)(), LIBCURL(curl_multi_cleanup)};
 };
 
@@ -240,7 +266,7 @@ HttpOutcome Http::send(const HttpRequest& request, const Credentials& credential
   lock.unlock();
 
   Exchange exchange(cluster_, request, credentials);
-  HttpOutcome response = exchange.finish(connection->perform(exchange.handle(), stop));
+  HttpOutcome response = exchange.finish(connection->perform(exchange, stop));
 
   lock.lock();
   if (response)

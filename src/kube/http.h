@@ -20,6 +20,8 @@ struct HttpRequest {
   std::vector<std::pair<std::string, std::string>> headers;
   std::string_view body;
   Duration timeout{};  ///< For the whole exchange; zero for none.
+  Duration silence{};  ///< For each wait for more of the response; zero for none.
+  bool watch = false;  ///< The response is a stream of events, and so is neither compressed nor retried.
   /// If set, takes the body of a 200 piece by piece, after one call with nothing. False ends the exchange.
   std::function<bool(std::string_view)> stream;
 };
@@ -40,7 +42,7 @@ struct HttpFailure {
 
 using HttpOutcome = tl::expected<HttpResponse, HttpFailure>;
 
-/// A page of 500 ordinary objects takes a few MiB.
+/// Of a body that is not streamed.
 inline constexpr std::size_t kMostResponseBytes = 64U << 20U;
 
 /// HTTP to one server, over connections that are kept for reuse. Thread-safe. Follows no redirect.

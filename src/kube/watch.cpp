@@ -18,6 +18,8 @@ constexpr Duration kFirstPause = 100ms;
 constexpr Duration kShortestHealthyWatch = 500ms;
 /// Objects are limited to 3 MiB in the API server's own encoding.
 constexpr std::size_t kMostEventBytes = 16U << 20U;
+/// Then a page has 62 objects, and the server may be silent for four minutes under the default timeout.
+constexpr unsigned kMostSlowLists = 3;
 
 template <typename Callback, typename... Arguments>
 void notify(const Callback& callback, const Arguments&... arguments) {
@@ -101,9 +103,20 @@ void Watch::conclude(const ApiError& error) {
 
 Reply<std::string> Watch::list(const std::stop_token& stop) {
   notify(callbacks_.listStarted);
+  // Asking again in the same way would fail in the same way. Smaller pages get under the server's own limit.
+  const ListOptions options{.pageSize = ListOptions().pageSize >> slowLists_,
+                            .timeouts = 1 << slowLists_,
+                            .cached = options_.cachedLists};
+  const Clock::time_point start = Clock::now();
   Reply<std::string> version =
-      client_.list(query_, [&](const Node& object) { notify(callbacks_.listed, object); }, stop);
-  if (version) notify(callbacks_.listFinished);
+      client_.list(query_, [&](const Node& object) { notify(callbacks_.listed, object); }, stop, options);
+  if (version) {
+    slowLists_ = 0;
+    notify(callbacks_.listFinished);
+  } else if (const Duration timeout = client_.config().requestTimeout;
+             timeout > Duration::zero() && Clock::now() - start >= timeout) {
+    slowLists_ = std::min(slowLists_ + 1, kMostSlowLists);
+  }
   return version;
 }
 
@@ -126,6 +139,7 @@ ApiError Watch::follow(std::string& version, const std::stop_token& stop) {
         {.path = fmt::format("{}watch=1&allowWatchBookmarks=true&timeoutSeconds={}&resourceVersion={}", path,
                              options_.period.count(), percentEncoded(version)),
          .timeout = deadline,
+         .watch = true,
          .stream = take},
         stop);
     if (!applied) return applied.error();

@@ -40,6 +40,7 @@ struct WatchOptions {
   std::chrono::seconds period{60};
   /// Between attempts; it starts at 100 ms and doubles up to this.
   Duration longestPause = std::chrono::seconds(5);
+  bool cachedLists = false;  ///< See `ListOptions::cached`.
 };
 
 /// Lists, then watches, for as long as it lives, and starts over after a fault. Destroying it stops
@@ -64,6 +65,7 @@ class Watch {
   const WatchOptions options_;
   std::atomic<WatchState> state_ = WatchState::Starting;
   std::string why_;
+  unsigned slowLists_ = 0;  ///< Those that have failed after a long time, since one succeeded.
   std::jthread thread_;
 };
 

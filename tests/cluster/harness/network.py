@@ -8,6 +8,7 @@ import socket
 import socketserver
 import ssl
 import threading
+import time
 
 from .process import free_port
 
@@ -94,12 +95,14 @@ class Tunnel(_Listener):
 class FaultyNetwork(_Listener):
     """Plain HTTP in front of the API server, for GET requests with this token.
 
-    `divert` is given each path, and returns the path to ask for instead, or a status to answer with."""
+    `divert` is given each path, and returns the path to ask for instead, or a status to answer with. `pauses` is
+    given each path too, and returns the seconds to wait before each of the first pieces of the answer."""
 
     def __init__(self, cluster, token):
         self._cluster, self._token = cluster, token
         self._open, self._frozen = set(), set()
         self.divert = lambda path: path
+        self.pauses = lambda path: []
         self.paths = []
         super().__init__()
         entry = {"server": f"http://127.0.0.1:{self.port}"}
@@ -138,7 +141,10 @@ class FaultyNetwork(_Listener):
             response = server.getresponse()
             client.sendall(b"HTTP/1.1 %d X\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n"
                            % response.status)
+            pauses = iter(self.pauses(path))
             while client not in self._frozen:
+                if pause := next(pauses, 0):
+                    time.sleep(pause)
                 piece = response.read1(97)  # so that events never align with what arrives
                 if client not in self._frozen:
                     client.sendall(b"%x\r\n%s\r\n" % (len(piece), piece))

@@ -52,12 +52,6 @@ TEST(Client, FollowsPagesAndGivesItemsTheirKind) {
                   HasSubstr("&limit=500&continue=x%2Fy%3D ")));
 }
 
-TEST(Client, AsksForSmallerPagesWhenOneIsTooLarge) {
-  ScriptedServer server({reply(200, std::string(kMostResponseBytes + 1, ' ')), page("a")});
-  EXPECT_TRUE(Client(server.config).list({kPods}, [](const Node& /*item*/) {}));
-  EXPECT_THAT(server.requests(), ElementsAre(HasSubstr("limit=500 "), HasSubstr("limit=50 ")));
-}
-
 TEST(Client, GoesOnAfterAnEmptyPageAndTakesNullForNoItems) {
   ScriptedServer server({reply(200, R"({"metadata":{"continue":"x"},"items":[]})"), page("a", "y"),
                          reply(200, R"({"metadata":{"resourceVersion":"7"},"items":null})")});
