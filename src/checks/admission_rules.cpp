@@ -98,7 +98,8 @@ void checkQuotaValues(Subject& subject, const Occasion& occasion) {
 }  // namespace
 
 void checkAdmission(Subject& subject, const Occasion& occasion) {
-  const auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
+  auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
+  sizing::keepTightest(breaches);
   for (const LimitRangeBreach& breach : breaches) {
     const auto* container = occasion.pod.find(breach.container);
     subject.report(ruleFor(breach.kind), occasion.severity, occasion.phase,

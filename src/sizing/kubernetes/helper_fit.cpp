@@ -55,6 +55,13 @@ struct Bounds {
     }
   }
 
+  LimitRange::Item asItem(LimitRange::Type type, std::string_view resource) const {
+    LimitRange::Item item{.type = type};
+    if (min) item.min.set(resource, *min);
+    if (max) item.max.set(resource, *max);
+    if (ratio) item.maxRatio.set(resource, *ratio);
+    return item;
+  }
   Quantity clamped(const Quantity& value) const {
     const Quantity raised = min && value < *min ? *min : value;
     return max && raised > *max ? *max : raised;
@@ -69,10 +76,11 @@ class ResourceFit {
  public:
   ResourceFit(PodSpec& pod, HelperPod kind, std::span<const LimitRange> ranges, std::string_view resource)
       : pod_(pod),
-        ranges_(ranges),
         resource_(resource),
         each_(ranges, LimitRange::Type::Container, resource),
         whole_(ranges, LimitRange::Type::Pod, resource),
+        tightest_{.items = {each_.asItem(LimitRange::Type::Container, resource),
+                            whole_.asItem(LimitRange::Type::Pod, resource)}},
         keepsEqual_(kind == HelperPod::Launcher && qosClassOf(pod) == QosClass::Guaranteed &&
                     resource != model::kEphemeralStorage) {
     for (Container& container : pod.containers) {
@@ -233,8 +241,7 @@ class ResourceFit {
       return !each.now->limits.contains(resource_) || requestOf(*each.now) <= limitOf(*each.now);
     };
     return std::ranges::all_of(helpers_, isValid) &&
-           std::ranges::none_of(limitRangeBreaches(pod_, ranges_),
-                                [&](const auto& each) { return each.resource == resource_; });
+           limitRangeBreaches(pod_, std::span(&tightest_, 1)).empty();
   }
 
   /// Returns whether there was anything.
@@ -258,10 +265,10 @@ class ResourceFit {
   }
 
   PodSpec& pod_;
-  std::span<const LimitRange> ranges_;
   std::string_view resource_;
   Bounds each_;
   Bounds whole_;
+  LimitRange tightest_;  ///< Both as one range, so that no step of a search goes through all.
   bool keepsEqual_;
   std::vector<Helper> helpers_;
 };
@@ -342,7 +349,9 @@ HelperFit fitHelpers(PodSpec& pod, HelperPod kind, std::span<const LimitRange> r
     fit.changes = changesBetween(pod, fitted);
     pod = std::move(fitted);
   }
-  for (const auto& breach : limitRangeBreaches(pod, ranges)) fit.obstacles.push_back(explain(breach, kind));
+  auto breaches = limitRangeBreaches(pod, ranges);
+  keepTightest(breaches);
+  for (const auto& breach : breaches) fit.obstacles.push_back(explain(breach, kind));
   for (auto& error : validationErrors(pod)) fit.obstacles.push_back(std::move(error));
   return fit;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <limits>
+#include <map>
+#include <tuple>
 
 #include "sizing/kubernetes/pod_totals.h"
 
@@ -103,6 +105,27 @@ std::vector<LimitRangeBreach> limitRangeBreaches(const PodSpec& pod, std::span<c
     }
   }
   return breaches;
+}
+
+void keepTightest(std::vector<LimitRangeBreach>& breaches) {
+  constexpr std::size_t kMostAlike = 3;
+  if (breaches.size() <= kMostAlike) return;
+  std::map<std::tuple<std::string_view, std::string_view, Kind>, std::vector<const LimitRangeBreach*>> alike;
+  for (const LimitRangeBreach& each : breaches)
+    alike[{each.container, each.resource, each.kind}].push_back(&each);
+  std::vector<const LimitRangeBreach*> tightest;
+  for (auto& [key, group] : alike) {
+    std::ranges::stable_sort(group, [](const auto* a, const auto* b) {
+      return a->kind == Kind::Min ? a->bound > b->bound : a->bound < b->bound;
+    });
+    group.resize(std::min(group.size(), kMostAlike));
+    tightest.insert(tightest.end(), group.begin(), group.end());
+  }
+  std::ranges::sort(tightest);
+  std::vector<LimitRangeBreach> kept;
+  kept.reserve(tightest.size());
+  for (const LimitRangeBreach* each : tightest) kept.push_back(*each);
+  breaches = std::move(kept);
 }
 
 std::string LimitRangeBreach::message() const {
