@@ -3,6 +3,7 @@
 #include <charconv>
 
 #include "doctor/examination.h"
+#include "sizing/kubevirt/known_releases.h"
 #include "units/text.h"
 
 namespace vmfit::doctor {
@@ -40,18 +41,24 @@ void checkRelease(Examination& exam, const KubeVirt& kubevirt) {
                 "wait until virt-operator has deployed it");
     return;
   }
+  const bool isTag = !sizing::isReleaseNumber(version) && !sizing::releaseNamed(version);
+  const std::string& number = isTag ? kubevirt.config->operatorVersion : version;
   if (!exam.env) {
     exam.report(Status::Error,
                 fmt::format("{}. The webhook admits every object unchecked",
-                            sizing::releaseNamed(version).error().message),
+                            sizing::releaseNamed(number).error().message),
                 "upgrade KubeVirt to one of those");
     return;
   }
-  if (!sizing::releaseNamed(version)) {
+  if (isTag && !sizing::isReleaseNumber(number)) {
+    exam.report(Status::Warning,
+                fmt::format("KubeVirt \"{}\" names no release, so VMs are sized as for {}", version, newest),
+                "set KUBEVIRT_VERSION in virt-operator's environment to its release");
+  } else if (!sizing::releaseNamed(number)) {
     exam.report(
         Status::Warning,
         fmt::format("KubeVirt {} is newer than {}, the last that this vmfit knows, so sizes may be off",
-                    version, newest),
+                    number, newest),
         "upgrade vmfit");
   }
   if (exam.vmfit.inPlace.guest && !exam.env->traits().triedResizeInPlace) {

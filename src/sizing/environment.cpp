@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "sizing/kubevirt/known_releases.h"
+
 namespace vmfit::sizing {
 namespace {
 
@@ -12,11 +14,19 @@ const model::KubeVirtConfig& kubevirtDefaults() {
 
 Result<Release> observedRelease(const model::KubeVirtConfig& kubevirt,
                                 std::vector<std::string>& assumptions) {
-  const std::string& observed = kubevirt.observedVersion;
-  if (observed.empty()) {
+  std::string observed = kubevirt.observedVersion;
+  // It is the tag or digest of the images. virt-operator deploys those of its own release, unless told not
+  // to.
+  if (!observed.empty() && !isReleaseNumber(observed) && isReleaseNumber(kubevirt.operatorVersion)) {
+    assumptions.push_back(fmt::format("KubeVirt \"{}\" is {}, the release of its operator", observed,
+                                      kubevirt.operatorVersion));
+    observed = kubevirt.operatorVersion;
+  }
+  if (!isReleaseNumber(observed) && observed != "main") {
     Release newest = newestRelease();
-    assumptions.push_back(
-        fmt::format("KubeVirt {}, the newest release; choose with --kubevirt-version", newest.name));
+    assumptions.push_back(fmt::format("KubeVirt {}{}, the newest release; choose with --kubevirt-version",
+                                      observed.empty() ? "" : fmt::format("\"{}\" is ", observed),
+                                      newest.name));
     return newest;
   }
   auto release = releaseNamed(observed);

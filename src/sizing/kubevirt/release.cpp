@@ -127,6 +127,11 @@ std::vector<std::string> knownReleases() {
   return names;
 }
 
+bool isReleaseNumber(std::string_view name) {
+  const auto version = parseVersion(name);
+  return version && *version > Version();
+}
+
 bool isFutureRelease(std::string_view name) {
   const auto version = parseVersion(name);
   return version && *version > kSeries.back();
