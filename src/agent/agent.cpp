@@ -68,9 +68,12 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
         board.post(std::move(wards));
       },
       std::bind_front(&Coroner::notePod, &coroner));
-  const auto status = serve::serveStatus(options.statusAddress, metrics, [&] {
+  metrics.onScrape([&](serve::Scrape& scrape) { follower.expose(scrape); });
+  const auto ready = [&] {
     return follower.readiness().and_then([&] { return executor ? executor->readiness() : Result<void>(); });
-  });
+  };
+  const auto status =
+      serve::serveStatus(options.statusAddress, metrics, ready, [&] { return follower.describeStale(); });
   if (!status) return fail(status.error());
   serve::log(Level::Info, "agent started", {{"node", options.node}, {"statusPort", status->port()}});
 

@@ -51,7 +51,7 @@ Executor::Executor(kube::Client& client, std::string node, const CgroupTree& cgr
     : client_(client), node_(std::move(node)), cgroups_(cgroups), proc_(proc), metrics_(metrics) {
   const kube::Query query{.resource = kube::kInstanceRecords,
                           .labelSelector = fmt::format("{}={}", model::kRecordNodeLabel, node_)};
-  watch_.emplace(client_, query, callbacks());
+  watch_.emplace(client_, query, callbacks(), kube::WatchOptions{.cachedLists = true});
 }
 
 Executor::~Executor() {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "serve/context_cache.h"
 #include "serve/log.h"
 #include "serve/watch_log.h"
 
@@ -17,6 +18,15 @@ struct Seen {
   std::set<model::ObjectRef> known;
   std::set<model::ObjectRef> listed;
 };
+
+void leaveGatesClosed(Roster::Wards& wards) {
+  for (std::shared_ptr<const Ward>& ward : wards) {
+    if (ward->closedGateId.empty()) continue;
+    Ward withoutGate = *ward;
+    withoutGate.closedGateId.clear();
+    ward = std::make_shared<const Ward>(std::move(withoutGate));
+  }
+}
 
 }  // namespace
 
@@ -34,10 +44,35 @@ bool Follower::hasListed(const kube::Resource& resource) const {
   return feed != feeds_.end() && feed->second.listed;
 }
 
+bool Follower::lockInputsAre(const std::function<bool(const Feed&)>& test) const {
+  const auto passes = [&](const kube::Resource& resource) {
+    const auto feed = feeds_.find(resource.kind);
+    return feed != feeds_.end() && test(feed->second);
+  };
+  return passes(kube::kKubeVirts) && passes(kube::kOverheadPolicies) &&
+         (!roster_.policiesSelectNamespaces() || passes(kube::kNamespaces));
+}
+
+std::string Follower::describeStale() const {
+  const std::scoped_lock lock(mutex_);
+  std::string lines;
+  for (const auto& [kind, feed] : feeds_)
+    if (!kube::isCurrent(feed.state)) lines += fmt::format("{}: {}\n", kind, kube::nameOf(feed.state));
+  return lines;
+}
+
+void Follower::expose(serve::Scrape& scrape) const {
+  const std::scoped_lock lock(mutex_);
+  for (const auto& [kind, feed] : feeds_)
+    scrape.gauge(serve::kSynced, {{"kind", std::string(kind)}}, kube::isCurrent(feed.state) ? 1 : 0);
+}
+
 Result<void> Follower::readiness() const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [kind, feed] : feeds_) {
-    if (!kube::isCurrent(feed.state)) return fail("{}: {} {}", kind, kube::nameOf(feed.state), feed.why);
+    const bool essential = kind == kube::kPods.kind || kind == kube::kVirtualMachineInstances.kind;
+    if (essential ? !kube::isCurrent(feed.state) : !feed.tried())
+      return fail("{}: {} {}", kind, kube::nameOf(feed.state), feed.why);
   }
   if (!hasListed(kube::kVirtualMachineInstances)) return fail("starting");
   return {};
@@ -49,10 +84,11 @@ void Follower::update(const std::function<Result<void>()>& change) {
   if (const Result<void> done = change(); !done) problems.push_back(done.error());
   changed_.notify_all();
 
-  // With a part of the context missing, a need would come out too small and its gate open too soon.
-  if (hasListed(kube::kKubeVirts) && hasListed(kube::kOverheadPolicies) &&
-      (!roster_.needsNamespaces() || hasListed(kube::kNamespaces))) {
-    if (Roster::Wards wards = roster_.wards(problems); wards != published_) {
+  if (lockInputsAre(&Feed::tried)) {
+    Roster::Wards wards = roster_.wards(problems);
+    // With a part of the context missing, a need could come out too small and its gate open too soon.
+    if (!lockInputsAre(&Feed::listed)) leaveGatesClosed(wards);
+    if (wards != published_) {
       published_ = wards;
       publish_(std::move(wards));
     }
@@ -100,11 +136,15 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
   };
   callbacks.stateChanged = [this, kind](kube::WatchState state, std::string_view why) {
     serve::logWatchState(kind, state, why);
-    const std::scoped_lock lock(mutex_);
-    feeds_[kind].state = state;
-    feeds_[kind].why = why;
+    update([&] {
+      feeds_[kind].state = state;
+      feeds_[kind].why = why;
+      return Result<void>();
+    });
   };
-  return std::make_unique<kube::Watch>(client_, query, std::move(callbacks));
+  // Only its cache lets the API server find one node's pods without reading every pod of the cluster.
+  return std::make_unique<kube::Watch>(client_, query, std::move(callbacks),
+                                       kube::WatchOptions{.cachedLists = true});
 }
 
 void Follower::erase(const model::ObjectRef& ref) {

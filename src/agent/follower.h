@@ -9,6 +9,7 @@
 #include "agent/roster.h"
 #include "kube/watch.h"
 #include "serve/event_queue.h"
+#include "serve/metrics.h"
 
 namespace vmfit::agent {
 
@@ -23,8 +24,11 @@ class Follower {
   Follower(kube::Client& client, std::string node, bool rescues, std::function<void(Roster::Wards)> publish,
            PodObserver observePod);
 
-  /// Fails, with the reason, unless every watch is up to date.
+  /// Fails, with the reason, unless pods and VMIs are up to date and every other kind has been asked for.
   Result<void> readiness() const;
+  /// A line for each kind that is stale.
+  std::string describeStale() const;
+  void expose(serve::Scrape& scrape) const;
   /// Records an Event about a ward's pod in the background.
   void report(const Ward& ward, kube::Event::Type type, std::string reason, std::string message);
 
@@ -33,6 +37,9 @@ class Follower {
     bool listed = false;
     kube::WatchState state = kube::WatchState::Starting;
     std::string why;
+
+    /// Its first list has ended, one way or the other.
+    bool tried() const { return listed || !why.empty(); }
   };
 
   void run(const std::stop_token& stop);
@@ -42,6 +49,8 @@ class Follower {
   /// Runs `change` under the lock, and publishes what follows from it.
   void update(const std::function<Result<void>()>& change);
   bool hasListed(const kube::Resource& resource) const;
+  /// Whether all the kinds that lock limits depend on pass this test.
+  bool lockInputsAre(const std::function<bool(const Feed&)>& test) const;
 
   kube::Client& client_;
   const std::string node_;

@@ -133,8 +133,9 @@ kube::Reply<void> removeExpired(kube::Client& client, std::string_view node, Tim
                        record->last.node,
                        record->last.time});
   };
-  const auto listed = client.list(
-      {.resource = kube::kKillRecords, .labelSelector = std::string(model::kExpiringLabel)}, note, stop);
+  const auto listed =
+      client.list({.resource = kube::kKillRecords, .labelSelector = std::string(model::kExpiringLabel)}, note,
+                  stop, {.cached = true});
   if (!listed) return tl::unexpected(listed.error());
   for (const model::ObjectRef& ref : expiredAmong(std::move(records), node, now)) {
     kube::Reply<void> removed = client.remove({kube::kKillRecords, ref.ns, ref.name}, stop);

@@ -69,7 +69,11 @@ Result<void> Roster::put(const manifest::Node& object) {
   if (kind == kube::kVirtualMachineInstances.kind) return putVmi(object, false);
 
   Result<std::optional<model::Object>> read = readModel(object);
-  if (!read) return fail(read.error());
+  if (!read) {
+    // As the webhook does, and as this agent would after a restart.
+    erase(referenceTo(object));
+    return fail(read.error());
+  }
   if (auto* known = *read ? std::get_if<model::ContextObject>(&**read) : nullptr) {
     outdate(known->meta().ref);
     context_.add(std::move(*known));
@@ -177,10 +181,10 @@ bool Roster::hasOpenLookups() const {
   return std::ranges::any_of(entries_, [](const auto& each) { return each.second.awaitsVmi(); });
 }
 
-bool Roster::needsNamespaces() const {
-  return rescues_ || std::ranges::any_of(context_.policies(), [](const model::Policy& policy) {
-           return !policy.namespaceSelector.requirements.empty();
-         });
+bool Roster::policiesSelectNamespaces() const {
+  return std::ranges::any_of(context_.policies(), [](const model::Policy& policy) {
+    return !policy.namespaceSelector.requirements.empty();
+  });
 }
 
 Result<std::optional<Ward>> Roster::launcherWard(const Entry& entry) const {

@@ -24,7 +24,8 @@ class Roster {
   explicit Roster(std::string node, bool rescues = false) : node_(std::move(node)), rescues_(rescues) {}
 
   /// A Pod of this node, a VirtualMachineInstance, or an object of the context. A VMI that no pod here
-  /// names is dropped. After an error, what was known of the object still holds.
+  /// names is dropped. What was known of an unreadable pod or VMI still holds; an unreadable
+  /// object of the context counts as absent.
   Result<void> put(const manifest::Node& object);
   /// A VMI that was asked for by name. It may be older than what a watch has brought, so it only fills a gap.
   Result<void> offer(const manifest::Node& vmi);
@@ -34,7 +35,8 @@ class Roster {
   std::vector<model::ObjectRef> dueLookups(std::chrono::steady_clock::time_point now);
   bool hasOpenLookups() const;
   /// Whether rescue or a policy goes by the labels of namespaces, so that those must be shown too.
-  bool needsNamespaces() const;
+  bool needsNamespaces() const { return rescues_ || policiesSelectNamespaces(); }
+  bool policiesSelectNamespaces() const;
 
   /// A ward that has not changed stays the same object. Pods that cannot be sized are added to `problems`,
   /// once for each change.

@@ -93,13 +93,22 @@ bool hasPolicyForRunning(const model::Context& context) {
 /// out.
 void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache& cache) {
   const auto view = cache.view();
-  if (!view || !due.exchange(false)) return;
-  fleet.sweep([&context = view->context](std::string_view ns) {
+  if (!due.exchange(false)) return;
+  fleet.sweep([&context = view.context](std::string_view ns) {
     return std::ranges::any_of(context.policies(), [&](const model::Policy& policy) {
       return sizing::appliesToRunning(policy) &&
              policy.namespaceSelector.matches(context.namespaceLabels(ns));
     });
   });
+}
+
+/// Every step depends on KubeVirt's settings, and on whether the VM's namespace has opted out.
+Result<void> knowsEnough(const serve::ContextCache& cache) {
+  const auto view = cache.view();
+  for (const std::string_view kind : {"KubeVirt", "Namespace"})
+    if (const auto* stale = findStale(view.stale, kind); stale && !stale->listed)
+      return fail("{}", stale->why);
+  return {};
 }
 
 /// Only the leader has workers.
@@ -130,16 +139,18 @@ Result<void> run(const Options& options, kube::Config config) {
   kube::LeaseCandidate lease(client, client.config().ns, std::string(kube::kControllerName), options.lease);
   Reconciler reconciler({client, context, lease, queue, fleet}, options, metrics);
 
-  const auto ready = [&]() -> Result<void> {
-    if (const auto view = context.view(); !view) return fail(view.error());
-    return watches.current();
+  const auto ready = [&] {
+    return context.ready().and_then([&] { return knowsEnough(context); }).and_then([&] {
+      return watches.current();
+    });
   };
   metrics.onScrape([&](serve::Scrape& scrape) {
     context.report(scrape);
     report(scrape, fleet.totals(), lease.leads());
     scrape.gauge(kQueued, {}, static_cast<double>(queue.size()));
   });
-  const Result<serve::Server> status = serve::serveStatus(options.statusListen, metrics, ready);
+  const Result<serve::Server> status =
+      serve::serveStatus(options.statusListen, metrics, ready, [&] { return context.describeStale(); });
   if (!status) return fail(status.error());
   serve::log(serve::Level::Info, "controller started", {{"statusPort", status->port()}});
 

@@ -4,6 +4,7 @@
 
 #include "controller/holds.h"
 #include "controller/objects.h"
+#include "plan/stale_context.h"
 #include "serve/log.h"
 
 namespace vmfit::controller {
@@ -43,14 +44,13 @@ template <typename Planner>
 std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(plan::Observed& observed,
                                                                         const Planner& planner) const {
   const auto view = parts_.context.view();
-  if (!view) return fail(view.error());
-  auto env = sizing::makeEnvironment(view->context);
+  auto env = sizing::makeEnvironment(view.context);
   if (!env) return fail(env.error());
   env->vmfit = options_.installation;
   env->assumesReservedOverhead = false;
   observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   // Unlike `webhookSkips`, this gives a Namespace that has not been seen yet no benefit of the doubt.
-  observed.served = options_.namespaces.matches(view->context.namespaceLabels(observed.vmi.ns));
+  observed.served = options_.namespaces.matches(view.context.namespaceLabels(observed.vmi.ns));
   return planner(*env);
 }
 
@@ -69,12 +69,16 @@ kube::Reply<std::optional<plan::Wait>> Reconciler::rescue(plan::Observed& observ
   if (!step) return failure(step.error());
   if (const auto* wait = std::get_if<plan::Wait>(&*step)) return *wait;
   if (!parts_.lease.leads()) return failure({kNoLongerLeads});
+  if (std::holds_alternative<plan::ResizeHelper>(*step))
+    if (const auto may = plan::mayResizePods(parts_.context.view().stale); !may) return failure(may.error());
   return rescuer_->write(observed, *known, *step, stop).map([] { return std::optional<plan::Wait>(); });
 }
 
 kube::Reply<void> Reconciler::take(const plan::ResizeStep& step, plan::Observed& observed,
                                    const std::stop_token& stop) {
   if (!parts_.lease.leads()) return failure({kNoLongerLeads});
+  if (std::holds_alternative<plan::ResizePod>(step))
+    if (const auto may = plan::mayResizePods(parts_.context.view().stale); !may) return failure(may.error());
   const std::optional<model::Record> before = observed.record;
   const std::string version = observed.vmi.version;
   if (const auto written = write(parts_.client, observed, step, stop); !written)

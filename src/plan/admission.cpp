@@ -1,5 +1,6 @@
 #include "checks/rules.h"
 #include "plan/admission_support.h"
+#include "plan/stale_context.h"
 
 namespace vmfit::plan {
 
@@ -58,7 +59,10 @@ Decision mutate(const AdmissionRequest& request, const model::Context& context,
   if (!request.object || (!isPod && request.kind != "VirtualMachineInstance")) return {};
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
-  return isPod ? mutatePod(request, *env, settings.gate) : mutateVmi(request, settings, *env);
+  if (isPod) return mutatePod(request, *env, settings.gate);
+  Decision decision = mutateVmi(request, settings, *env);
+  warnOfStale(decision, request.stale, {"KubeVirt", "OverheadPolicy", "Namespace"});
+  return decision;
 }
 
 }  // namespace vmfit::plan

@@ -7,6 +7,7 @@
 
 #include "manifest/node.h"
 #include "model/context.h"
+#include "model/stale_kind.h"
 
 namespace vmfit::plan {
 
@@ -18,6 +19,7 @@ struct AdmissionRequest {
   const manifest::Node* object = nullptr;
   const manifest::Node* oldObject = nullptr;
   bool controllerAlive = false;  ///< Its Lease is being renewed, so a hold would be seen to.
+  std::span<const model::StaleKind> stale;
 };
 
 struct Decision {
@@ -26,6 +28,7 @@ struct Decision {
   std::string patch;   ///< A JSON Patch, or empty.
   std::vector<std::string> warnings;
   bool unchecked = false;  ///< Admitted as it is because it could not be judged; a warning says why.
+  bool stale = false;      ///< It depends on a kind that is stale; a warning names that.
 };
 
 /// For the container that holds a VM's start until the node agent is done.

@@ -5,6 +5,7 @@
 #include "plan/gate.h"
 #include "plan/helper_pod.h"
 #include "plan/kata_pod.h"
+#include "plan/stale_context.h"
 #include "sizing/workload.h"
 
 namespace vmfit::plan {
@@ -52,9 +53,16 @@ Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, siz
     writePodChanges(patch, before, pod.spec);
     patch.set(annotationPath(kLedgerAppliedAnnotation), "1");
   }
-  if (!env.vmfit->fitsHelpers) return {};
+  if (!env.vmfit->fitsHelpers || findStale(request.stale, "LimitRange")) return {};
   return patchHelpers(patch, pod.spec, kind, env.context->in(request.ns).limitRanges)
       .map([](const sizing::HelperFit& fit) { return fit.obstacles; });
+}
+
+/// The stale kind without which there is nothing to do for a pod, or null.
+const model::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleKinds stale) {
+  if (kind) return kind == sizing::HelperPod::Other ? findStale(stale, "LimitRange") : nullptr;
+  const model::StaleKind* classes = findStale(stale, "RuntimeClass");
+  return classes && !classes->listed ? classes : nullptr;
 }
 
 }  // namespace
@@ -65,6 +73,11 @@ Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& e
   if (!pod) return admitUnchecked(pod.error());
   JsonPatch patch(*request.object);
   const auto helperKind = helperPodOf(pod->labels);
+  if (const model::StaleKind* missing = missingFor(helperKind, request.stale)) {
+    Decision decision = admitUnchecked({missing->why});
+    decision.stale = true;
+    return decision;
+  }
   const auto warnings =
       checked([&] {
         return helperKind ? patchKubeVirtPod(patch, std::move(*pod), *helperKind, request, env, gate)
@@ -75,6 +88,7 @@ Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& e
 
   Decision decision = admitWith(patch);
   for (const std::string& warning : *warnings) decision.warnings.push_back("vmfit: " + warning);
+  warnOfStale(decision, request.stale, {"LimitRange", helperKind ? "KubeVirt" : "RuntimeClass"});
   return decision;
 }
 

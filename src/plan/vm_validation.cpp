@@ -2,6 +2,7 @@
 
 #include "checks/check.h"
 #include "plan/admission_support.h"
+#include "plan/stale_context.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubevirt/vm_sizing.h"
 #include "units/text.h"
@@ -73,9 +74,9 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
   const auto workload = readWorkload(request, *request.object);
-  const auto verdict =
-      workload.and_then([&](const Workload& each) { return checks::checkAlone(each, *env); });
+  auto verdict = workload.and_then([&](const Workload& each) { return checks::checkAlone(each, *env); });
   if (!verdict) return admitUnchecked(verdict.error());
+  Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
 
   std::vector<Finding> errors;
   if (enforces(request.ns, context)) errors = enforcedErrors(verdict->findings, request.ns, *env);
@@ -84,7 +85,6 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
     old ? keepWhatIsWorse(errors, *workload, *old, *env) : errors.clear();
   }
 
-  Decision decision;
   std::vector<std::string> reasons;
   for (const Finding& finding : verdict->findings) {
     if (std::ranges::count(errors, finding.message, &Finding::message) > 0) {

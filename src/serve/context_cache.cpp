@@ -13,7 +13,6 @@ namespace {
 using kube::WatchState;
 using manifest::Node;
 
-constexpr MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
 constexpr MetricName kObjects{"vmfit_cache_objects", "Objects seen, for kinds that the cluster has."};
 constexpr MetricName kUnreadable{"vmfit_cache_unreadable_objects",
                                  "Objects that are ignored because they cannot be read."};
@@ -40,15 +39,19 @@ class ContextCache::Feed {
                                        std::string_view why) { logWatchState(kind_.name, state, why); }},
                options) {}
 
-  Result<void> current() const {
+  std::optional<model::StaleKind> staleness() const {
     const WatchState state = watch_.state();
-    if (kube::isCurrent(state)) return {};
-    return fail("the watch of {} is {}", kind_.plural, kube::nameOf(state));
+    if (kube::isCurrent(state)) return std::nullopt;
+    return model::StaleKind{kind_.name,
+                            fmt::format("the watch of {} is {}", kind_.plural, kube::nameOf(state)),
+                            lists_ > 0, !readable_.empty()};
   }
+
+  bool isStarting() const { return watch_.state() == WatchState::Starting; }
 
   void report(Scrape& scrape) const {
     const MetricLabels labels{{"kind", std::string(kind_.name)}};
-    scrape.gauge(kSynced, labels, current() ? 1 : 0);
+    scrape.gauge(kSynced, labels, staleness() ? 0 : 1);
     scrape.counter(kLists, labels, lists_);
     if (watch_.state() == WatchState::Absent) return;
     const auto unreadable = std::ranges::count_if(readable_, [](const auto& each) { return !each.second; });
@@ -105,6 +108,7 @@ class ContextCache::Feed {
     version_ = 0;
     for (Entry& entry : entries) store(std::move(entry));
     ++lists_;
+    if (!cache_.firstList_) cache_.firstList_ = std::chrono::steady_clock::now();
     tell();
   }
 
@@ -137,18 +141,33 @@ class ContextCache::Feed {
 
 ContextCache::ContextCache(kube::Client& client, std::span<const std::string_view> kinds,
                            const kube::WatchOptions& options, OnChange onChange)
-    : onChange_(std::move(onChange)) {
+    : onChange_(std::move(onChange)), startupGrace_(2 * options.longestPause) {
   for (const std::string_view kind : kinds)
     feeds_.push_back(std::make_unique<Feed>(*this, *model::kindNamed(kind), client, options));
 }
 
 ContextCache::~ContextCache() = default;
 
-Result<ContextCache::View> ContextCache::view() const {
-  std::shared_lock lock(mutex_);
+ContextCache::View ContextCache::view() const {
+  View view{std::shared_lock(mutex_), context_};
   for (const auto& feed : feeds_)
-    if (const Result<void> current = feed->current(); !current) return fail(current.error());
-  return View{std::move(lock), context_};
+    if (auto stale = feed->staleness()) view.stale.push_back(std::move(*stale));
+  return view;
+}
+
+Result<void> ContextCache::ready() const {
+  const View now = view();
+  if (now.stale.size() == feeds_.size()) return fail("{}", now.stale.front().why);
+  if (firstList_ && std::chrono::steady_clock::now() > *firstList_ + startupGrace_) return {};
+  for (const auto& feed : feeds_)
+    if (const auto stale = feed->staleness(); stale && feed->isStarting()) return fail("{}", stale->why);
+  return {};
+}
+
+std::string ContextCache::describeStale() const {
+  std::string lines;
+  for (const View now = view(); const model::StaleKind& each : now.stale) lines += each.why + "\n";
+  return lines;
 }
 
 void ContextCache::report(Scrape& scrape) const {

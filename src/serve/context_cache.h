@@ -7,9 +7,12 @@
 
 #include "kube/watch.h"
 #include "model/context.h"
+#include "model/stale_kind.h"
 #include "serve/metrics.h"
 
 namespace vmfit::serve {
+
+inline constexpr MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
 
 /// The cluster's context, as typed values that watches keep up to date. Thread-safe.
 class ContextCache {
@@ -18,6 +21,7 @@ class ContextCache {
   struct View {
     std::shared_lock<std::shared_mutex> lock;
     const model::Context& context;
+    std::vector<model::StaleKind> stale;
   };
 
   /// Called after a list, an addition or a change, with the cache locked.
@@ -27,16 +31,21 @@ class ContextCache {
                const kube::WatchOptions& options, OnChange onChange = {});
   ~ContextCache();
 
-  /// Fails unless every kind is being followed right now, so that nothing is decided on old facts.
-  Result<View> view() const;
+  View view() const;
+  /// Fails while no kind is being followed, and at the start while one may still be on its way.
+  Result<void> ready() const;
+  /// A line for each kind that is stale.
+  std::string describeStale() const;
   void report(Scrape& scrape) const;
 
  private:
   class Feed;
 
   const OnChange onChange_;
+  const kube::Duration startupGrace_;
   mutable std::shared_mutex mutex_;
   model::Context context_;
+  std::optional<std::chrono::steady_clock::time_point> firstList_;
   std::vector<std::unique_ptr<Feed>> feeds_;
 };
 

@@ -42,7 +42,8 @@ class Server {
 };
 
 /// Plain HTTP for the kubelet and Prometheus: /healthz, /metrics, and /readyz, which answers 503 with the
-/// error of `ready`.
-Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready);
+/// error of `ready`, or else 200 with any `remarks`.
+Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
+                           std::function<std::string()> remarks = {});
 
 }  // namespace vmfit::serve

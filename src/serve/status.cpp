@@ -2,15 +2,18 @@
 
 namespace vmfit::serve {
 
-Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready) {
-  auto handler = [&metrics, ready = std::move(ready)](const Request& request) -> Response {
+Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
+                           std::function<std::string()> remarks) {
+  auto handler = [&metrics, ready = std::move(ready),
+                  remarks = std::move(remarks)](const Request& request) -> Response {
     if (request.method != "GET" && request.method != "HEAD") return {405, "only GET is served here\n"};
     if (request.path == "/healthz") return {200, "ok\n"};
     if (request.path == "/metrics")
       return {200, metrics.render(), "text/plain; version=0.0.4; charset=utf-8"};
     if (request.path != "/readyz") return {404, "try /healthz, /readyz or /metrics\n"};
     const Result<void> readiness = ready();
-    return readiness ? Response{200, "ok\n"} : Response{503, readiness.error().message + "\n"};
+    if (!readiness) return {503, readiness.error().message + "\n"};
+    return {200, "ok\n" + (remarks ? remarks() : "")};
   };
   return Server::start({.address = std::move(address), .limits = {.bodyBytes = 0, .connections = 64}},
                        std::move(handler));

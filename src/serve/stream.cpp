@@ -45,6 +45,9 @@ Result<bool> TlsIdentity::use(const KeyPair& pair) {
 
   const Result<Validity> validity = inspect(pair);
   if (!validity) return fail(validity.error());
+  if (const kube::Time now = std::chrono::system_clock::now(); now < validity->from || now >= validity->until)
+    return fail("the certificate is valid only from {} until {}", kube::toTimestamp(validity->from),
+                kube::toTimestamp(validity->until));
   auto context = contextFor(pair);
   if (!context) return fail(context.error());
 

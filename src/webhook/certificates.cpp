@@ -26,6 +26,12 @@ Result<void> present(const serve::KeyPair& pair, serve::TlsIdentity& identity) {
   });
 }
 
+Reply<void> reloadFiles(const CertificateOptions& options, serve::TlsIdentity& identity) {
+  return readCertificateFiles(options)
+      .and_then([&](const serve::KeyPair& pair) { return present(pair, identity); })
+      .map_error([](Error error) { return kube::ApiError{std::move(error)}; });
+}
+
 std::span<const Node> webhooksOf(const Document& configuration) {
   const Node* webhooks = configuration.root().find("webhooks");
   return webhooks ? webhooks->children : std::span<const Node>();
@@ -137,12 +143,12 @@ class Reconciliation {
 
 }  // namespace
 
-Result<void> loadCertificateFiles(const CertificateOptions& options, serve::TlsIdentity& identity) {
+Result<serve::KeyPair> readCertificateFiles(const CertificateOptions& options) {
   const Result<std::string> certificate = kube::readFile(options.certificateFile);
   if (!certificate) return fail(certificate.error());
   const Result<std::string> key = kube::readFile(options.keyFile);
   if (!key) return fail(key.error());
-  return present({*certificate, *key}, identity);
+  return serve::KeyPair{*certificate, *key};
 }
 
 void keepCertificate(const CertificateOptions& options, kube::Client& client, serve::TlsIdentity& identity,
@@ -152,10 +158,8 @@ void keepCertificate(const CertificateOptions& options, kube::Client& client, se
       fromFiles ? kFileInterval : std::min(kSecretInterval, options.lifetime / 40);
   std::string problem;
   while (true) {
-    const Reply<void> kept = fromFiles ? loadCertificateFiles(options, identity).map_error([](Error e) {
-      return kube::ApiError{std::move(e)};
-    })
-                                       : Reconciliation(options, client, stop).run(identity);
+    const Reply<void> kept =
+        fromFiles ? reloadFiles(options, identity) : Reconciliation(options, client, stop).run(identity);
     const std::string earlier = std::exchange(problem, kept ? "" : kept.error().message);
     if (!kept && !kept.error().isConflict() && problem != earlier && !stop.stop_requested())
       serve::log(serve::Level::Warning, "cannot keep the certificate up to date", {{"error", problem}});

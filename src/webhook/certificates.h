@@ -19,7 +19,7 @@ struct CertificateOptions {
   kube::Duration lifetime = std::chrono::days(90);
 };
 
-Result<void> loadCertificateFiles(const CertificateOptions& options, serve::TlsIdentity& identity);
+Result<serve::KeyPair> readCertificateFiles(const CertificateOptions& options);
 
 /// Until it is told to stop, reloads the files, or issues and renews certificates and gives them
 /// to the two webhook configurations named "vmfit" to trust. A failure is logged and

@@ -16,7 +16,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::array kOutcomeNames{"admitted", "patched", "refused", "not-synced", "unchecked", "malformed"};
 constexpr serve::MetricName kRequests{
     "vmfit_webhook_requests_total",
-    "Admission reviews, by outcome. With not-synced and unchecked, an object was admitted as it came."};
+    "Admission reviews, by outcome. With not-synced and unchecked, an object was not judged in full."};
 constexpr serve::MetricName kDuration{"vmfit_webhook_request_duration_seconds",
                                       "Time to decode, decide and encode an admission review."};
 
@@ -80,12 +80,13 @@ std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
 }
 
 std::pair<Handler::Outcome, plan::Decision> Handler::decide(const Route& route,
-                                                            const plan::AdmissionRequest& request) const {
-  const Result<serve::ContextCache::View> view = cache_.view();
-  if (!view) return {Outcome::NotSynced, plan::admitUnchecked(view.error())};
+                                                            plan::AdmissionRequest request) const {
+  const serve::ContextCache::View view = cache_.view();
+  request.stale = view.stale;
   try {
-    plan::Decision decision = route.decide(request, view->context, settings_);
+    plan::Decision decision = route.decide(request, view.context, settings_);
     if (!decision.allowed) return {Outcome::Refused, std::move(decision)};
+    if (decision.stale) return {Outcome::NotSynced, std::move(decision)};
     if (decision.unchecked) return {Outcome::Unchecked, std::move(decision)};
     const Outcome outcome = decision.patch.empty() ? Outcome::Admitted : Outcome::Patched;
     return {outcome, std::move(decision)};

@@ -34,7 +34,7 @@ class Handler {
 
   static Route makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics);
   std::pair<Outcome, serve::Response> answer(const Route& route, std::string_view body) const;
-  std::pair<Outcome, plan::Decision> decide(const Route& route, const plan::AdmissionRequest& request) const;
+  std::pair<Outcome, plan::Decision> decide(const Route& route, plan::AdmissionRequest request) const;
 
   const serve::ContextCache& cache_;
   const kube::LeaseObserver* controller_;

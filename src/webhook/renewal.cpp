@@ -3,13 +3,25 @@
 #include <algorithm>
 
 namespace vmfit::webhook {
+namespace {
+
+bool isValid(const std::optional<Certificate>& certificate, kube::Time now) {
+  return certificate && certificate->validity.from <= now && now < certificate->validity.until;
+}
+
+}  // namespace
 
 bool Keyring::needsRenewal(kube::Time now) const {
-  return !newest || now >= newest->validity.until - (newest->validity.until - newest->validity.from) / 3;
+  // A replica whose clock is wrong issues certificates of another time. Each replica goes by the one of its
+  // own time, so that two of them do not replace each other's without end.
+  const std::optional<Certificate>& current = newest && !isValid(newest, now) ? previous : newest;
+  if (!isValid(current, now)) return true;
+  const auto [from, until] = current->validity;
+  return now >= until - (until - from) / 3;
 }
 
 void Keyring::renew(Certificate fresh, kube::Time now) {
-  if (newest) previous = std::move(newest);
+  if (newest && (isValid(newest, now) || !isValid(previous, now))) previous = std::move(newest);
   if (previous && previous->validity.until <= now) previous.reset();
   newest = std::move(fresh);
 }
@@ -19,7 +31,8 @@ std::string Keyring::bundle() const {
 }
 
 const Certificate& Keyring::serving(kube::Time now, bool published) const {
-  if (!previous || previous->validity.until <= now) return *newest;
+  if (!isValid(previous, now)) return *newest;
+  if (!isValid(newest, now)) return *previous;
   // The previous one leaves the bundle at the next renewal, which is near if the lifetime was shortened.
   const auto [from, until] = newest->validity;
   const kube::Time handover = from + std::min(previous->validity.until - from, (until - from) / 3) / 2;

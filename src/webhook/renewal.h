@@ -18,7 +18,7 @@ struct Keyring {
   std::optional<Certificate> newest;
   std::optional<Certificate> previous;
 
-  /// When the newest is missing, or two thirds through its life.
+  /// When neither is valid now, or the one that is has had two thirds of its life.
   bool needsRenewal(kube::Time now) const;
   void renew(Certificate fresh, kube::Time now);
 

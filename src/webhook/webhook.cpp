@@ -39,7 +39,11 @@ Result<void> run(const Options& options, kube::Config config) {
   serve::Termination termination;
   serve::TlsIdentity identity;
   if (options.certificate.secret.empty())
-    if (Result<void> loaded = loadCertificateFiles(options.certificate, identity); !loaded) return loaded;
+    if (const auto pair = readCertificateFiles(options.certificate).and_then([](const serve::KeyPair& read) {
+          return serve::inspect(read);
+        });
+        !pair)
+      return fail(pair.error());
 
   kube::Client client(std::move(config));
   const serve::ContextCache cache(client, kWatchedKinds, options.watch);
@@ -59,13 +63,15 @@ Result<void> run(const Options& options, kube::Config config) {
   std::atomic<bool> draining = false;
   const auto ready = [&]() -> Result<void> {
     if (draining) return fail("shutting down");
-    if (const auto view = cache.view(); !view) return fail("not ready, because {}", view.error().message);
+    if (const auto cached = cache.ready(); !cached)
+      return fail("not ready, because {}", cached.error().message);
     if (controller && !controller->hasLooked())
       return fail("not ready, because it has not read the controller's Lease");
-    if (!identity.expiry()) return fail("not ready, because it has no certificate yet");
+    if (!identity.expiry()) return fail("not ready, because it has no valid certificate yet");
     return {};
   };
-  const Result<serve::Server> status = serve::serveStatus(options.statusListen, metrics, ready);
+  const Result<serve::Server> status =
+      serve::serveStatus(options.statusListen, metrics, ready, [&] { return cache.describeStale(); });
   if (!status) return fail(status.error());
   const std::jthread keeper(
       [&](const std::stop_token& stop) { keepCertificate(options.certificate, client, identity, stop); });

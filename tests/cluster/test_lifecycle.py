@@ -1,5 +1,6 @@
 """Replicas come and go, and certificates change, while pods are being created."""
 
+import base64
 import contextlib
 import signal
 
@@ -114,6 +115,36 @@ def test_certificate_files_are_reloaded_and_a_bad_pair_is_passed_over(api, names
         load.wait_for(20, "40M")
 
     assert list(load.outcomes) == ["40M"]
+
+
+def test_a_certificate_in_the_secret_that_is_not_yet_valid_is_replaced(api, chart, tmp_path):
+    vmfit = chart()
+    early = Authority(tmp_path).issue("early", ["127.0.0.1"], in_days=5)
+    data = {"tls.crt": base64.b64encode(early.cert.read_bytes()).decode(),
+            "tls.key": base64.b64encode(early.key.read_bytes()).decode()}
+    api.patch(vmfit.manifest("Secret", "vmfit-webhook-self-issued"), {"data": data})
+
+    replica = vmfit.start_replica(port=vmfit.port).wait_until_ready()
+    assert "issued a certificate" in [line["message"] for line in replica.logs()]
+    vmfit.wait_until_called()
+
+
+@pytest.mark.parametrize("in_days", [5, -5], ids=["early", "expired"])
+def test_certificate_files_that_are_not_valid_now_are_passed_over(chart, tmp_path, in_days):
+    authority = Authority(tmp_path)
+    trusted, pair = authority.cert.read_text(), authority.issue("tls", ["127.0.0.1"])
+    vmfit = chart({"certificate": {"source": "secret", "secretName": "tls", "caBundle": trusted}})
+    flags = f"--tls-cert-file={pair.cert}", f"--tls-key-file={pair.key}"
+    replica = vmfit.start_replica(*flags).wait_until_ready()
+    first = presented(replica, trusted)
+
+    authority.issue("tls", ["127.0.0.1"], in_days=in_days)
+    eventually(lambda: any("is valid only from" in line.get("error", "") for line in replica.logs()), timeout=10)
+    assert presented(replica, trusted) == first
+    newcomer = vmfit.start_replica(*flags)
+    eventually(lambda: "no valid certificate" in newcomer.status("/readyz")[1], ignoring=[OSError])
+    authority.issue("tls", ["127.0.0.1"])
+    newcomer.wait_until_ready()
 
 
 def test_killed_replicas_fail_open_and_never_give_a_wrong_patch(api, namespace, replicated):
