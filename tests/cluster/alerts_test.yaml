@@ -125,6 +125,8 @@ tests:
       - {series: 'up{job="vmfit-controller"}', values: 1+0x20}
       - {series: vmfit_controller_leader, values: 0+0x20}
       - {series: 'vmfit_cache_synced{job="vmfit-webhook",pod="a",kind="Node"}', values: 0+0x20}
+      - {series: 'vmfit_cache_synced{job="vmfit-agent",kind="OverheadPolicy"}', values: 0+0x20}
+      - {series: 'vmfit_cache_synced{job="vmfit-controller",kind="LimitRange"}', values: 1+0x20}
       - {series: 'vmfit_webhook_requests_total{outcome="not-synced"}', values: 0+1x20}
       - {series: vmfit_certificate_expiry_timestamp_seconds, values: 259200+0x20}
       - {series: 'up{job="vmfit-agent",node="down"}', values: 0+0x20}
@@ -135,6 +137,7 @@ tests:
         exp_samples:
           - {labels: '{alertname="VmfitControllerHasNoLeader"}', value: 1}
           - {labels: '{alertname="VmfitWebhookNotSynced"}', value: 1}
+          - {labels: '{alertname="VmfitControllerOrAgentNotSynced"}', value: 1}
           - {labels: '{alertname="VmfitWebhookAdmittedUnchecked"}', value: 1}
           - {labels: '{alertname="VmfitCertificateExpiring"}', value: 1}
           - {labels: '{alertname="VmfitAgentNotMeasuring"}', value: 2}

@@ -118,13 +118,20 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: A replica of the webhook cannot follow the cluster.
-          description: "{{ $labels.pod }} admits objects as they come. Its /readyz names the watch."
+          summary: A replica of the webhook cannot follow a kind of object.
+          description: "In {{ $labels.pod }}, what depends on that kind lapses or is out of date. Its /readyz names the watch."
+      - alert: VmfitControllerOrAgentNotSynced
+        expr: count by (job, kind) (vmfit_cache_synced{job=~"vmfit-controller|vmfit-agent"} == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The controller or an agent cannot follow a kind of object.
+          description: "In {{ $labels.job }}, what depends on {{ $labels.kind }} lapses or is out of date. Its log says why."
       - alert: VmfitWebhookAdmittedUnchecked
         expr: sum by (outcome) (increase(vmfit_webhook_requests_total{outcome=~"not-synced|unchecked"}[30m])) > 0
         labels: {severity: warning}
         annotations:
-          summary: The webhook admitted an object without having checked it.
+          summary: The webhook admitted an object without having checked it in full.
           description: The outcome was {{ $labels.outcome }}. vmfit check -A finds the VMs that lack something.
       - alert: VmfitCertificateExpiring
         expr: min(vmfit_certificate_expiry_timestamp_seconds) - time() < 7 * 86400
