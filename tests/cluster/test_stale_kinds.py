@@ -4,13 +4,16 @@ import copy
 import json
 import re
 import signal
+from resource import RLIMIT_MEMLOCK, prlimit
 
 import pytest
 
 from cluster.harness import ApiError, eventually
 from cluster.harness.install import NAMESPACE, definitions
+from cluster.harness.kubelet import container_id
 from cluster.harness.load import attach, set_ratio
 from cluster.harness.measured import wait_until_measured
+from cluster.harness.network import FaultyNetwork
 from cluster.harness.objects import GUARANTEED, amount, limit_range, policy, resource, resources_of, vm, vm_of_instancetype, vmi
 
 GIB = 1 << 30
@@ -44,6 +47,10 @@ def given(api, namespace):
     return json.loads(created["metadata"].get("annotations", {}).get("vmfit.io/ledger", "{}")), list(created.warnings)
 
 
+def lock_limit_of(process):
+    return prlimit(process.pid, RLIMIT_MEMLOCK)[0]
+
+
 @pytest.fixture
 def backup(temporary):
     return temporary(policy("backup", memory={"perVM": "1Gi"}))
@@ -63,6 +70,23 @@ def test_the_webhook_works_without_the_kinds_that_a_decision_does_not_need(clust
     assert "policy/backup" in str(ledger)
     assert sorted(re.findall(r"the watch of (\S+)", str(warnings))) == ["nodes", "resourcequotas"]
     assert "limitrange-max" in api.refusal(vm(strict))
+
+
+def test_a_kind_whose_list_always_fails_does_not_keep_a_replica_from_starting(cluster, chart):
+    vmfit = chart({"certificate": {"source": "secret", "secretName": "tls", "caBundle": cluster.authority.cert.read_text()}})
+    with FaultyNetwork(cluster, vmfit.token) as network:
+        network.divert = lambda path: 400 if "cdiconfigs" in path else path
+        replica = vmfit.start_replica(f"--kubeconfig={network.kubeconfig}", f"--tls-cert-file={cluster.serving.cert}",
+                                      f"--tls-key-file={cluster.serving.key}")
+        assert replica.wait_until_ready().status("/readyz")[1] == "ok\nthe watch of cdiconfigs is starting\n"
+
+
+def test_a_vm_gets_its_overhead_on_the_pod_where_kubevirt_was_never_seen(api, namespace, kubevirt, chart, backup):
+    vmfit = chart()
+    forbid(api, vmfit, "webhook", "kubevirts", "namespaces")
+    vmfit.start()
+    _, launcher = kubevirt.start(vmi(namespace))
+    assert amount(resources_of(launcher, "compute")["requests"]["memory"]) > 3 * GIB
 
 
 def test_nobody_is_refused_on_old_facts(cluster, api, namespace, chart):
@@ -143,15 +167,31 @@ def test_webhook_and_agent_both_ignore_a_policy_that_has_become_unreadable(api, 
         api.apply(definition)
 
 
-def test_the_agent_measures_without_policies(api, namespace, chart, measured):
+def test_without_policies_the_agent_measures_but_opens_no_gate(cluster, api, namespace, chart, measured):
     vmfit = chart(AGENT)
     forbid(api, vmfit, "agent", "overheadpolicies", "runtimeclasses")
     fleet = measured(vmfit)
-    fleet.add_vm(namespace, "db", "node-a")
+    pod = fleet.add_vm(namespace, "db", "node-a")
+    gate = cluster.spawn("gate", ["prlimit", "--memlock=0:", "sleep", "60"])
+    eventually(lambda: lock_limit_of(gate) == 0)
+    (fleet.folder / f"proc/{gate.pid}").mkdir()
+    (fleet.folder / f"proc/{gate.pid}/comm").write_text("vmfit\n")
+    cgroup = fleet.cgroup(pod).with_name(container_id(pod, "vmfit-gate"))
+    cgroup.mkdir()
+    (cgroup / "cgroup.procs").write_text(f"{gate.pid}\n")
+    (compute,) = pod["status"]["containerStatuses"]
+    closed = {**compute, "name": "vmfit-gate", "containerID": f"containerd://{cgroup.name}", "ready": False}
+    api.patch(pod, {"status": {"containerStatuses": [compute, closed]}}, "status")
+
     agent = fleet.add_agent("node-a")
     wait_until_measured(agent, 1)
     assert "OverheadPolicy: forbidden" in agent.get("/readyz")
     assert 'vmfit_cache_synced{kind="OverheadPolicy"} 0' in agent.get("/metrics")
+    assert lock_limit_of(gate) == 0
+
+    api.apply(vmfit.manifest("ClusterRole", "vmfit-agent"))
+    eventually(lambda: lock_limit_of(gate) > 0)
+    gate.kill()
 
 
 class TestResizes:

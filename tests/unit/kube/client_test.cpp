@@ -7,6 +7,7 @@
 #include "kube/decoding.h"
 #include "kube/event.h"
 #include "kube/lease.h"
+#include "kube/list_reader.h"
 #include "kube/watch.h"
 #include "unit/support/scripted_server.h"
 
@@ -50,6 +51,65 @@ TEST(Client, FollowsPagesAndGivesItemsTheirKind) {
       server.requests(),
       ElementsAre(StartsWith("GET /api/v1/namespaces/vms/pods?labelSelector=app%20in%20%28db%29&limit=500 "),
                   HasSubstr("&limit=500&continue=x%2Fy%3D ")));
+}
+
+TEST(Client, ReadsAListOfAnyLengthFromTheCacheOfTheServer) {
+  const std::string item = fmt::format(R"({{"x":"{}"}},)", std::string(1U << 20U, 'x'));
+  std::string items;
+  while (items.size() <= kMostResponseBytes) items += item;
+  ScriptedServer server(
+      {reply(200, R"({"items":[)" + items + R"({}],"metadata":{"continue":"x"}})"), page("a")});
+  std::size_t seen = 0;
+  EXPECT_EQ(Client(server.config)
+                .list({kPods}, [&](const Node& /*item*/) { ++seen; }, {}, {.cached = true})
+                .value(),
+            "7");
+  EXPECT_EQ(seen, items.size() / item.size() + 2);
+  EXPECT_THAT(server.requests(),
+              ElementsAre(HasSubstr("?limit=500&resourceVersion=0 "), HasSubstr("?limit=500&continue=x ")));
+}
+
+TEST(Client, ReadsABrokenPageAgainUnlessItHasPassedAnItemOn) {
+  const std::string padding(manifest::kLookahead, ' ');
+  ScriptedServer server({reply(200, R"({"items":[{)" + padding, "Content-Length: 999"), page("a"),
+                         reply(200, R"({"items":[{},)" + padding, "Content-Length: 999")});
+  Client client(server.config);
+  int seen = 0;
+  EXPECT_TRUE(client.list({kPods}, [&](const Node& /*item*/) { ++seen; }));
+  EXPECT_TRUE(client.list({kPods}, [&](const Node& /*item*/) { ++seen; }).error().isTransient());
+  EXPECT_EQ(seen, 2);
+}
+
+TEST(Client, LetsWhatAVisitorThrowsThrough) {
+  ScriptedServer server({reply(200, R"({"items":[{},)" + std::string(manifest::kLookahead, ' ') + "{}]}")});
+  EXPECT_THROW(
+      std::ignore = Client(server.config).list({kPods}, [](const Node& /*item*/) { throw std::bad_alloc(); }),
+      std::bad_alloc);
+}
+
+TEST(ListReader, FindsTheSameItemsWhereverThePiecesEnd) {
+  const std::string tricky =
+      R"({"metadata":{"name":"a\"],\\"},"items":[1,2],"x":")" + std::string(300, '#') + "\"}";
+  const std::string list =
+      fmt::format(R"({{"kind":"items", "items": [ {0},{1}{0} , {2}],"metadata":{{"continue":"z"}}}}{1})",
+                  tricky, "\n", object("b"));
+  for (std::size_t size = 1; size <= list.size(); ++size) {
+    std::vector<std::string> names;
+    ListReader reader([&](const Node& item) { names.emplace_back(metadataOf(item, "name")); });
+    for (std::size_t at = 0; at < list.size(); at += size) ASSERT_TRUE(reader.feed(list.substr(at, size)));
+    ASSERT_EQ(metadataOf(reader.finish().value().root(), "continue"), "z");
+    ASSERT_THAT(names, ElementsAre("a\"],\\", "a\"],\\", "b")) << size;
+  }
+}
+
+TEST(ListReader, RefusesAListThatEndsEarlyAndAnItemWithoutEnd) {
+  for (const char* cut : {"", R"({"items":[)", R"({"items":[{},)", R"({"items":[{}])", R"({"items":[{]})"}) {
+    ListReader reader([](const Node& /*item*/) {});
+    EXPECT_FALSE(reader.feed(cut).and_then([&] { return reader.finish(); })) << cut;
+  }
+  ListReader reader([](const Node& /*item*/) {});
+  EXPECT_THAT(reader.feed(R"({"items":[")" + std::string(17U << 20U, 'x')).error().message,
+              HasSubstr("larger than 16 MiB"));
 }
 
 TEST(Client, GoesOnAfterAnEmptyPageAndTakesNullForNoItems) {
@@ -156,6 +216,7 @@ TEST(Client, GivesUpOnASilentServer) {
   server.config.requestTimeout = 50ms;
   EXPECT_THAT(Client(server.config).get(kPod).error().message,
               AllOf(HasSubstr("no answer from"), HasSubstr("timed out")));
+  EXPECT_THAT(Client(server.config).list({kPods}, {}).error().message, HasSubstr("timed out"));
 }
 
 TEST(Event, ThatRepeatsRaisesTheCount) {

@@ -89,6 +89,21 @@ RC_GTEST_PROP(Keyring, EveryReplicaAlwaysServesAValidCertificateThatIsTrusted, (
   RC_ASSERT(issued > 2);
 }
 
+TEST(Keyring, AReplicaWhoseClockIsWrongMisleadsNoOther) {
+  const kube::Time now = kube::fromUnixSeconds(1'800'000'000);
+  for (const auto skew : {20h, 1000h, -1000h}) {
+    Keyring secret{certificate(0, now, 24h)};
+    int issued = 0;
+    for (int round = 0; round < 10; ++round) {
+      for (const kube::Time clock : {now + skew, now})
+        if (secret.needsRenewal(clock)) secret.renew(certificate(++issued, clock, 24h), clock);
+      const serve::Validity served = secret.serving(now, true).validity;
+      EXPECT_TRUE(served.from <= now && now < served.until) << skew.count();
+    }
+    EXPECT_LE(issued, 3) << skew.count();
+  }
+}
+
 TEST(Keyring, AnUnpublishedCertificateIsServedOnlyOnceThePreviousHasExpired) {
   const kube::Time start = kube::fromUnixSeconds(1'800'000'000);
   Keyring keyring{certificate(1, start, 24h)};
