@@ -4,6 +4,9 @@
 
 namespace vmfit::checks {
 
+/// What the limit of `compute` lacks for a guest that has touched all its memory; zero if next to nothing.
+Bytes limitShortfall(const sizing::VmSizing& sized);
+
 /// `overhead-too-low`: whether the limit holds a guest that has touched all its memory.
 void checkOverhead(Subject& subject);
 

@@ -36,6 +36,11 @@ Bytes shortfallOf(const VmSizing& sized) {
 
 }  // namespace
 
+Bytes limitShortfall(const VmSizing& sized) {
+  const Bytes shortfall = shortfallOf(sized);
+  return shortfall < kTolerance ? Bytes() : shortfall;
+}
+
 std::string moreRoomFix(const Subject& subject, Bytes missing, Bytes enough) {
   const VmSizing& sized = *subject.sized;
   const VmiSpec& written = subject.vm().spec;
@@ -77,8 +82,8 @@ std::string moreRoomFix(const Subject& subject, Bytes missing, Bytes enough) {
 
 void checkOverhead(Subject& subject) {
   const VmSizing& sized = *subject.sized;
-  const Bytes shortfall = shortfallOf(sized);
-  if (shortfall < kTolerance) return;
+  const Bytes shortfall = limitShortfall(sized);
+  if (shortfall.isZero()) return;
   const Bytes limit = sized.compute().limits.getOrZero(kMemory).bytes();
   const Bytes headroom = limit - guestInLimit(sized);
   // A limit from a LimitRange that is below the request never becomes a pod, and is reported as that.

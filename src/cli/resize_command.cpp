@@ -1,13 +1,13 @@
 #include <algorithm>
-#include <charconv>
 
 #include "cli/daemon.h"
 #include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/resize_follower.h"
+#include "cli/resize_sizes.h"
 #include "cli/scene.h"
 #include "kube/encoding.h"
-#include "model/unit_slip.h"
+#include "model/gitops.h"
 #include "plan/resize/wish.h"
 #include "report/resize_report.h"
 
@@ -27,39 +27,20 @@ struct ResizeFlags {
   bool dryRun = false;
   bool inPlaceOnly = false;
   bool allowRestart = false;
+  bool force = false;
   bool noWait = false;
 };
 
-Result<std::optional<Bytes>> readSizeFlag(std::string_view flag, const std::string& text) {
-  if (text.empty()) return std::nullopt;
-  const auto size = sizeAfter(flag, text);
-  if (!size) return fail(size.error());
-  // A pod's memory has no block size, so 512M of overhead is as good as 512Mi.
-  if (const auto meant = model::likelyMeantMemory(text, *size); meant && flag == "--memory")
-    return fail("{}: {} is {} bytes; did you mean {}?", flag, text, size->value(), *meant);
-  return size->bytes();
-}
-
-Result<plan::ResizeRequest> requestOf(const ResizeFlags& flags) {
-  const auto memory = readSizeFlag("--memory", flags.memory);
-  const auto overhead = readSizeFlag("--overhead", flags.overhead);
-  if (!memory || !overhead) return fail(memory ? overhead.error() : memory.error());
-  if (*memory == Bytes()) return fail("--memory must be more than 0");
-  plan::ResizeRequest request{.memory = *memory, .overhead = *overhead};
-  if (!flags.instancetype.empty()) request.instancetype = flags.instancetype;
-  if (const std::string_view text = flags.sockets; !text.empty()) {
-    std::uint16_t sockets = 0;
-    if (std::from_chars(text.begin(), text.end(), sockets).ptr != text.end() || sockets == 0)
-      return fail("--sockets takes a whole number from 1 to 65535");
-    request.sockets = sockets;
-  }
-  if (!request.memory && !request.overhead && !request.instancetype && !request.sockets)
+Result<SizeFlags> sizesOf(const ResizeFlags& flags) {
+  auto sizes = readSizeFlags(flags.memory, flags.sockets, flags.overhead);
+  if (!sizes) return sizes;
+  if (!sizes->memory && !sizes->overhead && !sizes->sockets && flags.instancetype.empty())
     return fail("say what to change: --memory, --sockets, --instancetype or --overhead");
   if (!flags.dryRun && !flags.scene.files.empty())
     return fail("-f needs --dry-run: vmfit does not edit files");
   if (!flags.dryRun && !isPlainOutput(flags.output)) return fail("-o {} needs --dry-run", flags.output);
   if (flags.scene.files.empty() && flags.scene.names.empty()) return fail("name a VM, as in vm/db");
-  return request;
+  return sizes;
 }
 
 Result<const model::Workload*> theOneVm(const Scene& scene) {
@@ -93,9 +74,25 @@ Result<void> permits(const ResizeFlags& flags, const plan::Forecast& forecast) {
   if (forecast.route == Route::Never) return fail("Nothing was changed.");
   if (flags.inPlaceOnly && (restarts || forecast.route == Route::Migration))
     return fail("Nothing was changed, because of --in-place-only.");
-  if (restarts && !flags.allowRestart)
-    return fail("Nothing was changed. --allow-restart edits the VM all the same.");
+  if (restarts && !flags.allowRestart) {
+    return fail("Nothing was changed. --allow-restart edits the VM all the same.{}",
+                forecast.cause.reason == "OwnResources"
+                    ? " To resize it live in future, take those fields out, or set them for its largest size."
+                    : "");
+  }
+  if (!forecast.hazards.empty() && !flags.force) return fail("Nothing was changed. --force takes that risk.");
   return {};
+}
+
+kube::Address addressOf(const model::Workload& workload) {
+  return {workload.vm()->bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines, workload.meta.ref.ns,
+          workload.meta.ref.name};
+}
+
+Result<std::string> readGitOpsTool(kube::Client& client, const model::Workload& workload) {
+  const auto object = client.get(addressOf(workload));
+  if (!object) return fail(object.error());
+  return model::readWith(model::gitOpsToolOf, object->root());
 }
 
 void printForecast(const report::ResizeReport& report, std::string_view output) {
@@ -110,8 +107,8 @@ void printForecast(const report::ResizeReport& report, std::string_view output) 
 }
 
 Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const model::Workload& workload,
-                     const plan::ResizeRequest& request, const plan::Observed* running,
-                     const plan::Forecast& forecast, std::chrono::seconds timeLimit) {
+                     const plan::Observed* running, const plan::Forecast& forecast,
+                     std::chrono::seconds timeLimit) {
   const auto start = std::chrono::steady_clock::now();
   const report::Terminal terminal = standardOutput();
   const auto tell = [&](std::string_view news) {
@@ -123,9 +120,8 @@ Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const model
   const bool repeats = running && running->record && running->record->resize.asked == forecast.to;
   const std::string retry = repeats ? kube::toTimestamp(std::chrono::system_clock::now()) : "";
   const model::Vm& vm = *workload.vm();
-  const auto patched = client.patch({vm.bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines,
-                                     workload.meta.ref.ns, workload.meta.ref.name},
-                                    kube::PatchType::Merge, plan::resizePatch(vm, request, retry));
+  const auto patched =
+      client.patch(addressOf(workload), kube::PatchType::Merge, plan::resizePatch(vm, forecast.edit, retry));
   for (const std::string& warning : client.takeWarnings()) printNote("the cluster warns: " + warning);
   if (!patched) return fail(patched.error());
   print("\n");
@@ -145,9 +141,34 @@ Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const model
   return done ? Fine : Found;
 }
 
+/// Prints the forecast, and edits the VM if nothing speaks against that. `client` is null for files.
+Result<int> act(kube::Client* client, const ResizeFlags& flags, const model::Workload& workload,
+                const plan::Observed* running, report::ResizeReport report, std::chrono::seconds timeLimit) {
+  plan::Forecast& forecast = report.forecast;
+  const bool possible = forecast.route != Route::Never;
+  const Result<std::string> tool = client && possible ? readGitOpsTool(*client, workload) : "";
+  if (!tool) return fail(tool.error());
+  if (!tool->empty())
+    forecast.warnings.push_back(
+        fmt::format("{} manages this VM, and will revert an edit that is not in Git.", *tool));
+  if (possible) report.patch = plan::resizePatch(*workload.vm(), forecast.edit);
+  printForecast(report, flags.output);
+
+  Result<void> permitted = permits(flags, forecast);
+  const bool leftToGit = !tool->empty() && !flags.dryRun && !flags.force;
+  if (leftToGit && forecast.route != Route::Nothing) {
+    print("\n" + report::yamlOf(report.patch));
+    permitted = fail("Nothing was changed. Commit this patch instead; --force edits the VM all the same.");
+  }
+  if (!flushOutput()) return Failed;
+  if (!permitted && !flags.dryRun) printNote(permitted.error().message);
+  if (!permitted) return Found;
+  return flags.dryRun || leftToGit ? Fine : carryOut(*client, flags, workload, running, forecast, timeLimit);
+}
+
 Result<int> runResize(const ResizeFlags& flags) {
-  const auto request = requestOf(flags);
-  if (!request) return fail(request.error());
+  const auto sizes = sizesOf(flags);
+  if (!sizes) return fail(sizes.error());
   std::chrono::seconds timeLimit = std::chrono::minutes(10);
   if (const auto read = readDuration("--timeout", flags.timeout, std::chrono::seconds(1), timeLimit); !read)
     return fail(read.error());
@@ -155,7 +176,7 @@ Result<int> runResize(const ResizeFlags& flags) {
   if (!scene || !scene->input.problems.empty()) return Failed;
   const auto workload = theOneVm(*scene);
   if (!workload) return fail(workload.error());
-  if (const auto& present = (*workload)->vm()->instancetype; present && request->instancetype) {
+  if (const auto& present = (*workload)->vm()->instancetype; present && !flags.instancetype.empty()) {
     const auto known = requireInstancetype({.name = flags.instancetype, .namespaced = present->namespaced},
                                            (*workload)->meta.ref.ns, scene->env);
     if (!known) return fail(known.error());
@@ -172,21 +193,15 @@ Result<int> runResize(const ResizeFlags& flags) {
       client ? readRunning(*client, (*workload)->meta.ref) : plan::asIfRunning(**workload, scene->env);
   if (!observed) return fail(observed.error());
   const plan::Observed* running = *observed ? &**observed : nullptr;
-  const auto forecast = plan::forecastResize(**workload, running, *request, scene->env);
+  auto request = requestFor(*sizes, **workload, running, scene->env);
+  if (!request) return fail(request.error());
+  if (!flags.instancetype.empty()) request->instancetype = flags.instancetype;
+  std::vector<const model::Workload*> neighbours = scene->sizable;
+  std::erase(neighbours, *workload);
+  auto forecast = plan::forecastResize(**workload, running, neighbours, *request, scene->env);
   if (!forecast) return fail(forecast.error());
-
-  const bool possible = forecast->route != Route::Never;
-  const report::ResizeReport report{(*workload)->meta.ref, *forecast,
-                                    possible ? plan::resizePatch(*(*workload)->vm(), *request) : "",
-                                    scene->env.assumptions};
-  printForecast(report, flags.output);
-  if (!flushOutput()) return Failed;
-  if (const Result<void> permitted = permits(flags, *forecast); !permitted) {
-    if (!flags.dryRun) printNote(permitted.error().message);
-    return Found;
-  }
-  if (flags.dryRun) return Fine;
-  return carryOut(*client, flags, **workload, *request, running, *forecast, timeLimit);
+  return act(client ? &*client : nullptr, flags, **workload, running,
+             {(*workload)->meta.ref, std::move(*forecast), "", scene->env.assumptions}, timeLimit);
 }
 
 }  // namespace
@@ -200,12 +215,18 @@ Command resizeCommand() {
       .footer =
           "Examples:\n"
           "  vmfit resize vm/db --memory 16Gi --sockets 8\n"
+          "  vmfit resize vm/db --memory +4Gi\n"
           "  vmfit resize vm/db --overhead 512Mi\n"
           "  vmfit resize -f db.yaml --memory 16Gi --dry-run -o patch\n\n"
           "Exit status: 0 once the guest has the size, 1 if it is refused, fails or takes a\n"
           "restart, 2 for bad usage or input. -f is only for --dry-run.",
-      .flags = {{"--memory", &flags->memory, "The guest's memory", "QUANTITY", {}, size},
-                {"--sockets", &flags->sockets, "Its CPU sockets", "N", {}, size},
+      .flags = {{"--memory",
+                 &flags->memory,
+                 "The guest's memory; +4Gi and -4Gi are relative",
+                 "QUANTITY",
+                 {},
+                 size},
+                {"--sockets", &flags->sockets, "Its CPU sockets; +2 is two more", "N", {}, size},
                 {"--instancetype", &flags->instancetype, "For a VM that has one", "NAME", {}, size},
                 {"--overhead",
                  &flags->overhead,
@@ -221,6 +242,7 @@ Command resizeCommand() {
                  {"text", "table", "json", "yaml", "patch"}},
                 {"--in-place-only", &flags->inPlaceOnly, "Refuse if it is known to take a migration"},
                 {"--allow-restart", &flags->allowRestart, "Edit the VM even if it takes a restart"},
+                {"--force", &flags->force, "Accept an unchecked shrink, an eviction or a revert from Git"},
                 {"--no-wait", &flags->noWait, "Return once the VM is edited"},
                 {"--timeout", &flags->timeout, "How long to wait (default 10m)", "TIME"}},
       .run = [flags] { return exitStatusOf(runResize(*flags)); }};

@@ -2,6 +2,7 @@
 
 #include "checks/check.h"
 #include "plan/admission_support.h"
+#include "plan/resize/edit_review.h"
 #include "plan/stale_context.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubevirt/vm_sizing.h"
@@ -77,13 +78,17 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
   auto verdict = workload.and_then([&](const Workload& each) { return checks::checkAlone(each, *env); });
   if (!verdict) return admitUnchecked(verdict.error());
   Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
+  const auto old =
+      request.oldObject ? std::optional(readWorkload(request, *request.oldObject)) : std::nullopt;
+  if (old && *old) {
+    // Only the old size can overflow here, and then there is nothing to compare with.
+    if (const auto more = checked([&] { return reviewResize(**old, *workload, verdict->findings, *env); }))
+      decision.warnings.insert(decision.warnings.end(), more->begin(), more->end());
+  }
 
   std::vector<Finding> errors;
   if (enforces(request.ns, context)) errors = enforcedErrors(verdict->findings, request.ns, *env);
-  if (request.oldObject && !errors.empty()) {
-    const auto old = readWorkload(request, *request.oldObject);
-    old ? keepWhatIsWorse(errors, *workload, *old, *env) : errors.clear();
-  }
+  if (old && !errors.empty()) *old ? keepWhatIsWorse(errors, *workload, **old, *env) : errors.clear();
 
   std::vector<std::string> reasons;
   for (const Finding& finding : verdict->findings) {

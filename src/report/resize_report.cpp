@@ -67,6 +67,8 @@ void writeResizeSide(manifest::JsonWriter& json, const model::VmSize& size, cons
 std::string toText(const ResizeReport& report, const Terminal& terminal) {
   std::string text = terminal.paint(Tone::Strong, describe(report.object)) + "\n\n";
   text += changesTable(report.forecast, terminal) + routeVerdict(report.forecast, terminal);
+  for (const plan::Cause& hazard : report.forecast.hazards)
+    text += terminal.paragraph("Needs --force: ", hazard.message + ".", Tone::Bad);
   for (const std::string& warning : report.forecast.warnings)
     text += terminal.paragraph("Warning: ", warning, Tone::Warning);
   if (!report.assumptions.empty()) text += "\n";
@@ -88,6 +90,10 @@ std::string toJson(const ResizeReport& report) {
     writeResizeSide(json.key("to"), forecast.to, forecast.podAfter);
   }
   if (!report.patch.empty()) json.key("patch").raw(report.patch);
+  json.key("hazards").beginArray();
+  for (const auto& [reason, message] : forecast.hazards)
+    json.beginObject().member("reason", reason).member("message", message).endObject();
+  json.endArray();
   writeStrings(json, "warnings", forecast.warnings);
   writeStrings(json, "assumptions", report.assumptions);
   json.endObject();

@@ -2,9 +2,27 @@
 import pytest
 import yaml
 
-from cli.manifests import container, gpus, installation, kubevirt, limit_range, quota, typed_vm, vm
+from cli.manifests import (GI, MI, VDPA_PLUGIN, container, gpus, installation, kubevirt, limit_range, node, quota, resource,
+                           typed_vm, vdpa, vm)
 
 LIMITED = {"requests": {"memory": "4Gi"}, "limits": {"memory": "4Gi"}}
+ROOMY = {"requests": {"memory": "8Gi"}, "limits": {"memory": "8Gi"}}
+NOT_IN_PLACE = installation()
+
+
+def both(**amounts):
+    return {"requests": amounts, "limits": amounts}
+
+
+def evicting(*methods):
+    item = kubevirt()
+    item["spec"]["workloadUpdateStrategy"]["workloadUpdateMethods"] = [*methods, "Evict"]
+    return item
+
+
+def merged(item, patch):
+    return {**item, **{key: merged(item.get(key, {}), value) if isinstance(value, dict) else value
+                       for key, value in patch.items()}}
 
 
 @pytest.fixture
@@ -13,14 +31,10 @@ def forecast(vmfit):
 
 
 def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
-    answer = forecast([vm(cpu={"sockets": 2}, resources=LIMITED)], "--memory 8Gi --sockets 4").json
-    larger = {"requests": {"memory": "8Gi"}, "limits": {"memory": "8Gi"}}
-    compute = container(vmfit.explain(kubevirt(), vm(guest="8Gi", cpu={"sockets": 4}, resources=larger)).item)
-    assert answer["route"] == "in-place"
-    assert answer["to"]["compute"] == {"requests": {"cpuMilli": 400, "memory": compute["requests"]["memory"]},
-                                       "limits": {"memory": compute["limits"]["memory"]}}
-    [warning] = answer["warnings"]
-    assert "limits.memory stays at 4Gi" in warning and warning.endswith("raise it and requests.memory to 8Gi.")
+    answer = forecast([vm(cpu={"sockets": 2})], "--memory 8Gi --sockets 4").json
+    compute = container(vmfit.explain(kubevirt(), vm(guest="8Gi", cpu={"sockets": 4})).item)
+    assert (answer["route"], answer["warnings"]) == ("in-place", [])
+    assert answer["to"]["compute"] == {"requests": {"cpuMilli": 400, "memory": compute["requests"]["memory"]}, "limits": {}}
 
 
 @pytest.mark.parametrize("objects, flags, route, reason, status", [
@@ -29,7 +43,30 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
     ([vm(cpu={"sockets": 1}, devices=gpus())], "--sockets 2", "in-place", "", 0),
     ([vm()], "--sockets 2", "restart", "RestartRequired", 1),
     ([vm(), kubevirt(developer={"memoryOvercommit": 200}), limit_range(default={"memory": "6Gi"})], "--memory 8Gi",
-     "migration", "LimitTooLow", 0),
+     "never", "LimitTooLow", 1),
+    ([vm(cpu={"sockets": 2}), limit_range(default={"cpu": "2", "memory": "9Gi"})], "--sockets 4", "never", "LimitTooLow", 1),
+    ([vm(), limit_range(default={"memory": "6Gi"})], "--memory 8Gi", "never", "LimitTooLow", 1),
+    ([vm(resources={"overcommitGuestOverhead": True})], "--memory 8Gi --kubevirt-version 1.6.0",
+     "never", "OvercommittedTarget", 1),
+    ([vm(), limit_range(default={"memory": "9Gi"})], "--memory 8Gi", "in-place", "", 0),
+    ([vm(resources={"limits": {"memory": "9Gi"}})], "--memory 8Gi", "in-place", "", 0),
+    ([vm(cpu={"sockets": 2}, resources={"limits": {"cpu": "4"}})], "--sockets 4", "in-place", "", 0),
+    ([vm(cpu={"sockets": 2}, resources={"requests": {"cpu": "500m"}})], "--sockets 4", "in-place", "", 0),
+    ([vm(cpu={"sockets": 2}, resources=LIMITED)], "--sockets 4", "in-place", "", 0),
+    ([vm(resources=LIMITED)], "--overhead 256Mi", "in-place", "", 0),
+    ([vm(cpu={"features": [{"name": "pcid"}]})], "--sockets 2", "in-place", "", 0),
+    ([vm(cpu={"sockets": 2, "maxSockets": 8}, template={"architecture": "arm64"})], "--sockets 4", "restart", "Arm64", 1),
+    ([vm(devices=vdpa(1)), kubevirt(network=VDPA_PLUGIN), installation(in_place="overhead,guest,vfio-memory")],
+     "--memory 8Gi", "restart", "Vdpa", 1),
+    ([typed_vm("o1.medium")], "--instancetype o1.large", "restart", "OtherShape", 1),
+    ([typed_vm("u1.medium")], "--instancetype o1.large", "restart", "OtherShape", 1),
+    ([typed_vm("u1.large", "rhel.9")], "--instancetype u1.xlarge", "in-place", "", 0),
+    ([vm(resources={"requests": {"memory": "8Gi"}, "overcommitGuestOverhead": True}), NOT_IN_PLACE], "--memory 8Gi",
+     "never", "OvercommittedTarget", 1),
+    ([vm(resources={"overcommitGuestOverhead": True}), NOT_IN_PLACE], "--memory 8Gi", "migration", "NotEnabled", 0),
+    ([vm(memory={"maxGuest": "16Gi"})], "--memory 512Mi --allow-restart", "never", "WouldNotStart", 1),
+    ([vm(), node("n", "12Gi")], "--memory 16Gi", "never", "WouldNotStart", 1),
+    ([vm()], "--memory 20481Mi --allow-restart", "never", "Misaligned", 1),
     ([vm(devices=gpus()), installation(in_place="overhead,guest,vfio-memory")], "--memory 8Gi", "in-place", "", 0),
     ([typed_vm("u1.medium")], "--instancetype u1.large", "in-place", "", 0),
     ([vm(), quota({"requests.memory": "9Gi"})], "--memory 8Gi", "in-place", "", 0),
@@ -58,6 +95,99 @@ def test_it_says_what_a_change_takes(forecast, objects, flags, route, reason, st
     assert ("patch" in outcome.json) == (route != "never")
 
 
+@pytest.mark.parametrize("flags, size", [
+    ("--memory +4Gi", (20 * GI, 4, 0)), ("--memory=-4Gi", (12 * GI, 4, 0)), ("--memory -4Gi", (12 * GI, 4, 0)),
+    ("--sockets +2", (16 * GI, 6, 0)), ("--sockets -1", (16 * GI, 3, 0)), ("--memory +0", (16 * GI, 4, 0))])
+def test_a_sign_makes_a_size_relative(forecast, flags, size):
+    to = forecast([vm(guest="16Gi", cpu={"sockets": 4})], flags).json["to"]
+    assert (to["guestBytes"], to["sockets"], to["overheadGrowthBytes"]) == size
+
+
+def test_relative_overhead_counts_from_what_resize_has_added(forecast):
+    answer = forecast([vm(annotations={"overhead.vmfit.io/resize": "256Mi"})], "--overhead +128Mi").json
+    assert answer["patch"]["spec"]["template"]["metadata"]["annotations"] == {"overhead.vmfit.io/resize": "384Mi"}
+    assert answer["to"]["overheadGrowthBytes"] == 128 * MI
+
+
+@pytest.mark.parametrize("machine, flags, also", [
+    (vm(resources={"limits": {"memory": "4Gi"}}), "--memory 8Gi", {"resources": {"limits": {"memory": "8Gi"}}}),
+    (vm(resources=LIMITED), "--memory 8Gi", {"resources": ROOMY}),
+    (vm(guest=None, resources={"requests": {"memory": "4Gi"}}), "--memory 8Gi", {"resources": {"requests": {"memory": "8Gi"}}}),
+    (vm(resources={"requests": {"memory": "2Gi"}, "limits": {"memory": "5Gi"}}), "--memory 8Gi",
+     {"resources": {"requests": {"memory": "4Gi"}, "limits": {"memory": "9Gi"}}}),
+    (vm(guest="16Gi", resources={"limits": {"memory": "32Gi"}}), "--memory 32Gi",
+     {"resources": {"limits": {"memory": "32833Mi"}}}),
+    (vm(resources=LIMITED, annotations={"overhead.vmfit.io/spare": "1Gi"}), "--memory 4608Mi",
+     {"resources": both(memory="4608Mi")}),
+    (vm(memory={"hugepages": {"pageSize": "1Gi"}}, resources={"requests": {"memory": "4Gi"}}), "--memory 8Gi",
+     {"resources": {"requests": {"memory": "8Gi"}}}),
+    (vm(guest="8Gi", resources=LIMITED), "--memory 8Gi", {"resources": ROOMY}),
+    (vm(guest="8Gi", resources=ROOMY), "--memory 4Gi", {"resources": LIMITED}),
+    (vm(cpu={"sockets": 2}, resources=both(cpu="2", memory="4Gi")), "--sockets 4", {"resources": both(cpu="4")}),
+    (vm(cpu={"sockets": 4}, resources={"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}), "--sockets 8",
+     {"resources": {"limits": {"cpu": "2"}}}),
+    (vm(cpu={"sockets": 4, "dedicatedCpuPlacement": True}, resources={"requests": {"cpu": "4"}}), "--sockets 2",
+     {"resources": {"requests": {"cpu": "2"}}}),
+    (vm(memory={"maxGuest": "16Gi"}), "--memory 32Gi", {"memory": {"maxGuest": "128Gi"}}),
+    (vm(cpu={"sockets": 2, "maxSockets": 4}), "--sockets 6", {"cpu": {"maxSockets": 12}}),
+], ids=["limit", "request-and-limit", "request", "overcommitted", "page-tables", "without-vmfit", "hugepages", "left-behind",
+        "shrink", "guaranteed", "throttled", "dedicated", "max-guest", "max-sockets"])
+def test_what_was_written_for_the_former_size_takes_a_restart_and_is_in_the_patch(vmfit, forecast, machine, flags, also):
+    outcome = forecast([machine], flags)
+    assert (outcome.json["route"], outcome.status) == ("restart", 1)
+    assert "The edit also changes" in outcome.json["message"]
+    flag, value = flags.split()
+    size = {"memory": {"guest": value}} if flag == "--memory" else {"cpu": {"sockets": int(value)}}
+    assert outcome.json["patch"] == {"spec": {"template": {"spec": {"domain": merged(size, also)}}}}
+    assert forecast([machine], flags + " --allow-restart").status == 0
+    findings = vmfit.on("check", [kubevirt(), merged(machine, outcome.json["patch"])], []).json["findings"]
+    assert [each for each in findings if each["phase"] == "start"] == []
+
+
+@pytest.mark.parametrize("change, field", [
+    ({"cpu": {"maxSockets": 16}}, "cpu.maxSockets"), ({"memory": {"maxGuest": "32Gi"}}, "memory.maxGuest"),
+    ({"cpu": {"model": "Skylake"}}, "cpu.model"), ({"ioThreadsPolicy": "auto"}, "ioThreadsPolicy"),
+    ({"schedulerName": "other"}, "schedulerName"), ({"memory": {"overcommitPercent": 10}}, "overcommitPercent"),
+    ({"gpus": [{"name": "gpu", "deviceName": "example.com/other"}]}, "gpus"),
+    ({"gpus": [{"deviceName": "example.com/gpu", "name": "gpu"}]}, None),
+    ({"nodeSelector": {"disk": "fast"}}, None), ({"annotations": {"team": "a"}}, None)])
+def test_instancetypes_must_agree_in_all_that_kubevirt_compares(forecast, change, field):
+    small = {"cpu": {"guest": 2, "model": "EPYC"}, "memory": {"guest": "4Gi"},
+             "gpus": [{"name": "gpu", "deviceName": "example.com/gpu"}]}
+    types = [resource("instancetype.kubevirt.io/v1beta1", "VirtualMachineClusterInstancetype", name, spec=spec)
+             for name, spec in [("small", small), ("large", merged(merged(small, {"cpu": {"guest": 4}}), change))]]
+    answer = forecast([*types, typed_vm("small")], "--instancetype large").json
+    assert answer["route"] == ("restart" if field else "in-place") and (field or "") in answer["message"]
+
+
+def test_other_vms_of_the_input_use_the_quota(forecast):
+    def route(neighbour, size):
+        return forecast([vm("a"), neighbour, quota({"requests.memory": "10Gi"})], f"vm/a --memory {size}").json["route"]
+
+    assert (route(vm("b"), "5Gi"), route(vm("b"), "8Gi")) == ("in-place", "never")
+    assert route(vm("b", spec={"runStrategy": "Halted"}), "8Gi") == "in-place"
+
+
+@pytest.mark.parametrize("objects, flags, evicts", [
+    ([evicting("LiveMigrate"), vm(cpu={"sockets": 2}, devices=gpus())], "--sockets 4", True),
+    ([evicting("LiveMigrate"), vm(cpu={"sockets": 2}, devices=gpus()), NOT_IN_PLACE], "--sockets 4", True),
+    ([evicting("LiveMigrate"), vm(cpu={"sockets": 2}, devices=gpus())], "--sockets 4 --memory 64Gi", True),
+    ([evicting(), vm()], "--memory 8Gi", True),
+    ([evicting("LiveMigrate"), vm()], "--memory 8Gi", False),
+    ([evicting(), vm()], "--overhead 1Gi", False),
+    ([evicting(), vm(resources=LIMITED)], "--memory 8Gi", False),
+    ([evicting(), vm(devices=gpus())], "--memory 8Gi", False)])
+def test_an_edit_that_kubevirt_could_answer_with_an_eviction_needs_force(forecast, objects, flags, evicts):
+    outcome = forecast(objects, flags + " --allow-restart")
+    assert (outcome.status, [each["reason"] for each in outcome.json["hazards"]]) == ((1, ["Eviction"]) if evicts else (0, []))
+    assert forecast(objects, flags + " --allow-restart --force").status == 0
+
+
+def test_a_file_that_flux_applies_needs_no_force(forecast):
+    outcome = forecast([vm(metadata={"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}})], "--memory 8Gi")
+    assert (outcome.status, outcome.json["warnings"]) == (0, [])
+
+
 def test_a_migration_comes_with_what_check_knows_of_its_lock_limit(vmfit):
     outcome = vmfit("resize", "-f", "tests/data/field/sriov-memory-hotplug.yaml", "--memory=2Gi", "--dry-run", "-o", "json")
     assert outcome.json["route"] == "migration"
@@ -78,18 +208,6 @@ def test_a_quotas_status_is_taken_to_grow_with_the_vm(forecast):
     assert "would no longer migrate" in forecast([running, budget], "--memory 6Gi").json["warnings"][0]
 
 
-def test_the_limit_that_it_advises_passes_check(vmfit, forecast):
-    [warning] = forecast([vm(guest="8Gi", resources={"limits": {"memory": "9Gi"}})], "--memory 32Gi").json["warnings"]
-    advised = warning.split()[-1].rstrip(".")
-    assert vmfit.on("check", [kubevirt(), vm(guest="32Gi", resources={"limits": {"memory": advised}})],
-                    ["--fail-on", "warning"]).status == 0
-
-
-def test_a_request_that_stays_behind_is_warned_of(forecast):
-    [warning] = forecast([vm(resources={"requests": {"memory": "4Gi"}})], "--memory 8Gi").json["warnings"]
-    assert "requests.memory stays at 4Gi" in warning
-
-
 def test_the_patch_alone_goes_to_standard_output(vmfit):
     outcome = vmfit("resize", "-f", "examples/db.yaml", "--memory=32Gi", "--overhead=1Gi", "--dry-run", "-o", "patch")
     assert yaml.safe_load(outcome.out) == {"spec": {"template": {
@@ -105,6 +223,12 @@ def test_the_patch_alone_goes_to_standard_output(vmfit):
     ("vm/db --memory 16384", "did you mean 16384Mi?"),
     ("vm/db --memory 0", "more than 0"),
     ("vm/db --memory 16GB", "--memory"),
+    ("vm/db --memory +4096", "did you mean +4096Mi?"),
+    ("vm/db --memory +-4Gi", "two signs"),
+    ("vm/db --sockets +", "from 1 to 65535"),
+    ("-f examples/db.yaml --dry-run --memory -16Gi", "it has 16Gi"),
+    ("-f examples/db.yaml --dry-run --sockets -4", "its 4 into 0"),
+    ("-f examples/db.yaml --dry-run --overhead -1Gi", "takes away more"),
     ("vm/db --sockets 0", "from 1 to 65535"),
     ("vm/db --sockets 99999999999", "from 1 to 65535"),
 ])

@@ -1,12 +1,19 @@
 #pragma once
 
+#include <span>
+
 #include "plan/resize/forecast.h"
 
+// These throw Overflow.
 namespace vmfit::plan {
 
-/// Adds warnings of what goes wrong once `workload` has become `edited`: at a migration, or at its next
-/// start. Throws Overflow.
-void warnOfAftermath(Forecast& forecast, const model::Workload& workload, const model::Vm& edited,
-                     const sizing::Environment& env);
+/// The VM's namespace, where each quota's use includes `neighbours`, and the VM itself if it `runs`.
+model::NamespaceContext namespaceInUse(const model::Workload& workload, bool runs,
+                                       std::span<const model::Workload* const> neighbours,
+                                       const sizing::Environment& env);
+
+/// Refuses an edit after which the VM would not start right, and warns of what else it would lose.
+void checkEditedVm(Forecast& forecast, const model::Workload& workload,
+                   std::span<const model::Workload* const> neighbours, const sizing::Environment& env);
 
 }  // namespace vmfit::plan

@@ -1,7 +1,40 @@
 #include "manifest/json.h"
-#include "plan/resize/forecast.h"
+#include "model/running.h"
+#include "plan/resize/vm_edit.h"
 
 namespace vmfit::plan {
+namespace {
+
+void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
+  const auto& [resources, maxGuest, maxSockets] = request.dependent;
+  json.key("spec").beginObject().key("domain").beginObject();
+  if (request.sockets || maxSockets) {
+    json.key("cpu").beginObject();
+    if (request.sockets) json.member("sockets", *request.sockets);
+    if (maxSockets) json.member("maxSockets", *maxSockets);
+    json.endObject();
+  }
+  if (request.memory || maxGuest) {
+    json.key("memory").beginObject();
+    if (request.memory) json.member("guest", Quantity(*request.memory).str());
+    if (maxGuest) json.member("maxGuest", maxGuest->str());
+    json.endObject();
+  }
+  if (resources != model::Resources()) {
+    json.key("resources").beginObject();
+    for (const auto& [side, list] :
+         {std::pair("requests", &resources.requests), {"limits", &resources.limits}}) {
+      if (list->empty()) continue;
+      json.key(side).beginObject();
+      for (const auto& [name, value] : *list) json.member(name, value.str());
+      json.endObject();
+    }
+    json.endObject();
+  }
+  json.endObject().endObject();
+}
+
+}  // namespace
 
 std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::string_view retry) {
   std::string text;
@@ -28,20 +61,15 @@ std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::
     if (vm.instancetype->pinned) json.key("revisionName").null();
     json.endObject();
   }
-  if (request.overhead || request.memory || request.sockets) {
+  const bool editsDomain = request.memory || request.sockets || !request.dependent.empty();
+  if (request.overhead || editsDomain) {
     json.key("template").beginObject();
     if (request.overhead) {
       json.key("metadata").beginObject().key("annotations").beginObject();
       writeOverhead();
       json.endObject().endObject();
     }
-    if (request.memory || request.sockets) {
-      json.key("spec").beginObject().key("domain").beginObject();
-      if (request.sockets) json.key("cpu").beginObject().member("sockets", *request.sockets).endObject();
-      if (request.memory)
-        json.key("memory").beginObject().member("guest", Quantity(*request.memory).str()).endObject();
-      json.endObject().endObject();
-    }
+    if (editsDomain) writeDomain(json, request);
     json.endObject();
   }
   json.endObject().endObject();

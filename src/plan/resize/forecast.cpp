@@ -3,27 +3,29 @@
 #include <algorithm>
 
 #include "plan/resize/aftermath.h"
+#include "plan/resize/hazard.h"
 #include "plan/resize/pod_objection.h"
 #include "plan/resize/pod_size.h"
 #include "plan/resize/wish.h"
-#include "sizing/kubevirt/vm_sizing.h"
+#include "sizing/kubevirt/hotplug.h"
+#include "sizing/kubevirt/overhead.h"
+#include "units/text.h"
 
 namespace vmfit::plan {
 namespace {
 
 using Route = Forecast::Route;
 
-model::Vm edited(model::Vm vm, const ResizeRequest& request) {
-  if (request.memory) {
-    vm.spec.memory.guest = *request.memory;
-    vm.spec.memory.written = true;
-  }
-  if (request.sockets) vm.spec.cpu.sockets = *request.sockets;
-  if (request.instancetype)
-    vm.instancetype = {.name = *request.instancetype, .namespaced = vm.instancetype->namespaced};
-  if (request.overhead) vm.spec.annotations.set(kResizeOverheadAnnotation, Quantity(*request.overhead).str());
-  return vm;
-}
+/// One edit of one VM.
+struct Proposal {
+  const model::Workload& workload;
+  const model::NamespaceContext& ns;  ///< With what its quotas are charged now.
+  const sizing::Environment& env;
+  ResizeRequest request;
+  model::Vm vm;  ///< After the edit.
+  sizing::VmSizing wanted;
+  std::optional<Cause> restart;  ///< Why KubeVirt would pass none of it on.
+};
 
 std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& request) {
   const bool sizesGuest = request.memory || request.sockets;
@@ -40,12 +42,37 @@ std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& r
   return std::nullopt;
 }
 
-/// The guest and vCPUs aside, two instancetypes must agree for KubeVirt to go from one to the other live.
-bool differsBeyondSize(const model::VmiSpec& a, const model::VmiSpec& b) {
-  return std::max<std::int64_t>(a.cpu.cores, 1) != std::max<std::int64_t>(b.cpu.cores, 1) ||
-         std::max<std::int64_t>(a.cpu.threads, 1) != std::max<std::int64_t>(b.cpu.threads, 1) ||
-         a.cpu.dedicated != b.cpu.dedicated || a.memory.pageSize != b.memory.pageSize ||
-         a.passthrough.size() != b.passthrough.size();
+std::optional<Cause> restartCause(const model::Workload& workload, const model::Vm& after,
+                                  const DependentFields& dependent, const sizing::Environment& env) {
+  if (!dependent.empty()) {
+    return Cause{"OwnResources",
+                 "the template's own resources would not suit its next start, and KubeVirt resizes "
+                 "nothing live once they are edited"};
+  }
+  const std::string field = fieldThatTakesRestart(*workload.vm(), after, workload.meta.ref.ns, env);
+  if (field.empty()) return std::nullopt;
+  if (!after.instancetype)
+    return Cause{"RestartRequired", fmt::format("KubeVirt resizes nothing live once {} is added", field)};
+  return Cause{"OtherShape", fmt::format("the instancetypes also differ in {}, and KubeVirt changes only the "
+                                         "guest and the sockets live",
+                                         field)};
+}
+
+/// virt-handler plugs memory only into a pod that requests the VMI's request and the whole overhead.
+std::optional<Cause> objectToTarget(const model::Instance& vmi, const Forecast& forecast,
+                                    const sizing::Environment& env) {
+  if (forecast.to.guest == forecast.from.guest || vmi.spec.memory.pageSize) return std::nullopt;
+  const model::VmiSpec spec = sizing::withSize(vmi.spec, forecast.to.guest, forecast.to.sockets, env);
+  const Bytes demanded =
+      spec.resources.requests.getOrZero(model::kMemory).bytes() + sumOf(sizing::launcherOverhead(spec, env));
+  if (computeAt(vmi, forecast.to, env).requests.getOrZero(model::kMemory).bytes() >= demanded)
+    return std::nullopt;
+  return Cause{
+      "OvercommittedTarget",
+      fmt::format("{}, and with {} virt-handler would find the pod to migrate to too small, and leave "
+                  "the guest as it is; stop the VM to resize it",
+                  forecast.cause.message,
+                  spec.overcommitGuestOverhead ? "overcommitGuestOverhead" : "memoryOvercommit")};
 }
 
 /// Whether KubeVirt would migrate the VM for this, and if not, adds the reason to `cause`.
@@ -63,56 +90,60 @@ bool migratesFor(const model::Instance& vmi, const Forecast& forecast, const siz
   return false;
 }
 
-void chooseRoute(Forecast& forecast, const Observed& running, const sizing::VmSizing& wanted,
-                 const sizing::Environment& env) {
+/// What rules out a change of the running VM, in place or by migration.
+std::optional<Cause> liveObstacle(const Forecast& forecast, const Observed& running,
+                                  const Proposal& proposal) {
+  const model::Instance& vmi = running.vmi;
+  const auto& [from, to] = std::tie(forecast.from, forecast.to);
+  if (auto cause = hotplugObstacle(vmi, from, to)) return cause;
+  if (proposal.restart) return proposal.restart;
+  const bool passesThroughVmi = to.sockets != from.sockets || (vmi.migratable && to.guest > from.guest);
+  if (running.machine->frozen && passesThroughVmi)
+    return Cause{"RestartRequired",
+                 "KubeVirt resizes nothing live while an earlier edit waits for a restart"};
+  return to.guest == from.guest ? std::nullopt : virtioMemObstacle(vmi.spec);
+}
+
+void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& proposal) {
   const model::Instance& vmi = running.vmi;
   const model::Launcher& pod = running.pods.front();
-  const model::NamespaceContext& ns = env.context->in(vmi.ns);
+  const sizing::Environment& env = proposal.env;
   const auto decide = [&](Route route, const std::optional<Cause>& cause,
                           const std::optional<Cause>& refusal) {
     forecast.route = refusal ? Route::Never : route;
     forecast.cause = refusal ? *refusal : cause.value_or(Cause());
   };
   const auto byRestart = [&](const Cause& cause) {
-    forecast.podAfter = model::cpuAndMemoryOf(wanted.compute());
-    decide(Route::Restart, cause, objectToPod(wanted.pod, &pod.spec, &pod.spec, ns));
+    forecast.podAfter = model::cpuAndMemoryOf(proposal.wanted.compute());
+    decide(Route::Restart, cause, objectToPod(proposal.wanted.pod, &pod.spec, &pod.spec, proposal.ns));
   };
-  if (auto cause = hotplugObstacle(vmi, forecast.from, forecast.to)) {
+  if (const auto cause = liveObstacle(forecast, running, proposal))
     return cause->reason == "Misaligned" ? decide(Route::Never, cause, {}) : byRestart(*cause);
-  }
-  if (differsBeyondSize(vmi.spec, wanted.vmi))
-    return byRestart({"OtherShape", "more than its memory and its sockets would change"});
-
-  const bool passesThroughVmi = forecast.to.sockets != forecast.from.sockets ||
-                                (vmi.migratable && forecast.to.guest > forecast.from.guest);
-  if (running.machine->frozen && passesThroughVmi)
-    return byRestart(
-        {"RestartRequired",
-         "KubeVirt changes nothing live in a VM that has, or would get, an edit that takes a restart"});
 
   const model::PodSpec after = withCompute(pod.spec, forecast.podAfter);
   auto cause = inPlaceObstacle(vmi, forecast.from, forecast.to, env);
+  const bool keptFromKubeVirt =
+      running.machine->frozen || (forecast.to.guest < forecast.from.guest && checksShrinks(vmi.ns, env));
   if (!cause) cause = podObstacle(vmi, pod, forecast.to, forecast.podAfter, env);
-  if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, ns));
-  if (!migratesFor(vmi, forecast, env, *cause)) return byRestart(*cause);
-  decide(Route::Migration, cause, objectToPod(after, nullptr, &pod.spec, ns));
-  if (forecast.to.guest < forecast.from.guest)
-    forecast.warnings.emplace_back(
-        "KubeVirt does not look at how much memory the guest uses before it takes some away.");
+  if (cause && (keptFromKubeVirt || !migratesFor(vmi, forecast, env, *cause))) return byRestart(*cause);
+  if (vmi.paused && forecast.to.guest != forecast.from.guest)
+    return decide(Route::Never,
+                  Cause{"GuestPaused",
+                        "the VM is paused, and only a guest that runs takes or gives "
+                        "back memory; unpause it first"},
+                  {});
+  if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, proposal.ns));
+  forecast.cause = *cause;
+  const auto refusal = objectToTarget(vmi, forecast, env);
+  decide(Route::Migration, cause, refusal ? refusal : objectToPod(after, nullptr, &pod.spec, proposal.ns));
 }
 
-Observed withEdit(Observed running, const model::Vm& before, const model::Vm& after,
-                  const ResizeRequest& request) {
-  // KubeVirt changes sockets live only within a `domain.cpu` that was there at the start.
-  const model::CpuSpec& cpu = before.spec.cpu;
-  const bool addsCpu =
-      request.sockets && !cpu.hasTopology() && cpu.maxSockets == 0 && !cpu.namesModel && !cpu.dedicated;
-  running.machine = {.vm = after, .frozen = addsCpu || (running.machine && running.machine->frozen)};
-  return running;
-}
-
-Forecast forRunning(Observed running, const sizing::VmSizing& wanted, const ResizeRequest& request,
-                    const sizing::Environment& env) {
+Forecast forRunning(Observed running, const Proposal& proposal) {
+  const ResizeRequest& request = proposal.request;
+  const sizing::VmSizing& wanted = proposal.wanted;
+  const sizing::Environment& env = proposal.env;
+  const bool frozen = running.machine && running.machine->frozen;
+  running.machine = {.vm = proposal.vm, .frozen = frozen};
   model::Instance& vmi = running.vmi;
   if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||
       (running.record && !running.record->resize.isOver()))
@@ -139,9 +170,12 @@ Forecast forRunning(Observed running, const sizing::VmSizing& wanted, const Resi
     forecast.warnings.emplace_back("The pod keeps its larger overhead until the VM migrates or restarts.");
   }
   forecast.podAfter = resourcesAfter(vmi, pod, recorded, forecast.from, forecast.to, env);
-  if (forecast.to != forecast.from) {
-    chooseRoute(forecast, running, wanted, env);
-  } else if (running.record && running.record->resize.reason == "GuestDidNotAccept" &&
+  if (forecast.to != forecast.from || (proposal.restart && !frozen)) {
+    chooseRoute(forecast, running, proposal);
+    // An edit that takes a restart stops KubeVirt, unless it undoes an earlier one.
+    if (frozen == proposal.restart.has_value())
+      forecast.hazards = hazardsOf(vmi, forecast.from, forecast.to, env);
+  } else if (running.record && isAnyOf(running.record->resize.reason, {"GuestDidNotAccept", "GuestPaused"}) &&
              vmi.guestCurrent < vmi.guest()) {
     forecast.route = Route::Never;
     forecast.cause = {running.record->resize.reason, running.record->resize.message};
@@ -149,18 +183,19 @@ Forecast forRunning(Observed running, const sizing::VmSizing& wanted, const Resi
   return forecast;
 }
 
-Forecast forStopped(const model::Workload& workload, const sizing::VmSizing& wanted,
-                    const sizing::Environment& env) {
-  const std::string& ns = workload.meta.ref.ns;
+Forecast forStopped(const Proposal& proposal) {
+  const model::Workload& workload = proposal.workload;
+  const sizing::VmSizing& wanted = proposal.wanted;
   Forecast forecast{.route = Route::Restart,
                     .cause = {"Stopped", "it is not running"},
                     .to = {wanted.guest, wanted.vmi.cpu.sockets, wanted.ledger.total},
                     .podAfter = model::cpuAndMemoryOf(wanted.compute())};
-  if (const auto is = sizing::sizeVm(*workload.vm(), ns, env); is && !is->refused()) {
+  if (const auto is = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, proposal.env);
+      is && !is->refused()) {
     forecast.from = {is->guest, is->vmi.cpu.sockets, is->ledger.total};
     forecast.podBefore = model::cpuAndMemoryOf(is->compute());
   }
-  if (auto refusal = objectToPod(wanted.pod, nullptr, nullptr, env.context->in(ns))) {
+  if (auto refusal = objectToPod(wanted.pod, nullptr, nullptr, proposal.ns)) {
     forecast.route = Route::Never;
     forecast.cause = std::move(*refusal);
   }
@@ -169,6 +204,36 @@ Forecast forStopped(const model::Workload& workload, const sizing::VmSizing& wan
 
 Cause causeOf(const sizing::Refusal& refusal) {
   return {"Refused", fmt::format("{}; {}", refusal.message, refusal.fix)};
+}
+
+bool hasRoomToGrow(const model::Workload& workload, const sizing::Environment& env) {
+  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  return sized && sized->vmi.memory.maxGuest;
+}
+
+/// `restarts` says that the VM gets its size at a start in any case.
+Forecast forEdit(const model::Workload& workload, const Observed* running, ResizeRequest request,
+                 bool restarts, const model::NamespaceContext& ns, const sizing::Environment& env) {
+  const model::Vm& present = *workload.vm();
+  const std::string& name = workload.meta.ref.ns;
+  if (request.memory || request.sockets || request.instancetype)
+    request.dependent = dependentFields(present, edited(present, request), restarts, name, env);
+  const model::Vm vm = edited(present, request);
+  const auto wanted = sizing::sizeVm(vm, name, env);
+  if (!wanted) throw Overflow();
+  if (wanted->refused()) return {Route::Never, causeOf(wanted->refusals.front())};
+
+  const Proposal proposal{
+      workload, ns, env, request, vm, *wanted, restartCause(workload, vm, request.dependent, env)};
+  Forecast forecast = running ? forRunning(*running, proposal) : forStopped(proposal);
+  forecast.edit = request;
+  // A guest that starts misaligned gets no room to grow.
+  if (auto cause = misalignment(wanted->vmi.memory, wanted->guest);
+      cause && request.memory && hasRoomToGrow(workload, env)) {
+    forecast.route = Route::Never;
+    forecast.cause = std::move(*cause);
+  }
+  return forecast;
 }
 
 }  // namespace
@@ -196,18 +261,26 @@ Result<Observed> asIfRunning(const model::Workload& workload, const sizing::Envi
 }
 
 Result<Forecast> forecastResize(const model::Workload& workload, const Observed* running,
+                                std::span<const model::Workload* const> neighbours,
                                 const ResizeRequest& request, const sizing::Environment& env) {
   if (auto cause = objectToRequest(*workload.vm(), request)) return Forecast{Route::Never, std::move(*cause)};
-  const model::Vm vm = edited(*workload.vm(), request);
-  return sizing::sizeVm(vm, workload.meta.ref.ns, env).and_then([&](const sizing::VmSizing& wanted) {
-    return checked([&] {
-      if (wanted.refused()) return Forecast{Route::Never, causeOf(wanted.refusals.front())};
-      Forecast forecast =
-          running ? forRunning(withEdit(*running, *workload.vm(), vm, request), wanted, request, env)
-                  : forStopped(workload, wanted, env);
-      if (forecast.route != Route::Never) warnOfAftermath(forecast, workload, vm, env);
-      return forecast;
-    });
+  return checked([&] {
+    const model::NamespaceContext ns = namespaceInUse(workload, running != nullptr, neighbours, env);
+    const bool restarts = !running || (running->machine && running->machine->frozen);
+    Forecast forecast = forEdit(workload, running, request, restarts, ns, env);
+    if (!restarts && forecast.route == Route::Restart) {
+      Cause cause = std::move(forecast.cause);
+      forecast = forEdit(workload, running, request, true, ns, env);
+      if (forecast.route == Route::Restart) forecast.cause = std::move(cause);
+    }
+    // `check` knows what makes a pod invalid, and how to mend that.
+    if (forecast.route != Route::Never || forecast.cause.reason == "InvalidPod")
+      checkEditedVm(forecast, workload, neighbours, env);
+    if (forecast.route == Route::Never) forecast.hazards.clear();
+    if (const DependentFields& more = forecast.edit.dependent;
+        forecast.route == Route::Restart && !more.empty())
+      forecast.cause.message += ". The edit also changes " + describe(more, workload.vm()->spec);
+    return forecast;
   });
 }
 

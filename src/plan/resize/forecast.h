@@ -2,24 +2,16 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "plan/resize/obstacle.h"
 #include "plan/resize/planner.h"
+#include "plan/resize/vm_edit.h"
 
 // What an edit of a VM would set off, before it is made.
 namespace vmfit::plan {
-
-/// The contribution that `vmfit resize --overhead` sets.
-inline constexpr std::string_view kResizeOverheadAnnotation = "overhead.vmfit.io/resize";
-
-struct ResizeRequest {
-  std::optional<Bytes> memory;
-  std::optional<std::int64_t> sockets;
-  std::optional<std::string> instancetype;
-  std::optional<Bytes> overhead;
-};
 
 struct Forecast {
   enum class Route : std::uint8_t { Nothing, InPlace, Migration, Restart, Never };
@@ -30,17 +22,17 @@ struct Forecast {
   model::VmSize to;
   model::Resources podBefore;  ///< Of `compute`.
   model::Resources podAfter;
+  ResizeRequest edit;          ///< What was asked for, and all that has to change with it.
+  std::vector<Cause> hazards;  ///< Each takes the user's consent.
   std::vector<std::string> warnings;
 };
 
 /// The objects that a VM from a file would have just after its start.
 Result<Observed> asIfRunning(const model::Workload& workload, const sizing::Environment& env);
 
-/// `running` is null for a VM that is stopped.
+/// `running` is null for a VM that is stopped. `neighbours` are the other workloads that use its quotas.
 Result<Forecast> forecastResize(const model::Workload& workload, const Observed* running,
+                                std::span<const model::Workload* const> neighbours,
                                 const ResizeRequest& request, const sizing::Environment& env);
-
-/// A merge patch of the VM, or of a VMI that has none. `retry` is left out where empty.
-std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::string_view retry = {});
 
 }  // namespace vmfit::plan

@@ -1,5 +1,7 @@
 #include "plan/resize/obstacle.h"
 
+#include <algorithm>
+
 #include "sizing/kubevirt/hotplug.h"
 #include "sizing/kubevirt/lock_limits.h"
 
@@ -8,9 +10,12 @@ namespace {
 
 using model::VmSize;
 
-std::optional<Cause> socketObstacle(const model::CpuSpec& cpu, const VmSize& from, const VmSize& to) {
+std::optional<Cause> socketObstacle(const model::VmiSpec& vmi, const VmSize& from, const VmSize& to) {
+  const model::CpuSpec& cpu = vmi.cpu;
   if (to.sockets < from.sockets) return Cause{"FewerSockets", "vCPUs are never unplugged"};
-  if (to.sockets == from.sockets || to.sockets <= cpu.maxSockets) return std::nullopt;
+  if (to.sockets == from.sockets) return std::nullopt;
+  if (vmi.architecture == "arm64") return Cause{"Arm64", "KubeVirt adds no vCPUs to a running arm64 VM"};
+  if (to.sockets <= cpu.maxSockets) return std::nullopt;
   return Cause{"AboveMaxSockets",
                cpu.maxSockets == 0 ? "it was started with no room for more sockets"
                                    : fmt::format("it was started with room for {} sockets", cpu.maxSockets)};
@@ -18,7 +23,6 @@ std::optional<Cause> socketObstacle(const model::CpuSpec& cpu, const VmSize& fro
 
 std::optional<Cause> memoryObstacle(const model::Instance& vmi, Bytes guest) {
   const model::MemorySpec& memory = vmi.spec.memory;
-  const Bytes block = sizing::hotplugBlockOf(memory);
   if (!memory.maxGuest) return Cause{"NoMaxGuest", "it was started with no room for more memory"};
   if (guest > memory.maxGuest->bytes())
     return Cause{"AboveMaxGuest",
@@ -26,9 +30,7 @@ std::optional<Cause> memoryObstacle(const model::Instance& vmi, Bytes guest) {
   if (guest < vmi.guestAtBoot)
     return Cause{"BelowBootSize",
                  fmt::format("it cannot go below the {} that it was started with", vmi.guestAtBoot)};
-  if (guest.isMultipleOf(block)) return std::nullopt;
-  return Cause{"Misaligned", fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
-                                         guest.roundedUp(block))};
+  return misalignment(memory, guest);
 }
 
 bool pinsItsMemory(const model::Instance& vmi, const sizing::Environment& env) {
@@ -37,6 +39,22 @@ bool pinsItsMemory(const model::Instance& vmi, const sizing::Environment& env) {
 }
 
 }  // namespace
+
+std::optional<Cause> misalignment(const model::MemorySpec& memory, Bytes guest) {
+  const Bytes block = sizing::hotplugBlockOf(memory);
+  if (guest.isMultipleOf(block)) return std::nullopt;
+  return Cause{"Misaligned", fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
+                                         guest.roundedUp(block))};
+}
+
+std::optional<Cause> virtioMemObstacle(const model::VmiSpec& vmi) {
+  // vhost-vdpa has QEMU disable the discarding of RAM, without which it realizes no virtio-mem device.
+  const auto isVdpa = [](const model::Interface& each) {
+    return each.plugin.find("vdpa") != std::string::npos;
+  };
+  if (std::ranges::none_of(vmi.interfaces, isVdpa)) return std::nullopt;
+  return Cause{"Vdpa", "QEMU cannot plug memory into a guest that has a vDPA interface"};
+}
 
 model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
   const auto& object = env.context->in(ns).object;
@@ -52,7 +70,7 @@ bool needsNoHold(const model::Instance& vmi, const sizing::Environment& env) {
 }
 
 std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const VmSize& from, const VmSize& to) {
-  if (auto cause = socketObstacle(vmi.spec.cpu, from, to)) return cause;
+  if (auto cause = socketObstacle(vmi.spec, from, to)) return cause;
   return to.guest == from.guest ? std::nullopt : memoryObstacle(vmi, to.guest);
 }
 
@@ -79,6 +97,7 @@ std::optional<Cause> inPlaceObstacle(const model::Instance& vmi, const VmSize& f
     return Cause{"DedicatedCpus", "the kubelet cannot resize a pod with dedicated CPUs"};
   if (!changesMemory) return std::nullopt;
 
+  if (auto cause = virtioMemObstacle(vmi.spec)) return cause;
   if (vmi.spec.memory.pageSize) return Cause{"Hugepages", "a pod's hugepages cannot be resized"};
   if (to.guest < from.guest && !allowed.shrink)
     return Cause{"ShrinkNotEnabled", "shrinking in place is off (the chart's resize.shrink)"};

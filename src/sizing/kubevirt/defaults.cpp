@@ -12,9 +12,6 @@ using model::kCpu;
 using model::kMemory;
 using model::VmiSpec;
 
-constexpr std::int64_t kMostHotplugVcpus = 512;
-constexpr Bytes kSmallestHotplugGuest = 1_Gi;
-
 void defaultGuest(VmiSpec& vmi) {
   if (vmi.memory.guest) return;
   for (const Quantity& size : {vmi.resources.requests.getOrZero(kMemory),

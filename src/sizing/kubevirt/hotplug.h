@@ -10,6 +10,9 @@ namespace vmfit::sizing {
 /// The step in which virtio-mem plugs memory, unless the guest has larger pages.
 inline constexpr Bytes kHotplugBlock = 2_Mi;
 
+inline constexpr Bytes kSmallestHotplugGuest = 1_Gi;
+inline constexpr std::int64_t kMostHotplugVcpus = 512;
+
 inline Bytes hotplugBlockOf(const model::MemorySpec& memory) {
   return memory.pageSize == "1Gi" ? 1_Gi : kHotplugBlock;
 }

@@ -99,12 +99,12 @@ class StandInVirtController:
         state = instance["status"].get("migrationState", {})
         migrating = "startTimestamp" in state and not state.get("completed")
         started = self._started_from[instance["metadata"]["uid"]]["domain"]
-        restart = wanted["memory"].get("reservedOverhead") != started["memory"].get("reservedOverhead")
+        restart = frozen = _fixed_at_start(wanted) != _fixed_at_start(started)
 
         sockets = wanted["cpu"]["sockets"]
         if not domain["cpu"]["sockets"] <= sockets <= domain["cpu"]["maxSockets"]:
             restart = True
-        elif sockets != domain["cpu"]["sockets"] and "HotVCPUChange" not in conditions and not migrating:
+        elif sockets != domain["cpu"]["sockets"] and "HotVCPUChange" not in conditions and not migrating and not frozen:
             return self._api.patch(instance, _more_sockets(domain, sockets))
 
         guest, memory = amount(wanted["memory"]["guest"]), instance["status"]["memory"]
@@ -112,11 +112,13 @@ class StandInVirtController:
             if (conditions["LiveMigratable"] != "True" or
                     not amount(memory["guestAtBoot"]) <= guest <= amount(domain["memory"]["maxGuest"])):
                 restart = True
-            elif "HotMemoryChange" not in conditions and not migrating:
+            elif "HotMemoryChange" not in conditions and not migrating and not frozen:
                 return self._api.patch(instance, _other_memory(domain, guest, amount(memory["guestCurrent"])))
 
         status = {"printableStatus": "Running", "created": True, "ready": True,
                   "conditions": [{"type": kind, "status": "True"} for kind in ["Ready"] + ["RestartRequired"] * restart]}
+        if frozen:
+            status["conditions"][-1]["message"] = "a non-live-updatable field was changed in the template spec"
         if matcher := view.vm["spec"].get("instancetype"):
             status["instancetypeRef"] = {**matcher, "controllerRevisionRef": {"name": matcher["name"]}}
         return self._api.patch(view.vm, {"status": status}, "status") if view.vm.get("status") != status else None
@@ -178,6 +180,12 @@ class StandInVirtController:
         if migration.get("status", {}).get("phase") == phase:
             return None
         return self._api.patch(migration, {"status": {"phase": phase}}, "status")
+
+
+def _fixed_at_start(domain):
+    """While one of these differs from what the VM started with, no size is passed on."""
+    memory = domain["memory"]
+    return domain.get("resources") or {}, memory.get("reservedOverhead"), memory.get("maxGuest"), domain["cpu"].get("maxSockets")
 
 
 def _is_running(instance):
