@@ -90,13 +90,13 @@ model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& 
 Resources baseResources(const Observed& observed, const model::Launcher& pod) {
   using Phase = model::Resize::Phase;
   const auto& record = observed.record;
-  // Those two end with the size recorded.
-  if (!record || record->pod.uid != pod.uid || record->resize.phase == Phase::Resized ||
-      record->resize.phase == Phase::Failed)
+  if (!record || record->pod.uid != pod.uid || record->resize.phase == Phase::Resized)
     return settledResources(pod);
+  // An attempt that has failed still ends with a size recorded. One that was given up does not.
+  const model::Resize& last = record->resize;
+  const Resources& needed = last.phase == Phase::Failed ? last.podAfter : last.podBefore;
   return eachChanged(settledResources(pod), [&](const Quantity& value, Side side, std::string_view name) {
-    const auto before = (record->resize.podBefore.*side).get(name);
-    return before && name == model::kMemory ? std::min(value, *before) : value;
+    return name == model::kMemory ? std::min(value, (needed.*side).get(name).value_or(value)) : value;
   });
 }
 

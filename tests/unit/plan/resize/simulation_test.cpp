@@ -24,6 +24,7 @@ TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
   const std::uint64_t first = fromEnvironment("VMFIT_SIMULATION_SEED", 1);
   const std::uint64_t runs = fromEnvironment("VMFIT_SIMULATION_RUNS", 1000);
   std::map<std::string, std::uint64_t> outcomes;
+  std::map<std::string, std::uint64_t> situations;
   std::map<std::string, std::uint64_t> broken;
   for (std::uint64_t seed = first; seed < first + runs; ++seed) {
     World world(seed);
@@ -31,9 +32,11 @@ TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
     if (!promise.empty() && broken[promise]++ == 0)
       ADD_FAILURE() << "seed " << seed << " broke: " << promise << "\n" << world.story();
     ++outcomes[world.outcome()];
+    for (const std::string& situation : world.situations()) ++situations[situation];
   }
   for (const auto& [promise, count] : broken) fmt::print("{:>8} broke: {}\n", count, promise);
   for (const auto& [outcome, count] : outcomes) fmt::print("{:>8} {}\n", count, outcome);
+  for (const auto& [situation, count] : situations) fmt::print("{:>8} had: {}\n", count, situation);
   if (runs < 1000) return;
   // Else the promises would be kept by doing nothing.
   EXPECT_GT(outcomes["Resized"], runs / 2);
@@ -41,6 +44,11 @@ TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
        {"HandedOver Infeasible", "HandedOver NotHeld", "HandedOver Migrated", "Failed GuestUsesMemory",
         "Failed GuestDidNotAccept", "Failed OverheadTooLarge", "NeedsRestart VfioMemory", "Deleted"}) {
     EXPECT_GT(outcomes[outcome], 0) << outcome;
+  }
+  for (const char* situation : {"edit in GrowingPod", "edit in ChangingGuest", "edit in ShrinkingPod",
+                                "edit in Recording", "edit in Paused", "guestCurrent is stale at an edit",
+                                "no webhook after a refusal", "no controller after a refusal"}) {
+    EXPECT_GT(situations[situation], 0) << situation;
   }
 }
 

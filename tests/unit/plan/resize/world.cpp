@@ -3,9 +3,8 @@
 #include <algorithm>
 #include <array>
 
-#include "plan/resize/pod_size.h"
 #include "sizing/growth.h"
-#include "sizing/kubevirt/hotplug.h"
+#include "unit/plan/resize/oracle.h"
 #include "unit/support/cluster.h"
 
 namespace vmfit::test {
@@ -18,7 +17,8 @@ using Writer = plan::InstanceWrite::Writer;
 constexpr Bytes kBoot = 2_Gi;
 constexpr Bytes kMost = 8_Gi;
 constexpr std::int64_t kMostSockets = 4;
-constexpr int kStormMoves = 400;
+constexpr int kStorms = 3;
+constexpr int kStormMoves = 300;
 
 template <typename... Handlers>
 struct Overloaded : Handlers... {
@@ -40,13 +40,18 @@ Bytes limitOf(const model::Resources& resources) {
   return limit ? limit->bytes() : plan::NodeFacts::kNoLimit;
 }
 
+bool covers(const model::Resources& has, const model::Resources& needed) {
+  return limitOf(has) >= limitOf(needed) && std::ranges::all_of(needed.requests, [&](const auto& request) {
+           return has.requests.getOrZero(request.first) >= request.second;
+         });
+}
+
 }  // namespace
 
 World::World(std::uint64_t seed)
     : random_(seed), context_(simulatedCluster()), env_(sizing::makeEnvironment(context_).value()) {
   env_.vmfit = {.agent = true, .inPlace = {true, true, chance(80), chance(80)}};
   faultiness_ = pick(4);
-  edits_ = 1 + pick(4);
   hasDriver_ = chance(92);
   guestUsed_ = chance(80) ? 1_Gi : 3_Gi;
   overheadUsed_ = chance(85) ? 150_Mi : 260_Mi;
@@ -63,13 +68,17 @@ World::World(std::uint64_t seed)
     lockLimit_ = kBoot + 1_Gi;
     const auto reserved =
         sizing::reserveOverhead(vmi.spec, sizing::policiesFor(vmi.spec, vmi.ns, env_), env_);
-    vmi.spec.annotations.set(model::kLedgerAnnotation, toJson(reserved.ledger));
+    if (chance(85)) vmi.spec.annotations.set(model::kLedgerAnnotation, toJson(reserved.ledger));
+    webhookUp_ = chance(85);
   }
+  vmi.spec.createdUnixSeconds = 1;
+  booted_ = vmi.spec;
   vmi.migratable = !lockNeeded_;
-  vmi.guestAtBoot = vmi.guestRequested = kBoot;
+  vmi.guestAtBoot = vmi.guestCurrent = vmi.guestRequested = kBoot;
   vmi.socketsPlugged = 1;
   vmi_.push_back(vmi);
   pods_.push_back(newPod("a"));
+  webhookUp_ = true;
   vmi.activePods = {pods_[0].object.uid};
   vmi_.clear();
   store(vmi);
@@ -112,6 +121,13 @@ void World::admit(model::Instance vmi, plan::InstanceWrite write) {
       vmi.spec.annotations.set(model::kLedgerAnnotation,
                                toJson(sizing::reviseLedger(old.spec, vmi.spec, vmi.ns, env_).ledger));
   }
+  if (!oracle::policyAdmits(old, vmi, env_.vmfit->inPlace.shrink)) {
+    require(!webhookUp_, "the admission policy refuses nothing that the webhook has seen");
+    const std::optional<model::Record>& record = record_.back();
+    const bool refused = record && record->resize.reason == "GuestUsesMemory" && record->resize.isOver();
+    situations_.insert(refused ? "no webhook after a refusal" : "no webhook at an edit");
+    return;
+  }
   const auto facts = [](const model::Instance& each) {
     return std::tuple(each.guest().count(), each.guestRequested.count(), each.spec.cpu.sockets,
                       each.socketsPlugged, static_cast<int>(each.hold), each.memoryChanging, each.cpuChanging,
@@ -132,8 +148,8 @@ void World::publishPods() {
 
 World::Pod World::newPod(const std::string& node) {
   const model::Instance& vmi = vmi_.back();
-  const Bytes growth = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger()).totalGrowth();
-  const model::Resources compute = plan::computeAt(vmi, {vmi.guest(), vmi.spec.cpu.sockets, growth}, env_);
+  const model::Ledger ledger = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger());
+  const model::Resources compute = oracle::renderCompute(vmi.spec, webhookUp_ ? ledger.owedToPod() : Bytes());
   const std::string id = nextVersion();
   return {{.name = id,
            .uid = id,
@@ -142,7 +158,8 @@ World::Pod World::newPod(const std::string& node) {
            .spec = {.containers = {{.name = "compute", .resources = compute}}},
            .compute = compute,
            .inForce = compute,
-           .growthAtCreation = growth},
+           .growthAtCreation = ledger.totalGrowth(),
+           .missedByWebhook = !webhookUp_ && !ledger.owedToPod().isZero()},
           compute};
 }
 
@@ -152,8 +169,13 @@ void World::owner() {
   model::Machine machine = machine_.back();
   if (chance(75)) machine.guest = 1_Gi * (2 + pick(7));
   if (chance(35)) wantedSockets_ = std::min(wantedSockets_ + 1, kMostSockets);
-  if (chance(20))
-    machine.vm.spec.annotations.set("overhead.vmfit.io/tool", fmt::format("{}Mi", 64 * pick(4)));
+  if (chance(20)) {
+    annotated_ = 64_Mi * pick(4);
+    mostAnnotated_ = std::max(mostAnnotated_, annotated_);
+    machine.vm.spec.annotations.set("overhead.vmfit.io/tool", Quantity(annotated_).str());
+  }
+  if (const auto& record = record_.back())
+    situations_.insert(fmt::format("edit in {}", nameOf(record->resize.phase)));
   machine.request = nextVersion();
   tell(fmt::format("owner: {} and {} sockets", *machine.guest, wantedSockets_));
   machine_.push_back(std::move(machine));
@@ -163,9 +185,13 @@ void World::vmController() {
   model::Instance vmi = vmi_.back();
   if (vmi.migrating || !vmi.running) return;
   if (wantedSockets_ != vmi.spec.cpu.sockets && !vmi.cpuChanging) {
-    vmi.spec = sizing::withSize(vmi.spec, vmi.guest(), wantedSockets_, env_);
+    vmi.spec.cpu.sockets = wantedSockets_;
   } else if (*machine_.back().guest != vmi.guest() && vmi.migratable && !vmi.memoryChanging) {
-    sizing::hotplugMemory(vmi.spec, *machine_.back().guest);
+    if (vmi.guestCurrent != vmi.guest()) situations_.insert("guestCurrent is stale at an edit");
+    if (const auto& record = record_.back();
+        !leaseFresh_ && record && record->resize.reason == "GuestUsesMemory")
+      situations_.insert("no controller after a refusal");
+    oracle::hotplugMemory(vmi, *machine_.back().guest);
   } else {
     return;
   }
@@ -181,6 +207,14 @@ void World::vmiController() {
   vmi.memoryChanging |= cached.memoryPending();
   vmi.cpuChanging |= cached.cpuPending();
   admit(std::move(vmi), {Writer::VirtController});
+}
+
+void World::virtHandler() {
+  model::Instance vmi = vmi_.back();
+  if (vmi.guestCurrent == domain_.current || (stormy_ && chance(70))) return;
+  vmi.guestCurrent = domain_.current;
+  tell(fmt::format("virt-handler: guestCurrent {}", vmi.guestCurrent));
+  store(std::move(vmi));
 }
 
 void World::migration() {
@@ -215,6 +249,8 @@ void World::finishMigration() {
   // Stock KubeVirt moves a guest into the pod for a smaller size first, and asks for the memory afterwards.
   stockSqueezed_ =
       vmi.guest() < std::max(vmi.guestRequested, domain_.current) && (stockSqueezed_ || vmi.memoryPending());
+  require(!stockSqueezed_ || !env_.vmfit->inPlace.shrink, "where vmfit checks shrinks, KubeVirt makes none");
+  loweringFailed_ = false;
   const bool fits = pod.compute.requests.getOrZero(kMemory) >= Quantity(vmi.guest());
   if (std::exchange(vmi.memoryChanging, false) && fits) domain_.requested = vmi.guestRequested = vmi.guest();
   stockPluggedCpus_ = std::exchange(vmi.cpuChanging, false);
@@ -233,7 +269,7 @@ void World::kubelet() {
   Pod& pod = pods_[0];
   model::Launcher& object = pod.object;
   if (object.resizing == Resizing::Done || object.resizing == Resizing::Infeasible) return;
-  const bool grows = plan::atLeast(pod.cgroup, object.compute) != pod.cgroup;
+  const bool grows = !covers(pod.cgroup, object.compute);
   if (grows && nodeAnswer_ != Resizing::Done) {
     if (std::exchange(object.resizing, nodeAnswer_) == nodeAnswer_) return;
   } else if (pod.cgroup != object.compute) {
@@ -312,11 +348,12 @@ bool World::resizePod(const plan::ResizePod& step) {
   if (pod == pods_.end() || pod->object.version != observed_.pods[0].version) return false;
   if (fault(3)) {
     observed_.podRefusal = "exceeded quota";
+    loweringFailed_ |= !covers(step.compute, pod->object.compute);
     return true;
   }
   model::Launcher& object = pod->object;
   object.compute = step.compute;
-  object.spec = plan::withCompute(object.spec, step.compute);
+  object.spec.containers[0].resources = step.compute;
   object.resizing = Resizing::Underway;
   object.version = nextVersion();
   observed_.pods[0] = object;
@@ -383,7 +420,7 @@ void World::move() {
   static constexpr std::array kActors{&World::owner,      &World::vmController, &World::vmiController,
                                       &World::migration,  &World::kubelet,      &World::guest,
                                       &World::agent,      &World::agent,        &World::controller,
-                                      &World::controller, &World::controller};
+                                      &World::controller, &World::controller,   &World::virtHandler};
   (this->*kActors.at(static_cast<std::size_t>(pick(kActors.size()))))();
   checkLimits();
   if (!stormy_ || !chance(4)) return;
@@ -391,7 +428,10 @@ void World::move() {
   leaseFresh_ = !fault(4);
   agentUp_ = !fault(5);
   nodeAnswer_ = !fault(8) ? Resizing::Done : chance(50) ? Resizing::Deferred : Resizing::Infeasible;
-  if (fault(8)) now_ += std::chrono::seconds(pick(150));
+  if (fault(8)) {
+    now_ += std::chrono::seconds(pick(150));
+    loweringFailed_ |= record_.back() && record_.back()->resize.phase == model::Resize::Phase::ShrinkingPod;
+  }
   if (fault(1) && chance(30)) {
     model::Instance vmi = vmi_.back();
     vmi.running = false;
@@ -421,15 +461,23 @@ void World::checkTheEnd() {
   require(resized || explained, "every run ends resized, or with the reason why not");
   require(!vmi.migratable || (!vmi.pending() && domain_.vcpus == 2 * wantedSockets_),
           "what is handed over, KubeVirt finishes");
-  const Bytes growth = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger()).totalGrowth();
-  const model::Resources due = plan::computeAt(vmi, {vmi.guest(), vmi.spec.cpu.sockets, growth}, env_);
-  // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
-  require(explained || stockPluggedCpus_ || plan::atLeast(pods_[0].cgroup, due) == pods_[0].cgroup,
-          "the pod has what the engine asks for");
+  if (!explained) checkThePod();
 }
 
-std::string World::run() {
-  for (int moves = 0; moves < kStormMoves && broken_.empty(); ++moves) move();
+void World::checkThePod() {
+  const auto needed = [&](Bytes annotated) {
+    return oracle::computeNeeded(booted_, *machine_.back().guest, wantedSockets_, annotated);
+  };
+  const model::Resources& has = pods_[0].cgroup;
+  // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
+  require(stockPluggedCpus_ || covers(has, needed(annotated_)), "the pod has what the final size needs");
+  // Overhead is given back only where shrinking is on.
+  const model::Resources most = needed(env_.vmfit->inPlace.shrink ? annotated_ : mostAnnotated_);
+  const bool tooTight = *machine_.back().guest + overheadUsed_ + 32_Mi > limitOf(most);
+  require(covers(most, has) || loweringFailed_ || tooTight, "the pod has no more than the final size needs");
+}
+
+void World::settle() {
   stormy_ = false;
   webhookUp_ = leaseFresh_ = agentUp_ = true;
   nodeAnswer_ = Resizing::Done;
@@ -438,7 +486,7 @@ std::string World::run() {
     const std::int64_t before = changes_;
     for (int turn = 0; turn < 8; ++turn) {
       for (const auto actor : {&World::vmController, &World::vmiController, &World::kubelet, &World::guest,
-                               &World::agent, &World::controller, &World::migration}) {
+                               &World::agent, &World::controller, &World::migration, &World::virtHandler}) {
         (this->*actor)();
         checkLimits();
       }
@@ -447,7 +495,16 @@ std::string World::run() {
     if (idle > 0) now_ += std::chrono::minutes(5);
     require(rounds < 100, "it comes to rest");
   }
-  checkTheEnd();
+}
+
+std::string World::run() {
+  for (int storm = 0; storm < kStorms && broken_.empty(); ++storm) {
+    stormy_ = true;
+    edits_ = 1 + pick(4);
+    for (int moves = 0; moves < kStormMoves && broken_.empty(); ++moves) move();
+    settle();
+    checkTheEnd();
+  }
   return broken_;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <random>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -14,18 +15,20 @@ namespace vmfit::test {
 /// One VM in a cluster, in which each actor makes one move at a time, in an order that a seed decides.
 ///
 /// vmfit's decisions are the real ones: `nextResizeStep`, `steerWrite`, `reviseLedger` and `nextPlugStep`.
-/// The API server, KubeVirt, the kubelet and the guest are models.
+/// The API server, KubeVirt, the kubelet and the guest are models, and oracle.h has their arithmetic.
 class World {
  public:
   explicit World(std::uint64_t seed);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
-  /// Edits and faults, then calm until nothing moves. Returns the first promise that was broken, or nothing.
+  /// Edits and faults, then calm until nothing moves, a few times over. Returns the first promise that was broken, or nothing.
   std::string run();
 
   /// How it ended: a record's phase and reason, or "Untouched" or "Deleted".
   std::string outcome() const;
+  /// The situations that it went through, such as "edit in GrowingPod".
+  const std::set<std::string>& situations() const { return situations_; }
   const std::string& story() const { return story_; }
 
  private:
@@ -53,9 +56,11 @@ class World {
   Pod newPod(const std::string& node);
 
   void move();
+  void settle();
   void owner();
   void vmController();
   void vmiController();
+  void virtHandler();
   void migration();
   void finishMigration();
   void kubelet();
@@ -67,10 +72,12 @@ class World {
   bool resizePod(const plan::ResizePod& step);
   void checkLimits();
   void checkTheEnd();
+  void checkThePod();
 
   std::mt19937_64 random_;
   std::string story_;
   std::string broken_;
+  std::set<std::string> situations_;
   bool stormy_ = true;
   int faultiness_ = 0;
   int edits_ = 0;
@@ -83,11 +90,14 @@ class World {
   bool webhookUp_ = true;
   bool leaseFresh_ = true;
 
+  model::VmiSpec booted_;
   History<model::Machine> machine_;
   History<model::Instance> vmi_;
   History<std::vector<model::Launcher>> launchers_;
   History<std::optional<model::Record>> record_{std::nullopt};
   std::int64_t wantedSockets_ = 1;
+  Bytes annotated_;  ///< The overhead that the owner asks for.
+  Bytes mostAnnotated_;
   std::vector<Pod> pods_;  ///< The first runs the domain.
 
   plan::Domain domain_;
@@ -101,6 +111,7 @@ class World {
   /// Stock KubeVirt has chosen a pod that is too small, with vmfit out of the way.
   bool stockSqueezed_ = false;
   bool stockPluggedCpus_ = false;
+  bool loweringFailed_ = false;  ///< The API server refused to lower the pod, or the kubelet took too long.
 
   int reads_ = 0;  ///< How far the controller has come in reading its objects.
   plan::Observed observed_;
