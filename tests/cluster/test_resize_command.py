@@ -4,8 +4,7 @@ import pytest
 import yaml
 
 from cluster.harness import ApiError, eventually
-from cluster.harness.objects import (GUARANTEED, WITH_GPU, condition, conditions_without, instancetype, resource, vm,
-                                     vm_of_instancetype)
+from cluster.harness.objects import GUARANTEED, WITH_GPU, condition, instancetype, resource, vm, vm_of_instancetype
 
 MIB, GIB = 1 << 20, 1 << 30
 
@@ -202,8 +201,8 @@ def test_a_vm_that_cannot_migrate_is_not_left_to_evict(namespace, stage, run, re
 def test_a_paused_vm_is_said_to_be_paused(stage, run, resize):
     machine = run()
     machine.launcher().behave(driver=False)
-    instance = machine.instance()
-    stage.kubevirt.controller.patch(instance, {"status": {"conditions": [*conditions_without(instance), condition("Paused")]}})
+    stage.kubevirt.controller.patch(machine.instance(),
+                                    [{"op": "add", "path": "/status/conditions/-", "value": condition("Paused")}])
     before = machine.vm()["spec"]
     done = resize(machine, "--memory 4Gi")
     assert done.returncode == 1 and "paused" in done.stdout and machine.vm()["spec"] == before
