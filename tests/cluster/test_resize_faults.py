@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from cluster.harness import VMFIT, ApiError, eventually
+from cluster.harness.install import render
 from cluster.harness.objects import GUARANTEED, WITH_GPU, resource, vm
 from cluster.harness.virt_controller import HOLD
 
@@ -209,16 +210,20 @@ def test_scaled_to_zero_the_holds_are_released_by_one_command(cluster, api, stag
     assert machine.size() == (4 * GIB, 2) and not machine.pending()
 
 
-def test_uninstalling_releases_the_holds(cluster, api, stage, vmfit, stuck):
+@pytest.mark.parametrize("hook", ["post-delete", "post-upgrade"])
+def test_uninstalling_or_switching_off_releases_the_holds(cluster, api, stage, vmfit, stuck, hook):
+    """The chart is rendered without a cluster, as Argo CD renders it."""
     machine = stuck("ChangingGuest")
     stage.uninstall()
     assert machine.hold() == "vmfit"
 
-    for item in vmfit.hooks:
+    rendered = vmfit.hooks if hook == "post-delete" else render(cluster)
+    hooks = [item for item in rendered if item["metadata"].get("annotations", {}).get("helm.sh/hook") == hook]
+    for item in hooks:
         api.apply(item)
-    arguments = vmfit.arguments_of(next(item for item in vmfit.hooks if item["kind"] == "Job"))
-    eventually(lambda: cluster.run(VMFIT, *arguments).returncode == 0)
-    for item in vmfit.hooks:
+    (job,) = [item for item in hooks if item["kind"] == "Job"]
+    eventually(lambda: cluster.run(VMFIT, *vmfit.arguments_of(job)).returncode == 0)
+    for item in hooks:
         api.delete(item)
     assert not machine.hold()
     machine.wait_until_migrated()

@@ -1,12 +1,9 @@
 {{/*
 A hold that is left behind blocks a VM's hotplugs for good. This Job removes all of vmfit's once nothing takes
-new ones: after an uninstall, and after the upgrade that switches resize.writeStatus off.
+new ones: after an uninstall, and after an upgrade that leaves resize.writeStatus off. Argo CD renders the chart
+without a cluster, so nothing here may depend on what is installed; and it knows post-delete only as the sole hook.
 */}}
-{{- $hook := "post-delete" }}
-{{- if not .Values.resize.writeStatus }}
-{{- $running := lookup "apps/v1" "Deployment" .Release.Namespace "vmfit-controller" }}
-{{- $hook = dig "metadata" "annotations" "vmfit.io/in-place" "" $running | contains "guest" | ternary "post-upgrade" "" }}
-{{- end }}
+{{- $hook := ternary "post-delete" "post-upgrade" .Values.resize.writeStatus }}
 {{- define "vmfit.releaseHolds.metadata" -}}
 name: vmfit-release-holds
 labels: {{- include "vmfit.labels" (list (index . 0) "release-holds") | nindent 2 }}
@@ -14,7 +11,6 @@ annotations:
   helm.sh/hook: {{ index . 1 }}
   helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 {{- end }}
-{{- if $hook }}
 {{- $metadata := include "vmfit.releaseHolds.metadata" (list . $hook) }}
 apiVersion: v1
 kind: ServiceAccount
@@ -56,4 +52,3 @@ spec:
         - name: release-holds
           {{- include "vmfit.controller.container" . | nindent 10 }}
           args: [release-holds]
-{{- end }}
