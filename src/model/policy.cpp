@@ -1,6 +1,7 @@
 #include "model/policy.h"
 
 #include "model/object_times.h"
+#include "model/policy_limits.h"
 
 namespace vmfit::model {
 namespace {
@@ -47,6 +48,9 @@ Policy readPolicy(const Field& object) {
   if (countsDevices && policy.devices == Policy::Devices::EveryVm) {
     spec.reject("perDevice and PerDevice need `devices` to say which devices to count");
   }
+  const bool stored = object["metadata"]["uid"].present();
+  if (const Result<void> plausible = checkLimits(policy); !plausible && !stored)
+    memory.reject(plausible.error().message);
   return policy;
 }
 

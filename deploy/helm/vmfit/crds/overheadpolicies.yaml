@@ -73,15 +73,40 @@ spec:
                         anyOf: [{type: integer}, {type: string}]
                         minimum: 0
                         pattern: '^([0-9]{1,15}|[0-9]{1,6}(\.[0-9]{1,6})?([KMGT]i|[kMGT]))$'
+                        maxLength: 16
+                      x-kubernetes-validations:
+                        - rule: >-
+                            quantity(string(self)) == quantity('0') ||
+                            !quantity(string(self)).isLessThan(quantity('16Ki')) &&
+                            !quantity(string(self)).isGreaterThan(quantity('64Gi'))
+                          message: must be 0, or between 16Ki and 64Gi. Is the unit right?
                     perDevice:
                       description: For each of the devices.
                       <<: *size
+                      x-kubernetes-validations:
+                        - rule: >-
+                            quantity(string(self)) == quantity('0') ||
+                            !quantity(string(self)).isLessThan(quantity('16Ki')) &&
+                            !quantity(string(self)).isGreaterThan(quantity('16Gi'))
+                          message: must be 0, or between 16Ki and 16Gi. Is the unit right?
                     perVCPU:
                       description: For each vCPU.
                       <<: *size
+                      x-kubernetes-validations:
+                        - rule: >-
+                            quantity(string(self)) == quantity('0') ||
+                            !quantity(string(self)).isLessThan(quantity('16Ki')) &&
+                            !quantity(string(self)).isGreaterThan(quantity('1Gi'))
+                          message: must be 0, or between 16Ki and 1Gi. Is the unit right?
                     perGuestGiB:
                       description: For each GiB of guest memory, in proportion.
                       <<: *size
+                      x-kubernetes-validations:
+                        - rule: >-
+                            quantity(string(self)) == quantity('0') ||
+                            !quantity(string(self)).isLessThan(quantity('16Ki')) &&
+                            !quantity(string(self)).isGreaterThan(quantity('1Gi'))
+                          message: must be 0, or between 16Ki and 1Gi. Is the unit right?
                 locksGuestMemory:
                   description: Whether the devices pin the guest's memory once in all, or once each.
                   type: string
