@@ -19,6 +19,7 @@ from typing import Any
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from cluster import harness  # type: ignore[import]  # noqa: E402
 from cluster.harness import install, measured, pod_network  # type: ignore[import]  # noqa: E402
+from cluster.harness.agent import metrics_token  # type: ignore[import]  # noqa: E402
 
 BUDGET_SECONDS = 2
 
@@ -49,7 +50,7 @@ def main() -> None:
         cluster.create_namespace("tenant")
         cluster.create_namespace(install.NAMESPACE)
         manifests = [cluster.api.apply(item) for item in install.render(cluster, {"agent": {"enabled": True}})
-                     if item["metadata"]["name"] == "vmfit-agent"]
+                     if item["metadata"]["name"] in ("vmfit-agent", "vmfit-metrics")]
         fleet: Any = measured.MeasuredFleet(cluster, manifests, kubevirt.controller)
 
         def add_vms(node: str) -> None:
@@ -62,10 +63,13 @@ def main() -> None:
             measured.wait_until_measured(agent, options.vms)
         pods = [pod["metadata"]["name"] for pod in cluster.api.list("Pod", install.NAMESPACE)]
 
-        def by_kubectl() -> None:
+        headers = f"Authorization: Bearer {cluster.api.token}\nX-Vmfit-Token: {metrics_token(cluster.api)}\n"
+
+        def by_curl() -> None:
             for pod in pods:
-                cluster.kubectl("get", "--raw", f"/api/v1/namespaces/{install.NAMESPACE}/pods/{pod}:8080/proxy/metrics"
-                                ).check_returncode()
+                cluster.run("curl", "--fail", "--cacert", cluster.authority.cert, "--header", "@-",
+                            f"{cluster.url}/api/v1/namespaces/{install.NAMESPACE}/pods/{pod}:8080/proxy/metrics",
+                            stdin=headers).check_returncode()
 
         def by_top(*unreachable: str) -> None:
             survey = json.loads(cluster.run(harness.VMFIT, "top", "-A", "-o", "json").stdout)  # not validated: this is timed
@@ -75,7 +79,7 @@ def main() -> None:
                 problems = {each["problem"] for each in survey["unreachable"]}
                 sys.exit(f"top has readings of {known} VMs, and named {len(named)} nodes: {problems}")
 
-        baseline = timed(by_kubectl, 1)[0]
+        baseline = timed(by_curl, 1)[0]
         healthy = statistics.median(timed(by_top, options.runs))
         for node, target in (("refusing", None), ("silent", pod_network.SILENT)):
             add_vms(node)
@@ -83,7 +87,7 @@ def main() -> None:
         troubled = timed(lambda: by_top("refusing", "silent"), options.runs)
 
     print(f"{len(working)} agents with {options.vms} VMs each")
-    print(f"  kubectl get --raw of each in turn  {baseline:6.2f} s")
+    print(f"  curl of each in turn               {baseline:6.2f} s")
     print(f"  top                                {healthy:6.2f} s  {baseline / healthy:.0f} times as fast")
     print("With two more that cannot be reached, and are named")
     print(f"  top, median                        {statistics.median(troubled):6.2f} s")

@@ -12,6 +12,8 @@ namespace vmfit::agent {
 struct AgentOptions {
   std::string node;
   std::string statusAddress = ":8080";
+  /// Unset serves /metrics to every caller.
+  std::string metricsTokenFile;
   std::string cgroupMount = "/sys/fs/cgroup";
   std::string kubeletCgroupRoot = "/";
   std::string procMount = "/proc";

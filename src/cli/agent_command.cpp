@@ -60,6 +60,7 @@ Command agentCommand() {
       .flags =
           {{"--node", &options.node, "The name of this node", "NAME"},
            {"--status-listen", &options.statusAddress, "For probes and metrics (:8080)", "ADDRESS"},
+           {"--metrics-token-file", &options.metricsTokenFile, "Serve /metrics only for this token", "FILE"},
            {"--cgroup-mount", &options.cgroupMount, "The node's cgroups (/sys/fs/cgroup)", "DIR"},
            {"--kubelet-cgroup-root", &options.kubeletCgroupRoot, "The kubelet's cgroupRoot (/)", "PATH"},
            {"--proc-mount", &options.procMount, "The node's processes (/proc)", "DIR"},

@@ -6,6 +6,7 @@
 #include "cli/patience.h"
 #include "kube/encoding.h"
 #include "model/field.h"
+#include "serve/message.h"
 #include "units/text.h"
 
 namespace vmfit::cli {
@@ -14,6 +15,7 @@ namespace {
 using model::Field;
 
 constexpr std::string_view kUsualNamespace = "vmfit-system";
+constexpr std::string_view kTokenSecret = "vmfit-metrics";
 /// Each takes a connection to the API server, and a thread.
 constexpr std::size_t kMostAgentsAtOnce = 128;
 constexpr kube::Duration kPatienceInterval = std::chrono::milliseconds(20);
@@ -58,15 +60,18 @@ std::string doubtAbout(const AgentCall& call, std::span<const fleet::Series> ser
   return call.ready || !call.vms.empty() ? "" : "it is not ready";
 }
 
-void callAgent(kube::Client& client, const AgentScope& scope, AgentCall& call, const std::stop_token& late) {
+void callAgent(kube::Client& client, const AgentScope& scope, const std::string& token, AgentCall& call,
+               const std::stop_token& late) {
   const kube::Reply<std::string> text =
       client.send({.path = fmt::format("/api/v1/namespaces/{}/pods/{}:{}/proxy/metrics",
                                        kube::percentEncoded(scope.vmfitNamespace),
                                        kube::percentEncoded(call.agent.pod), call.port),
+                   .headers = {{std::string(serve::kTokenHeader), token}},
                    .timeout = scope.timeout + kLongestExtension},
                   late);
   if (!text) {
-    call.forbidden = text.error().isForbidden();
+    // An agent that refuses the token answers 403 too, but not with a Status.
+    call.forbidden = text.error().reason == "Forbidden";
     call.agent.problem =
         late.stop_requested()
             ? fmt::format("no answer within {:g}s", std::chrono::duration<double>(scope.timeout).count())
@@ -82,7 +87,8 @@ void callAgent(kube::Client& client, const AgentScope& scope, AgentCall& call, c
   call.agent.problem = doubtAbout(call, *series);
 }
 
-void callAll(kube::Client& client, const AgentScope& scope, std::vector<AgentCall>& calls) {
+void callAll(kube::Client& client, const AgentScope& scope, const std::string& token,
+             std::vector<AgentCall>& calls) {
   Patience patience(scope.timeout, Patience::Clock::now());
   const std::jthread timer([&](const std::stop_token& stop) {
     while (kube::sleepFor(kPatienceInterval, stop)) patience.giveUpOnLate(Patience::Clock::now());
@@ -90,7 +96,7 @@ void callAll(kube::Client& client, const AgentScope& scope, std::vector<AgentCal
   requestAtOnce("Asking agents", calls.size(), kMostAgentsAtOnce, [&](std::size_t i) {
     if (!calls[i].agent.problem.empty()) return;
     const std::stop_token late = patience.begin(i, Patience::Clock::now());
-    callAgent(client, scope, calls[i], late);
+    callAgent(client, scope, token, calls[i], late);
     if (!late.stop_requested()) patience.noteAnswer(Patience::Clock::now());
   });
 }
@@ -101,6 +107,19 @@ tl::unexpected<Error> lacksRight(std::string_view right, const std::string& ns) 
       "`kubectl -n {1} create rolebinding NAME --role=vmfit-top --user=USER`. --prometheus needs no such "
       "right",
       right, ns);
+}
+
+Result<std::string> readToken(kube::Client& client, const std::string& ns) {
+  const auto secret = client.get({kube::kSecrets, ns, std::string(kTokenSecret)});
+  if (!secret && secret.error().isForbidden())
+    return lacksRight(fmt::format("get the Secret {}", kTokenSecret), ns);
+  if (!secret && !secret.error().isNotFound())
+    return fail("cannot read the agents' token: {}", secret.error().message);
+  const manifest::Node* data = secret ? secret->root().find("data") : nullptr;
+  std::string token = data ? kube::fromBase64(data->stringAt("token")).value_or("") : "";
+  if (!token.empty()) return token;
+  return fail("the agents' token is missing: no Secret {} in {} holds one. Apply this release's chart",
+              kTokenSecret, ns);
 }
 
 Result<std::vector<AgentCall>> listAgents(kube::Client& client, const AgentScope& scope) {
@@ -142,7 +161,9 @@ std::string findVmfitNamespace(kube::Client& client) {
 Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope) {
   Result<std::vector<AgentCall>> calls = listAgents(client, scope);
   if (!calls) return fail(calls.error());
-  callAll(client, scope, *calls);
+  const Result<std::string> token = readToken(client, scope.vmfitNamespace);
+  if (!token) return fail(token.error());
+  callAll(client, scope, *token, *calls);
   if (std::ranges::any_of(*calls, &AgentCall::forbidden))
     return lacksRight("get pods/proxy", scope.vmfitNamespace);
 

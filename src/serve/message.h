@@ -7,10 +7,14 @@
 
 namespace vmfit::serve {
 
+/// Carries a token through the API server's proxy, which drops the Authorization header.
+inline constexpr std::string_view kTokenHeader = "X-Vmfit-Token";
+
 struct Request {
   std::string method;
   std::string path;  ///< Without the query.
   std::string contentType;
+  std::string token;  ///< The bearer token, or the value of `kTokenHeader`.
   std::string body;
 };
 
@@ -20,7 +24,7 @@ struct Response {
   std::string_view contentType = "text/plain; charset=utf-8";
 };
 
-/// Must not block. It may be called on two threads at once.
+/// Must not block, except as the server's `mayBlock` allows. It may be called on two threads at once.
 using Handler = std::function<Response(const Request&)>;
 
 struct Limits {

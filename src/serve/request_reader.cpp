@@ -33,7 +33,12 @@ class RequestReader::Parser final : public http::basic_parser<true> {
     request.path = target.substr(0, target.find('?'));
   }
 
-  void on_field_impl(http::field field, Text /*name*/, Text value, error_code& /*error*/) override {
+  void on_field_impl(http::field field, Text name, Text value, error_code& /*error*/) override {
+    constexpr Text kBearer = "Bearer ";
+    if (field == http::field::authorization &&
+        boost::beast::iequals(value.substr(0, kBearer.size()), kBearer))
+      request.token = value.substr(kBearer.size());
+    if (boost::beast::iequals(name, kTokenHeader)) request.token = value;
     if (field == http::field::content_type) request.contentType = value;
     if (field == http::field::expect) expectsContinue = boost::beast::iequals(value, "100-continue");
   }

@@ -40,8 +40,6 @@ using Task = asio::awaitable<T>;
 constexpr auto kSweepInterval = 100ms;
 /// Closing a socket that has unread input resets it, and the client may lose the response.
 constexpr auto kLinger = 1s;
-constexpr MetricName kRefused{"vmfit_http_refused_total",
-                              "Requests and connections that broke a limit, by cause."};
 
 /// A handshake under way holds several times the memory of a connection, so a crowd takes turns. All
 /// places are given out anew at each sweep, so that clients which stall cannot keep them.
@@ -262,7 +260,8 @@ class Server::Loop {
     if (refusal) {
       count(refusal->cause);
       response = {refusal->status, refusal->message + "\n"};
-    } else if (request.body.size() > options_.limits.ordinaryBodyBytes) {
+    } else if (request.body.size() > options_.limits.ordinaryBodyBytes ||
+               (options_.mayBlock && options_.mayBlock(request))) {
       response = co_await asio::co_spawn(largeRequests_, handleLater(request), asio::use_awaitable);
     } else {
       response = handle(request);
@@ -306,7 +305,7 @@ class Server::Loop {
   }
 
   void count(std::string_view cause) const {
-    if (options_.metrics) options_.metrics->counter(kRefused, {{"cause", std::string(cause)}}).add();
+    if (options_.metrics) options_.metrics->counter(kRefusedRequests, {{"cause", std::string(cause)}}).add();
   }
 
   const ServerOptions options_;

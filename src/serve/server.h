@@ -10,12 +10,17 @@
 
 namespace vmfit::serve {
 
+inline constexpr MetricName kRefusedRequests{"vmfit_http_refused_total",
+                                             "Requests and connections that were turned away, by cause."};
+
 struct ServerOptions {
   /// "127.0.0.1:8443", "[::1]:8443", or ":8443" for all addresses. Port 0 takes a free one.
   std::string address;
   const TlsIdentity* identity = nullptr;  ///< Plain HTTP where null.
   Metrics* metrics = nullptr;             ///< Where refused requests are counted, if anywhere.
   Limits limits;
+  /// Picks the requests whose handling may block. They take turns with the large ones, off the main thread.
+  std::function<bool(const Request&)> mayBlock;
 };
 
 /// An HTTP/1.1 server on threads of its own.
@@ -42,8 +47,9 @@ class Server {
 };
 
 /// Plain HTTP for the kubelet and Prometheus: /healthz, /metrics, and /readyz, which answers 503 with the
-/// error of `ready`, or else 200 with any `remarks`.
+/// error of `ready`, or else 200 with any `remarks`. With a `tokenFile`, /metrics is served only for the
+/// token that the file holds at that moment.
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
-                           std::function<std::string()> remarks = {});
+                           std::function<std::string()> remarks = {}, std::string tokenFile = {});
 
 }  // namespace vmfit::serve

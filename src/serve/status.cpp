@@ -1,15 +1,28 @@
+#include "kube/system.h"
+#include "serve/secret.h"
 #include "serve/server.h"
+#include "units/text.h"
 
 namespace vmfit::serve {
+namespace {
+
+Response serveMetrics(const Request& request, const Metrics& metrics, const std::string& tokenFile) {
+  if (!tokenFile.empty() && !matchesSecret(request.token, trimmed(kube::readFile(tokenFile).value_or(""))))
+    return {
+        403,
+        "these metrics take the token in the Secret vmfit-metrics, which reaches a pod within two minutes\n"};
+  return {200, metrics.render(), "text/plain; version=0.0.4; charset=utf-8"};
+}
+
+}  // namespace
 
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
-                           std::function<std::string()> remarks) {
-  auto handler = [&metrics, ready = std::move(ready),
-                  remarks = std::move(remarks)](const Request& request) -> Response {
+                           std::function<std::string()> remarks, std::string tokenFile) {
+  auto handler = [&metrics, ready = std::move(ready), remarks = std::move(remarks),
+                  tokenFile = std::move(tokenFile)](const Request& request) -> Response {
     if (request.method != "GET" && request.method != "HEAD") return {405, "only GET is served here\n"};
     if (request.path == "/healthz") return {200, "ok\n"};
-    if (request.path == "/metrics")
-      return {200, metrics.render(), "text/plain; version=0.0.4; charset=utf-8"};
+    if (request.path == "/metrics") return serveMetrics(request, metrics, tokenFile);
     if (request.path != "/readyz") return {404, "try /healthz, /readyz or /metrics\n"};
     const Result<void> readiness = ready();
     if (!readiness) return {503, readiness.error().message + "\n"};

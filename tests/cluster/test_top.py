@@ -154,6 +154,9 @@ def test_the_charts_role_is_what_it_takes(cluster, api, fleet, namespace, tempor
     temporary(resource("rbac.authorization.k8s.io/v1", "Role", "viewer", NAMESPACE,
                        rules=[{"apiGroups": [""], "resources": ["pods"], "verbs": ["list"]}]))
     grant("viewer")
+    eventually(lambda: "may not get the Secret vmfit-metrics in vmfit-system" in as_operator().stderr)
+    api.patch(api.get("Role", "viewer", NAMESPACE),
+              [{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}}])
     eventually(lambda: "may not get pods/proxy in vmfit-system" in as_operator().stderr)
 
     grant("vmfit-top")

@@ -5,6 +5,7 @@ import re
 import time
 
 from cluster.harness import eventually
+from cluster.harness.agent import metrics_token
 from cluster.harness.install import NAMESPACE
 from cluster.harness.objects import resource
 
@@ -142,6 +143,7 @@ class Agent(Pod):
 
     def readings(self, pod):
         """The series about a pod, by name without the common prefix."""
-        text = self.node.run(f"wget -qO- http://{self.now()['status']['podIP']}:8080/metrics")
+        header = f"Authorization: Bearer {metrics_token(self.node.api)}"
+        text = self.node.run(f"wget -qO- --header '{header}' http://{self.now()['status']['podIP']}:8080/metrics")
         series = re.findall(rf'^vmfit_vm_(\w+)\{{.*pod="{pod.name}".*\}} (\S+)$', text, re.MULTILINE)
         return {name: float(value) for name, value in series}

@@ -1,5 +1,6 @@
 """The real `vmfit agent`, on a node whose cgroups are plain files."""
 
+import base64
 import dataclasses
 import itertools
 import json
@@ -12,10 +13,11 @@ from stand_in_launcher.in_memory import Behaviour
 from .install import NAMESPACE
 from .kubelet import container_id
 from .objects import amount, resources_of, vcpus_of
-from .process import ROOT, VMFIT, free_port
+from .process import ROOT, VMFIT, eventually, free_port
 from .running import Host
 
 MIB = 1 << 20
+METRICS_SECRET = "vmfit-metrics"
 
 _serial = itertools.count(1)
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -28,6 +30,14 @@ def replace_text(path, text):
     draft.replace(path)
 
 
+def metrics_token(api):
+    """That of the chart's Secret, once the controller manager has filled it in. Empty without the Secret."""
+    if not api.find("Secret", METRICS_SECRET, NAMESPACE):
+        return ""
+    data = eventually(lambda: api.get("Secret", METRICS_SECRET, NAMESPACE).get("data"))
+    return base64.b64decode(data["token"]).decode()
+
+
 class Agent:
     """With the DaemonSet's own arguments and account, from the chart's `manifests`, which must be applied.
     If `confined`, which takes root, it also has no capability but the DaemonSet's."""
@@ -36,7 +46,11 @@ class Agent:
         spec = next(item for item in manifests if item["kind"] == "DaemonSet")["spec"]["template"]["spec"]
         token = cluster.api.service_account_token(NAMESPACE, spec["serviceAccountName"])
         self.port = free_port()
-        flags = [*spec["containers"][0]["args"], *flags, f"--node={node}", f"--status-listen=127.0.0.1:{self.port}",
+        self.token = metrics_token(cluster.api) if cluster.has_controllers() else ""
+        self.token_file = cluster.folder / f"agent-{self.port}.token"
+        self.token_file.write_text(self.token)  # as the kubelet would mount it
+        arguments = [each.replace("/etc/vmfit/metrics/token", str(self.token_file)) for each in spec["containers"][0]["args"]]
+        flags = [*arguments, *flags, f"--node={node}", f"--status-listen=127.0.0.1:{self.port}",
                  f"--kubeconfig={cluster.write_kubeconfig(f'agent-{node}', token)}"]
         flags = {flag.partition("=")[0]: flag for flag in flags}.values()
         granted = ",+".join(["-all", *spec["containers"][0]["securityContext"]["capabilities"]["add"]]).lower()
@@ -50,8 +64,10 @@ class Agent:
         except OSError:
             return False
 
-    def get(self, path):
-        with _direct.open(f"http://127.0.0.1:{self.port}{path}", timeout=60) as reply:
+    def get(self, path, headers=None):
+        """With the token, unless there are other `headers`."""
+        headers = {"Authorization": f"Bearer {self.token}"} if headers is None else headers
+        with _direct.open(urllib.request.Request(f"http://127.0.0.1:{self.port}{path}", headers=headers), timeout=60) as reply:
             return reply.read().decode()
 
 

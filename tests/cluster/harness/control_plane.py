@@ -12,7 +12,8 @@ from .objects import resource
 from .pki import Authority
 from .process import VMFIT, Process, clean_environment, eventually, free_port, tool
 
-CONTROLLERS = ["resourcequota", "serviceaccount", "garbage-collector", "namespace", "clusterrole-aggregation"]
+CONTROLLERS = ["resourcequota", "serviceaccount", "serviceaccount-token", "garbage-collector", "namespace",
+               "clusterrole-aggregation"]
 
 
 class ControlPlane:
@@ -47,11 +48,14 @@ class ControlPlane:
         self._processes.append(Process(command, self.folder / f"{name}.log", env))
         return self._processes[-1]
 
+    def has_controllers(self):
+        return self._controllers.running()
+
     def stop_controllers(self):
         self._controllers.kill()
 
     def restart_api_server(self, meanwhile=lambda: None):
-        had_controllers = self._controllers.running()
+        had_controllers = self.has_controllers()
         self.api_server.kill()
         self.stop_controllers()  # their informers would back off for up to 30 s
         try:
@@ -129,6 +133,7 @@ class ControlPlane:
         self._controllers = self.spawn("kube-controller-manager", [
             tool("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", "--secure-port=0",
             "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000",
+            f"--service-account-private-key-file={signing.key}",
             "--controllers=" + ",".join(f"{name}-controller" for name in CONTROLLERS)])
 
     def _ready(self):

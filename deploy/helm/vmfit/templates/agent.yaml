@@ -40,6 +40,7 @@ spec:
             - agent
             - --node=$(NODE_NAME)
             - --status-listen=:{{ .Values.agent.statusPort }}
+            - --metrics-token-file=/etc/vmfit/metrics/token
             - --log-level={{ .Values.logLevel }}
             - --cgroup-mount=/node/cgroup
             - --kubelet-cgroup-root={{ .Values.agent.kubeletCgroupRoot }}
@@ -77,7 +78,11 @@ spec:
           terminationMessagePolicy: FallbackToLogsOnError
           volumeMounts:
             - {name: cgroup, mountPath: /node/cgroup, readOnly: true}
+            - {name: metrics-token, mountPath: /etc/vmfit/metrics, readOnly: true}
       volumes:
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
+        # Optional, because VMs wait for the agent. Without the token, it serves its metrics to nobody.
+        - name: metrics-token
+          secret: {secretName: vmfit-metrics, optional: true}
 {{- end }}

@@ -13,4 +13,8 @@ rules:
   - apiGroups: [""]
     resources: [pods/proxy]
     verbs: [get]
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [vmfit-metrics]
+    verbs: [get]
 {{- end }}
