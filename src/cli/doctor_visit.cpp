@@ -26,6 +26,12 @@ constexpr kube::Resource kDeployments{"apps/v1", "Deployment", "deployments"};
 constexpr kube::Resource kDaemonSets{"apps/v1", "DaemonSet", "daemonsets"};
 constexpr kube::Resource kDefinitions{"apiextensions.k8s.io/v1", "CustomResourceDefinition",
                                       "customresourcedefinitions"};
+constexpr kube::Resource kAdmissionPolicies{"admissionregistration.k8s.io/v1", "ValidatingAdmissionPolicy",
+                                            "validatingadmissionpolicies"};
+constexpr kube::Resource kPolicyBindings{"admissionregistration.k8s.io/v1",
+                                         "ValidatingAdmissionPolicyBinding",
+                                         "validatingadmissionpolicybindings"};
+constexpr const char* kOwnLabel = "app.kubernetes.io/name=vmfit";
 
 constexpr std::size_t kMostReadsAtOnce = 4;
 constexpr std::size_t kMostUidsInQuery = 200;
@@ -65,7 +71,7 @@ class Visit {
     const doctor::WebhookConfiguration* own = doctor::ownAmong(seen_.mutating);
     if (own && own->settings) {
       atOnce({[&] { probe(); }, [&] { readCertificates(); }, [&] { readDefinitions(); },
-              [&] { readDiscovery(); },
+              [&] { readDiscovery(); }, [&] { readAdmissionPolicies(); },
               [&] {
                 if (own->settings->agent) readGatedPods();
               }});
@@ -116,8 +122,23 @@ class Visit {
 
   void readInstallation() {
     seen_.mutating = all({kube::kMutatingWebhooks}, doctor::readWebhookConfiguration);
-    seen_.validating = all({kube::kValidatingWebhooks, "", "app.kubernetes.io/name=vmfit"},
-                           doctor::readWebhookConfiguration);
+    seen_.validating = all({kube::kValidatingWebhooks, "", kOwnLabel}, doctor::readWebhookConfiguration);
+  }
+
+  void readAdmissionPolicies() {
+    std::set<std::string> bound;
+    std::set<std::string> inForce;
+    const auto takeBinding = [&](const Field& binding) {
+      if (std::ranges::count(binding["spec"]["validationActions"].strings(), "Deny") > 0)
+        bound.insert(binding["spec"]["policyName"].string());
+    };
+    const auto takePolicy = [&](const Field& policy) {
+      inForce.insert(bound.extract(doctor::qualifiedNameOf(policy)));
+    };
+    seen_.admissionPolicies =
+        each({kPolicyBindings, "", kOwnLabel}, takeBinding)
+            .and_then([&] { return each({kAdmissionPolicies, "", kOwnLabel}, takePolicy); })
+            .map([&] { return std::move(inForce); });
   }
 
   void readParts() {

@@ -67,7 +67,7 @@ Command webhookCommand() {
   Command command{
       .name = "webhook",
       .summary = "Keep pods right at admission (runs in the cluster)",
-      .footer = "The Helm chart runs this; see docs/install.md. It serves POST /mutate and POST /validate.",
+      .footer = "The Helm chart runs this; see docs/install.md.",
       .flags =
           {{"--listen", &options.listen, "For the API server (default :8443)", "[HOST]:PORT"},
            {"--status-listen", &options.statusListen, "For /healthz, /readyz and /metrics (default :8080)",

@@ -11,6 +11,8 @@ using model::Field;
 void addSchema(Outline& outline, const std::string& path, const Field& schema) {
   for (const Field choice : schema["enum"].items())
     outline.insert(fmt::format("{}={}", path, choice.node()->text));
+  for (const Field rule : schema["x-kubernetes-validations"].items())
+    outline.insert(fmt::format("{} rule \"{}\"", path, rule["message"].text()));
   for (const Field property : schema["properties"].members()) {
     addSchema(outline, *outline.insert(fmt::format("{}.{}", path, property.key())).first, property);
   }

@@ -51,9 +51,11 @@ void checkInstallation(Examination& exam);
 void checkVersions(Examination& exam);
 void checkDefinitions(Examination& exam);
 void checkPolicies(Examination& exam);
+void checkAdmissionPolicies(Examination& exam);
 
 // webhook_checks.cpp
 void checkConfigurations(Examination& exam);
+void checkWebhookPaths(Examination& exam);
 void checkWebhookOrder(Examination& exam);
 void checkWebhookNamespaces(Examination& exam);
 void checkReachable(Examination& exam);

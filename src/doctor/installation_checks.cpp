@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <iterator>
+#include <tuple>
 
 #include "doctor/definitions.h"
 #include "doctor/examination.h"
+#include "model/policy_limits.h"
 #include "units/text.h"
 
 namespace vmfit::doctor {
@@ -152,6 +154,9 @@ void checkPolicies(Examination& exam) {
   for (const auto& [name, spec] : policies) {
     if (spec) {
       checkEffect(exam, name, *spec);
+      if (const Result<void> plausible = model::checkLimits(*spec); !plausible)
+        exam.report(Status::Warning, fmt::format("in the policy {}, {}", name, plausible.error().message),
+                    fmt::format("correct it with `kubectl edit overheadpolicy {}`", name), {name});
     } else {
       exam.report(Status::Error,
                   fmt::format("the policy {} cannot be read, and is ignored: {}", name, spec.error().message),
@@ -166,6 +171,32 @@ void checkPolicies(Examination& exam) {
     exam.report(Status::Unknown, "policies cannot be held against this KubeVirt's settings",
                 "see kubevirt-release");
   exam.pass(fmt::format("{}, and each can take effect", policies.size()));
+}
+
+void checkAdmissionPolicies(Examination& exam) {
+  if (!exam.has(exam.seen.admissionPolicies)) return;
+  const model::Installation& vmfit = exam.vmfit;
+  const bool failsClosed = !std::ranges::all_of(ownAmong(exam.seen.mutating)->webhooks, &Webhook::failsOpen);
+  std::int64_t needed = 0;
+  for (const auto& [name, isNeeded, risk] : {
+           std::tuple{"vmfit-webhook", true, "the webhook's token can have any object sent to any server"},
+           std::tuple{"vmfit-launchers", vmfit.agent || vmfit.inPlace.overhead,
+                      "any pod can pose as a launcher"},
+           std::tuple{"vmfit-controller", vmfit.inPlace.overhead,
+                      "the controller's token can resize any pod"},
+           std::tuple{"vmfit-guest-size", vmfit.inPlace.guest,
+                      "a refused shrink reaches the guest while the webhook is down"},
+           std::tuple{"vmfit-kata", failsClosed, "Kata pods get no remedy while the webhook is down"},
+       }) {
+    needed += isNeeded ? 1 : 0;
+    if (!isNeeded || exam.seen.admissionPolicies->contains(name)) continue;
+    exam.report(
+        Status::Error,
+        fmt::format("the ValidatingAdmissionPolicy {} is missing or has no binding that denies, so {}", name,
+                    risk),
+        Examination::restoreFromChart(), {name});
+  }
+  exam.pass(fmt::format("{} needed, and in force", needed));
 }
 
 }  // namespace vmfit::doctor

@@ -46,7 +46,8 @@ struct Policy {
 
 struct Webhook {
   std::string name;
-  std::string host;      ///< What its certificate must be for.
+  std::string host;  ///< What its certificate must be for.
+  std::string path;
   std::string caBundle;  ///< In base64.
   bool failsOpen = false;
   bool reinvoked = false;
@@ -54,6 +55,7 @@ struct Webhook {
   bool takesVmis = false;
   bool takesVmiUpdates = false;
   bool takesVms = false;
+  bool takesScaling = false;
   model::Selector namespaces;
 };
 
@@ -163,6 +165,8 @@ struct Observations {
 
   Seen<std::vector<WebhookConfiguration>> mutating;
   Seen<std::vector<WebhookConfiguration>> validating;
+  /// The names of vmfit's ValidatingAdmissionPolicies that exist, and that a binding enforces.
+  Seen<std::set<std::string>> admissionPolicies;
   Seen<std::optional<Part>> webhook;
   Seen<std::optional<Part>> controller;
   Seen<std::optional<Part>> agent;

@@ -36,6 +36,12 @@ std::string hostOf(const Field& client) {
                                           : url.substr(0, url.find_first_of(":/")));
 }
 
+std::string pathOf(const Field& client) {
+  if (const Field service = client["service"]; service.isSet()) return service["path"].string();
+  const std::string_view url = client["url"].text();
+  return std::string(url.substr(std::min(url.find('/', std::string_view("https://").size()), url.size())));
+}
+
 /// An injected sidecar may stand before it.
 std::optional<Field> ownContainer(const Field& pod) {
   const Field::Range containers = pod["spec"]["containers"].items();
@@ -90,6 +96,7 @@ WebhookConfiguration readWebhookConfiguration(const Field& object) {
     configuration.webhooks.push_back(
         {.name = webhook["name"].string(),
          .host = hostOf(webhook["clientConfig"]),
+         .path = pathOf(webhook["clientConfig"]),
          .caBundle = webhook["clientConfig"]["caBundle"].string(),
          .failsOpen = webhook["failurePolicy"].text() == "Ignore",
          .reinvoked = webhook["reinvocationPolicy"].text() == "IfNeeded",
@@ -97,6 +104,7 @@ WebhookConfiguration readWebhookConfiguration(const Field& object) {
          .takesVmis = sees(webhook, "CREATE", "kubevirt.io", "virtualmachineinstances"),
          .takesVmiUpdates = sees(webhook, "UPDATE", "kubevirt.io", "virtualmachineinstances"),
          .takesVms = sees(webhook, "CREATE", "kubevirt.io", "virtualmachines"),
+         .takesScaling = sees(webhook, "UPDATE", "pool.kubevirt.io", "virtualmachinepools/scale"),
          .namespaces = model::readSelector(webhook["namespaceSelector"])});
   }
   return configuration;

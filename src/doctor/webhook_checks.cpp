@@ -10,6 +10,8 @@ namespace {
 
 /// vmfit and cert-manager renew with a third of the lifetime left.
 constexpr int kOverdueFraction = 4;
+/// A path that the webhook gives itself has a random part of this length.
+constexpr std::size_t kSecretDigits = 32;
 constexpr std::chrono::seconds kLongestNotice = std::chrono::days(30);
 
 /// The mutating ones, and the validating ones if they could be read.
@@ -65,6 +67,7 @@ void checkConfigurations(Examination& exam) {
     const WebhookConfiguration* own = ownAmong(exam.seen.validating);
     const std::vector<Webhook> validating = own ? own->webhooks : std::vector<Webhook>();
     require(validating, &Webhook::takesVms, "validating VMs");
+    require(validating, &Webhook::takesScaling, "validating the scaling of pools");
   }
   exam.reportAll(Status::Error, "no webhook of vmfit's is registered for", Examination::restoreFromChart(),
                  std::move(lacking));
@@ -76,6 +79,24 @@ void checkConfigurations(Examination& exam) {
     exam.reportAll(Status::Error, "vmfit's webhooks call different hosts:", Examination::restoreFromChart(),
                    {hosts.begin(), hosts.end()});
   exam.pass("registered for VMs, VMIs and their pods");
+}
+
+void checkWebhookPaths(Examination& exam) {
+  std::vector<std::string> lacking;
+  std::vector<std::string> guessable;
+  for (const Webhook& webhook : ownWebhooks(exam.seen)) {
+    if (webhook.path.size() < kSecretDigits)
+      (webhook.path.empty() ? lacking : guessable).push_back(webhook.name);
+  }
+  exam.reportAll(Status::Error,
+                 "the API server's calls are refused, since no replica has given a secret path to",
+                 fmt::format("a running replica does so within 10 s; {} says why none does",
+                             exam.kubectl("logs deployment/vmfit-webhook")),
+                 std::move(lacking));
+  exam.reportAll(Status::Warning, "any pod can learn of quotas and nodes by guessing the path of",
+                 "remove the path from its clientConfig, and a replica will write a secret one",
+                 std::move(guessable));
+  if (exam.has(exam.seen.validating)) exam.pass("secret, so only the API server is answered");
 }
 
 void checkWebhookOrder(Examination& exam) {
@@ -140,8 +161,14 @@ void checkReachable(Examination& exam) {
       "the pods' port https",
       exam.kubectl("logs deployment/vmfit-webhook"));
   if (probe.outcome == Probe::Outcome::CallFailed) {
+    std::string quote = probe.quote;
+    for (const Webhook& webhook : ownWebhooks(exam.seen)) {
+      const std::size_t secret =
+          webhook.path.size() < kSecretDigits ? std::string::npos : quote.find(webhook.path);
+      if (secret != std::string::npos) quote.replace(secret, webhook.path.size(), "/...");
+    }
     exam.report(Status::Error,
-                fmt::format("the API server cannot call the webhook, and refuses VMs: {}", probe.quote), fix);
+                fmt::format("the API server cannot call the webhook, and refuses VMs: {}", quote), fix);
   } else if (probe.outcome == Probe::Outcome::Untouched) {
     exam.report(
         Status::Error,

@@ -5,8 +5,9 @@
 
 #include "plan/admission_support.h"
 #include "serve/log.h"
+#include "serve/server.h"
 #include "units/text.h"
-#include "webhook/review.h"
+#include "webhook/scale.h"
 
 namespace vmfit::webhook {
 namespace {
@@ -22,12 +23,17 @@ constexpr serve::MetricName kDuration{"vmfit_webhook_request_duration_seconds",
 
 }  // namespace
 
-Handler::Handler(const serve::ContextCache& cache, const kube::LeaseObserver* controller,
-                 plan::AdmissionSettings settings, serve::Metrics& metrics)
-    : cache_(cache),
+Handler::Handler(kube::Client& client, SecretPaths& paths, const serve::ContextCache& cache,
+                 const kube::LeaseObserver* controller, plan::AdmissionSettings settings,
+                 serve::Metrics& metrics)
+    : client_(client),
+      paths_(paths),
+      cache_(cache),
       controller_(controller),
       settings_(std::move(settings)),
-      routes_{makeRoute("/mutate", plan::mutate, metrics), makeRoute("/validate", plan::validate, metrics)} {}
+      routes_{makeRoute("/mutate", plan::mutate, metrics), makeRoute("/validate", plan::validate, metrics),
+              makeRoute("/scale", plan::validate, metrics)},
+      unknownPaths_(metrics.counter(serve::kRefusedRequests, {{"cause", "unknown-path"}})) {}
 
 Handler::Route Handler::makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics) {
   Route route{path, decide,
@@ -39,8 +45,11 @@ Handler::Route Handler::makeRoute(const std::string& path, Decide decide, serve:
 }
 
 serve::Response Handler::operator()(const serve::Request& request) const {
-  const auto route = std::ranges::find(routes_, request.path, &Route::path);
-  if (route == routes_.end()) return {404, "try /mutate or /validate\n"};
+  const auto route = std::ranges::find(routes_, paths_.routeOf(request.path), &Route::path);
+  if (route == routes_.end()) {
+    unknownPaths_.add();
+    return {403, "only the API server is answered here\n"};
+  }
   if (request.method != "POST") return {405, "an AdmissionReview must be sent by POST\n"};
   if (!request.contentType.starts_with("application/json"))
     return {415, "an AdmissionReview must be sent as application/json\n"};
@@ -52,6 +61,10 @@ serve::Response Handler::operator()(const serve::Request& request) const {
   return std::move(response);
 }
 
+bool Handler::mayBlock(const serve::Request& request) const {
+  return paths_.routeOf(request.path) == "/scale";
+}
+
 std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
                                                              std::string_view body) const {
   const Result<Review> review = decodeReview(body);
@@ -61,7 +74,8 @@ std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
 
   plan::AdmissionRequest request = review->request;
   request.controllerAlive = controller_ != nullptr && controller_->isHeld();
-  const auto [outcome, decision] = decide(route, request);
+  const auto [outcome, decision] =
+      route.path == "/scale" ? decideScaling(route, *review) : decide(route, request);
   const serve::Level level = outcome == Outcome::Unchecked ? serve::Level::Warning
                              : outcome == Outcome::Refused ? serve::Level::Info
                                                            : serve::Level::Debug;
@@ -93,6 +107,17 @@ std::pair<Handler::Outcome, plan::Decision> Handler::decide(const Route& route,
   } catch (const std::exception& fault) {
     return {Outcome::Unchecked, plan::admitUnchecked({fmt::format("internal error: {}", fault.what())})};
   }
+}
+
+std::pair<Handler::Outcome, plan::Decision> Handler::decideScaling(const Route& route,
+                                                                   const Review& review) const {
+  const Result<Scaling> scaling = fetchScaling(client_, review);
+  if (!scaling) return {Outcome::Unchecked, plan::admitUnchecked(scaling.error())};
+  plan::AdmissionRequest request = review.request;
+  request.kind = scaling->after.root().stringAt("kind");
+  request.object = &scaling->after.root();
+  request.oldObject = &scaling->before.root();
+  return decide(route, request);
 }
 
 }  // namespace vmfit::webhook

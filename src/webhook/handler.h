@@ -8,17 +8,21 @@
 #include "serve/context_cache.h"
 #include "serve/message.h"
 #include "serve/metrics.h"
+#include "webhook/review.h"
+#include "webhook/secret_paths.h"
 
 namespace vmfit::webhook {
 
-/// Answers POST /mutate and POST /validate. Thread-safe.
+/// Answers the API server's AdmissionReviews. Thread-safe.
 class Handler {
  public:
   /// `controller` is null where no guest is resized in place.
-  Handler(const serve::ContextCache& cache, const kube::LeaseObserver* controller,
-          plan::AdmissionSettings settings, serve::Metrics& metrics);
+  Handler(kube::Client& client, SecretPaths& paths, const serve::ContextCache& cache,
+          const kube::LeaseObserver* controller, plan::AdmissionSettings settings, serve::Metrics& metrics);
 
   serve::Response operator()(const serve::Request& request) const;
+  /// Whether answering takes a call to the API server.
+  bool mayBlock(const serve::Request& request) const;
 
  private:
   enum class Outcome : std::uint8_t { Admitted, Patched, Refused, NotSynced, Unchecked, Malformed };
@@ -35,11 +39,15 @@ class Handler {
   static Route makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics);
   std::pair<Outcome, serve::Response> answer(const Route& route, std::string_view body) const;
   std::pair<Outcome, plan::Decision> decide(const Route& route, plan::AdmissionRequest request) const;
+  std::pair<Outcome, plan::Decision> decideScaling(const Route& route, const Review& review) const;
 
+  kube::Client& client_;
+  SecretPaths& paths_;
   const serve::ContextCache& cache_;
   const kube::LeaseObserver* controller_;
   plan::AdmissionSettings settings_;
   std::vector<Route> routes_;
+  serve::Counter unknownPaths_;
 };
 
 }  // namespace vmfit::webhook

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <functional>
 #include <thread>
 
 #include "serve/context_cache.h"
@@ -51,9 +52,14 @@ Result<void> run(const Options& options, kube::Config config) {
   if (options.settings.inPlace.guest)
     controller.emplace(client, client.config().ns, std::string(kube::kControllerName), options.watch);
   serve::Metrics metrics;
+  SecretPaths paths(client);
+  const Handler handler(client, paths, cache, controller ? &*controller : nullptr, options.settings, metrics);
   Result<serve::Server> server =
-      serve::Server::start({options.listen, &identity, &metrics},
-                           Handler(cache, controller ? &*controller : nullptr, options.settings, metrics));
+      serve::Server::start({.address = options.listen,
+                            .identity = &identity,
+                            .metrics = &metrics,
+                            .mayBlock = std::bind_front(&Handler::mayBlock, &handler)},
+                           std::cref(handler));
   if (!server) return fail(server.error());
   metrics.onScrape([&](serve::Scrape& scrape) {
     cache.report(scrape);
@@ -67,14 +73,18 @@ Result<void> run(const Options& options, kube::Config config) {
       return fail("not ready, because {}", cached.error().message);
     if (controller && !controller->hasLooked())
       return fail("not ready, because it has not read the controller's Lease");
+    if (!paths.isLoaded()) return fail("not ready, because it has not read its webhook configurations");
     if (!identity.expiry()) return fail("not ready, because it has no valid certificate yet");
     return {};
   };
   const Result<serve::Server> status =
       serve::serveStatus(options.statusListen, metrics, ready, [&] { return cache.describeStale(); });
   if (!status) return fail(status.error());
-  const std::jthread keeper(
-      [&](const std::stop_token& stop) { keepCertificate(options.certificate, client, identity, stop); });
+  const std::jthread keeper([&](const std::stop_token& stop) {
+    // Both write the configurations, and would otherwise conflict at each first start.
+    while (!paths.isLoaded() && kube::sleepFor(kStartupInterval, stop)) continue;
+    keepCertificate(options.certificate, client, identity, stop);
+  });
   serve::log(serve::Level::Info, "listening", {{"port", server->port()}, {"statusPort", status->port()}});
 
   while (!ready() && !termination.waitFor(kStartupInterval)) continue;

@@ -97,9 +97,9 @@ def test_a_launchers_helpers_are_fitted(api, namespace, kubevirt, install):
 
 def test_bad_requests_get_an_error_and_the_next_one_an_answer(namespace, install):
     vmfit = install()
-    replica, (trusted,) = vmfit.replicas[0], vmfit.bundles()
+    replica, (trusted,), paths = vmfit.replicas[0], vmfit.bundles(), vmfit.paths()
 
-    def post(body, path="/mutate", content_type="application/json"):
+    def post(body, path=paths["pods.vmfit.io"], content_type="application/json"):
         connection = replica.connect(trusted)
         connection.request("POST", path, body, {"Content-Type": content_type})
         response = connection.getresponse()
@@ -114,11 +114,10 @@ def test_bad_requests_get_an_error_and_the_next_one_an_answer(namespace, install
         status, text = post(body)
         assert status == 400 and text.startswith("not an AdmissionReview"), body[:20]
     assert post(" " * (9 << 20))[0] == 413
-    assert post(review(None), path="/other")[0] == 404
     assert post(review(None), content_type="text/plain")[0] == 415
 
     launcher = {"metadata": {"labels": {"kubevirt.io": "virt-launcher"}}, "spec": {"containers": 7}}
-    for path in ["/mutate", "/validate"]:
+    for path in paths.values():
         for body in [review(None), review({}), review(launcher),
                      review({"spec": []}, "VirtualMachineInstance"),
                      review({"metadata": {"annotations": {"a": "x" * (3 << 20)}}}, "VirtualMachine")]:

@@ -32,7 +32,7 @@ def test_the_webhooks_pods_meet_the_restricted_standard(cluster, api, namespace,
     assert created["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
     verbs = {verb for item in manifests if item["metadata"]["name"] == "vmfit-webhook"
              for rule in item.get("rules", []) for verb in rule["verbs"]}
-    assert verbs == ({"list", "watch"} if values else {"list", "watch", "get", "patch"})
+    assert verbs == {"list", "watch", "get", "patch"}
 
 
 def test_cert_manager_is_told_the_secret_and_the_name_that_the_webhook_uses(cluster):
@@ -95,7 +95,7 @@ def test_the_account_can_do_no_more_than_it_needs(api, chart):
     assert not allowed("patch", "kubevirt.io", "virtualmachineinstances")
 
 
-def test_an_upgrade_keeps_the_certificate_and_uninstalling_leaves_nothing(cluster, api, namespace, kubevirt):
+def test_an_upgrade_keeps_the_certificate_and_the_paths_and_uninstalling_leaves_nothing(cluster, api, namespace, kubevirt):
     def helm(*arguments):
         result = cluster.helm(*arguments, "--namespace", NAMESPACE, stdin=json.dumps(WITHOUT_AGENT))
         assert result.returncode == 0, result.stderr
@@ -103,7 +103,7 @@ def test_an_upgrade_keeps_the_certificate_and_uninstalling_leaves_nothing(cluste
     def trust():
         clients = [api.get(kind, "vmfit")["webhooks"][0]["clientConfig"] for kind in CONFIGURATIONS]
         secret = api.get("Secret", "vmfit-webhook-self-issued", NAMESPACE)
-        return secret["data"], [client["caBundle"] for client in clients]
+        return secret["data"], [(client["caBundle"], client["service"]["path"]) for client in clients]
 
     instance, launcher = kubevirt.start(vm(namespace))
     helm("install", "vmfit", CHART, "--create-namespace", "--skip-crds", "--values", "-")
@@ -115,12 +115,13 @@ def test_an_upgrade_keeps_the_certificate_and_uninstalling_leaves_nothing(cluste
         issued = eventually(trust, ignoring=[KeyError])
         replica.process.kill()
 
-        helm("upgrade", "vmfit", CHART, "--values", "-", "--set", "webhook.timeoutSeconds=7")
+        helm("upgrade", "vmfit", CHART, "--no-hooks", "--values", "-", "--set", "webhook.timeoutSeconds=7")
         assert trust() == issued
     finally:
         helm("uninstall", "vmfit")
 
-    for kind in (*CONFIGURATIONS, "ClusterRole", "ClusterRoleBinding", "Secret", "Deployment"):
+    for kind in (*CONFIGURATIONS, "ClusterRole", "ClusterRoleBinding", "Secret", "Deployment", "ValidatingAdmissionPolicy",
+                 "ValidatingAdmissionPolicyBinding"):
         assert api.list(kind, labelSelector="app.kubernetes.io/name=vmfit") == []
     for item in (instance, launcher):
         metadata = api.get(item["kind"], item["metadata"]["name"], namespace)["metadata"]

@@ -87,6 +87,7 @@ def faulty(cluster, api, namespace, chart):
     set_ratio(api, namespace, 2)
     vmfit = chart({"certificate": {"source": "secret", "secretName": "tls",
                                    "caBundle": cluster.authority.cert.read_text()}})
+    vmfit.give_paths()
     with FaultyNetwork(cluster, vmfit.token) as network:
         def start(*flags):
             vmfit.start(f"--kubeconfig={network.kubeconfig}", f"--tls-cert-file={cluster.serving.cert}",

@@ -170,12 +170,24 @@ class TestWithEverythingOn:
         clinic.finds([("gated-pods error", f"ImagePullBackOff: {namespace}/pulling; set agent.gateImage"),
                       ("gated-pods warning", f"{namespace}/waiting")])
 
-    def test_a_webhook_that_the_api_server_cannot_reach(self, clinic, api):
+    def test_a_webhook_that_the_api_server_cannot_reach(self, clinic, api, vmfit):
         configuration = api.get(CONFIGURATIONS[0], "vmfit")
-        clinic.change(configuration, "/webhooks/0/clientConfig/url", f"https://127.0.0.1:{free_port()}/mutate")
+        path = vmfit.paths()["virtualmachineinstances.vmfit.io"]
+        clinic.change(configuration, "/webhooks/0/clientConfig/url", f"https://127.0.0.1:{free_port()}{path}")
         clinic.finds([("webhook-reachable error", "came back untouched")])
         clinic.change(configuration, "/webhooks/0/failurePolicy", "Fail")
-        clinic.finds([("webhook-reachable error", "connection refused")])
+        checks = clinic.finds([("admission-policies error", "vmfit-kata"), ("webhook-reachable error", "connection refused")])
+        assert path not in json.dumps(checks)
+
+    def test_guards_that_are_missing(self, clinic, api, vmfit):
+        clinic.change(api.get("ValidatingAdmissionPolicyBinding", "vmfit-launchers"), "/spec/validationActions", ["Warn"])
+        gone = vmfit.manifest("ValidatingAdmissionPolicy", "vmfit-controller")
+        clinic.callback(api.apply, gone)
+        api.delete(gone)
+        clinic.change(api.get(CONFIGURATIONS[1], "vmfit"), "/webhooks/1/clientConfig/url",
+                      f"https://127.0.0.1:{vmfit.port}/scale")
+        clinic.finds([("admission-policies error", "pose as a launcher"), ("admission-policies error", "resize any pod"),
+                      ("webhook-paths warning", "path of scale.vmfit.io")])
 
     def test_a_later_webhook_that_vmfit_never_sees(self, clinic, api):
         configuration = api.get(CONFIGURATIONS[0], "vmfit")
@@ -223,7 +235,7 @@ def test_certificates_of_ones_own(clinic, chart, api, tmp_path):
         api.patch(secret, {"data": data})
 
     authority, silent = Authority(tmp_path), ("webhook-reachable error", "untouched")
-    chart({"certificate": {"source": "secret", "secretName": "tls", "caBundle": authority.cert.read_text()}})
+    chart({"certificate": {"source": "secret", "secretName": "tls", "caBundle": authority.cert.read_text()}}).give_paths()
     report_ready(api, "vmfit-webhook")
     clinic.finds([silent, ("serving-certificate error", "the Secret tls is missing")])
     secret = clinic.add(resource("v1", "Secret", "tls", NAMESPACE))

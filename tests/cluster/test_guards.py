@@ -1,10 +1,10 @@
-"""The chart's ValidatingAdmissionPolicies. No part of vmfit runs in these tests."""
+"""The chart's ValidatingAdmissionPolicies and failure policy, which hold while no part of vmfit runs."""
 
 import pytest
 
 from cluster.harness import ApiError, eventually
-from cluster.harness.install import CONTROLLER, NAMESPACE
-from cluster.harness.objects import container, owner, pod, resource, vmi
+from cluster.harness.install import CONFIGURATIONS, CONTROLLER, NAMESPACE
+from cluster.harness.objects import attachment_pod, container, owner, pod, resource, vmi
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -74,3 +74,51 @@ def test_the_controllers_token_resizes_only_what_the_controller_does(api, namesp
     assert not refusal(look_alike, "containers/0", api)
     for helper in ["containers/1", "initContainers/0"]:
         assert not refusal(launcher, helper) if rescue else "compute container" in refusal(launcher, helper)
+
+
+@pytest.mark.parametrize("kind", CONFIGURATIONS)
+def test_the_webhooks_token_changes_only_paths_and_bundles(api, chart, kind):
+    vmfit = chart()
+    webhook, configuration = api.impersonating(f"system:serviceaccount:{NAMESPACE}:vmfit-webhook"), api.get(kind, "vmfit")
+
+    def put(path, value):
+        return webhook.patch(configuration, [{"op": "add", "path": path, "value": value}], dry_run=True)
+
+    eventually(lambda: put("/webhooks/0/clientConfig/caBundle", "YQ=="), ignoring=[ApiError])
+    put("/webhooks/0/clientConfig/url", f"https://127.0.0.1:{vmfit.port}/mutate/other")
+    for path, value in {"/webhooks/0/clientConfig/url": "https://127.0.0.1:1/mutate",
+                        "/webhooks/0/clientConfig": {"service": {"namespace": "a", "name": "b"}},
+                        "/webhooks/0/rules/0/resources": ["*"], "/webhooks/0/matchConditions": [],
+                        "/webhooks/0/failurePolicy": "Fail", "/metadata/annotations": {"vmfit.io/agent": "true"},
+                        "/webhooks/-": {**configuration["webhooks"][0], "name": "more.vmfit.io"}}.items():
+        with pytest.raises(ApiError, match="only the paths and the caBundle"):
+            put(path, value)
+
+
+def test_with_fail_only_pods_that_vmfit_has_a_part_in_wait_for_it(api, namespace, chart, temporary):
+    asking = {"limiting": {"vmfit.io/kata-remedies": "pod-limit"}, "passing": {"vmfit.io/kata-pass-overhead": "true"}}
+    others = {"gvisor": {}, "kata": {}, "measured": {"vmfit.io/kata-vmm-memory": "200Mi"},
+              "exempt": {"vmfit.io/kata": "false", **asking["limiting"]}}
+    for name, annotations in {**asking, **others}.items():
+        temporary(resource("node.k8s.io/v1", "RuntimeClass", name, annotations=annotations, handler=name))
+    vmfit = chart({"webhook": {"failurePolicy": "Fail"}})
+    importer = pod(namespace, labels={"app": "containerized-data-importer"})
+    eventually(lambda: "failed calling webhook" in (api.refusal(importer) or ""))
+
+    for name in others:
+        assert api.refusal(pod(namespace, runtimeClassName=name)) is None
+    for name in asking:
+        assert "asks for a remedy" in api.refusal(pod(namespace, runtimeClassName=name))
+    importer["metadata"]["ownerReferences"] = [
+        {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "cdi-deployment-1", "uid": "1", "controller": True}]
+    assert api.refusal(importer) is None
+
+    vmfit.start().settle()
+    for name in asking:
+        assert api.refusal(pod(namespace, runtimeClassName=name)) is None
+
+
+def test_with_fail_helper_pods_do_not_wait_unless_they_are_fitted(api, namespace, chart):
+    chart({"webhook": {"failurePolicy": "Fail"}, "fitHelpers": False})
+    eventually(lambda: api.refusal(pod(namespace, labels={"kubevirt.io": "virt-launcher"})))
+    assert api.refusal(attachment_pod(namespace)) is None

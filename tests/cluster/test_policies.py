@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cluster.harness import eventually
+from cluster.harness import ApiError, eventually
 from cluster.harness.objects import amount, limit_range, policy, resource, resources_of, vm, vmi
 
 RESERVED = ["ReservedOverheadMemlock"]
@@ -60,6 +60,36 @@ def vdpa(kubevirt, temporary):
 ])
 def test_the_schema_refuses_what_vmfit_could_not_read(api, spec, cause):
     assert cause in api.refusal(policy("bad", **spec))
+
+
+@pytest.mark.parametrize("field, most", [("perVM", 64), ("perDevice", 16), ("perVCPU", 1), ("perGuestGiB", 1)])
+def test_the_schema_and_check_refuse_the_same_implausible_sizes(cluster, api, field, most):
+    for size, plausible in [(0, True), ("0Mi", True), (512, False), ("16383", False), ("16Ki", True), (f"{most}Gi", True),
+                            ((most << 30) + 1, False), (f"{8 * most}Gi", False), ("999999Ti", False)]:
+        item = policy("sized", devices={"sriov": {}}, memory={field: size})
+        checked = cluster.vmfit("check", "-f", "-", "--allow-empty", stdin=json.dumps(item))
+        for refusal in (api.refusal(item) or "", checked.stderr):
+            assert (f"between 16Ki and {most}Gi" not in refusal) == plausible, size
+        assert (checked.returncode == 0) == plausible
+
+
+def test_an_implausible_policy_that_is_stored_already_still_counts(cluster, api, namespace, install, temporary):
+    definition = api.get("CustomResourceDefinition", "overheadpolicies.vmfit.io")
+    memory = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/memory"
+    rules = f"{memory}/properties/perGuestGiB/x-kubernetes-validations"
+    old = policy("old", memory={"perGuestGiB": "8Gi"})
+    api.patch(definition, [{"op": "remove", "path": rules}])
+    try:
+        stored = eventually(lambda: temporary(old), ignoring=[ApiError])
+    finally:
+        api.patch(definition, {"spec": {"versions": definition["spec"]["versions"]}})
+    eventually(lambda: "Is the unit right?" in api.refusal(old))
+
+    api.patch(stored, {"spec": {"memory": {"perVM": "1Gi"}}})
+    install().settle()
+    ledger = json.loads(api.create(vmi(namespace), dry_run=True)["metadata"]["annotations"]["vmfit.io/ledger"])
+    assert ledger["shares"] == {"policy/old": 17 << 30}
+    assert "in the policy old, perGuestGiB must be" in cluster.vmfit("doctor", "-o", "json").stdout
 
 
 def test_printer_columns(cluster, vdpa):
@@ -166,6 +196,30 @@ def test_refusal_is_opt_in_and_lets_a_vm_get_better(api, namespace, install):
     assert resize("6Gi").warnings
     with pytest.raises(Exception, match="quota-exceeded"):
         resize("7Gi")
+
+
+@pytest.mark.parametrize("kind", ["VirtualMachinePool", "VirtualMachineInstanceReplicaSet"])
+def test_scaling_up_is_judged_like_an_edit(cluster, api, namespace, install, kind):
+    api.create(budget(namespace, "8Gi"))
+    vmfit = install()
+    labels = {"app": "web"}
+    template = {"metadata": {"labels": labels}, **vm(namespace)["spec"]["template"]}
+    spec = {"replicas": 1, "selector": {"matchLabels": labels}, "paused": True}
+    if kind == "VirtualMachinePool":
+        machine = {"metadata": {"labels": labels}, "spec": {"runStrategy": "Always", "template": template}}
+        api.create(resource("pool.kubevirt.io/v1beta1", kind, "web", namespace, spec={**spec, "virtualMachineTemplate": machine}))
+    else:
+        api.create(resource("kubevirt.io/v1", kind, "web", namespace, spec={**spec, "template": template}))
+
+    def scale(replicas):
+        result = cluster.kubectl("scale", f"{kind}/web", "-n", namespace, f"--replicas={replicas}")
+        return api.get(kind, "web", namespace)["spec"]["replicas"], "[quota-exceeded, start]" in result.stderr
+
+    vmfit.settle()
+    assert scale(6) == (6, True)
+    api.patch(api.get("Namespace", namespace), {"metadata": {"labels": {"vmfit.io/enforce": "true"}}})
+    vmfit.settle()
+    assert [scale(replicas) for replicas in (5, 0, 3, 4)] == [(5, False), (0, False), (3, False), (3, True)]
 
 
 def live(cluster, *arguments, **options):

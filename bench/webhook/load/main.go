@@ -1,5 +1,5 @@
 // Opens all connections at once, then posts a review on each, again and again, and prints one line of JSON.
-// Usage: load ADDRESS SERVER-PID REVIEW CONNECTIONS SECONDS
+// Usage: load ADDRESS SERVER-PID REVIEW CONNECTIONS SECONDS PATH
 package main
 
 import (
@@ -56,8 +56,8 @@ func post(connection *tls.Conn, request []byte, until time.Time) (latencies []ti
 func main() {
 	address, pid, review := os.Args[1], os.Args[2], must(os.ReadFile(os.Args[3]))
 	count, seconds := must(strconv.Atoi(os.Args[4])), must(strconv.Atoi(os.Args[5]))
-	request := []byte(fmt.Sprintf("POST /mutate HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n"+
-		"Content-Length: %d\r\n\r\n%s", address, len(review), review))
+	request := []byte(fmt.Sprintf("POST %s HTTP/1.1\r\nHost: %s\r\nContent-Type: application/json\r\n"+
+		"Content-Length: %d\r\n\r\n%s", os.Args[6], address, len(review), review))
 
 	connections := make([]*tls.Conn, count)
 	inParallel(count, func(index int) {

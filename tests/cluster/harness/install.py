@@ -6,8 +6,10 @@ import itertools
 import json
 import os
 import re
+import secrets
 import ssl
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import yaml
 
@@ -127,7 +129,7 @@ class Installation:
         for item in self.manifests:
             for webhook in item.get("webhooks", []):
                 client = webhook["clientConfig"]
-                client["url"] = f"https://127.0.0.1:{self.port}{client.pop('service')['path']}"
+                client["url"] = f"https://127.0.0.1:{self.port}{client.pop('service').get('path', '')}"
             cluster.api.apply(item)
 
         template = self.manifest("Deployment", "vmfit-webhook")["spec"]["template"]["spec"]
@@ -180,9 +182,24 @@ class Installation:
         return {base64.b64decode(webhook["clientConfig"].get("caBundle", "")).decode()
                 for configuration in stored for webhook in configuration["webhooks"]}
 
+    def paths(self):
+        """What the API server is told to call, by the webhook's name."""
+        stored = [self._cluster.api.get(kind, "vmfit") for kind in CONFIGURATIONS]
+        clients = {each["name"]: each["clientConfig"] for configuration in stored for each in configuration["webhooks"]}
+        return {name: client["service"].get("path", "") if "service" in client else urlsplit(client["url"]).path
+                for name, client in clients.items()}
+
+    def give_paths(self):
+        """As a replica would, for a test in which none can write."""
+        for kind in CONFIGURATIONS:
+            configuration = self._cluster.api.get(kind, "vmfit")
+            for webhook in configuration["webhooks"]:
+                webhook["clientConfig"]["url"] += "/" + secrets.token_hex(16)
+            self._cluster.api.update(configuration)
+
     def wait_until_called(self):
         """The API server takes a moment to see a new configuration or authority."""
-        probes = {"/mutate": pod(NAMESPACE, labels={"kubevirt.io": "hotplug-disk"}),
+        probes = {"/mutate": pod(NAMESPACE, labels={"kubevirt.io": "virt-launcher"}),
                   "/validate": vm(NAMESPACE)}
         for path, probe in probes.items():
             before = self.metric("vmfit_webhook_request_duration_seconds_count", path=path)

@@ -45,7 +45,14 @@ def kubevirt_for(cluster):
     return RealKubeVirt(cluster, folder) if folder else StandInKubeVirt(cluster)
 
 
-POOLS = minimal_definition("pool.kubevirt.io", "v1beta1", "VirtualMachinePool", status=True)
+def scalable(definition):
+    definition["spec"]["versions"][0]["subresources"]["scale"] = {
+        "specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+    return definition
+
+
+POOLS = scalable(minimal_definition("pool.kubevirt.io", "v1beta1", "VirtualMachinePool", status=True))
+REPLICA_SETS = scalable(minimal_definition("kubevirt.io", "v1", "VirtualMachineInstanceReplicaSet", status=True))
 
 
 class KubeVirt:
@@ -107,7 +114,7 @@ class StandInKubeVirt(KubeVirt):
     def __init__(self, cluster):
         sized = "instancetype.kubevirt.io", "v1beta1"
         super().__init__(cluster, [
-            POOLS,
+            POOLS, REPLICA_SETS,
             minimal_definition("kubevirt.io", "v1", "KubeVirt", status=True),
             minimal_definition("kubevirt.io", "v1", "VirtualMachine", status=True),
             minimal_definition("kubevirt.io", "v1", "VirtualMachineInstance"),
@@ -135,7 +142,7 @@ class RealKubeVirt(KubeVirt):
         folder = Path(folder)
         definitions = [json.loads(path.read_text()) for path in folder.glob("crds/*.json")]
         named = re.search(r"v\d+\.\d+\.\d+$", os.environ.get("VMFIT_KUBEVIRT_VERSION", folder.resolve().name))
-        super().__init__(cluster, [POOLS, *definitions], named[0] if named else VERSION)
+        super().__init__(cluster, [POOLS, REPLICA_SETS, *definitions], named[0] if named else VERSION)
         cert, key = cluster.serving.cert, cluster.serving.key
 
         def spawn(program, name, *flags):

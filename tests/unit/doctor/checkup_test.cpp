@@ -30,12 +30,14 @@ Observations healthy() {
   const model::KubeVirtConfig config{
       .observedVersion = "v1.9.0", .featureGates = {"ReservedOverheadMemlock"}, .updatesByMigration = true};
   const Webhook both{.name = "all.vmfit.io",
+                     .path = "/mutate/" + std::string(32, 'f'),
                      .failsOpen = true,
                      .reinvoked = true,
                      .takesPods = true,
                      .takesVmis = true,
                      .takesVmiUpdates = true,
-                     .takesVms = true};
+                     .takesVms = true,
+                     .takesScaling = true};
   const WebhookConfiguration own{"vmfit", true, "1.0.0", settings, {both}};
   const WebhookConfiguration kubevirt{
       .name = "virt-api-mutator",
@@ -53,6 +55,8 @@ Observations healthy() {
           .policies = std::vector<Policy>{{"all", model::Policy{.perVm = 1_Gi}}},
           .mutating = std::vector{kubevirt, own},
           .validating = std::vector{own},
+          .admissionPolicies = std::set<std::string>{"vmfit-webhook", "vmfit-launchers", "vmfit-controller",
+                                                     "vmfit-guest-size", "vmfit-kata"},
           .webhook = std::optional(part),
           .controller = std::optional(part),
           .agent = std::optional(part),
@@ -126,8 +130,8 @@ using O = Observations;
 
 TEST(Checkup, AHealthyClusterPassesEveryCheck) {
   const Checkup checkup = examine(healthy());
-  EXPECT_EQ(checkup.count(Status::Ok), 23) << wordsOf(checkup);
-  EXPECT_EQ(checkup.verdicts.size(), 23);
+  EXPECT_EQ(checkup.count(Status::Ok), 25) << wordsOf(checkup);
+  EXPECT_EQ(checkup.verdicts.size(), 25);
   EXPECT_EQ(checkup.installed->switchedOn.back(), "rescue.enabled");
 }
 
@@ -217,7 +221,16 @@ TEST(Checkup, FaultsOfTheWebhook) {
   };
   const auto failClosed = [](O& o) { ownOf(o).webhooks[0].failsOpen = false; };
   expectEach({
-      {[](O& o) { o.validating->clear(); }, "webhook-rules error", "validating VMs"},
+      {[](O& o) { o.validating->clear(); }, "webhook-rules error", "validating VMs, validating the scaling"},
+      {[](O& o) { ownOf(o).webhooks[0].path = ""; }, "webhook-paths error", "secret path to all.vmfit.io"},
+      {[](O& o) { ownOf(o).webhooks[0].path = "/mutate"; }, "webhook-paths warning", "by guessing"},
+      {[](O& o) { o.admissionPolicies->erase("vmfit-launchers"); }, "admission-policies error",
+       "pose as a launcher"},
+      {[](O& o) { switchAllOff(o), o.admissionPolicies = std::set<std::string>{"vmfit-webhook"}; }, "",
+       "1 needed"},
+      {[&](O& o) { failClosed(o), o.admissionPolicies->erase("vmfit-kata"); }, "admission-policies error",
+       "Kata pods"},
+      {[](O& o) { policyOf(o).perGuestGiB = 8_Gi; }, "policies warning", "perGuestGiB must be"},
       {[](O& o) { ownOf(o).webhooks[0].takesVmiUpdates = false; }, "webhook-rules error", "updates of VMIs"},
       {[](O& o) { ownOf(o).webhooks[0].host = "elsewhere"; }, "webhook-rules error", "different hosts"},
       {[](O& o) { ownOf(o).name = "prod-vmfit"; }, "webhook-order error", "defaults in virt-api-mutator"},
@@ -305,8 +318,9 @@ TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
        "policies, kubevirt-release, reserved-overhead, rollout-strategy, update-methods"},
       {[&](O& o) { o.definitions = unseen(); }, "crds"},
       {[&](O& o) { o.policies = unseen(); }, "policies"},
+      {[&](O& o) { o.admissionPolicies = unseen(); }, "admission-policies"},
       {[&](O& o) { o.validating = unseen(); },
-       "webhook-rules, failure-policy, ca-bundle, serving-certificate"},
+       "webhook-rules, webhook-paths, failure-policy, ca-bundle, serving-certificate"},
       {[&](O& o) { o.webhook = unseen(); }, "installation, versions, webhook-replicas"},
       {[&](O& o) { o.controller = unseen(); }, "versions, crds, controller-replicas"},
       {[&](O& o) { o.agentPods = unseen(); }, "agents"},
@@ -325,7 +339,7 @@ TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
     EXPECT_EQ(joined(notOk), ids);
   }
   const Checkup blind = after([&](O& o) { o.mutating = unseen(); });
-  EXPECT_EQ(blind.count(Status::Unknown), 20);
+  EXPECT_EQ(blind.count(Status::Unknown), 22);
   EXPECT_FALSE(blind.installed);
 }
 

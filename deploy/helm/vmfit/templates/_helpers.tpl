@@ -70,18 +70,18 @@ vmfit-webhook.{{ .Release.Namespace }}.svc
 {{ get $names .Values.certificate.source | default .Values.certificate.secretName }}
 {{- end }}
 
-{{/* What all webhooks share. Takes (list . "PATH"). */}}
+{{/* What all webhooks share. The replicas add each one's secret path. Takes (list . "FAILURE POLICY"). */}}
 {{- define "vmfit.webhook.common" -}}
 {{- $root := index . 0 -}}
 admissionReviewVersions: [v1]
 sideEffects: None
-failurePolicy: {{ $root.Values.webhook.failurePolicy }}
+failurePolicy: {{ index . 1 }}
 timeoutSeconds: {{ $root.Values.webhook.timeoutSeconds }}
 {{- with $root.Values.webhook.namespaceSelector }}
 namespaceSelector: {{- toYaml . | nindent 2 }}
 {{- end }}
 clientConfig:
-  service: {name: vmfit-webhook, namespace: {{ $root.Release.Namespace | quote }}, path: {{ index . 1 }}}
+  service: {name: vmfit-webhook, namespace: {{ $root.Release.Namespace | quote }}}
   {{- if eq $root.Values.certificate.source "secret" }}
   caBundle: {{ $root.Values.certificate.caBundle | b64enc }}
   {{- end }}
@@ -112,7 +112,21 @@ its name and by a right in all namespaces, which a tenant cannot give to an acco
  authorizer.group('kubevirt.io').resource('virtualmachineinstances').check('update').allowed())
 {{- end }}
 
-{{/* The start of a ValidatingAdmissionPolicy, with its binding before it. `spec` follows. Takes (list . "NAME"). */}}
+{{- define "vmfit.cel.isLauncher" -}}
+object.metadata.?labels[?'kubevirt.io'].orValue('') == 'virt-launcher'
+{{- end }}
+
+{{/* CEL: an attachment, export or import pod. CDI's own Deployments have the label of its import pods. */}}
+{{- define "vmfit.cel.isHelperPod" -}}
+(object.metadata.?labels[?'kubevirt.io'].orValue('') in ['hotplug-disk', 'virt-exporter'] ||
+ object.metadata.?labels.?app.orValue('') == 'containerized-data-importer' &&
+ !object.metadata.?ownerReferences.orValue([]).exists(owner, owner.kind == 'ReplicaSet'))
+{{- end }}
+
+{{/*
+The start of a ValidatingAdmissionPolicy, with its binding before it. `spec` follows.
+Takes (list . "NAME"), to which the binding's paramRef may be added.
+*/}}
 {{- define "vmfit.admissionPolicy" -}}
 {{- $labels := include "vmfit.labels" (list (index . 0) "admission-policy") -}}
 apiVersion: admissionregistration.k8s.io/v1
@@ -123,6 +137,9 @@ metadata:
 spec:
   policyName: {{ index . 1 }}
   validationActions: [Deny]
+  {{- range slice . 2 }}
+  paramRef: {{- toYaml . | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -1,3 +1,4 @@
+{{- $common := include "vmfit.webhook.common" (list . .Values.webhook.failurePolicy) -}}
 apiVersion: admissionregistration.k8s.io/v1
 kind: MutatingWebhookConfiguration
 metadata:
@@ -15,7 +16,7 @@ metadata:
     {{- end }}
 webhooks:
   - name: virtualmachineinstances.vmfit.io
-    {{- include "vmfit.webhook.common" (list . "/mutate") | nindent 4 }}
+    {{- $common | nindent 4 }}
     reinvocationPolicy: IfNeeded
     rules:
       - apiGroups: [kubevirt.io]
@@ -24,7 +25,7 @@ webhooks:
         operations: [CREATE, UPDATE]
     {{- include "vmfit.webhook.onlyRealChanges" (list "kubevirt.io/testWorkloadUpdateMigrationAbortion" "vmfit.io/commit") | nindent 4 }}
   - name: pods.vmfit.io
-    {{- include "vmfit.webhook.common" (list . "/mutate") | nindent 4 }}
+    {{- $common | nindent 4 }}
     reinvocationPolicy: IfNeeded
     rules:
       - apiGroups: [""]
@@ -34,9 +35,26 @@ webhooks:
     matchConditions:
       - name: belongs-to-a-virtual-machine
         expression: >-
-          object.metadata.?labels[?'kubevirt.io'].orValue('') in ['virt-launcher', 'hotplug-disk', 'virt-exporter'] ||
-          object.metadata.?labels.?app.orValue('') == 'containerized-data-importer' ||
-          object.?spec.?runtimeClassName.orValue('') != ''
+          {{ include "vmfit.cel.isLauncher" . }}
+          {{- if .Values.fitHelpers }} ||
+          {{- include "vmfit.cel.isHelperPod" . | nindent 10 }}
+          {{- end }}
+  # Most RuntimeClasses ask nothing of vmfit, so this fails open. The policy vmfit-kata does the work of Fail.
+  - name: kata.vmfit.io
+    {{- include "vmfit.webhook.common" (list . "Ignore") | nindent 4 }}
+    reinvocationPolicy: IfNeeded
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+    matchConditions:
+      - name: has-a-runtime-class
+        expression: object.?spec.?runtimeClassName.orValue('') != ''
+      - name: is-not-kubevirts
+        expression: >-
+          !({{ include "vmfit.cel.isLauncher" . }} ||
+          {{- include "vmfit.cel.isHelperPod" . | nindent 12 }})
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -49,14 +67,28 @@ metadata:
   {{- end }}
 webhooks:
   - name: check.vmfit.io
-    {{- include "vmfit.webhook.common" (list . "/validate") | nindent 4 }}
+    {{- $common | nindent 4 }}
     rules:
       - apiGroups: [kubevirt.io]
         apiVersions: [v1]
-        resources: [virtualmachines, virtualmachineinstances]
+        resources: [virtualmachines, virtualmachineinstances, virtualmachineinstancereplicasets]
         operations: [CREATE, UPDATE]
       - apiGroups: [pool.kubevirt.io]
         apiVersions: ["*"]
         resources: [virtualmachinepools]
         operations: [CREATE, UPDATE]
     {{- include "vmfit.webhook.onlyRealChanges" list | nindent 4 }}
+  - name: scale.vmfit.io
+    {{- $common | nindent 4 }}
+    rules:
+      - apiGroups: [kubevirt.io]
+        apiVersions: [v1]
+        resources: [virtualmachineinstancereplicasets/scale]
+        operations: [UPDATE]
+      - apiGroups: [pool.kubevirt.io]
+        apiVersions: ["*"]
+        resources: [virtualmachinepools/scale]
+        operations: [UPDATE]
+    matchConditions:
+      - name: adds-replicas
+        expression: object.?spec.?replicas.orValue(0) > oldObject.?spec.?replicas.orValue(0)

@@ -36,12 +36,17 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [overheadpolicies]
     verbs: [list, watch]
-  {{- if eq .Values.certificate.source "self" }}
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstancereplicasets]
+    verbs: [get]
+  - apiGroups: [pool.kubevirt.io]
+    resources: [virtualmachinepools]
+    verbs: [get]
+  # The policy vmfit-webhook limits this to the paths and the bundle.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
     resourceNames: [vmfit]
     verbs: [get, patch]
-  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
