@@ -2,9 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <tuple>
+#include <unordered_set>
 
 #include "checks/check.h"
+#include "checks/effect.h"
 #include "checks/rules.h"
 #include "diagnosis/causes.h"
 #include "sizing/workload.h"
@@ -34,7 +35,12 @@ Result<void> checkSpec(Dossier& dossier, Diagnosis& diagnosis) {
   if (dossier.workload == nullptr || !sizing::isSizable(*dossier.workload, env)) return {};
   Result<checks::Verdict> verdict = checks::checkAlone(*dossier.workload, env);
   if (!verdict) return fail(verdict.error());
-  dossier.findings = std::move(verdict->findings);
+  // A mistaken unit or field that lets the VM start is for `check` to tell.
+  std::ranges::copy_if(
+      verdict->findings, std::back_inserter(dossier.findings), [&](const checks::Finding& each) {
+        return (each.rule != checks::Rule::UnitTypo && each.rule != checks::Rule::UnknownField) ||
+               checks::blocksStart(each, *verdict);
+      });
   diagnosis.checked = true;
   if (const model::Vm* vm = dossier.workload->vm()) {
     diagnosis.assumptions = env.assumptions;
@@ -71,24 +77,33 @@ void merge(std::vector<Cause>& causes, Cause cause, bool counts) {
   same->count = count;
 }
 
+/// Of those with the same message, only the last counts.
+std::vector<Remark> latestOf(const std::vector<const Remark*>& warnings) {
+  std::unordered_set<std::string_view> messages;
+  std::vector<Remark> latest;
+  for (std::size_t i = warnings.size(); i-- > 0;) {
+    const Remark& warning = *warnings[i];
+    const bool tooOld = latest.size() == kMostOtherWarnings && warning.time < latest.back().time;
+    if (!messages.insert(warning.message).second || tooOld) continue;
+    latest.insert(std::ranges::lower_bound(latest, warning.time, std::greater(), &Remark::time), warning);
+    if (latest.size() > kMostOtherWarnings) latest.pop_back();
+  }
+  return latest;
+}
+
 void readRemarks(const Dossier& dossier, Diagnosis& diagnosis) {
+  std::vector<const Remark*> otherWarnings;
   for (const auto* remarks : {&dossier.events, &dossier.conditions}) {
     for (const Remark* remark : *remarks) {
       std::vector<Cause> found = explainRefusal(*remark, dossier);
       if (std::optional<Cause> failure = found.empty() ? explainFailure(*remark, dossier) : std::nullopt) {
         found.push_back(std::move(*failure));
       }
-      const auto repeats = [&](const Remark& other) { return other.message == remark->message; };
-      if (found.empty() && remark->warning && !remark->message.empty()) {
-        std::erase_if(diagnosis.otherWarnings, repeats);
-        diagnosis.otherWarnings.push_back(*remark);
-      }
+      if (found.empty() && remark->warning && !remark->message.empty()) otherWarnings.push_back(remark);
       for (Cause& cause : found) merge(diagnosis.causes, std::move(cause), remark->condition.empty());
     }
   }
-  std::vector<Remark>& others = diagnosis.otherWarnings;
-  std::ranges::stable_sort(others, std::greater(), &Remark::time);
-  others.resize(std::min(others.size(), kMostOtherWarnings));
+  diagnosis.otherWarnings = latestOf(otherWarnings);
 }
 
 /// Whether `cause` is only what `other` looked like from outside.
@@ -104,22 +119,15 @@ bool isSymptom(const Cause& cause, const Cause& other) {
 
 Trouble troubleOf(const checks::Finding& finding) {
   using checks::Phase;
-  using checks::Rule;
-  if (finding.rule == Rule::OverheadTooLow || finding.rule == Rule::KataGuestExceedsCgroup ||
-      finding.rule == Rule::PinnedMemoryOvercommitted || finding.rule == Rule::KataGuestTooSmall) {
-    return Trouble::Death;
-  }
+  if (checks::risksOomKill(finding)) return Trouble::Death;
   if (finding.phase == Phase::Start) return Trouble::Start;
   if (finding.phase == Phase::Migration) return Trouble::Migration;
   return finding.phase == Phase::Import ? Trouble::Import : Trouble::Hotplug;
 }
 
-/// Waste and slips of the pen are for `check` to tell.
+/// Waste is for `check` to tell.
 bool isDanger(const checks::Finding& finding) {
-  using checks::Rule;
-  if (finding.rule == Rule::UnitTypo) return finding.severity == checks::Severity::Error;
-  return finding.rule != Rule::UnknownField && finding.rule != Rule::LockPadding &&
-         finding.severity != checks::Severity::Note;
+  return finding.rule != checks::Rule::LockPadding && finding.severity != checks::Severity::Note;
 }
 
 /// What `check` finds and nothing has shown yet.

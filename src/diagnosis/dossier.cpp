@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <unordered_set>
 
 #include "sizing/kata/profile.h"
 
@@ -31,25 +32,27 @@ std::string vmiInNameOf(std::string_view pod) {
   return std::string(isNamedLikeLauncher(pod, vmi) ? vmi : "");
 }
 
-bool concerns(const Remark& event, const Dossier& dossier, const Evidence& evidence) {
+using Names = std::unordered_set<std::string_view>;
+
+bool concerns(const Remark& event, const Dossier& dossier, const Names& knownPods) {
   const model::ObjectRef& about = event.about;
   const model::ObjectRef& subject = dossier.subject;
-  if (about.ns != subject.ns) return false;
   if (dossier.isPod()) return about == subject;
   if (about.kind == "VirtualMachine" || about.kind == "VirtualMachineInstance")
     return about.name == subject.name;
-  if (about.kind == "Pod" && isNamedLikeLauncher(about.name, subject.name)) {
-    const Trace* pod = evidence.find(about);
-    return pod == nullptr || pod->vmi == subject.name;
-  }
-  const auto isIt = [&](const Trace* trace) { return trace->ref == about; };
-  return std::ranges::any_of(dossier.pods, isIt) || std::ranges::any_of(dossier.migrations, isIt);
+  return dossier.podsAndMigrations.contains(about) ||
+         (about.kind == "Pod" && isNamedLikeLauncher(about.name, subject.name) &&
+          !knownPods.contains(about.name));
 }
 
-void collectTraces(Dossier& dossier, const Evidence& evidence) {
+/// Tells an object from an earlier one of its name.
+std::string identityOf(const Remark& remark) {
+  return fmt::format("{}/{}/{}", remark.about.kind, remark.about.name, remark.aboutUid);
+}
+
+void collectTraces(Dossier& dossier, const Evidence::InNamespace& evidence) {
   const model::ObjectRef& subject = dossier.subject;
   for (const Trace& trace : evidence.traces) {
-    if (trace.ref.ns != subject.ns) continue;
     if (dossier.isPod() ? trace.ref == subject : trace.vmi == subject.name) {
       (trace.ref.kind == kMigrationKind ? dossier.migrations : dossier.pods).push_back(&trace);
     } else if (!dossier.isPod() && trace.ref.name == subject.name) {
@@ -60,6 +63,7 @@ void collectTraces(Dossier& dossier, const Evidence& evidence) {
   for (std::vector<const Trace*>* traces : {&dossier.pods, &dossier.migrations}) {
     std::ranges::sort(*traces, {}, [](const Trace* trace) { return std::tie(trace->created, trace->ref); });
     traces->erase(std::ranges::unique(*traces, {}, &Trace::ref).begin(), traces->end());
+    for (const Trace* trace : *traces) dossier.podsAndMigrations.emplace(trace->ref, trace);
   }
 
   std::vector<const Trace*> all{dossier.machine, dossier.instance};
@@ -71,10 +75,14 @@ void collectTraces(Dossier& dossier, const Evidence& evidence) {
   }
 }
 
-void collectEvents(Dossier& dossier, const Evidence& evidence) {
+void collectEvents(Dossier& dossier, const Evidence::InNamespace& evidence) {
+  Names knownPods;
+  for (const Trace& trace : evidence.traces) {
+    if (trace.ref.kind == "Pod") knownPods.insert(trace.ref.name);
+  }
   std::vector<const Remark*>& events = dossier.events;
   for (const Remark& event : evidence.events) {
-    if (concerns(event, dossier, evidence)) events.push_back(&event);
+    if (concerns(event, dossier, knownPods)) events.push_back(&event);
   }
   // Of two copies of an Event, the later one stays.
   std::ranges::sort(events, std::greater(), [](const Remark* event) {
@@ -85,6 +93,11 @@ void collectEvents(Dossier& dossier, const Evidence& evidence) {
   };
   events.erase(std::ranges::unique(events, areCopies).begin(), events.end());
   std::ranges::stable_sort(events, {}, &Remark::time);
+  for (const Remark* event : events) {
+    if (event->reason == "Started") dossier.firstStart.emplace(identityOf(*event), event);
+    if (event->message.starts_with("Created virtual machine pod"))
+      dossier.firstPod.emplace(identityOf(*event), event);
+  }
 }
 
 /// Whether this very VMI had come that far before the remark was made.
@@ -95,14 +108,12 @@ bool wasUnderWay(const Dossier& dossier, const Remark& remark) {
     if (vmi->runningSince && remark.time) return *vmi->runningSince < *remark.time;
     if (vmi->phase == "Running" && !remark.condition.empty()) return true;
   }
+  const auto cameAfter = [&](const auto& firsts) {
+    const auto first = firsts.find(identityOf(remark));
+    return first != firsts.end() && first->second->time < remark.time;
+  };
   // Only a migration asks for a second launcher.
-  const bool asksForPod = remark.reason == "FailedCreate";
-  return std::ranges::any_of(dossier.events, [&](const Remark* earlier) {
-    const bool progress = earlier->reason == "Started" ||
-                          (asksForPod && earlier->message.starts_with("Created virtual machine pod"));
-    return progress && earlier->about == remark.about && earlier->aboutUid == remark.aboutUid &&
-           earlier->time < remark.time;
-  });
+  return cameAfter(dossier.firstStart) || (remark.reason == "FailedCreate" && cameAfter(dossier.firstPod));
 }
 
 }  // namespace
@@ -127,8 +138,9 @@ bool Dossier::isRunning() const {
 }
 
 const Trace* Dossier::podNamed(std::string_view name) const {
-  const auto found = std::ranges::find_if(pods, [&](const Trace* pod) { return pod->ref.name == name; });
-  return found == pods.end() ? nullptr : *found;
+  const model::ObjectRef ref{"Pod", subject.ns, std::string(name)};
+  const auto found = podsAndMigrations.find(ref);
+  return found == podsAndMigrations.end() ? nullptr : found->second;
 }
 
 const checks::Finding* Dossier::finding(checks::Rule rule,
@@ -152,17 +164,20 @@ Trouble Dossier::stageOf(const Remark& remark) const {
   return instance != nullptr && instance->resizing ? Trouble::Resize : Trouble::Migration;
 }
 
-Dossier dossierOf(const model::ObjectRef& subject, const Evidence& evidence) {
+Dossier dossierOf(const model::ObjectRef& subject, const Evidence& all) {
   Dossier dossier{.subject = subject};
+  const auto found = all.namespaces.find(subject.ns);
+  if (found == all.namespaces.end()) return dossier;
+  const Evidence::InNamespace& evidence = found->second;
   collectTraces(dossier, evidence);
   collectEvents(dossier, evidence);
   for (const model::KillRecord& record : evidence.kills) {
     const bool isIt = dossier.isPod() ? record.last.pod == subject.name : record.vm == subject.name;
-    if (record.ns != subject.ns || !isIt) continue;
+    if (!isIt) continue;
     if (!dossier.killRecord || dossier.killRecord->last.time < record.last.time) dossier.killRecord = &record;
   }
   for (const model::Record& record : evidence.resizes) {
-    if (dossier.isPod() || record.ns != subject.ns || record.name != subject.name) continue;
+    if (dossier.isPod() || record.name != subject.name) continue;
     if (!dossier.instance || dossier.instance->uid == record.instanceUid) dossier.resizeRecord = &record;
   }
   return dossier;
@@ -184,21 +199,9 @@ Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble) {
 
 std::vector<std::string> namespacesOf(const model::ObjectRef& subject, const Evidence& evidence) {
   std::vector<std::string> namespaces;
-  // A namespace counts only where some name in it has a part of the subject's, which saves most dossiers.
-  const std::string_view part = std::string_view(subject.name).substr(0, 40);
-  const auto consider = [&](const std::string& ns, const std::string& name) {
-    if (name.find(part) != std::string::npos) namespaces.push_back(ns);
-  };
-  for (const Trace& trace : evidence.traces) consider(trace.ref.ns, trace.ref.name + ' ' + trace.vmi);
-  for (const Remark& event : evidence.events) consider(event.about.ns, event.about.name);
-  for (const model::KillRecord& record : evidence.kills)
-    consider(record.ns, record.vm + ' ' + record.last.pod);
-  for (const model::Record& record : evidence.resizes) consider(record.ns, record.name);
-  std::ranges::sort(namespaces);
-  namespaces.erase(std::ranges::unique(namespaces).begin(), namespaces.end());
-  std::erase_if(namespaces, [&](const std::string& ns) {
-    return dossierOf({subject.kind, ns, subject.name}, evidence).isEmpty();
-  });
+  for (const auto& [ns, held] : evidence.namespaces) {
+    if (!dossierOf({subject.kind, ns, subject.name}, evidence).isEmpty()) namespaces.push_back(ns);
+  }
   return namespaces;
 }
 

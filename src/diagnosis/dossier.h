@@ -1,9 +1,11 @@
 #pragma once
 
 #include <initializer_list>
+#include <unordered_map>
 
 #include "checks/finding.h"
 #include "diagnosis/diagnosis.h"
+#include "model/by_ref.h"
 #include "sizing/kubevirt/vm_sizing.h"
 
 namespace vmfit::diagnosis {
@@ -19,6 +21,11 @@ struct Dossier {
   std::vector<const Remark*> conditions;
   const model::KillRecord* killRecord = nullptr;
   const model::Record* resizeRecord = nullptr;
+
+  // Indexes, because each of any number of Events is held against the rest.
+  model::ByRef<const Trace*> podsAndMigrations;
+  /// The first Event that says that an object has started, and the first that it has got a pod.
+  std::unordered_map<std::string, const Remark*> firstStart, firstPod;
 
   // What the engine and `check` make of its spec, where that is known.
   const sizing::Environment* env = nullptr;
@@ -39,7 +46,7 @@ struct Dossier {
 };
 
 /// Leaves the engine's part empty.
-Dossier dossierOf(const model::ObjectRef& subject, const Evidence& evidence);
+Dossier dossierOf(const model::ObjectRef& subject, const Evidence& all);
 
 /// A cause with the remark's time, count and words.
 Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble);

@@ -132,6 +132,10 @@ Trace readTrace(const Field& object, const model::Origin& origin) {
   return trace;
 }
 
+const std::string& namespaceOf(const Remark& event) { return event.about.ns; }
+const std::string& namespaceOf(const Trace& trace) { return trace.ref.ns; }
+const std::string& namespaceOf(const auto& record) { return record.ns; }
+
 }  // namespace
 
 bool Remark::says(std::string_view words) const {
@@ -140,14 +144,14 @@ bool Remark::says(std::string_view words) const {
 }
 
 Result<void> Evidence::add(const manifest::Node& root, const model::Origin& origin) {
-  const auto keep = [&](auto& list, const auto& reader) -> Result<void> {
+  const auto keep = [&](auto list, const auto& reader) -> Result<void> {
     auto read = model::readWith(reader, root);
     if (!read)
       return fail(Error{fmt::format("{}: {}", origin.kind, read.error().message), read.error().line});
     if constexpr (requires { read->ns; }) {
       if (read->ns.empty()) read->ns = origin.defaultNamespace;
     }
-    list.push_back(std::move(*read));
+    (namespaces[namespaceOf(*read)].*list).push_back(std::move(*read));
     return {};
   };
   const auto is = [&](std::string_view group, std::string_view kind) {
@@ -155,20 +159,16 @@ Result<void> Evidence::add(const manifest::Node& root, const model::Origin& orig
            (group.empty() ? origin.apiVersion == "v1" : origin.apiVersion.starts_with(group));
   };
   if (is("", "Event") || is("events.k8s.io/", "Event")) {
-    return keep(events, [&](const Field& event) { return readEvent(event, origin.defaultNamespace); });
+    return keep(&InNamespace::events,
+                [&](const Field& event) { return readEvent(event, origin.defaultNamespace); });
   }
-  if (is("vmfit.io/", "KillRecord")) return keep(kills, model::readKillRecord);
-  if (is("vmfit.io/", "InstanceRecord")) return keep(resizes, model::readRecord);
+  if (is("vmfit.io/", "KillRecord")) return keep(&InNamespace::kills, model::readKillRecord);
+  if (is("vmfit.io/", "InstanceRecord")) return keep(&InNamespace::resizes, model::readRecord);
   if (is("", "Pod") || is("kubevirt.io/", "VirtualMachine") || is("kubevirt.io/", "VirtualMachineInstance") ||
       is("kubevirt.io/", "VirtualMachineInstanceMigration")) {
-    return keep(traces, [&](const Field& object) { return readTrace(object, origin); });
+    return keep(&InNamespace::traces, [&](const Field& object) { return readTrace(object, origin); });
   }
   return {};
-}
-
-const Trace* Evidence::find(const model::ObjectRef& ref) const {
-  const auto found = std::ranges::find(traces, ref, &Trace::ref);
-  return found == traces.end() ? nullptr : &*found;
 }
 
 }  // namespace vmfit::diagnosis

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
@@ -59,15 +59,17 @@ struct Trace {
 
 /// What has happened, where a Context is what is set up.
 struct Evidence {
-  std::vector<Trace> traces;
-  std::vector<Remark> events;
-  std::vector<model::KillRecord> kills;
-  std::vector<model::Record> resizes;
+  struct InNamespace {
+    std::vector<Trace> traces;
+    std::vector<Remark> events;
+    std::vector<model::KillRecord> kills;
+    std::vector<model::Record> resizes;
+  };
+
+  std::map<std::string, InNamespace> namespaces;
 
   /// Takes an object of any kind; most have nothing to tell.
   Result<void> add(const manifest::Node& root, const model::Origin& origin);
-
-  const Trace* find(const model::ObjectRef& ref) const;
 };
 
 }  // namespace vmfit::diagnosis

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checks/effect.h"
 #include "sizing/kubernetes/pod_totals.h"
 
 namespace vmfit::whatif {
@@ -9,7 +10,6 @@ namespace {
 
 using checks::Finding;
 using checks::Phase;
-using checks::Rule;
 using checks::Severity;
 using model::kMemory;
 using Figures = std::vector<Snapshot::Figure>;
@@ -81,12 +81,8 @@ void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
 }
 
 void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing::Environment& env) {
-  // KubeVirt accepts `guest: 8192`, but nothing boots in that many bytes.
-  const bool hasNoRoomToBoot = verdict.vm && verdict.vm->guest < 1_M;
-  auto finding = std::ranges::find_if(snapshot.findings, [&](const Finding& each) {
-    return blocksStart(each) ||
-           (hasNoRoomToBoot && each.rule == Rule::UnitTypo && each.severity == Severity::Error);
-  });
+  auto finding = std::ranges::find_if(
+      snapshot.findings, [&](const Finding& each) { return checks::blocksStart(each, verdict); });
   const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
   snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
   if (starts) finding = std::ranges::find(snapshot.findings, Phase::Migration, &Finding::phase);
@@ -102,20 +98,6 @@ void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing
 }
 
 }  // namespace
-
-bool blocksStart(const Finding& finding) {
-  if (finding.phase != Phase::Start && finding.phase != Phase::Import) return false;
-  switch (finding.rule) {
-    case Rule::QuotaExceeded:  // only a warning for a VM that is stopped
-      return finding.severity == Severity::Error || finding.phase == Phase::Start;
-    case Rule::OverheadTooLow:
-    case Rule::KataGuestExceedsCgroup:
-    case Rule::PinnedMemoryOvercommitted:
-    case Rule::UnitTypo:
-    case Rule::UnknownField: return false;
-    default: return finding.severity == Severity::Error;
-  }
-}
 
 Bytes ramIn(const model::ResourceList& list) {
   Bytes ram;

@@ -28,9 +28,6 @@ struct Snapshot {
 Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
                             const checks::QuotaBook& quotas);
 
-/// Whether the finding keeps the workload's first pod from being made, scheduled or booted.
-bool blocksStart(const checks::Finding& finding);
-
 /// Ordinary memory and hugepages. Throws Overflow.
 Bytes ramIn(const model::ResourceList& list);
 

@@ -401,3 +401,20 @@ def test_a_message_cut_short_anywhere_is_still_read(why):
     cut = [event("vm", "FailedCreate", each["message"][:end]) for each in whole for end in range(len(each["message"]))]
     assert {cause["id"] for cause in why("vm/vm", *cut).json["causes"]} == {
         "quota-exceeded", "limitrange-min", "memlock-too-low"}
+
+
+def test_a_mistaken_unit_keeps_a_vm_down_exactly_where_diff_says_so(vmfit, why, tmp_path):
+    app = {"name": "app", "resources": {"limits": {"memory": "512m"}}}
+    cases = [("vm/vm", vm(memory={"reservedOverhead": {"addedOverhead": "512m"}}), False), ("vm/vm", vm(guest="8192"), True),
+             ("pod/vm", resource("v1", "Pod", "vm", "tenant", spec={"runtimeClassName": "kata", "containers": [app]}), True)]
+    for subject, workload, blocked in cases:
+        (tmp_path / "new.yaml").write_text(yaml.safe_dump(workload))
+        [added] = vmfit.on("diff", [kubevirt(gates=["ReservedOverheadMemlock"])], ["--to", tmp_path / "new.yaml"]).json["items"]
+        assert (added["after"]["outlook"] == "blocked") == blocked, workload
+        told = why(subject, workload, kubevirt(gates=["ReservedOverheadMemlock"])).json
+        assert [each["id"] for each in told["causes"] + told["risks"] if each["trouble"] == "start"] == ["unit-typo"] * blocked
+
+
+def test_the_latest_three_different_warnings_are_quoted(why):
+    events = [event("vm", "Odd", f"number {number}", minute=minute) for minute, number in enumerate([1, 2, 3, 4, 2, 5, 5])]
+    assert [each["message"] for each in why("vm/vm", *events).json["otherWarnings"]] == ["number 5", "number 2", "number 4"]
