@@ -28,6 +28,14 @@ bool hasManifestName(const fs::path& path) {
   return extension == ".yaml" || extension == ".yml" || extension == ".json";
 }
 
+/// What editors, macOS and other tools leave beside manifests. Other hidden names may be meant, and kubectl
+/// would apply them.
+bool belongsToTool(std::string_view name) {
+  return isAnyOf(name.substr(0, 2), {".#", "._", ".~", ".!", "..", "~$"}) ||
+         isAnyOf(name,
+                 {".git", ".vscode", ".devcontainer", ".history", ".ipynb_checkpoints", ".AppleDouble"});
+}
+
 class Lister {
  public:
   explicit Lister(bool recursive) : recursive_(recursive) {}
@@ -86,6 +94,7 @@ class Lister {
 
   /// Not pipes or devices, which could block for ever. A broken link is wanted, so that it is reported.
   bool isWanted(const fs::directory_entry& entry) const {
+    if (belongsToTool(entry.path().filename().string())) return false;
     std::error_code ignored;
     if (entry.is_directory(ignored)) return recursive_;
     return hasManifestName(entry.path()) && !entry.is_other(ignored);

@@ -124,4 +124,77 @@ bool JsonScanner::startsNextDocument(std::string_view line) const {
   return !awaitsValue;
 }
 
+Step FlowScanner::scan(std::string_view text, bool atEnd) {
+  const std::size_t stop = atEnd ? text.size() : text.size() - std::min(text.size(), kLookahead);
+  int lines = 0;
+  for (std::size_t at = 0; at < stop; ++at) {
+    const std::string_view rest = text.substr(at);
+    const Mark mark = continuesToken(rest) ? Mark::None : beginToken(rest);
+    afterSpace_ = isSpace(rest.front());
+    if (mark != Mark::None) return {mark == Mark::EndOfItems ? at : at + 1, lines, mark};
+    if (rest.front() != '\n') continue;
+    ++lines;
+    if (isSeparator(rest.substr(1))) return {at + 1, lines, Mark::EndOfDocument};
+  }
+  return {stop, lines, atEnd ? Mark::EndOfDocument : Mark::None};
+}
+
+bool FlowScanner::continuesToken(std::string_view rest) {
+  const char c = rest.front();
+  const auto endsAt = [&](char last) {
+    if (c == last) token_ = Token::None;
+    return true;
+  };
+  const bool isBracketOrComma = c == ',' || c == '[' || c == ']' || c == '{' || c == '}';
+  switch (token_) {
+    case Token::None: return isSpace(c);
+    case Token::Plain:
+      return !isBracketOrComma && (c != '#' || !afterSpace_) &&
+             (c != ':' || rest.size() == 1 || !isSpace(rest[1]));
+    case Token::Property: return !isBracketOrComma && !afterSpace_;
+    case Token::Comment: return endsAt('\n');
+    case Token::SingleQuoted: return endsAt('\'');  // A doubled quote ends one token and begins the next.
+    case Token::DoubleQuoted:
+      if (c == '\\') token_ = Token::Escape;
+      return endsAt('"');
+    case Token::Escape: token_ = Token::DoubleQuoted; return true;
+  }
+  return false;
+}
+
+Mark FlowScanner::beginToken(std::string_view rest) {
+  const char c = rest.front();
+  token_ = Token::None;
+  if (depth_ == 1 && place_ <= Place::AfterKey && c != ':' && c != '[' && c != '#' && !isSpace(c)) {
+    const bool isItems = rest.starts_with("items:") || rest.starts_with("\"items\":");
+    place_ = isItems ? Place::AfterKey : Place::BeforeItems;
+  }
+  const bool amongItems = depth_ == 2 && place_ == Place::InItems;
+  switch (c) {
+    case '{':
+    case '[':
+      if (++depth_ != 2 || place_ != Place::AfterKey) break;
+      place_ = Place::InItems;
+      return Mark::FirstItem;
+    case '}':
+    case ']':
+      if (amongItems) {
+        place_ = Place::AfterItems;
+        return Mark::EndOfItems;
+      }
+      --depth_;
+      break;
+    case ',': return amongItems ? Mark::NextItem : Mark::None;
+    case '"': token_ = Token::DoubleQuoted; break;
+    case '\'': token_ = Token::SingleQuoted; break;
+    case '#': token_ = Token::Comment; break;
+    case '&':
+    case '*':
+    case '!': token_ = Token::Property; break;
+    default:
+      if (c != ':' && c != '?' && !isSpace(c)) token_ = Token::Plain;
+  }
+  return Mark::None;
+}
+
 }  // namespace vmfit::manifest

@@ -62,4 +62,24 @@ class JsonScanner {
   bool isFlowYaml_ = false;  ///< Comments and single quotes may hide brackets, so counting them has stopped.
 };
 
+/// For a document in YAML's flow style, such as `kubectl get -o kyaml` prints. It stops within `items` as
+/// JsonScanner does, and the document ends at a separator.
+class FlowScanner {
+ public:
+  Step scan(std::string_view text, bool atEnd);
+
+ private:
+  enum class Place : std::uint8_t { BeforeItems, AfterKey, InItems, AfterItems };
+  /// A property is an anchor, an alias or a tag.
+  enum class Token : std::uint8_t { None, Plain, Property, Comment, SingleQuoted, DoubleQuoted, Escape };
+
+  bool continuesToken(std::string_view rest);
+  Mark beginToken(std::string_view rest);
+
+  Place place_ = Place::BeforeItems;
+  Token token_ = Token::None;
+  std::size_t depth_ = 0;
+  bool afterSpace_ = false;
+};
+
 }  // namespace vmfit::manifest

@@ -21,6 +21,11 @@ bool looksLikeJson(std::string_view text) {
   return text.starts_with('[') && (inside.starts_with('"') || inside.starts_with('{'));
 }
 
+bool looksLikeFlowYaml(std::string_view text) {
+  while ((text = trimmed(text)).starts_with('#')) takeUntil(text, '\n');
+  return text.starts_with('{');
+}
+
 /// Later items may name an anchor, so they have to be parsed together with it.
 bool definesAnchor(const Piece& piece) {
   if (piece.syntax == Syntax::Json) return false;
@@ -34,9 +39,9 @@ bool definesAnchor(const Piece& piece) {
   return false;
 }
 
-/// Closes a text that stops after an item's comma.
+/// Closes a text that stops after an item, or in brackets after its comma.
 Piece closed(Piece piece, std::string_view brackets) {
-  if (piece.syntax == Syntax::Json) piece.text.replace(piece.text.size() - 1, 1, brackets);
+  if (piece.text.ends_with(',')) piece.text.replace(piece.text.size() - 1, 1, brackets);
   return piece;
 }
 
@@ -109,6 +114,7 @@ bool Splitter::beginDocument() {
     } else {
       const bool isJson = looksLikeJson(start);
       current_ = Current{.piece = {.syntax = isJson ? Syntax::Json : Syntax::Yaml, .line = line_}};
+      if (looksLikeFlowYaml(start)) current_->scanner = FlowScanner();
       if (isJson) current_->scanner = JsonScanner();
       return true;
     }
@@ -150,7 +156,7 @@ void Splitter::cutRun() {
   if (current_->staysWhole || piece.text.size() < runBytes_) return;
   current_->staysWhole = definesAnchor(piece) || (!piece.itemsOf && !detachHead());
   if (current_->staysWhole) return;
-  Piece following{piece.syntax, piece.syntax == Syntax::Json ? "[" : "", line_, piece.itemsOf};
+  Piece following{piece.syntax, current_->hasBrackets() ? "[" : "", line_, piece.itemsOf};
   ready_.push_back(closed(std::exchange(piece, std::move(following)), "]"));
 }
 
@@ -159,7 +165,7 @@ bool Splitter::detachHead() {
   piece.itemsOf = typeOfList(piece);
   if (!piece.itemsOf) return false;
   current_->head = piece.text.substr(0, current_->headSize);
-  piece.text.replace(0, current_->headSize, piece.syntax == Syntax::Json ? "[" : "");
+  piece.text.replace(0, current_->headSize, current_->hasBrackets() ? "[" : "");
   piece.line += current_->headLines;
   return true;
 }
@@ -167,7 +173,7 @@ bool Splitter::detachHead() {
 void Splitter::endItems() {
   Piece& piece = current_->piece;
   if (!piece.itemsOf) return;
-  if (piece.syntax == Syntax::Json) piece.text += ']';
+  if (current_->hasBrackets()) piece.text += ']';
   // Numbered so that the lines after the items are right. Those before them have parsed already.
   Piece emptyList{piece.syntax, std::move(current_->head), line_ - current_->headLines};
   ready_.push_back(std::exchange(piece, std::move(emptyList)));
@@ -176,11 +182,9 @@ void Splitter::endItems() {
 void Splitter::endDocument() {
   Piece& piece = current_->piece;
   if (!current_->tooLarge) {
-    if (piece.syntax == Syntax::Yaml) {
-      // kubectl ends every line, which shows in a block scalar at the end of a file.
-      if (!piece.text.ends_with('\n')) piece.text += '\n';
-      endItems();
-    }
+    // kubectl ends every line, which shows in a block scalar at the end of a file.
+    if (piece.syntax == Syntax::Yaml && !piece.text.ends_with('\n')) piece.text += '\n';
+    if (!current_->hasBrackets()) endItems();
     ready_.push_back(std::move(piece));
   }
   current_.reset();

@@ -28,13 +28,15 @@ class Splitter {
  private:
   /// The document being scanned.
   struct Current {
-    std::variant<YamlScanner, JsonScanner> scanner;
+    std::variant<YamlScanner, JsonScanner, FlowScanner> scanner;
     Piece piece;               ///< What has been scanned and not yet handed out.
     std::size_t headSize = 0;  ///< Of the text before the items.
     int headLines = 0;
     std::string head;  ///< That text, once the items are handed out apart from it.
     bool staysWhole = false;
     bool tooLarge = false;
+
+    bool hasBrackets() const { return !std::holds_alternative<YamlScanner>(scanner); }
   };
 
   std::string_view unread() const { return std::string_view(buffer_).substr(position_); }

@@ -200,3 +200,42 @@ def test_a_missing_or_unknown_parameter_is_named(explain):
     assert outcome.status == 2
     assert "the parameter MEMORY has no value" in outcome.err
     assert "-p MEMROY: no Template in the input has this parameter; did you mean MEMORY?" in outcome.err
+
+
+def test_what_editors_and_macos_leave_in_a_folder_is_not_read(explain, tmp_path):
+    for folder in ("__MACOSX", ".vscode", ".deploy"):
+        (tmp_path / folder).mkdir()
+    for path in ("vm.yaml", ".hidden.yaml", ".deploy/below.yaml"):
+        (tmp_path / path).write_text(vm((tmp_path / path).stem.lstrip(".")))
+    (tmp_path / ".#vm.yaml").symlink_to("user@host.1234:1700000000")
+    for path in ("._vm.yaml", "__MACOSX/._vm.yaml", "~$vm.yaml"):
+        (tmp_path / path).write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X")
+    (tmp_path / ".vscode/settings.json").write_text('{\n  // a comment: [\n  "a": 1\n}')
+
+    outcome = explain("-R", "-f", tmp_path)
+    assert (outcome.status, names(outcome)) == (0, ["below", "hidden", "vm"])
+    assert explain("-f", tmp_path / "._vm.yaml").status == 2
+
+
+def kyaml(value, indent=""):
+    """As `kubectl get -o kyaml` lays it out."""
+    if isinstance(value, dict) and value:
+        members = "".join(f"{indent}  {key}: {kyaml(each, indent + '  ')},\n" for key, each in value.items())
+        return f"{{\n{members}{indent}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(kyaml(each, indent) for each in value)}]"
+    if isinstance(value, str) and "\n" in value:
+        return '"\\\n' + "".join(f"{indent}   {json.dumps(line)[1:-1]}\\\n" for line in value.splitlines(True)) + f'{indent}  "'
+    return json.dumps(value)
+
+
+def test_a_large_list_in_kyaml(vmfit):
+    machine = yaml.safe_load(vm())
+    machine["metadata"]["annotations"] = {"note": '#cloud-config\nruncmd: ["it\'s }], {"]\n'}
+    machines = [{**machine, "metadata": {**machine["metadata"], "name": f"vm-{i}"}} for i in range(20_000)]
+    machines[-1]["spec"] = yaml.safe_load(vm(guest="4096M"))["spec"]
+    text = "---\n" + kyaml(as_list(machines)) + "\n"
+
+    outcome = vmfit("check", "-f", "-", "-o", "json", stdin=text)
+    assert (outcome.err, outcome.json["summary"]["checked"]) == ("", 20_000)
+    assert outcome.findings[0]["source"]["line"] == text[:text.index("4096M")].count("\n") + 1

@@ -125,6 +125,23 @@ TEST(Lists, LargeOnesAreCutWithoutChangingTheResult) {
   }
 }
 
+TEST(Lists, InFlowStyleAreCutOnlyBetweenItems) {
+  for (const std::string value :
+       {R"("}], {\" ]")", "\"\\\n  }, {\\\n  \"", "'it''s }, ['", "it's", "a:\"b", "a#b", "b # }], '\n",
+        "!!str '},'", "[1, {items: [2, 3]}]", "{\"k\":\"],\"}"}) {
+    const std::string item = fmt::format("{{\n  a: {},\n  apiVersion: \"v1\", kind: \"Pod\",\n}}", value);
+    const std::string text = fmt::format(
+        "# saved\n{{\n  apiVersion: \"v1\",\n  items: [{0}, {0},\n{0}],\n  kind: \"List\",\n}}\n---\n{1}",
+        item, kPod);
+    const Trace whole(text);
+    const Trace cut(text, {.chunkBytes = 7, .runBytes = 1});
+    EXPECT_EQ(whole.objects.size(), 4) << value;
+    EXPECT_EQ(cut.pieces, 5) << value;
+    EXPECT_EQ(cut.events, whole.events) << value;
+    EXPECT_EQ(cut.objects, whole.objects) << value;
+  }
+}
+
 TEST(Lists, ErrorsInAndAfterALargeOneKeepTheirLines) {
   const std::string item = "- {apiVersion: v1, kind: Pod}\n";
   const std::string cause = ": invalid YAML: mapping values are not allowed in this context";
