@@ -8,6 +8,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/completion.h"
+#include "cli/out_of_memory.h"
 #include "cli/output.h"
 #include "units/text.h"
 
@@ -114,6 +115,7 @@ std::vector<Flag> connectionFlags(kube::ConnectionFlags& target) {
 }
 
 int run(int argc, const char* const* argv) {
+  exitWhenOutOfMemory();
   const std::string program =
       argc > 0 && std::string_view(argv[0]).ends_with("kubectl-vmfit") ? "kubectl vmfit" : "vmfit";
   const std::vector<Command> commands = allCommands();

@@ -11,7 +11,8 @@ constexpr std::size_t kUsualItemBytes = 1000;
 }  // namespace
 
 std::string yamlOf(std::string_view ownJson) {
-  return manifest::toYaml(manifest::parseJson(ownJson).value().root());
+  constexpr manifest::ParseOptions kAnySize{.mostValues = SIZE_MAX, .mostTextBytes = SIZE_MAX};
+  return manifest::toYaml(manifest::parseJson(ownJson, kAnySize).value().root());
 }
 
 manifest::JsonWriter ListWriter::itemWriter(std::string& json) {

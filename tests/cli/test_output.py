@@ -119,3 +119,25 @@ def test_as_a_kubectl_plugin_the_help_says_so(vmfit, tmp_path):
     plugin = tmp_path / "kubectl-vmfit"
     plugin.symlink_to(vmfit.binary)
     assert "  kubectl vmfit explain -f db.yaml" in subprocess.check_output([plugin, "explain", "-h"], text=True)
+
+
+def test_yaml_of_any_size_is_written(vmfit, tmp_path):
+    """Its list of problems is larger than any document that vmfit would read."""
+    folder = tmp_path.joinpath(*["x" * 200] * 15)
+    folder.mkdir(parents=True)
+    for number in range(60):
+        (folder / f"{number}.yaml").write_text("a: b: c\n---\n" * 100)
+    done = subprocess.run([vmfit.binary, "check", "-f", folder, "-o", "yaml"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    assert done.returncode == 2 and len(done.stdout) > 16 * 2**20
+    assert yaml.safe_load(done.stdout[done.stdout.index(b"\nsummary:"):])["summary"]["unreadable"] == 6000
+
+
+@pytest.mark.parametrize("command", [["check"], ["explain", "-o", "yaml"], ["fit"], ["diff", "--to-version", "1.8"]],
+                         ids=lambda words: words[0])
+def test_running_out_of_memory_is_an_error_and_no_abort(vmfit, tmp_path, command):
+    (tmp_path / "vms.json").write_text(json.dumps(vm()) * 60_000)
+    # The lowest limit leaves no room for a second thread's stack.
+    for mebibytes in (6, 16, 24, 40):
+        done = subprocess.run(["prlimit", f"--data={mebibytes << 20}", vmfit.binary, *command, "-f", tmp_path / "vms.json"],
+                              capture_output=True, text=True)
+        assert done.returncode == 2 and done.stderr.startswith("vmfit: error: out of memory"), (mebibytes, done.stderr)
