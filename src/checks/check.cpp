@@ -67,11 +67,15 @@ Result<Verdict> checkWorkload(const model::Workload& workload, const sizing::Env
   return workload.vm() ? verdictOnVm(subject) : verdictOnKataPod(subject);
 }
 
-Result<Verdict> checkAlone(const model::Workload& workload, const sizing::Environment& env) {
+Result<Verdict> checkAlone(const model::Workload& workload, const sizing::Environment& env,
+                           const model::Workload* before) {
   const auto quotas = checked([&] {
     QuotaBook book;
-    for (const Claim& claim : claimsOf(std::array{&workload}, env))
+    for (Claim& claim : claimsOf(std::array{&workload}, env)) {
+      if (before && claim.stage == Claim::Stage::Running && !claim.runningPod)
+        claim.runningPod = podOf(*before, env);
       book.charge(claim, chargesOf(workload, env));
+    }
     return book;
   });
   if (!quotas) return fail(quotas.error());

@@ -28,8 +28,10 @@ struct Verdict {
 Result<Verdict> checkWorkload(const model::Workload& workload, const sizing::Environment& env,
                               const QuotaBook& quotas);
 
-/// Both passes for one workload, beside what the quotas' status says is in use.
-Result<Verdict> checkAlone(const model::Workload& workload, const sizing::Environment& env);
+/// Both passes for one workload, beside what the quotas' status says is in use. `before` is the
+/// workload before an edit, whose pods are taken to be the ones that run where no launcher is known.
+Result<Verdict> checkAlone(const model::Workload& workload, const sizing::Environment& env,
+                           const model::Workload* before = nullptr);
 
 /// Whether the workload, its template or its namespace lists the rule under `vmfit.io/ignore`.
 bool isSilenced(Rule rule, const model::Workload& workload, const sizing::Environment& env);

@@ -4,7 +4,10 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "checks/check.h"
 #include "model/by_ref.h"
+#include "sizing/gate.h"
+#include "sizing/kubevirt/helpers.h"
 #include "units/bisect.h"
 
 namespace vmfit::checks {
@@ -38,6 +41,23 @@ const ResourceList& statusUsed(const model::Quota& quota) {
   return quota.used ? *quota.used : nothing;
 }
 
+/// The largest, since a hotplug has two. Containers that other webhooks have added are left out: they are in
+/// no prediction, and the next pod gets them too.
+std::optional<model::PodSpec> launcherOf(const Workload& workload, const sizing::Environment& env) {
+  const auto [first, last] =
+      env.context->in(workload.meta.ref.ns).launchers.equal_range(workload.meta.ref.name);
+  if (workload.vm() == nullptr || first == last) return std::nullopt;
+  model::PodSpec pod = std::ranges::max_element(first, last, {}, [](const auto& each) {
+                         const model::Container* compute = each.second.spec.find(model::kComputeContainer);
+                         return compute ? compute->resources.requests.getOrZero(model::kMemory) : Quantity();
+                       })->second.spec;
+  std::erase_if(pod.containers, [](const model::Container& each) {
+    return each.role != model::Container::Role::Init && each.name != model::kComputeContainer &&
+           each.name != sizing::kGateContainer && sizing::supportTypeOf(each.name).empty();
+  });
+  return pod;
+}
+
 }  // namespace
 
 ResourceList times(const ResourceList& list, std::int64_t factor) {
@@ -50,6 +70,7 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
   struct Entry {
     const Workload* latest = nullptr;
     std::int64_t ownedRunning = 0;
+    const Workload* instance = nullptr;  ///< A VirtualMachine's.
   };
   std::vector<const Workload*> counted;
   std::unordered_map<Name, Entry, NameHash> byName;
@@ -61,18 +82,19 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
   std::erase_if(counted, [&](const Workload* workload) {
     if (workload->hasFixedName() && byName.at(nameOf(*workload)).latest != workload) return true;
     const auto owner = byName.find({workload->meta.ref.ns, workload->ownerKind, workload->ownerName});
-    if (owner != byName.end()) owner->second.ownedRunning += workload->running;
-    return owner != byName.end();
+    if (owner == byName.end()) return false;
+    owner->second.ownedRunning += workload->running;
+    if (workload->ownerKind == "VirtualMachine" && workload->running > 0) owner->second.instance = workload;
+    return true;
   });
 
   std::vector<Claim> claims;
   for (const Workload* workload : counted) {
-    const auto& ref = workload->meta.ref;
-    const bool hasLauncher =
-        workload->vm() != nullptr && env.context->in(ref.ns).launchers.contains(ref.name);
-    const std::int64_t running = std::max(
-        {workload->running, byName.at(nameOf(*workload)).ownedRunning, std::int64_t{hasLauncher ? 1 : 0}});
-    if (running > 0) claims.push_back({workload, Claim::Stage::Running, running});
+    const Entry& entry = byName.at(nameOf(*workload));
+    std::optional<model::PodSpec> pod = launcherOf(*workload, env);
+    if (!pod && entry.instance) pod = podOf(*entry.instance, env);
+    const std::int64_t running = std::max({workload->running, entry.ownedRunning, std::int64_t{pod ? 1 : 0}});
+    if (running > 0) claims.push_back({workload, Claim::Stage::Running, running, std::move(pod)});
     if (workload->replicas <= running) continue;
     claims.push_back({workload, workload->stopped ? Claim::Stage::Stopped : Claim::Stage::Wanted,
                       workload->replicas - running});
@@ -100,17 +122,57 @@ const QuotaBook::Account* QuotaBook::find(const model::Quota& quota) const {
   return found == accounts_.end() ? nullptr : &found->second;
 }
 
+void QuotaBook::chargeRunning(const Claim& claim, const model::Quota& quota, const ResourceList& each) {
+  const Workload& workload = *claim.workload;
+  const std::int64_t pods = std::min(claim.pods, workload.stopped ? 0 : workload.replicas);
+  const ResourceList& used = statusUsed(quota);
+  ResourceList present;
+  if (claim.runningPod && sizing::inScope(quota, *claim.runningPod))
+    present = sizing::quotaCharge(quota, *claim.runningPod);
+  const auto counted = [&](std::string_view key) {
+    return std::min(present.getOrZero(key) * pods, used.getOrZero(key));
+  };
+
+  ResourceList uncounted;
+  ResourceList growth;
+  for (const auto& [key, amount] : each) {
+    if (!used.contains(key)) {
+      uncounted.set(key, amount * claim.pods);
+    } else if (claim.runningPod && amount > present.getOrZero(key)) {
+      growth.set(key, amount * pods - counted(key));
+    }
+  }
+  Account& account = open(quota);
+  account.add(uncounted, uncounted, false);
+  std::vector<sizing::QuotaExcess> excess = sizing::quotaExcess(quota, account.withStopped, growth);
+  account.add(excess.empty() ? growth : ResourceList(), growth, false);
+  for (sizing::QuotaExcess& over : excess) {
+    // It is told as the whole of the pods, beside all else.
+    over.used = over.used - counted(over.key);
+    over.requested = each.getOrZero(over.key) * pods;
+  }
+  const bool grows = !excess.empty();
+  // Even where the present size is not known, the new one may be such that it can never start.
+  if (!grows && workload.replicas <= claim.pods) excess = sizing::quotaExcess(quota, {}, each);
+  if (!excess.empty())
+    overdrafts_[&workload].push_back({&quota, std::move(excess), 0, grows ? pods : 1, grows});
+}
+
+void QuotaBook::Account::add(const ResourceList& granted, const ResourceList& asked, bool stopped) {
+  withStopped.add(granted);
+  demandedWithStopped.add(asked);
+  if (stopped) return;
+  inUse.add(granted);
+  demanded.add(asked);
+}
+
 void QuotaBook::charge(const Claim& claim, const Charges& charges) {
-  const bool running = claim.stage == Claim::Stage::Running;
+  if (claim.stage == Claim::Stage::Running) {
+    for (const auto& [quota, each] : charges) chargeRunning(claim, *quota, each);
+    return;
+  }
   std::int64_t admitted = claim.pods;
   for (const auto& [quota, each] : charges) {
-    if (running) {
-      // It has its room, but may have been edited to a size that can never start again.
-      auto excess = sizing::quotaExcess(*quota, {}, each);
-      if (!excess.empty() && claim.workload->replicas <= claim.pods)
-        overdrafts_[claim.workload].push_back({quota, std::move(excess), 0, 1});
-      continue;
-    }
     ResourceList used = open(*quota).withStopped;
     const std::int64_t fitting = podsThatFit(*quota, used, each, claim.pods);
     if (fitting == claim.pods) continue;
@@ -119,17 +181,8 @@ void QuotaBook::charge(const Claim& claim, const Charges& charges) {
     overdrafts_[claim.workload].push_back(
         {quota, sizing::quotaExcess(*quota, used, each), fitting, claim.pods});
   }
-  for (const auto& [quota, each] : charges) {
-    if (running && quota->used) continue;  // the quota's status counts these already
-    Account& account = open(*quota);
-    const ResourceList granted = times(each, admitted);
-    const ResourceList asked = times(each, claim.pods);
-    account.withStopped.add(granted);
-    account.demandedWithStopped.add(asked);
-    if (claim.stage == Claim::Stage::Stopped) continue;
-    account.inUse.add(granted);
-    account.demanded.add(asked);
-  }
+  for (const auto& [quota, each] : charges)
+    open(*quota).add(times(each, admitted), times(each, claim.pods), claim.stage == Claim::Stage::Stopped);
 }
 
 void QuotaBook::startFrom(const model::Quota& quota, const ResourceList& used) {

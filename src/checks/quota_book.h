@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -20,6 +21,8 @@ struct Claim {
   const model::Workload* workload = nullptr;
   Stage stage = Stage::Wanted;
   std::int64_t pods = 0;
+  /// Of those that run, each as it is now, where that is known. The workload may ask for more.
+  std::optional<model::PodSpec> runningPod;
 };
 
 /// The claims of those workloads whose namespace has a quota. No pod is claimed twice, whether a workload
@@ -40,6 +43,7 @@ class QuotaBook {
     std::vector<sizing::QuotaExcess> excess;  ///< For the first pod that did not fit.
     std::int64_t podsThatFit = 0;
     std::int64_t pods = 0;
+    bool growth = false;  ///< The pods run, at a smaller size.
   };
 
   /// Claims come in the order of `claimsOf`. Throws Overflow.
@@ -63,8 +67,11 @@ class QuotaBook {
     model::ResourceList withStopped;
     model::ResourceList demanded;
     model::ResourceList demandedWithStopped;
+
+    void add(const model::ResourceList& granted, const model::ResourceList& asked, bool stopped);
   };
 
+  void chargeRunning(const Claim& claim, const model::Quota& quota, const model::ResourceList& each);
   Account& open(const model::Quota& quota);
   const Account* find(const model::Quota& quota) const;
 

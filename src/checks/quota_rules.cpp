@@ -41,6 +41,10 @@ void checkQuotaAtStart(Subject& subject, const Occasion& occasion) {
     std::string what = occasion.what;
     if (overdraft.pods > 1)
       what = fmt::format("{} of {} new replicas", overdraft.pods - overdraft.podsThatFit, overdraft.pods);
+    if (overdraft.growth) {
+      what = overdraft.pods > 1 ? fmt::format("{} running replicas at their new size", overdraft.pods)
+                                : occasion.what + " at its new size";
+    }
     ResourceList needed = subject.quotas.demanded(quota, stopped);
     for (const auto& each : overdraft.excess)
       needed.set(each.key, std::max(needed.getOrZero(each.key), each.used + each.requested));

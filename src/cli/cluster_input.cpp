@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/layering.h"
 #include "cli/progress.h"
 #include "sizing/kata/profile.h"
 
@@ -31,6 +32,8 @@ void ClusterInput::take(const Kind& kind, const manifest::Node& object) {
   if (!read) {
     input_->problems.push_back({{}, read.error().message});
   } else if (auto* context = *read ? std::get_if<model::ContextObject>(&**read) : nullptr) {
+    if (const auto* quota = std::get_if<model::Quota>(&context->value))
+      inheritUse(input_->inventory.context, *quota);
     input_->inventory.context.add(std::move(*context), model::Context::Clash::Keep);
   } else if (*read) {
     input_->inventory.add(std::move(**read));

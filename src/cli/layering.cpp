@@ -26,15 +26,15 @@ void inheritRelease(model::Context& context, const model::KubeVirtConfig& old) {
   context.add({std::move(config)});
 }
 
+}  // namespace
+
 void inheritUse(model::Context& context, const model::Quota& old) {
   const auto* now = model::findNamed(context.in(old.meta.ref.ns).quotas, old.meta.ref.name);
-  if (now->used || !old.used) return;
+  if (now == nullptr || now->used || !old.used) return;
   model::Quota quota = *now;
   quota.used = old.used;
   context.add({std::move(quota)});
 }
-
-}  // namespace
 
 void inheritStatus(model::Inventory& layer, const model::Inventory& beneath) {
   if (const auto* old = beneath.context.kubevirt()) inheritRelease(layer.context, *old);

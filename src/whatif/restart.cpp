@@ -11,7 +11,8 @@ using checks::Claim;
 struct PricedClaim {
   Claim claim;
   Charges charges;
-  Charges elsewhere;  ///< What a pod that runs costs under the other world's quotas.
+  Charges counted;    ///< What a pod that runs costs as it is.
+  Charges elsewhere;  ///< The same under the other world's quotas.
 };
 
 std::vector<PricedClaim> priceClaims(const World& world, const World* other, const ForEach& forEach) {
@@ -20,13 +21,17 @@ std::vector<PricedClaim> priceClaims(const World& world, const World* other, con
   forEach(priced.size(), [&](std::size_t i) {
     PricedClaim& each = priced[i];
     const auto pod = checks::podOf(*each.claim.workload, world.env);
-    const auto price = [&](const sizing::Environment& env) {
+    const auto price = [&](const std::optional<model::PodSpec>& spec, const sizing::Environment& env) {
+      if (!spec) return Charges();
       // An overflow is reported when the workload is compared.
-      return checked([&] { return checks::chargesOf(*pod, each.claim.workload->meta.ref.ns, env); })
+      return checked([&] { return checks::chargesOf(*spec, each.claim.workload->meta.ref.ns, env); })
           .value_or(Charges());
     };
-    if (pod) each.charges = price(world.env);
-    if (pod && other && each.claim.stage == Claim::Stage::Running) each.elsewhere = price(other->env);
+    each.charges = price(pod, world.env);
+    if (each.claim.stage != Claim::Stage::Running) return;
+    const auto& running = each.claim.runningPod ? each.claim.runningPod : pod;
+    each.counted = price(running, world.env);
+    if (other) each.elsewhere = price(running, other->env);
   });
   return priced;
 }
@@ -44,7 +49,7 @@ void refundRunning(checks::QuotaBook& book, const std::vector<PricedClaim>& clai
 
 void chargeAsNew(checks::QuotaBook& book, const std::vector<PricedClaim>& claims) {
   for (const PricedClaim& each : claims) {
-    Claim claim = each.claim;
+    Claim claim{each.claim.workload, each.claim.stage, each.claim.pods};
     if (claim.stage == Claim::Stage::Running) claim.stage = Claim::Stage::Wanted;
     book.charge(claim, each.charges);
   }
@@ -61,9 +66,9 @@ Books bookRestarts(const World& before, const World& after, const ForEach& forEa
     return old != nullptr && old->used == quota.used;
   };
   Books books;
-  refundRunning(books.before, oldClaims, &PricedClaim::charges, [](const model::Quota&) { return true; });
+  refundRunning(books.before, oldClaims, &PricedClaim::counted, [](const model::Quota&) { return true; });
   refundRunning(books.after, oldClaims, &PricedClaim::elsewhere, sharesStatus);
-  refundRunning(books.after, newClaims, &PricedClaim::charges, std::not_fn(sharesStatus));
+  refundRunning(books.after, newClaims, &PricedClaim::counted, std::not_fn(sharesStatus));
   chargeAsNew(books.before, oldClaims);
   chargeAsNew(books.after, newClaims);
   return books;
