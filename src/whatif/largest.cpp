@@ -4,6 +4,7 @@
 #include <numeric>
 #include <tuple>
 
+#include "checks/memory_rules.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubevirt/common_instancetypes.h"
 #include "sizing/kubevirt/references.h"
@@ -43,11 +44,24 @@ void keepShare(model::ResourceList& requests, const model::ResourceList& old, By
   requests.set(kMemory, std::min(Bytes(share).roundedUp(1_Mi), to));
 }
 
-Variant withGuest(const Workload& workload, Bytes from, Bytes to) {
+/// KubeVirt counts page tables from the request, so a VM's own limit must hold those of the rest of its
+/// guest.
+void makeRoomInLimit(Workload& workload, const sizing::Environment& env) {
+  model::Vm& vm = std::get<model::Vm>(workload.body);
+  if (!vm.spec.resources.limits.contains(kMemory)) return;
+  const auto sized = sizing::sizeVm(vm, workload.meta.ref.ns, env);
+  if (!sized || sized->refused()) return;
+  if (const Bytes missing = checks::limitShortfall(*sized); !missing.isZero())
+    vm.spec.resources.limits.add(kMemory, missing.roundedUp(1_Mi));
+}
+
+Variant withGuest(const Trial& trial, Bytes from, Bytes to) {
+  const Workload& workload = trial.fresh();
   Variant variant{workload, {{"domain.memory.guest", Quantity(to).str()}}};
   model::VmiSpec& spec = std::get<model::Vm>(variant.workload.body).spec;
   checks::resizeGuest(spec, from, to);
   keepShare(spec.resources.requests, workload.vm()->spec.resources.requests, from, to);
+  makeRoomInLimit(variant.workload, trial.env());
   noteMemoryEdits(variant, "domain", spec.resources);
   return variant;
 }
@@ -73,9 +87,9 @@ Variant withContainerLimit(const Workload& workload, Bytes to) {
 
 Bound<Sized> largestInSteps(const Trial& trial, Bytes present, Bytes step,
                             const std::function<Variant(Bytes)>& at) {
-  auto [steps, obstacle] =
-      largestThatFits(present / step, std::max<std::int64_t>(kLargestGuest / step, 1),
-                      [&](std::int64_t each) { return trial.obstacleTo(at(step * each).workload); });
+  auto [steps, obstacle] = largestThatFits(
+      present / step, std::max<std::int64_t>(kLargestGuest / step, 1),
+      [&](std::int64_t each) { return trial.obstacleTo(at(step * each).workload, Trial::OomRisk::Refused); });
   if (!steps || !obstacle) return {std::nullopt, std::move(obstacle)};
   Variant variant = at(step * *steps);
   Sized sized = sizeOf(variant.workload, trial.env()).value();
@@ -115,7 +129,7 @@ Bound<Sized> largestInSeries(const Trial& trial) {
   for (const auto* type : own ? seriesOf(*own, trial) : std::vector<const model::Instancetype*>()) {
     Workload variant = workload;
     std::get<model::Vm>(variant.body).instancetype->name = type->meta.ref.name;
-    if (auto found = trial.obstacleTo(variant)) {
+    if (auto found = trial.obstacleTo(variant, Trial::OomRisk::Refused)) {
       obstacle = std::move(found);
       next = type->meta.ref.name;
       continue;
@@ -125,7 +139,7 @@ Bound<Sized> largestInSeries(const Trial& trial) {
     sized.next = std::move(next);
     return {std::move(sized), std::move(obstacle)};
   }
-  return {std::nullopt, trial.obstacleTo(workload)};
+  return {std::nullopt, trial.obstacleTo(workload, Trial::OomRisk::Refused)};
 }
 
 }  // namespace
@@ -157,7 +171,7 @@ Bound<Sized> largestGuest(const Trial& trial, Bytes step) {
   const Bytes guest = defaulted.memory.guestBytes();
   if (const Bytes page = sizing::pageSizeOf(defaulted).bytes(); page > Bytes())
     step = step * (page.count() / std::gcd(step.count(), page.count()));
-  return largestInSteps(trial, guest, step, [&](Bytes to) { return withGuest(workload, guest, to); });
+  return largestInSteps(trial, guest, step, [&](Bytes to) { return withGuest(trial, guest, to); });
 }
 
 Bound<std::int64_t> mostReplicas(const Trial& trial) {

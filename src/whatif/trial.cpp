@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "checks/effect.h"
 #include "checks/fixes.h"
 #include "checks/pod_rules.h"
 #include "checks/rules.h"
@@ -30,14 +31,14 @@ Trial::Trial(const Workload& workload, const sizing::Environment& env, const Cro
   fresh_.stopped = false;
 }
 
-std::optional<Finding> Trial::obstacleTo(const Workload& variant) const {
-  auto judged = checked([&] { return judge(variant); });
+std::optional<Finding> Trial::obstacleTo(const Workload& variant, OomRisk risk) const {
+  auto judged = checked([&] { return judge(variant, risk); });
   if (judged) return std::move(*judged);
   return Finding{
       .object = variant.meta.ref, .source = variant.meta.source, .message = judged.error().message};
 }
 
-std::optional<Finding> Trial::judge(const Workload& variant) const {
+std::optional<Finding> Trial::judge(const Workload& variant, OomRisk risk) const {
   checks::QuotaBook book = others_.book;
   if (!env_->context->in(variant.meta.ref.ns).quotas.empty())
     book.charge({&variant, Claim::Stage::Wanted, variant.replicas}, checks::chargesOf(variant, *env_));
@@ -48,7 +49,8 @@ std::optional<Finding> Trial::judge(const Workload& variant) const {
   const bool refused = verdict->vm && verdict->vm->refused();
   for (Finding& finding : verdict->findings) {
     const bool counts = finding.severity == checks::Severity::Error ||
-                        (migrate_ && finding.phase == checks::Phase::Migration);
+                        (migrate_ && finding.phase == checks::Phase::Migration) ||
+                        (risk == OomRisk::Refused && checks::risksOomKill(finding));
     if (refused || (counts && !checks::isSilenced(finding.rule, variant, *env_))) return std::move(finding);
   }
   if (auto taken = takenReserve(variant, book)) return taken;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <vector>
 
@@ -11,6 +12,9 @@ namespace vmfit::whatif {
 /// Puts variants of one workload through `check`, each as if it were started after all the others.
 class Trial {
  public:
+  /// Whether a warning of an OOM kill is an obstacle too, as it is to a size that would be recommended.
+  enum class OomRisk : std::uint8_t { Allowed, Refused };
+
   /// With `migrate`, a finding at migration counts even where it is only a warning.
   Trial(const model::Workload& workload, const sizing::Environment& env, const Crowd& crowd, bool migrate);
 
@@ -20,10 +24,11 @@ class Trial {
 
   /// The first error of `check`, for the variant or for a neighbour that it crowds out; or else that the
   /// nodes cannot hold all replicas at once, which `check` does not ask. Nothing if the variant fits.
-  std::optional<checks::Finding> obstacleTo(const model::Workload& variant) const;
+  std::optional<checks::Finding> obstacleTo(const model::Workload& variant,
+                                            OomRisk risk = OomRisk::Allowed) const;
 
  private:
-  std::optional<checks::Finding> judge(const model::Workload& variant) const;
+  std::optional<checks::Finding> judge(const model::Workload& variant, OomRisk risk) const;
   std::optional<checks::Finding> takenReserve(const model::Workload& variant,
                                               const checks::QuotaBook& book) const;
   std::optional<checks::Finding> crowdedNodes(const model::Workload& variant,

@@ -9,6 +9,7 @@ import yaml
 from cli.manifests import (GI, HOTPLUGGED, MI, gpus, kubevirt, limit_range, node, pool, quota, resource, typed_vm, vm)
 
 CASES = 40  # for each seed, in namespaces of their own
+OOM_RISKS = ("overhead-too-low", "pinned-memory-overcommitted", "kata-guest-exceeds-cgroup", "kata-guest-too-small")
 IMPORTED = {"dataVolumeTemplates": [{"metadata": {"name": "root"}, "spec": {"source": {"blank": {}}}}]}
 
 
@@ -112,12 +113,12 @@ def with_replicas(workload, replicas):
     return {**workload, "spec": {**workload["spec"], "replicas": replicas}}
 
 
-def failing(vmfit, cluster, cases, migrate):
+def failing(vmfit, cluster, cases, migrate, warnings=()):
     """The namespaces in which `check` faults any workload."""
     done = vmfit.check(*cluster, *(each for objects in cases.values() for each in objects))
     assert done.json["summary"]["checked"] >= len(cases) and done.status != 2, done.err
     return {each["object"]["namespace"] for each in done.findings
-            if each["severity"] == "error" or (migrate and each["phase"] == "migration")}
+            if each["severity"] == "error" or each["rule"] in warnings or (migrate and each["phase"] == "migration")}
 
 
 @pytest.fixture(params=range(6))
@@ -129,9 +130,9 @@ def fitted(request, vmfit):
                flags=["--migrate"] * migrate)
     items = {each["namespace"]: each for each in done.json["items"] if each["name"] != "neighbour"}
 
-    def faults(variants):
+    def faults(variants, warnings=()):
         assert len(variants) >= 3, "too few cases of this kind"
-        return failing(vmfit, cluster, {name: [*cases[name][:-1], each] for name, each in variants.items()}, migrate)
+        return failing(vmfit, cluster, {name: [*cases[name][:-1], each] for name, each in variants.items()}, migrate, warnings)
     return {name: objects[-1] for name, objects in cases.items()}, items, faults
 
 
@@ -144,9 +145,9 @@ def test_the_largest_guest_passes_check_and_one_step_more_fails(fitted):
     workloads, items, faults = fitted
     answers = {name: item["largest"] for name, item in items.items() if item["largest"]["next"]}
     assert len(answers) > CASES / 3
-    assert faults({name: edited(workloads[name], each["edits"]) for name, each in answers.items()}) == set()
+    assert faults({name: edited(workloads[name], each["edits"]) for name, each in answers.items()}, OOM_RISKS) == set()
     assert faults({name: edited(workloads[name], one_step_more(workloads[name], each))
-                   for name, each in answers.items()}) == set(answers)
+                   for name, each in answers.items()}, OOM_RISKS) == set(answers)
 
 
 def test_the_count_passes_check_and_one_more_fails(fitted):
@@ -292,3 +293,21 @@ def test_a_repeated_quota_adds_its_keys(vmfit):
     def count(*quotas):
         return vmfit("fit", "--guest", "8Gi", "-o", "json", *(f"--quota={each}" for each in quotas)).item["count"]
     assert count("memory=32Gi", "pods=5")["replicas"] == count("pods=5", "memory=32Gi")["replicas"] == 3
+
+
+def test_the_largest_guest_gets_a_limit_that_holds_its_page_tables(vmfit):
+    machine, budget = vm(resources={"limits": {"memory": "4Gi"}}), quota({"limits.memory": "200Gi"})
+    largest = fit(vmfit, machine, budget).item["largest"]
+    assert amount(largest["edits"]["domain.memory.guest"]) > 199 * GI
+    assert "overhead-too-low" not in [each["rule"] for each in vmfit.check(edited(machine, largest["edits"]), budget).findings]
+
+
+@pytest.mark.parametrize("objects, rule", [
+    ([sandbox(), kata_class("32Mi")], "kata-guest-exceeds-cgroup"),
+    ([vm(devices=gpus(), resources={"requests": {"memory": "2Gi"}})], "pinned-memory-overcommitted"),
+])
+def test_no_size_is_recommended_that_would_be_oom_killed(vmfit, objects, rule):
+    assert (rule, "warning", "start") in vmfit.check(*objects).verdicts
+    outcome = fit(vmfit, *objects, quota({"requests.memory": "64Gi"}))
+    assert outcome.status == 0 and not outcome.item["largest"].get("edits")
+    assert outcome.item["largest"]["obstacle"]["rule"] == rule
