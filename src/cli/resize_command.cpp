@@ -4,6 +4,7 @@
 #include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/resize_follower.h"
+#include "cli/resize_quotas.h"
 #include "cli/resize_sizes.h"
 #include "cli/scene.h"
 #include "kube/encoding.h"
@@ -200,6 +201,10 @@ Result<int> runResize(const ResizeFlags& flags) {
   std::erase(neighbours, *workload);
   auto forecast = plan::forecastResize(**workload, running, neighbours, *request, scene->env);
   if (!forecast) return fail(forecast.error());
+  if (client && running) {
+    const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, scene->env.assumptions);
+    if (!applied) return fail(applied.error());
+  }
   return act(client ? &*client : nullptr, flags, **workload, running,
              {(*workload)->meta.ref, std::move(*forecast), "", scene->env.assumptions}, timeLimit);
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "controller/external_quotas.h"
 #include "sizing/kubevirt/compute.h"
 
 namespace vmfit::controller {
@@ -47,6 +48,23 @@ const model::Launcher* podAt(const plan::Observed& observed, std::string_view na
                              std::string_view version) {
   const auto pod = std::ranges::find(observed.pods, name, &model::Launcher::name);
   return pod != observed.pods.end() && pod->version == version ? &*pod : nullptr;
+}
+
+plan::PodChange changeOf(const plan::Observed& observed, const model::Launcher& pod,
+                         std::string_view container, const model::Resources& resources) {
+  const model::Instance& vmi = observed.vmi;
+  const bool underway = observed.record && !observed.record->resize.isOver();
+  const model::VmSize to =
+      underway ? observed.record->resize.to : model::VmSize{vmi.guestRequested, vmi.socketsPlugged};
+  plan::PodChange change{plan::launcherSize(pod.spec, vmi, vmi.guestRequested, vmi.socketsPlugged),
+                         plan::launcherSize(pod.spec, vmi, to.guest, to.sockets)};
+  if (model::Container* resized = change.after.spec.find(container)) {
+    model::Resources merged = resources;
+    merged.requests.fillFrom(resized->resources.requests);
+    merged.limits.fillFrom(resized->resources.limits);
+    resized->resources = std::move(merged);
+  }
+  return change;
 }
 
 class Writer {
@@ -167,6 +185,13 @@ Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std:
                             std::string_view container, const model::Resources& resources,
                             std::optional<std::string>& refusal, const std::stop_token& stop) {
   model::Launcher& pod = *std::ranges::find(observed.pods, podName, &model::Launcher::name);
+  const auto permit =
+      askExternalQuotas(client, observed.vmi, changeOf(observed, pod, container, resources), stop);
+  if (!permit) return tl::unexpected(permit.error());
+  if (permit->refusal) {
+    refusal = permit->refusal;
+    return {};
+  }
   const model::Container* found = pod.spec.find(container);
   const bool isInit = found && found->role != model::Container::Role::App;
   std::string text;

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from cluster.harness import Installation, Nodes, eventually
+from cluster.harness import Installation, Nodes, eventually, external_quotas
 from cluster.harness.agent import MIB, InMemoryHost, replace_text
 from cluster.harness.install import NAMESPACE, render
 from cluster.harness.kubelet import container_id
@@ -99,6 +99,15 @@ def test_it_takes_what_the_quota_has_left(cluster, namespace, run):
     tight.leave(MIB)
     assert "1Mi more of limits.memory, and the quota quota has" in tight.event("RescueBlocked")
     tight.has_grown_by(50 * MIB)
+
+
+def test_it_does_not_pass_around_a_cluster_quota(api, namespace, run):
+    with external_quotas.defined(api):
+        api.create(external_quotas.cluster_quota([namespace], {"limits.memory": "10Gi"}, {"limits.memory": "10200Mi"}))
+        tight = run()
+        tight.leave(MIB)
+        assert "the ClusterResourceQuota shared has 40Mi left" in tight.event("RescueRefused")
+        tight.has_grown_by(0)
 
 
 def test_what_the_node_cannot_give_does_not_stay_in_the_ledger(run):

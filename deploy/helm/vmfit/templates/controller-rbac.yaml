@@ -37,6 +37,13 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [overheadpolicies]
     verbs: [list, watch]
+  # The API server does not apply these quotas to a pod's resize.
+  - apiGroups: [quota.openshift.io]
+    resources: [clusterresourcequotas]
+    verbs: [list]
+  - apiGroups: [aaq.kubevirt.io]
+    resources: [aaqs, applicationawareresourcequotas, applicationawareclusterresourcequotas]
+    verbs: [list]
   # Where owner references are guarded, changing a record's takes the right to delete it.
   - apiGroups: [vmfit.io]
     resources: [instancerecords]
