@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "checks/check.h"
+#include "model/running.h"
 #include "plan/admission_support.h"
 #include "plan/resize/edit_review.h"
 #include "plan/stale_context.h"
@@ -65,6 +66,22 @@ void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Wo
   });
 }
 
+bool isOverQuota(const Finding& finding) {
+  return finding.rule == checks::Rule::QuotaExceeded && finding.phase == checks::Phase::Start;
+}
+
+/// While an earlier edit waits for a restart, the old object does not tell how much of the VM a quota counts.
+bool mayOutgrowQuota(const AdmissionRequest& request, Workload now, const Workload& old,
+                     const sizing::Environment& env) {
+  if (request.kind != "VirtualMachine" || old.running == 0 || !asksForMore(now, old, env)) return false;
+  const auto machine = model::readWith(model::readMachine, *request.oldObject);
+  if (!machine || !machine->restartRequired || checks::isSilenced(checks::Rule::QuotaExceeded, now, env))
+    return false;
+  now.running = 0;
+  const auto asNew = checks::checkAlone(now, env);
+  return asNew && std::ranges::any_of(asNew->findings, isOverQuota);
+}
+
 }  // namespace
 
 Decision validate(const AdmissionRequest& request, const model::Context& context,
@@ -75,15 +92,22 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
   const auto workload = readWorkload(request, *request.object);
-  auto verdict = workload.and_then([&](const Workload& each) { return checks::checkAlone(each, *env); });
-  if (!verdict) return admitUnchecked(verdict.error());
-  Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
   const auto old =
       request.oldObject ? std::optional(readWorkload(request, *request.oldObject)) : std::nullopt;
+  auto verdict = workload.and_then(
+      [&](const Workload& each) { return checks::checkAlone(each, *env, old && *old ? &**old : nullptr); });
+  if (!verdict) return admitUnchecked(verdict.error());
+  Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
   if (old && *old) {
     // Only the old size can overflow here, and then there is nothing to compare with.
     if (const auto more = checked([&] { return reviewResize(**old, *workload, verdict->findings, *env); }))
       decision.warnings.insert(decision.warnings.end(), more->begin(), more->end());
+    if (checked([&] { return mayOutgrowQuota(request, *workload, **old, *env); }).value_or(false) &&
+        std::ranges::none_of(verdict->findings, isOverQuota)) {
+      decision.warnings.emplace_back(
+          "vmfit warning: the VM still runs in the pod of an earlier size, so its quota may have no room for "
+          "this one. `vmfit check --live` tells.");
+    }
   }
 
   std::vector<Finding> errors;
