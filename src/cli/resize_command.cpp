@@ -164,7 +164,8 @@ Result<int> act(kube::Client* client, const ResizeFlags& flags, const model::Wor
   if (!flushOutput()) return Failed;
   if (!permitted && !flags.dryRun) printNote(permitted.error().message);
   if (!permitted) return Found;
-  return flags.dryRun || leftToGit ? Fine : carryOut(*client, flags, workload, running, forecast, timeLimit);
+  if (!client || flags.dryRun || leftToGit) return Fine;
+  return carryOut(*client, flags, workload, running, forecast, timeLimit);
 }
 
 Result<int> runResize(const ResizeFlags& flags) {
