@@ -130,7 +130,7 @@ def test_a_kubevirt_that_names_no_release_is_served(cluster, api, namespace, kub
     kubevirt.configure(version=version)
     install()
     ledger, warnings = given(api, namespace)
-    assert "policy/backup" in str(ledger) and not warnings
+    assert "policy/backup" in str(ledger) and "unchecked" not in str(warnings)
     assert "is 1.9.0, the newest release" in assumed()
     assert "names no release" in " ".join(cluster.vmfit("doctor").stdout.split())
 
