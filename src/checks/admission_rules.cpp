@@ -98,8 +98,7 @@ void checkQuotaValues(Subject& subject, const Occasion& occasion) {
 }  // namespace
 
 void checkAdmission(Subject& subject, const Occasion& occasion) {
-  auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
-  sizing::keepTightest(breaches);
+  const auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
   for (const LimitRangeBreach& breach : breaches) {
     const auto* container = occasion.pod.find(breach.container);
     subject.report(ruleFor(breach.kind), occasion.severity, occasion.phase,

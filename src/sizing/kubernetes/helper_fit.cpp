@@ -349,9 +349,7 @@ HelperFit fitHelpers(PodSpec& pod, HelperPod kind, std::span<const LimitRange> r
     fit.changes = changesBetween(pod, fitted);
     pod = std::move(fitted);
   }
-  auto breaches = limitRangeBreaches(pod, ranges);
-  keepTightest(breaches);
-  for (const auto& breach : breaches) fit.obstacles.push_back(explain(breach, kind));
+  for (const auto& breach : limitRangeBreaches(pod, ranges)) fit.obstacles.push_back(explain(breach, kind));
   for (auto& error : validationErrors(pod)) fit.obstacles.push_back(std::move(error));
   return fit;
 }

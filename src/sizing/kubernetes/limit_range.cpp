@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <map>
-#include <tuple>
 
 #include "sizing/kubernetes/pod_totals.h"
 
@@ -57,13 +55,32 @@ bool breaks(Kind kind, const Quantity& bound, const std::optional<Quantity>& req
   return false;
 }
 
+/// Returns whether a breach of this bound is among the tightest, and if so drops the one that it displaces.
+bool makeRoom(std::vector<LimitRangeBreach>& breaches, std::string_view container, std::string_view resource,
+              Kind kind, const Quantity& bound) {
+  constexpr int kMostAlike = 3;
+  const auto isTighter = [&](const Quantity& a, const Quantity& b) {
+    return kind == Kind::Min ? a > b : a < b;
+  };
+  int alike = 0;
+  auto loosest = breaches.end();
+  for (auto each = breaches.begin(); each != breaches.end(); ++each) {
+    if (each->kind != kind || each->container != container || each->resource != resource) continue;
+    if (alike++ == 0 || !isTighter(each->bound, loosest->bound)) loosest = each;
+  }
+  if (alike < kMostAlike) return true;
+  if (!isTighter(bound, loosest->bound)) return false;
+  breaches.erase(loosest);
+  return true;
+}
+
 void test(const LimitRange& range, const LimitRange::Item& item, const std::string& container,
           const Resources& resources, std::vector<LimitRangeBreach>& breaches) {
   const auto against = [&](Kind kind, const ResourceList& bounds) {
     for (const auto& [name, bound] : bounds) {
       const auto request = resources.requests.get(name);
       const auto limit = resources.limits.get(name);
-      if (!breaks(kind, bound, request, limit)) continue;
+      if (!breaks(kind, bound, request, limit) || !makeRoom(breaches, container, name, kind, bound)) continue;
       breaches.push_back({&range, item.type, container, name, kind, bound, request, limit});
     }
   };
@@ -105,27 +122,6 @@ std::vector<LimitRangeBreach> limitRangeBreaches(const PodSpec& pod, std::span<c
     }
   }
   return breaches;
-}
-
-void keepTightest(std::vector<LimitRangeBreach>& breaches) {
-  constexpr std::size_t kMostAlike = 3;
-  if (breaches.size() <= kMostAlike) return;
-  std::map<std::tuple<std::string_view, std::string_view, Kind>, std::vector<const LimitRangeBreach*>> alike;
-  for (const LimitRangeBreach& each : breaches)
-    alike[{each.container, each.resource, each.kind}].push_back(&each);
-  std::vector<const LimitRangeBreach*> tightest;
-  for (auto& [key, group] : alike) {
-    std::ranges::stable_sort(group, [](const auto* a, const auto* b) {
-      return a->kind == Kind::Min ? a->bound > b->bound : a->bound < b->bound;
-    });
-    group.resize(std::min(group.size(), kMostAlike));
-    tightest.insert(tightest.end(), group.begin(), group.end());
-  }
-  std::ranges::sort(tightest);
-  std::vector<LimitRangeBreach> kept;
-  kept.reserve(tightest.size());
-  for (const LimitRangeBreach* each : tightest) kept.push_back(*each);
-  breaches = std::move(kept);
 }
 
 std::string LimitRangeBreach::message() const {

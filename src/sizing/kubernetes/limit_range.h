@@ -43,13 +43,10 @@ struct LimitRangeBreach {
   std::string message() const;
 };
 
-/// For a pod that has all its defaults.
+/// For a pod that has all its defaults. Of breaches that differ only in their range, it gives the three
+/// tightest: whatever meets those meets the rest, and a fix for each of a thousand would take their square.
 std::vector<LimitRangeBreach> limitRangeBreaches(const model::PodSpec& pod,
                                                  std::span<const model::LimitRange> ranges);
-
-/// Leaves the three tightest of those that differ only in their range. Whatever meets those meets the rest,
-/// and finding a fix for each of a thousand would take the square of that.
-void keepTightest(std::vector<LimitRangeBreach>& breaches);
 
 /// The API server's test, in its floating point: 4030Mi over 1000Mi exceeds 4.03. Neither may be zero.
 bool exceedsRatio(const Quantity& request, const Quantity& limit, const Quantity& ratio);
