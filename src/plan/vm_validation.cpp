@@ -82,6 +82,20 @@ bool mayOutgrowQuota(const AdmissionRequest& request, Workload now, const Worklo
   return asNew && std::ranges::any_of(asNew->findings, isOverQuota);
 }
 
+void warnOfEdit(const AdmissionRequest& request, const Workload& now, const Workload& old,
+                std::vector<Finding>& findings, const sizing::Environment& env,
+                std::vector<std::string>& warnings) {
+  // Only the old size can overflow here, and then there is nothing to compare with.
+  if (const auto more = checked([&] { return reviewResize(old, now, findings, env); }))
+    warnings.insert(warnings.end(), more->begin(), more->end());
+  if (std::ranges::none_of(findings, isOverQuota) &&
+      checked([&] { return mayOutgrowQuota(request, now, old, env); }).value_or(false)) {
+    warnings.emplace_back(
+        "vmfit warning: the VM still runs in the pod of an earlier size, so its quota may have no room for "
+        "this one. `vmfit check --live` tells.");
+  }
+}
+
 }  // namespace
 
 Decision validate(const AdmissionRequest& request, const model::Context& context,
@@ -98,17 +112,7 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
       [&](const Workload& each) { return checks::checkAlone(each, *env, old && *old ? &**old : nullptr); });
   if (!verdict) return admitUnchecked(verdict.error());
   Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
-  if (old && *old) {
-    // Only the old size can overflow here, and then there is nothing to compare with.
-    if (const auto more = checked([&] { return reviewResize(**old, *workload, verdict->findings, *env); }))
-      decision.warnings.insert(decision.warnings.end(), more->begin(), more->end());
-    if (checked([&] { return mayOutgrowQuota(request, *workload, **old, *env); }).value_or(false) &&
-        std::ranges::none_of(verdict->findings, isOverQuota)) {
-      decision.warnings.emplace_back(
-          "vmfit warning: the VM still runs in the pod of an earlier size, so its quota may have no room for "
-          "this one. `vmfit check --live` tells.");
-    }
-  }
+  if (old && *old) warnOfEdit(request, *workload, **old, verdict->findings, *env, decision.warnings);
 
   std::vector<Finding> errors;
   if (enforces(request.ns, context)) errors = enforcedErrors(verdict->findings, request.ns, *env);
