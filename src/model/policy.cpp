@@ -1,5 +1,7 @@
 #include "model/policy.h"
 
+#include <algorithm>
+
 #include "model/object_times.h"
 #include "model/policy_limits.h"
 
@@ -51,6 +53,9 @@ Policy readPolicy(const Field& object) {
   const bool stored = object["metadata"]["uid"].present();
   if (const Result<void> plausible = checkLimits(policy); !plausible && !stored)
     memory.reject(plausible.error().message);
+  // Else it overflows the sums of every VM, which the webhook would refuse and the agent would lose.
+  if (std::max({policy.perVm, policy.perDevice, policy.perVcpu, policy.perGuestGiB}) > 16384_Gi)
+    memory.reject("a size is above the 16Ti that a ledger can record");
   return policy;
 }
 

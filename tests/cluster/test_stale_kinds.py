@@ -142,7 +142,8 @@ def test_a_kubevirt_that_names_no_release_is_served(cluster, api, namespace, kub
         api.patch(stored, {"status": {"operatorVersion": None}}, "status")
 
 
-def test_webhook_and_agent_both_ignore_a_policy_that_has_become_unreadable(api, namespace, install, measured, temporary):
+@pytest.mark.parametrize("edit", [{"locksGuestMemory": "PerQueue"}, {"memory": {"perVM": (1 << 63) - 1}}], ids=["new", "huge"])
+def test_webhook_and_agent_both_ignore_a_policy_that_has_become_unreadable(api, namespace, install, measured, temporary, edit):
     def lock_needed():
         return re.findall(r"^vmfit_vm_lock_needed_bytes\{", agent.get("/metrics"), re.MULTILINE)
 
@@ -154,14 +155,15 @@ def test_webhook_and_agent_both_ignore_a_policy_that_has_become_unreadable(api, 
     eventually(lock_needed)
 
     (definition,) = [each for each in definitions() if each["spec"]["names"]["kind"] == "OverheadPolicy"]
-    later = copy.deepcopy(definition)
-    schema = later["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-    schema["properties"]["spec"]["properties"]["locksGuestMemory"]["enum"].append("PerQueue")
-    api.apply(later)
+    of_another_release = copy.deepcopy(definition)
+    of_another_release["spec"]["versions"][0]["schema"]["openAPIV3Schema"] = {
+        "type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    api.apply(of_another_release)
     try:
-        eventually(lambda: api.patch(locking, {"spec": {"locksGuestMemory": "PerQueue"}}), ignoring=[ApiError])
+        eventually(lambda: api.patch(locking, {"spec": edit}), ignoring=[ApiError])
         eventually(lambda: not given(api, namespace)[0])
         eventually(lambda: not lock_needed(), timeout=10)
+        wait_until_measured(agent, 1)
     finally:
         api.delete(locking)
         api.apply(definition)
