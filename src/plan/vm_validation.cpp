@@ -102,7 +102,6 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
                   const AdmissionSettings& settings) {
   // Its VMs and VMIs follow from objects that were judged when their owners applied them.
   if (!request.object || isKubeVirtController(request.user, context)) return {};
-  if (request.kind == "Pod") return settings.agent ? validatePodOwner(request, context) : Decision();
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
   const auto workload = readWorkload(request, *request.object);

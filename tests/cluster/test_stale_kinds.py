@@ -74,6 +74,7 @@ def test_the_webhook_works_without_the_kinds_that_a_decision_does_not_need(clust
 
 def test_a_kind_whose_list_always_fails_does_not_keep_a_replica_from_starting(cluster, chart):
     vmfit = chart({"certificate": {"source": "secret", "secretName": "tls", "caBundle": cluster.authority.cert.read_text()}})
+    vmfit.give_paths()
     with FaultyNetwork(cluster, vmfit.token) as network:
         network.divert = lambda path: 400 if "cdiconfigs" in path else path
         replica = vmfit.start_replica(f"--kubeconfig={network.kubeconfig}", f"--tls-cert-file={cluster.serving.cert}",

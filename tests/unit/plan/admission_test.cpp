@@ -370,29 +370,6 @@ TEST(VmiAdmission, AnSriovInterfaceAloneNeedsNoGateOnTheTarget) {
   EXPECT_TRUE(gatesTarget("[{name: a, sriov: {}}, {name: b, binding: {name: vdpa}}]"));
 }
 
-TEST(PodValidation, OnlyVirtControllerGivesAPodAVmiAsItsController) {
-  const auto ownedBy = [](std::string_view owner) {
-    return object("Pod", "pod", "spec: {}", fmt::format("ownerReferences: [{{{}}}]", owner));
-  };
-  const std::string posing = ownedBy("kind: VirtualMachineInstance, uid: a, controller: true");
-  Cluster cluster{.settings = {{.agent = true}}};
-  EXPECT_THAT(cluster.ask(validate, posing).reason, HasSubstr("only virt-controller"));
-  EXPECT_FALSE(cluster.ask(validate, posing, "", "system:serviceaccount:tenant:kubevirt-controller").allowed);
-  EXPECT_TRUE(
-      cluster.ask(validate, posing, "", "system:serviceaccount:kubevirt:kubevirt-controller").allowed);
-  for (const std::string& innocent : {ownedBy("kind: VirtualMachineInstance, uid: a"),
-                                      ownedBy("kind: ReplicaSet, uid: a, controller: true")}) {
-    EXPECT_TRUE(cluster.ask(validate, innocent).allowed);
-    EXPECT_FALSE(cluster.ask(validate, posing, innocent).allowed);
-  }
-  EXPECT_TRUE(cluster.ask(validate, posing, posing).allowed);
-  EXPECT_FALSE(
-      cluster.ask(validate, posing, ownedBy("kind: VirtualMachineInstance, uid: b, controller: true"))
-          .allowed);
-  cluster.settings.agent = false;
-  EXPECT_TRUE(cluster.ask(validate, posing).allowed);
-}
-
 TEST(VmValidation, OnlyWarnsUnlessTheNamespaceAsksForMore) {
   const Decision decision = withQuota("").ask(validate, guestOf("8Gi"));
   EXPECT_TRUE(decision.allowed);
