@@ -59,7 +59,7 @@ Decision mutate(const AdmissionRequest& request, const model::Context& context,
   if (!request.object || (!isPod && request.kind != "VirtualMachineInstance")) return {};
   const auto env = admissionEnvironment(context, settings);
   if (!env) return admitUnchecked(env.error());
-  if (isPod) return mutatePod(request, *env, settings.gate);
+  if (isPod) return mutatePod(request, settings, *env);
   Decision decision = mutateVmi(request, settings, *env);
   warnOfStale(decision, request.stale, {"KubeVirt", "OverheadPolicy", "Namespace"});
   return decision;

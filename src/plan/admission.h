@@ -41,6 +41,8 @@ struct GateSettings {
 struct AdmissionSettings : model::Installation {
   GateSettings gate;
   std::string controllerAccount;  ///< The one user whose commits count.
+  /// For the chart's policy vmfit-kata, which refuses a pod that needs the webhook and lacks its mark.
+  bool marksKataPods = false;
 };
 
 /// Overhead for VMIs; helper containers, overhead and gates for KubeVirt's pods; remedies for Kata's.
@@ -49,7 +51,6 @@ Decision mutate(const AdmissionRequest& request, const model::Context& context,
                 const AdmissionSettings& settings);
 
 /// `check`'s findings as warnings, and its errors as a refusal in a namespace that has asked for that.
-/// With the agent, it also refuses a pod that poses as a launcher.
 Decision validate(const AdmissionRequest& request, const model::Context& context,
                   const AdmissionSettings& settings);
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "checks/finding.h"
-#include "model/ledger.h"
 #include "plan/admission.h"
 #include "plan/patch.h"
 #include "sizing/environment.h"
@@ -9,8 +8,6 @@
 
 // What the decisions on VMIs, pods and VMs share.
 namespace vmfit::plan {
-
-using model::kLedgerAppliedAnnotation;
 
 /// Unlike a prediction, a patch must not rest on a feature gate that is only assumed.
 Result<sizing::Environment> admissionEnvironment(const model::Context& context,
@@ -33,8 +30,7 @@ Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& set
 Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
                                                    const AdmissionSettings& settings,
                                                    const sizing::Environment& env);
-Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env, const GateSettings& gate);
-/// For a request that is not virt-controller's: refuses to give a pod a VMI as its controller.
-Decision validatePodOwner(const AdmissionRequest& request, const model::Context& context);
+Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env);
 
 }  // namespace vmfit::plan

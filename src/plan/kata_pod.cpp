@@ -4,8 +4,8 @@ namespace vmfit::plan {
 
 Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::PodSpec& pod,
                                               const model::Labels& annotations,
-                                              const sizing::KataContext& context,
-                                              sizing::KataOptions options) {
+                                              const sizing::KataContext& context, sizing::KataOptions options,
+                                              bool marksAll) {
   const model::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
   if (runtimeClass == nullptr || !isKata(pod.runtimeClass, runtimeClass, options)) return {};
 
@@ -15,10 +15,8 @@ Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::Pod
   return checked([&] {
     auto [after, remedy, warnings] = admitKata(*before, context, options);
     if (!remedy.empty()) after.annotations.set(kKataRemedyAnnotation, remedy);
-    // With failurePolicy=Fail, the chart's policy vmfit-kata admits a pod of such a class only with the
-    // annotation.
     const bool asked = before->profile.passesOverhead || !before->profile.remedies.empty();
-    if (asked && !after.annotations.contains(kKataRemedyAnnotation))
+    if (marksAll && asked && !after.annotations.contains(kKataRemedyAnnotation))
       after.annotations.set(kKataRemedyAnnotation, "none");
     writeAnnotationChanges(patch, annotations, after.annotations);
     writePodChanges(patch, before->pod, after.pod);

@@ -1,6 +1,5 @@
 #include "sizing/pod_admission.h"
 
-#include "model/owner.h"
 #include "plan/admission_support.h"
 #include "plan/gate.h"
 #include "plan/helper_pod.h"
@@ -26,19 +25,13 @@ Pod readPod(const model::Field& pod) {
 model::Ledger owedTo(const Pod& pod) {
   // Such a launcher exists for a moment, to bind a claim, and runs no VM.
   const bool provisional = pod.annotations.contains("kubevirt.io/ephemeral-provisioning");
-  if (provisional || pod.annotations.contains(kLedgerAppliedAnnotation)) return {};
+  if (provisional || pod.annotations.contains(model::kLedgerAppliedAnnotation)) return {};
   return model::ledgerOf(pod.annotations).value_or(model::Ledger());
 }
 
 sizing::LauncherRole roleOf(const Pod& launcher) {
   return launcher.labels.contains("kubevirt.io/migrationJobUID") ? sizing::LauncherRole::MigrationTarget
                                                                  : sizing::LauncherRole::FirstStart;
-}
-
-/// The UID of the VMI that controls a pod; empty if none does.
-std::string controllingVmi(const model::Field& pod) {
-  const auto owner = model::controllingVmiOf(pod);
-  return owner ? (*owner)["uid"].string() : "";
 }
 
 Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, sizing::HelperPod kind,
@@ -51,7 +44,7 @@ Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, siz
     const model::PodSpec before = pod.spec;
     sizing::addPodOverhead(pod.spec, owed);
     writePodChanges(patch, before, pod.spec);
-    patch.set(annotationPath(kLedgerAppliedAnnotation), "1");
+    patch.set(annotationPath(model::kLedgerAppliedAnnotation), "1");
   }
   if (!env.vmfit->fitsHelpers || findStale(request.stale, "LimitRange")) return {};
   return patchHelpers(patch, pod.spec, kind, env.context->in(request.ns).limitRanges)
@@ -67,8 +60,8 @@ const model::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleK
 
 }  // namespace
 
-Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& env,
-                   const GateSettings& gate) {
+Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env) {
   auto pod = model::readWith(readPod, *request.object);
   if (!pod) return admitUnchecked(pod.error());
   JsonPatch patch(*request.object);
@@ -80,9 +73,10 @@ Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& e
   }
   const auto warnings =
       checked([&] {
-        return helperKind ? patchKubeVirtPod(patch, std::move(*pod), *helperKind, request, env, gate)
-                          : patchKataPod(patch, pod->spec, pod->annotations,
-                                         sizing::kataContextOf(request.ns, env), env.kata);
+        return helperKind
+                   ? patchKubeVirtPod(patch, std::move(*pod), *helperKind, request, env, settings.gate)
+                   : patchKataPod(patch, pod->spec, pod->annotations, sizing::kataContextOf(request.ns, env),
+                                  env.kata, settings.marksKataPods);
       }).and_then([](auto&& inner) { return inner; });
   if (!warnings) return admitUnchecked(warnings.error());
 
@@ -90,20 +84,6 @@ Decision mutatePod(const AdmissionRequest& request, const sizing::Environment& e
   for (const std::string& warning : *warnings) decision.warnings.push_back("vmfit: " + warning);
   warnOfStale(decision, request.stale, {"LimitRange", helperKind ? "KubeVirt" : "RuntimeClass"});
   return decision;
-}
-
-Decision validatePodOwner(const AdmissionRequest& request, const model::Context& context) {
-  const Result<std::string> owner = model::readWith(controllingVmi, *request.object);
-  if (!owner) return admitUnchecked(owner.error());
-  if (owner->empty()) return {};
-  if (request.oldObject && model::readWith(controllingVmi, *request.oldObject).value_or("") == *owner)
-    return {};
-  if (!context.kubevirt())
-    return admitUnchecked({"no KubeVirt object tells which account is virt-controller's"});
-  return refuse(
-      "vmfit: only virt-controller may make a VirtualMachineInstance the controller of a pod, because the "
-      "node agent gives such a pod that VM's lock limit. Fix: remove `controller: true` from the owner "
-      "reference.");
 }
 
 }  // namespace vmfit::plan

@@ -40,7 +40,7 @@ void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOver
 
 Decision withPatch(JsonPatch& patch) {
   // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
-  patch.remove(annotationPath(kLedgerAppliedAnnotation));
+  patch.remove(annotationPath(model::kLedgerAppliedAnnotation));
   patch.remove(annotationPath(kCommitAnnotation));
   return admitWith(patch);
 }

@@ -61,7 +61,7 @@ def test_each_remedy_leaves_room_for_the_hypervisor(cluster, api, namespace, web
     for name in ("limiting", "shrinking", "crio", "switching"):
         written = kata_pod(namespace, name)
         admitted[name] = stored = api.create(written, dry_run=True)
-        assert stored["status"]["qosClass"] == "Guaranteed" and annotations_of(stored)[REMEDY] != "none"
+        assert stored["status"]["qosClass"] == "Guaranteed" and REMEDY in annotations_of(stored)
 
         actual, predicted = explained(cluster, stored), explained(cluster, written, configuration)
         assert actual["shortfallBytes"] <= -amount("160Mi") and actual["guestBytes"] >= amount("4Gi")
@@ -92,12 +92,12 @@ def test_only_what_a_class_asks_for_and_what_works_is_done(api, namespace, webho
     forged = kata_pod(namespace, "passing")
     forged["metadata"]["annotations"] = {HYPERVISOR + "memory_overhead": "1", "example.com/note": "kept"}
     stored = api.create(forged, dry_run=True)
-    assert annotations_of(stored) == {HYPERVISOR + "memory_overhead": "350", "example.com/note": "kept", REMEDY: "none"}
+    assert annotations_of(stored) == {HYPERVISOR + "memory_overhead": "350", "example.com/note": "kept"}
 
     untouched = {name: api.create(kata_pod(namespace, name), dry_run=True)
                  for name in ("plain", "peer", "helpless")}
     for name, stored in untouched.items():
-        assert annotations_of(stored) == ({} if name == "plain" else {REMEDY: "none"}) and "resources" not in stored["spec"]
+        assert not annotations_of(stored) and "resources" not in stored["spec"], name
     assert not untouched["peer"].warnings
     assert any("grows with the pod-level limit" in warning for warning in untouched["helpless"].warnings)
 
