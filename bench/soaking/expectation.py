@@ -27,7 +27,6 @@ class Expectation:
     sockets: int = BOOT_SOCKETS
     given: dict[str, int] = field(default_factory=dict)  # the shares at the start
     for_sockets: int = 0  # what the first policy's share has grown by
-    left_over: int = 0  # of shrinks that KubeVirt finished while the webhook was away
 
     def possible_shares(self, at_start: Iterable[int], live: list[int]) -> list[dict[str, int]]:
         """At admission, if the two policies have had these values of `perVM` around that time."""
@@ -39,6 +38,10 @@ class Expectation:
         given = self.given.get(AT_START, 0)
         return {max(self.for_sockets, min(self.for_sockets + PER_VCPU, per_vm + PER_VCPU * self.sockets - given))
                 for per_vm in at_start}
+
+    def growth_in_full(self, at_start: Iterable[int]) -> set[int]:
+        """What brings the first policy's share to all that it asks."""
+        return {per_vm + PER_VCPU * self.sockets - self.given.get(AT_START, 0) for per_vm in at_start}
 
     def numbers(self, live: int) -> Numbers:
         """Once nothing is under way."""
@@ -59,7 +62,7 @@ class Expectation:
         spec = objects.vmi_spec(self.guest, self.sockets, **KINDS[self.kind])
         spec["domain"]["memory"]["reservedOverhead"] = {"addedOverhead": added}
         if self.kind == "guaranteed":
-            sizes = {"memory": self.guest + self.left_over, "cpu": f"{2000 + 100 * (self.sockets - BOOT_SOCKETS)}m"}
+            sizes = {"memory": self.guest, "cpu": f"{2000 + 100 * (self.sockets - BOOT_SOCKETS)}m"}
             spec["domain"]["resources"] = {"requests": sizes, "limits": sizes}
         instance = {**objects.vmi("any"), "spec": spec}
         instance["metadata"]["uid"] = "any"

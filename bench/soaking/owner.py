@@ -53,6 +53,7 @@ class Owner:
         kind = self._random.choice(list(expectation.KINDS))
         self._expected = expected = Expectation(kind, self._random.random() < 1 / 3, self._random.randrange(8, 64) * MIB)
         self._begin()
+        self._started = self._since
         item = objects.vm(NAMESPACE, self._machine.name, "Always", **expectation.KINDS[kind])
         item["spec"]["template"]["metadata"] = {"labels": FOLLOWER if expected.follows_live_policy else {},
                                                 "annotations": {BACKUP_ANNOTATION: objects.quantity(expected.backup)}}
@@ -92,9 +93,7 @@ class Owner:
         self._audit_resize("guests grown")
 
     def _shrink(self) -> None:
-        before = self._expected.guest
-        self._ask_for(self._random.randrange(BOOT_GUEST, before, STEP))
-        self._shrunk_by = before - self._expected.guest
+        self._ask_for(self._random.randrange(BOOT_GUEST, self._expected.guest, STEP))
         self._audit_resize("guests shrunk")
 
     def _add_socket(self) -> None:
@@ -105,8 +104,10 @@ class Owner:
                     lambda: self._machine.instance()["spec"]["domain"]["cpu"]["sockets"] == expected.sockets)
         growth = expectation.ledger_of(self._journal.insist(self._machine.instance)).get("growth", {}).get(AT_START, 0)
         possible = expected.possible_growth(self._administrator.at_start.values_since(self._since))
-        if self._webhook_was_away():  # a policy's share follows only a write that the webhook sees
+        if self._webhook_was_away():  # the audit then allows for what the controller makes up
             possible.add(expected.for_sockets)
+        if self._journal.was_away(self._started, "webhook", "API server"):
+            possible |= expected.growth_in_full(self._administrator.at_start.values_since(self._started))
         if growth not in possible:
             raise Miss("numbers", f"its share has grown by {growth} for its sockets, not by one of {possible}")
         expected.for_sockets = growth
@@ -142,7 +143,7 @@ class Owner:
                 insist(lambda: self._api.delete(item))
 
     def _begin(self) -> None:
-        self._since, self._refused, self._shrunk_by = time.monotonic(), False, 0
+        self._since, self._refused = time.monotonic(), False
 
     def _ask_for(self, guest: int) -> None:
         self._expected.guest = guest
@@ -169,14 +170,15 @@ class Owner:
                 raise Miss("holds" if HOLD in wrong else "numbers", "; ".join(wrong.values()))
             time.sleep(1)
             try:
-                wrong = expectation.differences(self._expected.numbers(self._administrator.live.value), self._observe())
+                observed = self._observe()
+                self._allow_for_a_share_that_was_made_up(observed["ledger.growth"].get(AT_START, 0))
+                wrong = expectation.differences(self._expected.numbers(self._administrator.live.value), observed)
                 if HOLD not in wrong:
                     unheld = time.monotonic()
                 self._journal.lasted("hold", time.monotonic() - unheld)
                 if wrong and time.monotonic() > retried + RETRY_SECONDS:
                     retried = time.monotonic()
                     self._retry_if_excused()
-                    self._allow_for_a_lost_shrink()
             except (*FAILURES, LookupError):
                 pass  # the API server is away, or the VM is between two pods
         self._journal.count("audits")
@@ -198,15 +200,14 @@ class Owner:
             self._machine.patch({"metadata": {"annotations": {"vmfit.io/retry": str(time.time())}}})
             self._journal.count(f"retried by the owner after {resize.get('reason')}")
 
-    def _allow_for_a_lost_shrink(self) -> None:
-        """The limit that docs/resize.md states. It is counted, and the pod must then be too large by just that much."""
-        expected, domain = self._expected, self._machine.instance()["spec"]["domain"]
-        if not self._shrunk_by or expected.kind != "guaranteed" or not self._webhook_was_away():
+    def _allow_for_a_share_that_was_made_up(self, growth: int) -> None:
+        """The controller gives what the webhook has missed, unless the administrator edits the policy first."""
+        expected = self._expected
+        if growth == expected.for_sockets or not self._journal.was_away(self._started, "webhook", "API server"):
             return
-        beyond = objects.amount(domain["resources"]["requests"]["memory"]) - objects.amount(domain["memory"]["guest"])
-        if beyond == expected.left_over + self._shrunk_by:
-            expected.left_over, self._shrunk_by = int(beyond), 0
-            self._journal.count("pods left too large by a shrink, the webhook away")
+        if growth in expected.growth_in_full(self._administrator.at_start.values_since(self._started)):
+            expected.for_sockets = growth
+            self._journal.count("shares made up for, the webhook away")
 
     def _await(self, what: str, check: Callable[[], Any]) -> None:
         start = time.monotonic()

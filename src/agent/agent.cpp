@@ -72,9 +72,9 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
   const auto ready = [&] {
     return follower.readiness().and_then([&] { return executor ? executor->readiness() : Result<void>(); });
   };
-  const auto status = serve::serveStatus(
-      options.statusAddress, metrics, ready, [&] { return follower.describeStale(); },
-      options.metricsTokenFile);
+  const auto status =
+      serve::serveStatus(options.statusAddress, metrics, ready, [&] { return follower.describeStale(); },
+                         {options.metricsTokenFile});
   if (!status) return fail(status.error());
   serve::log(Level::Info, "agent started", {{"node", options.node}, {"statusPort", status->port()}});
 

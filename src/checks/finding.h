@@ -26,6 +26,7 @@ enum class Rule : std::uint8_t {
   KataGuestTooSmall,
   PodRefused,
   LockPadding,
+  OverheadMissing,
 };
 
 enum class Severity : std::uint8_t { Note, Warning, Error };

@@ -28,6 +28,7 @@ constexpr auto kRules = std::to_array<RuleInfo>({
     {Rule::KataGuestTooSmall, "kata-guest-too-small", "A Kata guest is smaller than its containers need"},
     {Rule::PodRefused, "pod-refused", "The API server or Kata refuses the pod"},
     {Rule::LockPadding, "lock-padding", "RAM is reserved only to obtain a lock limit"},
+    {Rule::OverheadMissing, "overhead-missing", "A VM runs without overhead that vmfit was to add"},
 });
 
 static_assert(std::ranges::all_of(kRules, [](const RuleInfo& info) {

@@ -4,6 +4,7 @@
 
 #include "checks/check.h"
 #include "checks/rules.h"
+#include "checks/running_rules.h"
 #include "checks/slips.h"
 #include "cli/flag_values.h"
 #include "cli/output.h"
@@ -125,6 +126,9 @@ void checkAll(Scene& scene, Tally& tally) {
         }
         ++tally.totals.checked;
         tally.totals.assumptions.add(verdict->assumptions);
+        if (verdict->vm)
+          std::ranges::move(checks::checkRunningPod(workload, *verdict->vm, scene.env),
+                            std::back_inserter(verdict->findings));
         tally.add(workload.meta, std::move(verdict->findings),
                   [&](Rule rule) { return checks::isSilenced(rule, workload, scene.env); });
       });

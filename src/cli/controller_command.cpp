@@ -3,8 +3,8 @@
 #include "cli/daemon.h"
 #include "cli/output.h"
 #include "controller/controller.h"
-#include "controller/holds.h"
-#include "model/field.h"
+#include "controller/withheld_shrinks.h"
+#include "serve/holds.h"
 #include "serve/log.h"
 #include "units/text.h"
 
@@ -15,7 +15,6 @@ struct ControllerFlags {
   kube::ConnectionFlags connection;
   controller::Options options;
   InstallationFlags installation{.inPlace = "overhead"};
-  std::string namespaceSelector = "{}";
   std::string kubeletTime;
   std::string agentTime;
   std::string guestTime;
@@ -32,14 +31,9 @@ struct ControllerFlags {
 Result<void> runController(const ControllerFlags& flags) {
   constexpr std::chrono::seconds kSecond(1);
   controller::Options options = flags.options;
-  const auto namespaces = manifest::parseJson(flags.namespaceSelector).and_then([](const auto& json) {
-    return model::readWith(model::readSelector, json.root());
-  });
-  if (!namespaces) return fail("--namespace-selector: {}", namespaces.error().message);
-  options.namespaces = *namespaces;
   plan::RescueSettings rescue;
   for (const Result<void>& step :
-       {flags.installation.readInto(options.installation),
+       {flags.installation.readInto(options.installation), flags.installation.readInto(options.namespaces),
         readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
         readDuration("--agent-time-limit", flags.agentTime, kSecond, options.limits.agent),
         readDuration("--guest-time-limit", flags.guestTime, kSecond, options.limits.guest),
@@ -59,11 +53,39 @@ Result<void> runController(const ControllerFlags& flags) {
   });
 }
 
-int runReleaseHolds(const kube::ConnectionFlags& flags) {
-  const auto config = kube::loadConfig(flags);
+struct ReleaseFlags {
+  kube::ConnectionFlags connection;
+  bool checkShrinks = false;
+};
+
+/// Returns whether there are any.
+Result<bool> nameWithheldShrinks(kube::Client& client) {
+  const auto shrinks = controller::findWithheldShrinks(client);
+  if (!shrinks) return fail(shrinks.error());
+  for (const auto& [vm, has, asked, refusal] : *shrinks) {
+    printWarning(
+        fmt::format("{} runs with {} and asks for {}, which vmfit has {}. Without resize.shrink, KubeVirt "
+                    "takes that memory "
+                    "away unchecked. Edit the VM back to {}, or restart it.",
+                    vm, has, asked, refusal.empty() ? "not yet checked" : "refused, because " + refusal, has),
+        {});
+  }
+  return !shrinks->empty();
+}
+
+int runReleaseHolds(const ReleaseFlags& flags) {
+  const auto config = kube::loadConfig(flags.connection);
   if (!config) return statusOf(fail(config.error()));
   kube::Client client(*config);
-  const auto outcomes = controller::releaseAllHolds(client);
+  const Result<bool> withheld = nameWithheldShrinks(client);
+  if (flags.checkShrinks) {
+    if (!withheld) return statusOf(fail(withheld.error()));
+    if (!*withheld) fmt::print("No VM waits for a shrink.\n");
+    return *withheld ? Found : Fine;
+  }
+  if (!withheld) printWarning("cannot tell which VMs wait for a shrink: " + withheld.error().message, {});
+
+  const auto outcomes = serve::releaseAllHolds(client, serve::HalfRecorded::Release);
   if (!outcomes) return statusOf(fail(outcomes.error()));
   std::int64_t released = 0;
   for (const auto& [vmi, outcome] : *outcomes) {
@@ -86,7 +108,7 @@ Command controllerCommand() {
       .flags = {flags->installation.inPlaceFlag(),
                 flags->installation.tenantOverheadFlag(),
                 {"--agent", &options.installation.agent, "As for the webhook"},
-                {"--namespace-selector", &flags->namespaceSelector, "The webhook's (default: all)", "JSON"},
+                flags->installation.namespaceSelectorFlag(),
                 {"--kubelet-time-limit", &flags->kubeletTime, "For a pod's resize (default 2m)", "TIME"},
                 {"--agent-time-limit", &flags->agentTime, "For the agent's answer (default 30s)", "TIME"},
                 {"--guest-time-limit", &flags->guestTime, "For the guest's memory (default 2m)", "TIME"},
@@ -107,12 +129,17 @@ Command controllerCommand() {
 }
 
 Command releaseHoldsCommand() {
-  const auto flags = std::make_shared<kube::ConnectionFlags>();
-  return {.name = "release-holds",
-          .summary = "Hand every resize that is under way back to KubeVirt",
-          .footer = "For when the controller is gone. Uninstalling the chart runs this.",
-          .flags = connectionFlags(*flags),
-          .run = [flags] { return runReleaseHolds(*flags); }};
+  const auto flags = std::make_shared<ReleaseFlags>();
+  Command command{
+      .name = "release-holds",
+      .summary = "Hand every resize that is under way back to KubeVirt",
+      .footer =
+          "For when the controller is gone. It also names the VMs whose shrink vmfit keeps\n"
+          "back. Uninstalling the chart runs this.",
+      .flags = {{"--check-shrinks", &flags->checkShrinks, "Only name those VMs; exit 1 if there are any"}},
+      .run = [flags] { return runReleaseHolds(*flags); }};
+  for (Flag& flag : connectionFlags(flags->connection)) command.flags.push_back(std::move(flag));
+  return command;
 }
 
 }  // namespace vmfit::cli

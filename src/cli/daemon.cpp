@@ -1,6 +1,8 @@
 #include "cli/daemon.h"
 
 #include "cli/output.h"
+#include "manifest/document.h"
+#include "model/field.h"
 #include "serve/log.h"
 #include "units/quantity.h"
 
@@ -20,6 +22,19 @@ Flag InstallationFlags::inPlaceFlag() {
 
 Flag InstallationFlags::tenantOverheadFlag() {
   return {"--tenant-overhead", &tenantOverhead, "allow (the default), forbid, or a cap such as 2Gi", "RULE"};
+}
+
+Flag InstallationFlags::namespaceSelectorFlag() {
+  return {"--namespace-selector", &namespaceSelector, "Of the webhook configurations (default: all)", "JSON"};
+}
+
+Result<void> InstallationFlags::readInto(model::Selector& namespaces) const {
+  const auto read = manifest::parseJson(namespaceSelector).and_then([](const auto& json) {
+    return model::readWith(model::readSelector, json.root());
+  });
+  if (!read) return fail("--namespace-selector: {}", read.error().message);
+  namespaces = *read;
+  return {};
 }
 
 Result<void> InstallationFlags::readInto(model::Installation& installation) const {

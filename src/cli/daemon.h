@@ -16,10 +16,13 @@ Flag logLevelFlag(std::string& target);
 struct InstallationFlags {
   std::string inPlace;
   std::string tenantOverhead;
+  std::string namespaceSelector = "{}";
 
   Flag inPlaceFlag();
   Flag tenantOverheadFlag();
+  Flag namespaceSelectorFlag();
   Result<void> readInto(model::Installation& installation) const;
+  Result<void> readInto(model::Selector& namespaces) const;
 };
 
 /// Prints the error, if there is one.

@@ -14,6 +14,7 @@
 #include "kube/encoding.h"
 #include "kube/lease.h"
 #include "units/text.h"
+#include "webhook/overhead_audit.h"
 
 namespace vmfit::cli {
 namespace {
@@ -71,7 +72,8 @@ class Visit {
     const doctor::WebhookConfiguration* own = doctor::ownAmong(seen_.mutating);
     if (own && own->settings) {
       atOnce({[&] { probe(); }, [&] { readCertificates(); }, [&] { readDefinitions(); },
-              [&] { readDiscovery(); }, [&] { readAdmissionPolicies(); },
+              [&] { readDiscovery(); }, [&] { readMissingOverhead(*own->settings); },
+              [&] { readAdmissionPolicies(); },
               [&] {
                 if (own->settings->agent) readGatedPods();
               }});
@@ -202,6 +204,31 @@ class Visit {
         return;
       }
     }
+  }
+
+  void readMissingOverhead(const model::Installation& vmfit) {
+    if (!seen_.policies || !seen_.kubevirts || !seen_.namespaces) {
+      seen_.missingOverhead = tl::unexpected(!seen_.policies    ? seen_.policies.error()
+                                             : !seen_.kubevirts ? seen_.kubevirts.error()
+                                                                : seen_.namespaces.error());
+      return;
+    }
+    const model::Context context = doctor::contextOf(seen_);
+    auto env = sizing::makeEnvironment(context);
+    if (!env) {
+      seen_.missingOverhead =
+          tl::unexpected(Unseen{"VMs cannot be sized for this KubeVirt", "see kubevirt-release"});
+      return;
+    }
+    env->vmfit = vmfit;
+    env->assumesReservedOverhead = false;
+    const auto found = webhook::findMissingOverhead(
+        client_,
+        [&](const model::VmiSpec& vmi, std::string_view ns) { return sizing::dueOverhead(vmi, ns, *env); });
+    seen_.missingOverhead = found.map_error([](const kube::ApiError& error) {
+      const bool ofPods = error.message.find("\"pods\"") != std::string::npos;
+      return unseen("list", ofPods ? kube::kPods : kube::kVirtualMachineInstances, "", error).value();
+    });
   }
 
   Seen<std::string> servingCertificate() {

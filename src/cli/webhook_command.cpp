@@ -39,7 +39,8 @@ Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
   if (options.settings.agent && options.settings.gate.image.empty())
     return fail("--agent needs --gate-image");
   for (const Result<void>& step :
-       {readDuration("--drain", flags.drain, 0s, options.drain),
+       {flags.installation.readInto(options.namespaces),
+        readDuration("--drain", flags.drain, 0s, options.drain),
         readDuration("--gate-time-limit", flags.gateTimeLimit, 1s, options.settings.gate.timeLimit),
         readDuration("--watch-period", flags.watchPeriod, 1s, options.watch.period),
         readDuration("--certificate-lifetime", flags.lifetime, 10s, options.certificate.lifetime),
@@ -75,12 +76,17 @@ Command webhookCommand() {
            flags->installation.tenantOverheadFlag(),
            {"--fit-helpers", &options.settings.fitsHelpers,
             "Fit helper containers to LimitRanges (default true)"},
+           {"--mark-kata-pods", &options.settings.marksKataPods,
+            "Annotate them even where no remedy is needed"},
            {"--agent", &options.settings.agent, "Leave lock limits to the node agent"},
            {"--gate-image", &options.settings.gate.image, "vmfit's image, for start gates; --agent needs it",
             "IMAGE"},
            {"--gate-time-limit", &flags->gateTimeLimit, "How long they wait for the agent (default 1m)",
             "TIME"},
            flags->installation.inPlaceFlag(),
+           flags->installation.namespaceSelectorFlag(),
+           {"--metrics-token-file", &options.metricsTokenFile, "/metrics names VMs only for this token",
+            "FILE"},
            {"--controller-account", &options.settings.controllerAccount, "The controller's user name",
             "USER"},
            {"--drain", &flags->drain, "Go on serving after SIGTERM (default 5s)", "TIME"},

@@ -7,6 +7,7 @@
 
 #include "controller/reconciler.h"
 #include "serve/footprint.h"
+#include "serve/holds.h"
 #include "serve/log.h"
 #include "serve/server.h"
 #include "serve/termination.h"
@@ -38,8 +39,13 @@ constexpr serve::MetricName kQueued{"vmfit_controller_queued_instances",
 /// The watches that feed a Fleet.
 class FleetWatches {
  public:
-  FleetWatches(kube::Client& client, Fleet& fleet, const kube::WatchOptions& options) {
-    const auto follow = [&](Fleet::Kind kind, kube::Query query) {
+  FleetWatches(kube::Client& client, Fleet& fleet, const kube::WatchOptions& options)
+      : client_(client), fleet_(fleet), options_(options) {}
+
+  /// From one thread. A second call does nothing.
+  void start() {
+    if (started_) return;
+    const auto follow = [&fleet = fleet_, this](Fleet::Kind kind, kube::Query query) {
       const std::string_view plural = query.resource.plural;
       const auto put = [&fleet, kind](const manifest::Node& object) { fleet.put(kind, object); };
       kube::WatchCallbacks callbacks{
@@ -52,15 +58,17 @@ class FleetWatches {
                               kube::WatchState state,
                               std::string_view why) { serve::logWatchState(name, state, why); }};
       watches_.emplace_back(
-          plural, std::make_unique<kube::Watch>(client, std::move(query), std::move(callbacks), options));
+          plural, std::make_unique<kube::Watch>(client_, std::move(query), std::move(callbacks), options_));
     };
     follow(Fleet::Kind::Record, {kube::kInstanceRecords});
     follow(Fleet::Kind::Machine, {kube::kVirtualMachines});
     follow(Fleet::Kind::Instance, {kube::kVirtualMachineInstances});
     follow(Fleet::Kind::Pod, {.resource = kube::kPods, .labelSelector = "kubevirt.io=virt-launcher"});
+    started_ = true;
   }
 
   Result<void> current() const {
+    if (!started_) return fail("the watches of VMs have not started");
     // Helm installs a chart's CRDs, but adds none in an upgrade.
     if (watches_.front().second->state() == kube::WatchState::Absent)
       return fail("the InstanceRecord CRD is missing: apply the chart's crds folder");
@@ -72,7 +80,38 @@ class FleetWatches {
   }
 
  private:
+  kube::Client& client_;
+  Fleet& fleet_;
+  const kube::WatchOptions options_;
   std::vector<std::pair<std::string_view, std::unique_ptr<kube::Watch>>> watches_;
+  std::atomic<bool> started_ = false;
+};
+
+/// Whether this account could release a hold. One that could not must not invite any.
+class HoldRights {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  HoldRights(kube::Client& client, bool needed, Clock::duration interval)
+      : client_(client), interval_(interval), due_(needed ? Clock::time_point() : Clock::time_point::max()) {}
+
+  /// Asks the API server, if that is due. From one thread.
+  void review() {
+    if (Clock::now() < due_) return;
+    due_ = Clock::now() + interval_;
+    denied_ = serve::isDeniedToReleaseHolds(client_);
+  }
+
+  Result<void> granted() const {
+    if (denied_) return fail("its account may not patch virtualmachineinstances");
+    return {};
+  }
+
+ private:
+  kube::Client& client_;
+  const Clock::duration interval_;
+  Clock::time_point due_;
+  std::atomic<bool> denied_ = false;
 };
 
 void report(serve::Scrape& scrape, const Fleet::Totals& totals, bool leads) {
@@ -111,6 +150,16 @@ Result<void> knowsEnough(const serve::ContextCache& cache) {
   return {};
 }
 
+bool ledgerIsBehind(const model::Instance& vmi, const serve::ContextCache& cache, const Options& options) {
+  const auto view = cache.view();
+  if (view.context.policies().empty() && vmi.spec.annotations.entries.empty()) return false;
+  auto env = sizing::makeEnvironment(view.context);
+  if (!env) return false;
+  env->vmfit = options.installation;
+  env->assumesReservedOverhead = false;
+  return sizing::ledgerIsBehind(vmi.spec, vmi.ns, *env);
+}
+
 /// Only the leader has workers.
 void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
   if (leads != workers.empty()) return;
@@ -128,21 +177,24 @@ Result<void> run(const Options& options, kube::Config config) {
   kube::Client client(std::move(config));
   serve::Metrics metrics;
   WorkQueue queue;
-  Fleet fleet(queue, options.installation.inPlace);
   std::atomic<bool> sweepDue = false;
   const serve::ContextCache context(client, kContextKinds, options.watch,
                                     [&](std::string_view kind, const model::Context& changed) {
                                       if (kind == "OverheadPolicy" && hasPolicyForRunning(changed))
                                         sweepDue = true;
                                     });
-  const FleetWatches watches(client, fleet, options.watch);
+  Fleet fleet(queue, options.installation.inPlace,
+              [&](const model::Instance& vmi) { return ledgerIsBehind(vmi, context, options); });
+  FleetWatches watches(client, fleet, options.watch);
+  HoldRights rights(client, options.installation.inPlace.guest, options.lease);
   kube::LeaseCandidate lease(client, client.config().ns, std::string(kube::kControllerName), options.lease);
   Reconciler reconciler({client, context, lease, queue, fleet}, options, metrics);
 
   const auto ready = [&] {
-    return context.ready().and_then([&] { return knowsEnough(context); }).and_then([&] {
-      return watches.current();
-    });
+    return context.ready()
+        .and_then([&] { return knowsEnough(context); })
+        .and_then([&] { return watches.current(); })
+        .and_then([&] { return rights.granted(); });
   };
   metrics.onScrape([&](serve::Scrape& scrape) {
     context.report(scrape);
@@ -156,6 +208,9 @@ Result<void> run(const Options& options, kube::Config config) {
 
   std::list<std::jthread> workers;
   for (bool synced = false; !termination.waitFor(synced ? lease.period() : kSyncInterval);) {
+    // The policies come first, since each VMI is held against them as it is listed.
+    if (context.ready()) watches.start();
+    rights.review();
     // The webhook takes holds while the Lease is fresh, so it is renewed only by a replica that could see to
     // them.
     synced = ready().has_value();

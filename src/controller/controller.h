@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "kube/watch.h"
+#include "kube/lease.h"
 #include "plan/rescue/rescue.h"
 
 namespace vmfit::controller {
@@ -13,7 +13,7 @@ struct Options {
   model::Selector namespaces;  ///< Those that the webhook serves.
   plan::ResizeLimits limits;
   std::optional<plan::RescueSettings> rescue;
-  std::chrono::seconds lease{15};
+  std::chrono::seconds lease = kube::kUsualLeaseDuration;
   kube::WatchOptions watch;
 };
 

@@ -4,7 +4,6 @@
 
 #include "kube/client.h"
 #include "model/ledger.h"
-#include "model/running.h"
 #include "serve/log.h"
 
 namespace vmfit::controller {
@@ -52,7 +51,9 @@ Fleet::Mark& Fleet::Entry::markOf(Kind kind, const std::string& name) {
 }
 
 bool Fleet::Entry::needsWork() const {
-  return instance.list != 0 && (busy || machine.needsWork || instance.needsWork || record.needsWork);
+  const bool podNeedsWork = std::ranges::any_of(pods, [](const auto& pod) { return pod.second.needsWork; });
+  return instance.list != 0 &&
+         (busy || machine.needsWork || instance.needsWork || record.needsWork || podNeedsWork);
 }
 
 Result<Fleet::Sighting> Fleet::sight(Kind kind, const manifest::Node& object) const {
@@ -71,13 +72,15 @@ Result<Fleet::Sighting> Fleet::sight(Kind kind, const manifest::Node& object) co
         const bool couldShrink = inPlace_.shrink && vmi.guest() > vmi.guestAtBoot;
         return Sighting{key, factsOf(vmi),
                         isOurs(vmi.hold) || vmi.memoryChanging || vmi.cpuChanging || couldShrink ||
-                            (ledger && !ledger->growth.empty()),
+                            (ledger && !ledger->growth.empty()) || ledgerIsBehind_(vmi),
                         isOurs(vmi.hold)};
       });
     case Kind::Pod:
       return model::readWith(model::readLauncher, object).map([&](const model::Launcher& pod) {
-        return Sighting{
-            .key = {key.ns, pod.instance}, .facts = factsOf(pod), .gone = pod.ended || pod.instance.empty()};
+        return Sighting{.key = {key.ns, pod.instance},
+                        .facts = factsOf(pod),
+                        .needsWork = pod.missedByWebhook,
+                        .gone = pod.ended || pod.instance.empty()};
       });
     case Kind::Record: break;
   }

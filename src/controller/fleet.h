@@ -9,6 +9,7 @@
 #include "controller/work_queue.h"
 #include "manifest/node.h"
 #include "model/installation.h"
+#include "model/running.h"
 #include "units/result.h"
 
 namespace vmfit::controller {
@@ -37,7 +38,11 @@ class Fleet {
     std::map<std::string, std::string> pods;  ///< The launchers that have not ended, by name.
   };
 
-  Fleet(WorkQueue& queue, model::InPlace inPlace) : queue_(queue), inPlace_(inPlace) {}
+  /// Tells whether a VMI is due overhead that the webhook has not booked.
+  using LedgerIsBehind = std::function<bool(const model::Instance&)>;
+
+  Fleet(WorkQueue& queue, model::InPlace inPlace, LedgerIsBehind ledgerIsBehind)
+      : queue_(queue), inPlace_(inPlace), ledgerIsBehind_(std::move(ledgerIsBehind)) {}
 
   void startList(Kind kind);
   /// Forgets the objects of this kind that were not put since `startList`.
@@ -83,6 +88,7 @@ class Fleet {
 
   WorkQueue& queue_;
   const model::InPlace inPlace_;
+  const LedgerIsBehind ledgerIsBehind_;
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;
   std::array<std::uint32_t, 4> lists_{1, 1, 1, 1};

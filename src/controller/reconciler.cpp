@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "controller/holds.h"
 #include "controller/objects.h"
 #include "plan/stale_context.h"
+#include "serve/holds.h"
 #include "serve/log.h"
 
 namespace vmfit::controller {
@@ -17,6 +17,7 @@ using Clock = WorkQueue::Clock;
 constexpr int kMostWritesInAPass = 16;
 /// In case the change that a resize waits for is missed.
 constexpr Clock::duration kRecheckInterval = 30s;
+constexpr int kLeasesOfPatience = 3;
 constexpr const char* kNoLongerLeads = "this replica no longer leads";
 
 constexpr serve::MetricName kPassDuration{"vmfit_controller_reconcile_duration_seconds",
@@ -36,7 +37,8 @@ Reconciler::Reconciler(const Parts& parts, const Options& options, serve::Metric
       announcer_(parts.client, metrics),
       duration_(metrics.histogram(kPassDuration, {}, {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
       conflicts_(metrics.counter(kFailures, {{"kind", "conflict"}})),
-      errors_(metrics.counter(kFailures, {{"kind", "other"}})) {
+      errors_(metrics.counter(kFailures, {{"kind", "other"}})),
+      retries_(kLeasesOfPatience * options.lease) {
   if (options.rescue) rescuer_.emplace(parts.client, parts.queue, announcer_, metrics, options.watch);
 }
 
@@ -143,7 +145,7 @@ void Reconciler::retry(const Key& key, const kube::ApiError& error, const std::s
   const Retries::Next next = retries_.failed(key, conflict, Clock::now());
   // Whatever is wrong, KubeVirt gets the VM back. If this fails too, it is tried again with the pass.
   if (next.releasesHold && parts_.lease.leads())
-    std::ignore = releaseHoldOf(parts_.client, key.ns, key.name, stop);
+    std::ignore = serve::releaseHoldOf(parts_.client, key.ns, key.name, stop);
   parts_.queue.add(key, WorkQueue::Priority::Resize, next.pause);
 }
 

@@ -7,8 +7,6 @@ namespace {
 
 constexpr Retries::Clock::duration kShortestPause = std::chrono::milliseconds(5);
 constexpr Retries::Clock::duration kLongestPause = std::chrono::seconds(10);
-/// By the clock and not by a count, because every change of the VM's objects brings a pass forward.
-constexpr std::chrono::seconds kPatience{50};
 
 }  // namespace
 
@@ -16,7 +14,10 @@ Retries::Next Retries::failed(const Key& key, bool conflict, Clock::time_point n
   const std::scoped_lock lock(mutex_);
   Failing& failing = failing_.try_emplace(key, Failing{now}).first->second;
   failing.pause = std::clamp(failing.pause * 2, kShortestPause, kLongestPause);
-  return {failing.pause, !conflict && now - failing.since >= kPatience};
+  // By the clock and not by a count, because every change of the VM's objects brings a pass forward.
+  const Clock::duration left = failing.since + patience_ - now;
+  if (left > Clock::duration()) return {std::min(failing.pause, left)};
+  return {failing.pause, !conflict};
 }
 
 void Retries::succeeded(const Key& key) {

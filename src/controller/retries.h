@@ -17,6 +17,9 @@ class Retries {
     bool releasesHold = false;
   };
 
+  /// A hold is released once the VM's passes have failed for this long.
+  explicit Retries(Clock::duration patience) : patience_(patience) {}
+
   /// A conflict shows that the API server answers, and so is itself no cause to release a hold.
   Next failed(const Key& key, bool conflict, Clock::time_point now);
   void succeeded(const Key& key);
@@ -29,6 +32,7 @@ class Retries {
     Clock::duration pause{};
   };
 
+  const Clock::duration patience_;
   std::mutex mutex_;
   std::map<Key, Failing> failing_;
 };

@@ -44,6 +44,7 @@ constexpr auto kChecks = std::to_array<Check>({
     {"controller-lease", Needs::Controller, checkLease},
     {"agents", Needs::Agent, checkAgents},
     {"gated-pods", Needs::Agent, checkGates},
+    {"missing-overhead", Needs::Vmfit, checkMissingOverhead},
     // Holds outlast whatever made them.
     {"held-vms", Needs::Nothing, checkHolds},
 });
@@ -121,9 +122,7 @@ std::string Examination::restoreFromChart() {
 }
 
 Checkup examine(const Observations& seen) {
-  model::Context context;
-  if (seen.kubevirts && seen.kubevirts->size() == 1 && seen.kubevirts->front().config)
-    context.add({*seen.kubevirts->front().config});
+  const model::Context context = contextOf(seen);
   const Result<sizing::Environment> env = sizing::makeEnvironment(context);
   const WebhookConfiguration* own = ownAmong(seen.mutating);
   const model::Installation vmfit = own && own->settings ? *own->settings : model::Installation();

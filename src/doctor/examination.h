@@ -70,5 +70,6 @@ void checkLease(Examination& exam);
 void checkAgents(Examination& exam);
 void checkHolds(Examination& exam);
 void checkGates(Examination& exam);
+void checkMissingOverhead(Examination& exam);
 
 }  // namespace vmfit::doctor

@@ -25,6 +25,21 @@ bool Lease::isLive(Timestamp now) const {
   return !holder.empty() && (seenToChange || (renewed && std::chrono::abs(now - *renewed) <= duration));
 }
 
+model::Context contextOf(const Observations& seen) {
+  model::Context context;
+  if (seen.kubevirts && seen.kubevirts->size() == 1 && seen.kubevirts->front().config)
+    context.add({*seen.kubevirts->front().config});
+  for (auto [name, spec] : seen.policies.value_or(std::vector<Policy>())) {
+    if (!spec) continue;
+    spec->meta.ref.name = name;
+    context.add({std::move(*spec)});
+  }
+  if (!seen.namespaces) return context;
+  for (const auto& [name, labels] : *seen.namespaces)
+    context.add({model::Namespace{{.ref = {.name = name}, .labels = labels}}});
+  return context;
+}
+
 const WebhookConfiguration* ownAmong(const Seen<std::vector<WebhookConfiguration>>& configurations) {
   if (!configurations) return nullptr;
   const auto found = std::ranges::find_if(*configurations, &WebhookConfiguration::ours);

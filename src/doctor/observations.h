@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/context.h"
 #include "model/installation.h"
 #include "model/kubevirt_config.h"
 #include "model/policy.h"
@@ -177,9 +178,13 @@ struct Observations {
 
   Seen<Fleet> fleet;
   Seen<std::map<std::string, GatedPod>> gatedPods;
+  Seen<std::map<model::ObjectRef, Bytes>> missingOverhead;
 
   bool rescues() const { return controller && *controller && (*controller)->flag("--rescue"); }
 };
+
+/// The KubeVirt, the policies and the namespaces that could be read.
+model::Context contextOf(const Observations& seen);
 
 /// vmfit's own among these, or null.
 const WebhookConfiguration* ownAmong(const Seen<std::vector<WebhookConfiguration>>& configurations);

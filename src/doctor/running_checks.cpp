@@ -6,6 +6,7 @@
 #include "doctor/examination.h"
 #include "model/running.h"
 #include "plan/resize/planner.h"
+#include "sizing/missing_overhead.h"
 #include "units/text.h"
 
 namespace vmfit::doctor {
@@ -211,6 +212,22 @@ void checkGates(Examination& exam) {
                  "see the agent of their node. After agent.gateSeconds they start without their lock limit",
                  std::move(waiting));
   if (exam.has(exam.seen.fleet)) exam.pass("none is stuck");
+}
+
+void checkMissingOverhead(Examination& exam) {
+  if (!exam.has(exam.seen.missingOverhead)) return;
+  std::vector<std::string> vms;
+  Bytes total;
+  for (const auto& [vmi, bytes] : *exam.seen.missingOverhead) {
+    vms.push_back(vmi.qualifiedName());
+    total += bytes;
+  }
+  exam.reportAll(
+      Status::Warning,
+      fmt::format("VMs run without {} of overhead in all, as after a start while the webhook was away:",
+                  total),
+      sizing::missingOverheadFix(exam.vmfit), std::move(vms));
+  exam.pass("every running VM has its overhead");
 }
 
 void checkHolds(Examination& exam) {

@@ -108,13 +108,24 @@ LeaseObserver::LeaseObserver(Client& client, const std::string& ns, const std::s
                              const WatchOptions& options)
     : watch_(client, {.resource = kLeases, .ns = ns, .fieldSelector = "metadata.name=" + name},
              {.listed = [this](const manifest::Node& lease) { see(lease, false); },
-              .changed = [this](const manifest::Node& lease) { see(lease, true); }},
+              .changed = [this](const manifest::Node& lease) { see(lease, true); },
+              .stateChanged =
+                  [this](WatchState /*unused*/, std::string_view /*unused*/) {
+                    watchedSince_ = std::chrono::steady_clock::now();
+                  }},
              options) {}
+
+bool LeaseObserver::isAbandoned() const {
+  // After an outage of the API server, a leader gets the time to come back.
+  const auto since = std::max(heldUntil_.load(), watchedSince_.load() + duration_.load());
+  return isCurrent(watch_.state()) && std::chrono::steady_clock::now() > since + duration_.load();
+}
 
 void LeaseObserver::see(const manifest::Node& lease, bool renewedJustNow) {
   model::Reading reading{lease};
   const model::Field spec = model::Field(reading)["spec"];
   if (spec["holderIdentity"].text().empty()) return;
+  duration_ = durationOf(spec);
   std::chrono::nanoseconds left = durationOf(spec);
   if (!renewedJustNow) {
     // Until the next renewal there is only the holder's clock to go by.

@@ -10,6 +10,7 @@ namespace vmfit::kube {
 
 /// Of the controller's Lease, Deployment and account.
 inline constexpr std::string_view kControllerName = "vmfit-controller";
+inline constexpr std::chrono::seconds kUsualLeaseDuration{15};
 
 /// One candidate in the election that a Lease decides, by the rules that client-go's candidates follow.
 class LeaseCandidate {
@@ -54,12 +55,16 @@ class LeaseObserver {
 
   /// Stays true for one duration after a holder resigns, so that a change of leader leaves no gap.
   bool isHeld() const { return std::chrono::steady_clock::now() < heldUntil_.load(); }
+  /// Whether nobody has renewed it for two durations, all of which the watch has seen.
+  bool isAbandoned() const;
   bool hasLooked() const { return watch_.state() != WatchState::Starting; }
 
  private:
   void see(const manifest::Node& lease, bool renewedJustNow);
 
   std::atomic<std::chrono::steady_clock::time_point> heldUntil_{};
+  std::atomic<std::chrono::steady_clock::time_point> watchedSince_{};
+  std::atomic<std::chrono::seconds> duration_{kUsualLeaseDuration};
   Watch watch_;
 };
 

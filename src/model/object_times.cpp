@@ -23,7 +23,9 @@ std::int64_t specTimeOf(const Field& object) {
   for (const Field entry : object["metadata"]["managedFields"].items()) {
     if (entry["fieldsV1"]["f:spec"].present()) latest = std::max(latest, unixSecondsIn(entry.node(), "time"));
   }
-  return latest;
+  // An edit that only removes a field leaves no time.
+  const bool edited = object["metadata"]["generation"].count(INT64_MAX).value_or(1) > 1;
+  return edited && latest == creationTimeOf(object) ? INT64_MAX : latest;
 }
 
 }  // namespace vmfit::model

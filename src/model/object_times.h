@@ -9,7 +9,8 @@ namespace vmfit::model {
 
 std::int64_t creationTimeOf(const Field& object);
 
-/// The last write by anyone who manages a field of its spec. Without `managedFields`, its creation.
+/// The last write by anyone who manages a field of its spec. For one that was edited at an unknown
+/// time, the end of time.
 std::int64_t specTimeOf(const Field& object);
 
 }  // namespace vmfit::model

@@ -78,9 +78,9 @@ void Metrics::onScrape(std::function<void(Scrape&)> collect) {
   state_->collectors.push_back(std::move(collect));
 }
 
-std::string Metrics::render() const {
+std::string Metrics::render(Scraper scraper) const {
   std::vector<MetricFamily> families = state_->registry.Collect();
-  Scrape scrape(families);
+  Scrape scrape(families, scraper);
   const std::scoped_lock lock(state_->mutex);
   for (const auto& collect : state_->collectors) collect(scrape);
   return prometheus::TextSerializer().Serialize(families);

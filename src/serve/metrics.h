@@ -40,10 +40,16 @@ class Histogram {
   prometheus::Histogram* histogram_;
 };
 
+/// Whether a request for the metrics has shown the token.
+enum class Scraper : std::uint8_t { Anyone, Trusted };
+
 /// Values that are read afresh for each scrape, so that a series ends with the thing it describes.
 class Scrape {
  public:
-  explicit Scrape(std::vector<prometheus::MetricFamily>& families) : families_(&families) {}
+  Scrape(std::vector<prometheus::MetricFamily>& families, Scraper scraper)
+      : families_(&families), scraper_(scraper) {}
+
+  bool mayNameTenants() const { return scraper_ == Scraper::Trusted; }
 
   void gauge(const MetricName& name, const MetricLabels& labels, double value);
   /// For a total that someone else keeps, such as the kernel.
@@ -51,6 +57,7 @@ class Scrape {
 
  private:
   std::vector<prometheus::MetricFamily>* families_;
+  Scraper scraper_;
 };
 
 /// A process's Prometheus metrics, which include its own CPU time and memory. Thread-safe.
@@ -66,7 +73,7 @@ class Metrics {
   void onScrape(std::function<void(Scrape&)> collect);
 
   /// The text exposition format.
-  std::string render() const;
+  std::string render(Scraper scraper = Scraper::Anyone) const;
 
  private:
   struct State;

@@ -46,10 +46,15 @@ class Server {
   std::unique_ptr<Loop> loop_;
 };
 
+/// What a request for /metrics must show to be told the names of tenants' VMs.
+struct MetricsToken {
+  std::string file;      ///< Read for each request. Where empty, no request is asked for a token.
+  bool required = true;  ///< Else a request without it gets the series that name no tenant.
+};
+
 /// Plain HTTP for the kubelet and Prometheus: /healthz, /metrics, and /readyz, which answers 503 with the
-/// error of `ready`, or else 200 with any `remarks`. With a `tokenFile`, /metrics is served only for the
-/// token that the file holds at that moment.
+/// error of `ready`, or else 200 with any `remarks`.
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
-                           std::function<std::string()> remarks = {}, std::string tokenFile = {});
+                           std::function<std::string()> remarks = {}, MetricsToken token = {});
 
 }  // namespace vmfit::serve

@@ -6,23 +6,26 @@
 namespace vmfit::serve {
 namespace {
 
-Response serveMetrics(const Request& request, const Metrics& metrics, const std::string& tokenFile) {
-  if (!tokenFile.empty() && !matchesSecret(request.token, trimmed(kube::readFile(tokenFile).value_or(""))))
+Response serveMetrics(const Request& request, const Metrics& metrics, const MetricsToken& token) {
+  const bool trusted =
+      token.file.empty() || matchesSecret(request.token, trimmed(kube::readFile(token.file).value_or("")));
+  if (!trusted && token.required)
     return {
         403,
         "these metrics take the token in the Secret vmfit-metrics, which reaches a pod within two minutes\n"};
-  return {200, metrics.render(), "text/plain; version=0.0.4; charset=utf-8"};
+  return {200, metrics.render(trusted ? Scraper::Trusted : Scraper::Anyone),
+          "text/plain; version=0.0.4; charset=utf-8"};
 }
 
 }  // namespace
 
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
-                           std::function<std::string()> remarks, std::string tokenFile) {
+                           std::function<std::string()> remarks, MetricsToken token) {
   auto handler = [&metrics, ready = std::move(ready), remarks = std::move(remarks),
-                  tokenFile = std::move(tokenFile)](const Request& request) -> Response {
+                  token = std::move(token)](const Request& request) -> Response {
     if (request.method != "GET" && request.method != "HEAD") return {405, "only GET is served here\n"};
     if (request.path == "/healthz") return {200, "ok\n"};
-    if (request.path == "/metrics") return serveMetrics(request, metrics, tokenFile);
+    if (request.path == "/metrics") return serveMetrics(request, metrics, token);
     if (request.path != "/readyz") return {404, "try /healthz, /readyz or /metrics\n"};
     const Result<void> readiness = ready();
     if (!readiness) return {503, readiness.error().message + "\n"};

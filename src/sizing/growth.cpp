@@ -29,16 +29,26 @@ model::VmiSpec keepingWhatWasGiven(model::VmiSpec vmi, const model::Ledger& ledg
   return vmi;
 }
 
-/// The webhook gives a ledger to every new VMI that a policy asks memory for.
-bool wasMissed(const model::Policy& policy, const model::VmiSpec& vmi) {
-  return !vmi.annotations.contains(model::kLedgerAnnotation) && vmi.createdUnixSeconds != 0 &&
-         policy.changedUnixSeconds <= vmi.createdUnixSeconds;
+const model::Policy* policyOf(std::string_view share, const Environment& env) {
+  if (!share.starts_with(kPolicySharePrefix)) return nullptr;
+  return model::findNamed(env.context->policies(), share.substr(kPolicySharePrefix.size()));
 }
 
-bool followsTheRules(std::string_view share, const model::VmiSpec& vmi, const Environment& env) {
-  if (share.starts_with(kAnnotationSharePrefix)) return true;
-  const auto* policy = model::findNamed(env.context->policies(), share.substr(kPolicySharePrefix.size()));
-  return policy && (appliesToRunning(*policy) || wasMissed(*policy, vmi));
+bool followsTheRules(std::string_view share, const Environment& env) {
+  const model::Policy* policy = policyOf(share, env);
+  return share.starts_with(kAnnotationSharePrefix) || (policy != nullptr && appliesToRunning(*policy));
+}
+
+/// Whether the VMI would have all that this policy asks, had the webhook seen each write to it: the policy
+/// stands as it did when the VMI was created.
+bool isOwedInFull(const model::Policy* policy, const model::VmiSpec& vmi, Bytes has) {
+  if (!policy || vmi.createdUnixSeconds == 0) return false;
+  if (!vmi.annotations.contains(model::kLedgerAnnotation))
+    return policy->changedUnixSeconds <= vmi.createdUnixSeconds;
+  // Labels may have changed since, so a selector counts only where it has been seen to match.
+  const bool selects =
+      !policy->selector.requirements.empty() || !policy->namespaceSelector.requirements.empty();
+  return policy->changedUnixSeconds < vmi.createdUnixSeconds && (!selects || !has.isZero());
 }
 
 Bytes askedByTenant(const model::Ledger& ledger) {
@@ -60,12 +70,6 @@ Bytes movedBy(Bytes has, Bytes before, Bytes after) {
 bool appliesToRunning(const model::Policy& policy) {
   const std::string* value = policy.meta.annotations.find(kApplyToRunningAnnotation);
   return value && *value == "true";
-}
-
-bool missedItsPolicies(const model::VmiSpec& vmi, std::string_view ns, const Environment& env) {
-  return std::ranges::any_of(policiesFor(vmi, ns, env), [&](const model::Policy* policy) {
-    return wasMissed(*policy, vmi) && !memoryAskedBy(*policy, vmi).isZero();
-  });
 }
 
 bool hasUnreadableLedger(const model::VmiSpec& vmi) {
@@ -101,16 +105,24 @@ Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::str
     if (name.starts_with(kPolicySharePrefix) || name.starts_with(kAnnotationSharePrefix)) {
       const Bytes given = shareNamed(ledger, name);
       const Bytes asked = shareNamed(after, name);
-      const Bytes due =
-          followsTheRules(name, old, env) ? asked : movedBy(given + bytes, shareNamed(before, name), asked);
+      const Bytes least = isOwedInFull(policyOf(name, env), old, given + bytes) ? asked : Bytes();
+      const Bytes due = followsTheRules(name, env)
+                            ? asked
+                            : std::max(least, movedBy(given + bytes, shareNamed(before, name), asked));
       // However an annotation above the cap got onto the VMI, it is given nothing more.
       const bool capped = refusal && name.starts_with(kAnnotationSharePrefix);
       bytes = capped ? std::min(bytes, due - given) : due - given;
     }
     if (bytes > Bytes()) ledger.growth.push_back({name, bytes});
   }
-  ledger.gated |= after.gated && (!before.gated || missedItsPolicies(old, ns, env));
+  const bool missedAtStart = !old.annotations.contains(model::kLedgerAnnotation) && !ledger.growth.empty();
+  ledger.gated |= after.gated && (!before.gated || missedAtStart);
   return {std::move(ledger), askedByTenant(after) > askedByTenant(before) ? refusal : std::nullopt};
+}
+
+bool ledgerIsBehind(const model::VmiSpec& vmi, std::string_view ns, const Environment& env) {
+  return !hasUnreadableLedger(vmi) &&
+         reviseLedger(vmi, vmi, ns, env).ledger.totalGrowth() > ledgerOrEmpty(vmi).totalGrowth();
 }
 
 }  // namespace vmfit::sizing

@@ -11,9 +11,6 @@ inline constexpr std::string_view kApplyToRunningAnnotation = "vmfit.io/apply-to
 
 bool appliesToRunning(const model::Policy& policy);
 
-/// Whether the VMI was created without the overhead of a policy that already stood: the webhook was away.
-bool missedItsPolicies(const model::VmiSpec& vmi, std::string_view ns, const Environment& env);
-
 /// Such a ledger may be a later release's, and is left as it is.
 bool hasUnreadableLedger(const model::VmiSpec& vmi);
 
@@ -26,9 +23,12 @@ bool changesLedger(const model::VmiSpec& vmi, const model::Ledger& ledger);
 /// The ledger of a running VMI that changes from `old` to `now`; the one in `old` is the starting point.
 ///
 /// An annotation's share follows the annotation. A policy's follows only what the change adds or takes away,
-/// so that an edited policy reaches a running VM when the administrator says so, and not by the way. A VMI
-/// that missed its policies gets their whole shares.
+/// so that an edited policy reaches a running VM when the administrator says so, and not by the way. What the
+/// webhook has missed of a policy that has not been edited is made up for.
 Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::string_view ns,
                          const Environment& env);
+
+/// Whether a running VMI is due more than its ledger says.
+bool ledgerIsBehind(const model::VmiSpec& vmi, std::string_view ns, const Environment& env);
 
 }  // namespace vmfit::sizing

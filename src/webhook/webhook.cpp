@@ -10,7 +10,9 @@
 #include "serve/log.h"
 #include "serve/server.h"
 #include "serve/termination.h"
+#include "webhook/abandoned_holds.h"
 #include "webhook/handler.h"
+#include "webhook/overhead_audit.h"
 
 namespace vmfit::webhook {
 namespace {
@@ -61,8 +63,15 @@ Result<void> run(const Options& options, kube::Config config) {
                             .mayBlock = std::bind_front(&Handler::mayBlock, &handler)},
                            std::cref(handler));
   if (!server) return fail(server.error());
+  model::Installation audited = options.settings;
+  audited.namespaces = options.namespaces;
+  const OverheadAudit audit(client, cache, std::move(audited), options.auditInterval);
+  const std::jthread releaser([&](const std::stop_token& stop) {
+    if (controller) releaseAbandonedHolds(client, *controller, stop);
+  });
   metrics.onScrape([&](serve::Scrape& scrape) {
     cache.report(scrape);
+    audit.report(scrape);
     report(scrape, *server, identity);
   });
 
@@ -78,7 +87,8 @@ Result<void> run(const Options& options, kube::Config config) {
     return {};
   };
   const Result<serve::Server> status =
-      serve::serveStatus(options.statusListen, metrics, ready, [&] { return cache.describeStale(); });
+      serve::serveStatus(options.statusListen, metrics, ready, [&] { return cache.describeStale(); },
+                         {.file = options.metricsTokenFile, .required = false});
   if (!status) return fail(status.error());
   const std::jthread keeper([&](const std::stop_token& stop) {
     // Both write the configurations, and would otherwise conflict at each first start.

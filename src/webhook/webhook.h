@@ -14,6 +14,9 @@ struct Options {
   CertificateOptions certificate;
   plan::AdmissionSettings settings;
   kube::WatchOptions watch;
+  model::Selector namespaces;  ///< Those that the API server calls it for.
+  kube::Duration auditInterval = std::chrono::minutes(10);
+  std::string metricsTokenFile;  ///< Only a scrape with this token is told the names of VMs.
   /// How long to go on serving after SIGTERM, while the Service forgets this replica.
   kube::Duration drain = std::chrono::seconds(5);
 };

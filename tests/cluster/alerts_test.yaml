@@ -17,6 +17,22 @@ tests:
               summary: A VM will be OOM-killed before its guest has touched all its RAM.
               description: shop/db has -14MiB of room under its limit. Add overhead; vmfit top --prometheus says how much.
 
+  - name: overhead that stays missing, and not overhead that the controller has made up for
+    interval: 1m
+    input_series:
+      - {series: 'vmfit_vm_overhead_missing_bytes{namespace="shop",vm="db",pod="a"}', values: 1073741824+0x20}
+      - {series: 'vmfit_vm_overhead_missing_bytes{namespace="shop",vm="db",pod="b"}', values: 1073741824+0x20}
+      - {series: 'vmfit_vm_overhead_missing_bytes{namespace="shop",vm="mended"}', values: 9+0x10 stale}
+      - {series: 'vmfit_vm_overhead_missing_bytes{namespace="vmfit-system"}', values: 0+0x20}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: VmfitVmOverheadMissing
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, vm: db}
+            exp_annotations:
+              summary: A VM started or migrated while the webhook was away, and lacks its overhead.
+              description: shop/db lacks 1GiB. vmfit doctor says what to do.
+
   - name: steady growth, and not a step, a start or a VM without a limit
     interval: 5m
     input_series:

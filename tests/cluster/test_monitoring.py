@@ -17,12 +17,12 @@ RULE_TESTS = Path(__file__).with_name("alerts_test.yaml")
 GROUPS = yaml.safe_load(RULES.read_text())["groups"]
 ALERTS = {rule["alert"]: rule["expr"] for group in GROUPS for rule in group["rules"]}
 DASHBOARD = json.loads((CHART / "monitoring/dashboard.json").read_text())
-SCRAPE, AGENT_SCRAPE = yaml.safe_load((CHART / "monitoring/scrape.yaml").read_text())["scrape_configs"]
+(SCRAPE,) = yaml.safe_load((CHART / "monitoring/scrape.yaml").read_text())["scrape_configs"]
 
 
 def monitoring(cluster, **values):
     """What these values add to the chart, by kind."""
-    return {item["kind"]: item for item in render(cluster, {"monitoring": values, "agent": {"enabled": True}})
+    return {item["kind"]: item for item in render(cluster, {"monitoring": values})
             if item["metadata"]["labels"]["app.kubernetes.io/component"] == "monitoring"}
 
 
@@ -68,7 +68,7 @@ def test_the_chart_wraps_the_plain_files_only_when_asked(cluster):
     # The operator does not run here, so its object is held to the configuration that does.
     (endpoint,) = made["PodMonitor"]["spec"]["podMetricsEndpoints"]
     secret = endpoint["authorization"]["credentials"]
-    assert AGENT_SCRAPE["authorization"]["credentials_file"].endswith(f"/{secret['name']}/{secret['key']}")
+    assert SCRAPE["authorization"]["credentials_file"].endswith(f"/{secret['name']}/{secret['key']}")
     plain = {step.get("target_label"): step for step in SCRAPE["relabel_configs"]}
     assert endpoint["honorLabels"] and {step["targetLabel"] for step in endpoint["relabelings"]} == {"job", "node"}
     for step in endpoint["relabelings"]:
@@ -93,14 +93,13 @@ def test_prometheus_scrapes_all_three_components_and_every_series_that_is_asked_
     agent = fleet.start_agent(vmfit.manifests, "node-a", f"--proc-mount={fleet.folder}/proc", "--sample-interval=2s")
     wait_until_measured(agent, 1)
     targets = [*discovered(vmfit.manifest("Deployment", "vmfit-webhook"), vmfit.replicas[0].status_port),
-               *discovered(vmfit.manifest("Deployment", CONTROLLER), vmfit.controllers[0].status_port)]
-    agents = list(discovered(vmfit.manifest("DaemonSet", "vmfit-agent"), agent.port))
-    jobs = [{**SCRAPE, "static_configs": targets},
-            {**AGENT_SCRAPE, "static_configs": agents, "authorization": {"credentials_file": str(agent.token_file)}}]
-    jobs = [{key: value for key, value in job.items() if key != "kubernetes_sd_configs"} for job in jobs]
+               *discovered(vmfit.manifest("Deployment", CONTROLLER), vmfit.controllers[0].status_port),
+               *discovered(vmfit.manifest("DaemonSet", "vmfit-agent"), agent.port)]
+    scrape = {key: value for key, value in SCRAPE.items() if key != "kubernetes_sd_configs"}
+    scrape["authorization"] = {"credentials_file": str(agent.token_file)}
 
     with Prometheus(cluster, {"global": {"scrape_interval": "1s", "evaluation_interval": "1s"}, "rule_files": [str(RULES)],
-                              "scrape_configs": jobs}) as prometheus:
+                              "scrape_configs": [{**scrape, "static_configs": targets}]}) as prometheus:
         eventually(lambda: sorted(labels["job"] for labels, _ in prometheus.query("up == 1")) ==
                    ["vmfit-agent", "vmfit-controller", "vmfit-webhook"], timeout=90)
 

@@ -4,7 +4,8 @@ import signal
 
 import pytest
 
-from cluster.harness import ApiError, eventually
+from cluster.harness import VMFIT, ApiError, eventually
+from cluster.harness.install import render
 from cluster.harness.objects import GUARANTEED, HUGEPAGES, WITH_GPU, amount, vm
 
 MIB, GIB = 1 << 20, 1 << 30
@@ -118,6 +119,28 @@ def test_a_namespace_that_has_opted_out_gets_kubevirts_shrink(cluster, stage, na
     eventually(lambda: pass_on(stage, refused, "2Gi") is None)
     refused.wait_until_migrated()
     assert refused.size() == (2 * GIB, 2)
+
+
+@pytest.mark.parametrize("hook", ["pre-delete", "pre-upgrade"])
+def test_uninstalling_or_switching_off_stops_at_a_refused_shrink_and_names_the_vm(cluster, api, stage, refused, hook):
+    rendered = stage.vmfit.hooks if hook == "pre-delete" else render(cluster)
+    hooks = [item for item in rendered if item["metadata"].get("annotations", {}).get("helm.sh/hook") == hook]
+    for item in hooks:
+        api.apply(item)
+    (job,) = [item for item in hooks if item["kind"] == "Job"]
+
+    def run(status):
+        done = cluster.run(VMFIT, *stage.vmfit.arguments_of(job))
+        assert done.returncode == status, done.stderr
+        return done.stdout + done.stderr
+
+    named = f"{refused.namespace}/db runs with 6Gi and asks for 2Gi, which vmfit has refused, because the guest uses 5Gi"
+    assert named in eventually(lambda: run(1))
+    assert named in cluster.vmfit("release-holds").stderr
+    refused.edit("6Gi")
+    assert run(0) == "No VM waits for a shrink.\n"
+    for item in hooks:
+        api.delete(item)
 
 
 # Edits in the middle

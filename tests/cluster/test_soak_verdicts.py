@@ -80,16 +80,15 @@ def test_one_byte_too_many_fails_the_audit(soak, wrong):
     assert list(soak.expectation.differences(expected.numbers(live=0), observed)) == [wrong] * bool(wrong)
 
 
-@pytest.mark.parametrize("away, beyond, excused",
-                         [("webhook", GIB, True), ("webhook", GIB + 1, False), ("controller", GIB, False)])
-def test_a_pod_may_be_too_large_only_by_a_shrink_that_lost_the_webhook(soak, away, beyond, excused):
-    instance = vmi("any", memory={"guest": 2 * GIB}, resources={"requests": {"memory": 2 * GIB + beyond}})
+@pytest.mark.parametrize("away, beyond, excused", [("webhook", 0, True), ("webhook", 1, False), ("controller", 0, False)])
+def test_a_share_may_be_made_up_only_in_full_and_after_the_webhook_was_away(soak, away, beyond, excused):
     journal = soak.journal.Journal(1)
-    owner = soak.owner.Owner("owner", SimpleNamespace(api=None), None, None, journal, seed=1)
+    administrator = SimpleNamespace(at_start=SimpleNamespace(values_since=lambda _: [GIB]))
+    owner = soak.owner.Owner("owner", SimpleNamespace(api=None), None, administrator, journal, seed=1)
     owner._begin()
-    owner._machine, owner._shrunk_by = SimpleNamespace(instance=lambda: instance), GIB
-    owner._expected = soak.expectation.Expectation("guaranteed", False, 0)
+    owner._started, owner._expected = owner._since, soak.expectation.Expectation("guaranteed", False, 0)
     journal.went_down(away)
 
-    owner._allow_for_a_lost_shrink()
-    assert (owner._expected.left_over, journal.counts.total()) == ((GIB, 1) if excused else (0, 0))
+    growth = GIB + soak.expectation.PER_VCPU * soak.expectation.BOOT_SOCKETS + beyond
+    owner._allow_for_a_share_that_was_made_up(growth)
+    assert (owner._expected.for_sockets, journal.counts.total()) == ((growth, 1) if excused else (0, 0))

@@ -169,7 +169,8 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
     forecast.to.overheadGrowth = forecast.from.overheadGrowth;
     forecast.warnings.emplace_back("The pod keeps its larger overhead until the VM migrates or restarts.");
   }
-  forecast.podAfter = resourcesAfter(vmi, pod, recorded, forecast.from, forecast.to, env);
+  forecast.podAfter =
+      resourcesAfter(vmi, baseResources(running, pod), recorded, forecast.from, forecast.to, env);
   if (forecast.to != forecast.from || (proposal.restart && !frozen)) {
     chooseRoute(forecast, running, proposal);
     // An edit that takes a restart stops KubeVirt, unless it undoes an earlier one.

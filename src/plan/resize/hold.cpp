@@ -60,12 +60,11 @@ void takeEdit(const Instance& base, Instance& vmi, bool controllerAlive, const s
   const model::VmSize from = specifiedSize(base);
   model::VmSize to = specifiedSize(vmi);
   if (to == from) return;
-  const model::InPlace allowed = inPlaceFor(vmi.ns, env);
-  if (!allowed.guest) return letGo(vmi);
+  if (!inPlaceFor(vmi.ns, env).guest) return letGo(vmi);
 
   const bool editsMemory = to.guest != from.guest;
   // A smaller size waits in the VM until the guest has given the memory back, also while no controller runs.
-  if (allowed.shrink) to.guest = std::max(to.guest, from.guest);
+  if (checksShrinks(vmi.ns, env)) to.guest = std::max(to.guest, from.guest);
   const bool inPlace = controllerAlive && !inPlaceObstacle(base, from, to, env);
   // From the VMI alone, whoever makes the change: virt-controller counts from `guestCurrent`, which may be
   // stale or wrong.

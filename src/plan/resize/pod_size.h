@@ -37,11 +37,6 @@ model::Resources baseResources(const Observed& observed, const model::Launcher& 
 model::Resources resourcesAfter(const model::Instance& vmi, const model::Resources& present,
                                 const model::RecordedPod& recorded, const model::VmSize& from,
                                 const model::VmSize& to, const sizing::Environment& env);
-inline model::Resources resourcesAfter(const model::Instance& vmi, const model::Launcher& pod,
-                                       const model::RecordedPod& recorded, const model::VmSize& from,
-                                       const model::VmSize& to, const sizing::Environment& env) {
-  return resourcesAfter(vmi, settledResources(pod), recorded, from, to, env);
-}
 
 /// What keeps this pod from being given `compute`, or the guest from growing into it.
 std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,

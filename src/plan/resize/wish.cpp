@@ -9,8 +9,7 @@ namespace {
 
 /// Whether the webhook keeps this size out of the VMI.
 bool isKeptBack(const model::Instance& vmi, Bytes guest, const sizing::Environment& env) {
-  return guest < vmi.guest() && inPlaceFor(vmi.ns, env).shrink &&
-         !hotplugObstacle(vmi, {vmi.guest()}, {guest});
+  return guest < vmi.guest() && checksShrinks(vmi.ns, env) && !hotplugObstacle(vmi, {vmi.guest()}, {guest});
 }
 
 void takeOverheadOf(const model::VmiSpec& wanted, model::VmiSpec& vmi) {

@@ -56,11 +56,11 @@ class Replica:
         self.process = cluster.spawn(f"{flags[0]}-{next(_serial)}", [VMFIT, *flags])
         self._api = cluster.api
 
-    def status(self, path):
+    def status(self, path, token=None):
         """The status code and text of /healthz, /readyz or /metrics."""
         connection = http.client.HTTPConnection("127.0.0.1", self.status_port, timeout=10)
         try:
-            connection.request("GET", path)
+            connection.request("GET", path, headers={"Authorization": f"Bearer {token}"} if token else {})
             response = connection.getresponse()
             return response.status, response.read().decode()
         finally:
@@ -83,9 +83,9 @@ class Replica:
         self.process.wait_until(self.ready, timeout=30)
         return self
 
-    def series(self, name):
+    def series(self, name, token=None):
         """Pairs of labels and value."""
-        lines = re.findall(rf"^{name}(?:\{{(.*)\}})? (\S+)$", self.status("/metrics")[1], re.MULTILINE)
+        lines = re.findall(rf"^{name}(?:\{{(.*)\}})? (\S+)$", self.status("/metrics", token)[1], re.MULTILINE)
         return [(dict(re.findall(r'(\w+)="([^"]*)"', labels)), float(value)) for labels, value in lines]
 
     def metric(self, name, **labels):

@@ -62,7 +62,7 @@ class FleetTest : public testing::Test {
   }
 
   WorkQueue queue_;
-  Fleet fleet_{queue_, {.overhead = true, .guest = true}};
+  Fleet fleet_{queue_, {.overhead = true, .guest = true}, [](const model::Instance&) { return false; }};
 };
 
 TEST_F(FleetTest, QueuesNothingForAVmAtRest) {

@@ -27,7 +27,7 @@ TEST(PodResize, IsGivenUpOnlyForAnAnswerThatWillNotChange) {
 }
 
 TEST(Retries, PausesDoubleUpToTenSecondsAndStartOverAfterASuccess) {
-  Retries retries;
+  Retries retries(50s);
   const Key key{"n", "vm"};
   EXPECT_EQ(retries.failed(key, false, kStart).pause, 5ms);
   EXPECT_EQ(retries.failed(key, true, kStart).pause, 10ms);
@@ -39,10 +39,11 @@ TEST(Retries, PausesDoubleUpToTenSecondsAndStartOverAfterASuccess) {
 }
 
 TEST(Retries, AHoldIsReleasedAfterFiftySecondsOfErrorsHoweverManyTheyAre) {
-  Retries retries;
+  Retries retries(50s);
   const Key key{"n", "vm"};
   for (auto time = 0s; time < 50s; ++time)
     EXPECT_FALSE(retries.failed(key, false, kStart + time).releasesHold);
+  EXPECT_EQ(retries.failed(key, false, kStart + 49s).pause, 1s);
   EXPECT_FALSE(retries.failed(key, true, kStart + 50s).releasesHold);
   EXPECT_TRUE(retries.failed(key, false, kStart + 50s).releasesHold);
 

@@ -130,8 +130,8 @@ using O = Observations;
 
 TEST(Checkup, AHealthyClusterPassesEveryCheck) {
   const Checkup checkup = examine(healthy());
-  EXPECT_EQ(checkup.count(Status::Ok), 25) << wordsOf(checkup);
-  EXPECT_EQ(checkup.verdicts.size(), 25);
+  EXPECT_EQ(checkup.count(Status::Ok), 26) << wordsOf(checkup);
+  EXPECT_EQ(checkup.verdicts.size(), 26);
   EXPECT_EQ(checkup.installed->switchedOn.back(), "rescue.enabled");
 }
 
@@ -328,6 +328,7 @@ TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
       {[&](O& o) { o.certificates.serving = unseen(); }, "serving-certificate"},
       {[&](O& o) { o.probe = unseen(); }, "webhook-reachable"},
       {[&](O& o) { o.fleet = unseen(); }, "pod-resize, agents, gated-pods, held-vms"},
+      {[&](O& o) { o.missingOverhead = unseen(); }, "missing-overhead"},
       {[&](O& o) { o.gatedPods = unseen(); }, "gated-pods"}};
   for (const auto& [change, ids] : cases) {
     std::vector<std::string> notOk;
@@ -339,7 +340,7 @@ TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
     EXPECT_EQ(joined(notOk), ids);
   }
   const Checkup blind = after([&](O& o) { o.mutating = unseen(); });
-  EXPECT_EQ(blind.count(Status::Unknown), 22);
+  EXPECT_EQ(blind.count(Status::Unknown), 23);
   EXPECT_FALSE(blind.installed);
 }
 

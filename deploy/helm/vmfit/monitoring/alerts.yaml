@@ -58,6 +58,15 @@ groups:
           description: >-
             {{ $labels.namespace }}/{{ $labels.vm }} may lock only {{ humanize1024 $value }}B, so a hotplug can fail.
             Look for the Event LockLimitRefused on its pod.
+      - alert: VmfitVmOverheadMissing
+        # The webhook looks every ten minutes, so a VM that the controller has mended is gone by then.
+        expr: max by (namespace, vm) (vmfit_vm_overhead_missing_bytes) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A VM started or migrated while the webhook was away, and lacks its overhead.
+          description: >-
+            {{ $labels.namespace }}/{{ $labels.vm }} lacks {{ humanize1024 $value }}B. vmfit doctor says what to do.
 
   - name: vmfit-resizes
     rules:
@@ -94,7 +103,7 @@ groups:
         annotations:
           summary: A VM still asks for less memory than it could be shrunk to.
           description: >-
-            It gets that size unchecked at its next start, or by migration if vmfit is away. Edit it back.
+            The running guest keeps its memory, but its next start has the smaller size.
             kubectl get instancerecords -A names the VM and the reason.
 
   - name: vmfit-components

@@ -14,10 +14,8 @@ spec:
   podMetricsEndpoints:
     - port: metrics
       interval: {{ .intervalSeconds }}s
-      {{- if $.Values.agent.enabled }}
       authorization:
         credentials: {name: vmfit-metrics, key: token}
-      {{- end }}
       # A VM's series name its own namespace and pod, not the agent's.
       honorLabels: true
       relabelings:

@@ -36,6 +36,13 @@ rules:
   - apiGroups: [vmfit.io]
     resources: [overheadpolicies]
     verbs: [list, watch]
+  # To find the VMs that started while it was away, and to release holds while no controller does.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list]
+  - apiGroups: [kubevirt.io]
+    resources: [virtualmachineinstances]
+    verbs: [list{{ if .Values.resize.writeStatus }}, patch{{ end }}]
   - apiGroups: [kubevirt.io]
     resources: [virtualmachineinstancereplicasets]
     verbs: [get]

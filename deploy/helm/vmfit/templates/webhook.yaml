@@ -50,7 +50,12 @@ spec:
             - --gate-image={{ .Values.agent.gateImage | default (include "vmfit.image" .) }}
             - --gate-time-limit={{ .Values.agent.gateSeconds }}s
             - --fit-helpers={{ .Values.fitHelpers }}
+            - --mark-kata-pods={{ eq .Values.webhook.failurePolicy "Fail" }}
             - --tenant-overhead={{ .Values.tenantOverhead }}
+            - --metrics-token-file=/etc/vmfit/metrics/token
+            {{- with .Values.webhook.namespaceSelector }}
+            - {{ printf "--namespace-selector=%s" (toJson .) | quote }}
+            {{- end }}
             {{- if .Values.resize.enabled }}
             - --in-place={{ include "vmfit.inPlace" . }}
             - --controller-account=system:serviceaccount:{{ .Release.Namespace }}:vmfit-controller
@@ -77,13 +82,18 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
           terminationMessagePolicy: FallbackToLogsOnError
-          {{- if not $selfIssued }}
           volumeMounts:
+            - {name: metrics-token, mountPath: /etc/vmfit/metrics, readOnly: true}
+            {{- if not $selfIssued }}
             - {name: tls, mountPath: /etc/vmfit/tls, readOnly: true}
+            {{- end }}
       volumes:
+        - name: metrics-token
+          secret: {secretName: vmfit-metrics, optional: true}
+        {{- if not $selfIssued }}
         - name: tls
           secret: {secretName: {{ include "vmfit.webhook.secret" . | quote }}}
-          {{- end }}
+        {{- end }}
 ---
 apiVersion: v1
 kind: Service
