@@ -15,7 +15,7 @@ foreach(layer IN LISTS layers)
   endif()
 endforeach()
 
-set_source_files_properties(unit/agent/launcher_test.cpp PROPERTIES
+set_source_files_properties(unit/agent/launcher_test.cpp unit/plan/stored_test.cpp PROPERTIES
   COMPILE_DEFINITIONS VMFIT_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 
 add_subdirectory(fuzz)
