@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "cli/daemon.h"
 #include "cli/flag_values.h"
@@ -6,6 +7,7 @@
 #include "cli/resize_follower.h"
 #include "cli/resize_quotas.h"
 #include "cli/resize_sizes.h"
+#include "cli/resize_status.h"
 #include "cli/scene.h"
 #include "kube/encoding.h"
 #include "model/gitops.h"
@@ -49,6 +51,11 @@ Result<const model::Workload*> theOneVm(const Scene& scene) {
   std::erase_if(vms, [](const model::Workload* each) {
     return each->meta.ref.kind != "VirtualMachine" && each->meta.ref.kind != "VirtualMachineInstance";
   });
+  if (vms.size() == 2) {
+    const auto [first, second] = std::pair(vms[0], vms[1]);
+    if (first->owner() == second->meta.ref) return second;
+    if (second->owner() == first->meta.ref) return first;
+  }
   if (vms.empty())
     return fail("there is no VirtualMachine or VMI to resize; a pool is resized through its template");
   if (vms.size() > 1) return fail("resize takes one VM, and there are {}; name one, as in vm/db", vms.size());
@@ -69,9 +76,13 @@ void assumeController(sizing::Environment& env, bool fromCluster) {
       "vmfit is installed with resize.writeStatus, and without shrink and vfioMemory");
 }
 
+bool takesRestart(const plan::Forecast& forecast) {
+  return forecast.route == Route::Restart && forecast.cause.reason != "Stopped";
+}
+
 /// Why the flags do not let this go ahead.
 Result<void> permits(const ResizeFlags& flags, const plan::Forecast& forecast) {
-  const bool restarts = forecast.route == Route::Restart && forecast.cause.reason != "Stopped";
+  const bool restarts = takesRestart(forecast);
   if (forecast.route == Route::Never) return fail("Nothing was changed.");
   if (flags.inPlaceOnly && (restarts || forecast.route == Route::Migration))
     return fail("Nothing was changed, because of --in-place-only.");
@@ -163,6 +174,8 @@ Result<int> act(kube::Client* client, const ResizeFlags& flags, const model::Wor
   }
   if (!flushOutput()) return Failed;
   if (!permitted && !flags.dryRun) printNote(permitted.error().message);
+  if (flags.dryRun && takesRestart(forecast) && !flags.allowRestart)
+    printNote("A resize that takes a restart is refused without --allow-restart.");
   if (!permitted) return Found;
   if (!client || flags.dryRun || leftToGit) return Fine;
   return carryOut(*client, flags, workload, running, forecast, timeLimit);
@@ -174,7 +187,10 @@ Result<int> runResize(const ResizeFlags& flags) {
   std::chrono::seconds timeLimit = std::chrono::minutes(10);
   if (const auto read = readDuration("--timeout", flags.timeout, std::chrono::seconds(1), timeLimit); !read)
     return fail(read.error());
-  const std::unique_ptr<Scene> scene = loadScene(flags.scene);
+  StatusInFiles statuses;
+  SceneFlags sceneFlags = flags.scene;
+  sceneFlags.alsoRead = std::bind_front(&StatusInFiles::add, &statuses);
+  const std::unique_ptr<Scene> scene = loadScene(sceneFlags);
   if (!scene || !scene->input.problems.empty()) return Failed;
   const auto workload = theOneVm(*scene);
   if (!workload) return fail(workload.error());
@@ -192,7 +208,7 @@ Result<int> runResize(const ResizeFlags& flags) {
     client.emplace(std::move(*config));
   }
   const Result<std::optional<plan::Observed>> observed =
-      client ? readRunning(*client, (*workload)->meta.ref) : plan::asIfRunning(**workload, scene->env);
+      client ? readRunning(*client, (*workload)->meta.ref) : statuses.running(**workload, *scene);
   if (!observed) return fail(observed.error());
   const plan::Observed* running = *observed ? &**observed : nullptr;
   auto request = requestFor(*sizes, **workload, running, scene->env);
@@ -202,6 +218,8 @@ Result<int> runResize(const ResizeFlags& flags) {
   std::erase(neighbours, *workload);
   auto forecast = plan::forecastResize(**workload, running, neighbours, *request, scene->env);
   if (!forecast) return fail(forecast.error());
+  if (forecast->route == Route::Migration && !scene->env.knowsKubeVirt())
+    scene->env.assumptions.emplace_back("LiveMigrate is among KubeVirt's workloadUpdateMethods");
   if (client && running) {
     const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, scene->env.assumptions);
     if (!applied) return fail(applied.error());
@@ -224,8 +242,10 @@ Command resizeCommand() {
           "  vmfit resize vm/db --memory +4Gi\n"
           "  vmfit resize vm/db --overhead 512Mi\n"
           "  vmfit resize -f db.yaml --memory 16Gi --dry-run -o patch\n\n"
-          "Exit status: 0 once the guest has the size, 1 if it is refused, fails or takes a\n"
-          "restart, 2 for bad usage or input. -f is only for --dry-run.",
+          "Exit status: 0 once the guest has the size, or if the edit is all that was asked for\n"
+          "(--no-wait, --allow-restart, a stopped VM); 1 if it is refused or fails; 2 for bad\n"
+          "usage or input. A dry run exits with 1 if the resize would be refused, as one that\n"
+          "takes a restart is without --allow-restart. -f is only for --dry-run.",
       .flags = {{"--memory",
                  &flags->memory,
                  "The guest's memory; +4Gi and -4Gi are relative",

@@ -30,6 +30,7 @@ std::string changesTable(const plan::Forecast& forecast, const Terminal& termina
     add(fmt::format("compute's {} limit", name), amount(forecast.podBefore.limits),
         amount(forecast.podAfter.limits));
   }
+  add("compute's hugepages", human(forecast.hugepagesBefore), human(forecast.hugepagesAfter));
   return table.empty() ? "" : table.render(terminal) + "\n";
 }
 

@@ -20,6 +20,16 @@ def evicting(*methods):
     return item
 
 
+def grown(memory=None, **status):
+    """A VM that started at 4Gi and has 8Gi now, and its VMI."""
+    owner = {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "name": "vm", "uid": "1", "controller": True}
+    domain = {"devices": {}, "cpu": {"sockets": 2, "maxSockets": 4}, "memory": {"guest": "8Gi", "maxGuest": "16Gi"}}
+    sizes = {"guestAtBoot": "4Gi", "guestCurrent": "8Gi", "guestRequested": "8Gi", **(memory or {})}
+    return [vm(guest="8Gi", cpu={"sockets": 2}, status={"ready": True, "printableStatus": "Running"}),
+            resource("kubevirt.io/v1", "VirtualMachineInstance", "vm", "tenant", {"ownerReferences": [owner]},
+                     spec={"domain": domain}, status={"phase": "Running", "memory": sizes, **status})]
+
+
 def merged(item, patch):
     return {**item, **{key: merged(item.get(key, {}), value) if isinstance(value, dict) else value
                        for key, value in patch.items()}}
@@ -115,6 +125,10 @@ def test_relative_overhead_counts_from_what_resize_has_added(forecast):
     (vm(guest=None, resources={"requests": {"memory": "4Gi"}}), "--memory 8Gi", {"resources": {"requests": {"memory": "8Gi"}}}),
     (vm(resources={"requests": {"memory": "2Gi"}, "limits": {"memory": "5Gi"}}), "--memory 8Gi",
      {"resources": {"requests": {"memory": "4Gi"}, "limits": {"memory": "9Gi"}}}),
+    (vm(resources={"requests": {"memory": "6Gi"}, "limits": {"memory": "7Gi"}}), "--memory 6656Mi",
+     {"resources": {"requests": {"memory": "8704Mi"}, "limits": {"memory": "9728Mi"}}}),
+    (vm(guest="8Gi", resources={"requests": {"memory": "6Gi"}, "limits": {"memory": "9Gi"}}), "--memory 4Gi",
+     {"resources": {"requests": {"memory": "4Gi"}, "limits": {"memory": "5Gi"}}}),
     (vm(guest="16Gi", resources={"limits": {"memory": "32Gi"}}), "--memory 32Gi",
      {"resources": {"limits": {"memory": "32833Mi"}}}),
     (vm(resources=LIMITED, annotations={"overhead.vmfit.io/spare": "1Gi"}), "--memory 4608Mi",
@@ -130,7 +144,8 @@ def test_relative_overhead_counts_from_what_resize_has_added(forecast):
      {"resources": {"requests": {"cpu": "2"}}}),
     (vm(memory={"maxGuest": "16Gi"}), "--memory 32Gi", {"memory": {"maxGuest": "128Gi"}}),
     (vm(cpu={"sockets": 2, "maxSockets": 4}), "--sockets 6", {"cpu": {"maxSockets": 12}}),
-], ids=["limit", "request-and-limit", "request", "overcommitted", "page-tables", "without-vmfit", "hugepages", "left-behind",
+], ids=["limit", "request-and-limit", "request", "overcommitted", "limit-with-request", "overcommitted-shrink",
+        "page-tables", "without-vmfit", "hugepages", "left-behind",
         "shrink", "guaranteed", "throttled", "dedicated", "max-guest", "max-sockets"])
 def test_what_was_written_for_the_former_size_takes_a_restart_and_is_in_the_patch(vmfit, forecast, machine, flags, also):
     outcome = forecast([machine], flags)
@@ -158,6 +173,51 @@ def test_instancetypes_must_agree_in_all_that_kubevirt_compares(forecast, change
              for name, spec in [("small", small), ("large", merged(merged(small, {"cpu": {"guest": 4}}), change))]]
     answer = forecast([*types, typed_vm("small")], "--instancetype large").json
     assert answer["route"] == ("restart" if field else "in-place") and (field or "") in answer["message"]
+
+
+@pytest.mark.parametrize("objects, flags, route, reason", [
+    (grown(), "vm/vm --memory 20Gi", "restart", "AboveMaxGuest"),
+    (grown(), "--memory 16Gi", "in-place", ""),
+    (grown()[::-1], "--sockets 6", "restart", "AboveMaxSockets"),
+    (grown(), "--memory 6Gi", "migration", "ShrinkNotEnabled"),
+    (grown(), "--memory 2Gi", "restart", "BelowBootSize"),
+    (grown({"guestRequested": "4Gi"}), "--memory 12Gi", "never", "Busy"),
+    (grown(conditions=[{"type": "Paused", "status": "True"}]), "--memory 12Gi", "never", "GuestPaused"),
+    ([*grown(conditions=[{"type": "LiveMigratable", "status": "False"}]), NOT_IN_PLACE], "--memory 12Gi",
+     "restart", "NotEnabled"),
+    ([vm(spec={"runStrategy": "Halted"}, status={"printableStatus": "Stopped"})], "--memory 8Gi", "restart", "Stopped")])
+def test_a_status_in_the_files_counts(forecast, objects, flags, route, reason):
+    answer = forecast(objects, flags).json
+    assert (answer["route"], answer["reason"]) == (route, reason)
+    assert "just started" not in str(answer["assumptions"])
+
+
+@pytest.mark.parametrize("machine", [vm(), vm(spec={"runStrategy": "Halted"}), grown()[0]])
+def test_without_its_vmi_a_vm_is_said_to_have_just_started(forecast, machine):
+    answer = forecast([machine], "--memory 12Gi").json
+    assert answer["route"] == "in-place" and "just started" in str(answer["assumptions"])
+
+
+def test_a_migration_without_a_kubevirt_object_is_an_assumption(vmfit):
+    machine = vm(memory={"hugepages": {"pageSize": "2Mi"}})
+    for context, assumed in [([], True), ([kubevirt()], False)]:
+        answer = vmfit.on("resize", [*context, machine], ["--dry-run", "--memory=8Gi"]).json
+        assert (answer["route"], "LiveMigrate" in str(answer["assumptions"])) == ("migration", assumed)
+
+
+def test_the_table_has_a_row_for_hugepages(vmfit):
+    def rows(instancetype):
+        out = vmfit("resize", "-f", "-", "--dry-run", "--instancetype", instancetype,
+                    stdin=yaml.safe_dump(typed_vm("u1.medium"))).out
+        return [line.split()[2:] for line in out.splitlines() if line.startswith("compute's hugepages")]
+
+    assert (rows("m1.large"), rows("u1.large")) == ([["0", "16Gi"]], [])
+
+
+def test_a_dry_run_that_takes_a_restart_names_the_flag(forecast):
+    refused, allowed = (forecast([vm(resources=LIMITED)], "--memory 8Gi" + more) for more in ["", " --allow-restart"])
+    assert "template have to change with its size" in refused.json["message"]
+    assert (refused.status, allowed.status, allowed.err) == (1, 0, "") and "--allow-restart" in refused.err
 
 
 def test_other_vms_of_the_input_use_the_quota(forecast):

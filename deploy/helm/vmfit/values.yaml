@@ -61,7 +61,7 @@ resize:
   writeStatus: false
   # Take memory away too, where the guest does not use it.
   shrink: false
-  # Add memory to guests that a VFIO or vDPA device has pinned. This has never been tried with a real device.
+  # Add memory to guests that a VFIO device has pinned. This has never been tried with a real device.
   vfioMemory: false
   # How long to wait for the kubelet, for the agent, and for the guest.
   deferredSeconds: 120

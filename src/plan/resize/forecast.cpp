@@ -27,6 +27,16 @@ struct Proposal {
   std::optional<Cause> restart;  ///< Why KubeVirt would pass none of it on.
 };
 
+Bytes hugepagesOf(const model::PodSpec& pod) {
+  Bytes sum;
+  if (const model::Container* compute = pod.find(model::kComputeContainer)) {
+    for (const auto& [name, amount] : compute->resources.requests) {
+      if (name.starts_with(model::kHugepagesPrefix)) sum += amount.bytes();
+    }
+  }
+  return sum;
+}
+
 std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& request) {
   const bool sizesGuest = request.memory || request.sockets;
   if (vm.bare && (sizesGuest || request.instancetype))
@@ -46,8 +56,8 @@ std::optional<Cause> restartCause(const model::Workload& workload, const model::
                                   const DependentFields& dependent, const sizing::Environment& env) {
   if (!dependent.empty()) {
     return Cause{"OwnResources",
-                 "the template's own resources would not suit its next start, and KubeVirt resizes "
-                 "nothing live once they are edited"};
+                 "the resources or maximums set in the VM's template have to change with its size, and "
+                 "KubeVirt applies that only at a start"};
   }
   const std::string field = fieldThatTakesRestart(*workload.vm(), after, workload.meta.ref.ns, env);
   if (field.empty()) return std::nullopt;
@@ -171,6 +181,8 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
   }
   forecast.podAfter =
       resourcesAfter(vmi, baseResources(running, pod), recorded, forecast.from, forecast.to, env);
+  forecast.hugepagesBefore = hugepagesOf(pod.spec);
+  forecast.hugepagesAfter = hugepagesOf(whole || request.memory ? wanted.pod : pod.spec);
   if (forecast.to != forecast.from || (proposal.restart && !frozen)) {
     chooseRoute(forecast, running, proposal);
     // An edit that takes a restart stops KubeVirt, unless it undoes an earlier one.
@@ -190,11 +202,13 @@ Forecast forStopped(const Proposal& proposal) {
   Forecast forecast{.route = Route::Restart,
                     .cause = {"Stopped", "it is not running"},
                     .to = {wanted.guest, wanted.vmi.cpu.sockets, wanted.ledger.total},
-                    .podAfter = model::cpuAndMemoryOf(wanted.compute())};
+                    .podAfter = model::cpuAndMemoryOf(wanted.compute()),
+                    .hugepagesAfter = hugepagesOf(wanted.pod)};
   if (const auto is = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, proposal.env);
       is && !is->refused()) {
     forecast.from = {is->guest, is->vmi.cpu.sockets, is->ledger.total};
     forecast.podBefore = model::cpuAndMemoryOf(is->compute());
+    forecast.hugepagesBefore = hugepagesOf(is->pod);
   }
   if (auto refusal = objectToPod(wanted.pod, nullptr, nullptr, proposal.ns)) {
     forecast.route = Route::Never;

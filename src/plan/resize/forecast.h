@@ -22,6 +22,8 @@ struct Forecast {
   model::VmSize to;
   model::Resources podBefore;  ///< Of `compute`.
   model::Resources podAfter;
+  Bytes hugepagesBefore;
+  Bytes hugepagesAfter;
   ResizeRequest edit;          ///< What was asked for, and all that has to change with it.
   std::vector<Cause> hazards;  ///< Each takes the user's consent.
   std::vector<std::string> warnings;

@@ -44,8 +44,13 @@ void followMemory(VmiSpec& spec, const SizeChange& guest, bool restarts) {
     const std::int64_t value = behind ? guest.to : guest.followed(old, restarts);
     if (old != 0 && value != old) list.set(kMemory, Bytes(value));
   };
+  const Quantity request = requests.getOrZero(kMemory);
+  const Quantity limit = limits.getOrZero(kMemory);
   follow(requests, equal || requestCapsGuest(spec));
   follow(limits, true);
+  // A limit that would hold the guest still rises with the request, which could otherwise pass it.
+  if (requests.getOrZero(kMemory) > request && guest.to > guest.from && limit.value() >= guest.to)
+    limits.add(kMemory, Bytes(guest.to - guest.from));
 }
 
 void followCpu(VmiSpec& spec, const SizeChange& vcpus, bool restarts) {
