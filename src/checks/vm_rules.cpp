@@ -48,6 +48,12 @@ bool reportUnusableMaxGuest(Subject& subject) {
   if (subject.vm().bare || !subject.env.kubevirt->liveUpdate || !vmi.memory.maxGuest) return false;
   const auto obstacle = sizing::memoryHotplugObstacle(vmi, *vmi.memory.maxGuest);
   if (!obstacle) return false;
+  if (const Bytes guest = subject.sized->guest; guest > vmi.memory.maxGuest->bytes()) {
+    subject.report(Rule::VmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
+                   fmt::format("the guest of {} is above the maxGuest of {}", guest, *vmi.memory.maxGuest),
+                   fmt::format("raise maxGuest to at least {}, or remove it", Quantity(guest)));
+    return true;
+  }
   subject.report(Rule::VmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
                  "KubeVirt refuses maxGuest on a VM whose memory it cannot hotplug: " + obstacle->cause,
                  "remove maxGuest");

@@ -103,7 +103,17 @@ class Tally {
   std::set<std::string> notesGiven_;
 };
 
-void checkAll(Scene& scene, Tally& tally) {
+/// Whether a quota's status may count one of these VMs already, which would then be charged twice.
+bool mayBeChargedTwice(const std::set<const model::Workload*>& overQuota, const Scene& scene) {
+  if (overQuota.empty()) return false;
+  return std::ranges::any_of(checks::claimsOf(scene.sizable, scene.env), [&](const checks::Claim& claim) {
+    return claim.stage == checks::Claim::Stage::Wanted && overQuota.contains(claim.workload) &&
+           std::ranges::any_of(scene.env.context->in(claim.workload->meta.ref.ns).quotas,
+                               [](const model::Quota& quota) { return quota.used.has_value(); });
+  });
+}
+
+void checkAll(Scene& scene, bool filesAlone, Tally& tally) {
   for (const auto& context : scene.input.inventory.contextSlips) {
     tally.add(context.meta, checks::checkSlips(context.meta, context.slips),
               [&](Rule rule) { return checks::silences(context.meta.annotations, rule); });
@@ -113,6 +123,7 @@ void checkAll(Scene& scene, Tally& tally) {
   tally.totals.assumptions.add(anyVm ? scene.env.assumptions : scene.env.unseen);
 
   const checks::QuotaBook quotas = bookQuotas(scene);
+  std::set<const model::Workload*> overQuota;
   std::size_t next = 0;
   forEachInOrder(
       scene.workloads.size(),
@@ -126,12 +137,20 @@ void checkAll(Scene& scene, Tally& tally) {
         }
         ++tally.totals.checked;
         tally.totals.assumptions.add(verdict->assumptions);
+        if (verdict->vm &&
+            std::ranges::count(verdict->findings, Rule::QuotaExceeded, &checks::Finding::rule) > 0)
+          overQuota.insert(&workload);
         if (verdict->vm)
           std::ranges::move(checks::checkRunningPod(workload, *verdict->vm, scene.env),
                             std::back_inserter(verdict->findings));
         tally.add(workload.meta, std::move(verdict->findings),
                   [&](Rule rule) { return checks::isSilenced(rule, workload, scene.env); });
       });
+  if (filesAlone && mayBeChargedTwice(overQuota, scene)) {
+    tally.totals.assumptions.add(std::vector<std::string>{
+        "a VM without a status does not run yet, so it comes on top of the quota's status.used; --live, or "
+        "giving its VMI, would tell"});
+  }
 }
 
 Result<int> check(CheckFlags& flags) {
@@ -145,7 +164,7 @@ Result<int> check(CheckFlags& flags) {
   Tally tally(*report, std::move(*ignored));
   report::CheckTotals& totals = tally.totals;
   print(report->begin());
-  checkAll(*scene, tally);
+  checkAll(*scene, !flags.scene.files.empty() && !flags.scene.live, tally);
   totals.skipped = scene->skipped();
   totals.skippedKinds = scene->describeSkipped();
   for (const Problem& problem : scene->input.problems)

@@ -14,11 +14,16 @@ KataContext kataContextOf(std::string_view ns, const Environment& env) {
 
 Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env) {
   const KataOptions withoutWebhook{env.kata.files};
-  if (pod.spec.overhead.empty())
-    return sizeKataPod(pod.spec, pod.annotations, kataContextOf(ns, env),
-                       env.webhookSkips(ns) ? withoutWebhook : env.kata);
-  // Admission writes the overhead, so this pod exists, and no newer LimitRange or remedy will change it.
-  return sizeKataPod(pod.spec, pod.annotations, {env.context->runtimeClasses()}, withoutWebhook);
+  // Admission writes the overhead, so such a pod exists, and no newer LimitRange or remedy will change it.
+  const bool exists = !pod.spec.overhead.empty();
+  auto sized = sizeKataPod(pod.spec, pod.annotations,
+                           exists ? KataContext{env.context->runtimeClasses()} : kataContextOf(ns, env),
+                           exists || env.webhookSkips(ns) ? withoutWebhook : env.kata);
+  if (sized && sized->cgroup && !sized->isRemote()) {
+    sized->assumptions.emplace_back(
+        "Kata's hypervisor is in the pod's cgroup, which only sandbox_cgroup_only = true ensures");
+  }
+  return sized;
 }
 
 }  // namespace vmfit::sizing

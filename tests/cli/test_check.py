@@ -275,3 +275,31 @@ def test_a_kata_configuration_that_leaves_the_rule_open_is_not_asked_for_again(v
     (tmp_path / "c.toml").write_text("[hypervisor.qemu]\ndefault_memory = 256\n")
     done = vmfit("check", "-f", "examples/sandbox.yaml", "--kata-config", tmp_path / "c.toml")
     assert "static_sandbox_resource_mgmt" in done.out and "configuration.toml" not in done.out
+
+
+def test_a_quota_error_that_may_count_a_running_vm_twice_says_so(vmfit):
+    def assumes(*objects):
+        return "does not run yet" in str(vmfit.check(kubevirt(), *objects).json["assumptions"])
+
+    hard, used = {"requests.memory": "8Gi"}, {"requests.memory": "4400Mi"}
+    instance = resource("kubevirt.io/v1", "VirtualMachineInstance", "vm", "tenant",
+                        {"ownerReferences": [{"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "name": "vm",
+                                              "controller": True}]},
+                        spec=vm()["spec"]["template"]["spec"], status={"phase": "Running"})
+    assert assumes(vm(), quota(hard, used))
+    assert not assumes(vm(status=RUNNING), quota(hard, used))
+    assert not assumes(vm(), instance, quota(hard, used))
+    assert not assumes(vm(guest="8Gi"), quota(hard))
+    assert not assumes(vm(), quota({"requests.memory": "64Gi"}, used))
+
+
+def test_a_kata_hypervisor_is_assumed_to_be_in_the_pods_cgroup(vmfit):
+    done = vmfit("check", "-f", "examples/guides/kata/class.yaml", "-f", "examples/guides/kata/pod.yaml", "-o", "json")
+    assert "the host kills the VM" in done.findings[0]["message"]
+    assert "sandbox_cgroup_only = true" in str(done.json["assumptions"])
+
+
+def test_a_guest_above_its_max_guest_is_named_as_that(vmfit):
+    [finding] = vmfit.check(kubevirt(), vm(guest="16Gi", memory={"maxGuest": "8Gi"})).findings
+    assert finding["message"] == "the guest of 16Gi is above the maxGuest of 8Gi"
+    assert finding["fix"] == "raise maxGuest to at least 16Gi, or remove it"

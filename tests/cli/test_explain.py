@@ -203,3 +203,10 @@ def test_the_webhook_adds_nothing_in_a_namespace_that_its_selector_leaves_out(vm
     assert served["overheadBytes"] - skipped["overheadBytes"] == 100 * 2 ** 20
     assert any("namespaceSelector leaves out" in each for each in skipped["assumptions"])
     assert vmfit.explain(choosy, annotated).item["overheadBytes"] == served["overheadBytes"]
+
+
+@pytest.mark.parametrize("version, architecture, assumed", [
+    ("v1.8.4", "arm64", True), ("v1.8.4", "amd64", False), ("v1.9.0", "arm64", False)])
+def test_a_lock_limit_for_another_architecture_is_an_assumption(vmfit, version, architecture, assumed):
+    item = vmfit.explain(kubevirt(version), vm(devices=gpus(), template={"architecture": architecture})).item
+    assert ("one on arm64 grants 128Mi more" in str(item["assumptions"])) == assumed

@@ -121,6 +121,12 @@ void noteWhatIsNotModelled(VmSizing& sizing, const Environment& env) {
        "TDX needs no more memory than KubeVirt reserves for any VM");
   note(!env.knowsKubeVirt() && vmi.count(model::Interface::Binding::Plugin) > 0,
        "binding plugins have no sidecar and no overhead; the KubeVirt object would tell");
+  if (sizing.lock.granted && !env.traits().lockUsesVmiArchitecture &&
+      (vmi.architecture == "arm64") != (env.kubevirt->defaultArchitecture == "arm64")) {
+    sizing.assumptions.push_back(fmt::format(
+        "the lock limit is that of a virt-handler on {}, the cluster's default; one on {} grants 128Mi {}",
+        env.kubevirt->defaultArchitecture, vmi.architecture, vmi.architecture == "arm64" ? "more" : "less"));
+  }
   note(!env.vmfit && !sizing.ledger.empty(),
        "vmfit's webhook is installed, since there are overhead annotations");
 }
