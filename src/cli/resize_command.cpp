@@ -181,6 +181,20 @@ Result<int> act(kube::Client* client, const ResizeFlags& flags, const model::Wor
   return carryOut(*client, flags, workload, running, forecast, timeLimit);
 }
 
+Result<plan::Forecast> forecastFor(const ResizeFlags& flags, const SizeFlags& sizes,
+                                   const model::Workload& workload, const plan::Observed* running,
+                                   Scene& scene) {
+  auto request = requestFor(sizes, workload, running, scene.env);
+  if (!request) return fail(request.error());
+  if (!flags.instancetype.empty()) request->instancetype = flags.instancetype;
+  std::vector<const model::Workload*> neighbours = scene.sizable;
+  std::erase(neighbours, &workload);
+  auto forecast = plan::forecastResize(workload, running, neighbours, *request, scene.env);
+  if (forecast && forecast->route == Route::Migration && !scene.env.knowsKubeVirt())
+    scene.env.assumptions.emplace_back("LiveMigrate is among KubeVirt's workloadUpdateMethods");
+  return forecast;
+}
+
 Result<int> runResize(const ResizeFlags& flags) {
   const auto sizes = sizesOf(flags);
   if (!sizes) return fail(sizes.error());
@@ -211,15 +225,8 @@ Result<int> runResize(const ResizeFlags& flags) {
       client ? readRunning(*client, (*workload)->meta.ref) : statuses.running(**workload, *scene);
   if (!observed) return fail(observed.error());
   const plan::Observed* running = *observed ? &**observed : nullptr;
-  auto request = requestFor(*sizes, **workload, running, scene->env);
-  if (!request) return fail(request.error());
-  if (!flags.instancetype.empty()) request->instancetype = flags.instancetype;
-  std::vector<const model::Workload*> neighbours = scene->sizable;
-  std::erase(neighbours, *workload);
-  auto forecast = plan::forecastResize(**workload, running, neighbours, *request, scene->env);
+  auto forecast = forecastFor(flags, *sizes, **workload, running, *scene);
   if (!forecast) return fail(forecast.error());
-  if (forecast->route == Route::Migration && !scene->env.knowsKubeVirt())
-    scene->env.assumptions.emplace_back("LiveMigrate is among KubeVirt's workloadUpdateMethods");
   if (client && running) {
     const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, scene->env.assumptions);
     if (!applied) return fail(applied.error());
