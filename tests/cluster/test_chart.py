@@ -21,6 +21,13 @@ def pod_spec(deployment):
     return deployment["spec"]["template"]["spec"]
 
 
+def test_the_hooks_run_wherever_the_webhook_can(cluster):
+    tolerations = [{"operator": "Exists"}]
+    manifests = render(cluster, {"webhook": {"podSecurityContext": {"runAsUser": None}, "tolerations": tolerations}})
+    jobs = [pod_spec(item) for item in manifests if item["kind"] == "Job"]
+    assert len(jobs) == 2 and all("runAsUser" not in job["securityContext"] and job["tolerations"] == tolerations for job in jobs)
+
+
 @pytest.mark.parametrize("values", [{}, OWN_SECRET, {"certificate": {"source": "cert-manager"}}])
 def test_the_webhooks_pods_meet_the_restricted_standard(cluster, api, namespace, values):
     cluster.create_namespace(namespace, {"pod-security.kubernetes.io/enforce": "restricted"})
@@ -115,7 +122,7 @@ def test_an_upgrade_keeps_the_certificate_and_the_paths_and_uninstalling_leaves_
         issued = eventually(trust, ignoring=[KeyError])
         replica.process.kill()
 
-        helm("upgrade", "vmfit", CHART, "--no-hooks", "--values", "-", "--set", "webhook.timeoutSeconds=7")
+        helm("upgrade", "vmfit", CHART, "--values", "-", "--set", "webhook.timeoutSeconds=7")
         assert trust() == issued
     finally:
         helm("uninstall", "vmfit")

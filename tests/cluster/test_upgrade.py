@@ -124,7 +124,7 @@ def test_an_upgrade_loses_nothing_and_resizes_under_way_end_in_place(cluster, ap
         stage.clear()
 
         if "VMFIT_FORMER_CHART" not in os.environ:
-            assert cluster.helm("rollback", "vmfit", "1", "--namespace", NAMESPACE).returncode == 0
+            assert cluster.helm("rollback", "vmfit", "1", "--no-hooks", "--namespace", NAMESPACE).returncode == 0
             assert vmfit.bundles() == before["bundles"]
             with pytest.raises(AssertionError, match="missing property 'monitoring'"):
                 vmfit.upgrade(CHART, "--reuse-values")

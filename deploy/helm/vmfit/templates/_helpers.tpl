@@ -36,29 +36,40 @@ app.kubernetes.io/managed-by: {{ $root.Release.Service }}
 {{- end }}
 {{- end }}
 
-{{/* What the pods of the controller and of its clean-up share. */}}
-{{- define "vmfit.controller.podSpec" -}}
+{{/* What the pods of the controller and of the hooks share. These two take (list . VALUES-OF-A-PART). */}}
+{{- define "vmfit.podSpec" -}}
+{{- $part := index . 1 -}}
 enableServiceLinks: false
-securityContext: {{- toYaml .Values.resize.podSecurityContext | nindent 2 }}
-{{- with .Values.imagePullSecrets }}
+securityContext: {{- toYaml $part.podSecurityContext | nindent 2 }}
+{{- with (index . 0).Values.imagePullSecrets }}
 imagePullSecrets: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- range $key, $value := pick .Values.resize "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- range $key, $value := pick $part "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
 {{- if $value }}
 {{ $key }}: {{- toYaml $value | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- end }}
 
-{{- define "vmfit.controller.container" -}}
-image: {{ include "vmfit.image" . | quote }}
-imagePullPolicy: {{ .Values.image.pullPolicy }}
-resources: {{- toYaml .Values.resize.resources | nindent 2 }}
+{{- define "vmfit.container" -}}
+{{- $root := index . 0 -}}
+image: {{ include "vmfit.image" $root | quote }}
+imagePullPolicy: {{ $root.Values.image.pullPolicy }}
+resources: {{- toYaml (index . 1).resources | nindent 2 }}
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/*
+The value of --in-place of the install that is being upgraded. Where that cannot be seen, as under Argo CD, all is
+taken to have been on, so that no hook is left out.
+*/}}
+{{- define "vmfit.formerInPlace" -}}
+{{- $installed := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" "vmfit" -}}
+{{ dig "metadata" "annotations" "vmfit.io/in-place" "overhead,guest,shrink" $installed }}
 {{- end }}
 
 {{- define "vmfit.webhook.host" -}}

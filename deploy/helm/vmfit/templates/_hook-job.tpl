@@ -1,5 +1,6 @@
 {{/*
 A hook that runs `vmfit release-holds`, with an account of its own, since the release's may not exist at that time.
+It runs where and as the webhook does, for every install has those values right.
 Takes (dict "root" . "name" NAME "hook" HOOK "verbs" VERBS-ON-VMIS "args" ARGS "retries" N).
 */}}
 {{- define "vmfit.hookJob" -}}
@@ -52,10 +53,10 @@ spec:
     spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
-      {{- include "vmfit.controller.podSpec" $root | nindent 6 }}
+      {{- include "vmfit.podSpec" (list $root $root.Values.webhook) | nindent 6 }}
       containers:
         - name: {{ .name }}
-          {{- include "vmfit.controller.container" $root | nindent 10 }}
+          {{- include "vmfit.container" (list $root $root.Values.webhook) | nindent 10 }}
           args: {{ toJson .args }}
 {{- end }}
 

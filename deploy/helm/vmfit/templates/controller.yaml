@@ -21,7 +21,7 @@ spec:
       {{- end }}
     spec:
       serviceAccountName: vmfit-controller
-      {{- include "vmfit.controller.podSpec" . | nindent 6 }}
+      {{- include "vmfit.podSpec" (list . .Values.resize) | nindent 6 }}
       topologySpreadConstraints:
         - topologyKey: kubernetes.io/hostname
           maxSkew: 1
@@ -30,7 +30,7 @@ spec:
             matchLabels: {{- include "vmfit.selectorLabels" (list . "controller") | nindent 14 }}
       containers:
         - name: controller
-          {{- include "vmfit.controller.container" . | nindent 10 }}
+          {{- include "vmfit.container" (list . .Values.resize) | nindent 10 }}
           args:
             - controller
             - --status-listen=:{{ .Values.resize.statusPort }}
