@@ -141,10 +141,11 @@ void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache&
   });
 }
 
-/// Every step depends on KubeVirt's settings, and on whether the VM's namespace has opted out.
+/// Every step depends on KubeVirt's settings, on the policies, and on whether the VM's namespace has opted
+/// out.
 Result<void> knowsEnough(const serve::ContextCache& cache) {
   const auto view = cache.view();
-  for (const std::string_view kind : {"KubeVirt", "Namespace"})
+  for (const std::string_view kind : {"KubeVirt", "OverheadPolicy", "Namespace"})
     if (const auto* stale = findStale(view.stale, kind); stale && !stale->listed)
       return fail("{}", stale->why);
   return {};

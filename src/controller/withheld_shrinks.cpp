@@ -27,11 +27,12 @@ Result<std::vector<WithheldShrink>> findWithheldShrinks(kube::Client& client) {
     const model::Instance& vmi = (*observed)->vmi;
     const auto& machine = (*observed)->machine;
     const auto& record = (*observed)->record;
-    if (!machine || machine->restartRequired || !machine->guest || *machine->guest >= vmi.guest() ||
-        *machine->guest < vmi.guestAtBoot)
+    if (!machine || !machine->guest || *machine->guest >= vmi.guest() || *machine->guest < vmi.guestAtBoot)
       continue;
     const bool answered =
         record && record->instanceUid == vmi.uid && record->resize.asked.guest == *machine->guest;
+    // There it is KubeVirt that keeps the size back, for another edit.
+    if (machine->frozen && !answered) continue;
     found.push_back(
         {key.ns + "/" + key.name, vmi.guest(), *machine->guest, answered ? record->resize.message : ""});
   }

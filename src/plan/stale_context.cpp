@@ -7,8 +7,6 @@ using checks::Finding;
 using checks::Rule;
 using model::StaleKind;
 
-bool isQuota(std::string_view kind) { return kind.ends_with("ResourceQuota"); }
-
 /// The reference of a VM that would be looked up among objects of this kind, if it is such a kind.
 const std::optional<model::Reference>* referenceTo(std::string_view kind, const model::Vm& vm) {
   if (kind.ends_with("Instancetype")) return &vm.instancetype;
@@ -35,9 +33,10 @@ bool restsOn(const Finding& finding, const StaleKind& stale, const model::Vm& vm
   if (stale.kind == "LimitRange")
     return isAny(Rule::LimitRangeMin, Rule::LimitRangeMax, Rule::LimitRangeRatio, Rule::QuotaMissingLimit) ||
            (stale.hasObjects && isAny(Rule::VmRefused));
+  if (stale.kind != "ResourceQuota") return false;
   // Under a quota on limits, KubeVirt gives a launcher the limit that a ratio demands.
-  if (stale.kind == "ResourceQuota" && isAny(Rule::LimitRangeRatio)) return true;
-  return isQuota(stale.kind) && stale.hasObjects && isAny(Rule::QuotaExceeded, Rule::QuotaMissingLimit);
+  return isAny(Rule::LimitRangeRatio) ||
+         (stale.hasObjects && isAny(Rule::QuotaExceeded, Rule::QuotaMissingLimit));
 }
 
 void warn(Decision& decision, const StaleKind& stale) {
@@ -65,11 +64,9 @@ Decision dropStaleFindings(std::vector<Finding>& findings, const model::Vm& vm, 
 }
 
 Result<void> mayResizePods(StaleKinds stale) {
-  // A LimitRange that is not known could give the pod a limit that can never be removed. Of the quotas, the
-  // API server holds a resize only to the plain ResourceQuota.
-  for (const StaleKind& each : stale)
-    if (each.kind == "LimitRange" || (isQuota(each.kind) && each.kind != "ResourceQuota"))
-      return fail("no pod is resized while {}", each.why);
+  // A LimitRange that is not known could give the pod a limit that can never be removed.
+  if (const StaleKind* ranges = findStale(stale, "LimitRange"))
+    return fail("no pod is resized while {}", ranges->why);
   return {};
 }
 

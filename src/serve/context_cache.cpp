@@ -6,10 +6,12 @@
 
 #include "serve/log.h"
 #include "serve/watch_log.h"
+#include "units/text.h"
 
 namespace vmfit::serve {
 namespace {
 
+constexpr int kGracesForSizes = 30;
 using kube::WatchState;
 using manifest::Node;
 
@@ -158,9 +160,15 @@ ContextCache::View ContextCache::view() const {
 Result<void> ContextCache::ready() const {
   const View now = view();
   if (now.stale.size() == feeds_.size()) return fail("{}", now.stale.front().why);
-  if (firstList_ && std::chrono::steady_clock::now() > *firstList_ + startupGrace_) return {};
-  for (const auto& feed : feeds_)
-    if (const auto stale = feed->staleness(); stale && feed->isStarting()) return fail("{}", stale->why);
+  const auto waited =
+      firstList_ ? std::chrono::steady_clock::now() - *firstList_ : std::chrono::nanoseconds();
+  for (const auto& feed : feeds_) {
+    const auto stale = feed->isStarting() ? feed->staleness() : std::nullopt;
+    if (!stale) continue;
+    // Without these a new replica would size VMs wrongly, and a rollout would end the ones that do not.
+    const bool sizesVms = isAnyOf(stale->kind, {"KubeVirt", "OverheadPolicy", "Namespace"});
+    if (waited <= startupGrace_ * (sizesVms ? kGracesForSizes : 1)) return fail("{}", stale->why);
+  }
   return {};
 }
 

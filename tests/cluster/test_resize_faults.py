@@ -218,7 +218,7 @@ def test_uninstalling_or_switching_off_releases_the_holds(cluster, api, stage, v
     assert machine.hold() == "vmfit"
 
     rendered = vmfit.hooks if hook == "post-delete" else render(cluster)
-    hooks = [item for item in rendered if item["metadata"].get("annotations", {}).get("helm.sh/hook") == hook]
+    hooks = [item for item in rendered if hook in item["metadata"].get("annotations", {}).get("helm.sh/hook", "")]
     for item in hooks:
         api.apply(item)
     (job,) = [item for item in hooks if item["kind"] == "Job"]

@@ -124,7 +124,7 @@ def test_a_namespace_that_has_opted_out_gets_kubevirts_shrink(cluster, stage, na
 @pytest.mark.parametrize("hook", ["pre-delete", "pre-upgrade"])
 def test_uninstalling_or_switching_off_stops_at_a_refused_shrink_and_names_the_vm(cluster, api, stage, refused, hook):
     rendered = stage.vmfit.hooks if hook == "pre-delete" else render(cluster)
-    hooks = [item for item in rendered if item["metadata"].get("annotations", {}).get("helm.sh/hook") == hook]
+    hooks = [item for item in rendered if hook in item["metadata"].get("annotations", {}).get("helm.sh/hook", "")]
     for item in hooks:
         api.apply(item)
     (job,) = [item for item in hooks if item["kind"] == "Job"]
@@ -134,8 +134,10 @@ def test_uninstalling_or_switching_off_stops_at_a_refused_shrink_and_names_the_v
         assert done.returncode == status, done.stderr
         return done.stdout + done.stderr
 
+    refused.edit(sockets=1)  # KubeVirt then shows RestartRequired, and passes memory on all the same
+    refused.wait_until(refused.pending)
     named = f"{refused.namespace}/db runs with 6Gi and asks for 2Gi, which vmfit has refused, because the guest uses 5Gi"
-    assert named in eventually(lambda: run(1))
+    eventually(lambda: named in run(1))
     assert named in cluster.vmfit("release-holds").stderr
     refused.edit("6Gi")
     assert run(0) == "No VM waits for a shrink.\n"

@@ -72,14 +72,21 @@ def test_the_webhook_works_without_the_kinds_that_a_decision_does_not_need(clust
     assert "limitrange-max" in api.refusal(vm(strict))
 
 
-def test_a_kind_whose_list_always_fails_does_not_keep_a_replica_from_starting(cluster, chart):
+def test_a_kind_whose_list_always_fails_keeps_a_replica_from_starting_only_if_sizes_depend_on_it(cluster, chart):
     vmfit = chart({"certificate": {"source": "secret", "secretName": "tls", "caBundle": cluster.authority.cert.read_text()}})
     vmfit.give_paths()
-    with FaultyNetwork(cluster, vmfit.token) as network:
-        network.divert = lambda path: 400 if "cdiconfigs" in path else path
-        replica = vmfit.start_replica(f"--kubeconfig={network.kubeconfig}", f"--tls-cert-file={cluster.serving.cert}",
-                                      f"--tls-key-file={cluster.serving.key}")
+    with FaultyNetwork(cluster, vmfit.token) as network, FaultyNetwork(cluster, vmfit.token) as other:
+        def start(way, plural):
+            way.divert = lambda path: 400 if plural in path else path
+            return vmfit.start_replica(f"--kubeconfig={way.kubeconfig}", f"--tls-cert-file={cluster.serving.cert}",
+                                       f"--tls-key-file={cluster.serving.key}")
+
+        without_policies = start(other, "overheadpolicies")
+        eventually(lambda: without_policies.metric("vmfit_cache_synced"), ignoring=[OSError])
+        replica = start(network, "cdiconfigs")
         assert replica.wait_until_ready().status("/readyz")[1] == "ok\nthe watch of cdiconfigs is starting\n"
+        # By now this one too has waited its 10 s, and it would give no VM its overhead.
+        assert without_policies.status("/readyz") == (503, "not ready, because the watch of overheadpolicies is starting\n")
 
 
 def test_a_vm_gets_its_overhead_on_the_pod_where_kubevirt_was_never_seen(api, namespace, kubevirt, chart, backup):
@@ -215,7 +222,7 @@ class TestResizes:
     def test_a_vm_is_resized_in_place_without_unrelated_kinds(self, api, namespace, stage):
         stage.install()
         machine = stage.run(vm(namespace, **GUARANTEED))
-        self.restart_without(api, stage, "controller", "resourcequotas", "overheadpolicies")
+        self.restart_without(api, stage, "controller", "resourcequotas")
         self.restart_without(api, stage, "webhook", "limitranges", *UNRELATED)
         machine.edit("4Gi")
         machine.is_resized_in_place("4Gi", 2)
