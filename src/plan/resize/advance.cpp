@@ -125,7 +125,6 @@ ResizeStep growPod(const Situation& at, Record record) {
   // A migration's target is made from the spec, and must hold the guest.
   if (at.vmi.migratable && resize.to.guest > std::max(at.vmi.guest(), resize.from.guest))
     return giveUp(at, std::move(record), {"NotHeld", "the VMI does not ask for that size"});
-  record.pod.overheadGrowth = std::max(record.pod.overheadGrowth, resize.to.overheadGrowth);
   // A limit comes down only on a fresh measurement, and that comes with the answer to an order.
   if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize, at.pod.compute))
     return giveOrder(at, std::move(record));
@@ -239,7 +238,8 @@ WriteRecord giveUp(const Situation& at, Record record, Cause cause) {
   const bool migrates =
       vmi.pending() && vmi.migratable && (at.env.kubevirt->updatesByMigration || vmi.migrating);
   // virt-handler sets the memory of a domain that has migrated for it.
-  if (migrates && vmi.memoryPending()) record.resize.guestInDoubt = false;
+  const bool onlyGrew = record.resize.phase != Resize::Phase::GrowingPod && !isShrinking(record.resize);
+  if (migrates && vmi.memoryPending() && onlyGrew) record.resize.guestInDoubt = false;
   blame(record.resize, std::move(cause));
   return enterPhase(std::move(record), migrates ? Resize::Phase::HandedOver : Resize::Phase::NeedsRestart,
                     at.observed.now);

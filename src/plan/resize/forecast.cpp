@@ -180,7 +180,7 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
     forecast.warnings.emplace_back("The pod keeps its larger overhead until the VM migrates or restarts.");
   }
   forecast.podAfter =
-      resourcesAfter(vmi, baseResources(running, pod), recorded, forecast.from, forecast.to, env);
+      resourcesAfter(vmi, baseResources(running, pod, env), recorded, forecast.from, forecast.to, env);
   forecast.hugepagesBefore = hugepagesOf(pod.spec);
   forecast.hugepagesAfter = hugepagesOf(whole || request.memory ? wanted.pod : pod.spec);
   if (forecast.to != forecast.from || (proposal.restart && !frozen)) {

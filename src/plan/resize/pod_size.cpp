@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "sizing/growth.h"
 #include "sizing/kubernetes/limit_range.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "sizing/kubevirt/hotplug.h"
@@ -27,6 +28,31 @@ Resources eachChanged(const Resources& resources, const Change& change) {
 Resources surplusOver(const Resources& has, const Resources& predicted) {
   return eachChanged(has, [&](const Quantity& value, Side side, std::string_view name) {
     return std::max(value - (predicted.*side).getOrZero(name), Quantity());
+  });
+}
+
+/// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
+/// migration that began in the middle of a resize.
+model::VmSize renderedSize(const Observed& observed, const model::Launcher& pod,
+                           const sizing::Environment& env) {
+  const model::Instance& vmi = observed.vmi;
+  const model::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
+  const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
+  const Quantity request = settledResources(pod).requests.getOrZero(model::kMemory);
+  const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
+  const Bytes former = resizedBefore ? observed.record->resize.from.guest : vmi.guest();
+  for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former}) {
+    for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets}) {
+      if (computeAt(vmi, {guest, sockets}, env).requests.getOrZero(model::kMemory) + added == request)
+        return {guest, sockets};
+    }
+  }
+  return {vmi.guestRequested, vmi.socketsPlugged};
+}
+
+Resources withMemoryAtMost(const Resources& resources, const Resources& ceiling) {
+  return eachChanged(resources, [&](const Quantity& value, Side side, std::string_view name) {
+    return name == model::kMemory ? std::min(value, (ceiling.*side).get(name).value_or(value)) : value;
   });
 }
 
@@ -79,7 +105,7 @@ model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& 
   if (observed.record && observed.record->pod.uid == pod.uid) return observed.record->pod;
   const model::Instance& vmi = observed.vmi;
   const Resources& has = settledResources(pod);
-  model::VmSize size{vmi.guestRequested, vmi.socketsPlugged};
+  model::VmSize size = renderedSize(observed, pod, env);
   // A tenant can write the pod's copy of the ledger, and the webhook may have missed the pod: only what it
   // has counts.
   const Bytes beyond = surplusOver(has, computeAt(vmi, size, env)).requests.getOrZero(model::kMemory).bytes();
@@ -87,17 +113,22 @@ model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& 
   return {pod.name, pod.uid, surplusOver(has, computeAt(vmi, size, env)), size.overheadGrowth};
 }
 
-Resources baseResources(const Observed& observed, const model::Launcher& pod) {
+Resources baseResources(const Observed& observed, const model::Launcher& pod,
+                        const sizing::Environment& env) {
   using Phase = model::Resize::Phase;
-  const auto& record = observed.record;
-  if (!record || record->pod.uid != pod.uid || record->resize.phase == Phase::Resized)
-    return settledResources(pod);
+  const Resources& has = settledResources(pod);
+  if (!observed.record || observed.record->pod.uid != pod.uid) {
+    const model::Instance& vmi = observed.vmi;
+    if (renderedSize(observed, pod, env).guest <= vmi.guestRequested) return has;
+    const model::RecordedPod recorded = recordedPod(observed, pod, env);
+    return withMemoryAtMost(
+        has, withSurplus(computeAt(vmi, presentSize(vmi, recorded), env), recorded.surplus, has));
+  }
+  const model::Resize& last = observed.record->resize;
+  // After a hand-over the guest may be using that room, and nothing is left in the record to say so.
+  if (last.phase == Phase::Resized || last.phase == Phase::HandedOver) return has;
   // An attempt that has failed still ends with a size recorded. One that was given up does not.
-  const model::Resize& last = record->resize;
-  const Resources& needed = last.phase == Phase::Failed ? last.podAfter : last.podBefore;
-  return eachChanged(settledResources(pod), [&](const Quantity& value, Side side, std::string_view name) {
-    return name == model::kMemory ? std::min(value, (needed.*side).get(name).value_or(value)) : value;
-  });
+  return withMemoryAtMost(has, last.phase == Phase::Failed ? last.podAfter : last.podBefore);
 }
 
 Resources resourcesAfter(const model::Instance& vmi, const Resources& present,

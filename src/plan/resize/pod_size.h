@@ -31,7 +31,8 @@ model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& 
                                const sizing::Environment& env);
 
 /// What the pod has, less the room that an attempt has left in it and the guest has not been recorded to use.
-model::Resources baseResources(const Observed& observed, const model::Launcher& pod);
+model::Resources baseResources(const Observed& observed, const model::Launcher& pod,
+                               const sizing::Environment& env);
 
 /// What a pod that has `present` is to have once the VM has gone from one size to the other.
 model::Resources resourcesAfter(const model::Instance& vmi, const model::Resources& present,

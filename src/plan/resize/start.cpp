@@ -34,7 +34,7 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
 Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   const VmSize from = presentSize(at.vmi, pod);
   const Record* earlier = recordOf(at);
-  const model::Resources base = baseResources(at.observed, at.pod);
+  const model::Resources base = baseResources(at.observed, at.pod, at.env);
   Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
   record.instanceUid = at.vmi.uid;
   record.pod = pod;
@@ -80,7 +80,7 @@ std::optional<WriteRecord> noteHandOver(const Situation& at, const RecordedPod& 
 bool podIsOffSize(const Situation& at, const RecordedPod& pod, const VmSize& size) {
   const Record* record = recordOf(at);
   const bool mended = isAboutThisPod(record, at) && !endedBadly(record->resize);
-  const model::Resources base = baseResources(at.observed, at.pod);
+  const model::Resources base = baseResources(at.observed, at.pod, at.env);
   if (base == settledResources(at.pod) && (mended || !at.pod.missedByWebhook)) return false;
   return inPlaceFor(at.vmi.ns, at.env).overhead &&
          resourcesAfter(at.vmi, base, pod, size, size, at.env) != settledResources(at.pod);

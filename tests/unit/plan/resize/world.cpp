@@ -160,7 +160,8 @@ World::Pod World::newPod(const std::string& node) {
            .inForce = compute,
            .growthAtCreation = ledger.totalGrowth(),
            .missedByWebhook = !webhookUp_ && !ledger.owedToPod().isZero()},
-          compute};
+          compute,
+          vmi.guest()};
 }
 
 void World::owner() {
@@ -247,8 +248,11 @@ void World::finishMigration() {
   publishPods();
   const model::Launcher& pod = pods_[0].object;
   // Stock KubeVirt moves a guest into the pod for a smaller size first, and asks for the memory afterwards.
-  stockSqueezed_ =
-      vmi.guest() < std::max(vmi.guestRequested, domain_.current) && (stockSqueezed_ || vmi.memoryPending());
+  const Bytes room = pods_[0].renderedFor;
+  stockShrinking_ |= room < vmi.guestRequested || vmi.guest() < vmi.guestRequested;
+  stockSqueezed_ = stockShrinking_ && room < std::max(domain_.current, vmi.guestRequested);
+  stockPodOutdated_ =
+      room > vmi.guest() ? !env_.vmfit->inPlace.shrink : room < vmi.guest() && room > vmi.guestRequested;
   require(!stockSqueezed_ || !env_.vmfit->inPlace.shrink, "where vmfit checks shrinks, KubeVirt makes none");
   loweringFailed_ = false;
   const bool fits = pod.compute.requests.getOrZero(kMemory) >= Quantity(vmi.guest());
@@ -287,6 +291,7 @@ void World::kubelet() {
 void World::guest() {
   const Bytes goal =
       hasDriver_ ? std::max(domain_.requested, std::min(guestUsed_, domain_.current)) : domain_.current;
+  stockShrinking_ &= domain_.current > domain_.requested;
   if (goal == domain_.current) return;
   domain_.current = std::clamp(goal, domain_.current - 2_Gi, domain_.current + 2_Gi);
   tell(fmt::format("guest: {}", domain_.current));
@@ -470,11 +475,13 @@ void World::checkThePod() {
   };
   const model::Resources& has = pods_[0].cgroup;
   // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
-  require(stockPluggedCpus_ || covers(has, needed(annotated_)), "the pod has what the final size needs");
+  require(stockPluggedCpus_ || stockSqueezed_ || covers(has, needed(annotated_)),
+          "the pod has what the final size needs");
   // Overhead is given back only where shrinking is on.
   const model::Resources most = needed(env_.vmfit->inPlace.shrink ? annotated_ : mostAnnotated_);
   const bool tooTight = *machine_.back().guest + overheadUsed_ + 32_Mi > limitOf(most);
-  require(covers(most, has) || loweringFailed_ || tooTight, "the pod has no more than the final size needs");
+  require(covers(most, has) || loweringFailed_ || tooTight || stockPodOutdated_,
+          "the pod has no more than the final size needs");
 }
 
 void World::settle() {

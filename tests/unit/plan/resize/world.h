@@ -22,7 +22,8 @@ class World {
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
-  /// Edits and faults, then calm until nothing moves, a few times over. Returns the first promise that was broken, or nothing.
+  /// Edits and faults, then calm until nothing moves, a few times over. Returns the first promise that was
+  /// broken, or nothing.
   std::string run();
 
   /// How it ended: a record's phase and reason, or "Untouched" or "Deleted".
@@ -35,6 +36,7 @@ class World {
   struct Pod {
     model::Launcher object;
     model::Resources cgroup;
+    Bytes renderedFor;
   };
 
   /// What a reader may be shown: any state since the controller's own last write of that object.
@@ -110,6 +112,8 @@ class World {
   model::Launcher::Resizing nodeAnswer_ = model::Launcher::Resizing::Done;
   /// Stock KubeVirt has chosen a pod that is too small, with vmfit out of the way.
   bool stockSqueezed_ = false;
+  bool stockShrinking_ = false;
+  bool stockPodOutdated_ = false;  ///< It made the pod for a size that it has since replaced with another.
   bool stockPluggedCpus_ = false;
   bool loweringFailed_ = false;  ///< The API server refused to lower the pod, or the kubelet took too long.
 
