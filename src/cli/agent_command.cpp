@@ -4,6 +4,7 @@
 #include "agent/gate.h"
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "cli/output.h"
 #include "serve/log.h"
 #include "serve/termination.h"
 

@@ -11,6 +11,7 @@
 #include "cli/parallel.h"
 #include "cli/progress.h"
 #include "cli/scene.h"
+#include "cli/scene_flags.h"
 #include "cli/scene_misses.h"
 #include "report/check_report.h"
 #include "report/html/check_page.h"
@@ -194,7 +195,7 @@ Command checkCommand() {
 
 The annotation vmfit.io/ignore: RULE,RULE silences rules for one object or one
 namespace. Exit status: 0 fine, 1 findings, 2 bad usage or unreadable input.)",
-                  .flags = flags->scene.describe(),
+                  .flags = inputFlags(flags->scene),
                   .run = [flags] { return exitStatusOf(check(*flags)); }};
   command.flags.insert(command.flags.end(),
                        {{"-o,--output",

@@ -5,6 +5,7 @@
 #include "cli/all_cores.h"
 #include "cli/flag_values.h"
 #include "cli/output.h"
+#include "cli/scene_flags.h"
 #include "cli/scene_misses.h"
 #include "cli/selection.h"
 #include "report/diff_report.h"
@@ -177,7 +178,7 @@ Command diffCommand() {
 Both sides have what -f or the cluster gives. An object under --from or --to
 replaces the one of its name on that side. Exit status: 0 no difference,
 1 a difference, 2 bad usage or unreadable input.)",
-                  .flags = flags->scene.describe(),
+                  .flags = inputFlags(flags->scene),
                   .run = [flags] { return exitStatusOf(diff(*flags)); }};
   command.flags.front().help = "Two paths to compare; only these, such as vm/db";
   command.flags.front().takesPaths = true;

@@ -8,6 +8,7 @@
 #include "cli/parallel.h"
 #include "cli/progress.h"
 #include "cli/scene.h"
+#include "cli/scene_flags.h"
 #include "cli/scene_misses.h"
 #include "report/explain_json.h"
 #include "report/explain_summary.h"
@@ -151,7 +152,7 @@ Command explainCommand() {
   vmfit explain -A -o html > fleet.html
 
 Exit status: 0 fine, 1 a VM is refused, 2 bad usage or unreadable input.)",
-                  .flags = flags->scene.describe(),
+                  .flags = inputFlags(flags->scene),
                   .run = [flags] { return explain(*flags); }};
   command.flags.push_back({"-o,--output",
                            &flags->output,

@@ -5,6 +5,7 @@
 #include "cli/fit_premises.h"
 #include "cli/flag_values.h"
 #include "cli/output.h"
+#include "cli/scene_flags.h"
 #include "cli/scene_misses.h"
 #include "report/fit_report.h"
 
@@ -114,7 +115,7 @@ Command fitCommand() {
 
 Each answer passes check, and one step more fails. Exit status: 0 all fit as
 they are, 1 one does not, 2 bad usage or unreadable input.)",
-                  .flags = flags->scene.describe(),
+                  .flags = inputFlags(flags->scene),
                   .run = [flags] { return exitStatusOf(fitAll(*flags)); }};
   Premises& premises = flags->premises;
   const std::string what = "In place of manifests";

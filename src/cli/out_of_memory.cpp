@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-#include "cli/command.h"
+#include "cli/output.h"
 
 namespace vmfit::cli {
 namespace {

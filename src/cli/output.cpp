@@ -9,7 +9,6 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "cli/command.h"
 #include "cli/progress.h"
 #include "report/list_writer.h"
 #include "units/text.h"

@@ -8,6 +8,12 @@
 
 namespace vmfit::cli {
 
+enum ExitStatus : int {  // NOLINT(performance-enum-size): it is main's return value
+  Fine = 0,
+  Found = 1,   ///< A finding at the failing level, or a refused VM.
+  Failed = 2,  ///< Bad usage or unreadable input.
+};
+
 /// What standard output can show: colour and a width only on a terminal, and no colour under NO_COLOR.
 report::Terminal standardOutput();
 

@@ -9,6 +9,7 @@
 #include "cli/resize_sizes.h"
 #include "cli/resize_status.h"
 #include "cli/scene.h"
+#include "cli/scene_flags.h"
 #include "kube/encoding.h"
 #include "model/gitops.h"
 #include "plan/resize/wish.h"
@@ -279,7 +280,7 @@ Command resizeCommand() {
                 {"--no-wait", &flags->noWait, "Return once the VM is edited"},
                 {"--timeout", &flags->timeout, "How long to wait (default 10m)", "TIME"}},
       .run = [flags] { return exitStatusOf(runResize(*flags)); }};
-  for (Flag& flag : flags->scene.describe()) {
+  for (Flag& flag : inputFlags(flags->scene)) {
     const bool applies = flag.names != "-A,--all-namespaces" && flag.names != "--kata-config";
     if (applies) command.flags.push_back(std::move(flag));
   }

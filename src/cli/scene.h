@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cli/input.h"
-#include "cli/scene_flags.h"
+#include "cli/input_request.h"
 #include "sizing/environment.h"
 
 namespace vmfit::cli {

@@ -1,41 +1,13 @@
 #pragma once
 
-#include <functional>
-#include <optional>
-#include <string>
 #include <vector>
 
 #include "cli/command.h"
-#include "cli/input.h"
+#include "cli/input_request.h"
 
 namespace vmfit::cli {
 
-class ClusterInput;
-
-/// The flags with which every command is told what to look at.
-struct SceneFlags {
-  std::vector<std::string> names;
-  std::vector<std::string> files;
-  std::vector<std::string> parameters;
-  std::vector<std::string> kataConfigs;
-  std::string selector;
-  std::string kubevirtVersion;
-  bool recursive = false;
-  bool allNamespaces = false;
-  bool live = false;
-  kube::ConnectionFlags connection;
-
-  // The rest is set by commands, and not by flags.
-  bool allowEmptyFolders = false;
-  bool offline = false;  ///< No file means no cluster either.
-  std::string insteadOfCluster =
-      "to read manifests instead, use -f FILE";  ///< Advice, where none is configured.
-  std::optional<model::Workload> imagined;       ///< One more workload, which gets the default namespace.
-  ObjectReader alsoRead;
-  std::function<Result<void>(ClusterInput&)> readCluster;  ///< In place of reading the selected workloads.
-
-  std::vector<Flag> describe();
-  Result<manifest::Parameters> templateParameters() const;
-};
+/// The flags that all commands with workloads share.
+std::vector<Flag> inputFlags(SceneFlags& request);
 
 }  // namespace vmfit::cli

@@ -2,6 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/daemon.h"
+#include "cli/output.h"
 #include "serve/log.h"
 #include "webhook/webhook.h"
 

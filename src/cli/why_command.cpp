@@ -6,6 +6,7 @@
 #include "cli/flag_values.h"
 #include "cli/output.h"
 #include "cli/scene.h"
+#include "cli/scene_flags.h"
 #include "report/why_report.h"
 #include "units/text.h"
 
@@ -164,7 +165,7 @@ Command whyCommand() {
 
 Exit status: 0 no cause found, 1 a cause found, 2 bad usage, unreadable input
 or no trace of the object.)",
-                  .flags = flags->scene.describe(),
+                  .flags = inputFlags(flags->scene),
                   .run = [flags] { return exitStatusOf(why(*flags)); }};
   std::erase_if(command.flags, [](const Flag& flag) {
     return flag.names.starts_with("-A") || flag.names.starts_with("-l");

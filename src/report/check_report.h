@@ -11,14 +11,9 @@
 #include "report/assumptions.h"
 #include "report/list_writer.h"
 #include "report/terminal.h"
+#include "report/unreadable.h"
 
 namespace vmfit::report {
-
-/// Input that could not be read, and so was not checked.
-struct Unreadable {
-  model::Source source;
-  std::string message;
-};
 
 struct CheckTotals {
   std::int64_t checked = 0;

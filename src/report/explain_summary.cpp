@@ -7,7 +7,6 @@
 #include "report/list_writer.h"
 #include "sizing/kubernetes/pod_totals.h"
 #include "units/text.h"
-#include "whatif/snapshot.h"
 
 namespace vmfit::report {
 namespace {
@@ -37,7 +36,7 @@ std::optional<Bytes> bytesOf(const std::optional<Quantity>& size) {
 
 std::optional<Bytes> ramOf(const model::ResourceList& list) {
   if (!list.contains(kMemory)) return std::nullopt;
-  return checked([&] { return whatif::ramIn(list); }).value_or(list.getOrZero(kMemory).bytes());
+  return checked([&] { return sizing::ramIn(list); }).value_or(list.getOrZero(kMemory).bytes());
 }
 
 std::vector<std::string> wideCells(const Explanation& explanation) {

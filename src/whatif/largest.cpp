@@ -10,7 +10,6 @@
 #include "sizing/kubevirt/references.h"
 #include "sizing/workload.h"
 #include "whatif/search.h"
-#include "whatif/snapshot.h"
 
 namespace vmfit::whatif {
 namespace {
@@ -145,7 +144,9 @@ Bound<Sized> largestInSeries(const Trial& trial) {
 }  // namespace
 
 std::optional<Sized> sizeOf(const Workload& workload, const sizing::Environment& env) {
-  const auto requestOf = [](const model::PodSpec& pod) { return ramIn(sizing::podTotals(pod).requests); };
+  const auto requestOf = [](const model::PodSpec& pod) {
+    return sizing::ramIn(sizing::podTotals(pod).requests);
+  };
   if (workload.pod()) {
     const auto kata = sizing::sizeKata(*workload.pod(), workload.meta.ref.ns, env);
     return kata ? std::optional(Sized{kata->guest, requestOf(kata->pod)}) : std::nullopt;

@@ -43,14 +43,14 @@ Footprint addPod(Snapshot& snapshot, const model::PodSpec& pod, Bytes guest, Byt
   snapshot.values.push_back({"vcpus", Delta::Unit::Count, vcpus});
   addResources(snapshot.values, "requests.", totals.requests);
   addResources(snapshot.values, "limits.", totals.limits);
-  return snapshot.standing.pod.emplace(Footprint{1, guest, overhead, ramIn(totals.requests),
-                                                 ramIn(totals.limits),
+  return snapshot.standing.pod.emplace(Footprint{1, guest, overhead, sizing::ramIn(totals.requests),
+                                                 sizing::ramIn(totals.limits),
                                                  totals.requests.getOrZero(model::kCpu).millicores()});
 }
 
 void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
   const Footprint pod = addPod(snapshot, vm.pod, vm.guest, vm.overhead, vm.vmi.cpu.vcpus());
-  snapshot.standing.pod->helpers = pod.request - ramIn(vm.compute().requests);
+  snapshot.standing.pod->helpers = pod.request - sizing::ramIn(vm.compute().requests);
   snapshot.standing.limited = vm.compute().limits.contains(kMemory);
   if (vm.vmi.memory.maxGuest) addBytes(snapshot.values, "max-guest", vm.vmi.memory.maxGuest->bytes());
   addBytes(snapshot.values, "lock-needed", vm.lock.needed);
@@ -63,9 +63,9 @@ void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
   for (const model::Container& container : vm.pod.containers) {
     if (container.name == model::kComputeContainer || container.role == model::Container::Role::Init)
       continue;
-    addTerm(terms, "container/" + container.name, ramIn(container.resources.requests));
+    addTerm(terms, "container/" + container.name, sizing::ramIn(container.resources.requests));
   }
-  addTerm(terms, "runtime-class", ramIn(vm.pod.overhead));
+  addTerm(terms, "runtime-class", sizing::ramIn(vm.pod.overhead));
   Bytes rest = pod.request;
   for (const auto& term : terms) rest -= Bytes(term.value);
   addTerm(terms, rest < Bytes() ? "overcommit" : "above-guest", rest);
@@ -98,14 +98,6 @@ void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing
 }
 
 }  // namespace
-
-Bytes ramIn(const model::ResourceList& list) {
-  Bytes ram;
-  for (const auto& [name, quantity] : list) {
-    if (name == kMemory || sizing::isHugepages(name)) ram += quantity.bytes();
-  }
-  return ram;
-}
 
 Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
                             const checks::QuotaBook& quotas) {

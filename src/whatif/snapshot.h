@@ -28,7 +28,4 @@ struct Snapshot {
 Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
                             const checks::QuotaBook& quotas);
 
-/// Ordinary memory and hugepages. Throws Overflow.
-Bytes ramIn(const model::ResourceList& list);
-
 }  // namespace vmfit::whatif

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "sizing/kubernetes/pod_totals.h"
 #include "whatif/snapshot.h"
 
 namespace vmfit::whatif {
@@ -77,7 +78,7 @@ class Summing {
     result_.nodes = changedOnes(nodes_);
     for (Total& total : result_.nodes) {
       if (const auto* node = model::findNamed(after_.context->nodes(), total.name))
-        total.capacity = ramIn(node->allocatable);
+        total.capacity = sizing::ramIn(node->allocatable);
     }
     noteReleases();
     return std::move(result_);

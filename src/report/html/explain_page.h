@@ -3,9 +3,10 @@
 #include <span>
 #include <string>
 
-#include "report/check_report.h"
+#include "report/assumptions.h"
 #include "report/explain_summary.h"
 #include "report/html/page.h"
+#include "report/unreadable.h"
 
 namespace vmfit::report::html {
 

@@ -142,4 +142,12 @@ std::optional<Bytes> podCgroupMemoryLimit(const PodSpec& pod) {
   return limit.isZero() ? std::nullopt : std::optional(limit);
 }
 
+Bytes ramIn(const model::ResourceList& list) {
+  Bytes ram;
+  for (const auto& [name, quantity] : list) {
+    if (name == model::kMemory || isHugepages(name)) ram += quantity.bytes();
+  }
+  return ram;
+}
+
 }  // namespace vmfit::sizing

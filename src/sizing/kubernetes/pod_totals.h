@@ -41,4 +41,7 @@ std::vector<std::string> validationErrors(const model::PodSpec& pod);
 
 inline bool isHugepages(std::string_view resource) { return resource.starts_with(model::kHugepagesPrefix); }
 
+/// Ordinary memory and hugepages.
+Bytes ramIn(const model::ResourceList& list);
+
 }  // namespace vmfit::sizing
