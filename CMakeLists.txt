@@ -25,49 +25,53 @@ find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_path(TOMLPLUSPLUS_HEADERS toml++/toml.h REQUIRED) # its headers alone: no library to ship
 pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-0.1)
 
-# In dependency order. The build fails if a layer includes one that it does not link.
-vmfit_layer(units PURE PUBLIC fmt::fmt tl::expected)
+# In dependency order. The build fails if a layer includes one that it does not use.
+vmfit_layer(core/base PUBLIC fmt::fmt tl::expected)
+vmfit_layer(core/manifest USES core/base PRIVATE Boost::headers PkgConfig::yaml)
+vmfit_layer(core/api USES core/manifest PRIVATE Boost::headers)
+vmfit_layer(core/sizing USES core/api)
+vmfit_layer(core/cluster USES core/sizing)
+vmfit_layer(core/rules USES core/cluster)
+vmfit_layer(core/resize USES core/rules)
+vmfit_layer(core/rescue USES core/resize)
+vmfit_layer(core/admission USES core/resize)
 
-vmfit_layer(manifest PURE PUBLIC vmfit_units PRIVATE Boost::headers PkgConfig::yaml)
+vmfit_layer(query/render USES core/rules)
+vmfit_layer(query/explain USES query/render)
+vmfit_layer(query/check USES query/explain PRIVATE pugixml::pugixml)
+vmfit_layer(query/fit USES query/render)
+vmfit_layer(query/diff USES query/render)
+vmfit_layer(query/resize USES query/render core/resize)
+vmfit_layer(query/top USES query/render)
+vmfit_layer(query/why USES query/render)
+vmfit_layer(query/doctor USES query/render core/resize)
 
-vmfit_layer(model PURE PUBLIC vmfit_manifest PRIVATE Boost::headers)
-target_include_directories(vmfit_model SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
+vmfit_layer(io/console USES query/render)
+vmfit_layer(io/parallel USES io/console PUBLIC Threads::Threads)
+vmfit_layer(io/kube USES core/api PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)
+vmfit_layer(io/input USES io/kube io/parallel)
+vmfit_layer(io/daemon USES io/kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
+vmfit_layer(io/monitoring USES io/daemon io/input query/top)
+vmfit_layer(io/linux USES core/base)
+vmfit_layer(io/launcher USES core/resize io/kube io/linux)
 
-vmfit_layer(sizing PURE PUBLIC vmfit_model)
+vmfit_layer(app/webhook USES core/admission io/daemon)
+vmfit_layer(app/controller USES core/admission core/rescue io/daemon)
+vmfit_layer(app/agent USES core/rescue io/daemon io/launcher)
+vmfit_layer(app/cli
+  USES app/agent app/controller app/webhook io/monitoring
+       query/check query/diff query/doctor query/fit query/resize query/why
+  PRIVATE CLI11::CLI11 OpenSSL::Crypto)
 
-vmfit_layer(checks PURE PUBLIC vmfit_sizing)
+target_include_directories(vmfit_core_api SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
+target_include_directories(vmfit_io_kube SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+target_include_directories(vmfit_io_launcher SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_HEADERS})
+vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/query/render/html)
+vmfit_shipped_crds(src/query/doctor/definitions.cpp)
+set_source_files_properties(src/app/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
 
-vmfit_layer(plan PURE PUBLIC vmfit_checks)
-
-vmfit_layer(whatif PURE PUBLIC vmfit_checks)
-
-vmfit_layer(fleet PURE PUBLIC vmfit_sizing)
-
-vmfit_layer(diagnosis PURE PUBLIC vmfit_checks)
-
-vmfit_layer(doctor PURE PUBLIC vmfit_plan)
-vmfit_shipped_crds(src/doctor/definitions.cpp)
-
-vmfit_layer(report PURE PUBLIC vmfit_diagnosis vmfit_doctor vmfit_fleet vmfit_plan vmfit_whatif PRIVATE pugixml::pugixml)
-vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/report/html)
-
-vmfit_layer(kube PUBLIC vmfit_model Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)
-target_include_directories(vmfit_kube SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
-
-vmfit_layer(serve PUBLIC vmfit_kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
-
-vmfit_layer(webhook PUBLIC vmfit_plan vmfit_serve)
-
-vmfit_layer(controller PUBLIC vmfit_plan vmfit_serve)
-
-vmfit_layer(agent PUBLIC vmfit_plan vmfit_serve)
-target_include_directories(vmfit_agent SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_HEADERS})
-
-vmfit_layer(cli PUBLIC vmfit_agent vmfit_controller vmfit_report vmfit_webhook PRIVATE CLI11::CLI11 OpenSSL::Crypto)
-set_source_files_properties(src/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
-
-add_executable(vmfit src/main.cpp)
-target_link_libraries(vmfit PRIVATE vmfit_cli)
+add_executable(vmfit src/app/main.cpp)
+target_link_libraries(vmfit PRIVATE vmfit_app_cli)
 add_custom_command(TARGET vmfit POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink vmfit kubectl-vmfit)
 
 include(cmake/Install.cmake)

@@ -1,43 +1,53 @@
-# vmfit_layer(NAME [PURE] link-arguments...): the library vmfit_NAME, from every source file under src/NAME.
-# It may include only the layers that it links, and theirs. A pure one touches no file, socket, clock or environment.
-function(vmfit_layer name)
-  cmake_parse_arguments(layer PURE "" "" ${ARGN})
-  set(folder ${PROJECT_SOURCE_DIR}/src/${name})
+# vmfit_layer(GROUP/NAME [USES layers...] [PUBLIC libraries...] [PRIVATE libraries...])
+#
+# The library vmfit_GROUP_NAME, from every source file under src/GROUP/NAME. It may include only the layers that it uses,
+# and theirs, and none of a later group. Those of core and query touch no file, socket, clock or environment.
+function(vmfit_layer layer)
+  cmake_parse_arguments(arg "" "" "USES;PUBLIC;PRIVATE" ${ARGN})
+  set(groups core query io app)
+  cmake_path(GET layer PARENT_PATH group)
+  list(FIND groups "${group}" rank)
+  if(rank LESS 0)
+    message(FATAL_ERROR "Layer ${layer} is in none of core, query, io and app.")
+  endif()
+
+  set(folder ${PROJECT_SOURCE_DIR}/src/${layer})
+  string(MAKE_C_IDENTIFIER vmfit_${layer} target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
-  add_library(vmfit_${name} STATIC ${sources})
-  target_include_directories(vmfit_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
-  target_link_libraries(vmfit_${name} ${layer_UNPARSED_ARGUMENTS})
+  add_library(${target} STATIC ${sources})
+  set_target_properties(${target} PROPERTIES LINKER_LANGUAGE CXX)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 
   get_property(earlier GLOBAL PROPERTY VMFIT_LAYERS)
   set(allowed "")
-  foreach(link IN LISTS layer_UNPARSED_ARGUMENTS)
-    if(NOT link MATCHES "^vmfit_(.+)")
-      continue()
-    elseif(NOT CMAKE_MATCH_1 IN_LIST earlier)
-      message(FATAL_ERROR "Layer ${name} links ${CMAKE_MATCH_1}, which is not declared above it.")
+  foreach(used IN LISTS arg_USES)
+    if(NOT used IN_LIST earlier)
+      message(FATAL_ERROR "Layer ${layer} uses ${used}, which is not declared above it.")
     endif()
-    get_target_property(pure ${link} VMFIT_PURE)
-    if(layer_PURE AND NOT pure)
-      message(FATAL_ERROR "Layer ${name} does no I/O, but links ${CMAKE_MATCH_1}, which does.")
+    string(MAKE_C_IDENTIFIER vmfit_${used} used_target)
+    get_target_property(used_rank ${used_target} VMFIT_RANK)
+    if(used_rank GREATER rank)
+      message(FATAL_ERROR "Layer ${layer} uses ${used}, which is in a later group.")
     endif()
-    get_target_property(inherited ${link} VMFIT_ALLOWED)
-    list(APPEND allowed ${CMAKE_MATCH_1} ${inherited})
+    target_link_libraries(${target} PUBLIC ${used_target})
+    get_target_property(inherited ${used_target} VMFIT_ALLOWED)
+    list(APPEND allowed ${used} ${inherited})
   endforeach()
   list(REMOVE_DUPLICATES allowed)
-  set_target_properties(vmfit_${name} PROPERTIES VMFIT_ALLOWED "${allowed}" VMFIT_PURE ${layer_PURE})
-  set_property(GLOBAL APPEND PROPERTY VMFIT_LAYERS ${name})
+  set_target_properties(${target} PROPERTIES VMFIT_ALLOWED "${allowed}" VMFIT_RANK ${rank})
+  set_property(GLOBAL APPEND PROPERTY VMFIT_LAYERS ${layer})
 
   # Every layer sees all of src/, so the compiler would not object.
   file(GLOB_RECURSE headers CONFIGURE_DEPENDS ${folder}/*.h)
   list(JOIN allowed "," allowed)
   set(check ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/CheckLayer.cmake)
-  set(stamp ${PROJECT_BINARY_DIR}/layer-${name}.checked)
+  set(stamp ${PROJECT_BINARY_DIR}/${target}.checked)
   add_custom_command(OUTPUT ${stamp}
-    COMMAND ${CMAKE_COMMAND} -DSOURCES=${PROJECT_SOURCE_DIR}/src -DLAYER=${name} -DALLOWED=${allowed} -DPURE=${layer_PURE}
-            -P ${check}
+    COMMAND ${CMAKE_COMMAND} -DSOURCES=${PROJECT_SOURCE_DIR}/src -DLAYER=${layer} -DALLOWED=${allowed} -P ${check}
     COMMAND ${CMAKE_COMMAND} -E touch ${stamp}
     DEPENDS ${sources} ${headers} ${check}
-    COMMENT "Checking what layer ${name} includes"
+    COMMENT "Checking what layer ${layer} includes"
     VERBATIM)
-  target_sources(vmfit_${name} PRIVATE ${stamp})
+  target_sources(${target} PRIVATE ${stamp})
 endfunction()

@@ -1,15 +1,15 @@
-#include "plan/admission.h"
+#include "core/admission/admission.h"
 
 #include <array>
 #include <cstddef>
 #include <cstdint>
 #include <string>
 
+#include "app/webhook/review.h"
 #include "json_mutator.h"
 #include "require.h"
 #include "unit/support/apply_patch.h"
 #include "unit/support/cluster.h"
-#include "webhook/review.h"
 
 namespace vmfit::fuzz {
 namespace {

@@ -1,4 +1,4 @@
-#include "agent/cgroup.h"
+#include "io/linux/cgroup.h"
 
 #include <algorithm>
 #include <cstddef>
@@ -6,11 +6,11 @@
 #include <string>
 #include <string_view>
 
-#include "agent/guest_memory.h"
-#include "agent/process.h"
+#include "app/agent/measure/guest_memory.h"
+#include "core/base/text.h"
+#include "io/linux/process.h"
 #include "require.h"
 #include "scratch.h"
-#include "units/text.h"
 
 namespace {
 

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "manifest/document.h"
-#include "manifest/json.h"
+#include "core/manifest/document.h"
+#include "core/manifest/json.h"
 #include "unit/support/apply_patch.h"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t most);

@@ -2,7 +2,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "kube/config.h"
+#include "io/kube/config.h"
 #include "require.h"
 #include "scratch.h"
 

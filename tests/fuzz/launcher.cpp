@@ -3,10 +3,10 @@
 #include <string>
 #include <string_view>
 
-#include "agent/launcher_protocol.h"
+#include "core/base/text.h"
+#include "io/launcher/protocol.h"
 #include "json_mutator.h"
 #include "require.h"
-#include "units/text.h"
 
 namespace {
 

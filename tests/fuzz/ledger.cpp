@@ -1,11 +1,11 @@
-#include "model/ledger.h"
+#include "core/api/ledger.h"
 
 #include <cstddef>
 #include <cstdint>
 
+#include "core/sizing/reservation.h"
 #include "json_mutator.h"
 #include "require.h"
-#include "sizing/reservation.h"
 
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t most,
                                                unsigned seed) {

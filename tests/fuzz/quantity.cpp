@@ -1,4 +1,4 @@
-#include "units/quantity.h"
+#include "core/base/quantity.h"
 
 #include <cstddef>
 #include <cstdint>

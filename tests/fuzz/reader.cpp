@@ -4,11 +4,11 @@
 #include <string>
 #include <string_view>
 
-#include "manifest/json.h"
-#include "manifest/objects.h"
-#include "manifest/splitter.h"
-#include "manifest/yaml_parsers.h"
-#include "model/object.h"
+#include "core/api/object.h"
+#include "core/manifest/json.h"
+#include "core/manifest/objects.h"
+#include "core/manifest/splitter.h"
+#include "core/manifest/yaml_parsers.h"
 #include "require.h"
 
 namespace vmfit::fuzz {

@@ -9,7 +9,7 @@ from cluster.harness import ROOT
 
 from .conftest import output_of
 
-LAYERS = "vmfit_layer(low PURE)\nvmfit_layer(middle PURE PUBLIC vmfit_low)\nvmfit_layer(high PUBLIC vmfit_middle)\n"
+LAYERS = "vmfit_layer(core/low)\nvmfit_layer(query/middle USES core/low)\nvmfit_layer(io/high USES query/middle)\n"
 
 
 def configure(folder, body, *options):
@@ -19,11 +19,11 @@ def configure(folder, body, *options):
 
 
 def lay_out(folder):
-    for layer in ["low", "middle", "high"]:
+    for layer in ["core/low", "query/middle", "io/high"]:
         (folder / "src" / layer).mkdir(parents=True)
         (folder / "src" / layer / "a.h").touch()
         (folder / "src" / layer / "a.cpp").touch()
-    (folder / "src/high/a.cpp").write_text('#include "low/a.h"\n#include <unistd.h>\n')
+    (folder / "src/io/high/a.cpp").write_text('#include "core/low/a.h"\n#include <unistd.h>\n')
     return folder
 
 
@@ -36,11 +36,14 @@ def project(tmp_path_factory):
 
 
 @pytest.mark.parametrize("file, text, error", [
-    ("middle/a.cpp", '#include "high/a.h"', "layer middle includes high/a.h of layer high; it may use low"),
-    ("low/a.h", " # include <middle/a.h>", "layer low includes middle/a.h of layer middle; it may use no other"),
-    ("low/a.cpp", '#include "../high/a.h"', "includes ../high/a.h, which hides its layer"),
-    ("middle/a.h", "#include <sys/socket.h>", "layer middle does no I/O, but includes sys/socket.h"),
-    ("low/a.h", "inline auto now() { return std::chrono::system_clock::now(); }", "layer low does no I/O, but calls _clock::now"),
+    ("query/middle/a.cpp", '#include "io/high/a.h"',
+     "layer query/middle includes io/high/a.h of layer io/high; it may use core/low"),
+    ("core/low/a.h", " # include <query/middle/a.h>",
+     "layer core/low includes query/middle/a.h of layer query/middle; it may use no other"),
+    ("core/low/a.cpp", '#include "../../io/high/a.h"', "includes ../../io/high/a.h, which hides its layer"),
+    ("query/middle/a.h", "#include <sys/socket.h>", "layer query/middle does no I/O, but includes sys/socket.h"),
+    ("core/low/a.h", "inline auto now() { return std::chrono::system_clock::now(); }",
+     "layer core/low does no I/O, but calls _clock::now"),
 ])
 def test_the_build_fails_until_the_layering_is_mended(project, file, text, error):
     (project / "src" / file).write_text(text + "\n")
@@ -51,8 +54,8 @@ def test_the_build_fails_until_the_layering_is_mended(project, file, text, error
 
 
 @pytest.mark.parametrize("layers, error", [
-    ("vmfit_layer(low PUBLIC vmfit_high)\nvmfit_layer(high)", "Layer low links high, which is not declared above it"),
-    ("vmfit_layer(low)\nvmfit_layer(high PURE PUBLIC vmfit_low)", "Layer high does no I/O, but links low"),
+    ("vmfit_layer(core/low USES io/high)\nvmfit_layer(io/high)", "Layer core/low uses io/high, which is not declared above it"),
+    ("vmfit_layer(io/high)\nvmfit_layer(core/low USES io/high)", "Layer core/low uses io/high, which is in a later group"),
 ])
 def test_a_link_against_the_layering_is_refused(tmp_path, layers, error):
     assert error in configure(lay_out(tmp_path), layers).stderr

@@ -41,7 +41,7 @@ def test_the_sanitizer_is_in_the_program(run):
         run("sh", "-c", 'TSAN_OPTIONS="$TSAN_OPTIONS verbosity=1" "$VMFIT" --version')
 
 
-@pytest.mark.parametrize("layer", ["kube", "serve", "webhook", "controller", "agent", "cli"])
+@pytest.mark.parametrize("layer", ["io_kube", "io_daemon", "io_parallel", "app_webhook", "app_controller", "app_agent"])
 def test_unit_tests(run, layer):
     """Those left out walk their own address space, in which the sanitizer has mapped terabytes. They have one thread."""
     run(BUILD / f"tests/unit_{layer}", "--gtest_brief=1", "--gtest_filter=-GuestMemoryTest.*")

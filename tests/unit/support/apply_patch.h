@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "manifest/document.h"
-#include "manifest/json.h"
+#include "core/manifest/document.h"
+#include "core/manifest/json.h"
 
 namespace vmfit::test {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "manifest/document.h"
-#include "model/context.h"
+#include "core/api/context.h"
+#include "core/manifest/document.h"
 
 // Whole objects, from YAML.
 namespace vmfit::test {

@@ -2,11 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include "manifest/document.h"
-#include "model/field.h"
-#include "model/limit_range.h"
-#include "model/pod.h"
-#include "model/runtime_class.h"
+#include "core/api/field.h"
+#include "core/api/limit_range.h"
+#include "core/api/pod.h"
+#include "core/api/runtime_class.h"
+#include "core/manifest/document.h"
 
 // Pods and the objects around them, from YAML.
 namespace vmfit::test {

@@ -9,7 +9,7 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include "kube/config.h"
+#include "io/kube/config.h"
 
 namespace vmfit::test {
 

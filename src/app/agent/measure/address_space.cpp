@@ -1,0 +1,110 @@
+#include "app/agent/measure/address_space.h"
+
+#include <algorithm>
+#include <functional>
+#include <span>
+
+#include "io/linux/kernel_text.h"
+
+namespace vmfit::agent {
+namespace {
+
+/// Where no block has the size that is expected: Kata plugs memory in multiples of this.
+constexpr Bytes kSmallestGuessedBlock = 128_Mi;
+
+struct Mapping {
+  Bytes start;
+  Bytes end;
+  bool writable = false;
+  bool executable = false;
+  bool shared = false;
+  bool device = false;
+  bool guest = false;
+
+  Bytes size() const { return end - start; }
+  bool couldBeGuest() const { return writable && !executable && !device && !guest; }
+};
+
+/// The readable mappings in a maps file.
+std::vector<Mapping> parseMaps(std::string_view text) {
+  std::vector<Mapping> mappings;
+  while (!text.empty()) {
+    std::string_view line = takeUntil(text, '\n');
+    const auto start = numberIn(takeUntil(line, '-'), 16);
+    const auto end = numberIn(takeWord(line), 16);
+    const std::string_view mode = takeWord(line);
+    if (!start || !end || mode.size() != 4 || mode[0] != 'r') continue;
+    // The list is not read in one piece, so a mapping that has grown meanwhile can overlap those before it.
+    const Bytes from = mappings.empty() ? Bytes(*start) : std::max(Bytes(*start), mappings.back().end);
+    if (from >= Bytes(*end)) continue;
+    mappings.push_back({.start = from,
+                        .end = Bytes(*end),
+                        .writable = mode[1] == 'w',
+                        .executable = mode[2] == 'x',
+                        .shared = mode[3] == 's',
+                        .device = line.find("vfio") != std::string_view::npos});
+  }
+  return mappings;
+}
+
+/// Marks a block of exactly this size, which may be split over neighbouring mappings.
+bool markBlock(std::span<Mapping> mappings, Bytes size) {
+  for (std::size_t first = 0; first < mappings.size(); ++first) {
+    // QEMU aligns guest RAM, for huge pages. That tells it from an allocation of the same size.
+    if (!mappings[first].start.isMultipleOf(1_Mi)) continue;
+    Bytes end = mappings[first].start;
+    std::size_t last = first;
+    while (last < mappings.size() && mappings[last].couldBeGuest() && mappings[last].start == end &&
+           end - mappings[first].start < size) {
+      end = mappings[last++].end;
+    }
+    if (last == first || end - mappings[first].start != size) continue;
+    for (Mapping& part : mappings.subspan(first, last - first)) part.guest = true;
+    return true;
+  }
+  return false;
+}
+
+/// For NUMA cells and DIMMs: large aligned blocks, the largest first, as far as the guest could have them.
+void markLikelyBlocks(std::span<Mapping> mappings, Bytes room) {
+  std::vector<Mapping*> likely;
+  for (Mapping& mapping : mappings) {
+    if (mapping.couldBeGuest() && mapping.size() >= kSmallestGuessedBlock &&
+        mapping.start.isMultipleOf(1_Mi) && mapping.end.isMultipleOf(1_Mi)) {
+      likely.push_back(&mapping);
+    }
+  }
+  std::ranges::stable_sort(likely, std::greater(), &Mapping::size);
+  for (Mapping* mapping : likely) {
+    mapping->guest = mapping->size() <= room;
+    if (mapping->guest) room -= mapping->size();
+  }
+}
+
+void markGuest(std::span<Mapping> mappings, const GuestSize& guest) {
+  const Bytes boot = guest.boot.roundedUp(1_Mi);  // as libvirt does
+  const Bytes pluggable = std::max(guest.most.roundedUp(1_Mi) - boot, Bytes());
+  if (!markBlock(mappings, boot)) {
+    markLikelyBlocks(mappings, boot + pluggable);
+  } else if (!markBlock(mappings, pluggable) && guest.now > guest.boot) {
+    markLikelyBlocks(mappings, pluggable);
+  }
+}
+
+}  // namespace
+
+AddressSpace readAddressSpace(std::string_view maps, const GuestSize& guest) {
+  std::vector<Mapping> mappings = parseMaps(maps);
+  markGuest(mappings, guest);
+  AddressSpace space;
+  for (const Mapping& mapping : mappings) {
+    const bool programText = mapping.executable && !mapping.writable;
+    if (mapping.guest) (mapping.shared ? space.sharedGuest : space.privateGuest) += mapping.size();
+    if (mapping.guest || mapping.shared || programText) continue;
+    if (space.own.empty() || space.own.back().end != mapping.start) space.own.push_back({mapping.start});
+    space.own.back().end = mapping.end;
+  }
+  return space;
+}
+
+}  // namespace vmfit::agent

@@ -1,0 +1,141 @@
+#include "app/agent/oom/oom_recorder.h"
+
+#include <algorithm>
+#include <array>
+
+#include <poll.h>
+#include <sys/eventfd.h>
+
+#include "app/agent/oom/kill_records.h"
+#include "io/daemon/log.h"
+
+namespace vmfit::agent {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr serve::MetricName kRecordsLost{"vmfit_agent_kill_records_lost_total",
+                                         "OOM kills that could not be written to a KillRecord."};
+constexpr serve::MetricName kKillNotices{"vmfit_agent_kill_notices_total",
+                                         "Signs of an OOM kill in a VM's pod. One kill may give two."};
+
+/// An agent that starts finds old kills in the statuses of pods, and those are no news.
+constexpr auto kOldestNotice = 5min;
+/// Two for each kill, when a node runs out and all of its pods die.
+constexpr std::size_t kMostQueuedDeaths = 512;
+constexpr auto kSweepInterval = 1h;
+constexpr auto kLongestRetryPause = 30s;
+
+// A pod whose page cache is at its limit sends a hundred notices a second. These pauses bound the cost of
+// that, and end well before the kubelet removes a dead pod's cgroup.
+constexpr auto kPausePerNotice = 25ms;
+constexpr std::chrono::milliseconds kLongestNoticePause = 1s;
+
+Timestamp presentTime() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
+
+bool mayPass(const kube::ApiError& error) {
+  return error.code == 0 || error.isConflict() || error.code == 429 || error.code >= 500;
+}
+
+}  // namespace
+
+Coroner::Coroner(kube::Client& client, const CgroupTree& cgroups, const std::string& node,
+                 serve::Metrics& metrics)
+    : client_(client),
+      node_(node),
+      lost_(metrics.counter(kRecordsLost)),
+      noticed_(metrics.counter(kKillNotices)),
+      detector_(cgroups, node),
+      listener_([this](const std::stop_token& stop) { listen(stop); }),
+      writer_([this](const std::stop_token& stop) { write(stop); }) {}
+
+void Coroner::follow(std::span<const std::shared_ptr<const Ward>> wards) {
+  detect([&](Timestamp now) { detector_.follow(wards, now); });
+}
+
+void Coroner::notePod(const model::ObjectRef& ref, const manifest::Node* pod) {
+  detect([&](Timestamp now) { detector_.notePod(ref, pod, now); });
+}
+
+void Coroner::noteSample(const Ward& ward, const Usage& usage) {
+  detect([&](Timestamp now) { detector_.noteSample(ward, usage, now); });
+}
+
+void Coroner::detect(const std::function<void(Timestamp)>& step) {
+  const std::scoped_lock lock(mutex_);
+  step(presentTime());
+  for (Death& death : detector_.takeDeaths()) {
+    if (presentTime() - death.kill.time <= kOldestNotice) noticed_.add();
+    if (deaths_.size() >= kMostQueuedDeaths) {
+      lost_.add();
+      continue;
+    }
+    deaths_.push_back(std::move(death));
+    queued_.notify_all();
+  }
+}
+
+void Coroner::pause(std::chrono::milliseconds length, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  queued_.wait_for(lock, stop, length, [] { return false; });
+}
+
+void Coroner::listen(const std::stop_token& stop) {
+  const Descriptor stopped(::eventfd(0, EFD_CLOEXEC));
+  if (!detector_.notices().isOpen() || !stopped.isOpen()) {
+    serve::log(
+        serve::Level::Warning,
+        "cannot use inotify, so OOM kills will be known in less detail; see fs.inotify.max_user_instances");
+    return;
+  }
+  const std::stop_callback wake(stop, [&] { ::eventfd_write(stopped.number(), 1); });
+  std::array<pollfd, 2> sources{{{detector_.notices().number(), POLLIN, 0}, {stopped.number(), POLLIN, 0}}};
+  while (!stop.stop_requested()) {
+    ::poll(sources.data(), sources.size(), -1);
+    std::int64_t notices = 0;
+    detect([&](Timestamp now) { notices = static_cast<std::int64_t>(detector_.takeNotices(now)); });
+    pause(std::min(notices * kPausePerNotice, kLongestNoticePause), stop);
+  }
+}
+
+bool Coroner::storePatiently(const Death& death, const std::stop_token& stop) {
+  for (std::chrono::milliseconds wait = 100ms; !stop.stop_requested();
+       wait = std::min<std::chrono::milliseconds>(2 * wait, kLongestRetryPause)) {
+    const kube::Reply<bool> stored = storeDeath(client_, death, stop);
+    if (stored) return *stored;
+    serve::log(serve::Level::Warning, "cannot write a KillRecord",
+               {{"namespace", death.ns}, {"pod", death.kill.pod}, {"error", stored.error().message}});
+    if (!mayPass(stored.error())) break;
+    pause(wait, stop);
+  }
+  lost_.add();
+  return false;
+}
+
+void Coroner::write(const std::stop_token& stop) {
+  auto nextSweep = std::chrono::steady_clock::now();
+  while (!stop.stop_requested()) {
+    std::unique_lock lock(mutex_);
+    if (queued_.wait_until(lock, stop, nextSweep, [this] { return !deaths_.empty(); })) {
+      const Death death = std::move(deaths_.front());
+      deaths_.pop_front();
+      lock.unlock();
+      serve::log(serve::Level::Info, "found an OOM kill",
+                 {{"namespace", death.ns},
+                  {"pod", death.kill.pod},
+                  {"container", death.kill.container},
+                  {"limit", nameOf(death.kill.limit)}});
+      if (storePatiently(death, stop))
+        nextSweep = std::min(nextSweep, std::chrono::steady_clock::now() + 1min);
+      continue;
+    }
+    lock.unlock();
+    nextSweep = std::chrono::steady_clock::now() + kSweepInterval;
+    if (const auto swept = removeExpired(client_, node_, presentTime(), stop);
+        !swept && !stop.stop_requested()) {
+      serve::log(serve::Level::Warning, "cannot remove old KillRecords", {{"error", swept.error().message}});
+    }
+  }
+}
+
+}  // namespace vmfit::agent

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+
+#include "app/agent/oom/kill_detector.h"
+#include "io/daemon/metrics.h"
+#include "io/kube/client.h"
+
+namespace vmfit::agent {
+
+/// Leaves a KillRecord in the cluster for each OOM kill in a ward. One thread listens to the kernel, and
+/// another writes, so that a slow API server does not let a cgroup vanish unread. Thread-safe.
+class Coroner {
+ public:
+  Coroner(kube::Client& client, const CgroupTree& cgroups, const std::string& node, serve::Metrics& metrics);
+
+  void follow(std::span<const std::shared_ptr<const Ward>> wards);
+  void notePod(const model::ObjectRef& ref, const manifest::Node* pod);
+  void noteSample(const Ward& ward, const Usage& usage);
+
+ private:
+  /// Runs `step` on the detector, and queues what it has found.
+  void detect(const std::function<void(Timestamp)>& step);
+  void listen(const std::stop_token& stop);
+  void write(const std::stop_token& stop);
+  /// True if it made a record that will have to expire.
+  bool storePatiently(const Death& death, const std::stop_token& stop);
+  void pause(std::chrono::milliseconds length, const std::stop_token& stop);
+
+  kube::Client& client_;
+  const std::string node_;
+  const serve::Counter lost_;
+  const serve::Counter noticed_;
+
+  std::mutex mutex_;
+  std::condition_variable_any queued_;
+  KillDetector detector_;
+  std::deque<Death> deaths_;
+  std::jthread listener_;
+  std::jthread writer_;
+};
+
+}  // namespace vmfit::agent

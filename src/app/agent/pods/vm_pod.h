@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/base/amount.h"
+
+namespace vmfit::agent {
+
+/// The sizes of a guest's RAM.
+struct GuestSize {
+  Bytes boot;
+  Bytes now;
+  Bytes most;  ///< After all the hotplug that it allows.
+
+  bool operator==(const GuestSize&) const = default;
+};
+
+struct RunningContainer {
+  std::string name;
+  std::string id;
+
+  bool operator==(const RunningContainer&) const = default;
+};
+
+/// A pod that holds a virtual machine, and all that the agent needs to know to look after it.
+struct Ward {
+  std::string ns;
+  std::string pod;
+  std::string podUid;
+  std::string vm;  ///< The VMI's name; empty for a Kata sandbox.
+
+  /// The ID of the container that runs libvirt and QEMU. Empty for Kata, whose hypervisor is in none.
+  std::string computeId;
+  /// The ID of the gate container while it is not yet ready.
+  std::string closedGateId;
+
+  std::optional<Bytes> lockNeeded;
+  GuestSize guest;
+  std::optional<Bytes> request;  ///< The memory that the scheduler reserved for the whole pod.
+
+  std::string vmiUid;
+  bool wantsRescue = false;
+  std::vector<RunningContainer> containers;  ///< Those of a launcher, but for the gate.
+
+  bool isKata() const { return vm.empty(); }
+  bool operator==(const Ward&) const = default;
+};
+
+}  // namespace vmfit::agent

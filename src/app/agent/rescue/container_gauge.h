@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "app/agent/pods/vm_pod.h"
+#include "core/rescue/trend.h"
+#include "io/linux/cgroup.h"
+
+namespace vmfit::agent {
+
+/// Tells whether one container of a launcher is running out of memory. A look at a container in which nothing
+/// moves is one system call.
+class Gauge {
+ public:
+  using Time = plan::Trend::Time;
+
+  Gauge(std::string container, std::string id, ChargeMeter meter, Bytes threshold)
+      : container_(std::move(container)),
+        id_(std::move(id)),
+        meter_(std::move(meter)),
+        threshold_(threshold) {}
+
+  /// Nothing while there is room, no limit, or no way to tell. Throws Overflow.
+  std::optional<model::Shortage> look(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
+                                      Time now);
+
+ private:
+  struct Measured {
+    Time time;
+    Bytes limit;
+    Bytes held;  ///< What the cgroup could not reclaim.
+    std::optional<Bytes> room;
+  };
+
+  bool couldHaveChanged(Time now);
+  void refresh(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Time now);
+  bool isNotable(Bytes before, Bytes after) const;
+
+  std::string container_;
+  std::string id_;
+  ChargeMeter meter_;
+  Bytes threshold_;
+  Bytes charged_;  ///< Caches included, when the cgroup's holdings were last read.
+  std::optional<Measured> last_;
+  plan::Trend trend_;
+  bool short_ = false;
+};
+
+}  // namespace vmfit::agent

@@ -1,0 +1,35 @@
+#include "app/cli/input_flags.h"
+
+#include <algorithm>
+#include <iterator>
+
+namespace vmfit::cli {
+
+std::vector<Flag> inputFlags(SceneFlags& request) {
+  const std::string input = "Input";
+  std::vector<Flag> flags{
+      {"NAME", &request.names, "Only these, such as vm/db, from -f or the cluster", " "},
+      {"-f,--filename", &request.files, "A file, a folder, or - for standard input", "PATH", {}, input},
+      {"-R,--recursive", &request.recursive, "Descend into the folders given with -f", "", {}, input},
+      {"-n,--namespace",
+       &request.connection.ns,
+       "The namespace to read, or of objects without one",
+       "NAME",
+       {},
+       input},
+      {"-A,--all-namespaces", &request.allNamespaces, "Read every namespace of the cluster", "", {}, input},
+      {"-l,--selector", &request.selector, "Only workloads with these labels", "QUERY", {}, input},
+      {"--live", &request.live, "With -f: take the context from the cluster", "", {}, input},
+      {"-p,--param", &request.parameters, "A parameter of an OpenShift Template", "NAME=VALUE", {}, input},
+      {"--kubevirt-version", &request.kubevirtVersion, "Such as 1.8.4, v1.9 or main", "RELEASE", {}, input},
+      {"--kata-config",
+       &request.kataConfigs,
+       "Kata's configuration.toml, for one class or all",
+       "[CLASS=]FILE",
+       {},
+       input}};
+  std::ranges::move(connectionFlags(request.connection), std::back_inserter(flags));
+  return flags;
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,37 @@
+#include "app/cli/resize_quotas.h"
+
+#include "app/controller/external_quotas.h"
+#include "core/base/text.h"
+#include "core/resize/pod_size.h"
+
+namespace vmfit::cli {
+
+Result<void> applyExternalQuotas(kube::Client& client, const plan::Observed& running,
+                                 plan::Forecast& forecast, std::vector<std::string>& assumptions) {
+  using Route = plan::Forecast::Route;
+  if (forecast.route == Route::Never || forecast.route == Route::Nothing) return {};
+  const auto found = controller::readExternalQuotas(client, running.vmi.ns);
+  if (!found) return fail("cannot read the cluster's quotas: {}", found.error().message);
+  if (!found->forbidden.empty())
+    assumptions.push_back(
+        fmt::format("no {} matter: this user may not read them", joined(found->forbidden, " or ")));
+
+  const model::PodSpec& pod = running.pods.front().spec;
+  const plan::PodChange change{
+      plan::launcherSize(pod, running.vmi, forecast.from.guest, forecast.from.sockets),
+      plan::launcherSize(plan::withCompute(pod, forecast.podAfter), running.vmi, forecast.to.guest,
+                         forecast.to.sockets),
+      forecast.route == Route::Migration};
+  return checked([&] { return plan::objectToChange(found->quotas, change); })
+      .map([&](std::optional<plan::Cause> cause) {
+        if (cause)
+          forecast = {.route = Route::Never,
+                      .cause = std::move(*cause),
+                      .from = forecast.from,
+                      .to = forecast.to,
+                      .podBefore = forecast.podBefore,
+                      .podAfter = forecast.podAfter};
+      });
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "core/resize/planner.h"
+#include "io/input/loaded_input.h"
+
+namespace vmfit::cli {
+
+/// What the status of the VMs and VMIs in files says, for a dry run that has no cluster to ask.
+class StatusInFiles {
+ public:
+  /// An ObjectReader.
+  Result<void> add(const manifest::Node& object, const model::Origin& origin);
+
+  /// Nothing for a VM that is stopped. Where the files do not tell, the scene gains an assumption.
+  Result<std::optional<plan::Observed>> running(const model::Workload& workload, Scene& scene) const;
+
+ private:
+  struct Status {
+    std::optional<model::Machine> machine;
+    bool stopped = false;
+    std::optional<model::Instance> vmi;
+    bool hasConditions = false;
+  };
+
+  std::mutex mutex_;
+  std::map<std::pair<std::string, std::string>, Status> statuses_;  ///< By namespace and name.
+};
+
+}  // namespace vmfit::cli

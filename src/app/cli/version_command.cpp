@@ -1,0 +1,82 @@
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "app/cli/command.h"
+#include "app/cli/flag_values.h"
+#include "core/base/text.h"
+#include "core/sizing/kubevirt/known_releases.h"
+#include "core/sizing/kubevirt/release.h"
+#include "io/console/output.h"
+#include "query/render/list_writer.h"
+
+namespace vmfit::cli {
+namespace {
+
+struct KnownSeries {
+  std::string name;
+  std::string newest;
+  bool resizeInPlace = false;
+};
+
+std::vector<KnownSeries> knownSeries() {
+  std::vector<KnownSeries> all;
+  for (const std::string& newest : sizing::knownReleases()) {
+    all.push_back({newest.substr(0, newest.rfind('.')), newest,
+                   sizing::releaseNamed(newest).value().traits.triedResizeInPlace});
+  }
+  return all;
+}
+
+void printVersionText() {
+  std::vector<std::string> releases;
+  std::vector<std::string> inPlace;
+  for (const KnownSeries& series : knownSeries()) {
+    const bool single = series.newest == series.name || series.newest.ends_with(".0");
+    releases.push_back(single ? series.newest : fmt::format("{}.0 to {}", series.name, series.newest));
+    if (series.resizeInPlace) inPlace.push_back(series.name);
+  }
+  print(fmt::format("vmfit {}\n", version()));
+  print(fmt::format("Knows KubeVirt       {}\n", joined(releases)));
+  print(fmt::format("Assumes by default   {}\n", sizing::newestRelease().name));
+  print(fmt::format("Resizes in place on  {}\n", joined(inPlace)));
+}
+
+void printVersionData(report::ListWriter::Format format) {
+  report::ListWriter list(format);
+  print(list.begin("Version", "kubevirt"));
+  for (const KnownSeries& series : knownSeries()) {
+    std::string item;
+    report::ListWriter::itemWriter(item)
+        .beginObject()
+        .member("series", series.name)
+        .member("newest", series.newest)
+        .member("resizeInPlace", series.resizeInPlace)
+        .endObject();
+    print(list.add(list.convert(item)));
+  }
+  std::string rest;
+  manifest::JsonWriter(rest, manifest::JsonWriter::Style::Indented)
+      .beginObject()
+      .member("defaultKubevirt", sizing::newestRelease().name)
+      .member("version", version())
+      .endObject();
+  print(list.end(rest));
+}
+
+}  // namespace
+
+Command versionCommand() {
+  const auto output = std::make_shared<std::string>("text");
+  return {.name = "version",
+          .summary = "Print vmfit's version and the KubeVirt releases that it knows",
+          .footer = "A later patch of a known series is sized as the newest one listed.",
+          .flags = {{"-o,--output", output.get(), "text, json or yaml", "FORMAT", {"text", "json", "yaml"}}},
+          .run = [output] {
+            const auto format = dataFormatOf(*output);
+            format ? printVersionData(*format) : printVersionText();
+            return Fine;
+          }};
+}
+
+}  // namespace vmfit::cli

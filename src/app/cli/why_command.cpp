@@ -1,0 +1,179 @@
+#include <algorithm>
+#include <memory>
+#include <mutex>
+
+#include "app/cli/flag_values.h"
+#include "app/cli/input_flags.h"
+#include "core/base/text.h"
+#include "io/console/output.h"
+#include "io/input/cluster_input.h"
+#include "io/input/loaded_input.h"
+#include "query/why/output.h"
+
+namespace vmfit::cli {
+namespace {
+
+using diagnosis::Evidence;
+using model::ObjectRef;
+
+constexpr kube::Resource kNewerEvents{"events.k8s.io/v1", "Event", "events"};
+constexpr kube::Resource kMigrations{"kubevirt.io/v1", "VirtualMachineInstanceMigration",
+                                     "virtualmachineinstancemigrations"};
+
+struct WhyFlags {
+  SceneFlags scene;
+  std::string output = "text";
+};
+
+/// Fetches from a cluster what bears on one VM or pod.
+class Inquiry {
+ public:
+  Inquiry(ClusterInput& cluster, Evidence& evidence, std::vector<std::string>& forbidden)
+      : cluster_(&cluster), evidence_(&evidence), forbidden_(&forbidden) {}
+
+  Result<void> into(ObjectRef subject) {
+    subject.ns = cluster_->defaultNamespace();
+    fetch(kube::kKillRecords);
+    if (subject.kind == "Pod") {
+      fetch(kube::kPods, subject.name);
+      subject = diagnosis::subjectBehind(subject, *evidence_);
+    }
+    if (subject.kind != "Pod") {
+      for (const kube::Resource& resource :
+           {kube::kVirtualMachines, kube::kVirtualMachineInstances, kube::kInstanceRecords}) {
+        fetch(resource, subject.name);
+      }
+      fetch(kube::kPods, "", "kubevirt.io=virt-launcher");
+      fetch(kMigrations);
+    }
+    // The Events of a pod that has gone can be told only by its name, so all are read.
+    if (!fetch(kube::kEvents) && fetch(kNewerEvents)) std::erase(*forbidden_, kube::kEvents.kind);
+    if (failure_) return fail(*failure_);
+    return cluster_->readContextOfWorkloads();
+  }
+
+ private:
+  /// False if that is forbidden.
+  bool fetch(const kube::Resource& resource, const std::string& name = "", const std::string& labels = "") {
+    if (failure_) return true;
+    const model::Origin origin{.apiVersion = resource.apiVersion, .kind = resource.kind, .accepted = true};
+    const auto take = [&](const manifest::Node& object) {
+      if (const Result<void> added = evidence_->add(object, origin); !added)
+        printWarning(added.error().message, {});
+      if (const model::Kind* kind = name.empty() ? nullptr : model::kindNamed(resource.kind))
+        cluster_->take(*kind, object);
+    };
+    kube::Client& client = cluster_->client();
+    const std::string& ns = cluster_->defaultNamespace();
+    const kube::Reply<void> reply =
+        name.empty() ? client.list({resource, ns, labels}, take).map([](const std::string&) {})
+                     : client.get({resource, ns, name}).map([&](const manifest::Document& found) {
+                         take(found.root());
+                       });
+    if (reply || reply.error().isNotFound()) return true;
+    if (!reply.error().isForbidden()) {
+      failure_ =
+          Error{fmt::format("cannot read {} from the cluster: {}", resource.plural, reply.error().message)};
+    } else if (std::ranges::count(*forbidden_, resource.kind) == 0) {
+      forbidden_->emplace_back(resource.kind);
+    }
+    return false;
+  }
+
+  ClusterInput* cluster_;
+  Evidence* evidence_;
+  std::vector<std::string>* forbidden_;
+  std::optional<Error> failure_;
+};
+
+Result<ObjectRef> namedSubject(const std::vector<std::string>& arguments) {
+  const Result<Selection> selection = parseSelection(arguments, "");
+  if (!selection) return fail(selection.error());
+  if (selection->names.size() == 1 && !selection->names[0].name.empty()) {
+    const auto& [kind, name] = selection->names[0];
+    if (kind->name == "VirtualMachine" || kind->name == "VirtualMachineInstance" || kind->name == "Pod") {
+      return ObjectRef{std::string(kind->name), "", name};
+    }
+  }
+  return fail("name one vm/NAME, vmi/NAME or pod/NAME");
+}
+
+/// Saved files may be of any namespace, so -n is needed only where the name is in several.
+Result<ObjectRef> locate(ObjectRef subject, const SceneFlags& flags, const Evidence& evidence,
+                         std::span<const std::string> forbidden) {
+  std::vector<std::string> namespaces = diagnosis::namespacesOf(subject, evidence);
+  const std::string& asked = flags.connection.ns;
+  if (!asked.empty()) std::erase_if(namespaces, [&](const std::string& ns) { return ns != asked; });
+  if (namespaces.size() > 1) {
+    return fail("{} is in the namespaces {}; choose one with -n", report::describe(subject),
+                joined(namespaces));
+  }
+  if (namespaces.empty()) {
+    return fail("found no trace of {}{}: no such object, pod, Event or KillRecord{}",
+                report::describe(subject),
+                !asked.empty()        ? " in the namespace " + asked
+                : flags.files.empty() ? " in the current namespace"
+                                      : "",
+                forbidden.empty() ? "" : fmt::format("; not allowed to read {}", joined(forbidden)));
+  }
+  subject.ns = namespaces.front();
+  return diagnosis::subjectBehind(subject, evidence);
+}
+
+Result<int> why(const WhyFlags& flags) {
+  const Result<ObjectRef> named = namedSubject(flags.scene.names);
+  if (!named) return fail(named.error());
+
+  Evidence evidence;
+  std::mutex evidenceMutex;
+  std::vector<std::string> forbidden;
+  SceneFlags sceneFlags = flags.scene;
+  sceneFlags.names.clear();
+  sceneFlags.alsoRead = [&](const manifest::Node& object, const model::Origin& origin) {
+    const std::scoped_lock lock(evidenceMutex);
+    return evidence.add(object, origin);
+  };
+  sceneFlags.readCluster = [&](ClusterInput& cluster) {
+    return Inquiry(cluster, evidence, forbidden).into(*named);
+  };
+  const auto scene = loadScene(sceneFlags);
+  if (!scene) return Failed;
+
+  const Result<diagnosis::Diagnosis> found =
+      locate(*named, flags.scene, evidence, forbidden).and_then([&](const ObjectRef& subject) {
+        return diagnosis::diagnose(subject, evidence, scene->input.inventory.workloads, scene->env);
+      });
+  if (!found) return fail(found.error());
+  const auto format = dataFormatOf(flags.output);
+  print(format ? report::whyData(*found, forbidden, *format)
+               : report::whyText(*found, forbidden, standardOutput()));
+  if (!scene->input.problems.empty()) return Failed;
+  return found->causes.empty() ? Fine : Found;
+}
+
+}  // namespace
+
+Command whyCommand() {
+  const auto flags = std::make_shared<WhyFlags>();
+  Command command{.name = "why",
+                  .summary = "Why did it die, or not start, migrate or resize?",
+                  .footer = R"(Examples:
+  vmfit why vm/db -n shop
+  vmfit why pod/builder-0 -o json
+  kubectl get events,pods,vm,vmi,killrecords -o yaml > saved.yaml
+  vmfit why vm/db -f saved.yaml
+
+Exit status: 0 no cause found, 1 a cause found, 2 bad usage, unreadable input
+or no trace of the object.)",
+                  .flags = inputFlags(flags->scene),
+                  .run = [flags] { return exitStatusOf(why(*flags)); }};
+  std::erase_if(command.flags, [](const Flag& flag) {
+    return flag.names.starts_with("-A") || flag.names.starts_with("-l");
+  });
+  command.flags.front().help = "vm/NAME, vmi/NAME, or pod/NAME for Kata";
+  command.flags.push_back(
+      {"-o,--output", &flags->output, "text, json or yaml", "FORMAT", {"text", "table", "json", "yaml"}});
+  return command;
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,231 @@
+#include "app/controller/controller.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <list>
+
+#include "app/controller/reconciler.h"
+#include "core/sizing/growth.h"
+#include "io/daemon/footprint.h"
+#include "io/daemon/holds.h"
+#include "io/daemon/log.h"
+#include "io/daemon/server.h"
+#include "io/daemon/termination.h"
+#include "io/daemon/watch_log.h"
+
+namespace vmfit::controller {
+namespace {
+
+constexpr std::size_t kWorkers = 4;
+constexpr auto kSyncInterval = std::chrono::milliseconds(50);
+
+/// What a running VMI's size depends on. The chart's ClusterRole allows exactly these.
+constexpr auto kContextKinds = std::to_array<std::string_view>(
+    {"KubeVirt", "OverheadPolicy", "Namespace", "LimitRange", "ResourceQuota"});
+
+constexpr serve::MetricName kLeader{"vmfit_controller_leader", "1 on the replica that holds the Lease."};
+constexpr serve::MetricName kInstances{"vmfit_controller_instances", "VMIs that are being followed."};
+constexpr serve::MetricName kResizing{"vmfit_controller_resizes_in_progress", "Resizes that have not ended."};
+constexpr serve::MetricName kHeld{"vmfit_controller_held_instances",
+                                  "VMIs whose migration vmfit holds back."};
+constexpr serve::MetricName kLongestHold{"vmfit_controller_longest_hold_seconds",
+                                         "The age of the oldest hold, from when this replica first saw it."};
+constexpr serve::MetricName kUnmetShrinks{"vmfit_controller_unmet_shrinks",
+                                          "VMs that still ask for a smaller guest, after that has failed."};
+constexpr serve::MetricName kQueued{"vmfit_controller_queued_instances",
+                                    "VMIs that wait for a look, now or later."};
+
+/// The watches that feed a Fleet.
+class FleetWatches {
+ public:
+  FleetWatches(kube::Client& client, Fleet& fleet, const kube::WatchOptions& options)
+      : client_(client), fleet_(fleet), options_(options) {}
+
+  /// From one thread. A second call does nothing.
+  void start() {
+    if (started_) return;
+    const auto follow = [&fleet = fleet_, this](Fleet::Kind kind, kube::Query query) {
+      const std::string_view plural = query.resource.plural;
+      const auto put = [&fleet, kind](const manifest::Node& object) { fleet.put(kind, object); };
+      kube::WatchCallbacks callbacks{
+          .listStarted = [&fleet, kind] { fleet.startList(kind); },
+          .listed = put,
+          .listFinished = [&fleet, kind] { fleet.finishList(kind); },
+          .changed = put,
+          .deleted = [&fleet, kind](const manifest::Node& object) { fleet.erase(kind, object); },
+          .stateChanged = [name = query.resource.kind](
+                              kube::WatchState state,
+                              std::string_view why) { serve::logWatchState(name, state, why); }};
+      watches_.emplace_back(
+          plural, std::make_unique<kube::Watch>(client_, std::move(query), std::move(callbacks), options_));
+    };
+    follow(Fleet::Kind::Record, {kube::kInstanceRecords});
+    follow(Fleet::Kind::Machine, {kube::kVirtualMachines});
+    follow(Fleet::Kind::Instance, {kube::kVirtualMachineInstances});
+    follow(Fleet::Kind::Pod, {.resource = kube::kPods, .labelSelector = "kubevirt.io=virt-launcher"});
+    started_ = true;
+  }
+
+  Result<void> current() const {
+    if (!started_) return fail("the watches of VMs have not started");
+    // Helm installs a chart's CRDs, but adds none in an upgrade.
+    if (watches_.front().second->state() == kube::WatchState::Absent)
+      return fail("the InstanceRecord CRD is missing: apply the chart's crds folder");
+    for (const auto& [plural, watch] : watches_) {
+      if (!kube::isCurrent(watch->state()))
+        return fail("the watch of {} is {}", plural, kube::nameOf(watch->state()));
+    }
+    return {};
+  }
+
+ private:
+  kube::Client& client_;
+  Fleet& fleet_;
+  const kube::WatchOptions options_;
+  std::vector<std::pair<std::string_view, std::unique_ptr<kube::Watch>>> watches_;
+  std::atomic<bool> started_ = false;
+};
+
+/// Whether this account could release a hold. One that could not must not invite any.
+class HoldRights {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  HoldRights(kube::Client& client, bool needed, Clock::duration interval)
+      : client_(client), interval_(interval), due_(needed ? Clock::time_point() : Clock::time_point::max()) {}
+
+  /// Asks the API server, if that is due. From one thread.
+  void review() {
+    if (Clock::now() < due_) return;
+    due_ = Clock::now() + interval_;
+    denied_ = serve::isDeniedToReleaseHolds(client_);
+  }
+
+  Result<void> granted() const {
+    if (denied_) return fail("its account may not patch virtualmachineinstances");
+    return {};
+  }
+
+ private:
+  kube::Client& client_;
+  const Clock::duration interval_;
+  Clock::time_point due_;
+  std::atomic<bool> denied_ = false;
+};
+
+void report(serve::Scrape& scrape, const Fleet::Totals& totals, bool leads) {
+  scrape.gauge(kLeader, {}, leads ? 1 : 0);
+  // Only the leader looks at VMs, so what another has counted is from its time as that.
+  scrape.gauge(kUnmetShrinks, {}, leads ? static_cast<double>(totals.unmetShrinks) : 0);
+  scrape.gauge(kInstances, {}, static_cast<double>(totals.instances));
+  scrape.gauge(kResizing, {}, static_cast<double>(totals.resizing));
+  scrape.gauge(kHeld, {}, static_cast<double>(totals.held));
+  scrape.gauge(kLongestHold, {}, totals.longestHold.count());
+}
+
+bool hasPolicyForRunning(const model::Context& context) {
+  return std::ranges::any_of(context.policies(), sizing::appliesToRunning);
+}
+
+/// Each VM that is swept costs the API server several reads, so namespaces that no policy selects are left
+/// out.
+void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache& cache) {
+  const auto view = cache.view();
+  if (!due.exchange(false)) return;
+  fleet.sweep([&context = view.context](std::string_view ns) {
+    return std::ranges::any_of(context.policies(), [&](const model::Policy& policy) {
+      return sizing::appliesToRunning(policy) &&
+             policy.namespaceSelector.matches(context.namespaceLabels(ns));
+    });
+  });
+}
+
+/// Every step depends on KubeVirt's settings, on the policies, and on whether the VM's namespace has opted
+/// out.
+Result<void> knowsEnough(const serve::ContextCache& cache) {
+  const auto view = cache.view();
+  for (const std::string_view kind : {"KubeVirt", "OverheadPolicy", "Namespace"})
+    if (const auto* stale = findStale(view.stale, kind); stale && !stale->listed)
+      return fail("{}", stale->why);
+  return {};
+}
+
+bool ledgerIsBehind(const model::Instance& vmi, const serve::ContextCache& cache, const Options& options) {
+  const auto view = cache.view();
+  if (view.context.policies().empty() && vmi.spec.annotations.entries.empty()) return false;
+  auto env = sizing::makeEnvironment(view.context);
+  if (!env) return false;
+  env->vmfit = options.installation;
+  env->assumesReservedOverhead = false;
+  return sizing::ledgerIsBehind(vmi.spec, vmi.ns, *env);
+}
+
+/// Only the leader has workers.
+void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
+  if (leads != workers.empty()) return;
+  serve::log(serve::Level::Info, leads ? "leading" : "no longer leading");
+  workers.clear();
+  while (leads && workers.size() < kWorkers)
+    workers.emplace_back([&](const std::stop_token& stop) { reconciler.work(stop); });
+}
+
+}  // namespace
+
+Result<void> run(const Options& options, kube::Config config) {
+  serve::keepHeapSmall();
+  serve::Termination termination;
+  kube::Client client(std::move(config));
+  serve::Metrics metrics;
+  WorkQueue queue;
+  std::atomic<bool> sweepDue = false;
+  const serve::ContextCache context(client, kContextKinds, options.watch,
+                                    [&](std::string_view kind, const model::Context& changed) {
+                                      if (kind == "OverheadPolicy" && hasPolicyForRunning(changed))
+                                        sweepDue = true;
+                                    });
+  Fleet fleet(queue, options.installation.inPlace,
+              [&](const model::Instance& vmi) { return ledgerIsBehind(vmi, context, options); });
+  FleetWatches watches(client, fleet, options.watch);
+  HoldRights rights(client, options.installation.inPlace.guest, options.lease);
+  kube::LeaseCandidate lease(client, client.config().ns, std::string(kube::kControllerName), options.lease);
+  Reconciler reconciler({client, context, lease, queue, fleet}, options, metrics);
+
+  const auto ready = [&] {
+    return context.ready()
+        .and_then([&] { return knowsEnough(context); })
+        .and_then([&] { return watches.current(); })
+        .and_then([&] { return rights.granted(); });
+  };
+  metrics.onScrape([&](serve::Scrape& scrape) {
+    context.report(scrape);
+    report(scrape, fleet.totals(), lease.leads());
+    scrape.gauge(kQueued, {}, static_cast<double>(queue.size()));
+  });
+  const Result<serve::Server> status =
+      serve::serveStatus(options.statusListen, metrics, ready, [&] { return context.describeStale(); });
+  if (!status) return fail(status.error());
+  serve::log(serve::Level::Info, "controller started", {{"statusPort", status->port()}});
+
+  std::list<std::jthread> workers;
+  for (bool synced = false; !termination.waitFor(synced ? lease.period() : kSyncInterval);) {
+    // The policies come first, since each VMI is held against them as it is listed.
+    if (context.ready()) watches.start();
+    rights.review();
+    // The webhook takes holds while the Lease is fresh, so it is renewed only by a replica that could see to
+    // them.
+    synced = ready().has_value();
+    if (const auto campaigned = synced ? lease.campaign() : kube::Reply<void>(); !campaigned)
+      serve::log(serve::Level::Warning, "cannot take or renew the Lease",
+                 {{"error", campaigned.error().message}});
+    staff(workers, lease.leads(), reconciler);
+    if (!synced) continue;
+    sweepIfDue(sweepDue, fleet, context);
+    serve::trimHeap();
+  }
+  workers.clear();
+  lease.resign();
+  return {};
+}
+
+}  // namespace vmfit::controller

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include "app/controller/vm_index.h"
+#include "core/api/field.h"
+#include "core/resize/planner.h"
+#include "io/kube/client.h"
+
+// Reads and writes the objects of one VM. Each write fails if its object has changed since it was read, and
+// else puts the result into `observed`.
+namespace vmfit::controller {
+
+template <typename T>
+kube::Reply<T> parsed(const kube::Reply<manifest::Document>& reply, T (*reader)(const model::Field&)) {
+  if (!reply) return tl::unexpected(reply.error());
+  return model::readWith(reader, reply->root()).map_error([](Error error) {
+    return kube::ApiError{std::move(error)};
+  });
+}
+
+/// Nothing if there is no such VMI. An object of `kept`, which may be null, is not read again if it has the
+/// version that its watch brought last.
+kube::Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
+                                                   const Fleet::Versions& watched, const plan::Observed* kept,
+                                                   const std::stop_token& stop);
+
+/// Why a pod's resize cannot be had. Nothing for an error that may pass.
+std::optional<std::string> resizeRefusalIn(const kube::ApiError& error);
+
+/// A refusal is no failure: its reason goes into `refusal`.
+kube::Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,
+                                  std::string_view container, const model::Resources& resources,
+                                  std::optional<std::string>& refusal, const std::stop_token& stop);
+
+kube::Reply<void> write(kube::Client& client, plan::Observed& observed, const plan::ResizeStep& step,
+                        const std::stop_token& stop);
+
+}  // namespace vmfit::controller

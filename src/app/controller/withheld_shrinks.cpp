@@ -1,0 +1,42 @@
+#include "app/controller/withheld_shrinks.h"
+
+#include "app/controller/objects.h"
+
+namespace vmfit::controller {
+namespace {
+
+bool kubeVirtCouldShrink(const model::Instance& vmi) {
+  return vmi.running && vmi.migratable && !vmi.memoryChanging && vmi.guest() > vmi.guestAtBoot;
+}
+
+}  // namespace
+
+Result<std::vector<WithheldShrink>> findWithheldShrinks(kube::Client& client) {
+  std::vector<Key> grown;
+  const auto listed = client.list({kube::kVirtualMachineInstances}, [&](const manifest::Node& object) {
+    const auto vmi = model::readWith(model::readInstance, object);
+    if (vmi && kubeVirtCouldShrink(*vmi)) grown.push_back({vmi->ns, vmi->name});
+  });
+  if (!listed && !listed.error().isNotFound()) return fail(listed.error());
+
+  std::vector<WithheldShrink> found;
+  for (const Key& key : grown) {
+    const auto observed = observe(client, key, {}, nullptr, {});
+    if (!observed) return fail(observed.error());
+    if (!*observed) continue;
+    const model::Instance& vmi = (*observed)->vmi;
+    const auto& machine = (*observed)->machine;
+    const auto& record = (*observed)->record;
+    if (!machine || !machine->guest || *machine->guest >= vmi.guest() || *machine->guest < vmi.guestAtBoot)
+      continue;
+    const bool answered =
+        record && record->instanceUid == vmi.uid && record->resize.asked.guest == *machine->guest;
+    // There it is KubeVirt that keeps the size back, for another edit.
+    if (machine->frozen && !answered) continue;
+    found.push_back(
+        {key.ns + "/" + key.name, vmi.guest(), *machine->guest, answered ? record->resize.message : ""});
+  }
+  return found;
+}
+
+}  // namespace vmfit::controller

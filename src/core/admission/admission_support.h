@@ -1,0 +1,36 @@
+#pragma once
+
+#include "core/admission/admission.h"
+#include "core/admission/patch.h"
+#include "core/rules/finding.h"
+#include "core/sizing/environment.h"
+#include "core/sizing/kubevirt/refusal.h"
+
+// What the decisions on VMIs, pods and VMs share.
+namespace vmfit::plan {
+
+/// Unlike a prediction, a patch must not rest on a feature gate that is only assumed.
+Result<sizing::Environment> admissionEnvironment(const model::Context& context,
+                                                 const AdmissionSettings& settings);
+
+/// For a request about a VM, a VMI or a pool.
+Result<model::Workload> readWorkload(const AdmissionRequest& request, const manifest::Node& object);
+
+bool isKubeVirtController(std::string_view user, const model::Context& context);
+
+Decision admitWith(const JsonPatch& patch);
+Decision admitUnchecked(const Error& why);
+Decision refuse(std::string reason);
+std::string toWarning(const checks::Finding& finding);
+
+Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env);
+/// For an update of a VMI: holds, commits and the ledger's growth. There is a refusal where a tenant asks for
+/// too much.
+Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
+                                                   const AdmissionSettings& settings,
+                                                   const sizing::Environment& env);
+Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env);
+
+}  // namespace vmfit::plan

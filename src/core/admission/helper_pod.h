@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "core/admission/patch.h"
+#include "core/sizing/kubernetes/helper_fit.h"
+
+namespace vmfit::plan {
+
+/// By the labels of KubeVirt and CDI. Anyone may wear them: fitting gives only what could be asked for.
+std::optional<sizing::HelperPod> helperPodOf(const model::Labels& labels);
+
+/// Fits the helpers of a pod that is being created, as it reached the webhook, and writes the changes.
+Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const model::PodSpec& pod, sizing::HelperPod kind,
+                                       std::span<const model::LimitRange> ranges);
+
+}  // namespace vmfit::plan

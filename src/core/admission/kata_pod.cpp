@@ -1,0 +1,27 @@
+#include "core/admission/kata_pod.h"
+
+namespace vmfit::plan {
+
+Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::PodSpec& pod,
+                                              const model::Labels& annotations,
+                                              const sizing::KataContext& context, sizing::KataOptions options,
+                                              bool marksAll) {
+  const model::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
+  if (runtimeClass == nullptr || !isKata(pod.runtimeClass, runtimeClass, options)) return {};
+
+  options.webhookInstalled = false;  // the pod as it would be without us
+  const auto before = sizeKataPod(pod, annotations, context, options);
+  if (!before) return fail(before.error());
+  return checked([&] {
+    auto [after, remedy, warnings] = admitKata(*before, context, options);
+    if (!remedy.empty()) after.annotations.set(kKataRemedyAnnotation, remedy);
+    const bool asked = before->profile.passesOverhead || !before->profile.remedies.empty();
+    if (marksAll && asked && !after.annotations.contains(kKataRemedyAnnotation))
+      after.annotations.set(kKataRemedyAnnotation, "none");
+    writeAnnotationChanges(patch, annotations, after.annotations);
+    writePodChanges(patch, before->pod, after.pod);
+    return warnings;
+  });
+}
+
+}  // namespace vmfit::plan

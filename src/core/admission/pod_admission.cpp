@@ -1,0 +1,89 @@
+#include "core/sizing/pod_admission.h"
+
+#include "core/admission/admission_support.h"
+#include "core/admission/gate.h"
+#include "core/admission/helper_pod.h"
+#include "core/admission/kata_pod.h"
+#include "core/admission/stale_context.h"
+#include "core/sizing/workload.h"
+
+namespace vmfit::plan {
+namespace {
+
+struct Pod {
+  model::PodSpec spec;
+  model::Labels labels;
+  model::Labels annotations;
+};
+
+Pod readPod(const model::Field& pod) {
+  return {model::readPodSpec(pod["spec"]), model::readLabels(pod["metadata"]["labels"]),
+          model::readAnnotations(pod["metadata"]["annotations"])};
+}
+
+/// What a launcher is still owed. Its ledger is the VMI's, which KubeVirt copied with the other annotations.
+model::Ledger owedTo(const Pod& pod) {
+  // Such a launcher exists for a moment, to bind a claim, and runs no VM.
+  const bool provisional = pod.annotations.contains("kubevirt.io/ephemeral-provisioning");
+  if (provisional || pod.annotations.contains(model::kLedgerAppliedAnnotation)) return {};
+  return model::ledgerOf(pod.annotations).value_or(model::Ledger());
+}
+
+sizing::LauncherRole roleOf(const Pod& launcher) {
+  return launcher.labels.contains("kubevirt.io/migrationJobUID") ? sizing::LauncherRole::MigrationTarget
+                                                                 : sizing::LauncherRole::FirstStart;
+}
+
+Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, sizing::HelperPod kind,
+                                                  const AdmissionRequest& request,
+                                                  const sizing::Environment& env, const GateSettings& gate) {
+  const model::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : model::Ledger();
+  if (env.vmfit->agent && sizing::isGated(owed, roleOf(pod), env))
+    addGate(patch, *request.object, pod.spec, gate);
+  if (!owed.owedToPod().isZero()) {
+    const model::PodSpec before = pod.spec;
+    sizing::addPodOverhead(pod.spec, owed);
+    writePodChanges(patch, before, pod.spec);
+    patch.set(annotationPath(model::kLedgerAppliedAnnotation), "1");
+  }
+  if (!env.vmfit->fitsHelpers || findStale(request.stale, "LimitRange")) return {};
+  return patchHelpers(patch, pod.spec, kind, env.context->in(request.ns).limitRanges)
+      .map([](const sizing::HelperFit& fit) { return fit.obstacles; });
+}
+
+/// The stale kind without which there is nothing to do for a pod, or null.
+const model::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleKinds stale) {
+  if (kind) return kind == sizing::HelperPod::Other ? findStale(stale, "LimitRange") : nullptr;
+  const model::StaleKind* classes = findStale(stale, "RuntimeClass");
+  return classes && !classes->listed ? classes : nullptr;
+}
+
+}  // namespace
+
+Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env) {
+  auto pod = model::readWith(readPod, *request.object);
+  if (!pod) return admitUnchecked(pod.error());
+  JsonPatch patch(*request.object);
+  const auto helperKind = helperPodOf(pod->labels);
+  if (const model::StaleKind* missing = missingFor(helperKind, request.stale)) {
+    Decision decision = admitUnchecked({missing->why});
+    decision.stale = true;
+    return decision;
+  }
+  const auto warnings =
+      checked([&] {
+        return helperKind
+                   ? patchKubeVirtPod(patch, std::move(*pod), *helperKind, request, env, settings.gate)
+                   : patchKataPod(patch, pod->spec, pod->annotations, sizing::kataContextOf(request.ns, env),
+                                  env.kata, settings.marksKataPods);
+      }).and_then([](auto&& inner) { return inner; });
+  if (!warnings) return admitUnchecked(warnings.error());
+
+  Decision decision = admitWith(patch);
+  for (const std::string& warning : *warnings) decision.warnings.push_back("vmfit: " + warning);
+  warnOfStale(decision, request.stale, {"LimitRange", helperKind ? "KubeVirt" : "RuntimeClass"});
+  return decision;
+}
+
+}  // namespace vmfit::plan

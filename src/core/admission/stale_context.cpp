@@ -1,0 +1,73 @@
+#include "core/admission/stale_context.h"
+
+namespace vmfit::plan {
+namespace {
+
+using checks::Finding;
+using checks::Rule;
+using model::StaleKind;
+
+/// The reference of a VM that would be looked up among objects of this kind, if it is such a kind.
+const std::optional<model::Reference>* referenceTo(std::string_view kind, const model::Vm& vm) {
+  if (kind.ends_with("Instancetype")) return &vm.instancetype;
+  return kind.ends_with("Preference") ? &vm.preference : nullptr;
+}
+
+bool bearsOn(std::string_view kind, const model::Vm& vm, const sizing::Environment& env) {
+  if (const auto* reference = referenceTo(kind, vm))
+    return *reference && (*reference)->namespaced != kind.starts_with("VirtualMachineCluster");
+  if (kind == "CDIConfig") return vm.imports != model::Vm::Imports::None;
+  if (kind == "NetworkAttachmentDefinition") return !vm.spec.multusNetworks.empty();
+  if (kind == "RuntimeClass") return !env.kubevirt->defaultRuntimeClass.empty();
+  return true;
+}
+
+/// Whether the finding could be false for want of this kind's present state.
+bool restsOn(const Finding& finding, const StaleKind& stale, const model::Vm& vm) {
+  const auto isAny = [&](auto... rules) { return ((finding.rule == rules) || ...); };
+  if (referenceTo(stale.kind, vm)) return true;
+  if (stale.kind == "KubeVirt") return !stale.listed;
+  if (stale.kind == "CDIConfig") return finding.phase == checks::Phase::Import;
+  if (stale.kind == "Node") return isAny(Rule::NodeTooSmall);
+  // A default gives a pod the values that a quota demands, and can make it invalid.
+  if (stale.kind == "LimitRange")
+    return isAny(Rule::LimitRangeMin, Rule::LimitRangeMax, Rule::LimitRangeRatio, Rule::QuotaMissingLimit) ||
+           (stale.hasObjects && isAny(Rule::VmRefused));
+  if (stale.kind != "ResourceQuota") return false;
+  // Under a quota on limits, KubeVirt gives a launcher the limit that a ratio demands.
+  return isAny(Rule::LimitRangeRatio) ||
+         (stale.hasObjects && isAny(Rule::QuotaExceeded, Rule::QuotaMissingLimit));
+}
+
+void warn(Decision& decision, const StaleKind& stale) {
+  decision.warnings.push_back(
+      fmt::format("vmfit: {}, so what depends on them may be missing or out of date", stale.why));
+  decision.stale = true;
+}
+
+}  // namespace
+
+void warnOfStale(Decision& decision, StaleKinds stale, std::initializer_list<std::string_view> kinds) {
+  for (const std::string_view kind : kinds)
+    if (const StaleKind* found = findStale(stale, kind)) warn(decision, *found);
+}
+
+Decision dropStaleFindings(std::vector<Finding>& findings, const model::Vm& vm, StaleKinds stale,
+                           const sizing::Environment& env) {
+  Decision decision;
+  for (const StaleKind& each : stale) {
+    if (!bearsOn(each.kind, vm, env)) continue;
+    std::erase_if(findings, [&](const Finding& finding) { return restsOn(finding, each, vm); });
+    warn(decision, each);
+  }
+  return decision;
+}
+
+Result<void> mayResizePods(StaleKinds stale) {
+  // A LimitRange that is not known could give the pod a limit that can never be removed.
+  if (const StaleKind* ranges = findStale(stale, "LimitRange"))
+    return fail("no pod is resized while {}", ranges->why);
+  return {};
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "core/admission/admission_support.h"
+#include "core/admission/stale_context.h"
+#include "core/api/running.h"
+#include "core/base/text.h"
+#include "core/resize/edit_review.h"
+#include "core/rules/check.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubevirt/vm_sizing.h"
+
+namespace vmfit::plan {
+namespace {
+
+using checks::Finding;
+using checks::Severity;
+using model::Workload;
+
+bool enforces(std::string_view ns, const model::Context& context) {
+  const auto& object = context.in(ns).object;
+  const std::string* label = object ? object->meta.labels.find("vmfit.io/enforce") : nullptr;
+  return label && *label == "true";
+}
+
+/// A workload's own annotation silences warnings. Only its namespace's can lift a refusal.
+std::vector<Finding> enforcedErrors(std::vector<Finding> findings, std::string_view ns,
+                                    const sizing::Environment& env) {
+  std::erase_if(findings, [&](const Finding& each) {
+    return each.severity != Severity::Error || checks::isSilencedInNamespace(each.rule, ns, env);
+  });
+  return findings;
+}
+
+bool asksForMore(const Workload& now, const Workload& old, const sizing::Environment& env) {
+  const auto after = sizing::sizeVm(*now.vm(), now.meta.ref.ns, env);
+  const auto before = sizing::sizeVm(*old.vm(), now.meta.ref.ns, env);
+  if (now.replicas > old.replicas) return true;
+  if (!after || !before || after->refused() || before->refused()) return false;
+  const auto exceeds = [](const model::ResourceList& more, const model::ResourceList& less) {
+    return std::ranges::any_of(more,
+                               [&](const auto& each) { return each.second > less.getOrZero(each.first); });
+  };
+  const model::Resources is = sizing::podTotals(after->pod);
+  const model::Resources was = sizing::podTotals(before->pod);
+  return after->guest > before->guest || after->lock.needed > before->lock.needed ||
+         exceeds(is.requests, was.requests) || exceeds(is.limits, was.limits);
+}
+
+/// Drops the errors that the old object had too, unless their numbers changed as the VM grew.
+void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Workload& old,
+                     const sizing::Environment& env) {
+  const auto verdict = checks::checkAlone(old, env);
+  if (!verdict) {
+    errors.clear();
+    return;
+  }
+  const std::vector<Finding> oldErrors = enforcedErrors(verdict->findings, old.meta.ref.ns, env);
+  const std::vector<Finding> newErrors = errors;
+  const bool grew = checked([&] { return asksForMore(now, old, env); }).value_or(true);
+  std::erase_if(errors, [&](const Finding& error) {
+    const auto alike = [&](const Finding& each) {
+      return each.rule == error.rule && each.phase == error.phase;
+    };
+    if (std::ranges::count(oldErrors, error.message, &Finding::message) > 0) return true;
+    return !grew && std::ranges::count_if(newErrors, alike) <= std::ranges::count_if(oldErrors, alike);
+  });
+}
+
+bool isOverQuota(const Finding& finding) {
+  return finding.rule == checks::Rule::QuotaExceeded && finding.phase == checks::Phase::Start;
+}
+
+/// While an earlier edit waits for a restart, the old object does not tell how much of the VM a quota counts.
+bool mayOutgrowQuota(const AdmissionRequest& request, Workload now, const Workload& old,
+                     const sizing::Environment& env) {
+  if (request.kind != "VirtualMachine" || old.running == 0 || !asksForMore(now, old, env)) return false;
+  const auto machine = model::readWith(model::readMachine, *request.oldObject);
+  if (!machine || !machine->restartRequired || checks::isSilenced(checks::Rule::QuotaExceeded, now, env))
+    return false;
+  now.running = 0;
+  const auto asNew = checks::checkAlone(now, env);
+  return asNew && std::ranges::any_of(asNew->findings, isOverQuota);
+}
+
+void warnOfEdit(const AdmissionRequest& request, const Workload& now, const Workload& old,
+                std::vector<Finding>& findings, const sizing::Environment& env,
+                std::vector<std::string>& warnings) {
+  // Only the old size can overflow here, and then there is nothing to compare with.
+  if (const auto more = checked([&] { return reviewResize(old, now, findings, env); }))
+    warnings.insert(warnings.end(), more->begin(), more->end());
+  if (std::ranges::none_of(findings, isOverQuota) &&
+      checked([&] { return mayOutgrowQuota(request, now, old, env); }).value_or(false)) {
+    warnings.emplace_back(
+        "vmfit warning: the VM still runs in the pod of an earlier size, so its quota may have no room for "
+        "this one. `vmfit check --live` tells.");
+  }
+}
+
+}  // namespace
+
+Decision validate(const AdmissionRequest& request, const model::Context& context,
+                  const AdmissionSettings& settings) {
+  // Its VMs and VMIs follow from objects that were judged when their owners applied them.
+  if (!request.object || isKubeVirtController(request.user, context)) return {};
+  const auto env = admissionEnvironment(context, settings);
+  if (!env) return admitUnchecked(env.error());
+  const auto workload = readWorkload(request, *request.object);
+  const auto old =
+      request.oldObject ? std::optional(readWorkload(request, *request.oldObject)) : std::nullopt;
+  auto verdict = workload.and_then(
+      [&](const Workload& each) { return checks::checkAlone(each, *env, old && *old ? &**old : nullptr); });
+  if (!verdict) return admitUnchecked(verdict.error());
+  Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
+  if (old && *old) warnOfEdit(request, *workload, **old, verdict->findings, *env, decision.warnings);
+
+  std::vector<Finding> errors;
+  if (enforces(request.ns, context)) errors = enforcedErrors(verdict->findings, request.ns, *env);
+  if (old && !errors.empty()) *old ? keepWhatIsWorse(errors, *workload, **old, *env) : errors.clear();
+
+  std::vector<std::string> reasons;
+  for (const Finding& finding : verdict->findings) {
+    if (std::ranges::count(errors, finding.message, &Finding::message) > 0) {
+      reasons.push_back(toWarning(finding));
+    } else if (finding.severity != Severity::Note && !checks::isSilenced(finding.rule, *workload, *env)) {
+      decision.warnings.push_back(toWarning(finding));
+    }
+  }
+  decision.allowed = reasons.empty();
+  decision.reason = joined(reasons, " ");
+  return decision;
+}
+
+}  // namespace vmfit::plan

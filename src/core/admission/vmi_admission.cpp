@@ -1,0 +1,148 @@
+#include "core/admission/admission_support.h"
+#include "core/admission/patch.h"
+#include "core/resize/hold.h"
+#include "core/rules/check.h"
+#include "core/rules/memory_rules.h"
+#include "core/sizing/kubevirt/defaults.h"
+#include "core/sizing/kubevirt/lock_limits.h"
+#include "core/sizing/reservation.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::VmiSpec;
+
+JsonPatch::Path reservedOverhead() { return {"spec", "domain", "memory", "reservedOverhead"}; }
+
+JsonPatch::Path reservedOverhead(const char* field) {
+  JsonPatch::Path path = reservedOverhead();
+  path.emplace_back(field);
+  return path;
+}
+
+/// Compares values, because the same size has many spellings and KubeVirt would see a change of spec.
+void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOverhead, bool memLockRequired) {
+  const bool changed =
+      now.memory.addedBytes() != addedOverhead || now.memory.memLockRequired != memLockRequired;
+  if (changed && addedOverhead.isZero() && !memLockRequired) {
+    patch.remove(reservedOverhead());
+    return;
+  }
+  if (now.memory.addedBytes() != addedOverhead) {
+    addedOverhead.isZero() ? patch.remove(reservedOverhead("addedOverhead"))
+                           : patch.set(reservedOverhead("addedOverhead"), Quantity(addedOverhead));
+  }
+  if (now.memory.memLockRequired != memLockRequired) {
+    memLockRequired ? patch.set(reservedOverhead("memLock"), "Required")
+                    : patch.remove(reservedOverhead("memLock"));
+  }
+}
+
+Decision withPatch(JsonPatch& patch) {
+  // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
+  patch.remove(annotationPath(model::kLedgerAppliedAnnotation));
+  patch.remove(annotationPath(kCommitAnnotation));
+  return admitWith(patch);
+}
+
+void dropOurHold(JsonPatch& patch, const manifest::Node& vmi) {
+  model::Reading reading{vmi};
+  if (isOurs(model::readHold(model::Field(reading)["metadata"])))
+    patch.remove(annotationPath(model::kHoldAnnotation));
+}
+
+void warnOfLockLimit(Decision& decision, const model::Workload& workload, const sizing::Environment& env) {
+  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  if (!sized || sized->refused()) return;
+  const checks::QuotaBook noQuotas;
+  checks::Subject subject{workload, env, noQuotas, &*sized};
+  checks::checkLockLimit(subject);
+  for (const auto& finding : subject.findings) {
+    if (!checks::isSilenced(finding.rule, workload, env)) decision.warnings.push_back(toWarning(finding));
+  }
+}
+
+Decision onCreate(const AdmissionRequest& request, const model::Workload& workload,
+                  const sizing::Environment& env) {
+  const VmiSpec& written = workload.vm()->spec;
+  // Not by way of `sizeVm`: a VMI that vmfit wrongly takes for invalid must still get its overhead.
+  VmiSpec vmi = written;
+  sizing::applyVmiDefaults(vmi, env);
+  sizing::addHotplugRoom(vmi, env);
+  const sizing::Policies policies = sizing::policiesFor(vmi, request.ns, env);
+  const auto [ledger, refusal] = sizing::reserveOverhead(vmi, policies, env);
+  if (refusal) return refuse(fmt::format("{}; {}", refusal->message, refusal->fix));
+
+  JsonPatch patch(*request.object);
+  writeReservedOverhead(patch, written, vmi.memory.addedBytes(), vmi.memory.memLockRequired);
+  ledger.empty() ? patch.remove(annotationPath(model::kLedgerAnnotation))
+                 : patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
+  dropOurHold(patch, *request.object);  // an exported VMI, or a VM's template, may carry one
+  Decision decision = withPatch(patch);
+  // Only the few VMIs that lock their memory are worth sizing in full.
+  if (!ledger.gated && !env.context->policies().empty() &&
+      sizing::lockedCopies(sizing::lockingDomainOf(vmi, policies, env)) > 0)
+    warnOfLockLimit(decision, workload, env);
+  return decision;
+}
+
+/// A running VM keeps what it was given.
+void guardLedger(JsonPatch& patch, const VmiSpec& now, const VmiSpec& old) {
+  // Kept as text, so that the ledger of a later release survives too.
+  const std::string* oldText = old.annotations.find(model::kLedgerAnnotation);
+  oldText ? patch.set(annotationPath(model::kLedgerAnnotation), *oldText)
+          : patch.remove(annotationPath(model::kLedgerAnnotation));
+
+  if (const auto ledger = model::ledgerOf(old.annotations); ledger && !ledger->onPod) {
+    const bool reapplied = now.memory.addedBytes() == ledger->base;
+    writeReservedOverhead(patch, now, reapplied ? old.memory.addedBytes() : now.memory.addedBytes(),
+                          now.memory.memLockRequired || ledger->setMemLock);
+  }
+}
+
+/// An unreadable VMI must not be a way around what the administrator demands of every VMI.
+Decision onUnreadable(const Error& error, const sizing::Environment& env) {
+  const bool demands = !env.context->policies().empty() || env.vmfit->tenantOverheadCap;
+  return demands ? refuse(error.message) : admitUnchecked(error);
+}
+
+/// Only what `guardLedger` needs, so that no other field can keep a ledger from being guarded.
+VmiSpec readReservation(const model::Field& object) {
+  const model::Field reserved = object["spec"]["domain"]["memory"]["reservedOverhead"];
+  return {.memory = {.addedOverhead = reserved["addedOverhead"].quantity(),
+                     .memLockRequired = reserved["memLock"].text() == "Required"},
+          .annotations = model::readAnnotations(object["metadata"]["annotations"])};
+}
+
+Decision onUpdate(const AdmissionRequest& request, const AdmissionSettings& settings,
+                  const sizing::Environment& env) {
+  const auto now = model::readWith(readReservation, *request.object);
+  const auto old = model::readWith(readReservation, *request.oldObject);
+  if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
+  JsonPatch patch(*request.object);
+  guardLedger(patch, *now, *old);
+  if (!settings.inPlace.overhead && !settings.inPlace.guest) {
+    dropOurHold(patch, *request.object);
+    return withPatch(patch);
+  }
+  const auto refusal = steerResize(patch, request, settings, env);
+  if (refusal && *refusal) return refuse(fmt::format("{}; {}", (*refusal)->message, (*refusal)->fix));
+  Decision decision = withPatch(patch);
+  if (!refusal && settings.inPlace.overhead)
+    decision.warnings.push_back(
+        fmt::format("vmfit: cannot resize this in place: {}", refusal.error().message));
+  return decision;
+}
+
+}  // namespace
+
+Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& settings,
+                   const sizing::Environment& env) {
+  if (request.operation == "UPDATE" && request.oldObject) return onUpdate(request, settings, env);
+  const auto decision = readWorkload(request, *request.object).and_then([&](const model::Workload& workload) {
+    return checked([&] { return onCreate(request, workload, env); });
+  });
+  return decision ? *decision : onUnreadable(decision.error(), env);
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,92 @@
+#include <algorithm>
+
+#include "core/admission/admission_support.h"
+#include "core/admission/patch.h"
+#include "core/resize/hold.h"
+#include "core/resize/obstacle.h"
+#include "core/sizing/growth.h"
+#include "core/sizing/kubevirt/overhead.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::Instance;
+using Writer = InstanceWrite::Writer;
+
+Writer writerOf(const AdmissionRequest& request, const AdmissionSettings& settings,
+                const model::Context& context) {
+  if (!settings.controllerAccount.empty() && request.user == settings.controllerAccount)
+    return Writer::VmfitController;
+  return isKubeVirtController(request.user, context) ? Writer::VirtController : Writer::Other;
+}
+
+void writeSpec(JsonPatch& patch, const model::VmiSpec& now, const model::VmiSpec& next) {
+  if (next.memory.guest != now.memory.guest)
+    patch.set({"spec", "domain", "memory", "guest"}, *next.memory.guest);
+  writeResourceChanges(patch, {"spec", "domain", "resources"}, now.resources, next.resources);
+}
+
+void writeStatus(JsonPatch& patch, const model::Field& status, const Instance& now, const Instance& next,
+                 const sizing::Environment& env) {
+  if (next.guestRequested != now.guestRequested)
+    patch.set({"status", "memory", "guestRequested"}, Quantity(next.guestRequested));
+  if (next.socketsPlugged != now.socketsPlugged)
+    patch.setJson({"status", "currentCPUTopology", "sockets"}, std::to_string(next.socketsPlugged));
+  std::size_t index = 0;
+  for (const model::Field condition : status["conditions"].items()) {
+    const std::string_view type = condition["type"].text();
+    if ((type == model::kMemoryChangeCondition && now.memoryChanging && !next.memoryChanging) ||
+        (type == model::kCpuChangeCondition && now.cpuChanging && !next.cpuChanging)) {
+      patch.remove({"status", "conditions", std::to_string(index)});
+    }
+    ++index;
+  }
+  if (!now.pending() || next.pending()) return;
+  // What virt-handler does at the end of a hotplug.
+  patch.remove({"metadata", "labels", "kubevirt.io/memory-hotplug-overhead-ratio"});
+  if (status["memory"]["memoryOverhead"].present())
+    patch.set({"status", "memory", "memoryOverhead"},
+              Quantity(sumOf(sizing::launcherOverhead(next.spec, env))));
+}
+
+/// Returns a refusal, if the tenant asks for more than is allowed.
+std::optional<sizing::Refusal> writeGrowth(JsonPatch& patch, const Instance& old, const Instance& next,
+                                           const sizing::Environment& env) {
+  if (sizing::hasUnreadableLedger(old.spec)) return std::nullopt;
+  const auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
+  if (sizing::changesLedger(old.spec, ledger))
+    patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
+  return refusal;
+}
+
+}  // namespace
+
+Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
+                                                   const AdmissionSettings& settings,
+                                                   const sizing::Environment& env) {
+  const auto old = model::readWith(model::readInstance, *request.oldObject);
+  const auto now = model::readWith(model::readInstance, *request.object);
+  if (!now || !old) return fail(now ? old.error() : now.error());
+  InstanceWrite write{writerOf(request, settings, *env.context), request.controllerAlive};
+  if (const std::string* text = now->spec.annotations.find(kCommitAnnotation)) {
+    if (const auto commit = parseCommit(*text)) write.commit = *commit;
+  }
+
+  return checked([&]() -> std::optional<sizing::Refusal> {
+    const Instance next = steerWrite(*old, *now, write, env);
+    model::Reading reading{*request.object};
+    writeSpec(patch, now->spec, next.spec);
+    writeStatus(patch, model::Field(reading)["status"], *now, next, env);
+    if (isOurs(next.hold)) patch.set(annotationPath(model::kHoldAnnotation), valueOf(next.hold));
+    if (isOurs(now->hold) && !isOurs(next.hold)) patch.remove(annotationPath(model::kHoldAnnotation));
+
+    if (write.writer == Writer::VmfitController) {
+      const std::string* ledger = now->spec.annotations.find(model::kLedgerAnnotation);
+      if (ledger) patch.set(annotationPath(model::kLedgerAnnotation), *ledger);
+      return std::nullopt;
+    }
+    return inPlaceFor(old->ns, env).overhead ? writeGrowth(patch, *old, next, env) : std::nullopt;
+  });
+}
+
+}  // namespace vmfit::plan

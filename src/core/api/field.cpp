@@ -1,0 +1,166 @@
+#include "core/api/field.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/api/unit_typo.h"
+#include "core/base/text.h"
+
+namespace vmfit::model {
+namespace {
+
+using manifest::Node;
+
+/// Bounds the work that an object full of unknown names can cause.
+constexpr std::size_t kMostSlips = 20;
+
+bool findPath(const Node& from, const Node* target, std::string& path) {
+  if (&from == target) return true;
+  for (const Node& child : from.children) {
+    if (!findPath(child, target, path)) continue;
+    const auto index = &child - from.children.data();
+    path.insert(0,
+                from.type == Node::Type::List ? fmt::format("[{}]", index) : fmt::format(".{}", child.key));
+    return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string Field::path() const {
+  std::string path;
+  findPath(reading_->root, node_, path);
+  return path.starts_with('.') ? path.substr(1) : path;
+}
+
+void Field::reject(std::string_view problem) const {
+  if (reading_->error) return;
+  const std::string where = path();
+  reading_->error = Error{where.empty() ? std::string(problem) : fmt::format("{}: {}", where, problem),
+                          node_ ? node_->line : reading_->root.line};
+}
+
+void Field::recordSlip(Slip::Kind kind, std::string_view written, std::string_view meant) const {
+  if (reading_->slips.size() == kMostSlips) return;
+  reading_->slips.push_back({kind, line(), path(), std::string(written), std::string(meant)});
+}
+
+/// A Template's parameter that has no value stays in the text, and matters only if a size needs it.
+bool Field::rejectUnsetParameter() const {
+  const auto start = node_->text.find("${");
+  if (start == std::string_view::npos) return false;
+  std::string_view name = node_->text.substr(start);
+  name.remove_prefix(std::min(name.find_first_not_of("${"), name.size()));
+  name = name.substr(0, name.find('}'));
+  reject(fmt::format("the parameter {0} has no value; in a Template, give it with -p {0}=VALUE", name));
+  return true;
+}
+
+bool Field::rejectType(Node::Type expected) const {
+  if (rejectUnsetParameter()) return false;
+  const bool quotesHelp = expected == Node::Type::String && !node_->text.empty();
+  reject(fmt::format("expected {}, found {}{}", describe(expected), describe(node_->type),
+                     quotesHelp ? "; put it in quotes" : ""));
+  return false;
+}
+
+Field Field::atMost(std::size_t entries) const {
+  if (!present() || node_->children.size() <= entries) return *this;
+  reject(fmt::format("{} entries are over the limit of {}", node_->children.size(), entries));
+  return {nullptr, reading_};
+}
+
+Field Field::required(std::string_view name) const {
+  const Field member = (*this)[name];
+  if (member.present() || !present()) return member;
+  for (const Field other : members()) {
+    if (other.key() != name && !nearest(other.key(), std::span(&name, 1)).empty()) {
+      other.reject(fmt::format("unknown field; did you mean {}, which is required?", name));
+    }
+  }
+  reject(fmt::format("{} is required", name));
+  return member;
+}
+
+Field::Range Field::items() const {
+  return {is(Node::Type::List) ? node_->children : std::span<const Node>(), reading_};
+}
+
+Field::Range Field::members() const {
+  return {is(Node::Type::Map) ? node_->children : std::span<const Node>(), reading_};
+}
+
+std::string_view Field::text() const { return is(Node::Type::String) ? node_->text : std::string_view(); }
+
+std::vector<std::string> Field::strings() const {
+  std::vector<std::string> strings;
+  for (const Field item : items()) strings.push_back(item.string());
+  return strings;
+}
+
+std::optional<std::size_t> Field::oneOf(std::span<const std::string_view> choices) const {
+  if (!is(Node::Type::String)) return std::nullopt;
+  const auto found = std::ranges::find(choices, node_->text);
+  if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
+  if (!rejectUnsetParameter()) {
+    const std::vector<std::string> names(choices.begin(), choices.end());
+    reject(fmt::format("\"{}\" is not one of {}", node_->text, joined(names)));
+  }
+  return std::nullopt;
+}
+
+std::optional<bool> Field::boolean() const {
+  return is(Node::Type::Bool) ? std::optional(node_->text == "true") : std::nullopt;
+}
+
+std::optional<std::int64_t> Field::count(std::int64_t most) const {
+  if (!is(Node::Type::Number)) return std::nullopt;
+  std::int64_t number = 0;
+  const auto [end, problem] = std::from_chars(node_->text.begin(), node_->text.end(), number);
+  if (problem == std::errc() && end == node_->text.end() && number >= 0 && number <= most) return number;
+  reject(fmt::format("expected a whole number from 0 to {}, found {}", most, node_->text));
+  return std::nullopt;
+}
+
+std::optional<Quantity> Field::quantity() const {
+  if (!present()) return std::nullopt;
+  if (node_->type != Node::Type::String && node_->type != Node::Type::Number) {
+    reject(fmt::format("expected a quantity such as 4Gi or 500m, found {}", describe(node_->type)));
+    return std::nullopt;
+  }
+  const auto parsed = Quantity::parse(node_->text);
+  if (parsed && !parsed->isNegative()) return *parsed;
+  if (!rejectUnsetParameter()) {
+    reject(parsed ? fmt::format("\"{}\" is negative", node_->text) : parsed.error().message);
+  }
+  return std::nullopt;
+}
+
+std::optional<Quantity> Field::memory() const {
+  const auto size = quantity();
+  if (!size) return std::nullopt;
+  if (const auto meant = likelyMeantMemory(trimmed(node_->text), *size)) {
+    recordSlip(Slip::Kind::Unit, trimmed(node_->text), *meant);
+  }
+  return size;
+}
+
+void Field::allowOnly(std::initializer_list<std::string_view> known) const {
+  if (!reading_->looksForUnknownFields) return;
+  for (const Field member : members()) {
+    if (isAnyOf(member.key(), known) || reading_->slips.size() == kMostSlips) continue;
+    member.recordSlip(Slip::Kind::UnknownField, member.key(), nearest(member.key(), known));
+  }
+}
+
+void Field::watchSpelling(std::initializer_list<std::string_view> known) const {
+  if (!reading_->looksForUnknownFields) return;
+  for (const Field member : members()) {
+    if (isAnyOf(member.key(), known) || reading_->slips.size() == kMostSlips) continue;
+    const auto meant = nearest(member.key(), known);
+    if (!meant.empty()) member.recordSlip(Slip::Kind::UnknownField, member.key(), meant);
+  }
+}
+
+}  // namespace vmfit::model

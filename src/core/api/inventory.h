@@ -1,0 +1,35 @@
+#pragma once
+
+#include <deque>
+#include <utility>
+#include <vector>
+
+#include "core/api/context.h"
+
+namespace vmfit::model {
+
+/// Everything that a command was given.
+struct Inventory {
+  struct ContextSlips {
+    Meta meta;
+    std::vector<Slip> slips;
+  };
+
+  std::deque<Workload> workloads;  ///< In input order. A deque never holds two copies of a fleet.
+  Context context;
+  std::vector<ContextSlips> contextSlips;
+  std::vector<Meta> repeated;  ///< Context objects that replaced an earlier one of their name.
+
+  void add(Object&& object) {
+    if (auto* workload = std::get_if<Workload>(&object)) {
+      workloads.push_back(std::move(*workload));
+      return;
+    }
+    auto other = std::get<ContextObject>(std::move(object));
+    if (!other.slips.empty()) contextSlips.push_back({other.meta(), other.slips});
+    Meta meta = other.meta();
+    if (context.add(std::move(other))) repeated.push_back(std::move(meta));
+  }
+};
+
+}  // namespace vmfit::model

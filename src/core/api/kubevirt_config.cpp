@@ -1,0 +1,137 @@
+#include "core/api/kubevirt_config.h"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "core/api/field.h"
+#include "core/api/vmi_spec.h"
+
+namespace vmfit::model {
+namespace {
+
+/// KubeVirt drops a zero when it merges the object over its defaults.
+void overrideUnlessZero(std::int64_t& setting, const Field& field) {
+  if (const auto value = field.count().value_or(0); value != 0) setting = value;
+}
+
+void readDeveloperSettings(const Field& developer, KubeVirtConfig& config) {
+  developer.watchSpelling({"cpuAllocationRatio", "disabledFeatureGates", "featureGates", "memoryOvercommit"});
+  config.featureGates = developer["featureGates"].strings();
+  config.disabledFeatureGates = developer["disabledFeatureGates"].strings();
+  config.useEmulation = developer["useEmulation"].isTrue();
+  overrideUnlessZero(config.memoryOvercommit, developer["memoryOvercommit"]);
+  overrideUnlessZero(config.cpuAllocationRatio, developer["cpuAllocationRatio"]);
+}
+
+void readHotplugSettings(const Field& spec, KubeVirtConfig& config) {
+  const Field settings = spec["configuration"];
+  const Field live = settings["liveUpdateConfiguration"];
+  live.allowOnly({"maxCpuSockets", "maxGuest", "maxHotplugRatio"});
+  config.liveUpdate = settings["vmRolloutStrategy"].oneOf({"LiveUpdate", "Stage"}) != 1U;
+  config.migratesOnEviction = readMigratesOnEviction(settings["evictionStrategy"]).value_or(false);
+  config.maxGuest = live["maxGuest"].memory();
+  overrideUnlessZero(config.maxCpuSockets, live["maxCpuSockets"]);
+  overrideUnlessZero(config.maxHotplugRatio, live["maxHotplugRatio"]);
+  for (const Field method : spec["workloadUpdateStrategy"]["workloadUpdateMethods"].items()) {
+    if (method.text() == "LiveMigrate") config.updatesByMigration = true;
+    if (method.text() == "Evict") config.updatesByEviction = true;
+  }
+}
+
+std::optional<double> readOverheadRatio(const Field& field) {
+  if (field.text().empty()) return std::nullopt;
+  const auto ratio = parseRatio(field.text());
+  if (!ratio || *ratio < 1) field.reject(fmt::format("\"{}\" is not a number of at least 1", field.text()));
+  return ratio;
+}
+
+std::optional<KubeVirtConfig::PermittedDevices> readPermittedDevices(const Field& permitted) {
+  if (!permitted.isSet()) return std::nullopt;
+  permitted.allowOnly({"mediatedDevices", "pciHostDevices", "usb"});
+  KubeVirtConfig::PermittedDevices devices;
+  for (const auto* list : {"pciHostDevices", "mediatedDevices"}) {
+    for (const Field device : permitted[list].items())
+      devices.vfio.push_back(device["resourceName"].string());
+  }
+  for (const Field device : permitted["usb"].items()) devices.usb.push_back(device["resourceName"].string());
+  return devices;
+}
+
+/// The first entry of a type that gives a value other than zero decides it.
+void fillWithNonZero(ResourceList& list, const ResourceList& entry) {
+  for (const auto& [name, quantity] : entry) {
+    if (!quantity.isZero() && !list.contains(name)) list.set(name, quantity);
+  }
+}
+
+void readSupportContainers(const Field& entries, KubeVirtConfig& config) {
+  for (const Field entry : entries.items()) {
+    entry.allowOnly({"type", "resources"});
+    const Resources given = readResources(entry["resources"]);
+    Resources& known = config.supportContainers[entry.required("type").string()];
+    fillWithNonZero(known.requests, given.requests);
+    fillWithNonZero(known.limits, given.limits);
+  }
+}
+
+}  // namespace
+
+std::optional<double> parseRatio(std::string_view text) {
+  if (text.starts_with('+')) text.remove_prefix(1);
+  double value = 0;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), value);
+  if (problem != std::errc() || end != text.end() || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+KubeVirtConfig readKubeVirtConfig(const Field& object) {
+  const Field spec = object["spec"];
+  const Field settings = spec["configuration"];
+  const Field status = object["status"];
+  spec.watchSpelling({"configuration", "workloadUpdateStrategy"});
+  settings.watchSpelling(
+      {"additionalGuestMemoryOverheadRatio", "autoCPULimitNamespaceLabelSelector", "cpuRequest",
+       "developerConfiguration", "liveUpdateConfiguration", "network", "permittedHostDevices",
+       "supportContainerResources", "virtualMachineOptions", "vmRolloutStrategy", "architectureConfiguration",
+       "controllerConfiguration", "handlerConfiguration", "webhookConfiguration", "seccompConfiguration",
+       "apiConfiguration", "ksmConfiguration", "tlsConfiguration", "mediatedDevicesConfiguration"});
+  KubeVirtConfig config{
+      .observedVersion = status["observedKubeVirtVersion"].string(),
+      .operatorVersion = status["operatorVersion"].string(),
+      .versionLine = status["observedKubeVirtVersion"].line(),
+      .defaultRuntimeClass = settings["defaultRuntimeClass"].string(),
+      .cpuRequest = settings["cpuRequest"].quantity(),
+      .overheadRatio = readOverheadRatio(settings["additionalGuestMemoryOverheadRatio"]),
+      .serialConsoleLog = !settings["virtualMachineOptions"]["disableSerialConsoleLog"].isSet(),
+      .commonInstancetypes = settings["commonInstancetypesDeployment"]["enabled"].boolean().value_or(true),
+      .permittedDevices = readPermittedDevices(settings["permittedHostDevices"])};
+  if (const auto architecture = status["defaultArchitecture"].text(); !architecture.empty()) {
+    config.defaultArchitecture = architecture;
+  }
+  if (const Field selector = settings["autoCPULimitNamespaceLabelSelector"]; selector.isSet()) {
+    config.autoCpuLimitNamespaces = readSelector(selector);
+  }
+  for (const Field hypervisor : settings["hypervisors"].items()) {
+    if (hypervisor["name"].text() != "kvm") config.hypervisor = hypervisor["name"].string();
+  }
+  for (const Field plugin : settings["network"]["binding"].members()) {
+    plugin.watchSpelling({"computeResourceOverhead", "sidecarImage"});
+    config.bindingPlugins[std::string(plugin.key())] = {
+        .hasSidecar = !plugin["sidecarImage"].text().empty(),
+        .memoryOverhead = readResources(plugin["computeResourceOverhead"]).requests.getOrZero(kMemory)};
+  }
+  readDeveloperSettings(settings["developerConfiguration"], config);
+  readHotplugSettings(spec, config);
+  readSupportContainers(settings["supportContainerResources"], config);
+  return config;
+}
+
+CdiConfig readCdiConfig(const Field& object) {
+  const Field spec = object["spec"];
+  const Field settings = spec["config"].present() ? spec["config"] : spec;
+  settings.watchSpelling({"podResourceRequirements"});
+  return {.workerResources = readResources(settings["podResourceRequirements"])};
+}
+
+}  // namespace vmfit::model

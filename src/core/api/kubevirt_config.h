@@ -1,0 +1,68 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/api/meta.h"
+#include "core/api/resources.h"
+
+namespace vmfit::model {
+
+/// The KubeVirt object. A default-constructed one holds KubeVirt's own defaults.
+struct KubeVirtConfig {
+  struct BindingPlugin {
+    bool hasSidecar = false;
+    Quantity memoryOverhead;
+  };
+  struct PermittedDevices {
+    std::vector<std::string> vfio;  ///< PCI and mediated devices.
+    std::vector<std::string> usb;
+  };
+
+  Meta meta;
+  std::string observedVersion;  ///< The tag or digest of KubeVirt's images.
+  std::string operatorVersion;  ///< What virt-operator was built as.
+  int versionLine = 0;
+  std::string defaultArchitecture = "amd64";
+  std::string hypervisor;  ///< Empty for the default, KVM.
+  std::string defaultRuntimeClass;
+  std::vector<std::string> featureGates;
+  std::vector<std::string> disabledFeatureGates;
+
+  std::int64_t memoryOvercommit = 100;
+  std::int64_t cpuAllocationRatio = 10;
+  std::optional<Quantity> cpuRequest;
+  std::optional<double> overheadRatio;
+  std::optional<Selector> autoCpuLimitNamespaces;
+  bool useEmulation = false;
+  bool serialConsoleLog = true;
+  bool commonInstancetypes = true;
+
+  bool liveUpdate = true;
+  bool updatesByMigration = false;  ///< LiveMigrate is among the `workloadUpdateMethods`.
+  bool updatesByEviction = false;   ///< Evict is.
+  bool migratesOnEviction = false;
+  std::int64_t maxHotplugRatio = 4;
+  std::int64_t maxCpuSockets = 0;
+  std::optional<Quantity> maxGuest;
+
+  std::optional<PermittedDevices> permittedDevices;  ///< Unset permits everything.
+  std::map<std::string, BindingPlugin, std::less<>> bindingPlugins;
+  std::map<std::string, Resources, std::less<>> supportContainers;  ///< By type, without zeros.
+};
+
+/// The CDI or CDIConfig object.
+struct CdiConfig {
+  Meta meta;
+  Resources workerResources;  ///< What it overrides.
+};
+
+KubeVirtConfig readKubeVirtConfig(const Field& object);
+CdiConfig readCdiConfig(const Field& object);
+
+/// A decimal number as Go's ParseFloat reads the usual spellings.
+std::optional<double> parseRatio(std::string_view text);
+
+}  // namespace vmfit::model

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "core/api/meta.h"
+#include "core/api/resources.h"
+
+namespace vmfit::model {
+
+struct LimitRange {
+  enum class Type : std::uint8_t { Container, Pod };
+
+  struct Item {
+    Type type = Type::Container;
+    ResourceList min;
+    ResourceList max;
+    ResourceList maxRatio;
+    ResourceList defaultLimit;
+    ResourceList defaultRequest;
+    int line = 0;
+  };
+
+  Meta meta;
+  std::vector<Item> items;  ///< Those that bear on pods, as the API server stores them.
+};
+
+/// "Container" or "Pod".
+std::string_view nameOf(LimitRange::Type type);
+
+LimitRange readLimitRange(const Field& object);
+
+}  // namespace vmfit::model

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+
+#include "core/api/meta.h"
+#include "core/api/resources.h"
+
+namespace vmfit::model {
+
+/// virt-handler gives a node hundreds of labels, nearly all of which other nodes have too. Each distinct
+/// label is stored once.
+class NodeLabels {
+ public:
+  NodeLabels() = default;
+  explicit NodeLabels(const Field& map);
+
+  const std::string* find(std::string_view key) const;
+  bool contains(std::string_view key) const { return find(key) != nullptr; }
+
+ private:
+  struct Entries;
+
+  std::shared_ptr<const Entries> entries_;
+};
+
+struct Node {
+  Meta meta;  ///< Without labels.
+  NodeLabels labels;
+  ResourceList allocatable;  ///< The capacity where that is absent, as the API server defaults it.
+  bool unschedulable = false;
+};
+
+Node readNode(const Field& object);
+
+}  // namespace vmfit::model

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/api/field.h"
+
+namespace vmfit::model {
+
+/// Of a pod or a VMI. Neither ever leaves these phases.
+inline bool hasEnded(const Field& object) {
+  const std::string_view phase = object["status"]["phase"].text();
+  return phase == "Succeeded" || phase == "Failed";
+}
+
+}  // namespace vmfit::model

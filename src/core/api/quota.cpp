@@ -1,0 +1,69 @@
+#include "core/api/quota.h"
+
+#include <algorithm>
+
+#include "core/api/external_quota.h"
+#include "core/api/field.h"
+
+namespace vmfit::model {
+namespace {
+
+Quota::Scope::Name readScopeName(const Field& name) {
+  const auto index = name.oneOf({"Terminating", "NotTerminating", "BestEffort", "NotBestEffort",
+                                 "PriorityClass", "CrossNamespacePodAffinity", "VolumeAttributesClass"});
+  return static_cast<Quota::Scope::Name>(index.value_or(0));
+}
+
+Quota quotaFrom(const Field& spec, const Field& status) {
+  spec.allowOnly({"hard", "scopes", "scopeSelector"});
+  spec["hard"].watchSpelling({"cpu", "memory", "pods", "requests.cpu", "requests.memory", "limits.cpu",
+                              "limits.memory", "requests.storage"});
+
+  Quota quota{.hard = readResourceList((spec["hard"].present() ? spec : status)["hard"]).roundedUpToMilli()};
+  if (status["used"].present()) quota.used = readResourceList(status["used"]);
+  for (const Field name : spec["scopes"].items()) {
+    quota.scopes.push_back({readScopeName(name), {.op = Selector::Operator::Exists}});
+  }
+  spec["scopeSelector"].allowOnly({"matchExpressions"});
+  for (const Field expression : spec["scopeSelector"]["matchExpressions"].items()) {
+    quota.scopes.push_back(
+        {readScopeName(expression.required("scopeName")), readRequirement(expression, "scopeName")});
+  }
+  return quota;
+}
+
+}  // namespace
+
+Quota readQuota(const Field& object) { return quotaFrom(object["spec"], object["status"]); }
+
+ExternalQuota readExternalQuota(const Field& object) {
+  const Field spec = object["spec"];
+  const Field status = object["status"];
+  ExternalQuota external{
+      .quota = spec["quota"].present() ? quotaFrom(spec["quota"], status["total"]) : readQuota(object),
+      .namespaceLabels = readSelector(spec["selector"]["labels"]),
+      .namespaceAnnotations = readLabels(spec["selector"]["annotations"])};
+  external.quota.meta.ref = {.kind = object["kind"].string(), .name = object["metadata"]["name"].string()};
+  for (const Field each : status["namespaces"].items())
+    external.namespaces.insert(each["namespace"].string());
+  return external;
+}
+
+bool ExternalQuota::selects(const Field& ns) const {
+  const Field metadata = ns["metadata"];
+  return namespaceLabels.matches(readLabels(metadata["labels"])) &&
+         std::ranges::all_of(namespaceAnnotations.entries, [&](const auto& wanted) {
+           const Field annotation = metadata["annotations"][wanted.first];
+           return annotation.present() && annotation.text() == wanted.second;
+         });
+}
+
+ExternalQuota::Launchers readLauncherAccounting(const Field& aaq) {
+  const std::string_view name =
+      aaq["spec"]["configuration"]["vmiCalculatorConfiguration"]["configName"].text();
+  if (name == "DedicatedVirtualResources") return ExternalQuota::Launchers::Nothing;
+  // GuestEffectiveResources is the pod less its overhead, so the whole pod errs on the safe side.
+  return name == "VirtualResources" ? ExternalQuota::Launchers::Guest : ExternalQuota::Launchers::Pod;
+}
+
+}  // namespace vmfit::model

@@ -1,0 +1,146 @@
+#include "core/api/running.h"
+
+#include "core/api/ledger.h"
+#include "core/api/owner.h"
+#include "core/api/phase.h"
+
+namespace vmfit::model {
+namespace {
+
+constexpr std::string_view kResizingValue = "vmfit";
+constexpr std::string_view kAdoptingValue = "vmfit-adopt";
+
+std::optional<Field> itemWith(const Field& list, std::string_view key, std::string_view value) {
+  for (const Field item : list.items()) {
+    if (item[key].text() == value) return item;
+  }
+  return std::nullopt;
+}
+
+std::optional<Field> trueCondition(const Field& status, std::string_view type) {
+  const auto condition = itemWith(status["conditions"], "type", type);
+  return condition && (*condition)["status"].text() == "True" ? condition : std::nullopt;
+}
+
+bool isUnderway(const Field& migration) {
+  return migration.isSet() && !migration["completed"].isTrue() && !migration["failed"].isTrue() &&
+         !migration["endTimestamp"].present();
+}
+
+/// An older kubelet reports no generation.
+bool isAboutGeneration(const Field& report, std::int64_t generation) {
+  return report["observedGeneration"].count(INT64_MAX).value_or(generation) >= generation;
+}
+
+void takeResizing(const Field& pod, Launcher& launcher) {
+  using enum Launcher::Resizing;
+  const Field status = pod["status"];
+  const std::int64_t generation = pod["metadata"]["generation"].count(INT64_MAX).value_or(0);
+  const auto pending = trueCondition(status, "PodResizePending");
+  const auto underway = trueCondition(status, "PodResizeInProgress");
+  if (pending && isAboutGeneration(*pending, generation)) {
+    launcher.resizing = (*pending)["reason"].text() == "Infeasible" ? Infeasible : Deferred;
+    launcher.kubeletMessage = (*pending)["message"].string();
+  } else if (pending || underway || !isAboutGeneration(status, generation) ||
+             launcher.inForce != launcher.compute) {
+    launcher.resizing = Underway;
+    if (underway) launcher.kubeletMessage = (*underway)["message"].string();
+  }
+}
+
+}  // namespace
+
+std::string_view valueOf(Hold hold) { return hold == Hold::Adopting ? kAdoptingValue : kResizingValue; }
+
+Hold readHold(const Field& metadata) {
+  const Field hold = metadata["annotations"][kHoldAnnotation];
+  if (!hold.present()) return Hold::None;
+  if (hold.text() == kResizingValue) return Hold::Resizing;
+  return hold.text() == kAdoptingValue ? Hold::Adopting : Hold::Foreign;
+}
+
+Resources cpuAndMemoryOf(const Resources& resources) {
+  Resources kept;
+  for (const auto side : {&Resources::requests, &Resources::limits}) {
+    if (const auto cpu = (resources.*side).get(kCpu)) (kept.*side).set(kCpu, *cpu);
+    // The kubelet reports what it gave the runtime, so a size such as 2.2Gi would never seem to be in force.
+    if (const auto memory = (resources.*side).get(kMemory))
+      (kept.*side).set(kMemory, memory->isWhole() ? *memory : Quantity(memory->bytes()));
+  }
+  return kept;
+}
+
+Instance readInstance(const Field& object) {
+  const Field metadata = object["metadata"];
+  const Field status = object["status"];
+  const auto has = [&](std::string_view condition) { return trueCondition(status, condition).has_value(); };
+  Instance vmi{.ns = metadata["namespace"].string(),
+               .name = metadata["name"].string(),
+               .uid = metadata["uid"].string(),
+               .version = metadata["resourceVersion"].string(),
+               .node = status["nodeName"].string(),
+               .spec = readVmiSpec(object),
+               .hold = readHold(metadata),
+               .running = status["phase"].text() == "Running" && !metadata["deletionTimestamp"].present(),
+               .paused = has("Paused"),
+               .migratable = has("LiveMigratable"),
+               .migrating = isUnderway(status["migrationState"]),
+               .awaitsMigration = has("MigrationRequired") || has("VolumesChange"),
+               .memoryChanging = has(kMemoryChangeCondition),
+               .cpuChanging = has(kCpuChangeCondition)};
+  if (const auto owner = controllerOf(object, "VirtualMachine")) vmi.machineUid = (*owner)["uid"].string();
+  for (const Field pod : status["activePods"].members()) vmi.activePods.emplace_back(pod.key());
+  vmi.guestAtBoot = status["memory"]["guestAtBoot"].quantity().value_or(vmi.guest()).bytes();
+  vmi.guestCurrent = status["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes();
+  vmi.guestRequested = status["memory"]["guestRequested"].quantity().value_or(vmi.guest()).bytes();
+  vmi.socketsPlugged = status["currentCPUTopology"]["sockets"].count().value_or(vmi.spec.cpu.sockets);
+  return vmi;
+}
+
+Machine readMachine(const Field& object) {
+  const Field metadata = object["metadata"];
+  Machine machine{.uid = metadata["uid"].string(),
+                  .version = metadata["resourceVersion"].string(),
+                  .request = fmt::format("{}/{}", metadata["generation"].count(INT64_MAX).value_or(0),
+                                         metadata["annotations"][kRetryAnnotation].text().substr(0, 64)),
+                  .vm = std::get<Vm>(readVirtualMachine(object).body),
+                  .instancetypeRevision = object["spec"]["instancetype"]["revisionName"].string(),
+                  .restartRequired = trueCondition(object["status"], "RestartRequired").has_value()};
+  if (const auto restart = trueCondition(object["status"], "RestartRequired"))
+    machine.frozen = (*restart)["message"].text().find("non-live-updatable") != std::string_view::npos;
+  if (const Field pinned = object["status"]["instancetypeRef"]["controllerRevisionRef"]; pinned.present())
+    machine.instancetypeRevision = pinned["name"].string();
+  if (const auto& guest = machine.vm.spec.memory.guest; guest && !machine.vm.instancetype)
+    machine.guest = guest->bytes();
+  return machine;
+}
+
+Launcher readLauncher(const Field& pod) {
+  const Field metadata = pod["metadata"];
+  Launcher launcher{.name = metadata["name"].string(),
+                    .uid = metadata["uid"].string(),
+                    .version = metadata["resourceVersion"].string(),
+                    .node = pod["spec"]["nodeName"].string(),
+                    .ended = hasEnded(pod),
+                    .deleting = metadata["deletionTimestamp"].present(),
+                    .spec = readPodSpec(pod["spec"])};
+  if (const auto owner = controllingVmiOf(pod)) {
+    launcher.instance = (*owner)["name"].string();
+    launcher.instanceUid = (*owner)["uid"].string();
+  }
+  const Labels annotations = readAnnotations(metadata["annotations"]);
+  if (const auto ledger = ledgerOf(annotations)) launcher.growthAtCreation = ledger->totalGrowth();
+  launcher.missedByWebhook = !unappliedOverheadOf(annotations).isZero();
+  if (const Container* compute = launcher.spec.find(kComputeContainer))
+    launcher.compute = cpuAndMemoryOf(compute->resources);
+  if (const auto status = itemWith(pod["status"]["containerStatuses"], "name", kComputeContainer)) {
+    // After a migration, the old pod lingers for as long as one of its helpers does.
+    launcher.ended |= (*status)["state"]["terminated"].isSet();
+    if ((*status)["resources"].isSet())
+      launcher.inForce = cpuAndMemoryOf(readResources((*status)["resources"]));
+  }
+  takeResizing(pod, launcher);
+  return launcher;
+}
+
+}  // namespace vmfit::model

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/api/record.h"
+#include "core/api/workload.h"
+
+// The objects of a VM that runs, with the parts of their status that a resize depends on.
+namespace vmfit::model {
+
+/// While a VMI has this annotation, whatever its value, KubeVirt starts no migration for a hotplug.
+inline constexpr std::string_view kHoldAnnotation = "kubevirt.io/testWorkloadUpdateMigrationAbortion";
+/// On a VM: a new value asks for a resize that has failed to be tried again.
+inline constexpr std::string_view kRetryAnnotation = "vmfit.io/retry";
+
+inline constexpr std::string_view kMemoryChangeCondition = "HotMemoryChange";
+inline constexpr std::string_view kCpuChangeCondition = "HotVCPUChange";
+
+enum class Hold : std::uint8_t {
+  None,
+  Resizing,
+  Adopting,  ///< The guest has been resized ahead of the spec, which is now to follow the status.
+  Foreign,
+};
+
+inline bool isOurs(Hold hold) { return hold == Hold::Resizing || hold == Hold::Adopting; }
+/// The annotation's value, for a hold of ours.
+std::string_view valueOf(Hold hold);
+Hold readHold(const Field& metadata);
+
+/// A VirtualMachineInstance.
+struct Instance {
+  std::string ns;
+  std::string name;
+  std::string uid;
+  std::string version;
+  std::string machineUid;  ///< Empty unless a VirtualMachine owns it.
+  std::string node;
+  std::vector<std::string> activePods;  ///< UIDs.
+  VmiSpec spec;
+  Hold hold = Hold::None;
+
+  bool running = false;  ///< And not being deleted.
+  bool paused = false;
+  bool migratable = false;
+  bool migrating = false;
+  bool awaitsMigration = false;  ///< For something other than its size.
+  bool memoryChanging = false;   ///< It has KubeVirt's condition for that.
+  bool cpuChanging = false;
+
+  Bytes guestAtBoot;
+  Bytes guestCurrent;    ///< libvirt's figure, which a hard reset of the guest falsifies.
+  Bytes guestRequested;  ///< Like `socketsPlugged`, what KubeVirt believes the domain was told.
+  std::int64_t socketsPlugged = 0;
+
+  Bytes guest() const { return spec.memory.guestBytes(); }
+  bool memoryPending() const { return guest() != guestRequested; }
+  bool cpuPending() const { return spec.cpu.sockets != socketsPlugged; }
+  bool pending() const { return memoryPending() || cpuPending(); }
+};
+
+/// A VirtualMachine.
+struct Machine {
+  std::string uid;
+  std::string version;
+  std::string request;  ///< Changes with each edit of the spec, and with `kRetryAnnotation`.
+  Vm vm;
+  std::optional<Bytes> guest;        ///< Unset until its instancetype, if it has one, has been looked up.
+  std::string instancetypeRevision;  ///< The ControllerRevision that holds KubeVirt's copy of that.
+  bool restartRequired = false;
+  /// KubeVirt passes no edit on to the VMI, because one that takes a restart is waiting.
+  bool frozen = false;
+};
+
+/// A virt-launcher pod.
+struct Launcher {
+  /// What the kubelet says of the resources in the pod's spec.
+  enum class Resizing : std::uint8_t { Done, Underway, Deferred, Infeasible };
+
+  std::string name;
+  std::string uid;
+  std::string version;
+  std::string instance;  ///< The name of the VMI that owns it.
+  std::string instanceUid;
+  std::string node;
+  bool ended = false;
+  bool deleting = false;
+  PodSpec spec;
+  Resources compute;  ///< CPU and memory alone, as in `inForce`.
+  std::optional<Resources> inForce;
+  Resizing resizing = Resizing::Done;
+  std::string kubeletMessage;
+  Bytes growthAtCreation;        ///< From its copy of the ledger.
+  bool missedByWebhook = false;  ///< It was made without what that copy owes it.
+
+  bool isTurnedDown() const { return resizing >= Resizing::Deferred; }
+};
+
+Instance readInstance(const Field& object);
+Machine readMachine(const Field& object);
+Launcher readLauncher(const Field& pod);
+
+/// The resources that a running container can change, with memory in whole bytes.
+Resources cpuAndMemoryOf(const Resources& resources);
+
+}  // namespace vmfit::model

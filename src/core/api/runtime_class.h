@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "core/api/meta.h"
+#include "core/api/resources.h"
+
+namespace vmfit::model {
+
+struct RuntimeClass {
+  Meta meta;
+  std::string handler;
+  ResourceList overhead;  ///< `overhead.podFixed`.
+  Labels nodeSelector;    ///< `scheduling.nodeSelector`.
+};
+
+RuntimeClass readRuntimeClass(const Field& object);
+
+}  // namespace vmfit::model

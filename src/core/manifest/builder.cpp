@@ -1,0 +1,171 @@
+#include "core/manifest/builder.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+#include <tuple>
+#include <utility>
+
+namespace vmfit::manifest {
+namespace {
+
+/// Quick, and right for nearly every map; large ones are left to the method that is not quadratic.
+bool plainlyUnique(std::span<const Node> members) {
+  constexpr std::size_t kSmallMap = 32;
+  if (members.size() > kSmallMap) return false;
+  for (std::size_t i = 1; i < members.size(); ++i) {
+    for (const Node& earlier : members.first(i)) {
+      if (earlier.key == members[i].key) return false;
+    }
+  }
+  return true;
+}
+
+/// One block holds an ordinary document.
+std::size_t firstBlockBytes(std::size_t inputBytes) {
+  return std::clamp<std::size_t>(inputBytes * 6, 512, std::size_t{1} << 20U);
+}
+
+}  // namespace
+
+Builder::Builder(const ParseOptions& options, std::size_t inputBytes)
+    : options_(options), arena_(std::make_unique<Document::Arena>(firstBlockBytes(inputBytes))) {
+  pending_.reserve(64);
+  open_.reserve(16);
+}
+
+bool Builder::refuse(std::string message, int line) {
+  error_ = Error{std::move(message), line};
+  return false;
+}
+
+bool Builder::refuseAsOverLimit(std::string message, int line) {
+  error_ = Error{std::move(message), line, true};
+  return false;
+}
+
+std::string_view Builder::copy(std::string_view text) {
+  if (text.empty()) return "";
+  auto* kept = static_cast<char*>(arena_->allocate(text.size(), 1));
+  std::memcpy(kept, text.data(), text.size());  // ranges::copy goes byte by byte in libstdc++ 12
+  return {kept, text.size()};
+}
+
+inline std::string_view Builder::keep(std::string_view text) {
+  const std::less<> before;
+  const bool isAdopted =
+      !before(text.data(), adopted_.data()) && before(text.data(), adopted_.data() + adopted_.size());
+  return isAdopted ? text : copy(text);
+}
+
+std::span<const Node> Builder::keep(std::span<const Node> nodes) {
+  if (nodes.empty()) return {};
+  auto* kept = static_cast<Node*>(arena_->allocate(nodes.size_bytes(), alignof(Node)));
+  std::uninitialized_copy_n(nodes.begin(), nodes.size(), kept);
+  return {kept, nodes.size()};
+}
+
+inline bool Builder::charge(const Extent& extent, int line) {
+  total_.values += extent.values;
+  total_.bytes += extent.bytes;
+  total_.depth = std::max(total_.depth, open_.size() + extent.depth);
+  const bool within = total_.depth <= kMostDepth && total_.values <= options_.mostValues &&
+                      total_.bytes <= options_.mostTextBytes;
+  return within || refuseExcess(line);
+}
+
+bool Builder::refuseExcess(int line) {
+  if (total_.depth > kMostDepth)
+    return refuseAsOverLimit(fmt::format("nesting is deeper than the limit of {} levels", kMostDepth), line);
+  const std::string limit = total_.values > options_.mostValues
+                                ? fmt::format("{} values", options_.mostValues)
+                                : fmt::format("{} MiB", options_.mostTextBytes >> 20U);
+  return refuseAsOverLimit("with aliases and parameters expanded, the document is over the limit of " + limit,
+                           line);
+}
+
+inline bool Builder::add(Node node, const Extent& extent, int line) {
+  if (!charge(extent, line)) return false;
+  node.key = std::exchange(key_, {});
+  node.line = keyLine_ != 0 ? std::exchange(keyLine_, 0) : line;
+  pending_.push_back(node);
+  lastExtent_ = extent;
+  return true;
+}
+
+bool Builder::key(std::string_view name, int line) {
+  key_ = keep(name);
+  keyLine_ = line;
+  return charge({.bytes = name.size()}, line);
+}
+
+bool Builder::scalar(Node::Type type, std::string_view text, int line) {
+  return add({.type = type, .text = keep(text)}, {.values = 1, .bytes = text.size()}, line);
+}
+
+bool Builder::repeat(const Subtree& subtree, int line) { return add(subtree.node, subtree.extent, line); }
+
+bool Builder::open(Node::Type type, int line) {
+  const Open opened{pending_.size(), total_};
+  if (!add({.type = type}, {.values = 1, .depth = 1}, line)) return false;
+  open_.push_back(opened);
+  total_.depth = open_.size();
+  return true;
+}
+
+void Builder::close() {
+  const auto [index, before] = open_.back();
+  open_.pop_back();
+  if (pending_[index].type == Node::Type::Map) dropOverriddenMembers(index + 1);
+  pending_[index].children = keep(std::span(pending_).subspan(index + 1));
+  pending_.erase(pending_.begin() + static_cast<std::ptrdiff_t>(index) + 1, pending_.end());
+  lastExtent_ = {total_.values - before.values, total_.bytes - before.bytes, total_.depth - open_.size()};
+  total_.depth = std::max(total_.depth, before.depth);
+}
+
+void Builder::dropOverriddenMembers(std::size_t first) {
+  const auto members = std::span(pending_).subspan(first);
+  if (plainlyUnique(members)) return;
+  // Sorted, not hashed into a table: no choice of keys makes this slow.
+  std::vector<std::pair<std::size_t, std::size_t>> order;  // a key's hash, and its place
+  order.reserve(members.size());
+  for (const Node& member : members)
+    order.emplace_back(std::hash<std::string_view>()(member.key), order.size());
+  std::ranges::sort(order, [&](const auto& a, const auto& b) {
+    if (a.first != b.first) return a.first < b.first;
+    return std::tie(members[a.second].key, a.second) < std::tie(members[b.second].key, b.second);
+  });
+  std::vector<bool> overridden(members.size());
+  for (std::size_t i = 1; i < order.size(); ++i) {
+    const std::size_t earlier = order[i - 1].second;
+    overridden[earlier] =
+        order[i - 1].first == order[i].first && members[earlier].key == members[order[i].second].key;
+  }
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < members.size(); ++i) {
+    if (!overridden[i]) members[kept++] = members[i];
+  }
+  pending_.resize(first + kept);
+}
+
+bool Builder::mergeLast() {
+  const Node merged = pending_.back();
+  pending_.pop_back();
+  const auto maps = merged.type == Node::Type::List ? merged.children : std::span(&merged, 1);
+  // Backwards, because later members override earlier ones and the first map is to win.
+  for (std::size_t i = maps.size(); i-- > 0;) {
+    const Node& map = maps[i];
+    if (map.type != Node::Type::Map)
+      return refuse("a merge key (<<) needs a map or a list of maps", merged.line);
+    if (!charge({.values = map.children.size()}, merged.line)) return false;
+    pending_.insert(pending_.end(), map.children.begin(), map.children.end());
+  }
+  return true;
+}
+
+Document Builder::finish() && {
+  const Node* root = keep(std::span(pending_)).data();
+  return {std::move(arena_), root};
+}
+
+}  // namespace vmfit::manifest

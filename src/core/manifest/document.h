@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+#include <memory_resource>
+#include <string_view>
+#include <utility>
+
+#include "core/base/result.h"
+#include "core/manifest/limits.h"
+#include "core/manifest/node.h"
+
+namespace vmfit::manifest {
+
+/// A parsed tree with all its text. Moving a document leaves its nodes, the root included, where they are.
+class Document {
+ public:
+  using Arena = std::pmr::monotonic_buffer_resource;
+
+  Document(std::unique_ptr<Arena> arena, const Node* root) : arena_(std::move(arena)), root_(root) {}
+
+  const Node& root() const { return *root_; }
+
+ private:
+  std::unique_ptr<Arena> arena_;
+  const Node* root_;
+};
+
+// Of two equal keys the last wins, as in kubectl. Errors give a line and never quote the input.
+
+/// Exactly one JSON value.
+Result<Document> parseJson(std::string_view text, const ParseOptions& options = {});
+
+/// One YAML document, with kubectl's YAML 1.1 scalars, anchors and merge keys. An empty one is null.
+Result<Document> parseYaml(std::string_view text, const ParseOptions& options = {});
+
+}  // namespace vmfit::manifest

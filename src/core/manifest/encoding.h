@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/base/result.h"
+
+namespace vmfit::manifest {
+
+/// Fills the start of a buffer and returns how much of it; 0 at the end of the input.
+using ReadBytes = std::function<Result<std::size_t>(std::span<char>)>;
+
+/// Turns bytes into UTF-8 a chunk at a time. A byte order mark selects UTF-16, as in kubectl.
+/// Every line comes out ending in a line feed alone.
+class Decoder {
+ public:
+  explicit Decoder(ReadBytes read) : read_(std::move(read)) {}
+
+  /// False once the input has ended.
+  Result<bool> appendTo(std::string& text);
+
+ private:
+  enum class Encoding : std::uint8_t { Unknown, Utf8, Utf16Little, Utf16Big };
+
+  Result<void> detect();
+  void convertUtf16(std::string& text, bool atEnd);
+  void unifyLineEnds(std::string& text, std::size_t from);
+
+  ReadBytes read_;
+  Encoding encoding_ = Encoding::Unknown;
+  std::string undecoded_;
+  bool afterReturn_ = false;
+};
+
+/// With U+FFFD for each byte that is not UTF-8, which is how kubectl gets past a Latin-1 comment.
+std::string repairedUtf8(std::string_view text);
+
+}  // namespace vmfit::manifest

@@ -1,0 +1,103 @@
+#include "core/manifest/objects.h"
+
+#include <algorithm>
+
+namespace vmfit::manifest {
+namespace {
+
+using Type = Node::Type;
+
+bool namesItsType(const Node& node) {
+  return !node.stringAt("kind").empty() && !node.stringAt("apiVersion").empty();
+}
+
+/// Helm's Chart.yaml has an apiVersion too, but none of the others.
+bool looksLikeObject(const Node& node) {
+  const auto has = [&](std::string_view key) { return node.find(key) != nullptr; };
+  return has("apiVersion") && (has("metadata") || has("spec") || has("items"));
+}
+
+class Walk {
+ public:
+  Walk(const Parameters& parameters, Sink& sink) : parameters_(&parameters), sink_(&sink) {}
+
+  void document(const Node& root) {
+    if (root.type == Type::Null) return;
+    if (!root.stringAt("kind").empty() || looksLikeObject(root)) {
+      object(root, {}, {});
+    } else if (root.type == Type::List && std::ranges::any_of(root.children, namesItsType)) {
+      sink_->problem(
+          {"a bare list of objects is not a manifest; separate them with ---, or make them the items of a "
+           "List",
+           root.line});
+    } else {
+      sink_->otherDocument();
+    }
+  }
+
+  void items(const Node& list, std::string_view apiVersion, std::string_view listKind) {
+    const auto itemKind = listKind.substr(0, listKind.rfind("List"));
+    for (const Node& item : list.children) object(item, itemKind.empty() ? "" : apiVersion, itemKind);
+  }
+
+ private:
+  void object(const Node& node, std::string_view impliedApiVersion, std::string_view impliedKind) {
+    if (node.type != Type::Map) {
+      sink_->problem({fmt::format("expected an object, found {}", describe(node.type)), node.line});
+      return;
+    }
+    auto apiVersion = node.stringAt("apiVersion");
+    auto kind = node.stringAt("kind");
+    if (kind.empty()) kind = impliedKind;
+    if (apiVersion.empty() && kind == impliedKind) apiVersion = impliedApiVersion;
+
+    const Node* list = kind.ends_with("List") ? node.find("items") : nullptr;
+    if (kind.empty()) {
+      sink_->problem({"the object has no kind", node.line});
+    } else if (list && list->type != Type::List && list->type != Type::Null) {
+      sink_->problem({fmt::format("items: expected a list, found {}", describe(list->type)), list->line});
+    } else if (list) {
+      items(*list, apiVersion, kind);
+    } else if (isOpenShiftTemplate(apiVersion, kind) && !inTemplate_) {
+      process(node);
+    } else if (apiVersion.empty() && node.find("metadata") && (node.find("spec") || node.find("objects"))) {
+      sink_->problem({"the object has no apiVersion", node.line});
+    } else {
+      sink_->object(node, apiVersion, kind);
+    }
+  }
+
+  /// A Template inside a Template is only an object to be created, as it is for `oc process`.
+  void process(const Node& node) {
+    const auto processed = processTemplate(node, *parameters_);
+    if (!processed) {
+      sink_->problem(processed.error());
+      return;
+    }
+    for (const auto name : processed->declared) sink_->parameter(name);
+    inTemplate_ = true;
+    items(processed->objects.root(), {}, {});
+    inTemplate_ = false;
+  }
+
+  const Parameters* parameters_;
+  Sink* sink_;
+  bool inTemplate_ = false;
+};
+
+}  // namespace
+
+void readObjects(const Piece& piece, const Parameters& parameters, Sink& sink) {
+  const auto document = parse(piece);
+  if (document && piece.itemsOf) {
+    Walk(parameters, sink).items(document->root(), piece.itemsOf->apiVersion, piece.itemsOf->kind);
+  } else if (document) {
+    Walk(parameters, sink).document(document->root());
+  } else if (const auto line = findTemplateSyntax(piece, document.error())) {
+    sink.unrendered(*line);
+  } else {
+    sink.problem(document.error());
+  }
+}
+
+}  // namespace vmfit::manifest

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/manifest/piece.h"
+#include "core/manifest/template.h"
+
+namespace vmfit::manifest {
+
+/// Is told what a piece holds, in order. Arguments are valid only during the call.
+class Sink {
+ public:
+  virtual ~Sink() = default;
+
+  /// The type is the node's own, or the one that its typed list implies. `apiVersion` may be empty.
+  virtual void object(const Node& root, std::string_view apiVersion, std::string_view kind) = 0;
+  /// A document that is no Kubernetes object, such as Helm's values or a JSON patch.
+  virtual void otherDocument() = 0;
+  virtual void problem(const Error& error) = 0;
+  /// A document that Helm or Jinja has yet to render.
+  virtual void unrendered(int line) = 0;
+  /// A Template declares this parameter.
+  virtual void parameter(std::string_view name) = 0;
+};
+
+/// Parses a piece, and opens the Lists and Templates in it.
+void readObjects(const Piece& piece, const Parameters& parameters, Sink& sink);
+
+}  // namespace vmfit::manifest

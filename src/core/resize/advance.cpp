@@ -1,0 +1,263 @@
+#include <algorithm>
+
+#include "core/resize/desired_size.h"
+#include "core/resize/pod_size.h"
+#include "core/resize/situation.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::kMemory;
+using model::Record;
+using model::Resize;
+using Answer = model::OrderResult::State;
+using Resizing = model::Launcher::Resizing;
+
+/// What must be left under a lowered limit when the guest has touched all its memory.
+constexpr Bytes kShrinkMargin = 32_Mi;
+
+bool isLate(const Situation& at, const Record& record, std::chrono::seconds limit) {
+  return at.observed.now > record.resize.since + limit;
+}
+
+Wait waitUntilLate(const Record& record, std::chrono::seconds limit) {
+  return {.busy = true, .deadline = record.resize.since + limit + std::chrono::seconds(1)};
+}
+
+bool lowersPod(const Resize& resize, const model::Resources& from) {
+  return atLeast(resize.podAfter, from) != resize.podAfter;
+}
+
+bool isShrinking(const Resize& resize) {
+  return resize.to.guest < resize.from.guest || lowersPod(resize, resize.podBefore);
+}
+
+bool changesMemory(const Resize& resize) {
+  return resize.to.guest != resize.from.guest || resize.guestInDoubt;
+}
+
+void blame(Resize& resize, Cause cause) {
+  if (!resize.reason.empty()) return;
+  resize.reason = std::move(cause.reason);
+  resize.message = std::move(cause.message);
+}
+
+/// Goes through the phases again, with what was to shrink at its former size.
+WriteRecord restore(const Situation& at, Record record, Cause cause) {
+  Resize& resize = record.resize;
+  blame(resize, std::move(cause));
+  resize.to.guest = std::max(resize.to.guest, resize.from.guest);
+  resize.to.overheadGrowth = std::max(resize.to.overheadGrowth, resize.from.overheadGrowth);
+  resize.podAfter =
+      atLeast(withSurplus(computeAt(at.vmi, resize.to, at.env), record.pod.surplus, resize.podBefore),
+              resize.podBefore);
+  return enterPhase(std::move(record), Resize::Phase::GrowingPod, at.observed.now);
+}
+
+WriteRecord fallBack(const Situation& at, Record record, Cause cause) {
+  return isShrinking(record.resize) ? restore(at, std::move(record), std::move(cause))
+                                    : giveUp(at, std::move(record), std::move(cause));
+}
+
+/// For a pod that cannot come down. Room that only an earlier attempt left in it is no cause to fail this
+/// one.
+WriteRecord keepPod(const Situation& at, Record record, Cause cause) {
+  if (isShrinking(record.resize)) return restore(at, std::move(record), std::move(cause));
+  record.resize.podAfter = at.pod.compute;
+  return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
+}
+
+WriteRecord giveOrder(const Situation& at, Record record) {
+  const model::CpuSpec& cpu = at.vmi.spec.cpu;
+  const auto limit = at.pod.compute.limits.get(kMemory);
+  record.resize.guestInDoubt = changesMemory(record.resize);
+  record.order = {.serial = ++record.lastSerial,
+                  .node = at.pod.node,
+                  .guest = record.resize.guestInDoubt ? std::optional(record.resize.to.guest) : std::nullopt,
+                  .sockets = std::max<std::int64_t>(record.resize.to.sockets, 1),
+                  .cores = std::max<std::int64_t>(cpu.cores, 1),
+                  .threads = std::max<std::int64_t>(cpu.threads, 1),
+                  .memoryLimit = limit ? std::optional(limit->bytes()) : std::nullopt,
+                  .keepsMemory = !inPlaceFor(at.vmi.ns, at.env).shrink};
+  return enterPhase(std::move(record), Resize::Phase::ChangingGuest, at.observed.now);
+}
+
+/// The step that brings the pod to `target`, or why it will not get there. Nothing once it is there.
+std::variant<std::monostate, ResizeStep, Cause> movePod(const Situation& at, const Record& record,
+                                                        const model::Resources& target) {
+  const model::Launcher& pod = at.pod;
+  const auto kubeletSays = [&](std::string what) {
+    return pod.kubeletMessage.empty() ? what : fmt::format("{}: {}", what, pod.kubeletMessage);
+  };
+  if (at.observed.podRefusal) return Cause{"PodResizeRefused", *at.observed.podRefusal};
+  const bool late = isLate(at, record, at.limits.kubelet);
+  if (pod.compute != target) {
+    if (late) return Cause{"PodResizeTimedOut", "the API server could not be made to resize its pod"};
+    return ResizePod{pod.name, target};
+  }
+  if (pod.resizing == Resizing::Done || !pod.inForce) return std::monostate();
+  if (pod.resizing == Resizing::Infeasible)
+    return Cause{"Infeasible", kubeletSays("the kubelet cannot do that on its node")};
+  if (!late) return waitUntilLate(record, at.limits.kubelet);
+  const auto seconds = at.limits.kubelet.count();
+  if (pod.resizing == Resizing::Deferred)
+    return Cause{"Deferred", kubeletSays(fmt::format("its node had no room within {} s", seconds))};
+  return Cause{"PodResizeTimedOut",
+               kubeletSays(fmt::format("the kubelet did not resize its pod within {} s", seconds))};
+}
+
+/// A growth that the VMI does not carry can still give way to the VM's next size: the guest has not been
+/// asked.
+bool isSuperseded(const Situation& at, const Resize& resize) {
+  const auto& machine = at.observed.machine;
+  return resize.reason.empty() && resize.asked.guest > at.vmi.guest() && machine && machine->guest &&
+         *machine->guest != resize.asked.guest && requestFor(at.vmi, machine) != resize.request;
+}
+
+ResizeStep growPod(const Situation& at, Record record) {
+  const Resize& resize = record.resize;
+  if (isSuperseded(at, resize)) return startResize(at);
+  // Whatever the record says that the pod had, nothing comes down in this phase.
+  auto move =
+      movePod(at, record, atLeast(atLeast(resize.podAfter, resize.podBefore), settledResources(at.pod)));
+  if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
+  if (auto* cause = std::get_if<Cause>(&move)) return giveUp(at, std::move(record), std::move(*cause));
+  // A migration's target is made from the spec, and must hold the guest.
+  if (at.vmi.migratable && resize.to.guest > std::max(at.vmi.guest(), resize.from.guest))
+    return giveUp(at, std::move(record), {"NotHeld", "the VMI does not ask for that size"});
+  // A limit comes down only on a fresh measurement, and that comes with the answer to an order.
+  if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize, at.pod.compute))
+    return giveOrder(at, std::move(record));
+  return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
+}
+
+WriteRecord lowerPodIfItFits(const Situation& at, Record record, const model::OrderResult& answer) {
+  Resize& resize = record.resize;
+  const Bytes guest = std::max(answer.guest.value_or(Bytes()), resize.to.guest);
+  for (model::ResourceList* list : {&resize.podAfter.requests, &resize.podAfter.limits}) {
+    if (list->contains(kMemory)) list->add(kMemory, guest - resize.to.guest);
+  }
+  if (const auto limit = resize.podAfter.limits.get(kMemory)) {
+    if (!answer.overhead)
+      return keepPod(at, std::move(record), {"UseUnknown", "the agent cannot measure its pod"});
+    if (guest + *answer.overhead + kShrinkMargin > limit->bytes()) {
+      Cause cause{
+          "OverheadTooLarge",
+          fmt::format("its pod uses {} beside the guest, and would not have {} to spare under a limit of {}",
+                      answer.overhead->roundedUp(1_Mi), kShrinkMargin, limit->bytes())};
+      return keepPod(at, std::move(record), std::move(cause));
+    }
+  }
+  return enterPhase(std::move(record), Resize::Phase::ShrinkingPod, at.observed.now);
+}
+
+Cause pausedGuest(bool shrinks) {
+  return {"GuestPaused", shrinks ? "the VM is paused, so its guest cannot give memory back"
+                                 : "the VM is paused, and its guest takes the memory once it runs again"};
+}
+
+WriteRecord onSlowGuest(const Situation& at, Record record, Bytes has) {
+  const auto seconds = at.limits.guest.count();
+  if (at.vmi.paused) blame(record.resize, pausedGuest(has > record.resize.to.guest));
+  if (has > record.resize.to.guest) {
+    return fallBack(at, std::move(record),
+                    {"GuestKeptMemory", fmt::format("the guest still had {} after {} s", has, seconds)});
+  }
+  // A migration would not help, and the memory arrives when a driver does: so the pod keeps the room for it.
+  blame(record.resize, {"GuestDidNotAccept",
+                        fmt::format("the guest had only {} after {} s; it needs a virtio-mem driver, and "
+                                    "gets the rest when it has one",
+                                    has, seconds)});
+  return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
+}
+
+ResizeStep changeGuest(const Situation& at, Record record) {
+  const std::optional<model::OrderResult> answer = record.answer() ? record.result : std::nullopt;
+  if (answer && answer->state == Answer::Done) {
+    if (lowersPod(record.resize, at.pod.compute)) return lowerPodIfItFits(at, std::move(record), *answer);
+    return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
+  }
+  if (answer && answer->state == Answer::Asked) {
+    if (!isLate(at, record, at.limits.guest)) return waitUntilLate(record, at.limits.guest);
+    return onSlowGuest(at, std::move(record), answer->guest.value_or(Bytes()));
+  }
+  const bool refused = answer && answer->state == Answer::Refused;
+  if (!refused && !isLate(at, record, at.limits.agent)) return waitUntilLate(record, at.limits.agent);
+  if (at.vmi.paused && answer && answer->reason == "GuestUseUnknown") blame(record.resize, pausedGuest(true));
+  return fallBack(at, std::move(record),
+                  answer ? Cause{answer->reason, answer->message}
+                         : Cause{"AgentSilent", fmt::format("the agent on {} did not answer within {} s",
+                                                            at.pod.node, at.limits.agent.count())});
+}
+
+ResizeStep shrinkPod(const Situation& at, Record record) {
+  auto move = movePod(at, record, record.resize.podAfter);
+  if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
+  if (auto* cause = std::get_if<Cause>(&move)) return keepPod(at, std::move(record), std::move(*cause));
+  return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
+}
+
+ResizeStep recordResult(const Situation& at, Record record) {
+  const model::Instance& vmi = at.vmi;
+  Resize& resize = record.resize;
+  const bool adopting = vmi.hold == model::Hold::Adopting;
+  const bool inStatus = vmi.guestRequested == resize.to.guest && vmi.socketsPlugged == resize.to.sockets &&
+                        (vmi.memoryPending() || !vmi.memoryChanging) &&
+                        (vmi.cpuPending() || !vmi.cpuChanging);
+  if (inStatus && !adopting) {
+    resize.guestInDoubt = false;
+    record.pod.overheadGrowth = resize.to.overheadGrowth;
+    const bool failed = !resize.reason.empty();
+    if (!failed) resize.message = describeChange(resize);
+    return enterPhase(std::move(record), failed ? Resize::Phase::Failed : Resize::Phase::Resized,
+                      at.observed.now);
+  }
+  if (isLate(at, record, at.limits.agent)) {
+    // KubeVirt may evict a VMI whose status differs from its spec, so the status goes back first.
+    if (adopting && !isLate(at, record, 4 * at.limits.agent)) return Commit{vmi.guest(), resize.to.sockets};
+    return giveUp(at, std::move(record),
+                  {"NotRecorded", "the webhook or virt-controller did not record the new size"});
+  }
+  // The condition shows that virt-controller's write missed the webhook. Without it, it writes again.
+  if (adopting && vmi.memoryChanging) return Commit{resize.to.guest, resize.to.sockets, true};
+  if (adopting) return waitUntilLate(record, at.limits.agent);
+  return Commit{resize.to.guest, resize.to.sockets, !vmi.memoryPending() && resize.to.guest != vmi.guest()};
+}
+
+}  // namespace
+
+WriteRecord enterPhase(Record record, Resize::Phase phase, std::chrono::sys_seconds now) {
+  record.resize.phase = phase;
+  record.resize.since = now;
+  if (phase != Resize::Phase::ChangingGuest) record.order.reset();
+  return {std::move(record)};
+}
+
+WriteRecord giveUp(const Situation& at, Record record, Cause cause) {
+  const model::Instance& vmi = at.vmi;
+  const bool migrates =
+      vmi.pending() && vmi.migratable && (at.env.kubevirt->updatesByMigration || vmi.migrating);
+  // virt-handler sets the memory of a domain that has migrated for it.
+  const bool onlyGrew = record.resize.phase != Resize::Phase::GrowingPod && !isShrinking(record.resize);
+  if (migrates && vmi.memoryPending() && onlyGrew) record.resize.guestInDoubt = false;
+  blame(record.resize, std::move(cause));
+  return enterPhase(std::move(record), migrates ? Resize::Phase::HandedOver : Resize::Phase::NeedsRestart,
+                    at.observed.now);
+}
+
+ResizeStep advanceResize(const Situation& at, Record record) {
+  if (at.isKubeVirts()) {
+    // It is KubeVirt's size that counts from here on.
+    record.resize.asked.guest = at.vmi.guest();
+    record.resize.asked.sockets = at.vmi.spec.cpu.sockets;
+    return giveUp(at, std::move(record), {"NotHeld", "the hold was taken away"});
+  }
+  switch (record.resize.phase) {
+    case Resize::Phase::GrowingPod: return growPod(at, std::move(record));
+    case Resize::Phase::ChangingGuest: return changeGuest(at, std::move(record));
+    case Resize::Phase::ShrinkingPod: return shrinkPod(at, std::move(record));
+    default: return recordResult(at, std::move(record));
+  }
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/api/workload.h"
+#include "core/rules/finding.h"
+#include "core/sizing/environment.h"
+
+namespace vmfit::plan {
+
+/// What `vmfit resize` would refuse, for a resize that is made by editing the VM. A memory limit that is left
+/// below the guest becomes an error among the new VM's `findings`; the rest is returned as warnings. Throws
+/// Overflow.
+std::vector<std::string> reviewResize(const model::Workload& old, const model::Workload& now,
+                                      std::vector<checks::Finding>& findings, const sizing::Environment& env);
+
+}  // namespace vmfit::plan

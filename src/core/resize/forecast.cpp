@@ -1,0 +1,302 @@
+#include "core/resize/forecast.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/resize/desired_size.h"
+#include "core/resize/hazard.h"
+#include "core/resize/next_start.h"
+#include "core/resize/pod_objection.h"
+#include "core/resize/pod_size.h"
+#include "core/sizing/kubevirt/hotplug.h"
+#include "core/sizing/kubevirt/overhead.h"
+
+namespace vmfit::plan {
+namespace {
+
+using Route = Forecast::Route;
+
+/// One edit of one VM.
+struct Proposal {
+  const model::Workload& workload;
+  const model::NamespaceContext& ns;  ///< With what its quotas are charged now.
+  const sizing::Environment& env;
+  ResizeRequest request;
+  model::Vm vm;  ///< After the edit.
+  sizing::VmSizing wanted;
+  std::optional<Cause> restart;  ///< Why KubeVirt would pass none of it on.
+};
+
+Bytes hugepagesOf(const model::PodSpec& pod) {
+  Bytes sum;
+  if (const model::Container* compute = pod.find(model::kComputeContainer)) {
+    for (const auto& [name, amount] : compute->resources.requests) {
+      if (name.starts_with(model::kHugepagesPrefix)) sum += amount.bytes();
+    }
+  }
+  return sum;
+}
+
+std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& request) {
+  const bool sizesGuest = request.memory || request.sockets;
+  if (vm.bare && (sizesGuest || request.instancetype))
+    return Cause{"NoVirtualMachine",
+                 "only its overhead can change: KubeVirt resizes a VMI through its VirtualMachine"};
+  if (vm.instancetype && sizesGuest) {
+    return Cause{"HasInstancetype",
+                 fmt::format("its size is that of the instancetype {}; name another with --instancetype",
+                             vm.instancetype->name)};
+  }
+  if (!vm.instancetype && request.instancetype)
+    return Cause{"NoInstancetype", "it has no instancetype; use --memory and --sockets"};
+  return std::nullopt;
+}
+
+std::optional<Cause> restartCause(const model::Workload& workload, const model::Vm& after,
+                                  const DependentFields& dependent, const sizing::Environment& env) {
+  if (!dependent.empty()) {
+    return Cause{"OwnResources",
+                 "the resources or maximums set in the VM's template have to change with its size, and "
+                 "KubeVirt applies that only at a start"};
+  }
+  const std::string field = fieldThatTakesRestart(*workload.vm(), after, workload.meta.ref.ns, env);
+  if (field.empty()) return std::nullopt;
+  if (!after.instancetype)
+    return Cause{"RestartRequired", fmt::format("KubeVirt resizes nothing live once {} is added", field)};
+  return Cause{"OtherShape", fmt::format("the instancetypes also differ in {}, and KubeVirt changes only the "
+                                         "guest and the sockets live",
+                                         field)};
+}
+
+/// virt-handler plugs memory only into a pod that requests the VMI's request and the whole overhead.
+std::optional<Cause> objectToTarget(const model::Instance& vmi, const Forecast& forecast,
+                                    const sizing::Environment& env) {
+  if (forecast.to.guest == forecast.from.guest || vmi.spec.memory.pageSize) return std::nullopt;
+  const model::VmiSpec spec = sizing::withSize(vmi.spec, forecast.to.guest, forecast.to.sockets, env);
+  const Bytes demanded =
+      spec.resources.requests.getOrZero(model::kMemory).bytes() + sumOf(sizing::launcherOverhead(spec, env));
+  if (computeAt(vmi, forecast.to, env).requests.getOrZero(model::kMemory).bytes() >= demanded)
+    return std::nullopt;
+  return Cause{
+      "OvercommittedTarget",
+      fmt::format("{}, and with {} virt-handler would find the pod to migrate to too small, and leave "
+                  "the guest as it is; stop the VM to resize it",
+                  forecast.cause.message,
+                  spec.overcommitGuestOverhead ? "overcommitGuestOverhead" : "memoryOvercommit")};
+}
+
+/// Whether KubeVirt would migrate the VM for this, and if not, adds the reason to `cause`.
+bool migratesFor(const model::Instance& vmi, const Forecast& forecast, const sizing::Environment& env,
+                 Cause& cause) {
+  if (forecast.to.guest == forecast.from.guest && forecast.to.sockets == forecast.from.sockets) return false;
+  if (!env.kubevirt->liveUpdate) return false;
+  if (!vmi.migratable) {
+    cause.message += ", and it cannot migrate";
+  } else if (env.knowsKubeVirt() && !env.kubevirt->updatesByMigration) {
+    cause.message += ", and LiveMigrate is not among KubeVirt's workloadUpdateMethods";
+  } else {
+    return true;
+  }
+  return false;
+}
+
+/// What rules out a change of the running VM, in place or by migration.
+std::optional<Cause> liveObstacle(const Forecast& forecast, const Observed& running,
+                                  const Proposal& proposal) {
+  const model::Instance& vmi = running.vmi;
+  const auto& [from, to] = std::tie(forecast.from, forecast.to);
+  if (auto cause = hotplugObstacle(vmi, from, to)) return cause;
+  if (proposal.restart) return proposal.restart;
+  const bool passesThroughVmi = to.sockets != from.sockets || (vmi.migratable && to.guest > from.guest);
+  if (running.machine->frozen && passesThroughVmi)
+    return Cause{"RestartRequired",
+                 "KubeVirt resizes nothing live while an earlier edit waits for a restart"};
+  return to.guest == from.guest ? std::nullopt : virtioMemObstacle(vmi.spec);
+}
+
+void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& proposal) {
+  const model::Instance& vmi = running.vmi;
+  const model::Launcher& pod = running.pods.front();
+  const sizing::Environment& env = proposal.env;
+  const auto decide = [&](Route route, const std::optional<Cause>& cause,
+                          const std::optional<Cause>& refusal) {
+    forecast.route = refusal ? Route::Never : route;
+    forecast.cause = refusal ? *refusal : cause.value_or(Cause());
+  };
+  const auto byRestart = [&](const Cause& cause) {
+    forecast.podAfter = model::cpuAndMemoryOf(proposal.wanted.compute());
+    decide(Route::Restart, cause, objectToPod(proposal.wanted.pod, &pod.spec, &pod.spec, proposal.ns));
+  };
+  if (const auto cause = liveObstacle(forecast, running, proposal))
+    return cause->reason == "Misaligned" ? decide(Route::Never, cause, {}) : byRestart(*cause);
+
+  const model::PodSpec after = withCompute(pod.spec, forecast.podAfter);
+  auto cause = inPlaceObstacle(vmi, forecast.from, forecast.to, env);
+  const bool keptFromKubeVirt =
+      running.machine->frozen || (forecast.to.guest < forecast.from.guest && checksShrinks(vmi.ns, env));
+  if (!cause) cause = podObstacle(vmi, pod, forecast.to, forecast.podAfter, env);
+  if (cause && (keptFromKubeVirt || !migratesFor(vmi, forecast, env, *cause))) return byRestart(*cause);
+  if (vmi.paused && forecast.to.guest != forecast.from.guest)
+    return decide(Route::Never,
+                  Cause{"GuestPaused",
+                        "the VM is paused, and only a guest that runs takes or gives "
+                        "back memory; unpause it first"},
+                  {});
+  if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, proposal.ns));
+  forecast.cause = *cause;
+  const auto refusal = objectToTarget(vmi, forecast, env);
+  decide(Route::Migration, cause, refusal ? refusal : objectToPod(after, nullptr, &pod.spec, proposal.ns));
+}
+
+Forecast forRunning(Observed running, const Proposal& proposal) {
+  const ResizeRequest& request = proposal.request;
+  const sizing::VmSizing& wanted = proposal.wanted;
+  const sizing::Environment& env = proposal.env;
+  const bool frozen = running.machine && running.machine->frozen;
+  running.machine = {.vm = proposal.vm, .frozen = frozen};
+  model::Instance& vmi = running.vmi;
+  if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||
+      (running.record && !running.record->resize.isOver()))
+    return {.route = Route::Never,
+            .cause = {"Busy", "another resize or a migration is under way; try again after it"}};
+  const model::Launcher& pod = running.pods.front();
+  const model::RecordedPod recorded = recordedPod(running, pod, env);
+  Forecast forecast{.from = presentSize(vmi, recorded), .podBefore = settledResources(pod)};
+
+  const auto annotations = revisedAnnotations(running, env);
+  if (!annotations) return {.route = Route::Never, .cause = {"OverheadRefused", annotations.error().message}};
+  if (*annotations) vmi.spec.annotations = **annotations;
+  const bool whole = request.instancetype.has_value();
+  forecast.to = sizeWith(vmi, whole || request.memory ? wanted.guest : vmi.guest(), env);
+  if (whole || request.sockets) forecast.to.sockets = wanted.vmi.cpu.sockets;
+  if (!inPlaceFor(vmi.ns, env).overhead) {
+    // No ledger follows the annotation, so it counts from the next start.
+    const std::string* present = vmi.spec.annotations.find(kResizeOverheadAnnotation);
+    const Bytes before = present ? Quantity::parse(*present).value_or(Quantity()).bytes() : Bytes();
+    forecast.to.overheadGrowth =
+        std::max(forecast.to.overheadGrowth + request.overhead.value_or(before) - before, Bytes());
+  } else if (forecast.to.overheadGrowth < forecast.from.overheadGrowth && !inPlaceFor(vmi.ns, env).shrink) {
+    forecast.to.overheadGrowth = forecast.from.overheadGrowth;
+    forecast.warnings.emplace_back("The pod keeps its larger overhead until the VM migrates or restarts.");
+  }
+  forecast.podAfter =
+      resourcesAfter(vmi, baseResources(running, pod, env), recorded, forecast.from, forecast.to, env);
+  forecast.hugepagesBefore = hugepagesOf(pod.spec);
+  forecast.hugepagesAfter = hugepagesOf(whole || request.memory ? wanted.pod : pod.spec);
+  if (forecast.to != forecast.from || (proposal.restart && !frozen)) {
+    chooseRoute(forecast, running, proposal);
+    // An edit that takes a restart stops KubeVirt, unless it undoes an earlier one.
+    if (frozen == proposal.restart.has_value())
+      forecast.hazards = hazardsOf(vmi, forecast.from, forecast.to, env);
+  } else if (running.record && isAnyOf(running.record->resize.reason, {"GuestDidNotAccept", "GuestPaused"}) &&
+             vmi.guestCurrent < vmi.guest()) {
+    forecast.route = Route::Never;
+    forecast.cause = {running.record->resize.reason, running.record->resize.message};
+  }
+  return forecast;
+}
+
+Forecast forStopped(const Proposal& proposal) {
+  const model::Workload& workload = proposal.workload;
+  const sizing::VmSizing& wanted = proposal.wanted;
+  Forecast forecast{.route = Route::Restart,
+                    .cause = {"Stopped", "it is not running"},
+                    .to = {wanted.guest, wanted.vmi.cpu.sockets, wanted.ledger.total},
+                    .podAfter = model::cpuAndMemoryOf(wanted.compute()),
+                    .hugepagesAfter = hugepagesOf(wanted.pod)};
+  if (const auto is = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, proposal.env);
+      is && !is->refused()) {
+    forecast.from = {is->guest, is->vmi.cpu.sockets, is->ledger.total};
+    forecast.podBefore = model::cpuAndMemoryOf(is->compute());
+    forecast.hugepagesBefore = hugepagesOf(is->pod);
+  }
+  if (auto refusal = objectToPod(wanted.pod, nullptr, nullptr, proposal.ns)) {
+    forecast.route = Route::Never;
+    forecast.cause = std::move(*refusal);
+  }
+  return forecast;
+}
+
+Cause causeOf(const sizing::Refusal& refusal) {
+  return {"Refused", fmt::format("{}; {}", refusal.message, refusal.fix)};
+}
+
+bool hasRoomToGrow(const model::Workload& workload, const sizing::Environment& env) {
+  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  return sized && sized->vmi.memory.maxGuest;
+}
+
+/// `restarts` says that the VM gets its size at a start in any case.
+Forecast forEdit(const model::Workload& workload, const Observed* running, ResizeRequest request,
+                 bool restarts, const model::NamespaceContext& ns, const sizing::Environment& env) {
+  const model::Vm& present = *workload.vm();
+  const std::string& name = workload.meta.ref.ns;
+  if (request.memory || request.sockets || request.instancetype)
+    request.dependent = dependentFields(present, edited(present, request), restarts, name, env);
+  const model::Vm vm = edited(present, request);
+  const auto wanted = sizing::sizeVm(vm, name, env);
+  if (!wanted) throw Overflow();
+  if (wanted->refused()) return {Route::Never, causeOf(wanted->refusals.front())};
+
+  const Proposal proposal{
+      workload, ns, env, request, vm, *wanted, restartCause(workload, vm, request.dependent, env)};
+  Forecast forecast = running ? forRunning(*running, proposal) : forStopped(proposal);
+  forecast.edit = request;
+  // A guest that starts misaligned gets no room to grow.
+  if (auto cause = misalignment(wanted->vmi.memory, wanted->guest);
+      cause && request.memory && hasRoomToGrow(workload, env)) {
+    forecast.route = Route::Never;
+    forecast.cause = std::move(*cause);
+  }
+  return forecast;
+}
+
+}  // namespace
+
+Result<Observed> asIfRunning(const model::Workload& workload, const sizing::Environment& env) {
+  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  if (!sized) return fail(sized.error());
+  if (sized->refused()) return fail("it cannot start as it is: {}", causeOf(sized->refusals.front()).message);
+  const model::Resources compute = model::cpuAndMemoryOf(sized->compute());
+  Observed observed{.vmi = {.ns = workload.meta.ref.ns,
+                            .name = workload.meta.ref.name,
+                            .spec = sized->vmi,
+                            .running = true,
+                            .migratable = sizing::migrationObstacle(sized->vmi, env).empty(),
+                            .guestAtBoot = workload.vm()->guestAtBoot.value_or(sized->guest),
+                            .guestRequested = sized->guest,
+                            .socketsPlugged = sized->vmi.cpu.sockets},
+                    .pods = {{.spec = sized->pod,
+                              .compute = compute,
+                              .inForce = compute,
+                              .growthAtCreation = sized->ledger.totalGrowth()}}};
+  if (!sized->ledger.empty())
+    observed.vmi.spec.annotations.set(model::kLedgerAnnotation, toJson(sized->ledger));
+  return observed;
+}
+
+Result<Forecast> forecastResize(const model::Workload& workload, const Observed* running,
+                                std::span<const model::Workload* const> neighbours,
+                                const ResizeRequest& request, const sizing::Environment& env) {
+  if (auto cause = objectToRequest(*workload.vm(), request)) return Forecast{Route::Never, std::move(*cause)};
+  return checked([&] {
+    const model::NamespaceContext ns = namespaceInUse(workload, running != nullptr, neighbours, env);
+    const bool restarts = !running || (running->machine && running->machine->frozen);
+    Forecast forecast = forEdit(workload, running, request, restarts, ns, env);
+    if (!restarts && forecast.route == Route::Restart) {
+      Cause cause = std::move(forecast.cause);
+      forecast = forEdit(workload, running, request, true, ns, env);
+      if (forecast.route == Route::Restart) forecast.cause = std::move(cause);
+    }
+    // `check` knows what makes a pod invalid, and how to mend that.
+    if (forecast.route != Route::Never || forecast.cause.reason == "InvalidPod")
+      checkEditedVm(forecast, workload, neighbours, env);
+    if (forecast.route == Route::Never) forecast.hazards.clear();
+    if (const DependentFields& more = forecast.edit.dependent;
+        forecast.route == Route::Restart && !more.empty())
+      forecast.cause.message += ". The edit also changes " + describe(more, workload.vm()->spec);
+    return forecast;
+  });
+}
+
+}  // namespace vmfit::plan

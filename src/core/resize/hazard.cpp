@@ -1,0 +1,33 @@
+#include "core/resize/hazard.h"
+
+namespace vmfit::plan {
+
+std::vector<Cause> hazardsOf(const model::Instance& vmi, const model::VmSize& from, const model::VmSize& to,
+                             const sizing::Environment& env) {
+  const model::KubeVirtConfig& kubevirt = *env.kubevirt;
+  model::VmSize passed = from;
+  if (!hotplugObstacle(vmi, from, {from.guest, to.sockets})) passed.sockets = to.sockets;
+  if (vmi.migratable && !hotplugObstacle(vmi, from, {to.guest, from.sockets})) passed.guest = to.guest;
+  if (passed.guest < from.guest && checksShrinks(vmi.ns, env)) passed.guest = from.guest;
+  if (!kubevirt.liveUpdate || passed == from) return {};
+
+  std::vector<Cause> hazards;
+  const std::optional<Cause> obstacle = inPlaceObstacle(vmi, from, passed, env);
+  if (obstacle && passed.guest < from.guest) {
+    hazards.push_back(
+        {std::string(kUncheckedShrink),
+         fmt::format("KubeVirt would take the guest from {} to {} with no look at what it uses, "
+                     "which can crash it. vmfit cannot check that, because {}",
+                     from.guest, passed.guest, obstacle->message)});
+  }
+  if (kubevirt.updatesByEviction && !(vmi.migratable && kubevirt.updatesByMigration)) {
+    hazards.push_back(
+        {"Eviction",
+         fmt::format("{}KubeVirt would shut the VM down: Evict is among its workloadUpdateMethods, and {}",
+                     obstacle ? "" : "If the resize in place fails, as on a full node, ",
+                     vmi.migratable ? "LiveMigrate is not" : "the VM cannot migrate")});
+  }
+  return hazards;
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,117 @@
+#include "core/resize/hotplug.h"
+
+#include <algorithm>
+
+#include "core/sizing/kubevirt/hotplug.h"
+
+namespace vmfit::plan {
+namespace {
+
+using State = model::OrderResult::State;
+
+struct Objection {
+  State state;
+  const char* reason;
+  std::string message;
+};
+
+/// A guest that is left with no free memory panics, so it keeps a tenth of its new size, and 128Mi at least.
+Bytes headroomIn(Bytes guest) { return std::max(guest / 10, 128_Mi); }
+
+std::optional<Objection> objectToSize(const model::Order& order, const Domain& domain) {
+  const auto refuse = [](std::string message) {
+    return Objection{State::Refused, "OutOfRange", std::move(message)};
+  };
+  if (order.vcpus() > std::max(domain.maxVcpus, domain.vcpus))
+    return refuse(fmt::format("the domain has room for {} vCPUs, not {}", domain.maxVcpus, order.vcpus()));
+  if (!order.guest || *order.guest == domain.requested) return std::nullopt;
+  if (!domain.maxGuest) return refuse("the domain was started with no room for more memory");
+  if (*order.guest < domain.boot || *order.guest > *domain.maxGuest ||
+      !order.guest->isMultipleOf(sizing::kHotplugBlock)) {
+    return refuse(fmt::format("the domain takes {} to {} in steps of {}, not {}", domain.boot,
+                              *domain.maxGuest, sizing::kHotplugBlock, precise(*order.guest)));
+  }
+  return std::nullopt;
+}
+
+std::optional<Objection> objectToGrowth(const model::Order& order, const NodeFacts& facts) {
+  if (!facts.memoryLimit)
+    return Objection{State::Blocked, "CgroupUnknown", "the pod's cgroup cannot be read"};
+  // The kernel keeps a limit in whole pages, of up to 64Ki.
+  const Bytes needed = order.memoryLimit.value_or(NodeFacts::kNoLimit).roundedDown(64_Ki);
+  if (*facts.memoryLimit < needed) {
+    return Objection{State::Blocked, "CgroupTooSmall",
+                     fmt::format("the pod's cgroup is still limited to {}", *facts.memoryLimit)};
+  }
+  if (facts.lockNeeded && facts.lockLimit < facts.lockNeeded) {
+    return Objection{State::Blocked, "LockLimitTooLow",
+                     fmt::format("the lock limit could not be raised to {}", *facts.lockNeeded)};
+  }
+  return std::nullopt;
+}
+
+std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) {
+  if (guest >= facts.domain.current) return std::nullopt;
+  if (!facts.guestUsed) {
+    return Objection{State::Blocked, "GuestUseUnknown",
+                     "the guest does not say how much memory it uses; it needs a balloon driver, and a "
+                     "memBalloonStatsPeriod of 1 to 60 in KubeVirt"};
+  }
+  if (*facts.guestUsed + headroomIn(guest) <= guest) return std::nullopt;
+  return Objection{State::Refused, "GuestUsesMemory",
+                   fmt::format("the guest uses {}, and must keep {} free in {}",
+                               facts.guestUsed->roundedUp(1_Mi), headroomIn(guest).roundedUp(1_Mi), guest)};
+}
+
+std::optional<Objection> objectTo(const model::Record& record, const NodeFacts& facts) {
+  const model::Order& order = *record.order;
+  const Domain& domain = facts.domain;
+  if (!domain.active) return Objection{State::Blocked, "DomainNotRunning", "the domain is not running"};
+  if (domain.instanceUid != record.instanceUid)
+    return Objection{State::Refused, "WrongDomain", "the launcher runs another VMI"};
+  if (auto objection = objectToSize(order, domain)) return objection;
+  if (!order.guest) return std::nullopt;
+  if (*order.guest == domain.requested) {
+    // What the guest tells is seconds old, so a shrink that is under way is called off if its use has risen.
+    const bool shrinking = domain.current > *order.guest + kMostKeptBack;
+    return shrinking && facts.guestUsed ? objectToShrinking(*order.guest, facts) : std::nullopt;
+  }
+  if (*order.guest > domain.requested) return objectToGrowth(order, facts);
+  if (order.keepsMemory && *order.guest < domain.current) {
+    return Objection{
+        State::Refused, "ShrinkNotEnabled",
+        fmt::format("the guest already has {}, and shrinking in place is off (the chart's resize.shrink)",
+                    domain.current)};
+  }
+  return objectToShrinking(*order.guest, facts);
+}
+
+}  // namespace
+
+PlugStep nextPlugStep(const model::Record& record, const NodeFacts& facts) {
+  const model::Order& order = *record.order;
+  const Domain& domain = facts.domain;
+  model::OrderResult result{.serial = order.serial};
+  if (domain.active) {
+    result.guest = domain.current;
+    result.vcpus = domain.vcpus;
+  }
+  if (auto objection = objectTo(record, facts)) {
+    result.state = objection->state;
+    result.reason = objection->reason;
+    result.message = std::move(objection->message);
+    return result;
+  }
+  // Never fewer: unplugging a vCPU has aborted QEMU.
+  if (order.vcpus() > domain.vcpus) return SetCpus(order);
+  if (order.guest && *order.guest != domain.requested)
+    return SetMemory(domain.boot, *order.guest, *domain.maxGuest);
+
+  const bool settled =
+      !order.guest || (domain.current >= *order.guest && domain.current <= *order.guest + kMostKeptBack);
+  result.state = settled ? State::Done : State::Asked;
+  if (settled) result.overhead = facts.overhead;
+  return result;
+}
+
+}  // namespace vmfit::plan

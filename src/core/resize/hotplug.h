@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "core/api/record.h"
+
+// The agent's part of a resize: an order and what is true on the node, to the next thing to do.
+namespace vmfit::plan {
+
+/// A guest may keep a few blocks that it cannot move out of.
+inline constexpr Bytes kMostKeptBack = 64_Mi;
+
+/// A live domain, as its launcher describes it.
+struct Domain {
+  std::string instanceUid;
+  bool active = false;  ///< Running or paused.
+  Bytes boot;
+  std::optional<Bytes> maxGuest;  ///< Unset where it has no room to grow.
+  Bytes requested;                ///< Boot memory included, as in `current`.
+  Bytes current;
+  std::int64_t vcpus = 0;
+  std::int64_t maxVcpus = 0;
+  bool asksForUse = false;  ///< Whether QEMU asks the guest often enough for its answer to be current.
+};
+
+/// A reading that could not be taken is unset. No limit is `kNoLimit`.
+struct NodeFacts {
+  static constexpr Bytes kNoLimit{INT64_MAX};
+
+  Domain domain;
+  std::optional<Bytes> memoryLimit;  ///< The tighter of the cgroups of `compute` and of its pod.
+  std::optional<Bytes> lockNeeded;   ///< Unset for a VM that locks nothing.
+  std::optional<Bytes> lockLimit;    ///< The lowest among the processes of `compute`.
+  std::optional<Bytes> guestUsed;    ///< By the guest's own account. Needed only to shrink.
+  std::optional<Bytes> overhead;
+};
+
+/// Requests to the launcher. It dies of a missing field, so these have no optional one and no default.
+struct SetMemory {
+  SetMemory(Bytes bootSize, Bytes wanted, Bytes most) : boot(bootSize), guest(wanted), maxGuest(most) {}
+
+  Bytes boot;
+  Bytes guest;
+  Bytes maxGuest;
+};
+
+struct SetCpus {
+  explicit SetCpus(const model::Order& order)
+      : sockets(order.sockets), cores(order.cores), threads(order.threads) {}
+
+  std::int64_t sockets;
+  std::int64_t cores;
+  std::int64_t threads;
+};
+
+/// A call to make and then look again, or what to report.
+using PlugStep = std::variant<SetMemory, SetCpus, model::OrderResult>;
+
+/// For a record that has an order.
+PlugStep nextPlugStep(const model::Record& record, const NodeFacts& facts);
+
+}  // namespace vmfit::plan

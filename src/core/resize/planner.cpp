@@ -1,0 +1,114 @@
+#include "core/resize/planner.h"
+
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/resize/situation.h"
+
+namespace vmfit::plan {
+namespace {
+
+using Stage = model::Resize::Phase;
+
+/// The order goes first, so that the agent has stopped by the time KubeVirt takes over.
+ResizeStep standBack(const Observed& observed, std::optional<model::Record> underway) {
+  const model::Instance& vmi = observed.vmi;
+  if (underway && !vmi.running) {
+    underway->resize.reason = "Stopped";
+    underway->resize.message = "the VM has stopped";
+    return enterPhase(std::move(*underway), Stage::NeedsRestart, observed.now);
+  }
+  if (underway && underway->resize.phase != Stage::Paused)
+    return enterPhase(std::move(*underway), Stage::Paused, observed.now);
+  if (isOurs(vmi.hold)) return ReleaseHold{};
+  return Wait{.busy = underway.has_value()};
+}
+
+bool hasArrived(const model::Instance& vmi, const model::Resize& resize) {
+  return !vmi.pending() && vmi.guest() == resize.asked.guest && vmi.socketsPlugged == resize.asked.sockets;
+}
+
+ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizing::Environment& env) {
+  std::optional<model::Record> underway = observed.record;
+  if (underway && (underway->instanceUid != observed.vmi.uid || underway->resize.isOver())) underway.reset();
+  const model::Launcher* pod = onlyPodOf(observed);
+  if (!pod) return standBack(observed, std::move(underway));
+
+  const Situation at{observed, observed.vmi, *pod, limits, env};
+  if (!underway) return startResize(at);
+  if (!observed.served)
+    return giveUp(at, std::move(*underway), {"NotServed", "the webhook no longer serves its namespace"});
+  const bool moved = underway->pod.uid != pod->uid;
+  if (!moved && underway->resize.phase != Stage::Paused) return advanceResize(at, std::move(*underway));
+  if (!moved || !hasArrived(observed.vmi, underway->resize)) return startResize(at);
+
+  model::Resize& resize = underway->resize;
+  resize.guestInDoubt &= resize.asked.guest <= resize.from.guest;
+  resize.reason = "Migrated";
+  resize.message = "the VM was migrated in the middle";
+  return enterPhase(std::move(*underway), Stage::HandedOver, observed.now);
+}
+
+Bytes memoryOf(const model::Resources& compute) { return compute.requests.getOrZero(model::kMemory).bytes(); }
+
+}  // namespace
+
+const model::Launcher* onlyPodOf(const Observed& observed) {
+  const model::Instance& vmi = observed.vmi;
+  if (!vmi.running || vmi.migrating || observed.pods.size() != 1) return nullptr;
+  const model::Launcher& pod = observed.pods.front();
+  const bool vouchedFor = pod.node == vmi.node && std::ranges::count(vmi.activePods, pod.uid) > 0;
+  return vouchedFor && !pod.deleting ? &pod : nullptr;
+}
+
+Result<ResizeStep> nextResizeStep(const Observed& observed, const ResizeLimits& limits,
+                                  const sizing::Environment& env) {
+  return checked([&] { return step(observed, limits, env); });
+}
+
+std::string describeChange(const model::VmSize& from, const model::VmSize& to) {
+  std::vector<std::string> parts;
+  if (to.guest != from.guest) parts.push_back(fmt::format("guest {} to {}", from.guest, to.guest));
+  if (to.sockets != from.sockets) parts.push_back(fmt::format("sockets {} to {}", from.sockets, to.sockets));
+  if (const Bytes more = to.overheadGrowth - from.overheadGrowth; !more.isZero()) {
+    parts.push_back(more > Bytes() ? fmt::format("{} more overhead", more)
+                                   : fmt::format("{} less overhead", more * -1));
+  }
+  return parts.empty() ? fmt::format("guest stays at {}", to.guest) : joined(parts);
+}
+
+std::string describeChange(const model::Resize& resize) {
+  model::VmSize asked = resize.asked;
+  if (asked == resize.from)
+    asked.overheadGrowth += std::max(memoryOf(resize.podAfter) - memoryOf(resize.podBefore), Bytes());
+  return describeChange(resize.from, asked);
+}
+
+std::string describeProgress(const model::Resize& resize) {
+  const std::string change = describeChange(resize);
+  const bool restoring = resize.to != resize.asked;
+  switch (resize.phase) {
+    case Stage::GrowingPod:
+      return restoring ? fmt::format("Restoring the former size, because {}.", resize.message)
+                       : fmt::format("Resizing in place: {}.", change);
+    case Stage::ChangingGuest:
+      return fmt::format("The pod has room. Asking the guest: {}.", describeChange(resize.from, resize.to));
+    case Stage::ShrinkingPod:
+      return fmt::format("Lowering the pod's memory to {}.", human(memoryOf(resize.podAfter)));
+    case Stage::Recording: return "Recording the size for KubeVirt.";
+    case Stage::Paused: return "Paused while the VM moves to another pod.";
+    case Stage::Resized: return fmt::format("Resized in place: {}.", change);
+    case Stage::HandedOver:
+      return fmt::format("Left to KubeVirt's migration ({}), because {}.", change, resize.message);
+    case Stage::NeedsRestart: return fmt::format("Takes a restart ({}), because {}.", change, resize.message);
+    case Stage::Failed: break;
+  }
+  std::string text = fmt::format("Not resized ({}), because {}.", change, resize.message);
+  if (resize.asked.guest < resize.to.guest) {
+    text += fmt::format(" The guest keeps {} while it runs. Edit the VM back, or its next start has {}.",
+                        resize.to.guest, resize.asked.guest);
+  }
+  return text;
+}
+
+}  // namespace vmfit::plan

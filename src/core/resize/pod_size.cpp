@@ -1,0 +1,184 @@
+#include "core/resize/pod_size.h"
+
+#include <algorithm>
+
+#include "core/sizing/growth.h"
+#include "core/sizing/kubernetes/limit_range.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubevirt/hotplug.h"
+#include "core/sizing/kubevirt/overhead.h"
+#include "core/sizing/kubevirt/vm_sizing.h"
+
+namespace vmfit::plan {
+namespace {
+
+using model::Resources;
+using Side = model::ResourceList Resources::*;
+
+/// Replaces each value with `change(value, side, name)`.
+template <typename Change>
+Resources eachChanged(const Resources& resources, const Change& change) {
+  Resources changed;
+  for (const Side side : {&Resources::requests, &Resources::limits}) {
+    for (const auto& [name, value] : resources.*side) (changed.*side).set(name, change(value, side, name));
+  }
+  return changed;
+}
+
+Resources surplusOver(const Resources& has, const Resources& predicted) {
+  return eachChanged(has, [&](const Quantity& value, Side side, std::string_view name) {
+    return std::max(value - (predicted.*side).getOrZero(name), Quantity());
+  });
+}
+
+/// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
+/// migration that began in the middle of a resize.
+model::VmSize renderedSize(const Observed& observed, const model::Launcher& pod,
+                           const sizing::Environment& env) {
+  const model::Instance& vmi = observed.vmi;
+  const model::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
+  const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
+  const Quantity request = settledResources(pod).requests.getOrZero(model::kMemory);
+  const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
+  const Bytes former = resizedBefore ? observed.record->resize.from.guest : vmi.guest();
+  for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former}) {
+    for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets}) {
+      if (computeAt(vmi, {guest, sockets}, env).requests.getOrZero(model::kMemory) + added == request)
+        return {guest, sockets};
+    }
+  }
+  return {vmi.guestRequested, vmi.socketsPlugged};
+}
+
+Resources withMemoryAtMost(const Resources& resources, const Resources& ceiling) {
+  return eachChanged(resources, [&](const Quantity& value, Side side, std::string_view name) {
+    return name == model::kMemory ? std::min(value, (ceiling.*side).get(name).value_or(value)) : value;
+  });
+}
+
+}  // namespace
+
+Resources computeAt(const model::Instance& vmi, const model::VmSize& size, const sizing::Environment& env) {
+  model::Vm vm{
+      .spec = sizing::withSize(vmi.spec, size.guest, size.sockets, env), .bare = true, .admitted = true};
+  model::Ledger ledger = model::ledgerOf(vm.spec.annotations).value_or(model::Ledger());
+  ledger.growth = {{"growth", size.overheadGrowth}};
+  vm.spec.annotations.set(model::kLedgerAnnotation, toJson(ledger));
+  const auto sized = sizing::sizeVm(vm, vmi.ns, env);
+  // An admitted VMI is never refused.
+  if (!sized) throw Overflow();
+  return model::cpuAndMemoryOf(sized->compute());
+}
+
+Resources withSurplus(const Resources& predicted, const Resources& surplus, const Resources& present) {
+  return eachChanged(present, [&](const Quantity& value, Side side, std::string_view name) {
+    const auto base = (predicted.*side).get(name);
+    return base ? *base + (surplus.*side).getOrZero(name) : value;
+  });
+}
+
+Resources atLeast(const Resources& resources, const Resources& floor) {
+  return eachChanged(resources, [&](const Quantity& value, Side side, std::string_view name) {
+    return std::max(value, (floor.*side).getOrZero(name));
+  });
+}
+
+model::PodSpec withCompute(model::PodSpec pod, const Resources& compute) {
+  model::Container* container = pod.find(model::kComputeContainer);
+  if (!container) return pod;
+  for (const Side side : {&Resources::requests, &Resources::limits}) {
+    for (const auto& [name, value] : compute.*side) (container->resources.*side).set(name, value);
+  }
+  return pod;
+}
+
+const Resources& settledResources(const model::Launcher& pod) {
+  return pod.isTurnedDown() && pod.inForce ? *pod.inForce : pod.compute;
+}
+
+model::VmSize presentSize(const model::Instance& vmi, const model::RecordedPod& recorded) {
+  return {vmi.guestRequested, vmi.socketsPlugged, recorded.overheadGrowth};
+}
+
+model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& pod,
+                               const sizing::Environment& env) {
+  if (observed.record && observed.record->pod.uid == pod.uid) return observed.record->pod;
+  const model::Instance& vmi = observed.vmi;
+  const Resources& has = settledResources(pod);
+  model::VmSize size = renderedSize(observed, pod, env);
+  // A tenant can write the pod's copy of the ledger, and the webhook may have missed the pod: only what it
+  // has counts.
+  const Bytes beyond = surplusOver(has, computeAt(vmi, size, env)).requests.getOrZero(model::kMemory).bytes();
+  size.overheadGrowth = std::min(pod.growthAtCreation, beyond);
+  return {pod.name, pod.uid, surplusOver(has, computeAt(vmi, size, env)), size.overheadGrowth};
+}
+
+Resources baseResources(const Observed& observed, const model::Launcher& pod,
+                        const sizing::Environment& env) {
+  using Phase = model::Resize::Phase;
+  const Resources& has = settledResources(pod);
+  if (!observed.record || observed.record->pod.uid != pod.uid) {
+    const model::Instance& vmi = observed.vmi;
+    if (renderedSize(observed, pod, env).guest <= vmi.guestRequested) return has;
+    const model::RecordedPod recorded = recordedPod(observed, pod, env);
+    return withMemoryAtMost(
+        has, withSurplus(computeAt(vmi, presentSize(vmi, recorded), env), recorded.surplus, has));
+  }
+  const model::Resize& last = observed.record->resize;
+  // After a hand-over the guest may be using that room, and nothing is left in the record to say so.
+  if (last.phase == Phase::Resized || last.phase == Phase::HandedOver) return has;
+  // An attempt that has failed still ends with a size recorded. One that was given up does not.
+  return withMemoryAtMost(has, last.phase == Phase::Failed ? last.podAfter : last.podBefore);
+}
+
+Resources resourcesAfter(const model::Instance& vmi, const Resources& present,
+                         const model::RecordedPod& recorded, const model::VmSize& from,
+                         const model::VmSize& to, const sizing::Environment& env) {
+  // Only memory ever comes down, and only when that was asked for.
+  Resources floor = present;
+  if (to.guest < from.guest || to.overheadGrowth < from.overheadGrowth) {
+    floor.requests.erase(model::kMemory);
+    floor.limits.erase(model::kMemory);
+  }
+  Resources after = atLeast(withSurplus(computeAt(vmi, to, env), recorded.surplus, present), floor);
+
+  // More overhead also lifts a limit that the engine does not predict, such as one from a LimitRange that has
+  // since changed. By no more than the request rises, so that a repeated attempt does not add it twice.
+  const Quantity rise = std::min<Quantity>(
+      to.overheadGrowth - from.overheadGrowth,
+      after.requests.getOrZero(model::kMemory) - present.requests.getOrZero(model::kMemory));
+  if (rise <= Quantity()) return after;
+  return atLeast(after, {.limits = {{model::kMemory, present.limits.getOrZero(model::kMemory) + rise}}});
+}
+
+std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,
+                                 const model::VmSize& to, const Resources& compute,
+                                 const sizing::Environment& env) {
+  // A limit from a LimitRange or from another webhook does not follow the guest.
+  if (const auto limit = compute.limits.get(model::kMemory); limit && to.guest > vmi.guestRequested) {
+    const Bytes overhead =
+        sumOf(sizing::launcherOverhead(sizing::withSize(vmi.spec, to.guest, to.sockets, env), env));
+    if (limit->bytes() < to.guest + overhead) {
+      return Cause{
+          "LimitTooLow",
+          fmt::format("its pod's memory limit would be {}, too little for that guest and {} of overhead",
+                      limit->bytes(), overhead)};
+    }
+  }
+  if (compute == settledResources(pod)) return std::nullopt;
+  // A resize is defaulted like a new pod, and a limit that it gains can never be removed.
+  model::PodSpec defaulted = pod.spec;
+  for (const auto& filled : sizing::applyLimitRangeDefaults(defaulted, env.context->in(vmi.ns).limitRanges)) {
+    if (!filled.isLimit) continue;
+    return Cause{"LimitRangeDefault",
+                 fmt::format("the LimitRange {} is newer than its pod, and would limit the {} of {} to {}",
+                             filled.range->meta.ref.name, filled.resource, filled.container, filled.value)};
+  }
+  if (!pod.inForce) return Cause{"PodResizeUnsupported", "the kubelet does not resize pods"};
+  const sizing::QosClass is = sizing::qosClassOf(pod.spec);
+  const sizing::QosClass wouldBe = sizing::qosClassOf(withCompute(pod.spec, compute));
+  if (is == wouldBe) return std::nullopt;
+  return Cause{"QosChange", fmt::format("its pod would change from {} to {}", nameOf(is), nameOf(wouldBe))};
+}
+
+}  // namespace vmfit::plan

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/resize/obstacle.h"
+#include "core/resize/planner.h"
+
+// What the two halves of the planner share.
+namespace vmfit::plan {
+
+/// A VMI that runs in one pod.
+struct Situation {
+  const Observed& observed;
+  const model::Instance& vmi;
+  const model::Launcher& pod;
+  const ResizeLimits& limits;
+  const sizing::Environment& env;
+
+  /// KubeVirt has a new size to give, and nothing keeps it from migrating the VM for that.
+  bool isKubeVirts() const { return vmi.pending() && !isOurs(vmi.hold) && !needsNoHold(vmi, env); }
+};
+
+/// The pod that runs the VM, unless it is on its way to another or out.
+const model::Launcher* onlyPodOf(const Observed& observed);
+
+/// Starts an attempt if one is due, and else tidies up after the last.
+ResizeStep startResize(const Situation& at);
+/// For an attempt that is under way in this pod.
+ResizeStep advanceResize(const Situation& at, model::Record record);
+
+/// Moves the attempt on to a phase, which the agent has a part in only while the guest changes.
+WriteRecord enterPhase(model::Record record, model::Resize::Phase phase, std::chrono::sys_seconds now);
+/// Ends the attempt, and leaves the new size to a migration if one will come, and else to a restart.
+WriteRecord giveUp(const Situation& at, model::Record record, Cause cause);
+
+}  // namespace vmfit::plan

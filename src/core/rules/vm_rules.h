@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/rules/subject.h"
+
+namespace vmfit::checks {
+
+/// Every rule, for every phase of a sized VM's life. Throws Overflow.
+void checkVm(Subject& subject);
+
+}  // namespace vmfit::checks

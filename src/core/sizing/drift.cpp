@@ -1,0 +1,38 @@
+#include "core/sizing/drift.h"
+
+namespace vmfit::sizing {
+namespace {
+
+using model::Resources;
+
+void compare(const std::string& container, const Resources& predicted, const Resources& actual,
+             std::vector<Drift>& drift) {
+  for (const auto& [label, list] :
+       {std::pair{"requests", &Resources::requests}, std::pair{"limits", &Resources::limits}}) {
+    model::ResourceList either = predicted.*list;
+    either.fillFrom(actual.*list);
+    for (const auto& [name, unused] : either) {
+      const auto expected = (predicted.*list).get(name);
+      const auto found = (actual.*list).get(name);
+      if (expected == found || model::isExtendedResource(name)) continue;
+      drift.push_back({container, fmt::format("{}.{}", label, name), expected, found});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Drift> driftOf(const model::PodSpec& predicted, const model::PodSpec& actual) {
+  std::vector<Drift> drift;
+  for (const auto& container : predicted.containers) {
+    const auto* found = actual.find(container.name);
+    if (!found && container.role == model::Container::Role::Init) continue;
+    compare(container.name, container.resources, found ? found->resources : Resources(), drift);
+  }
+  for (const auto& container : actual.containers) {
+    if (!predicted.find(container.name)) compare(container.name, {}, container.resources, drift);
+  }
+  return drift;
+}
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/api/pod.h"
+#include "core/sizing/kata/profile.h"
+#include "core/sizing/term.h"
+
+namespace vmfit::sizing {
+
+/// A Kata pod, its guest and the host's cgroup. A peer pod has no guest here, and no shortfall.
+struct KataSizing {
+  model::PodSpec pod;  ///< As the API server stores it.
+  model::Labels annotations;
+  KataProfile profile;
+
+  std::vector<Term> terms;  ///< They sum to `guest`.
+  Bytes guest;
+  std::int64_t vcpus = 0;
+  /// `default_memory` after the pod's annotation. Zero where the rule has no use for it.
+  Bytes defaultMemory;
+  std::optional<Bytes> cgroup;     ///< The limit of the pod's cgroup on the host.
+  std::optional<Bytes> shortfall;  ///< The guest minus that, before the hypervisor's own use.
+  std::string sandboxFailure;      ///< Why Kata would not start the pod at all, or empty.
+  bool failsOnDisabledAnnotation = false;
+  std::vector<std::string> assumptions;
+
+  bool isRemote() const { return profile.rule == KataRule::Remote; }
+  Bytes overhead() const { return pod.overhead.getOrZero(model::kMemory).bytes(); }
+  /// What the cgroup lacks for the guest and the hypervisor together: safe at zero or below.
+  Bytes deficit() const { return shortfall ? *shortfall + profile.vmmMemory : Bytes(); }
+  /// The memory that the containers were promised: the larger of the pod's request and limit.
+  Bytes promised() const;
+  /// The guest is `overhead_memory` alone, because the pod limits its CPU and not its memory.
+  bool isStarved() const;
+  bool isTooSmall() const { return !isRemote() && (isStarved() || guest < promised()); }
+};
+
+/// "io.katacontainers.config.hypervisor.default_memory" for "default_memory".
+std::string kataAnnotation(std::string_view name);
+
+/// The least that the runtime accepts in a `default_memory` annotation.
+Bytes leastDefaultMemory(const KataProfile& profile);
+
+/// For a pod that has all its defaults and its overhead. Throws Overflow.
+KataSizing sizeGuest(model::PodSpec pod, model::Labels annotations, KataProfile profile);
+
+}  // namespace vmfit::sizing

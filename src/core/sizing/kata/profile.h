@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/api/kata_config.h"
+#include "core/api/pod.h"
+#include "core/api/runtime_class.h"
+
+namespace vmfit::sizing {
+
+/// How a class turns a pod's limits into a guest.
+enum class KataRule : std::uint8_t {
+  Hotplug,         ///< default_memory, and each container's limit plugged as it starts.
+  Static,          ///< default_memory and the pod's limit, at boot.
+  StaticOverhead,  ///< overhead_memory and the pod's limit, at boot.
+  Remote,          ///< A peer pod: the VM is in a cloud, outside the node's cgroup.
+};
+
+/// "hotplug", "static", "static-overhead" or "remote".
+std::string_view nameOf(KataRule rule);
+
+enum class KataRemedy : std::uint8_t { LargerClass, DefaultMemory, PodLimit };
+
+/// "class", "default-memory" or "pod-limit".
+std::string_view nameOf(KataRemedy remedy);
+
+/// Everything about a class that bears on its guests. A RuntimeClass itself shows little of it.
+struct KataProfile {
+  KataRule rule = KataRule::Hotplug;
+  model::KataRuntime runtime = model::KataRuntime::Go;
+  bool isCrio = false;
+  Bytes defaultMemory = 2_Gi;
+  Bytes maxMemory;  ///< Zero for the node's.
+  Bytes overheadMemory;
+  Bytes memoryBlock = 128_Mi;
+  Millicores defaultVcpus = 1000_m;
+  Millicores overheadVcpus;
+  /// What the hypervisor, the shim and virtiofsd use on the host. Kata has no formula for it.
+  Bytes vmmMemory;
+  bool vmmMemoryIsStated = false;
+  std::vector<std::string> enabledAnnotations;
+  bool enabledAnnotationsAreStated = false;
+  /// The runtime plugs less when given `memory_overhead`, as Kata's unmerged PR 11824 intends.
+  bool subtractsOverhead = false;
+  model::ResourceList shippedOverhead;  ///< For a class that is not in the input.
+
+  // What the class asks of the webhook.
+  bool passesOverhead = false;
+  std::vector<KataRemedy> remedies;
+  std::string largerClass;
+
+  std::vector<std::string> assumptions;
+
+  bool enables(std::string_view annotation) const;
+  /// CRI-O names the pod's limits with keys that Kata ignores, so a static guest has its default size.
+  bool ignoresLimits() const { return isCrio && rule != KataRule::Hotplug; }
+};
+
+struct KataOptions {
+  struct File {
+    std::string className;  ///< Empty for every Kata class. A named class is a Kata class.
+    model::KataConfig config;
+  };
+
+  std::vector<File> files;        ///< `--kata-config [CLASS=]FILE`. Later files override earlier ones.
+  bool webhookInstalled = false;  ///< Whether pods get what their class asks of the webhook.
+};
+
+/// By handler, by a `vmfit.io/kata*` annotation, or by a file for it. Without the object, by its name.
+bool isKata(std::string_view className, const model::RuntimeClass* runtimeClass, const KataOptions& options);
+
+/// Shipped defaults, then the class's annotations, then configuration files. Fails on a bad annotation.
+Result<KataProfile> kataProfileOf(const model::PodSpec& pod, const model::RuntimeClass* runtimeClass,
+                                  const KataOptions& options);
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,163 @@
+#include "core/sizing/kubevirt/compute.h"
+
+#include <algorithm>
+
+#include "core/sizing/kubevirt/defaults.h"
+
+namespace vmfit::sizing {
+namespace {
+
+using model::kCpu;
+using model::kEphemeralStorage;
+using model::kMemory;
+using model::Resources;
+using model::VmiSpec;
+
+constexpr std::string_view kEvenParityAnnotation = "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity";
+
+/// vCPUs over the allocation ratio. KubeVirt prints a double and parses it back, and a last digit that
+/// is off by one is then rounded up to a whole millicore.
+Quantity sharedCpuRequest(std::int64_t cpus, std::int64_t allocationRatio) {
+  const double cores = static_cast<double>(cpus) / static_cast<double>(allocationRatio);
+  const std::string printed = cores < 1 ? fmt::format("{}m", cores * 1000) : fmt::format("{}", cores);
+  return Quantity::parse(printed).value_or(1_m);
+}
+
+bool limitsCpuAutomatically(std::string_view ns, const Environment& env) {
+  const auto& selector = env.kubevirt->autoCpuLimitNamespaces;
+  return quotaCountsLimits(kCpu, ns, env) ||
+         (selector && selector->matches(env.context->namespaceLabels(ns)));
+}
+
+std::int64_t emulatorCpus(const VmiSpec& vmi, std::int64_t otherCpus, const Environment& env) {
+  if (!vmi.cpu.isolateEmulatorThread) return 0;
+  const bool toEven =
+      vmi.annotations.contains(kEvenParityAnnotation) ||
+      (env.kubevirt->meta.annotations.contains(kEvenParityAnnotation) && env.isOn({"AlignCPUs"}));
+  // KubeVirt counts pooled I/O threads a second time in this test.
+  const std::int64_t counted = otherCpus + (vmi.poolsIoThreads ? vmi.supplementalIoThreads : 0);
+  return toEven && counted % 2 == 0 ? 2 : 1;
+}
+
+void setCpu(Resources& compute, const VmiSpec& vmi, std::string_view ns, const Environment& env) {
+  const std::int64_t cpus = checkedAdd(vmi.cpu.vcpus(), vmi.supplementalIoThreads);
+  if (vmi.cpu.dedicated) {
+    const Quantity pinned = Quantity::of(checkedAdd(cpus, emulatorCpus(vmi, cpus, env)));
+    compute.requests.set(kCpu, pinned);
+    compute.limits.set(kCpu, pinned);
+    return;
+  }
+  if (cpus == 0) return;
+  if (!compute.requests.contains(kCpu)) {
+    compute.requests.set(kCpu, sharedCpuRequest(cpus, env.kubevirt->cpuAllocationRatio));
+  }
+  if (!compute.limits.contains(kCpu) && limitsCpuAutomatically(ns, env))
+    compute.limits.set(kCpu, Quantity::of(cpus));
+}
+
+/// The request for the guest alone, before overhead and hugepages.
+Quantity guestRequest(const VmiSpec& vmi, const Environment& env) {
+  const auto request = vmi.resources.requests.get(kMemory);
+  if (request && !request->isZero()) {
+    const bool shrinks = env.traits().overcommit == OvercommitRule::ShrinksEveryRequest;
+    return shrinks ? afterClusterOvercommit(*request, env) : *request;
+  }
+  const Quantity limit = vmi.resources.limits.getOrZero(kMemory);
+  if (!limit.isZero()) return limit;
+  return request ? *request : afterClusterOvercommit(*vmi.memory.guest, env);
+}
+
+std::string_view requestCause(const VmiSpec& vmi, const Quantity& request) {
+  if (vmi.memory.pageSize) return "overhead; the guest is in hugepages";
+  if (vmi.overcommitGuestOverhead) return "no overhead: overcommitGuestOverhead";
+  if (request == *vmi.memory.guest) return "guest + overhead";
+  if (request == vmi.resources.requests.get(kMemory)) return "the VMI's request + overhead";
+  return request == vmi.resources.limits.get(kMemory) ? "the VMI's limit + overhead"
+                                                      : "memoryOvercommit's share + overhead";
+}
+
+double automaticLimitRatio(std::string_view ns, const Environment& env) {
+  constexpr double kDefault = 2;
+  const auto& object = env.context->in(ns).object;
+  const std::string* label =
+      object ? object->meta.labels.find("alpha.kubevirt.io/auto-memory-limits-ratio") : nullptr;
+  const double ratio = label ? model::parseRatio(*label).value_or(kDefault) : kDefault;
+  return ratio < 1 ? kDefault : ratio;
+}
+
+MemoryCauses setMemory(Resources& compute, const VmiSpec& vmi, Bytes overhead, std::string_view ns,
+                       const Environment& env) {
+  Quantity request = guestRequest(vmi, env);
+  std::optional<Quantity> limit = vmi.cpu.dedicated ? request : vmi.resources.limits.get(kMemory);
+  MemoryCauses causes{.request = requestCause(vmi, request)};
+
+  if (vmi.memory.pageSize) {
+    // The guest moves to hugepages. Only what was asked for beyond it stays ordinary memory.
+    const Quantity guest = *vmi.memory.guest;
+    const std::string resource = std::string(model::kHugepagesPrefix) + *vmi.memory.pageSize;
+    compute.requests.set(resource, std::min(request, guest));
+    compute.limits.set(resource, std::min(request, guest));
+    request = std::max(request - guest, Quantity());
+    if (limit) limit = std::max(*limit - guest, Quantity());
+  }
+  if (vmi.memory.pageSize || !vmi.overcommitGuestOverhead) request += overhead;
+  compute.requests.set(kMemory, request);
+
+  if (limit) {
+    compute.limits.set(kMemory, *limit + overhead);
+    causes.limit =
+        vmi.cpu.dedicated ? "the request, for dedicated CPUs" : "resources.limits.memory + overhead";
+  } else if (quotaCountsLimits(kMemory, ns, env)) {
+    const double automatic = static_cast<double>(request.value()) * automaticLimitRatio(ns, env);
+    compute.limits.set(kMemory, Bytes(checkedTruncate(automatic)));
+    causes.limit = "automatic, under a limits.memory quota";
+  }
+  return causes;
+}
+
+/// Limits only: the API server copies them to the requests.
+void addDevices(model::ResourceList& limits, const VmiSpec& vmi, std::string_view ns,
+                const Environment& env) {
+  const auto need = [&](bool needed, std::string_view resource) {
+    if (needed && !resource.empty()) limits.add(resource, Quantity::of(1));
+  };
+  const bool kvm = !env.kubevirt->useEmulation;
+  const bool defaultInterface = vmi.interfaces.empty() && vmi.podInterface.value_or(true);
+  need(kvm, "devices.kubevirt.io/kvm");
+  need(defaultInterface || !vmi.interfaces.empty(), "devices.kubevirt.io/tun");
+  need(kvm && (defaultInterface || std::ranges::any_of(vmi.interfaces, &model::Interface::virtio)),
+       "devices.kubevirt.io/vhost-net");
+  need(vmi.vsock, "devices.kubevirt.io/vhost-vsock");
+  need(vmi.encryption == model::Encryption::Sev, "devices.kubevirt.io/sev");
+  need(vmi.encryption == model::Encryption::Tdx, "devices.kubevirt.io/tdx");
+  for (const auto& device : vmi.passthrough)
+    need(!vmi.resources.limits.contains(device.resource), device.resource);
+
+  if (env.isOn({"ExternalNetResourceInjection", Gate::Stage::Beta})) return;
+  for (const std::string_view network : vmi.multusNetworks) {
+    const auto slash = network.find('/');
+    const auto home = slash == std::string_view::npos ? ns : network.substr(0, slash);
+    const auto* attachment = model::findNamed(env.context->in(home).networks, network.substr(slash + 1));
+    if (attachment) need(!vmi.resources.limits.contains(attachment->resource), attachment->resource);
+  }
+}
+
+}  // namespace
+
+bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Environment& env) {
+  return std::ranges::any_of(env.context->in(ns).quotas, [&](const model::Quota& quota) {
+    return quota.hard.contains(std::string("limits.").append(resource));
+  });
+}
+
+Compute computeContainer(const VmiSpec& vmi, Bytes overhead, std::string_view ns, const Environment& env) {
+  Resources compute = vmi.resources;
+  compute.requests.add(kEphemeralStorage, 50_M);
+  if (compute.limits.contains(kEphemeralStorage)) compute.limits.add(kEphemeralStorage, 50_M);
+  setCpu(compute, vmi, ns, env);
+  const MemoryCauses causes = setMemory(compute, vmi, overhead, ns, env);
+  addDevices(compute.limits, vmi, ns, env);
+  return {{.name = std::string(model::kComputeContainer), .resources = std::move(compute)}, causes};
+}
+
+}  // namespace vmfit::sizing

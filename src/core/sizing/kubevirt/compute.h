@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/api/pod.h"
+#include "core/api/vmi_spec.h"
+#include "core/sizing/environment.h"
+
+namespace vmfit::sizing {
+
+/// Why `compute` has the memory that it has.
+struct MemoryCauses {
+  std::string_view request;
+  std::string_view limit;  ///< Empty where KubeVirt sets none.
+};
+
+struct Compute {
+  model::Container container;
+  MemoryCauses causes;
+};
+
+/// The container that runs QEMU, as virt-controller renders it for a VMI with its defaults.
+Compute computeContainer(const model::VmiSpec& vmi, Bytes overhead, std::string_view ns,
+                         const Environment& env);
+
+/// Whether a quota of this namespace counts limits of the resource, which makes KubeVirt set one.
+bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Environment& env);
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,89 @@
+#include "core/sizing/kubevirt/references.h"
+
+#include "core/base/text.h"
+#include "core/sizing/kubevirt/common_instancetypes.h"
+
+namespace vmfit::sizing {
+namespace {
+
+/// Where one kind of reference is looked for.
+template <typename T>
+struct Shelves {
+  std::string_view noun;  ///< "Instancetype" or "Preference".
+  const std::vector<T>& inNamespace;
+  const std::vector<T>& inCluster;
+  const std::vector<T>* builtIn;  ///< Null where KubeVirt does not install them.
+};
+
+template <typename T>
+std::string adviceFor(const model::Reference& reference, const Shelves<T>& shelves) {
+  if (!reference.namespaced && model::findNamed(shelves.inNamespace, reference.name)) {
+    return fmt::format("add `kind: VirtualMachine{}`: without it KubeVirt looks for the cluster-wide kind",
+                       shelves.noun);
+  }
+  std::vector<std::string_view> names;
+  for (const T& each : reference.namespaced ? shelves.inNamespace : shelves.inCluster) {
+    names.push_back(each.meta.ref.name);
+  }
+  if (!reference.namespaced && shelves.builtIn) {
+    for (const T& each : *shelves.builtIn) names.push_back(each.meta.ref.name);
+  }
+  const auto meant = nearest(reference.name, names);
+  const std::string_view advice = "add the object with -f, or read it from the cluster with --live";
+  return meant.empty() ? std::string(advice) : fmt::format("did you mean {}? If not, {}", meant, advice);
+}
+
+template <typename T>
+const T* resolve(const model::Reference& reference, const Shelves<T>& shelves, References& result) {
+  const std::string noun = lowercase(shelves.noun);
+  const T* found =
+      model::findNamed(reference.namespaced ? shelves.inNamespace : shelves.inCluster, reference.name);
+  if (!found && !reference.namespaced && shelves.builtIn) {
+    found = model::findNamed(*shelves.builtIn, reference.name);
+    if (found) {
+      result.assumptions.push_back(fmt::format("the {} {} is that of common-instancetypes {}", noun,
+                                               reference.name, kCommonInstancetypesRelease));
+    }
+  }
+  if (!found) {
+    result.unresolved.push_back(
+        {fmt::format("VirtualMachine{}{} \"{}\" was not found", reference.namespaced ? "" : "Cluster",
+                     shelves.noun, reference.name),
+         adviceFor(reference, shelves), reference.line, Refusal::Kind::MissingObject});
+  } else if (reference.pinned) {
+    result.assumptions.push_back(
+        fmt::format("the {} {} has not changed since a ControllerRevision pinned it", noun, reference.name));
+  }
+  return found;
+}
+
+}  // namespace
+
+References resolveReferences(const model::Vm& vm, std::string_view ns, const Environment& env) {
+  References result;
+  if (!vm.instancetype && !vm.preference) return result;
+  const auto& local = env.context->in(ns);
+  const auto& cluster = env.context->in("");
+  const bool common = env.kubevirt->commonInstancetypes;
+
+  if (vm.instancetype && vm.instancetype->name.empty()) {
+    result.unresolved.push_back(
+        {"the instancetype is inferred from a volume's labels, which vmfit does not read",
+         "name the instancetype, or check the VM once it exists in the cluster", vm.instancetype->line,
+         Refusal::Kind::Unknowable});
+  } else if (vm.instancetype) {
+    const Shelves<model::Instancetype> shelves{"Instancetype", local.instancetypes, cluster.instancetypes,
+                                               common ? &commonInstancetypes() : nullptr};
+    result.instancetype = resolve(*vm.instancetype, shelves, result);
+  }
+  if (vm.preference && vm.preference->name.empty()) {
+    result.assumptions.emplace_back("the preference that is inferred from a volume changes no size");
+  } else if (vm.preference) {
+    const Shelves<model::Preference> shelves{"Preference", local.preferences, cluster.preferences,
+                                             common ? &commonPreferences() : nullptr};
+    result.preference = resolve(*vm.preference, shelves, result);
+  }
+  return result;
+}
+
+}  // namespace vmfit::sizing

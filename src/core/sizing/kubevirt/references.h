@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/sizing/environment.h"
+#include "core/sizing/kubevirt/refusal.h"
+
+namespace vmfit::sizing {
+
+/// The objects that a VM names. Null where it names none, or where one is missing.
+struct References {
+  const model::Instancetype* instancetype = nullptr;
+  const model::Preference* preference = nullptr;
+  Refusals unresolved;
+  std::vector<std::string> assumptions;
+};
+
+/// Looks in the context first, then among the common ones that KubeVirt installs.
+References resolveReferences(const model::Vm& vm, std::string_view ns, const Environment& env);
+
+}  // namespace vmfit::sizing

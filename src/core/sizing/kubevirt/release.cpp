@@ -1,0 +1,140 @@
+#include "core/sizing/kubevirt/release.h"
+
+#include <array>
+#include <charconv>
+#include <optional>
+
+#include "core/sizing/kubevirt/known_releases.h"
+
+namespace vmfit::sizing {
+namespace {
+
+struct Version {
+  int major = 0;
+  int minor = 0;
+  int patch = 0;
+
+  auto operator<=>(const Version&) const = default;
+  std::string str() const { return fmt::format("{}.{}.{}", major, minor, patch); }
+};
+
+/// The newest patch of each series that has been compared with KubeVirt's own code.
+constexpr std::array<Version, 4> kSeries{{{1, 6, 6}, {1, 7, 4}, {1, 8, 4}, {1, 9, 0}}};
+constexpr Version kMain{INT32_MAX, 0, 0};
+constexpr int kAnyPatch = -1;
+
+struct Change {
+  Version from;
+  void (*apply)(Traits&);
+};
+
+/// What each release changed. The defaults in Traits are those of 1.6.0.
+constexpr auto kChanges = std::to_array<Change>({
+    {{1, 6, 2}, [](Traits& t) { t.overcommit = OvercommitRule::ShrinksEveryRequest; }},
+    {{1, 6, 3}, [](Traits& t) { t.overcommit = OvercommitRule::FillsVmiRequest; }},
+    {{1, 6, 4},
+     [](Traits& t) {
+       t.overcommit = OvercommitRule::FillsPodRequest;
+       t.libvirtLockBase = LockBase::Guest;
+       t.qemuLockBase = LockBase::MaxGuestOrRequest;
+     }},
+    {{1, 7, 0},
+     [](Traits& t) {
+       t.imageVolumeInitContainers = true;
+       t.instancetypeMergesMemory = true;
+       t.instancetypeSetsIoThreads = true;
+       t.preferenceSetsArchitecture = true;
+     }},
+    {{1, 8, 0},
+     [](Traits& t) {
+       t.hasReservedOverhead = true;
+       t.hasPasstBinding = true;
+       t.triedResizeInPlace = true;
+       t.gatesForeignArchitectures = false;
+       t.gatesVirtiofsConfigVolumes = false;
+       t.libvirtLockBase = LockBase::MaxGuestOrRequestOrGuest;
+       t.qemuLockBase = LockBase::MaxGuestOrRequestOrGuest;
+     }},
+    {{1, 8, 3}, [](Traits& t) { t.lockCopyPerVfioDevice = true; }},
+    {{1, 9, 0},
+     [](Traits& t) {
+       t.betaGatesOnByDefault = true;
+       t.preferenceSetsEncryption = true;
+       t.lockUsesVmiArchitecture = true;
+       t.setsLockOnMigrationTarget = true;
+     }},
+    {kMain,
+     [](Traits& t) {
+       t.processOverhead = 240_Mi;
+       t.lockUnlimited = true;
+       t.triedResizeInPlace = false;
+     }},
+});
+
+Traits traitsOf(Version version) {
+  Traits traits;
+  for (const Change& change : kChanges) {
+    if (change.from <= version) change.apply(traits);
+  }
+  return traits;
+}
+
+bool takeNumber(std::string_view& text, int& number) {
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+  text = {end, text.end()};
+  return problem == std::errc() && number >= 0;
+}
+
+bool takePrefix(std::string_view& text, char prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(1);
+  return true;
+}
+
+std::optional<Version> parseVersion(std::string_view text) {
+  Version version{.patch = kAnyPatch};
+  takePrefix(text, 'v');
+  if (!takeNumber(text, version.major) || !takePrefix(text, '.') || !takeNumber(text, version.minor)) {
+    return std::nullopt;
+  }
+  if (takePrefix(text, '.') && !takeNumber(text, version.patch)) return std::nullopt;
+  if (!text.empty() && !text.starts_with('-') && !text.starts_with('+')) return std::nullopt;
+  return version;
+}
+
+}  // namespace
+
+Result<Release> releaseNamed(std::string_view name) {
+  if (name == "main") return Release{"main", traitsOf(kMain)};
+  if (auto version = parseVersion(name)) {
+    for (const Version& newest : kSeries) {
+      if (newest.major != version->major || newest.minor != version->minor) continue;
+      if (version->patch == kAnyPatch) version = newest;
+      return Release{version->str(), traitsOf(*version), *version > newest ? newest.str() : ""};
+    }
+  }
+  return fail("unknown KubeVirt release \"{}\": vmfit knows {}.{}.0 to {}, and main", name,
+              kSeries.front().major, kSeries.front().minor, kSeries.back().str());
+}
+
+Release newestRelease() { return {kSeries.back().str(), traitsOf(kSeries.back())}; }
+
+std::vector<std::string> knownReleases() {
+  std::vector<std::string> names;
+  names.reserve(kSeries.size() + 1);
+  for (const Version& newest : kSeries) names.push_back(newest.str());
+  names.emplace_back("main");
+  return names;
+}
+
+bool isReleaseNumber(std::string_view name) {
+  const auto version = parseVersion(name);
+  return version && *version > Version();
+}
+
+bool isFutureRelease(std::string_view name) {
+  const auto version = parseVersion(name);
+  return version && *version > kSeries.back();
+}
+
+}  // namespace vmfit::sizing

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/api/ledger.h"
+#include "core/api/workload.h"
+#include "core/sizing/environment.h"
+#include "core/sizing/kubevirt/compute.h"
+#include "core/sizing/kubevirt/defaults.h"
+#include "core/sizing/kubevirt/refusal.h"
+#include "core/sizing/memlock.h"
+#include "core/sizing/term.h"
+
+namespace vmfit::sizing {
+
+/// Who gives libvirt the lock limit that it needs at start.
+enum class LockRoute : std::uint8_t {
+  NotNeeded,
+  KubeVirt,  ///< virt-handler grants enough, perhaps at the webhook's request.
+  Padding,   ///< It grants enough because the webhook added overhead that nothing uses.
+  Agent,     ///< The node agent raises it behind a start gate; virt-handler leaves this VM's limit alone.
+  Missing,   ///< Nobody does, and the VM will not start.
+};
+
+struct LockLimits {
+  LockRoute route = LockRoute::NotNeeded;
+  std::optional<LockLimit> granted;  ///< By virt-handler, to libvirt, before the start.
+  std::optional<Bytes> needed;
+  std::optional<Bytes> neededAfterHotplug;
+  std::int64_t copies = 0;       ///< Of the guest, in what is needed.
+  Bytes ramSaved;                ///< The padding that the agent makes unnecessary.
+  bool missingOnTarget = false;  ///< Nobody raises libvirt's limit on a migration target in time.
+};
+
+/// The three sizes of one VM. With refusals, nothing but those and the assumptions is set.
+struct VmSizing {
+  Refusals refusals;
+  std::vector<std::string> assumptions;  ///< Beyond those of the Environment.
+
+  model::VmiSpec vmi;  ///< As the cluster stores it: instancetype, defaults and webhooks applied.
+  const model::Instancetype* instancetype = nullptr;
+  Bytes guest;
+  std::string guestBecause;
+  std::vector<Term> terms;
+  Bytes overhead;
+  MemoryCauses memoryCauses;
+  model::Ledger ledger;
+  LockLimits lock;
+  model::PodSpec pod;  ///< The launcher, as the API server stores it.
+
+  bool refused() const { return !refusals.empty(); }
+  const model::Resources& compute() const { return pod.find(model::kComputeContainer)->resources; }
+};
+
+/// Fails only where sizes overflow.
+Result<VmSizing> sizeVm(const model::Vm& vm, std::string_view ns, const Environment& env);
+
+/// The second launcher that exists while the VM migrates.
+model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env);
+
+/// The running VMI after KubeVirt has hotplugged its memory to `guest`.
+model::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest);
+
+/// Why its devices or its network keep a VM from migrating; empty if they do not. Its storage is not looked
+/// at.
+std::string_view migrationObstacle(const model::VmiSpec& vmi, const Environment& env);
+
+/// What keeps KubeVirt from adding memory to this VMI while it runs, in this cluster.
+std::optional<Obstacle> growthObstacle(const model::VmiSpec& vmi, const Environment& env);
+
+}  // namespace vmfit::sizing

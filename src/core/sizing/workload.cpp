@@ -1,0 +1,29 @@
+#include "core/sizing/workload.h"
+
+namespace vmfit::sizing {
+
+bool isSizable(const model::Workload& workload, const Environment& env) {
+  const auto* pod = workload.pod();
+  return pod == nullptr ||
+         isKata(pod->spec.runtimeClass, env.context->runtimeClass(pod->spec.runtimeClass), env.kata);
+}
+
+KataContext kataContextOf(std::string_view ns, const Environment& env) {
+  return {env.context->runtimeClasses(), env.context->in(ns).limitRanges};
+}
+
+Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env) {
+  const KataOptions withoutWebhook{env.kata.files};
+  // Admission writes the overhead, so such a pod exists, and no newer LimitRange or remedy will change it.
+  const bool exists = !pod.spec.overhead.empty();
+  auto sized = sizeKataPod(pod.spec, pod.annotations,
+                           exists ? KataContext{env.context->runtimeClasses()} : kataContextOf(ns, env),
+                           exists || env.webhookSkips(ns) ? withoutWebhook : env.kata);
+  if (sized && sized->cgroup && !sized->isRemote()) {
+    sized->assumptions.emplace_back(
+        "Kata's hypervisor is in the pod's cgroup, which only sandbox_cgroup_only = true ensures");
+  }
+  return sized;
+}
+
+}  // namespace vmfit::sizing

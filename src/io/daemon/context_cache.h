@@ -1,0 +1,52 @@
+#pragma once
+
+#include <memory>
+#include <shared_mutex>
+#include <span>
+#include <vector>
+
+#include "core/api/context.h"
+#include "core/api/stale_kind.h"
+#include "io/daemon/metrics.h"
+#include "io/kube/watch.h"
+
+namespace vmfit::serve {
+
+inline constexpr MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
+
+/// The cluster's context, as typed values that watches keep up to date. Thread-safe.
+class ContextCache {
+ public:
+  /// Holds changes back for as long as it lives.
+  struct View {
+    std::shared_lock<std::shared_mutex> lock;
+    const model::Context& context;
+    std::vector<model::StaleKind> stale;
+  };
+
+  /// Called after a list, an addition or a change, with the cache locked.
+  using OnChange = std::function<void(std::string_view kind, const model::Context&)>;
+
+  ContextCache(kube::Client& client, std::span<const std::string_view> kinds,
+               const kube::WatchOptions& options, OnChange onChange = {});
+  ~ContextCache();
+
+  View view() const;
+  /// Fails while no kind is being followed, and at the start while one may still be on its way.
+  Result<void> ready() const;
+  /// A line for each kind that is stale.
+  std::string describeStale() const;
+  void report(Scrape& scrape) const;
+
+ private:
+  class Feed;
+
+  const OnChange onChange_;
+  const kube::Duration startupGrace_;
+  mutable std::shared_mutex mutex_;
+  model::Context context_;
+  std::optional<std::chrono::steady_clock::time_point> firstList_;
+  std::vector<std::unique_ptr<Feed>> feeds_;
+};
+
+}  // namespace vmfit::serve

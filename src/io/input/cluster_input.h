@@ -1,0 +1,48 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "io/input/read_files.h"
+#include "io/input/selection.h"
+#include "io/kube/client.h"
+
+namespace vmfit::cli {
+
+/// Reads workloads and their context from an API server into an Input. What the files hold wins.
+class ClusterInput {
+ public:
+  ClusterInput(kube::Config config, Input& input) : client_(std::move(config)), input_(&input) {}
+
+  const std::string& defaultNamespace() const { return client_.config().ns; }
+
+  kube::Client& client() { return client_; }
+  /// An object that the caller has fetched itself.
+  void take(const model::Kind& kind, const manifest::Node& object);
+
+  /// The selected workloads, and their context.
+  Result<void> readEverything(const Selection& selection, bool allNamespaces);
+  /// The context of the workloads that the Input holds.
+  Result<void> readContextOfWorkloads();
+
+  /// An assumption for each part of the context that this user may not read.
+  const std::vector<std::string>& unseen() const { return unseen_; }
+
+ private:
+  /// An empty namespace stands for all.
+  Result<void> readContext(const std::set<std::string>& namespaces);
+  /// One by one: a tenant may get its own namespace, and not list them all.
+  Result<void> readNamespaces(const model::Kind& kind, const std::set<std::string>& names);
+  Result<void> readWorkloads(const model::Kind& kind, const kube::Query& query, bool required);
+  /// A kind that the cluster does not have, or that is forbidden, is no failure.
+  Result<void> readIfAllowed(const model::Kind& kind, const kube::Query& query);
+  Result<void> tolerate(const model::Kind& kind, const kube::ApiError& error);
+
+  kube::Client client_;
+  Input* input_;
+  std::vector<std::string> unseen_;
+  std::size_t taken_ = 0;
+};
+
+}  // namespace vmfit::cli

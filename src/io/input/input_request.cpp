@@ -1,0 +1,15 @@
+#include "io/input/input_request.h"
+
+namespace vmfit::cli {
+
+Result<manifest::Parameters> SceneFlags::templateParameters() const {
+  manifest::Parameters values;
+  for (const std::string& parameter : parameters) {
+    const auto equals = parameter.find('=');
+    if (equals == 0 || equals == std::string::npos) return fail("-p takes NAME=VALUE");
+    values[parameter.substr(0, equals)] = parameter.substr(equals + 1);
+  }
+  return values;
+}
+
+}  // namespace vmfit::cli

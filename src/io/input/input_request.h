@@ -1,0 +1,40 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/input/read_files.h"
+#include "io/kube/config.h"
+
+namespace vmfit::cli {
+
+class ClusterInput;
+
+/// What a command is told to look at.
+struct SceneFlags {
+  std::vector<std::string> names;
+  std::vector<std::string> files;
+  std::vector<std::string> parameters;
+  std::vector<std::string> kataConfigs;
+  std::string selector;
+  std::string kubevirtVersion;
+  bool recursive = false;
+  bool allNamespaces = false;
+  bool live = false;
+  kube::ConnectionFlags connection;
+
+  // The rest is set by commands, and not by flags.
+  bool allowEmptyFolders = false;
+  bool offline = false;  ///< No file means no cluster either.
+  std::string insteadOfCluster =
+      "to read manifests instead, use -f FILE";  ///< Advice, where none is configured.
+  std::optional<model::Workload> imagined;       ///< One more workload, which gets the default namespace.
+  ObjectReader alsoRead;
+  std::function<Result<void>(ClusterInput&)> readCluster;  ///< In place of reading the selected workloads.
+
+  Result<manifest::Parameters> templateParameters() const;
+};
+
+}  // namespace vmfit::cli

@@ -1,0 +1,138 @@
+#include "io/input/list_files.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <system_error>
+#include <utility>
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/base/text.h"
+
+namespace vmfit::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string cannotRead(std::error_code code = {errno, std::generic_category()}) {
+  return "cannot read it: " + lowercase(code.message());
+}
+
+bool hasManifestName(const fs::path& path) {
+  const std::string extension = lowercase(path.extension().string());
+  return extension == ".yaml" || extension == ".yml" || extension == ".json";
+}
+
+/// What editors, macOS and other tools leave beside manifests. Other hidden names may be meant, and kubectl
+/// would apply them.
+bool belongsToTool(std::string_view name) {
+  return isAnyOf(name.substr(0, 2), {".#", "._", ".~", ".!", "..", "~$"}) ||
+         isAnyOf(name,
+                 {".git", ".vscode", ".devcontainer", ".history", ".ipynb_checkpoints", ".AppleDouble"});
+}
+
+class Lister {
+ public:
+  explicit Lister(bool recursive) : recursive_(recursive) {}
+
+  void add(const std::string& path) {
+    struct stat status{};
+    if ((path == "-" ? fstat(STDIN_FILENO, &status) : stat(path.c_str(), &status)) != 0) {
+      const std::string problem = cannotRead();
+      const bool isUrl = path.starts_with("https://") || path.starts_with("http://");
+      files_.push_back(
+          {path,
+           isUrl ? "vmfit fetches no URL; pipe it in, as in: curl -fsSL URL | vmfit check -f -" : problem});
+    } else if (!seen_.emplace(status.st_dev, status.st_ino).second) {
+      // Listed already.
+    } else if (S_ISDIR(status.st_mode) && path != "-") {
+      addFolder(path);
+      return;
+    } else {
+      files_.push_back({path});
+    }
+    ++found_;
+  }
+
+  /// A folder that was named and gives nothing is more likely a mistake than a clean result.
+  void addNamed(const std::string& path, bool allowEmpty) {
+    const std::size_t before = found_;
+    add(path);
+    if (found_ > before || (allowEmpty && !hasFilesBelow(path))) return;
+    files_.push_back({path, fmt::format("the folder has no .yaml, .yml or .json file{}",
+                                        recursive_ ? "" : "; -R looks in its subfolders too")});
+  }
+
+  std::vector<InputFile> files() && { return std::move(files_); }
+
+ private:
+  static bool hasFilesBelow(const std::string& folder) {
+    Lister deep(true);
+    deep.add(folder);
+    return deep.found_ > 0;
+  }
+
+  void addFolder(const std::string& path) {
+    std::vector<std::string> entries;
+    std::error_code code;
+    for (fs::directory_iterator entry(path, code); !code && entry != fs::directory_iterator();
+         entry.increment(code)) {
+      if (isWanted(*entry)) entries.push_back(entry->path().string());
+    }
+    if (code) {
+      files_.push_back({path, cannotRead(code)});
+      ++found_;
+    }
+    std::ranges::sort(entries);
+    for (const auto& entry : entries) add(entry);
+  }
+
+  /// Not pipes or devices, which could block for ever. A broken link is wanted, so that it is reported.
+  bool isWanted(const fs::directory_entry& entry) const {
+    if (belongsToTool(entry.path().filename().string())) return false;
+    std::error_code ignored;
+    if (entry.is_directory(ignored)) return recursive_;
+    return hasManifestName(entry.path()) && !entry.is_other(ignored);
+  }
+
+  bool recursive_;
+  std::set<std::pair<dev_t, ino_t>> seen_;
+  std::size_t found_ = 0;
+  std::vector<InputFile> files_;
+};
+
+manifest::ReadBytes failing(std::string problem) {
+  return [problem = std::move(problem)](std::span<char>) { return fail(Error{problem}); };
+}
+
+Result<std::size_t> readSome(std::FILE* stream, std::span<char> buffer) {
+  const std::size_t size = std::fread(buffer.data(), 1, buffer.size(), stream);
+  if (size == 0 && std::ferror(stream) != 0) return fail(Error{cannotRead()});
+  return size;
+}
+
+}  // namespace
+
+std::vector<InputFile> listInputFiles(std::span<const std::string> paths, bool recursive, bool allowEmpty) {
+  Lister lister(recursive);
+  for (const auto& path : paths) lister.addNamed(path, allowEmpty);
+  return std::move(lister).files();
+}
+
+manifest::ReadBytes openInputFile(const InputFile& file) {
+  if (!file.problem.empty()) return failing(file.problem);
+  if (file.path == "-") return [](std::span<char> buffer) { return readSome(stdin, buffer); };
+  std::FILE* opened = std::fopen(file.path.c_str(), "rbe");
+  if (opened == nullptr) return failing(cannotRead());
+  // NOLINTBEGIN(clang-analyzer-unix.Stream): the analyzer does not follow the deleter
+  const std::shared_ptr<std::FILE> stream(opened, [](std::FILE* done) { std::fclose(done); });
+  return [stream](std::span<char> buffer) { return readSome(stream.get(), buffer); };
+  // NOLINTEND(clang-analyzer-unix.Stream)
+}
+
+}  // namespace vmfit::cli

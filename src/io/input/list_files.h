@@ -1,0 +1,24 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/manifest/encoding.h"
+
+namespace vmfit::cli {
+
+struct InputFile {
+  std::string path;     ///< "-" for standard input.
+  std::string problem;  ///< Set if it is already known that it cannot be read.
+};
+
+/// Replaces folders by the .yaml, .yml and .json files in them, in sorted order. Whatever is reached
+/// twice, by name or through a link, is listed once. A folder that gives nothing is a problem unless
+/// `allowEmpty`, and even then if only the lack of `recursive` hides its files.
+std::vector<InputFile> listInputFiles(std::span<const std::string> paths, bool recursive, bool allowEmpty);
+
+/// A failure to open the file shows at the first read.
+manifest::ReadBytes openInputFile(const InputFile& file);
+
+}  // namespace vmfit::cli

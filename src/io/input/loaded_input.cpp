@@ -1,0 +1,212 @@
+#include "io/input/loaded_input.h"
+
+#include <algorithm>
+
+#include "core/api/by_ref.h"
+#include "core/base/text.h"
+#include "core/rules/input_warnings.h"
+#include "core/sizing/workload.h"
+#include "io/console/output.h"
+#include "io/input/cluster_input.h"
+#include "io/input/layering.h"
+#include "io/input/not_found.h"
+#include "io/input/selection.h"
+#include "io/kube/system.h"
+#include "query/render/list_writer.h"
+
+namespace vmfit::cli {
+namespace {
+
+/// Prints its own error, which has a file and a line.
+bool readKataConfig(const std::string& argument, std::vector<sizing::KataOptions::File>& files) {
+  // A class cannot have a slash in its name, so a path may have an equals sign.
+  const auto equals = argument.find('=');
+  const bool named = equals < argument.find('/');
+  const auto path = std::make_shared<const std::string>(named ? argument.substr(equals + 1) : argument);
+  const Result<std::string> text = kube::readFile(*path);
+  auto config = text.and_then([](const std::string& toml) { return model::parseKataConfig(toml); });
+  if (!config) {
+    // A failure to read names the file itself.
+    printError(config.error().message, text ? model::Source{path, config.error().line} : model::Source());
+    return false;
+  }
+  files.push_back({named ? argument.substr(0, equals) : "", std::move(*config)});
+  return true;
+}
+
+/// What was skipped and might still change the answer.
+void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
+  const model::Context& context = input.inventory.context;
+  if (input.skipped.contains("HyperConverged") && !context.kubevirt()) {
+    unseen.emplace_back("the HyperConverged object changes no size; give the KubeVirt object that it makes");
+  }
+  const bool skippedPods = std::ranges::any_of(input.skipped, [](const auto& each) {
+    const model::Kind* kind = model::kindNamed(each.first);
+    return kind != nullptr && kind->workload;
+  });
+  const auto hasQuotaWithoutStatus = [&](const model::Workload& workload) {
+    return std::ranges::any_of(context.in(workload.meta.ref.ns).quotas,
+                               [](const auto& quota) { return !quota.used; });
+  };
+  if (skippedPods && std::ranges::any_of(input.inventory.workloads, hasQuotaWithoutStatus)) {
+    unseen.emplace_back(
+        "pods that are neither VMs nor Kata pods use no quota; a quota's status.used would count them");
+  }
+}
+
+/// Bases and overlays in one folder tree give an object twice, and then their order decides.
+void warnOfRepeats(const Scene& scene) {
+  const auto warn = [](const model::Meta& meta) {
+    printWarning(fmt::format("{} is given again, and this one counts", report::describe(meta.ref)),
+                 meta.source);
+  };
+  for (const model::Meta& meta : scene.input.inventory.repeated) warn(meta);
+  model::ByRef<int> underQuota;
+  for (const model::Workload* workload : scene.sizable) {
+    const model::ObjectRef& ref = workload->meta.ref;
+    const bool shares = workload->hasFixedName() && !scene.env.context->in(ref.ns).quotas.empty();
+    if (shares && ++underQuota[ref] > 1) warn(workload->meta);
+  }
+}
+
+/// Kustomize and `kubectl -n` give a namespace to manifests that have none, so these may belong together.
+std::vector<std::string> strayNamespace(const Input& input, const std::string& fallback) {
+  const auto& bounded = input.boundedNamespaces;
+  const auto& workloads = input.inventory.workloads;
+  const auto isInFallback = [&](const model::Workload& each) { return each.meta.ref.ns == fallback; };
+  if (bounded.empty() || workloads.empty() ||
+      bounded.contains(fallback) == std::ranges::any_of(workloads, isInFallback))
+    return {};
+  return {fmt::format("an object without a namespace is in {}, which has {}; choose with -n", fallback,
+                      bounded.contains(fallback) ? "a quota or LimitRange but no workload"
+                                                 : "a workload but none of the quotas and LimitRanges")};
+}
+
+Result<void> readFiles(const SceneFlags& flags, const std::string& ns, const Scene* beneath, Input& input) {
+  if (flags.files.empty()) return {};
+  auto parameters = flags.templateParameters();
+  if (!parameters) return fail(parameters.error());
+  input = readInput({.paths = flags.files,
+                     .recursive = flags.recursive,
+                     .allowEmptyFolders = flags.allowEmptyFolders,
+                     .parameters = std::move(*parameters),
+                     .alsoRead = flags.alsoRead,
+                     .defaultNamespace = ns,
+                     .beneath = beneath ? &beneath->input.inventory.context : nullptr});
+  if (!beneath) return {};
+  inheritStatus(input.inventory, beneath->input.inventory);
+  input.boundedNamespaces.insert(beneath->input.boundedNamespaces.begin(),
+                                 beneath->input.boundedNamespaces.end());
+  return {};
+}
+
+/// Returns what the cluster would not show, or the files leave open.
+Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection,
+                                        const Scene* beneath, Scene& scene) {
+  Input& input = scene.input;
+  const bool fromFiles = !flags.files.empty();
+  if (beneath && !fromFiles) {
+    input.inventory.context = beneath->input.inventory.context;
+    return {};
+  }
+  std::optional<ClusterInput> cluster;
+  if ((!fromFiles && !flags.offline) || flags.live) {
+    auto config = kube::loadConfig(flags.connection);
+    if (!config) return fail("{}{}", config.error().message, fromFiles ? "" : "; " + flags.insteadOfCluster);
+    cluster.emplace(std::move(*config), input);
+  }
+  const std::string named = flags.connection.ns.empty() ? "default" : flags.connection.ns;
+  const std::string& ns = cluster ? cluster->defaultNamespace() : named;
+  if (const auto read = readFiles(flags, ns, beneath, input); !read) return fail(read.error());
+  if (flags.imagined) input.inventory.workloads.emplace_back(*flags.imagined).meta.ref.ns = ns;
+  if (!cluster) return strayNamespace(input, ns);
+  if (!fromFiles && !flags.allNamespaces) scene.onlyNamespace = ns;
+  const auto read = fromFiles           ? cluster->readContextOfWorkloads()
+                    : flags.readCluster ? flags.readCluster(*cluster)
+                                        : cluster->readEverything(selection, flags.allNamespaces);
+  if (!read) return fail(read.error());
+  return cluster->unseen();
+}
+
+}  // namespace
+
+std::int64_t Scene::skipped() const {
+  std::size_t count = 0;
+  for (const auto& [kind, objects] : input.skipped) count += objects;
+  return static_cast<std::int64_t>(count);
+}
+
+void Scene::addProblem(const model::Workload& workload, const Error& error) {
+  const Problem& problem = input.problems.emplace_back(Problem{
+      workload.meta.source, fmt::format("{}: {}", report::describe(workload.meta.ref), error.message)});
+  printError(problem.message, problem.source);
+}
+
+void warnOfSlips(const model::Meta& object, std::span<const model::Slip> slips) {
+  for (const checks::Finding& finding : checks::checkSlips(object, slips))
+    printWarning(finding.message, finding.source);
+}
+
+void Scene::warnOfContextSlips() const {
+  for (const auto& [meta, slips] : input.inventory.contextSlips) warnOfSlips(meta, slips);
+}
+
+std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath) {
+  const auto giveUp = [](const Error& error, const model::Source& source = {}) {
+    printError(error.message, source);
+    return nullptr;
+  };
+  sizing::EnvironmentOptions options{
+      .release = flags.kubevirtVersion,
+      .policiesImplyVmfit = (!flags.files.empty() || beneath != nullptr) && !flags.live};
+  if (!options.release.empty()) {
+    if (const auto release = sizing::releaseNamed(options.release); !release) return giveUp(release.error());
+  }
+  for (const std::string& argument : flags.kataConfigs) {
+    if (!readKataConfig(argument, options.kataFiles)) return nullptr;
+  }
+  const auto selection = parseSelection(flags.names, flags.selector);
+  if (!selection) return giveUp(selection.error());
+
+  auto scene = std::make_unique<Scene>();
+  const model::Inventory& inventory = scene->input.inventory;
+  auto unseen = gather(flags, *selection, beneath, *scene);
+  for (const Problem& problem : scene->input.problems) printError(problem.message, problem.source);
+  if (!unseen) return giveUp(unseen.error());
+  options.unseen = std::move(*unseen);
+  if (beneath)
+    options.unseen.insert(options.unseen.end(), beneath->env.unseen.begin(), beneath->env.unseen.end());
+  noteSkipped(scene->input, options.unseen);
+  auto env = sizing::makeEnvironment(inventory.context, options);
+  if (!env) return giveUp(env.error(), inventory.context.kubevirts().back().meta.source.at(env.error().line));
+  scene->env = std::move(*env);
+
+  for (const auto* workload : layeredWorkloads(inventory, beneath ? &beneath->input.inventory : nullptr)) {
+    if (sizing::isSizable(*workload, scene->env)) {
+      scene->sizable.push_back(workload);
+      if (selection->includes(workload->meta)) scene->workloads.push_back(workload);
+    } else {
+      ++scene->input.skipped[workload->meta.ref.kind];
+    }
+  }
+  if (!beneath) warnOfRepeats(*scene);
+  return scene;
+}
+
+std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
+  auto scene = loadLayer(flags, nullptr);
+  if (scene) reportMissing(*scene, flags, {scene.get()});
+  return scene;
+}
+
+std::string Scene::describeSkipped() const {
+  constexpr std::size_t kMostKinds = 6;
+  std::vector<std::string> kinds;
+  for (const auto& [kind, count] : input.skipped) {
+    if (kinds.size() <= kMostKinds)
+      kinds.push_back(kinds.size() < kMostKinds ? fmt::format("{} {}", count, kind) : "more");
+  }
+  return joined(kinds);
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/api/inventory.h"
+#include "core/api/meta.h"
+#include "core/manifest/template.h"
+
+namespace vmfit::cli {
+
+/// Is shown every object of the files, from many threads at once.
+using ObjectReader = std::function<Result<void>(const manifest::Node&, const model::Origin&)>;
+
+struct InputOptions {
+  std::vector<std::string> paths;  ///< Files, folders, and "-" for standard input.
+  bool recursive = false;
+  bool allowEmptyFolders = false;
+  manifest::Parameters parameters;
+  ObjectReader alsoRead;
+  std::string defaultNamespace = "default";
+  const model::Context* beneath = nullptr;  ///< The context to start from.
+};
+
+/// Something that could not be read. The source has no file for a mistake in the options, and line 0
+/// where the whole file is meant. Neither it nor the message has been made printable.
+struct Problem {
+  model::Source source;
+  std::string message;
+};
+
+/// The key in `Input::skipped` for documents that are no Kubernetes objects.
+constexpr std::string_view kNoKind = "(no kind)";
+
+struct Input {
+  model::Inventory inventory;
+  std::vector<Problem> problems;               ///< In input order.
+  std::map<std::string, std::size_t> skipped;  ///< How many of each kind.
+  std::set<std::string> boundedNamespaces;     ///< Those that the files give a quota or a LimitRange.
+  std::optional<std::set<std::string>>
+      parameters;  ///< Those that Templates declare; absent if no file was read.
+};
+
+/// Reads on all cores. A problem costs only the object, document or file that has it.
+Input readInput(const InputOptions& options);
+
+}  // namespace vmfit::cli

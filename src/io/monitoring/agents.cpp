@@ -1,0 +1,210 @@
+#include "io/monitoring/agents.h"
+
+#include <algorithm>
+
+#include "core/api/field.h"
+#include "core/base/text.h"
+#include "io/daemon/message.h"
+#include "io/kube/encoding.h"
+#include "io/monitoring/request_timeouts.h"
+#include "io/parallel/at_once.h"
+
+namespace vmfit::cli {
+namespace {
+
+using model::Field;
+
+constexpr std::string_view kUsualNamespace = "vmfit-system";
+constexpr std::string_view kTokenSecret = "vmfit-metrics";
+/// Each takes a connection to the API server, and a thread.
+constexpr std::size_t kMostAgentsAtOnce = 128;
+constexpr kube::Duration kPatienceInterval = std::chrono::milliseconds(20);
+constexpr kube::Duration kLongestExtension = std::chrono::seconds(30);
+/// Of a request's URL. The nodes that do not fit are left out after the VMIs have been read.
+constexpr std::size_t kLongestNodeList = 32U << 10U;
+constexpr std::size_t kLongestLabelValue = 63;
+
+struct AgentCall {
+  fleet::Agent agent;
+  std::int64_t port = 0;
+  bool ready = false;
+  bool forbidden = false;
+  std::vector<fleet::Vm> vms;
+};
+
+AgentCall readAgentPod(const Field& pod) {
+  AgentCall call{.agent = {pod["spec"]["nodeName"].string(), pod["metadata"]["name"].string()}};
+  for (const Field container : pod["spec"]["containers"].items()) {
+    for (const Field port : container["ports"].items()) {
+      if (call.port == 0 && port["name"].text() == "metrics")
+        call.port = port["containerPort"].count().value_or(0);
+    }
+  }
+  call.ready = true;
+  for (const Field condition : pod["status"]["conditions"].items()) {
+    if (condition["type"].text() == "Ready") call.ready = condition["status"].text() == "True";
+  }
+  const std::string_view phase = pod["status"]["phase"].text();
+  if (call.port == 0) call.agent.problem = "its pod has no port named metrics";
+  if (phase != "Running") call.agent.problem = fmt::format("its pod is {}", phase);
+  return call;
+}
+
+/// Why an agent's silence about a VM proves nothing; empty if it does.
+std::string doubtAbout(const AgentCall& call, std::span<const fleet::Series> series) {
+  const auto measuring = std::ranges::find(series, "vmfit_agent_measuring", &fleet::Series::name);
+  if (measuring == series.end() && call.vms.empty())
+    return "it measures nothing, as with agent.sampleSeconds=0";
+  if (measuring != series.end() && measuring->value != 1)
+    return "it has just started, or its measuring is held up";
+  return call.ready || !call.vms.empty() ? "" : "it is not ready";
+}
+
+void callAgent(kube::Client& client, const AgentScope& scope, const std::string& token, AgentCall& call,
+               const std::stop_token& late) {
+  const kube::Reply<std::string> text =
+      client.send({.path = fmt::format("/api/v1/namespaces/{}/pods/{}:{}/proxy/metrics",
+                                       kube::percentEncoded(scope.vmfitNamespace),
+                                       kube::percentEncoded(call.agent.pod), call.port),
+                   .headers = {{std::string(serve::kTokenHeader), token}},
+                   .timeout = scope.timeout + kLongestExtension},
+                  late);
+  if (!text) {
+    // An agent that refuses the token answers 403 too, but not with a Status.
+    call.forbidden = text.error().reason == "Forbidden";
+    call.agent.problem =
+        late.stop_requested()
+            ? fmt::format("no answer within {:g}s", std::chrono::duration<double>(scope.timeout).count())
+            : text.error().message;
+    return;
+  }
+  const auto series = fleet::parseExposition(*text);
+  if (!series) {
+    call.agent.problem = "in its answer, " + series.error().message;
+    return;
+  }
+  call.vms = fleet::readVms(*series, call.agent.node);
+  call.agent.problem = doubtAbout(call, *series);
+}
+
+void callAll(kube::Client& client, const AgentScope& scope, const std::string& token,
+             std::vector<AgentCall>& calls) {
+  Patience patience(scope.timeout, Patience::Clock::now());
+  const std::jthread timer([&](const std::stop_token& stop) {
+    while (kube::sleepFor(kPatienceInterval, stop)) patience.giveUpOnLate(Patience::Clock::now());
+  });
+  requestAtOnce("Asking agents", calls.size(), kMostAgentsAtOnce, [&](std::size_t i) {
+    if (!calls[i].agent.problem.empty()) return;
+    const std::stop_token late = patience.begin(i, Patience::Clock::now());
+    callAgent(client, scope, token, calls[i], late);
+    if (!late.stop_requested()) patience.noteAnswer(Patience::Clock::now());
+  });
+}
+
+tl::unexpected<Error> lacksRight(std::string_view right, const std::string& ns) {
+  return fail(
+      "this user may not {0} in {1}, which is how top reads the agents. An administrator can allow it with "
+      "`kubectl -n {1} create rolebinding NAME --role=vmfit-top --user=USER`. --prometheus needs no such "
+      "right",
+      right, ns);
+}
+
+Result<std::string> readToken(kube::Client& client, const std::string& ns) {
+  const auto secret = client.get({kube::kSecrets, ns, std::string(kTokenSecret)});
+  if (!secret && secret.error().isForbidden())
+    return lacksRight(fmt::format("get the Secret {}", kTokenSecret), ns);
+  if (!secret && !secret.error().isNotFound())
+    return fail("cannot read the agents' token: {}", secret.error().message);
+  const manifest::Node* data = secret ? secret->root().find("data") : nullptr;
+  std::string token = data ? kube::fromBase64(data->stringAt("token")).value_or("") : "";
+  if (!token.empty()) return token;
+  return fail("the agents' token is missing: no Secret {} in {} holds one. Apply this release's chart",
+              kTokenSecret, ns);
+}
+
+Result<std::vector<AgentCall>> listAgents(kube::Client& client, const AgentScope& scope) {
+  std::vector<AgentCall> calls;
+  const auto listed = client.list({kube::kPods, scope.vmfitNamespace, std::string(kAgentLabels)},
+                                  [&](const manifest::Node& pod) {
+                                    if (auto call = model::readWith(readAgentPod, pod))
+                                      calls.push_back(std::move(*call));
+                                  });
+  if (!listed && listed.error().isForbidden()) return lacksRight("list pods", scope.vmfitNamespace);
+  if (!listed) return fail("cannot list the agents: {}", listed.error().message);
+  if (calls.empty()) {
+    return fail("no agent runs in {}: install the chart with agent.enabled=true, or give --vmfit-namespace",
+                scope.vmfitNamespace);
+  }
+  for (const std::string& node : scope.nodes) {
+    if (std::ranges::none_of(calls, [&](const AgentCall& call) { return call.agent.node == node; }))
+      return fail("no agent runs on a node named {}", node);
+  }
+  std::erase_if(calls, [&](const AgentCall& call) {
+    return !scope.nodes.empty() && !scope.nodes.contains(call.agent.node);
+  });
+  return calls;
+}
+
+}  // namespace
+
+std::string findVmfitNamespace(kube::Client& client) {
+  const auto namespaceOfService = [](const Field& configuration) {
+    const Field::Range webhooks = configuration["webhooks"].items();
+    return webhooks.empty() ? "" : (*webhooks.begin())["clientConfig"]["service"]["namespace"].string();
+  };
+  const auto configuration = client.get({kube::kMutatingWebhooks, "", "vmfit"});
+  const std::string ns =
+      configuration ? model::readWith(namespaceOfService, configuration->root()).value_or("") : "";
+  return ns.empty() ? std::string(kUsualNamespace) : ns;
+}
+
+Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope) {
+  Result<std::vector<AgentCall>> calls = listAgents(client, scope);
+  if (!calls) return fail(calls.error());
+  const Result<std::string> token = readToken(client, scope.vmfitNamespace);
+  if (!token) return fail(token.error());
+  callAll(client, scope, *token, *calls);
+  if (std::ranges::any_of(*calls, &AgentCall::forbidden))
+    return lacksRight("get pods/proxy", scope.vmfitNamespace);
+
+  fleet::Survey survey;
+  for (AgentCall& call : *calls) {
+    survey.agents.push_back(std::move(call.agent));
+    std::ranges::move(call.vms, std::back_inserter(survey.vms));
+  }
+  return survey;
+}
+
+Result<void> addUnmeasuredVms(kube::Client& client, const std::string& ns, const std::string& labelQuery,
+                              fleet::Survey& survey) {
+  std::set<std::string, std::less<>> covered;
+  std::string nodeList;
+  for (const fleet::Agent& agent : survey.agents) {
+    const bool isNew = agent.problem.empty() && covered.insert(agent.node).second;
+    if (isNew && agent.node.size() <= kLongestLabelValue && nodeList.size() < kLongestNodeList)
+      nodeList += (nodeList.empty() ? "" : ",") + agent.node;
+  }
+  std::set<std::pair<std::string, std::string>> measured;
+  for (const fleet::Vm& vm : survey.vms) measured.emplace(vm.ns, vm.name);
+
+  std::string labels = "kubevirt.io/nodeName";
+  if (!nodeList.empty()) labels += fmt::format(",kubevirt.io/nodeName notin ({})", nodeList);
+  if (!labelQuery.empty()) labels += "," + labelQuery;
+  const auto take = [&](const Field& vmi) {
+    fleet::Vm vm{.ns = vmi["metadata"]["namespace"].string(),
+                 .name = vmi["metadata"]["name"].string(),
+                 .node = vmi["metadata"]["labels"]["kubevirt.io/nodeName"].string(),
+                 .runtime = "kubevirt"};
+    const bool missing = vmi["status"]["phase"].text() == "Running" && !covered.contains(vm.node) &&
+                         !measured.contains({vm.ns, vm.name});
+    if (missing) survey.vms.push_back(std::move(vm));
+    return missing;
+  };
+  const auto listed =
+      client.list({kube::kVirtualMachineInstances, ns, labels},
+                  [&](const manifest::Node& vmi) { std::ignore = model::readWith(take, vmi); });
+  if (listed || listed.error().isForbidden() || listed.error().isNotFound()) return {};
+  return fail("cannot look for VMs on nodes without readings: {}", listed.error().message);
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "io/kube/client.h"
+#include "query/top/series.h"
+
+namespace vmfit::cli {
+
+struct PrometheusFlags {
+  /// A URL, or NAMESPACE/SERVICE:PORT to go through the API server.
+  std::string address;
+  std::string tokenFile;
+  std::string authorityFile;
+
+  bool isService() const {
+    return address.find('/') != std::string::npos && address.find("://") == std::string::npos;
+  }
+};
+
+/// The query API of Prometheus, or of a store that speaks it.
+class Prometheus {
+ public:
+  /// `cluster` is needed for a Service only. A URL never gets the cluster's credentials.
+  static Result<Prometheus> open(const PrometheusFlags& flags, std::shared_ptr<kube::Client> cluster);
+
+  /// Instant queries, a few at a time.
+  Result<std::vector<std::vector<fleet::Series>>> ask(const std::vector<std::string>& queries) const;
+
+ private:
+  Prometheus(std::shared_ptr<kube::Client> client, std::string prefix)
+      : client_(std::move(client)), prefix_(std::move(prefix)) {}
+  Result<std::vector<fleet::Series>> askOne(const std::string& query, const std::stop_token& stop) const;
+
+  std::shared_ptr<kube::Client> client_;
+  std::string prefix_;
+};
+
+}  // namespace vmfit::cli

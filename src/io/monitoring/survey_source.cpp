@@ -1,0 +1,190 @@
+#include "io/monitoring/survey_source.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/text.h"
+#include "io/console/output.h"
+#include "io/input/selection.h"
+#include "io/kube/encoding.h"
+#include "query/top/advice.h"
+
+namespace vmfit::cli {
+namespace {
+
+using fleet::Grouping;
+
+std::optional<Grouping> groupingNamed(std::string_view typed) {
+  constexpr auto kWords =
+      std::to_array<std::pair<std::string_view, Grouping>>({{"vm", Grouping::Vm},
+                                                            {"vmi", Grouping::Vm},
+                                                            {"virtualmachine", Grouping::Vm},
+                                                            {"virtualmachineinstance", Grouping::Vm},
+                                                            {"no", Grouping::Node},
+                                                            {"node", Grouping::Node},
+                                                            {"ns", Grouping::Namespace},
+                                                            {"namespace", Grouping::Namespace}});
+  const std::string word = lowercase(typed);
+  for (const auto& [singular, grouping] : kWords) {
+    if (word == singular || word == std::string(singular) + 's') return grouping;
+  }
+  return std::nullopt;
+}
+
+/// Go's notation, or whole days or weeks as Prometheus writes them.
+Result<std::int64_t> secondsOfHistory(std::string text) {
+  if (text.empty()) text = "7d";
+  const std::int64_t hoursEach = text.ends_with('w') ? 7 * 24 : text.ends_with('d') ? 24 : 1;
+  const auto span = kube::parseDuration(hoursEach == 1 ? text : text.substr(0, text.size() - 1) + 'h');
+  if (!span || *span * hoursEach < std::chrono::minutes(5) || *span * hoursEach > std::chrono::days(400))
+    return fail("--history takes a time from 5m to 400d, such as 12h, 7d or 4w; not \"{}\"", text);
+  return std::chrono::duration_cast<std::chrono::seconds>(*span * hoursEach).count();
+}
+
+}  // namespace
+
+Result<void> TopSource::readArguments(const TopSourceFlags& flags) {
+  for (const std::string& argument : flags.arguments) {
+    const bool first = &argument == &flags.arguments.front();
+    const auto slash = argument.find('/');
+    if (first || slash != std::string::npos) {
+      // The other commands name a Kata sandbox so.
+      const bool namesPod =
+          argument.starts_with("pod/") || argument.starts_with("pods/") || argument.starts_with("po/");
+      const auto grouping = namesPod ? Grouping::Vm : groupingNamed(argument.substr(0, slash));
+      if (!grouping) return fail("\"{}\" is not vms, nodes, namespaces, or a name such as vm/db", argument);
+      if (!first && *grouping != grouping_)
+        return fail("top lists VMs, nodes or namespaces, one kind at a time");
+      grouping_ = *grouping;
+    }
+    if (!first || slash != std::string::npos) names_.insert(argument.substr(slash + 1));
+  }
+  agents_.nodes.insert(flags.nodes.begin(), flags.nodes.end());
+  if (grouping_ == Grouping::Node) agents_.nodes.insert(names_.begin(), names_.end());
+
+  if (const auto selection = parseSelection({}, flags.labelQuery); !selection) return fail(selection.error());
+  labelQuery_ = flags.labelQuery;
+  const auto timeout = kube::parseDuration(flags.timeout);
+  if (!timeout || timeout->count() == 0)
+    return fail("--timeout takes a time such as 5s; not \"{}\"", flags.timeout);
+  agents_.timeout = *timeout;
+
+  const PrometheusFlags& prometheus = flags.prometheus;
+  if (prometheus.address.empty() &&
+      !(flags.history + flags.matchers + prometheus.tokenFile + prometheus.authorityFile).empty())
+    return fail("--history and the other flags for Prometheus need --prometheus");
+  history_.matchers = flags.matchers;
+  return secondsOfHistory(flags.history).map([&](std::int64_t seconds) { history_.seconds = seconds; });
+}
+
+Result<void> TopSource::connect(const TopSourceFlags& flags) {
+  const bool inDefaultNamespace =
+      grouping_ == Grouping::Vm && !flags.allNamespaces && flags.connection.ns.empty();
+  const bool readsCluster =
+      flags.prometheus.address.empty() || flags.prometheus.isService() || !labelQuery_.empty();
+  if (readsCluster || inDefaultNamespace) {
+    auto config = kube::loadConfig(flags.connection);
+    if (!config)
+      return fail("{}{}", config.error().message, readsCluster ? "" : "; with -n or -A none is needed");
+    cluster_ = std::make_shared<kube::Client>(std::move(*config));
+  }
+  if (!flags.allNamespaces) ns_ = inDefaultNamespace ? cluster_->config().ns : flags.connection.ns;
+  history_.ns = ns_;
+  if (flags.prometheus.address.empty()) {
+    agents_.vmfitNamespace =
+        flags.vmfitNamespace.empty() ? findVmfitNamespace(*cluster_) : flags.vmfitNamespace;
+    return {};
+  }
+  return Prometheus::open(flags.prometheus, cluster_).map([&](Prometheus&& opened) {
+    prometheus_ = std::move(opened);
+  });
+}
+
+Result<TopSource> TopSource::open(const TopSourceFlags& flags) {
+  TopSource source;
+  if (const auto read = source.readArguments(flags); !read) return fail(read.error());
+  if (const auto connected = source.connect(flags); !connected) return fail(connected.error());
+  return source;
+}
+
+const std::string& TopSource::nameOf(const fleet::Vm& vm) const {
+  if (grouping_ == Grouping::Vm) return vm.name;
+  return grouping_ == Grouping::Node ? vm.node : vm.ns;
+}
+
+bool TopSource::isNamed(const fleet::Vm& vm) const {
+  return names_.empty() || names_.contains(nameOf(vm)) ||
+         (grouping_ == Grouping::Vm && names_.contains(vm.pod));
+}
+
+Result<fleet::Survey> TopSource::askAgents() {
+  Result<fleet::Survey> survey = surveyAgents(*cluster_, agents_);
+  // Where a few nodes were asked for and all have answered, this would list every other node's VMIs in vain.
+  if (!survey || (!agents_.nodes.empty() && survey->silentAgents().empty())) return survey;
+  if (const auto added = addUnmeasuredVms(*cluster_, ns_, labelQuery_, *survey); !added)
+    printWarning(added.error().message, {});
+  return survey;
+}
+
+Result<fleet::Survey> TopSource::askPrometheus() const {
+  Result<fleet::Survey> survey =
+      fleet::surveyHistory(history_, [&](const auto& queries) { return prometheus_->ask(queries); });
+  if (survey && survey->vms.empty() && survey->agents.empty())
+    return fail(
+        "this Prometheus has no current series of vmfit's agents; docs/monitoring.md says how to scrape "
+        "them");
+  return survey;
+}
+
+Result<void> TopSource::narrow(fleet::Survey& survey) const {
+  std::set<std::pair<std::string, std::string>> labelled;
+  if (!labelQuery_.empty()) {
+    const auto listed = cluster_->list({kube::kPods, ns_, labelQuery_}, [&](const manifest::Node& pod) {
+      labelled.emplace(kube::metadataOf(pod, "namespace"), kube::metadataOf(pod, "name"));
+    });
+    if (!listed) return fail("cannot list the pods that -l selects: {}", listed.error().message);
+  }
+  const auto elsewhere = [&](const auto& each) {
+    return !agents_.nodes.empty() && !agents_.nodes.contains(each.node);
+  };
+  std::erase_if(survey.agents, elsewhere);
+  std::erase_if(survey.vms, [&](const fleet::Vm& vm) {
+    return elsewhere(vm) || (!ns_.empty() && vm.ns != ns_) || !isNamed(vm) ||
+           (!labelQuery_.empty() && !vm.pod.empty() && !labelled.contains({vm.ns, vm.pod}));
+  });
+
+  // Once every VM that was named has its readings, the silence of other nodes is beside the point.
+  const bool allFound = grouping_ == Grouping::Vm && !names_.empty() && !ns_.empty() &&
+                        missingFrom(survey).empty() &&
+                        std::ranges::none_of(survey.vms, [](const fleet::Vm& vm) { return vm.pod.empty(); });
+  if (allFound)
+    std::erase_if(survey.agents, [](const fleet::Agent& agent) { return !agent.problem.empty(); });
+  return {};
+}
+
+Result<fleet::Survey> TopSource::survey() {
+  Result<fleet::Survey> survey = prometheus_ ? askPrometheus() : askAgents();
+  if (!survey) return survey;
+  if (const auto narrowed = narrow(*survey); !narrowed) return fail(narrowed.error());
+  survey->time = kube::toTimestamp(std::chrono::system_clock::now());
+  arrange(*survey);
+  for (fleet::Vm& vm : survey->vms) vm.advice = fleet::adviseOn(vm);
+  const bool wholeNamespaces =
+      labelQuery_.empty() && agents_.nodes.empty() && (names_.empty() || grouping_ == Grouping::Namespace);
+  if (wholeNamespaces) survey->policies = fleet::advisePolicies(survey->vms);
+  return survey;
+}
+
+std::vector<std::string> TopSource::missingFrom(const fleet::Survey& survey) const {
+  std::set<std::string> missing = names_;
+  for (const fleet::Vm& vm : survey.vms) {
+    missing.erase(nameOf(vm));
+    if (grouping_ == Grouping::Vm) missing.erase(vm.pod);
+  }
+  for (const fleet::Agent& agent : survey.agents) {
+    if (grouping_ == Grouping::Node) missing.erase(agent.node);
+  }
+  return {missing.begin(), missing.end()};
+}
+
+}  // namespace vmfit::cli

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "io/monitoring/agents.h"
+#include "io/monitoring/prometheus.h"
+#include "query/top/history.h"
+
+namespace vmfit::cli {
+
+struct TopSourceFlags {
+  std::vector<std::string> arguments;
+  kube::ConnectionFlags connection;
+  bool allNamespaces = false;
+  std::string labelQuery;
+  std::vector<std::string> nodes;
+  std::string vmfitNamespace;
+  std::string timeout = "1.5s";
+  PrometheusFlags prometheus;
+  std::string history;
+  std::string matchers;
+};
+
+/// Takes the surveys that a command line asks for, from the agents or from Prometheus.
+class TopSource {
+ public:
+  static Result<TopSource> open(const TopSourceFlags& flags);
+
+  Result<fleet::Survey> survey();
+
+  fleet::Grouping grouping() const { return grouping_; }
+  /// Empty where there may be several.
+  const std::string& onlyNamespace() const { return ns_; }
+  /// The VMs, nodes or namespaces that were named, and of which the survey knows nothing.
+  std::vector<std::string> missingFrom(const fleet::Survey& survey) const;
+
+ private:
+  TopSource() = default;
+  Result<void> readArguments(const TopSourceFlags& flags);
+  Result<void> connect(const TopSourceFlags& flags);
+  Result<fleet::Survey> askAgents();
+  Result<fleet::Survey> askPrometheus() const;
+  Result<void> narrow(fleet::Survey& survey) const;
+  const std::string& nameOf(const fleet::Vm& vm) const;
+  bool isNamed(const fleet::Vm& vm) const;
+
+  fleet::Grouping grouping_ = fleet::Grouping::Vm;
+  std::set<std::string> names_;  ///< Of what `grouping_` lists; empty for all.
+  std::string ns_;
+  std::string labelQuery_;
+  AgentScope agents_;
+  fleet::HistoryScope history_;
+  std::shared_ptr<kube::Client> cluster_;
+  std::optional<Prometheus> prometheus_;
+};
+
+}  // namespace vmfit::cli

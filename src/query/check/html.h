@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "core/api/workload.h"
+#include "core/sizing/environment.h"
+#include "query/check/output.h"
+
+namespace vmfit::report::html {
+
+/// Each finding with the sizes of its workload. `workloads` and `env` must outlive the report.
+std::unique_ptr<CheckReport> checkPage(std::span<const model::Workload* const> workloads,
+                                       const sizing::Environment& env, std::string_view toolVersion);
+
+}  // namespace vmfit::report::html

@@ -1,0 +1,58 @@
+#include "query/check/output.h"
+#include "query/render/finding_json.h"
+
+namespace vmfit::report {
+namespace {
+
+using checks::Severity;
+using manifest::JsonWriter;
+
+class DataReport : public CheckReport {
+ public:
+  explicit DataReport(ListWriter::Format format) : list_(format) {}
+
+  std::string begin() override { return list_.begin("CheckReport", "findings"); }
+
+  std::string add(const model::Meta& /*object*/, std::span<const checks::Finding> findings) override {
+    std::string pieces;
+    for (const checks::Finding& finding : findings) {
+      std::string json;
+      JsonWriter out = ListWriter::itemWriter(json);
+      writeFinding(out, finding);
+      pieces += list_.add(list_.convert(std::move(json)));
+    }
+    return pieces;
+  }
+
+  std::string end(const CheckTotals& totals) override {
+    std::string json;
+    JsonWriter out(json, JsonWriter::Style::Indented);
+    out.beginObject().key("unreadable").beginArray();
+    for (const Unreadable& each : totals.unreadable) {
+      writeSource(out.beginObject(), each.source);
+      out.member("message", each.message).endObject();
+    }
+    writeStrings(out.endArray(), "assumptions", totals.assumptions.list());
+    out.key("summary")
+        .beginObject()
+        .member("checked", totals.checked)
+        .member("skipped", totals.skipped)
+        .member("unreadable", totals.unreadable.size());
+    out.member("errors", totals.of(Severity::Error))
+        .member("warnings", totals.of(Severity::Warning))
+        .member("notes", totals.of(Severity::Note));
+    out.member("silenced", totals.silenced).endObject().endObject();
+    return list_.end(json);
+  }
+
+ private:
+  ListWriter list_;
+};
+
+}  // namespace
+
+std::unique_ptr<CheckReport> dataReport(ListWriter::Format format) {
+  return std::make_unique<DataReport>(format);
+}
+
+}  // namespace vmfit::report

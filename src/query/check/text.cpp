@@ -1,0 +1,58 @@
+#include "core/base/text.h"
+
+#include "core/rules/rules.h"
+#include "query/check/output.h"
+
+namespace vmfit::report {
+namespace {
+
+using checks::Severity;
+
+class TextReport : public CheckReport {
+ public:
+  explicit TextReport(const Terminal& terminal) : terminal_(terminal) {}
+
+  std::string add(const model::Meta& /*object*/, std::span<const checks::Finding> findings) override {
+    std::string out;
+    for (const checks::Finding& finding : findings) {
+      const std::string place = describe(finding.source);
+      const std::array phrases{
+          std::pair(Tone::Strong, place + ':'),
+          std::pair(toneOf(finding.severity), fmt::format("{}:", nameOf(finding.severity))),
+          std::pair(Tone::Plain, describe(finding.object)),
+          std::pair(Tone::Faint, fmt::format("[{}, {}]", idOf(finding.rule), nameOf(finding.phase)))};
+      out += terminal_.heading(std::span(phrases).subspan(place.empty() ? 1 : 0));
+      out += terminal_.paragraph("  ", finding.message) +
+             terminal_.paragraph("  fix: ", finding.fix, Tone::Good) + '\n';
+    }
+    return out;
+  }
+
+  std::string end(const CheckTotals& totals) override {
+    std::vector<std::string> found;
+    for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
+      if (totals.of(severity) > 0) found.push_back(counted(totals.of(severity), nameOf(severity)));
+    }
+    std::string line = totals.checked == 0
+                           ? "Nothing was checked."
+                           : fmt::format("Checked {}: {}.", counted(totals.checked, "workload"),
+                                         found.empty() ? "no findings" : joined(found));
+    if (totals.silenced > 0) line += fmt::format(" {} silenced.", totals.silenced);
+    if (totals.skipped > 0) line += fmt::format(" Skipped {}.", totals.skippedKinds);
+    if (!totals.unreadable.empty()) line += fmt::format(" {} unreadable.", totals.unreadable.size());
+    const bool clean = totals.checked > 0 && found.empty() && totals.unreadable.empty();
+    const Tone tone = clean ? Tone::Good : Tone::Strong;
+    return totals.assumptions.render(terminal_) + terminal_.wrapped(tone, line);
+  }
+
+ private:
+  Terminal terminal_;
+};
+
+}  // namespace
+
+std::unique_ptr<CheckReport> textReport(const Terminal& terminal) {
+  return std::make_unique<TextReport>(terminal);
+}
+
+}  // namespace vmfit::report

@@ -1,0 +1,123 @@
+#include "query/diff/snapshot.h"
+
+#include <algorithm>
+
+#include "core/rules/effect.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+
+namespace vmfit::whatif {
+namespace {
+
+using checks::Finding;
+using checks::Phase;
+using checks::Severity;
+using model::kMemory;
+using Figures = std::vector<Snapshot::Figure>;
+
+constexpr std::size_t kUsualFigures = 16;
+
+void addBytes(Figures& figures, std::string name, std::optional<Bytes> bytes) {
+  if (bytes) figures.push_back({std::move(name), Delta::Unit::Bytes, bytes->count()});
+}
+
+void addTerm(Figures& terms, std::string name, Bytes bytes) {
+  if (!bytes.isZero()) addBytes(terms, std::move(name), bytes);
+}
+
+void addResources(Figures& values, const char* prefix, const model::ResourceList& list) {
+  for (const auto& [name, quantity] : list) {
+    if (name == model::kCpu) {
+      values.push_back({prefix + name, Delta::Unit::Millicores, quantity.milliValue()});
+    } else if (name == kMemory || sizing::isHugepages(name)) {
+      addBytes(values, prefix + name, quantity.bytes());
+    } else if (model::isExtendedResource(name) && !name.starts_with("devices.kubevirt.io/")) {
+      values.push_back({prefix + name, Delta::Unit::Count, quantity.value()});
+    }
+  }
+}
+
+Footprint addPod(Snapshot& snapshot, const model::PodSpec& pod, Bytes guest, Bytes overhead,
+                 std::int64_t vcpus) {
+  const model::Resources totals = sizing::podTotals(pod);
+  addBytes(snapshot.values, "guest", guest);
+  snapshot.values.push_back({"vcpus", Delta::Unit::Count, vcpus});
+  addResources(snapshot.values, "requests.", totals.requests);
+  addResources(snapshot.values, "limits.", totals.limits);
+  return snapshot.standing.pod.emplace(Footprint{1, guest, overhead, sizing::ramIn(totals.requests),
+                                                 sizing::ramIn(totals.limits),
+                                                 totals.requests.getOrZero(model::kCpu).millicores()});
+}
+
+void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
+  const Footprint pod = addPod(snapshot, vm.pod, vm.guest, vm.overhead, vm.vmi.cpu.vcpus());
+  snapshot.standing.pod->helpers = pod.request - sizing::ramIn(vm.compute().requests);
+  snapshot.standing.limited = vm.compute().limits.contains(kMemory);
+  if (vm.vmi.memory.maxGuest) addBytes(snapshot.values, "max-guest", vm.vmi.memory.maxGuest->bytes());
+  addBytes(snapshot.values, "lock-needed", vm.lock.needed);
+  if (const auto& granted = vm.lock.granted)
+    addBytes(snapshot.values, "lock-granted", granted->unlimited ? Bytes(Delta::kUnlimited) : granted->bytes);
+
+  Figures& terms = snapshot.terms;
+  addTerm(terms, "guest", vm.guest);
+  for (sizing::Term& term : vm.terms) addTerm(terms, std::move(term.name), term.bytes);
+  for (const model::Container& container : vm.pod.containers) {
+    if (container.name == model::kComputeContainer || container.role == model::Container::Role::Init)
+      continue;
+    addTerm(terms, "container/" + container.name, sizing::ramIn(container.resources.requests));
+  }
+  addTerm(terms, "runtime-class", sizing::ramIn(vm.pod.overhead));
+  Bytes rest = pod.request;
+  for (const auto& term : terms) rest -= Bytes(term.value);
+  addTerm(terms, rest < Bytes() ? "overcommit" : "above-guest", rest);
+}
+
+void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
+  const Footprint pod = addPod(snapshot, kata.pod, kata.guest, kata.overhead(), kata.vcpus);
+  snapshot.standing.limited = kata.cgroup.has_value();
+  for (const sizing::Term& term : kata.terms) addBytes(snapshot.values, "guest/" + term.name, term.bytes);
+  addBytes(snapshot.values, "cgroup", kata.cgroup);
+  addTerm(snapshot.terms, "containers", pod.request - pod.overhead);
+  addTerm(snapshot.terms, "runtime-class", pod.overhead);
+}
+
+void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing::Environment& env) {
+  auto finding = std::ranges::find_if(
+      snapshot.findings, [&](const Finding& each) { return checks::blocksStart(each, verdict); });
+  const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
+  snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
+  if (starts) finding = std::ranges::find(snapshot.findings, Phase::Migration, &Finding::phase);
+  if (finding != snapshot.findings.end()) {
+    snapshot.obstacle = finding->message;
+    snapshot.fix = finding->fix;
+  } else if (verdict.vm && starts) {
+    snapshot.obstacle = sizing::migrationObstacle(verdict.vm->vmi, env);
+    if (snapshot.obstacle.empty()) snapshot.standing.outlook = Outlook::Migrates;
+  } else if (verdict.vm) {
+    snapshot.obstacle = verdict.vm->refusals.front().message;
+  }
+}
+
+}  // namespace
+
+Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
+                            const checks::QuotaBook& quotas) {
+  auto verdict = checks::checkWorkload(workload, env, quotas);
+  if (!verdict) return fail(verdict.error());
+  return checked([&] {
+    Snapshot snapshot{.standing = {.replicas = workload.replicas},
+                      .findings = std::move(verdict->findings),
+                      .assumptions = std::move(verdict->assumptions)};
+    std::erase_if(snapshot.findings, [&](const Finding& each) {
+      return each.severity == Severity::Note || checks::isSilenced(each.rule, workload, env);
+    });
+    snapshot.values.reserve(kUsualFigures);
+    snapshot.terms.reserve(kUsualFigures);
+    snapshot.values.push_back({"replicas", Delta::Unit::Count, workload.replicas});
+    if (verdict->kata) describeKata(snapshot, *verdict->kata);
+    if (verdict->vm && !verdict->vm->refused()) describeVm(snapshot, *verdict->vm);
+    setOutlook(snapshot, *verdict, env);
+    return snapshot;
+  });
+}
+
+}  // namespace vmfit::whatif

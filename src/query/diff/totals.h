@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/sizing/environment.h"
+#include "query/diff/matching.h"
+
+namespace vmfit::whatif {
+
+/// Orders the changes of matches that have been compared, and totals them. Throws Overflow.
+Difference sumUp(Matching&& matching, const sizing::Environment& before, const sizing::Environment& after);
+
+}  // namespace vmfit::whatif

@@ -1,0 +1,84 @@
+#include "query/explain/explanation.h"
+
+#include <algorithm>
+
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubevirt/defaults.h"
+#include "core/sizing/kubevirt/helpers.h"
+#include "core/sizing/pod_admission.h"
+#include "core/sizing/workload.h"
+
+namespace vmfit::report {
+namespace {
+
+model::PodSpec admitted(model::PodSpec pod, std::string_view ns, const sizing::Environment& env) {
+  sizing::admitPod(pod, {}, ns, env);
+  return pod;
+}
+
+void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
+  const sizing::VmSizing& vm = *explanation.vm;
+  const model::ObjectRef& ref = explanation.workload->meta.ref;
+  explanation.migrationObstacle = sizing::migrationObstacle(vm.vmi, env);
+  if (explanation.migrationObstacle.empty())
+    explanation.migrationTarget = sizing::migrationTargetOf(vm, ref.ns, env);
+  explanation.attachmentPod = admitted(sizing::attachmentPod(env), ref.ns, env);
+  if (explanation.workload->vm()->imports != model::Vm::Imports::None)
+    explanation.importerPod = admitted(sizing::importerPod(env), ref.ns, env);
+  if (const auto obstacle = sizing::growthObstacle(vm.vmi, env))
+    explanation.hotplugObstacle = obstacle->cause;
+
+  const auto [first, last] = env.context->in(ref.ns).launchers.equal_range(ref.name);
+  for (auto each = first; each != last; ++each) {
+    explanation.runningPods.push_back(
+        {each->second.meta.ref.name, sizing::driftOf(vm.pod, each->second.spec)});
+  }
+}
+
+/// Throws Overflow, so that the formats need not: they print CPU in thousandths.
+void addTotals(Explanation& explanation) {
+  explanation.totals = sizing::podTotals(explanation.pod());
+  const auto countInMillicores = [](const model::Resources& resources) {
+    resources.requests.getOrZero(model::kCpu).milliValue();
+    resources.limits.getOrZero(model::kCpu).milliValue();
+  };
+  countInMillicores(explanation.totals);
+  countInMillicores(sizing::containerTotals(explanation.pod()));
+  for (const auto* other : {&explanation.attachmentPod, &explanation.importerPod}) {
+    if (*other) countInMillicores(sizing::podTotals(**other));
+  }
+}
+
+}  // namespace
+
+bool Explanation::drifts() const {
+  return std::ranges::any_of(runningPods, [](const RunningPod& each) { return !each.drift.empty(); });
+}
+
+Result<Explanation> explain(const model::Workload& workload, const sizing::Environment& env) {
+  Explanation explanation{.workload = &workload};
+  if (const auto* vm = workload.vm()) {
+    auto sized = sizing::sizeVm(*vm, workload.meta.ref.ns, env);
+    if (!sized) return fail(sized.error());
+    explanation.release = env.release.name;
+    explanation.assumptions = env.assumptions;
+    explanation.assumptions.insert(explanation.assumptions.end(), sized->assumptions.begin(),
+                                   sized->assumptions.end());
+    explanation.vm = std::move(*sized);
+    if (explanation.refused()) return explanation;
+  } else {
+    auto sized = sizing::sizeKata(*workload.pod(), workload.meta.ref.ns, env);
+    if (!sized) return fail(sized.error());
+    explanation.assumptions = env.unseen;
+    explanation.assumptions.insert(explanation.assumptions.end(), sized->assumptions.begin(),
+                                   sized->assumptions.end());
+    explanation.kata = std::move(*sized);
+  }
+  return checked([&] {
+    if (explanation.vm) addOtherPods(explanation, env);
+    addTotals(explanation);
+    return std::move(explanation);
+  });
+}
+
+}  // namespace vmfit::report

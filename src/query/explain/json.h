@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "query/explain/explanation.h"
+
+namespace vmfit::report {
+
+/// One item of an Explanation's `items`, indented for a ListWriter.
+std::string toJson(const Explanation& explanation);
+
+}  // namespace vmfit::report

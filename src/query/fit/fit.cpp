@@ -1,0 +1,58 @@
+#include "query/fit/fit.h"
+
+#include <set>
+
+#include "query/fit/largest.h"
+#include "query/fit/needs.h"
+
+namespace vmfit::whatif {
+namespace {
+
+/// Throws Overflow.
+void answer(WorkloadFit& result, const Trial& trial, const FitOptions& options) {
+  result.present = sizeOf(trial.fresh(), trial.env());
+  result.obstacle = trial.obstacleTo(trial.fresh());
+  if (options.largest) result.largest = largestGuest(trial, options.step);
+  if (options.count) result.count = mostReplicas(trial);
+}
+
+}  // namespace
+
+Result<Fit> fit(const World& world, const FitOptions& options, const ForEach& forEach) {
+  return checked([&] {
+    const Crowd crowd(world, options.migrate, forEach);
+    const auto subjects = distinct(world.selected);
+    Fit result{.workloads = std::vector<WorkloadFit>(subjects.size())};
+    std::vector<std::optional<Needs>> needs(subjects.size());
+    forEach(subjects.size(), [&](std::size_t i) {
+      WorkloadFit& each = result.workloads[i];
+      each.workload = subjects[i];
+      const auto done = checked([&] {
+        const Trial trial(*subjects[i], world.env, crowd, options.migrate);
+        needs[i] = needsOf(trial.fresh(), world.env, options.migrate);
+        answer(each, trial, options);
+        return true;
+      });
+      if (!done) each.obstacle = {.object = subjects[i]->meta.ref, .message = done.error().message};
+    });
+
+    NeedsTally tally;
+    std::set<std::string> assumptions;
+    bool anyVm = false;
+    for (std::size_t i = 0; i < subjects.size(); ++i) {
+      anyVm |= subjects[i]->vm() != nullptr;
+      if (!needs[i]) continue;
+      tally.add(*subjects[i], *needs[i]);
+      assumptions.insert(needs[i]->assumptions.begin(), needs[i]->assumptions.end());
+    }
+    if (options.quota) result.quotas = tally.quotas(*world.env.context);
+    result.settings = tally.settings();
+    result.assumptions = anyVm ? world.env.assumptions : world.env.unseen;
+    result.assumptions.insert(result.assumptions.end(), assumptions.begin(), assumptions.end());
+    if (anyVm && options.migrate && world.env.context->nodes().size() == 1)
+      result.assumptions.emplace_back("a second node, which is not known here, has room for a migration");
+    return result;
+  });
+}
+
+}  // namespace vmfit::whatif

@@ -1,0 +1,189 @@
+#include "query/fit/largest.h"
+
+#include <algorithm>
+#include <numeric>
+#include <tuple>
+
+#include "core/rules/memory_rules.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubevirt/common_instancetypes.h"
+#include "core/sizing/kubevirt/references.h"
+#include "core/sizing/workload.h"
+#include "query/fit/search.h"
+
+namespace vmfit::whatif {
+namespace {
+
+using model::kMemory;
+using model::Workload;
+
+/// What fits at these sizes is reported as unlimited.
+constexpr Bytes kLargestGuest = 1024_Gi * 1024;
+constexpr std::int64_t kMostReplicas = 1'000'000;
+
+/// A workload at another size.
+struct Variant {
+  Workload workload;
+  std::vector<Sized::Edit> edits;
+};
+
+void noteMemoryEdits(Variant& variant, std::string_view path, const model::Resources& resources) {
+  for (const auto& [side, list] :
+       {std::pair{"requests", &resources.requests}, std::pair{"limits", &resources.limits}}) {
+    if (const auto value = list->get(kMemory))
+      variant.edits.push_back({fmt::format("{}.resources.{}.memory", path, side), value->str()});
+  }
+}
+
+/// An overcommitted request keeps its share of the whole, to the next Mi.
+void keepShare(model::ResourceList& requests, const model::ResourceList& old, Bytes from, Bytes to) {
+  const Bytes request = old.getOrZero(kMemory).bytes();
+  if (request.isZero() || request >= from) return;
+  const auto share = static_cast<std::int64_t>(__int128_t{request.count()} * to.count() / from.count());
+  requests.set(kMemory, std::min(Bytes(share).roundedUp(1_Mi), to));
+}
+
+/// KubeVirt counts page tables from the request, so a VM's own limit must hold those of the rest of its
+/// guest.
+void makeRoomInLimit(Workload& workload, const sizing::Environment& env) {
+  model::Vm& vm = std::get<model::Vm>(workload.body);
+  if (!vm.spec.resources.limits.contains(kMemory)) return;
+  const auto sized = sizing::sizeVm(vm, workload.meta.ref.ns, env);
+  if (!sized || sized->refused()) return;
+  if (const Bytes missing = checks::limitShortfall(*sized); !missing.isZero())
+    vm.spec.resources.limits.add(kMemory, missing.roundedUp(1_Mi));
+}
+
+Variant withGuest(const Trial& trial, Bytes from, Bytes to) {
+  const Workload& workload = trial.fresh();
+  Variant variant{workload, {{"domain.memory.guest", Quantity(to).str()}}};
+  model::VmiSpec& spec = std::get<model::Vm>(variant.workload.body).spec;
+  checks::resizeGuest(spec, from, to);
+  keepShare(spec.resources.requests, workload.vm()->spec.resources.requests, from, to);
+  makeRoomInLimit(variant.workload, trial.env());
+  noteMemoryEdits(variant, "domain", spec.resources);
+  return variant;
+}
+
+template <typename Pod>
+auto largestContainerOf(Pod& pod) {
+  return std::ranges::max_element(pod.containers, {}, [](const model::Container& each) {
+    return std::pair(each.role == model::Container::Role::App, each.resources.limits.getOrZero(kMemory));
+  });
+}
+
+Variant withContainerLimit(const Workload& workload, Bytes to) {
+  Variant variant{workload};
+  model::Container& container = *largestContainerOf(std::get<model::PodTemplate>(variant.workload.body).spec);
+  auto& [requests, limits] = container.resources;
+  const model::ResourceList oldRequests = requests;
+  if (!requests.getOrZero(kMemory).isZero()) requests.set(kMemory, to);
+  keepShare(requests, oldRequests, limits.getOrZero(kMemory).bytes(), to);
+  limits.set(kMemory, to);
+  noteMemoryEdits(variant, fmt::format("containers[{}]", container.name), container.resources);
+  return variant;
+}
+
+Bound<Sized> largestInSteps(const Trial& trial, Bytes present, Bytes step,
+                            const std::function<Variant(Bytes)>& at) {
+  auto [steps, obstacle] = largestThatFits(
+      present / step, std::max<std::int64_t>(kLargestGuest / step, 1),
+      [&](std::int64_t each) { return trial.obstacleTo(at(step * each).workload, Trial::OomRisk::Refused); });
+  if (!steps || !obstacle) return {std::nullopt, std::move(obstacle)};
+  Variant variant = at(step * *steps);
+  Sized sized = sizeOf(variant.workload, trial.env()).value();
+  sized.edits = std::move(variant.edits);
+  sized.next = Quantity(step * (*steps + 1)).str();
+  return {std::move(sized), std::move(obstacle)};
+}
+
+/// "u1.small" and "u1.large" are of one series. So are types without a dot that have the same kind of
+/// hardware.
+std::vector<const model::Instancetype*> seriesOf(const model::Instancetype& own, const Trial& trial) {
+  const auto seriesKey = [](const model::Instancetype& type) {
+    const std::string_view name = type.meta.ref.name;
+    return std::tuple(name.substr(0, name.find('.') + 1), type.passthrough.size(),
+                      type.dedicated.value_or(false), type.pageSize);
+  };
+  std::vector<const model::Instancetype*> series;
+  const auto offer = [&](const std::vector<model::Instancetype>& shelf) {
+    for (const model::Instancetype& type : shelf) {
+      const auto shadows = [&](const auto* other) { return other->meta.ref.name == type.meta.ref.name; };
+      if (seriesKey(type) == seriesKey(own) && std::ranges::none_of(series, shadows)) series.push_back(&type);
+    }
+  };
+  const bool namespaced = trial.fresh().vm()->instancetype->namespaced;
+  offer(trial.env().context->in(namespaced ? trial.fresh().meta.ref.ns : "").instancetypes);
+  if (!namespaced && trial.env().kubevirt->commonInstancetypes) offer(sizing::commonInstancetypes());
+  std::ranges::stable_sort(series, std::greater(),
+                           [](const auto* type) { return std::pair(type->guest, type->vcpus); });
+  return series;
+}
+
+Bound<Sized> largestInSeries(const Trial& trial) {
+  const Workload& workload = trial.fresh();
+  const auto* own = sizing::resolveReferences(*workload.vm(), workload.meta.ref.ns, trial.env()).instancetype;
+  std::optional<checks::Finding> obstacle;
+  std::string next;
+  for (const auto* type : own ? seriesOf(*own, trial) : std::vector<const model::Instancetype*>()) {
+    Workload variant = workload;
+    std::get<model::Vm>(variant.body).instancetype->name = type->meta.ref.name;
+    if (auto found = trial.obstacleTo(variant, Trial::OomRisk::Refused)) {
+      obstacle = std::move(found);
+      next = type->meta.ref.name;
+      continue;
+    }
+    Sized sized = sizeOf(variant, trial.env()).value();
+    sized.edits = {{"instancetype.name", type->meta.ref.name}};
+    sized.next = std::move(next);
+    return {std::move(sized), std::move(obstacle)};
+  }
+  return {std::nullopt, trial.obstacleTo(workload, Trial::OomRisk::Refused)};
+}
+
+}  // namespace
+
+std::optional<Sized> sizeOf(const Workload& workload, const sizing::Environment& env) {
+  const auto requestOf = [](const model::PodSpec& pod) {
+    return sizing::ramIn(sizing::podTotals(pod).requests);
+  };
+  if (workload.pod()) {
+    const auto kata = sizing::sizeKata(*workload.pod(), workload.meta.ref.ns, env);
+    return kata ? std::optional(Sized{kata->guest, requestOf(kata->pod)}) : std::nullopt;
+  }
+  const auto vm = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  if (!vm || vm->refused()) return std::nullopt;
+  return Sized{.guest = vm->guest,
+               .request = requestOf(vm->pod),
+               .instancetype = vm->instancetype ? vm->instancetype->meta.ref.name : ""};
+}
+
+Bound<Sized> largestGuest(const Trial& trial, Bytes step) {
+  const Workload& workload = trial.fresh();
+  if (const auto* pod = workload.pod()) {
+    if (pod->spec.containers.empty()) return {std::nullopt, trial.obstacleTo(workload)};
+    const Bytes limit = largestContainerOf(pod->spec)->resources.limits.getOrZero(kMemory).bytes();
+    return largestInSteps(trial, limit, step, [&](Bytes to) { return withContainerLimit(workload, to); });
+  }
+  if (workload.vm()->instancetype) return largestInSeries(trial);
+
+  model::VmiSpec defaulted = workload.vm()->spec;
+  sizing::applyVmiDefaults(defaulted, trial.env());
+  const Bytes guest = defaulted.memory.guestBytes();
+  if (const Bytes page = sizing::pageSizeOf(defaulted).bytes(); page > Bytes())
+    step = step * (page.count() / std::gcd(step.count(), page.count()));
+  return largestInSteps(trial, guest, step, [&](Bytes to) { return withGuest(trial, guest, to); });
+}
+
+Bound<std::int64_t> mostReplicas(const Trial& trial) {
+  Workload variant = trial.fresh();
+  const Probe probe = [&](std::int64_t replicas) {
+    variant.replicas = replicas;
+    return trial.obstacleTo(variant);
+  };
+  if (auto obstacle = probe(1)) return {0, std::move(obstacle)};
+  auto bound = largestThatFits(1, kMostReplicas, probe);
+  return bound.obstacle ? bound : Bound<std::int64_t>();
+}
+
+}  // namespace vmfit::whatif

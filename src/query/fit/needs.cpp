@@ -1,0 +1,129 @@
+#include "query/fit/needs.h"
+
+#include <algorithm>
+
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/workload.h"
+#include "query/fit/helper_pods.h"
+
+namespace vmfit::whatif {
+namespace {
+
+using model::PodSpec;
+using Members = std::vector<std::pair<std::int64_t, const Needs*>>;
+
+void addHelperSettings(Settings& settings, const PodSpec& pod, bool ofCdi, const std::string& ns,
+                       const sizing::Environment& env) {
+  const auto& ranges = env.context->in(ns).limitRanges;
+  for (const auto& breach : sizing::limitRangeBreaches(pod, ranges)) {
+    if (auto setting = checks::helperSettingFor(pod, ofCdi, breach, ranges))
+      settings.helpers.push_back({ns, std::move(*setting)});
+  }
+}
+
+Needs needsOfVm(const model::Workload& workload, sizing::VmSizing& vm, const sizing::Environment& env,
+                bool migrate) {
+  const std::string& ns = workload.meta.ref.ns;
+  Needs needs{.pod = sizing::podTotals(vm.pod), .assumptions = std::move(vm.assumptions)};
+  addHelperSettings(needs.settings, vm.pod, false, ns, env);
+  for (const Visitor& visitor : visitorsOf(workload, vm, env, migrate)) {
+    const bool imports = visitor.phase == checks::Phase::Import;
+    addHelperSettings(needs.settings, visitor.pod, imports, ns, env);
+    if (visitor.expected) needs.visitors.push_back({sizing::podTotals(visitor.pod), imports});
+  }
+  if (const auto obstacle = sizing::migrationObstacle(vm.vmi, env); migrate && !obstacle.empty()) {
+    needs.assumptions.push_back(fmt::format("{} needs no room to migrate, because it cannot: {}",
+                                            workload.meta.ref.qualifiedName(), obstacle));
+  }
+  return needs;
+}
+
+Needs needsOfKata(sizing::KataSizing& kata) {
+  Needs needs{.pod = sizing::podTotals(kata.pod), .assumptions = std::move(kata.assumptions)};
+  const model::Quota usual{.hard = {{"requests.cpu", Quantity()}, {"requests.memory", Quantity()}}};
+  for (auto& missing : sizing::missingForQuota(usual, kata.pod))
+    needs.unstated.push_back(std::move(missing.key));
+  if (!kata.isRemote() && kata.deficit() > Bytes())
+    needs.settings.classes.push_back({kata.pod.runtimeClass, kata.overhead(), sizing::overheadNeeded(kata)});
+  return needs;
+}
+
+std::map<std::string, std::optional<Quantity>> keysFor(const Members& members,
+                                                       const model::NamespaceContext& ns) {
+  std::map<std::string, std::optional<Quantity>> keys{{"pods", std::nullopt}};
+  for (const auto& [replicas, needs] : members) {
+    for (const auto& [name, amount] : needs->pod.requests) {
+      if (name != model::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
+        keys["requests." + name];
+    }
+  }
+  for (const auto& [replicas, needs] : members) {
+    for (const std::string& key : needs->unstated) keys.erase(key);
+  }
+  for (const model::Quota& quota : ns.quotas) {
+    for (const auto& [key, hard] : quota.hard) {
+      if (quota.scopes.empty()) keys[key] = std::min(keys[key].value_or(hard), hard);
+    }
+  }
+  return keys;
+}
+
+QuotaNeed::Key sumUnder(const std::string& name, const Members& members) {
+  const auto charge = [&](const model::Resources& totals) {
+    return sizing::quotaCharge(name, totals).value_or(Quantity());
+  };
+  QuotaNeed::Key key{name};
+  for (const auto& [replicas, needs] : members) {
+    const Quantity own = charge(needs->pod);
+    key.pods += own * replicas;
+    for (const auto& [totals, comesFirst] : needs->visitors)
+      key.spare = std::max(key.spare, charge(totals) - (comesFirst ? own : Quantity()));
+  }
+  return key;
+}
+
+}  // namespace
+
+std::optional<Needs> needsOf(const model::Workload& workload, const sizing::Environment& env, bool migrate) {
+  if (workload.pod()) {
+    auto kata = sizing::sizeKata(*workload.pod(), workload.meta.ref.ns, env);
+    return kata ? std::optional(needsOfKata(*kata)) : std::nullopt;
+  }
+  auto vm = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  return vm && !vm->refused() ? std::optional(needsOfVm(workload, *vm, env, migrate)) : std::nullopt;
+}
+
+void NeedsTally::add(const model::Workload& workload, const Needs& needs) {
+  const bool finished = workload.meta.ref.kind == "Pod" && workload.stopped;
+  if (workload.replicas > 0 && !finished)
+    byNamespace_[workload.meta.ref.ns].emplace_back(workload.replicas, &needs);
+  for (const Settings::Helper& helper : needs.settings.helpers) {
+    const auto same = [&](const Settings::Helper& each) {
+      return each.ns == helper.ns && each.setting == helper.setting;
+    };
+    if (std::ranges::none_of(settings_.helpers, same)) settings_.helpers.push_back(helper);
+  }
+  for (const Settings::ClassOverhead& wanted : needs.settings.classes) {
+    const auto known = std::ranges::find(settings_.classes, wanted.name, &Settings::ClassOverhead::name);
+    if (known == settings_.classes.end()) {
+      settings_.classes.push_back(wanted);
+    } else {
+      known->needed = std::max(known->needed, wanted.needed);
+    }
+  }
+}
+
+std::vector<QuotaNeed> NeedsTally::quotas(const model::Context& context) const {
+  std::vector<QuotaNeed> all;
+  for (const auto& [ns, members] : byNamespace_) {
+    QuotaNeed& need = all.emplace_back(QuotaNeed{ns, std::ssize(members)});
+    for (const auto& [name, hard] : keysFor(members, context.in(ns))) {
+      QuotaNeed::Key key = sumUnder(name, members);
+      key.hard = hard;
+      if (!key.needed().isZero()) need.keys.push_back(std::move(key));
+    }
+  }
+  return all;
+}
+
+}  // namespace vmfit::whatif

@@ -1,0 +1,171 @@
+#include "core/base/text.h"
+
+#include "core/rules/rules.h"
+#include "query/fit/output.h"
+#include "query/render/assumptions.h"
+#include "query/render/brief.h"
+
+namespace vmfit::report {
+namespace {
+
+using whatif::Bound;
+using whatif::Sized;
+using whatif::WorkloadFit;
+
+constexpr auto kAmount = Table::Align::Right;
+constexpr std::string_view kUnderAnswer = "           ";
+
+std::string sizeInWords(const Sized& sized) {
+  return fmt::format("{}{} of guest in a pod of {}",
+                     sized.instancetype.empty() ? "" : sized.instancetype + ", ", sized.guest,
+                     brief(sized.request));
+}
+
+std::string largestInWords(const Bound<Sized>& bound, const Terminal& terminal) {
+  const std::string lead = "  Largest  ";
+  if (!bound.answer)
+    return terminal.paragraph(
+        lead, bound.obstacle ? "no size fits" : "no known quota, LimitRange or node limits it", Tone::Strong);
+  std::string out = terminal.paragraph(lead, sizeInWords(*bound.answer), Tone::Strong);
+  for (const auto& [field, value] : bound.answer->edits)
+    out +=
+        fmt::format("{}{}\n", kUnderAnswer, terminal.paint(Tone::Good, fmt::format("{}: {}", field, value)));
+  return out + terminal.paragraph(kUnderAnswer, bound.obstacle ? fmt::format("At {}, {}", bound.answer->next,
+                                                                             bound.obstacle->message)
+                                                               : "Its series has no larger type.");
+}
+
+std::string countInWords(const Bound<std::int64_t>& bound, const Terminal& terminal) {
+  const std::string lead = "  Count    ";
+  if (!bound.answer) return terminal.paragraph(lead, "no known quota or node limits it", Tone::Strong);
+  if (*bound.answer == 0) return terminal.paragraph(lead, "none of this size", Tone::Strong);
+  return terminal.paragraph(lead, fmt::format("{} of this size, in all", *bound.answer), Tone::Strong) +
+         terminal.paragraph(kUnderAnswer,
+                            fmt::format("At {}, {}", *bound.answer + 1, bound.obstacle->message));
+}
+
+std::string answersInWords(const WorkloadFit& fit, const Terminal& terminal) {
+  const std::int64_t replicas = fit.workload->replicas;
+  std::string out = fmt::format(
+      "{} {}\n", terminal.paint(Tone::Strong, describe(fit.workload->meta.ref) + ':'),
+      fit.obstacle ? terminal.paint(Tone::Bad, "does not fit") : terminal.paint(Tone::Good, "fits"));
+  if (fit.present) {
+    out += terminal.paragraph(
+        "  Now      ", sizeInWords(*fit.present) + (replicas > 1 ? fmt::format(", {} times", replicas) : ""),
+        Tone::Strong);
+  }
+  if (fit.obstacle) out += terminal.paragraph("  Because  ", fit.obstacle->message, Tone::Strong);
+  if (fit.obstacle && !fit.obstacle->fix.empty())
+    out += terminal.paragraph("  Fix      ", fit.obstacle->fix, Tone::Strong);
+  if (fit.largest) out += largestInWords(*fit.largest, terminal);
+  if (fit.count) out += countInWords(*fit.count, terminal);
+  return out + '\n';
+}
+
+std::string sizeCell(const Sized& sized) {
+  return sized.instancetype.empty() ? human(sized.guest) : sized.instancetype;
+}
+
+std::string limitCell(const WorkloadFit& fit) {
+  const auto* obstacle = &fit.obstacle;
+  if (!*obstacle && fit.largest) obstacle = &fit.largest->obstacle;
+  if (!*obstacle && fit.count) obstacle = &fit.count->obstacle;
+  if (!*obstacle) return "-";
+  const checks::Phase phase = (*obstacle)->phase;
+  return fmt::format("{}{}", idOf((*obstacle)->rule),
+                     phase == checks::Phase::Start ? "" : fmt::format(" ({})", nameOf(phase)));
+}
+
+std::vector<std::string> answerCells(const WorkloadFit& fit) {
+  const model::Workload& workload = *fit.workload;
+  std::vector<std::string> cells{workload.meta.ref.qualifiedName() +
+                                     (workload.replicas > 1 ? fmt::format(" ×{}", workload.replicas) : ""),
+                                 fit.obstacle ? "no" : "yes",
+                                 fit.present ? sizeCell(*fit.present) : "-",
+                                 "-",
+                                 "-",
+                                 limitCell(fit)};
+  if (fit.largest) {
+    const char* const noAnswer = fit.largest->obstacle ? "none" : "any";
+    cells[3] = fit.largest->answer ? sizeCell(*fit.largest->answer) : noAnswer;
+  }
+  if (fit.count) cells[4] = fit.count->answer ? std::to_string(*fit.count->answer) : "any";
+  return cells;
+}
+
+std::string answersTable(const whatif::Fit& fit, const Terminal& terminal, bool wide) {
+  Table table(
+      {{"WORKLOAD"}, {"FITS"}, {"GUEST", kAmount}, {"LARGEST", kAmount}, {"COUNT", kAmount}, {"LIMITED BY"}});
+  for (const WorkloadFit& each : fit.workloads)
+    table.add(answerCells(each), each.obstacle ? Tone::Bad : Tone::Plain);
+  if (!wide) table.shorten(0, terminal);
+  return table.render(terminal) +
+         terminal.paragraph(
+             "", "Each row leaves the others as they are. --detail gives the edits and the reasons.") +
+         '\n';
+}
+
+std::string quotaTable(const whatif::QuotaNeed& need, const Terminal& terminal) {
+  Table table(
+      {{"  KEY"}, {"PODS", kAmount}, {"SPARE", kAmount}, {"NEEDED", kAmount}, {"QUOTA NOW", kAmount}});
+  for (const auto& key : need.keys) {
+    const auto amount = [&](const Quantity& value) {
+      return value.isZero() ? "-" : checks::roundedForFix(key.name, value).str();
+    };
+    const bool tooLow = key.hard && *key.hard < key.needed();
+    table.add({"  " + key.name, amount(key.pods), amount(key.spare), amount(key.needed()),
+               key.hard ? key.hard->str() + (tooLow ? ", too low" : "") : "-"},
+              tooLow ? Tone::Bad : Tone::Plain);
+  }
+  return terminal.paint(Tone::Strong,
+                        fmt::format("Quota for {} in {}", counted(need.workloads, "workload"), need.ns)) +
+         '\n' + table.render(terminal) + '\n';
+}
+
+std::string settingsInWords(const whatif::Settings& settings, const Terminal& terminal) {
+  std::string out;
+  const auto add = [&](const std::string& purpose, const std::vector<std::string>& lines) {
+    out += terminal.paragraph("", purpose);
+    for (const std::string& line : lines) out += "  " + terminal.paint(Tone::Good, line) + '\n';
+    out += '\n';
+  };
+  for (const auto& [ns, setting] : settings.helpers) {
+    const std::string requests = "requests: " + checks::flowMap(setting.resources.requests);
+    const std::string limits = "limits: " + checks::flowMap(setting.resources.limits);
+    if (setting.type.empty()) {
+      add(fmt::format("For the LimitRanges of {}, set in spec.config of the CDI object:", ns),
+          {"podResourceRequirements:", "  " + requests, "  " + limits});
+    } else {
+      add(fmt::format("For the LimitRanges of {}, set in spec.configuration of the KubeVirt object:", ns),
+          {"supportContainerResources:", "- type: " + setting.type, "  resources:", "    " + requests,
+           "    " + limits});
+    }
+  }
+  for (const auto& [name, present, needed] : settings.classes) {
+    add(fmt::format("For guest and hypervisor, set in the RuntimeClass {}, in place of {}:", name, present),
+        {"overhead:", fmt::format("  podFixed: {{memory: {}}}", Quantity(needed))});
+  }
+  return out;
+}
+
+}  // namespace
+
+std::string fitText(const whatif::Fit& fit, const Terminal& terminal, FitView view) {
+  std::string out;
+  if (view.detail) {
+    for (const WorkloadFit& each : fit.workloads) out += answersInWords(each, terminal);
+  } else if (std::ranges::any_of(fit.workloads, [](const auto& each) {
+               return each.largest || each.count || each.obstacle;
+             })) {
+    out = answersTable(fit, terminal, view.wide);
+  }
+  for (const whatif::QuotaNeed& need : fit.quotas) out += quotaTable(need, terminal);
+  out += settingsInWords(fit.settings, terminal);
+  Assumptions assumptions;
+  assumptions.add(fit.assumptions);
+  out += assumptions.render(terminal);
+  if (out.ends_with("\n\n")) out.pop_back();
+  return out;
+}
+
+}  // namespace vmfit::report

@@ -1,0 +1,74 @@
+#include "query/render/list_writer.h"
+
+#include "core/manifest/document.h"
+
+namespace vmfit::report {
+namespace {
+
+constexpr std::string_view kApiVersion = "vmfit.io/v1alpha1";
+constexpr std::size_t kUsualItemBytes = 1000;
+
+}  // namespace
+
+std::string yamlOf(std::string_view ownJson) {
+  constexpr manifest::ParseOptions kAnySize{.mostValues = SIZE_MAX, .mostTextBytes = SIZE_MAX};
+  return manifest::toYaml(manifest::parseJson(ownJson, kAnySize).value().root());
+}
+
+manifest::JsonWriter ListWriter::itemWriter(std::string& json) {
+  json.reserve(kUsualItemBytes);
+  return manifest::JsonWriter(json, manifest::JsonWriter::Style::Indented, 2);
+}
+
+std::string ListWriter::convert(std::string itemJson) const {
+  return format_ == Format::Json ? std::move(itemJson) : yamlOf(fmt::format("[{}]", itemJson));
+}
+
+std::string ListWriter::begin(std::string_view kind, std::string_view listKey) const {
+  if (format_ == Format::Yaml)
+    return fmt::format("apiVersion: {}\nkind: {}\n{}:", kApiVersion, kind, listKey);
+  return fmt::format("{{\n  \"apiVersion\": \"{}\",\n  \"kind\": \"{}\",\n  \"{}\": [", kApiVersion, kind,
+                     listKey);
+}
+
+std::string ListWriter::add(std::string_view converted) {
+  const bool first = std::exchange(empty_, false);
+  if (format_ == Format::Yaml) return std::string(first ? "\n" : "").append(converted);
+  return std::string(first ? "\n    " : ",\n    ").append(converted);
+}
+
+std::string ListWriter::end(std::string_view restJson) const {
+  const bool more = restJson != "{}";
+  if (format_ == Format::Yaml) return (empty_ ? " []\n" : "") + (more ? yamlOf(restJson) : "");
+  return fmt::format("{}]{}{}\n", empty_ ? "" : "\n  ", more ? "," : "\n", restJson.substr(1));
+}
+
+void writeRef(manifest::JsonWriter& out, const model::ObjectRef& ref) {
+  out.member("kind", ref.kind).member("namespace", ref.ns).member("name", ref.name);
+}
+
+void writeSource(manifest::JsonWriter& out, const model::Source& source) {
+  out.key("source");
+  if (source.file) {
+    out.beginObject().member("file", *source.file).member("line", source.line).endObject();
+  } else {
+    out.null();
+  }
+}
+
+void writeStrings(manifest::JsonWriter& out, std::string_view key, std::span<const std::string> strings) {
+  out.key(key).beginArray();
+  for (const std::string& each : strings) out.value(each);
+  out.endArray();
+}
+
+std::string describe(const model::Source& source) {
+  if (!source.file) return {};
+  return source.line > 0 ? fmt::format("{}:{}", *source.file, source.line) : *source.file;
+}
+
+std::string describe(const model::ObjectRef& ref) {
+  return fmt::format("{} {}", ref.kind, ref.qualifiedName());
+}
+
+}  // namespace vmfit::report

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "query/top/survey.h"
+
+namespace vmfit::fleet {
+
+/// With less history than this, memory that has not been used yet is not called unused.
+inline constexpr std::int64_t kShortestHistorySeconds = 86400;
+
+/// Empty without a history, or without present readings to hold it against.
+std::optional<Advice> adviseOn(const Vm& vm);
+
+/// For each namespace in which at least three KubeVirt VMs, and at least half, are short of overhead. `vms`
+/// are all VMs of their namespaces, with their advice, whose `byPolicy` is set.
+std::vector<PolicyAdvice> advisePolicies(std::span<Vm> vms);
+
+}  // namespace vmfit::fleet

@@ -1,0 +1,100 @@
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "query/render/list_writer.h"
+#include "query/top/advice.h"
+#include "query/top/output.h"
+
+namespace vmfit::report {
+namespace {
+
+/// Prometheus may remember less than it was asked for.
+std::int64_t longestObserved(const fleet::Survey& survey) {
+  std::int64_t longest = 0;
+  for (const fleet::Vm& vm : survey.vms)
+    longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
+  return longest;
+}
+
+std::string neverUsedSentence(const fleet::Survey& survey, const Terminal& terminal) {
+  const fleet::Group total = totalOf(survey);
+  const std::string day = shortSpan(fleet::kShortestHistorySeconds);
+  if (!total.neverUsed.bytes)
+    return terminal.paragraph(
+        "", fmt::format("No VM has the {} of history that it takes to call memory unused.", day));
+  return terminal.paragraph(
+      "", fmt::format("Reserved and never used in {}: {}, of which {} is overhead.{}",
+                      shortSpan(longestObserved(survey)), shortSize(total.neverUsed.bytes),
+                      shortSize(total.overheadNeverUsed.bytes),
+                      total.neverUsed.partial
+                          ? fmt::format(" VMs with less than {} of history are left out.", day)
+                          : ""));
+}
+
+std::string policyAdvice(const fleet::PolicyAdvice& policy, const Terminal& terminal) {
+  std::string text = terminal.paragraph(
+      "",
+      fmt::format("In {}, {} of {} are short of overhead. Apply this, or add its size to the policy if it "
+                  "exists:",
+                  policy.ns, policy.shortVms, counted(policy.vms, "VM")));
+  const std::string yaml = yamlOf(manifestOf(policy));
+  for (std::string_view rest = yaml; !rest.empty();) text += "  " + printable(takeUntil(rest, '\n')) + '\n';
+  return text;
+}
+
+/// Empty where there is nothing to say.
+std::string adviceForVm(const fleet::Vm& vm) {
+  if (!vm.advice) return {};
+  const Bytes add = vm.advice->add - vm.advice->byPolicy;
+  std::vector<std::string> parts;
+  if (!add.isZero() && vm.isKata()) {
+    parts.push_back(
+        fmt::format("add {} to its RuntimeClass's overhead, or make its guest that much smaller", add));
+  } else if (!add.isZero()) {
+    parts.push_back(fmt::format("add {}{}", add, vm.advice->byPolicy.isZero() ? "" : " beyond the policy"));
+  }
+  if (vm.advice->growing) {
+    parts.push_back(fmt::format("its overhead grows by {} a day, so more memory only buys time",
+                                shortSize(vm.history->growthPerDay)));
+  }
+  return joined(parts, "; ");
+}
+
+}  // namespace
+
+std::string manifestOf(const fleet::PolicyAdvice& policy) {
+  std::string json;
+  manifest::JsonWriter out(json);
+  out.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "OverheadPolicy");
+  out.key("metadata").beginObject().member("name", "measured-" + policy.ns).endObject();
+  out.key("spec").beginObject().key("namespaceSelector").beginObject().key("matchLabels").beginObject();
+  out.member("kubernetes.io/metadata.name", policy.ns).endObject().endObject();
+  out.key("memory").beginObject();
+  out.member(policy.perVm.isZero() ? "perGuestGiB" : "perVM", human(policy.perVm + policy.perGuestGiB));
+  out.endObject().endObject().endObject();
+  return json;
+}
+
+std::string topAdvice(const fleet::Survey& survey, const TopView& view, const Terminal& terminal) {
+  std::string text = '\n' + neverUsedSentence(survey, terminal);
+  for (const fleet::PolicyAdvice& policy : survey.policies) text += '\n' + policyAdvice(policy, terminal);
+  if (view.grouping != fleet::Grouping::Vm) return text;
+
+  std::string lines;
+  bool byAnnotation = false;
+  for (const fleet::Vm& vm : survey.vms) {
+    const std::string advice = adviceForVm(vm);
+    if (advice.empty()) continue;
+    lines += terminal.paragraph("  ", fmt::format("{}/{}: {}", vm.ns, vm.name, advice));
+    byAnnotation |= !vm.isKata() && vm.advice->add > vm.advice->byPolicy;
+  }
+  if (!lines.empty()) text += "\nAdvice:\n" + lines;
+  if (byAnnotation) {
+    text += terminal.paragraph(
+        "",
+        "To add overhead to a VM, set or raise the annotation overhead.vmfit.io/measured in its template.");
+  }
+  return text;
+}
+
+}  // namespace vmfit::report

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "query/top/survey.h"
+
+namespace vmfit::fleet {
+
+struct HistoryScope {
+  std::int64_t seconds = 0;
+  std::string ns;        ///< Empty for all.
+  std::string matchers;  ///< More of them, in PromQL, such as `cluster="east"`.
+};
+
+/// Answers instant queries, in the order given.
+using AskPrometheus =
+    std::function<Result<std::vector<std::vector<Series>>>(const std::vector<std::string>& queries)>;
+
+/// The VMs that Prometheus sees now, each with its history.
+Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask);
+
+}  // namespace vmfit::fleet

@@ -1,0 +1,172 @@
+#include <array>
+#include <functional>
+#include <variant>
+
+#include "core/manifest/document.h"
+#include "query/render/csv.h"
+#include "query/top/output.h"
+
+namespace vmfit::report {
+namespace {
+
+using fleet::Grouping;
+using fleet::Reading;
+
+/// One list of fields serves JSON, YAML and CSV, so that they cannot differ.
+class TopFields {
+ public:
+  TopFields& text(std::string_view key, std::string_view value) {
+    return value.empty() ? add(key, std::monostate()) : add(key, value);
+  }
+  TopFields& count(std::string_view key, std::optional<std::int64_t> value) {
+    return value ? add(key, *value) : add(key, std::monostate());
+  }
+  TopFields& size(std::string_view key, Reading value) {
+    if (value == fleet::kNoLimit) return text(key, "unlimited");
+    return count(key, value ? std::optional(value->count()) : std::nullopt);
+  }
+
+  void write(manifest::JsonWriter& out) const {
+    out.beginObject();
+    for (const auto& [key, value] : fields_) {
+      out.key(key);
+      if (const auto* word = std::get_if<std::string_view>(&value)) out.value(*word);
+      if (const auto* number = std::get_if<std::int64_t>(&value)) out.value(*number);
+      if (std::holds_alternative<std::monostate>(value)) out.null();
+    }
+    out.endObject();
+  }
+
+  std::string csvHeader() const {
+    CsvRow row;
+    row.text("time");
+    for (const auto& field : fields_) row.text(field.first);
+    return row.line();
+  }
+
+  std::string csvLine(std::string_view time) const {
+    CsvRow row;
+    row.text(time);
+    for (const auto& [key, value] : fields_) {
+      if (const auto* word = std::get_if<std::string_view>(&value)) row.text(*word);
+      if (const auto* number = std::get_if<std::int64_t>(&value)) row.number(*number);
+      if (std::holds_alternative<std::monostate>(value)) row.number(std::nullopt);
+    }
+    return row.line();
+  }
+
+ private:
+  using Value = std::variant<std::monostate, std::string_view, std::int64_t>;
+
+  TopFields& add(std::string_view key, Value value) {
+    fields_.emplace_back(key, value);
+    return *this;
+  }
+
+  std::vector<std::pair<std::string_view, Value>> fields_;
+};
+
+TopFields fieldsOf(const fleet::Vm& vm, bool withHistory) {
+  TopFields fields;
+  fields.text("namespace", vm.ns).text("name", vm.name).text("pod", vm.pod).text("node", vm.node);
+  fields.text("runtime", vm.runtime).text("risk", nameOf(vm.risk()));
+  fields.size("guestBytes", vm.guest).size("guestResidentBytes", vm.guestResident);
+  fields.size("overheadReservedBytes", vm.overheadReserved).size("overheadUsedBytes", vm.overheadUsed);
+  fields.size("roomUnderLimitBytes", vm.roomUnderLimit).size("roomUnderRequestBytes", vm.roomUnderRequest);
+  fields.size("lockLimitBytes", vm.lockLimit).size("lockNeededBytes", vm.lockNeeded);
+  fields.size("lockedBytes", vm.locked).count("oomKills", vm.oomKills);
+  if (!withHistory) return fields;
+
+  const fleet::History history = vm.history.value_or(fleet::History());
+  const fleet::Advice advice = vm.advice.value_or(fleet::Advice());
+  fields.count("observedSeconds", history.observedSeconds).count("oomKillsInHistory", history.oomKills);
+  fields.size("peakGuestResidentBytes", history.peakGuestResident)
+      .size("peakOverheadBytes", history.peakOverhead);
+  fields.size("growthBytesPerDay", history.growthPerDay).size("advisedOverheadBytes", advice.overhead);
+  fields.size("addBytes", vm.advice ? advice.add : Reading());
+  fields.size("addByPolicyBytes", vm.advice ? advice.byPolicy : Reading());
+  return fields.size("neverUsedBytes", advice.neverUsed)
+      .size("overheadNeverUsedBytes", advice.overheadNeverUsed);
+}
+
+TopFields& addSums(TopFields& fields, const fleet::Group& group, bool withHistory) {
+  fields.size("guestBytes", group.guest.bytes).size("overheadReservedBytes", group.overheadReserved.bytes);
+  fields.size("overheadUsedBytes", group.overheadUsed.bytes)
+      .size("leastRoomUnderLimitBytes", group.leastRoom);
+  fields.size("lockNeededBytes", group.lockNeeded.bytes);
+  if (!withHistory) return fields;
+  fields.size("peakOverheadBytes", group.peakOverhead.bytes).size("addBytes", group.add.bytes);
+  return fields.size("neverUsedBytes", group.neverUsed.bytes)
+      .size("overheadNeverUsedBytes", group.overheadNeverUsed.bytes);
+}
+
+TopFields fieldsOf(const fleet::Group& group, bool withHistory) {
+  // A group without a VM is a node whose agent is silent.
+  const auto ifKnown = [&](std::int64_t count) {
+    return group.vms > 0 ? std::optional(count) : std::nullopt;
+  };
+  TopFields fields;
+  fields.text("name", group.name).text("risk", nameOf(group.risk)).count("vms", ifKnown(group.vms));
+  fields.count("atRisk", ifKnown(group.atRisk)).count("unknown", ifKnown(group.unknown));
+  return addSums(fields, group, withHistory);
+}
+
+void forEachItem(const fleet::Survey& survey, Grouping grouping,
+                 const std::function<void(const TopFields&)>& take) {
+  const bool withHistory = survey.historySeconds.has_value();
+  if (grouping == Grouping::Vm) {
+    for (const fleet::Vm& vm : survey.vms) take(fieldsOf(vm, withHistory));
+  } else {
+    for (const fleet::Group& group : groupsOf(survey, grouping)) take(fieldsOf(group, withHistory));
+  }
+}
+
+std::string restOfSurvey(const fleet::Survey& survey, Grouping grouping) {
+  constexpr std::array kGroupings{"vm", "node", "namespace"};
+  std::string json;
+  manifest::JsonWriter out(json, manifest::JsonWriter::Style::Indented);
+  out.beginObject()
+      .member("by", kGroupings.at(static_cast<std::size_t>(grouping)))
+      .member("time", survey.time);
+  out.member("historySeconds", survey.historySeconds).key("policies").beginArray();
+  for (const fleet::PolicyAdvice& policy : survey.policies)
+    out.value(manifest::parseJson(manifestOf(policy)).value().root());
+  out.endArray().key("unreachable").beginArray();
+  for (const fleet::Agent& agent : survey.silentAgents())
+    TopFields().text("node", agent.node).text("pod", agent.pod).text("problem", agent.problem).write(out);
+
+  const fleet::Group total = totalOf(survey);
+  TopFields summary;
+  summary.count("agents", std::ssize(survey.agents)).count("vms", total.vms);
+  summary.count("atRisk", total.atRisk).count("unknown", total.unknown);
+  addSums(summary, total, survey.historySeconds.has_value()).write(out.endArray().key("summary"));
+  out.endObject();
+  return json;
+}
+
+}  // namespace
+
+std::string topData(const fleet::Survey& survey, Grouping grouping, ListWriter::Format format) {
+  ListWriter list(format);
+  std::string text = list.begin("Usage", "items");
+  forEachItem(survey, grouping, [&](const TopFields& fields) {
+    std::string json;
+    manifest::JsonWriter out = ListWriter::itemWriter(json);
+    fields.write(out);
+    text += list.add(list.convert(std::move(json)));
+  });
+  return text + list.end(restOfSurvey(survey, grouping));
+}
+
+std::string topCsv(const fleet::Survey& survey, Grouping grouping, bool withHeader) {
+  const bool withHistory = survey.historySeconds.has_value();
+  std::string text;
+  if (withHeader) {
+    text = grouping == Grouping::Vm ? fieldsOf(fleet::Vm(), withHistory).csvHeader()
+                                    : fieldsOf(fleet::Group(), withHistory).csvHeader();
+  }
+  forEachItem(survey, grouping, [&](const TopFields& fields) { text += fields.csvLine(survey.time); });
+  return text;
+}
+
+}  // namespace vmfit::report

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/base/result.h"
+#include "core/manifest/node.h"
+
+namespace vmfit::fleet {
+
+/// One value of one Prometheus series.
+struct Series {
+  std::string name;
+  std::map<std::string, std::string, std::less<>> labels;
+  double value = 0;
+
+  /// Empty where absent. Of a label that a scrape has renamed to `exported_NAME`, the target's own value.
+  std::string_view label(std::string_view key) const;
+};
+
+/// Prometheus's text format, as /metrics serves it.
+Result<std::vector<Series>> parseExposition(std::string_view text);
+
+/// Prometheus's reply to an instant query.
+Result<std::vector<Series>> readQueryReply(const manifest::Node& reply);
+
+}  // namespace vmfit::fleet

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "query/top/vm.h"
+
+namespace vmfit::fleet {
+
+struct Agent {
+  std::string node;
+  std::string pod;
+  std::string problem;  ///< Why its node's VMs are unknown; empty if they are known.
+};
+
+/// An OverheadPolicy that would serve most VMs of a namespace. One of its two sizes is zero.
+struct PolicyAdvice {
+  std::string ns;
+  Bytes perVm;
+  Bytes perGuestGiB;
+  std::int64_t shortVms = 0;
+  std::int64_t vms = 0;
+};
+
+/// The result of `vmfit top`.
+struct Survey {
+  std::string time;     ///< RFC 3339.
+  std::vector<Vm> vms;  ///< Riskiest first, once `arrange` has run.
+  std::vector<Agent> agents;
+  std::optional<std::int64_t> historySeconds;  ///< Set where Prometheus was asked.
+  std::vector<PolicyAdvice> policies;
+
+  std::vector<Agent> silentAgents() const;
+};
+
+/// Sorts, and drops what a rolling update of the agents tells twice.
+void arrange(Survey& survey);
+
+/// Of those readings that are known.
+struct Sum {
+  Reading bytes;
+  bool partial = false;  ///< Some were not.
+
+  void add(Reading reading);
+};
+
+/// The VMs of a node, of a namespace, or all of them.
+struct Group {
+  std::string name;
+  std::int64_t vms = 0;
+  std::int64_t atRisk = 0;  ///< Tight, or worse.
+  std::int64_t unknown = 0;
+  Risk risk = Risk::None;  ///< The worst.
+  Sum guest;
+  Sum overheadReserved;
+  Sum overheadUsed;
+  Sum lockNeeded;
+  Reading leastRoom;  ///< Under a limit.
+  Sum peakOverhead;
+  Sum add;
+  Sum neverUsed;
+  Sum overheadNeverUsed;
+
+  void include(const Vm& vm);
+};
+
+enum class Grouping : std::uint8_t { Vm, Node, Namespace };
+
+/// Riskiest first. A node whose agent is silent is there even if none of its VMs is known.
+std::vector<Group> groupsOf(const Survey& survey, Grouping grouping);
+Group totalOf(const Survey& survey);
+
+}  // namespace vmfit::fleet

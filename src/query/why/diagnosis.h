@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/sizing/environment.h"
+#include "query/why/evidence.h"
+
+namespace vmfit::diagnosis {
+
+/// What went wrong, or will.
+enum class Trouble : std::uint8_t { Death, HelperDeath, Start, Migration, Resize, Hotplug, Import };
+
+/// Whether giving the pod more memory would have averted it.
+enum class Help : std::uint8_t { Yes, No, Delays, Unknown };
+
+struct Cause {
+  std::string id;  ///< A rule's id where `check` has a rule for it.
+  Trouble trouble = Trouble::Start;
+  std::optional<Timestamp> time;  ///< The latest.
+  std::int64_t count = 1;
+  bool over = false;  ///< The VM has since started, or migrated.
+  std::string message;
+  std::string filledBy;  ///< A part of a Breakdown, "burst", or empty.
+  std::string filling;   ///< The same, in words and figures.
+  Help moreMemory = Help::Unknown;
+  std::string moreMemoryBecause;
+  std::string fix;
+  std::optional<model::Kill> kill;
+  std::string source;  ///< Such as "Event FailedCreate of VirtualMachineInstance db".
+  std::string quote;   ///< What the source says, word for word.
+};
+
+struct Diagnosis {
+  model::ObjectRef subject;
+  std::string state;
+  std::vector<Cause> causes;  ///< The present ones first, and of those the latest.
+  /// What has not happened yet, and would.
+  std::vector<Cause> risks;
+  /// The latest warnings that have nothing to do with sizes, or are not understood.
+  std::vector<Remark> otherWarnings;
+  /// How many objects of each kind bear on the subject.
+  std::vector<std::pair<std::string, std::size_t>> lookedAt;
+  bool checked = false;  ///< Its spec was there to be sized and checked.
+  std::vector<std::string> assumptions;
+};
+
+std::string_view nameOf(Trouble trouble);
+std::string_view nameOf(Help help);
+
+/// The namespaces in which something is known of a VM, VMI or pod of this name.
+std::vector<std::string> namespacesOf(const model::ObjectRef& subject, const Evidence& evidence);
+
+/// A launcher stands for its VMI; anything else for itself.
+model::ObjectRef subjectBehind(const model::ObjectRef& named, const Evidence& evidence);
+
+/// For a VM, a VMI or a pod. The order of the evidence does not matter. Fails where sizes overflow.
+Result<Diagnosis> diagnose(const model::ObjectRef& subject, const Evidence& evidence,
+                           const std::deque<model::Workload>& workloads, const sizing::Environment& env);
+
+}  // namespace vmfit::diagnosis

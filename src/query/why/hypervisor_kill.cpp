@@ -1,0 +1,166 @@
+#include "query/why/hypervisor_kill.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/rules/memory_rules.h"
+#include "core/sizing/kubevirt/overhead.h"
+
+namespace vmfit::diagnosis {
+namespace {
+
+using checks::Phase;
+using checks::Rule;
+using model::Breakdown;
+using model::Kill;
+using model::kMemory;
+
+/// What a fix adds where nothing was measured.
+constexpr Bytes kBlindStep = 256_Mi;
+/// Use beside the guest wanders by about this much.
+constexpr Bytes kWander = 16_Mi;
+
+struct Part {
+  std::string_view id;
+  Bytes Breakdown::* size;
+  std::string_view name;
+  std::string_view whereToLook;
+};
+
+/// Page tables are left out: they grow with the guest, and stop with it.
+constexpr std::array kGrowingParts{
+    Part{"anonymous", &Breakdown::anonymous, "the heaps of QEMU, libvirt and the launcher",
+         "see which process of the container compute grows, and upgrade it"},
+    Part{"tmpfs", &Breakdown::tmpfs, "files in tmpfs", "see what fills /dev/shm or a memory-backed volume"},
+    Part{"kernel", &Breakdown::kernel, "kernel memory",
+         "see memory.stat of the pod's cgroup for slab and sockets"},
+    Part{"helpers", &Breakdown::helpers, "helper containers", "see which helper container grows"}};
+
+/// How to leave `wanted` beside the guest, where there was `had` at the kill.
+std::string widen(const Dossier& dossier, Bytes had, Bytes wanted) {
+  Bytes missing = (wanted - had).roundedUp(kSpare);
+  if (!dossier.sized) return fmt::format("give the pod {} more beside the guest", missing);
+
+  const sizing::VmSizing& sized = *dossier.sized;
+  const std::optional<Quantity> limit = sized.compute().limits.get(kMemory);
+  if (!limit) {
+    return fmt::format(
+        "nothing that was read gives the VM a memory limit now. If a quota or a LimitRange still does, "
+        "give the pod {} more beside the guest",
+        missing);
+  }
+  const Bytes now = limit->bytes() - (sized.vmi.memory.pageSize ? Bytes() : sized.guest);
+  if (now >= wanted) {
+    return fmt::format("as it is written now the VM gets {} beside the guest, which is enough",
+                       inMebibytes(now));
+  }
+  if (now > had) missing = (wanted - now).roundedUp(kSpare);
+  const checks::QuotaBook noQuotas;
+  return checks::moreRoomFix({*dossier.workload, *dossier.env, noQuotas, &sized}, missing, missing);
+}
+
+std::string rateOf(Bytes growth, std::chrono::seconds span) {
+  using namespace std::chrono_literals;
+  constexpr auto kPeriods = std::to_array<std::pair<std::chrono::seconds, std::string_view>>(
+      {{1min, "a minute"}, {1h, "an hour"}, {24h, "a day"}});
+  for (const auto& [period, words] : kPeriods) {
+    const Bytes rate = growth / span.count() * period.count();
+    if (rate >= 1_Mi) return fmt::format("{} {}", inMebibytes(rate), words);
+  }
+  return "less than 1Mi a day";
+}
+
+/// Whether one part beside the guest rose by enough to matter between the two samples.
+bool blameGrowth(Cause& cause, const Dossier& dossier, Bytes room) {
+  const Kill& kill = *cause.kill;
+  if (!kill.earlierSample || kill.earlierSample->age <= kill.lastSample->age) return false;
+  const auto growthOf = [&](const Part& part) {
+    const bool counts = part.id != "helpers" || kill.limit == Kill::Limit::Pod;
+    return counts ? kill.lastSample->use.*part.size - kill.earlierSample->use.*part.size : Bytes();
+  };
+  const Part& part = *std::ranges::max_element(kGrowingParts, {}, growthOf);
+  const Bytes growth = growthOf(part);
+  if (growth < std::max(kWander, room / 8)) return false;
+
+  const std::chrono::seconds span = kill.earlierSample->age - kill.lastSample->age;
+  cause.filledBy = part.id;
+  cause.filling = fmt::format("{}, which grew by {} in {}", part.name, inMebibytes(growth), roughly(span));
+  cause.moreMemory = Help::Delays;
+  cause.moreMemoryBecause =
+      fmt::format("at {} this looks like a leak, which fills any limit", rateOf(growth, span));
+  const Bytes used = kill.lastSample->use.besideGuest();
+  cause.fix = fmt::format("{}. Meanwhile, {}", part.whereToLook,
+                          widen(dossier, room, std::max(room, used) + std::max(growth, kSpare)));
+  return true;
+}
+
+void blameFromSample(Cause& cause, const Dossier& dossier, Bytes guest, Bytes room) {
+  if (blameGrowth(cause, dossier, room)) return;
+  const Kill& kill = *cause.kill;
+  const Breakdown& use = kill.lastSample->use;
+  const Bytes needed = use.besideGuest() + (kill.limit == Kill::Limit::Pod ? use.helpers : Bytes()) +
+                       sizing::pageTablesFor(std::max(guest - use.guest, Bytes()));
+  if (needed + kWander > room) {
+    cause.filledBy = "guest";
+    cause.filling =
+        fmt::format("the guest, as it touched its RAM: the limit leaves {} beside it, and the rest needs {}",
+                    inMebibytes(room), inMebibytes(needed));
+    cause.moreMemory = Help::Yes;
+    cause.moreMemoryBecause = "beside the guest; a larger guest would only fill a larger limit";
+    cause.fix = widen(dossier, room, needed + kSpare);
+    return;
+  }
+  cause.filledBy = "burst";
+  cause.filling = fmt::format(
+      "something beside the guest that took {} or more in the last {}, such as buffers under heavy disk load "
+      "or a migration; until then all fitted",
+      inMebibytes(room - needed), roughly(kill.lastSample->age + std::chrono::seconds(1)));
+  cause.moreMemoryBecause = "only if the burst has a bound, and its size was not seen";
+  cause.fix = widen(dossier, room, room + kBlindStep);
+}
+
+void blameUnmeasured(Cause& cause, const Dossier& dossier, std::optional<Bytes> room) {
+  if (const checks::Finding* thin = dossier.finding(Rule::OverheadTooLow, {Phase::Start})) {
+    cause.filledBy = "guest";
+    cause.filling = "probably the guest: " + thin->message;
+    cause.moreMemory = Help::Yes;
+    cause.moreMemoryBecause = "beside the guest";
+    cause.fix = thin->fix;
+    return;
+  }
+  cause.filling = "not known: the node agent had not measured this pod";
+  cause.moreMemoryBecause = "it would for a steady need, and not for a leak";
+  const Bytes had = room.value_or(Bytes());
+  cause.fix = room ? widen(dossier, had, had + kBlindStep) : "give the pod more memory beside the guest";
+  if (!dossier.killRecord) cause.fix += "; and enable vmfit's node agent, which records what fills a pod";
+}
+
+}  // namespace
+
+void explainHypervisorKill(Cause& cause, const Dossier& dossier) {
+  Kill& kill = *cause.kill;
+  if (!kill.guest && dossier.sized) kill.guest = dossier.sized->guest;
+  const bool onHugepages = kill.lastSample ? !kill.lastSample->use.hugepages.isZero()
+                                           : dossier.sized && dossier.sized->vmi.memory.pageSize;
+  const std::optional<Bytes> limit = limitHit(kill);
+  if (!limit || !kill.guest) {
+    blameUnmeasured(cause, dossier, std::nullopt);
+    return;
+  }
+  const Bytes guest = onHugepages ? Bytes() : *kill.guest;
+  const Bytes room = *limit - guest;
+  if (room < Bytes()) {
+    cause.filledBy = "guest";
+    cause.filling = fmt::format("the guest, whose {} are more than the limit", guest);
+    cause.moreMemory = Help::Yes;
+    cause.moreMemoryBecause = "the limit has to hold the whole guest and its overhead";
+    const Bytes beside = kill.lastSample ? kill.lastSample->use.besideGuest() : kBlindStep;
+    cause.fix = widen(dossier, room, beside + sizing::pageTablesFor(guest) + kSpare);
+  } else if (kill.lastSample) {
+    blameFromSample(cause, dossier, guest, room);
+  } else {
+    blameUnmeasured(cause, dossier, room);
+  }
+}
+
+}  // namespace vmfit::diagnosis

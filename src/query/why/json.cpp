@@ -1,0 +1,71 @@
+#include "query/why/output.h"
+
+namespace vmfit::report {
+namespace {
+
+using manifest::JsonWriter;
+
+void writeTime(JsonWriter& out, const std::optional<Timestamp>& time) {
+  out.member("time", time ? std::optional(formatTimestamp(*time)) : std::nullopt);
+}
+
+void writeUnlessEmpty(JsonWriter& out, std::string_view key, const std::string& text) {
+  out.member(key, text.empty() ? std::nullopt : std::optional(text));
+}
+
+void writeCause(JsonWriter& out, const diagnosis::Cause& cause) {
+  out.beginObject().member("id", cause.id).member("trouble", nameOf(cause.trouble));
+  writeTime(out, cause.time);
+  out.member("count", cause.count).member("over", cause.over).member("message", cause.message);
+  writeUnlessEmpty(out, "filledBy", cause.filledBy);
+  writeUnlessEmpty(out, "filling", cause.filling);
+  out.member("moreMemoryHelps", nameOf(cause.moreMemory));
+  writeUnlessEmpty(out, "moreMemoryBecause", cause.moreMemoryBecause);
+  out.member("fix", cause.fix).member("source", cause.source);
+  writeUnlessEmpty(out, "quote", cause.quote);
+  if (cause.kill) {
+    writeKill(out.key("kill"), *cause.kill);
+  } else {
+    out.key("kill").null();
+  }
+  out.endObject();
+}
+
+}  // namespace
+
+std::string whyData(const diagnosis::Diagnosis& diagnosis, std::span<const std::string> forbidden,
+                    ListWriter::Format format) {
+  ListWriter list(format);
+  std::string document = list.begin("Diagnosis", "causes");
+  for (const diagnosis::Cause& cause : diagnosis.causes) {
+    std::string json;
+    JsonWriter item = ListWriter::itemWriter(json);
+    writeCause(item, cause);
+    document += list.add(list.convert(std::move(json)));
+  }
+
+  std::string json;
+  JsonWriter out(json, JsonWriter::Style::Indented);
+  writeRef(out.beginObject().key("object").beginObject(), diagnosis.subject);
+  writeUnlessEmpty(out.endObject(), "state", diagnosis.state);
+  out.key("risks").beginArray();
+  for (const diagnosis::Cause& risk : diagnosis.risks) {
+    out.beginObject().member("id", risk.id).member("trouble", nameOf(risk.trouble));
+    out.member("message", risk.message).member("fix", risk.fix).endObject();
+  }
+  out.endArray().key("otherWarnings").beginArray();
+  for (const diagnosis::Remark& warning : diagnosis.otherWarnings) {
+    writeRef(out.beginObject().key("object").beginObject(), warning.about);
+    writeTime(out.endObject(), warning.time);
+    out.member("reason", warning.reason).member("message", warning.message).endObject();
+  }
+  out.endArray().key("lookedAt").beginObject();
+  for (const auto& [kind, count] : diagnosis.lookedAt) out.member(kind, count);
+  out.endObject().member("specChecked", diagnosis.checked);
+  writeStrings(out, "forbidden", forbidden);
+  writeStrings(out, "assumptions", diagnosis.assumptions);
+  out.endObject();
+  return document + list.end(json);
+}
+
+}  // namespace vmfit::report

@@ -1,0 +1,223 @@
+#include <algorithm>
+
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubevirt/helpers.h"
+#include "query/why/causes.h"
+#include "query/why/hypervisor_kill.h"
+
+namespace vmfit::diagnosis {
+namespace {
+
+using checks::Phase;
+using checks::Rule;
+using model::Kill;
+using model::kMemory;
+
+bool isNodes(const Kill& kill) {
+  // A container that is known, and has no limit, can have run into none.
+  return kill.limit == Kill::Limit::Node ||
+         (kill.limit == Kill::Limit::Unknown && !kill.container.empty() && !limitHit(kill));
+}
+
+std::string describeKill(const Kill& kill, std::string_view victim) {
+  const std::string place = kill.node.empty() ? "" : " on " + kill.node;
+  const std::string killed = fmt::format("{} of the pod {} was OOM-killed{}", victim, kill.pod, place);
+  if (isNodes(kill)) {
+    return fmt::format("{} because the node itself ran out of memory; {}", killed,
+                       limitHit(kill) ? "it had reached no limit of its own" : "it had no memory limit");
+  }
+  const std::optional<Bytes> limit = limitHit(kill);
+  if (!limit) return killed + " at a memory limit";
+  if (kill.limit == Kill::Limit::Unknown) {
+    return fmt::format("{}, at its limit of {} unless the node itself ran out", killed, *limit);
+  }
+  return fmt::format("{} at {} limit of {}", killed,
+                     kill.limit == Kill::Limit::Pod ? "the whole pod's" : "its", *limit);
+}
+
+std::optional<Bytes> requestOf(const Kill& kill, const Dossier& dossier) {
+  const Trace* pod = dossier.podNamed(kill.pod);
+  if (pod == nullptr && !dossier.sized) return std::nullopt;
+  return sizing::podTotals(pod ? pod->spec : dossier.sized->pod).requests.getOrZero(kMemory).bytes();
+}
+
+void explainNodeKill(Cause& cause, const Dossier& dossier) {
+  const Kill& kill = *cause.kill;
+  const std::optional<Bytes> request = requestOf(kill, dossier);
+  const auto& sample = kill.lastSample;
+  const Bytes used = sample ? sample->use.guest + sample->use.besideGuest() + sample->use.helpers : Bytes();
+  if (request && used > *request) {
+    cause.filling = fmt::format("this pod among others: it used {} and had requested {}", inMebibytes(used),
+                                inMebibytes(*request));
+    cause.moreMemory = Help::Yes;
+    cause.moreMemoryBecause =
+        "as a request, which makes the scheduler keep it free; a higher limit would not";
+    cause.fix = fmt::format("raise the memory request by {}, and do not overcommit this guest",
+                            (used - *request).roundedUp(kSpare));
+    return;
+  }
+  if (request && !sample && dossier.sized && !dossier.sized->vmi.memory.pageSize &&
+      *request < dossier.sized->guest) {
+    cause.filling = fmt::format("perhaps this pod among others: it had requested {} for a guest of {}",
+                                inMebibytes(*request), dossier.sized->guest);
+    cause.moreMemoryBecause = "as a request, if the guest had outgrown it; a higher limit would not";
+    cause.fix = "request the whole guest and its overhead, or overcommit fewer guests on that node";
+    return;
+  }
+  if (request && sample) cause.filling = "other pods or the system: this pod kept within its request";
+  cause.moreMemory = Help::No;
+  cause.moreMemoryBecause = "it was the node that lacked it";
+  cause.fix =
+      "look for pods on that node that use more than they request, and raise the kubelet's systemReserved "
+      "and evictionHard so that it evicts before the kernel kills";
+}
+
+void explainHelperKill(Cause& cause) {
+  const Kill& kill = *cause.kill;
+  cause.filledBy = "helpers";
+  cause.filling = "that container alone: the guest and QEMU are not charged to it";
+  cause.moreMemory = Help::Yes;
+  cause.moreMemoryBecause = "for that container; the VM's own memory and overhead make no difference to it";
+  const std::string_view type = sizing::supportTypeOf(kill.container);
+  if (type.empty() || !kill.containerLimit) {
+    cause.fix = fmt::format("raise the memory limit of the container {}, where it is added to the pod",
+                            kill.container);
+    return;
+  }
+  cause.fix = fmt::format(
+      "add {{type: {}, resources: {{requests: {{memory: {}}}, limits: {{memory: {}}}}}}} to "
+      "spec.configuration.supportContainerResources of the KubeVirt object, and restart or migrate the VM",
+      type, *kill.containerLimit, *kill.containerLimit * 2);
+}
+
+void explainSandboxKill(Cause& cause, const Dossier& dossier) {
+  const Kill& kill = *cause.kill;
+  const bool guestTooLarge = kill.guest && kill.podLimit && *kill.guest + kSpare > *kill.podLimit;
+  const checks::Finding* finding = dossier.finding(Rule::KataGuestExceedsCgroup, {Phase::Start});
+  if (finding != nullptr || guestTooLarge) {
+    cause.filledBy = "guest";
+    cause.filling =
+        finding ? finding->message
+                : fmt::format("the guest, which has {} in a cgroup of {}", *kill.guest, *kill.podLimit);
+  }
+  cause.moreMemory = Help::Yes;
+  cause.moreMemoryBecause = "as pod overhead; a container's limit grows the guest as much as the cgroup";
+  cause.fix = finding ? finding->fix
+                      : "raise overhead.podFixed.memory of the RuntimeClass, or lower Kata's default_memory";
+}
+
+void explainKillInGuest(Cause& cause, std::string_view victim) {
+  const Kill& kill = *cause.kill;
+  cause.message =
+      fmt::format("{} was OOM-killed{}", victim,
+                  kill.containerLimit ? fmt::format(" at its limit of {}", *kill.containerLimit) : "");
+  cause.filling = "the container's own processes, inside the guest";
+  cause.moreMemory = Help::Yes;
+  cause.moreMemoryBecause = "unless the workload leaks";
+  cause.fix = kill.containerLimit
+                  ? "raise the memory limit of the container " + kill.container
+                  : fmt::format("give the container {} a memory limit, by which Kata sizes the guest",
+                                kill.container);
+}
+
+void explainKataKill(Cause& cause, std::string_view victim, const Dossier& dossier) {
+  Kill& kill = *cause.kill;
+  // The host counts no kill that happens inside the guest.
+  if (kill.limit == Kill::Limit::Unknown) {
+    explainKillInGuest(cause, victim);
+    return;
+  }
+  if (kill.limit == Kill::Limit::Container) kill.limit = Kill::Limit::Pod;
+  cause.message = describeKill(kill, "the sandbox");
+  if (isNodes(kill)) {
+    explainNodeKill(cause, dossier);
+  } else {
+    explainSandboxKill(cause, dossier);
+  }
+}
+
+/// Of a pod without a VM in it, such as CDI's importer.
+void explainPlainKill(Cause& cause) {
+  const Kill& kill = *cause.kill;
+  cause.filling = "the pod's own processes: it is neither a VM's launcher nor a Kata pod";
+  cause.moreMemory = Help::Yes;
+  cause.moreMemoryBecause = "unless the workload leaks";
+  cause.fix =
+      "raise the memory limit of " + (kill.containerLimit ? "the container " + kill.container : "the pod");
+}
+
+Cause explainKill(const Kill& kill, const Dossier& dossier) {
+  Cause cause{.id = "oom-killed", .trouble = Trouble::Death, .time = kill.time, .kill = kill};
+  const std::string container = kill.container.empty() ? "a process" : "the container " + kill.container;
+  if (dossier.mayBeKata()) {
+    explainKataKill(cause, container, dossier);
+    return cause;
+  }
+
+  cause.message = describeKill(kill, container);
+  const bool helper =
+      !dossier.isPod() && !kill.container.empty() && kill.container != model::kComputeContainer;
+  if (helper) cause.trouble = Trouble::HelperDeath;
+  if (isNodes(kill)) {
+    explainNodeKill(cause, dossier);
+  } else if (dossier.isPod()) {
+    explainPlainKill(cause);
+  } else if (helper && kill.limit != Kill::Limit::Pod) {
+    explainHelperKill(cause);
+  } else {
+    explainHypervisorKill(cause, dossier);
+  }
+  return cause;
+}
+
+Kill killOf(const Trace& pod, const Ending& ending) {
+  Kill kill{.time = ending.time.value_or(Timestamp()),
+            .node = pod.node,
+            .pod = pod.ref.name,
+            .podUid = pod.uid,
+            .container = ending.container};
+  const model::Container* container = pod.spec.find(ending.container);
+  if (const auto limit = container ? container->resources.limits.get(kMemory) : std::nullopt) {
+    kill.containerLimit = limit->bytes();
+  } else if (const auto podLimit = pod.spec.podLevel.limits.get(kMemory)) {
+    kill.podLimit = podLimit->bytes();
+  }
+  return kill;
+}
+
+}  // namespace
+
+std::vector<Cause> explainKills(const Dossier& dossier) {
+  std::vector<Cause> causes;
+  const model::KillRecord* record = dossier.killRecord;
+  if (record != nullptr) {
+    Cause& cause = causes.emplace_back(explainKill(record->last, dossier));
+    cause.count = record->count;
+    cause.source = "KillRecord " + record->name();
+  }
+  for (const Trace* pod : dossier.pods) {
+    for (const Ending& ending : pod->endings) {
+      if (ending.reason != "OOMKilled") continue;
+      const Kill kill = killOf(*pod, ending);
+      const auto known = std::ranges::find_if(causes, [&](const Cause& cause) {
+        return cause.kill->container == kill.container ||
+               (cause.kill->container.empty() && cause.kill->pod == kill.pod);
+      });
+      // The agent saw the kill itself, a little before the kubelet saw the container end.
+      const bool recorded = record != nullptr && known == causes.begin() && record->last.pod == kill.pod;
+      if (recorded || (known != causes.end() && known->kill->time > kill.time)) continue;
+      Cause cause = explainKill(kill, dossier);
+      cause.time = ending.time;
+      cause.source = "status of Pod " + kill.pod;
+      if (known != causes.end()) {
+        cause.count += known->count;
+        causes.erase(known);
+        if (record != nullptr && record->last.container == kill.container) record = nullptr;
+      }
+      causes.push_back(std::move(cause));
+    }
+  }
+  return causes;
+}
+
+}  // namespace vmfit::diagnosis

@@ -1,0 +1,214 @@
+#include <algorithm>
+
+#include "core/base/text.h"
+#include "core/rules/fixes.h"
+#include "core/rules/pod_rules.h"
+#include "core/rules/rules.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "query/why/causes.h"
+
+// The words are those of kube-apiserver's ResourceQuota and LimitRanger plugins, inside virt-controller's.
+namespace vmfit::diagnosis {
+namespace {
+
+using checks::Phase;
+using checks::Rule;
+using model::describeAmount;
+
+/// A refusal, and the pod that it was about.
+struct Refused {
+  const Remark& remark;
+  const Dossier& dossier;
+  Trouble trouble;
+
+  std::string_view pod() const {
+    switch (trouble) {
+      case Trouble::Migration: return "the second pod of a migration";
+      case Trouble::Resize: return "the pod that the VM must migrate to in order to grow";
+      case Trouble::Hotplug: return "the pod that attaches a hotplugged volume";
+      case Trouble::Import: return "the pod in which CDI fills a disk";
+      default: return "the launcher pod";
+    }
+  }
+
+  const checks::Finding* finding(Rule rule) const {
+    switch (trouble) {
+      case Trouble::Migration: return dossier.finding(rule, {Phase::Migration, Phase::Start});
+      case Trouble::Resize: return dossier.finding(rule, {Phase::Migration, Phase::Start, Phase::Hotplug});
+      case Trouble::Hotplug: return dossier.finding(rule, {Phase::Hotplug});
+      case Trouble::Import: return dossier.finding(rule, {Phase::Import});
+      default: return dossier.finding(rule, {Phase::Start});
+    }
+  }
+
+  /// In the words of `check` where it finds the same: it knows the objects, and has tried its fix.
+  Cause cause(Rule rule, const std::string& message, const std::string& fix,
+              std::string_view whyNotMemory) const {
+    Cause cause = causeFrom(remark, checks::idOf(rule), trouble);
+    const checks::Finding* same = finding(rule);
+    // A lone `max` is also the default limit, and the API server objects to the request above that first.
+    if (same == nullptr && rule == Rule::VmRefused) same = finding(Rule::LimitRangeMax);
+    cause.message = same ? same->message : message;
+    cause.fix = same ? same->fix : fix;
+    cause.moreMemory = Help::No;
+    cause.moreMemoryBecause = whyNotMemory;
+    return cause;
+  }
+};
+
+/// "limits.cpu=2,limits.memory=1Gi".
+model::ResourceList parseAmounts(std::string_view text) {
+  model::ResourceList list;
+  while (!text.empty()) {
+    const std::string_view entry = takeUntil(text, ',');
+    const std::size_t equals = entry.find('=');
+    if (equals == std::string_view::npos) continue;
+    if (const auto amount = Quantity::parse(entry.substr(equals + 1)))
+      list.set(entry.substr(0, equals), *amount);
+  }
+  return list;
+}
+
+/// Where the figure in the refusal comes from, if it is the one that the engine gets.
+std::string deriveMemory(const Dossier& dossier, const model::ResourceList& requested) {
+  if (!dossier.sized) return {};
+  const sizing::VmSizing& sized = *dossier.sized;
+  const model::Resources totals = sizing::podTotals(sized.pod);
+  for (const auto& [key, amount] : requested) {
+    if (!key.ends_with(model::kMemory)) continue;
+    const auto side = key.starts_with("limits.") ? &model::Resources::limits : &model::Resources::requests;
+    if ((totals.*side).getOrZero(model::kMemory).bytes() != amount.bytes()) continue;
+    const Bytes compute = (sized.compute().*side).getOrZero(model::kMemory).bytes();
+    const Bytes base = compute - sized.overhead;
+    if (base < Bytes()) continue;
+    const Bytes helpers = amount.bytes() - compute;
+    return fmt::format(". The pod's {} is {} {}, {} of overhead{}", key, base,
+                       base == sized.guest ? "of guest" : fmt::format("for a guest of {}", sized.guest),
+                       sized.overhead,
+                       helpers.isZero() ? "" : fmt::format(" and {} for helper containers", helpers));
+  }
+  return {};
+}
+
+Cause exceededQuota(const Refused& refused) {
+  const std::string_view text = refused.remark.message;
+  const std::string_view quota = after(text, "exceeded quota: ", ",");
+  const model::ResourceList requested = parseAmounts(after(text, ", requested: ", " \"'"));
+  const model::ResourceList used = parseAmounts(after(text, ", used: ", " \"'"));
+  const model::ResourceList hard = parseAmounts(after(text, ", limited: ", " \"'"));
+  std::vector<sizing::QuotaExcess> excess;
+  std::vector<std::string> raises;
+  for (const auto& [key, amount] : requested) {
+    if (!hard.contains(key)) continue;
+    excess.push_back({key, amount, used.getOrZero(key), hard.getOrZero(key)});
+    raises.push_back(fmt::format("{} to {}", key, checks::roundedForFix(key, amount + used.getOrZero(key))));
+  }
+  constexpr std::string_view kWhyNot = "the quota is what is short, and a larger pod needs more of it";
+  if (excess.empty()) {
+    return refused.cause(Rule::QuotaExceeded,
+                         fmt::format("a ResourceQuota has no room for {}", refused.pod()),
+                         "raise the quota; kubectl describe resourcequota shows what is used", kWhyNot);
+  }
+  Cause cause = refused.cause(
+      Rule::QuotaExceeded, {},
+      fmt::format("in the ResourceQuota {}, raise {}", quota, joined(raises, " and ")), kWhyNot);
+  // The figures of that moment, which `check` cannot know.
+  cause.message = fmt::format("the ResourceQuota {} had no room for {}: {}{}", quota, refused.pod(),
+                              checks::describeExcess(excess), deriveMemory(refused.dossier, requested));
+  const model::Quota* now =
+      model::findNamed(refused.dossier.env->context->in(refused.dossier.subject.ns).quotas, quota);
+  if (now != nullptr && now->used && sizing::quotaExcess(*now, *now->used, requested).empty()) {
+    cause.fix = "none: the quota has room for it now, and KubeVirt tries again by itself";
+  }
+  return cause;
+}
+
+std::string helperSetting(Trouble trouble, std::string_view what) {
+  if (trouble != Trouble::Hotplug) return fmt::format("give the VM's containers {}", what);
+  return fmt::format(
+      "give the type hotplug-disk {} in spec.configuration.supportContainerResources of the KubeVirt object",
+      what);
+}
+
+void addRangeBreaches(const Refused& refused, std::vector<Cause>& causes) {
+  struct Breach {
+    Rule rule;
+    std::string_view words;
+    std::string_view remedy;
+  };
+  for (const Breach& breach : {Breach{Rule::LimitRangeMin, "minimum ", "requests of at least that minimum"},
+                               Breach{Rule::LimitRangeMax, "maximum ", "limits of at most that maximum"},
+                               Breach{Rule::LimitRangeRatio, " max limit to request ratio per ",
+                                      "a request and a limit within that ratio"}}) {
+    // Several breaches come as "[a, b]", and each may have ", but" in it.
+    std::vector<std::string> sentences;
+    std::string_view rest = after(refused.remark.message, "is forbidden: ", "\"");
+    if (rest.starts_with('[')) rest = after(rest, "[", "]");
+    while (!rest.empty()) {
+      std::size_t end = rest.find(", ");
+      if (end != std::string_view::npos && rest.substr(end).starts_with(", but "))
+        end = rest.find(", ", end + 1);
+      const std::string sentence(rest.substr(0, end));
+      rest.remove_prefix(std::min(sentence.size() + 2, rest.size()));
+      const bool matches =
+          sentence.find(breach.words) != std::string::npos && sentence.find(" per ") != std::string::npos;
+      if (matches && std::ranges::count(sentences, sentence) == 0) sentences.push_back(sentence);
+    }
+    if (sentences.empty()) continue;
+    causes.push_back(refused.cause(
+        breach.rule, fmt::format("a LimitRange refuses {}: {}", refused.pod(), joined(sentences, "; ")),
+        helperSetting(refused.trouble, breach.remedy) + "; or change the LimitRange",
+        "the LimitRange is about how requests and limits are written"));
+  }
+}
+
+Trouble troubleOf(const Remark& remark, const Dossier& dossier) {
+  if (remark.says("hp-volume-") || remark.says("attachment pod")) return Trouble::Hotplug;
+  if (remark.says("DataVolume")) return Trouble::Import;
+  if (remark.says("failed to create virtual machine pod") || remark.says("virtual machine instance"))
+    return Trouble::Start;
+  return dossier.stageOf(remark);
+}
+
+}  // namespace
+
+std::string_view after(std::string_view message, std::string_view lead, std::string_view ends) {
+  const std::size_t start = message.find(lead);
+  if (start == std::string_view::npos) return {};
+  message.remove_prefix(start + lead.size());
+  return message.substr(0, message.find_first_of(ends));
+}
+
+std::vector<Cause> explainRefusal(const Remark& remark, const Dossier& dossier) {
+  const Refused refused{remark, dossier, troubleOf(remark, dossier)};
+  if (remark.says("exceeded quota: ") || remark.says("exceeds quota limits") ||
+      remark.condition == "migrationRejectedByResourceQuota") {
+    return {exceededQuota(refused)};
+  }
+  if (remark.says("failed quota: ") && remark.says("must specify ")) {
+    return {refused.cause(Rule::QuotaMissingLimit,
+                          fmt::format("the ResourceQuota {} refuses {}: it must specify {}",
+                                      after(remark.message, "failed quota: ", ":"), refused.pod(),
+                                      after(remark.message, "must specify ", "\"")),
+                          "give a LimitRange a default for each of those values",
+                          "the quota wants a value to be written, of any size")};
+  }
+  if (remark.says("must be less than or equal to ") && remark.says(" limit")) {
+    return {refused.cause(Rule::VmRefused,
+                          fmt::format("the API server refuses {}: a request is above the {}", refused.pod(),
+                                      after(remark.message, "must be less than or equal to ", ",]\"")),
+                          "set a limit on the VM, or raise the default limit of the namespace's LimitRange",
+                          "it is the limit that is too low for the request")};
+  }
+  if (remark.says("conflicts with selected instance type")) {
+    return {refused.cause(Rule::VmRefused,
+                          "KubeVirt refuses the VM: it sets fields that its instancetype sets too",
+                          "remove the fields that the message names, or the instancetype",
+                          "the VM is refused whatever its size")};
+  }
+  std::vector<Cause> causes;
+  addRangeBreaches(refused, causes);
+  return causes;
+}
+
+}  // namespace vmfit::diagnosis

@@ -1,0 +1,255 @@
+#include <thread>
+
+#include <gmock/gmock.h>
+#include <linux/sched.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+
+#include "app/agent/locks/gate.h"
+#include "app/agent/locks/lock_limiter.h"
+#include "unit/app/agent/fixture.h"
+
+// Raising a hard limit takes a privilege, so these move soft limits below the 64Ki that every Linux allows.
+// The node tier raises hard ones.
+namespace vmfit::agent {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::HasSubstr;
+
+constexpr LockLimit kLow{16_Ki, 64_Ki};
+constexpr LockLimit kRaised{48_Ki, 64_Ki};
+
+Child named(const char* name, LockLimit limit = kLow) {
+  return Child([=] {
+    ::prctl(PR_SET_NAME, name);
+    Child::setLockLimitOf(0, limit);
+  });
+}
+
+bool eventually(const std::function<bool()>& holds) {
+  for (const auto deadline = Clock::now() + 30s; Clock::now() < deadline; std::this_thread::sleep_for(5ms)) {
+    if (holds()) return true;
+  }
+  return false;
+}
+
+class LockTest : public NodeTest {
+ protected:
+  LockTest() { ward.lockNeeded = kRaised.soft; }
+
+  LockKeeper::Pass tend() { return keeper.tend(ward, cgroups(), realProc, now); }
+
+  Clock::time_point now = Clock::now();
+  LockKeeper keeper{now};
+};
+
+TEST_F(LockTest, RaisesTheComputeContainerAndNothingElse) {
+  const Child launcher = named("virt-launcher");
+  const Child libvirt = named("virtqemud");
+  const Child sidecar = named("qemu-kvm");
+  const Child neighbour = named("virtqemud");
+  place(kCompute, {launcher.pid(), libvirt.pid()});
+  place(kPod + "/c1", {sidecar.pid()});
+  place("kubepods/burstable/pod99/c0", {neighbour.pid()});
+
+  EXPECT_EQ(tend().raised, 2);
+  EXPECT_EQ(launcher.lockLimit(), kRaised);
+  EXPECT_EQ(libvirt.lockLimit(), kRaised);
+  EXPECT_EQ(sidecar.lockLimit(), kLow);
+  EXPECT_EQ(neighbour.lockLimit(), kLow);
+  EXPECT_EQ(tend().raised, 0);
+}
+
+TEST_F(LockTest, NeverLowers) {
+  const Child qemu = named("qemu-kvm", {60_Ki, 64_Ki});
+  place(kCompute, {qemu.pid()});
+  EXPECT_EQ(tend().raised, 0);
+  EXPECT_EQ(qemu.lockLimit().soft, 60_Ki);
+}
+
+TEST_F(LockTest, MendsALimitThatWasLowered) {
+  const Child qemu = named("qemu-kvm");
+  place(kCompute, {qemu.pid()});
+  tend();
+  qemu.setLockLimit(kLow);
+  EXPECT_EQ(tend().raised, 1);
+  EXPECT_EQ(qemu.lockLimit(), kRaised);
+}
+
+TEST_F(LockTest, IsEagerUntilQemuRuns) {
+  EXPECT_TRUE(tend().eager) << "the container has no cgroup yet";
+  const Child libvirt = named("virtqemud");
+  place(kCompute, {libvirt.pid()});
+  EXPECT_TRUE(tend().eager);
+
+  const Child qemu = named("qemu-system-x86");
+  place(kCompute, {libvirt.pid(), qemu.pid()});
+  EXPECT_FALSE(tend().eager);
+  EXPECT_EQ(qemu.lockLimit(), kRaised);
+}
+
+TEST_F(LockTest, IsEagerAgainWhenThatQemuWasOnlyAProbe) {
+  const Child libvirt = named("virtqemud");
+  Child probe = named("qemu-kvm");
+  place(kCompute, {libvirt.pid(), probe.pid()});
+  tend();
+  probe.end();
+  place(kCompute, {libvirt.pid()});
+  EXPECT_TRUE(tend().eager);
+}
+
+TEST_F(LockTest, BesideARunningQemuANewProcessCanWaitButAGreaterNeedCannot) {
+  const Child qemu = named("qemu-kvm");
+  place(kCompute, {qemu.pid()});
+  tend();
+  const Child forkedMeanwhile = named("passt");
+  place(kCompute, {qemu.pid(), forkedMeanwhile.pid()});
+  EXPECT_EQ(tend().raised, 1);
+  tend();
+
+  const Child visitor = named("sh");
+  place(kCompute, {qemu.pid(), visitor.pid()});
+  EXPECT_EQ(tend().raised, 0);
+  now += LockKeeper::kListLasts;
+  EXPECT_EQ(tend().raised, 1);
+  tend();
+  ward.lockNeeded = 56_Ki;
+  EXPECT_EQ(tend().raised, 2);
+}
+
+TEST_F(LockTest, IsNotEagerForEver) {
+  now += LockKeeper::kStartTime;
+  EXPECT_FALSE(tend().eager);
+}
+
+TEST_F(LockTest, PassesOverAProcessThatHasEnded) {
+  Child gone = named("qemu-kvm");
+  place(kCompute, {gone.pid()});
+  gone.end();
+  const LockKeeper::Pass pass = tend();
+  EXPECT_EQ(pass.raised, 0);
+  EXPECT_FALSE(pass.refusal);
+}
+
+TEST_F(LockTest, DoesNotFollowAPidToItsNextOwner) {
+  Child first = named("qemu-kvm");
+  pid_t pid = first.pid();
+  const Process held = Process::open(realProc, pid).value();
+  first.end();
+
+  clone_args arguments{
+      .exit_signal = SIGCHLD, .set_tid = reinterpret_cast<std::uintptr_t>(&pid), .set_tid_size = 1};
+  const long second = ::syscall(SYS_clone3, &arguments, sizeof arguments);
+  if (second == 0) ::_exit(::pause());
+  if (second < 0) GTEST_SKIP() << "choosing a child's PID takes CAP_SYS_ADMIN";
+  Child::setLockLimitOf(pid, kLow);
+
+  EXPECT_EQ(held.raiseLockLimit(kRaised.soft), false);
+  EXPECT_EQ(lockLimitOf(pid), kLow);
+  ::kill(pid, SIGKILL);
+  ::waitpid(pid, nullptr, 0);
+}
+
+TEST_F(LockTest, ReportsARefusalAndKeepsTheGateClosed) {
+  const Child libvirt = named("virtqemud", {16_Ki, 32_Ki});
+  const Child gate = named("vmfit", {Bytes(), 64_Ki});
+  place(kCompute, {libvirt.pid()});
+  place(kPod + "/9a", {gate.pid()});
+  ward.closedGateId = "containerd://9a";
+
+  const LockKeeper::Pass pass = tend();
+  if (libvirt.lockLimit().hard == kRaised.soft) GTEST_SKIP() << "with CAP_SYS_RESOURCE nothing is refused";
+  EXPECT_THAT(pass.refusal.value().message, HasSubstr("from 32Ki to 48Ki: Operation not permitted"));
+  EXPECT_EQ(libvirt.lockLimit().soft, 32_Ki);
+  EXPECT_FALSE(tend().refusal);
+  now += LockKeeper::kRefusalPause;
+  EXPECT_TRUE(tend().refusal);
+  EXPECT_EQ(gate.lockLimit().soft, Bytes());
+}
+
+/// The real gate, in a process of its own.
+class GateTest : public LockTest {
+ protected:
+  GateTest() { ward.closedGateId = "containerd://9a"; }
+
+  Child& startGate() {
+    gate_.emplace([] {}, [this] { return runGate(options, [] { return false; }) ? 0 : 1; });
+    place(kPod + "/9a", {gate_->pid()});
+    return *gate_;
+  }
+
+  Descriptor listenAsLauncher() const {
+    sockaddr_un address{.sun_family = AF_UNIX};
+    (options.launcherSockets + "launcher-sock").copy(address.sun_path, sizeof address.sun_path - 1);
+    Descriptor socket(::socket(AF_UNIX, SOCK_STREAM, 0));
+    EXPECT_EQ(::bind(socket.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
+    return socket;
+  }
+
+  Tree sockets;
+  GateOptions options{
+      .launcherInterval = 10ms, .launcherSockets = sockets.root() + "/", .socketName = sockets.root()};
+
+ private:
+  std::optional<Child> gate_;
+};
+
+TEST_F(GateTest, OpensOnceLibvirtHasItsLimit) {
+  const Child launcher = named("virt-launcher");
+  place(kCompute, {launcher.pid()});
+  const Child& gate = startGate();
+  Child probe([] {}, [this] { return probeGate(options) ? 0 : 1; });
+  ASSERT_TRUE(eventually([&] { return gate.lockLimit().soft.isZero(); }));
+  for (int pass = 0; pass < 3; ++pass) EXPECT_FALSE(tend().openedGate);
+
+  const Child libvirt = named("virtqemud");
+  place(kCompute, {launcher.pid(), libvirt.pid()});
+  EXPECT_FALSE(tend().openedGate) << "a pass that raised is followed by one that checks";
+  EXPECT_TRUE(probe.isRunning());
+  EXPECT_TRUE(tend().openedGate);
+  EXPECT_EQ(libvirt.lockLimit(), kRaised);
+
+  ASSERT_TRUE(eventually([&] { return !probe.isRunning(); }));
+  EXPECT_EQ(probe.exitCode(), 0);
+  EXPECT_FALSE(tend().openedGate);
+  EXPECT_TRUE(probeGate(options)) << "a restarted kubelet probes again";
+}
+
+TEST_F(GateTest, OpensAtOnceWhereNothingIsNeeded) {
+  ward.lockNeeded.reset();
+  startGate();
+  EXPECT_TRUE(eventually([&] { return tend().openedGate; }));
+  EXPECT_TRUE(probeGate(options));
+}
+
+TEST_F(GateTest, WithoutAnAgentOneProbeFailsAndSaysWhy) {
+  options.timeLimit = 50ms;
+  startGate();
+  EXPECT_THAT(probeGate(options).error().message,
+              HasSubstr("did not raise this VM's lock limit within 0.05s"));
+  EXPECT_TRUE(probeGate(options));
+}
+
+TEST_F(GateTest, LivesAsLongAsTheLauncher) {
+  options.timeLimit = options.launcherTimeLimit = 0ms;
+  Child launcher([this] { static const Descriptor kSocket = listenAsLauncher(); });
+  Child& gate = startGate();
+  EXPECT_FALSE(probeGate(options));
+  std::this_thread::sleep_for(5 * options.launcherInterval);
+  EXPECT_TRUE(probeGate(options));
+
+  launcher.end();
+  ASSERT_TRUE(eventually([&] { return !gate.isRunning(); }));
+  EXPECT_EQ(gate.exitCode(), 0);
+}
+
+TEST_F(GateTest, EndsIfNoLauncherEverListens) {
+  options.launcherTimeLimit = 20ms;
+  Child& gate = startGate();
+  EXPECT_TRUE(eventually([&] { return !gate.isRunning(); }));
+}
+
+}  // namespace
+}  // namespace vmfit::agent

@@ -1,0 +1,127 @@
+#include "app/controller/vm_index.h"
+
+#include <gmock/gmock.h>
+
+#include "core/manifest/document.h"
+
+namespace vmfit::controller {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Fleet::Kind;
+using Priority = WorkQueue::Priority;
+
+std::string nextOf(WorkQueue& queue) {
+  const std::stop_source never;
+  return queue.take(never.get_token()).value().name;
+}
+
+TEST(WorkQueue, ServesResizesBeforeASweepAndEachKeyOnce) {
+  WorkQueue queue;
+  queue.add({"n", "later"}, Priority::Resize, 1h);
+  queue.add({"n", "swept"}, Priority::Sweep);
+  queue.add({"n", "raised"}, Priority::Sweep);
+  queue.add({"n", "raised"}, Priority::Resize, 1h);
+  EXPECT_EQ(nextOf(queue), "raised");
+  EXPECT_EQ(nextOf(queue), "swept");
+  EXPECT_EQ(queue.size(), 1);
+}
+
+TEST(WorkQueue, GivesAKeyToOneWorkerAtATime) {
+  WorkQueue queue;
+  queue.add({"n", "a"});
+  EXPECT_EQ(nextOf(queue), "a");
+  queue.add({"n", "a"});
+  queue.add({"n", "b"});
+  EXPECT_EQ(nextOf(queue), "b");
+  queue.done({"n", "a"});
+  EXPECT_EQ(nextOf(queue), "a");
+}
+
+class FleetTest : public testing::Test {
+ protected:
+  /// Whether that queues anything.
+  bool put(Kind kind, std::string_view yaml) {
+    fleet_.put(kind, manifest::parseYaml(yaml).value().root());
+    if (queue_.size() == 0) return false;
+    queue_.done({"n1", nextOf(queue_)});
+    return true;
+  }
+
+  bool putInstance(std::string_view annotations, std::string_view status = "") {
+    return put(Kind::Instance, fmt::format("{{metadata: {{namespace: n1, name: vm, annotations: {{{}}}}}, "
+                                           "spec: {{domain: {{}}}}, status: {{phase: Running, {}}}}}",
+                                           annotations, status));
+  }
+
+  bool putPod(std::string_view name, std::string_view status) {
+    return put(Kind::Pod, fmt::format("{{metadata: {{namespace: n1, name: {}, ownerReferences: [{{kind: "
+                                      "VirtualMachineInstance, name: vm, controller: true}}]}}, "
+                                      "spec: {{containers: [{{name: compute}}]}}, status: {{{}}}}}",
+                                      name, status));
+  }
+
+  WorkQueue queue_;
+  Fleet fleet_{queue_, {.overhead = true, .guest = true}, [](const model::Instance&) { return false; }};
+};
+
+TEST_F(FleetTest, QueuesNothingForAVmAtRest) {
+  EXPECT_FALSE(putInstance(""));
+  EXPECT_FALSE(putPod("a", "phase: Running"));
+  EXPECT_FALSE(putInstance("", "nodeName: other"));
+}
+
+TEST_F(FleetTest, SweepsOnlyWhereAPolicyReachesOrHasLeftGrowth) {
+  const auto sweeps = [&](std::string_view selected) {
+    fleet_.sweep([&](std::string_view ns) { return ns == selected; });
+    return queue_.size() == 1;
+  };
+  putInstance("");
+  EXPECT_FALSE(sweeps("n2"));
+  EXPECT_TRUE(sweeps("n1"));
+  putInstance(R"(vmfit.io/ledger: '{"version":1,"base":0,"total":0,"shares":{},"growth":{"policy/a":1}}')");
+  ASSERT_EQ(queue_.size(), 0);
+  EXPECT_TRUE(sweeps("n2"));
+}
+
+TEST_F(FleetTest, QueuesAHeldVmOnlyForChangesThatMatter) {
+  EXPECT_TRUE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit"));
+  EXPECT_EQ(fleet_.totals().held, 1);
+  EXPECT_FALSE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit", "guestOSInfo: {id: x}"));
+}
+
+TEST_F(FleetTest, NotesTheVersionOfAChangeThatDoesNotMatter) {
+  for (const char* version : {"7", "8"}) {
+    EXPECT_FALSE(
+        put(Kind::Instance,
+            fmt::format(
+                "{{metadata: {{namespace: n1, name: vm, resourceVersion: '{}'}}, spec: {{domain: {{}}}}}}",
+                version)));
+    EXPECT_EQ(fleet_.versionsOf({"n1", "vm"}).instance, version);
+  }
+}
+
+TEST_F(FleetTest, AnUnmetShrinkEndsWithItsVmi) {
+  putInstance("");
+  putPod("a", "phase: Running");
+  fleet_.setShrinkUnmet({"n1", "vm"}, true);
+  EXPECT_EQ(fleet_.totals().unmetShrinks, 1);
+  fleet_.startList(Kind::Instance);
+  fleet_.finishList(Kind::Instance);
+  putInstance("");
+  EXPECT_EQ(fleet_.totals().unmetShrinks, 0);
+}
+
+TEST_F(FleetTest, ForgetsPodsThatEndOrAreMissingFromANewList) {
+  for (const char* name : {"a", "b", "c"}) putPod(name, "phase: Running");
+  putPod("a", "phase: Succeeded");
+  fleet_.startList(Kind::Pod);
+  putPod("c", "phase: Running");
+  EXPECT_THAT(fleet_.versionsOf({"n1", "vm"}).pods,
+              testing::ElementsAre(testing::Key("b"), testing::Key("c")));
+  fleet_.finishList(Kind::Pod);
+  EXPECT_THAT(fleet_.versionsOf({"n1", "vm"}).pods, testing::ElementsAre(testing::Key("c")));
+}
+
+}  // namespace
+}  // namespace vmfit::controller

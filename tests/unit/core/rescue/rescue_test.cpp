@@ -1,0 +1,251 @@
+#include "core/rescue/rescue.h"
+
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "core/api/ledger.h"
+#include "core/rescue/decision.h"
+#include "core/rescue/trend.h"
+#include "core/sizing/kubernetes/limit_range.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+#include "unit/support/cluster.h"
+#include "unit/support/pods.h"
+
+namespace vmfit::plan {
+namespace {
+
+using namespace std::chrono_literals;
+using model::kMemory;
+using model::Verdict;
+using testing::HasSubstr;
+using Judged = Verdict::Outcome;
+
+Bytes rateOf(std::initializer_list<std::int64_t> mebibytesEachSecond) {
+  Trend trend;
+  Trend::Time time;
+  for (const std::int64_t use : mebibytesEachSecond) trend.note(time += 1s, 1_Mi * use);
+  return trend.perSecond();
+}
+
+TEST(Trend, CountsOnlyGrowthThatLasts) {
+  EXPECT_EQ(rateOf({0, 3, 6, 9, 12, 15, 18}), 3_Mi);
+  EXPECT_EQ(rateOf({0, 3, 6, 9}), 0_Mi);
+  EXPECT_EQ(rateOf({0, 0, 50, 100, 100, 100, 100}), 0_Mi);
+  EXPECT_EQ(rateOf({90, 80, 70, 60, 50, 40, 30}), 0_Mi);
+}
+
+TEST(Trend, AShortageIsLittleRoomNowOrSoon) {
+  EXPECT_FALSE(isShort({"compute", 1_Gi, 992_Mi}, 32_Mi));
+  EXPECT_TRUE(isShort({"compute", 1_Gi, 993_Mi}, 32_Mi));
+  EXPECT_TRUE(isShort({"compute", 1_Gi, 900_Mi, 4_Mi}, 32_Mi));
+  EXPECT_FALSE(isShort({"helper", 40_Mi, 30_Mi}, 32_Mi));
+  EXPECT_TRUE(isShort({"helper", 40_Mi, 33_Mi}, 32_Mi));
+}
+
+/// The planner, with the API server, the resize of `compute` and the kubelet played in a few lines.
+class RescueScene {
+ public:
+  explicit RescueScene(std::initializer_list<std::string> objects = {},
+                       std::string_view helperRequest = "40Mi")
+      : context_(test::contextOf(objects)) {
+    observed.vmi = {.ns = "tenant", .uid = "vmi", .node = "a", .activePods = {"pod"}, .running = true};
+    observed.vmi.spec.labels.set(model::kRescueLabel, "true");
+    observed.pods = {{.uid = "pod", .node = "a", .inForce = model::Resources{{}, {{kMemory, 1_Gi}}}}};
+    pod().spec =
+        test::podSpec(fmt::format("containers: [{{name: compute, resources: {{requests: {{cpu: 1, memory: "
+                                  "1Gi}}, limits: {{cpu: 1, memory: 1Gi}}}}}}, "
+                                  "{{name: helper, resources: {{requests: {{cpu: 1, memory: {}}}, limits: "
+                                  "{{cpu: 1, memory: 60Mi}}}}}}]",
+                                  helperRequest));
+    rescue.request = {.instanceUid = "vmi", .podUid = "pod"};
+  }
+
+  model::Launcher& pod() { return observed.pods.front(); }
+  const auto& limitRanges() const { return context_.in("tenant").limitRanges; }
+  Bytes limit(std::string_view name) { return pod().spec.find(name)->resources.limits.get(kMemory)->bytes(); }
+  Verdict verdict() const { return rescue.request.verdicts.at(0); }
+
+  void report(const std::string& name, Bytes room, Bytes perSecond = {}) {
+    rescue.request.shortages = {{name, limit(name), limit(name) - room, perSecond}};
+  }
+
+  /// False if there was nothing to write.
+  bool write() {
+    sizing::Environment env = sizing::makeEnvironment(context_).value();
+    env.vmfit = {.inPlace = {.overhead = true}};
+    const RescueStep step = nextRescueStep(observed, rescue, settings, {}, env).value();
+    if (const auto* judged = std::get_if<WriteVerdict>(&step)) {
+      rescue = {test::tryYaml(model::readRescueRequest, toJson(judged->request)).value()};
+      EXPECT_EQ(rescue.request, judged->request);
+    } else if (const auto* ledger = std::get_if<WriteLedger>(&step)) {
+      observed.vmi.spec.annotations = ledger->annotations;
+      if (nodeHasRoom) pod().inForce = resize("compute", 1_Gi + share(), 1_Gi + share());
+    } else if (const auto* helper = std::get_if<ResizeHelper>(&step)) {
+      resize(helper->container, *helper->memory.requests.get(kMemory), *helper->memory.limits.get(kMemory));
+      pod().resizing = nodeHasRoom || pod().isTurnedDown() ? model::Launcher::Resizing::Done
+                                                           : model::Launcher::Resizing::Infeasible;
+    }
+    return !std::holds_alternative<Wait>(step);
+  }
+
+  int settle() {
+    int writes = 0;
+    while (writes < 20 && write()) ++writes;
+    EXPECT_LT(writes, 20);
+    return writes;
+  }
+
+  Judged ask(const std::string& name, Bytes room, Bytes perSecond = {}) {
+    report(name, room, perSecond);
+    settle();
+    return verdict().outcome;
+  }
+
+  Bytes share() const { return rescueShareOf(observed.vmi); }
+
+  Observed observed{.now = Timestamp(1'800'000'000s)};
+  RescueCase rescue;
+  RescueSettings settings;
+  bool nodeHasRoom = true;
+
+ private:
+  model::Resources resize(std::string_view name, const Quantity& request, const Quantity& most) {
+    model::Resources& resources = pod().spec.find(name)->resources;
+    resources.requests.set(kMemory, request);
+    resources.limits.set(kMemory, most);
+    return resources;
+  }
+
+  model::Context context_;
+};
+
+TEST(Rescue, TheStepFollowsTheRateAndCoversWhatIsMissing) {
+  for (const auto& [room, perSecond, step] : std::vector<std::array<Bytes, 3>>{
+           {20_Mi, 0_Mi, 128_Mi}, {90_Mi, 4_Mi, 240_Mi}, {90_Mi, 1_Gi, 512_Mi}, {50_Mi * -1, 0_Mi, 178_Mi}}) {
+    RescueScene scene;
+    EXPECT_EQ(scene.ask("compute", room, perSecond), Judged::Rescued);
+    EXPECT_EQ(scene.share(), step);
+    EXPECT_EQ(scene.settle(), 0);
+  }
+}
+
+TEST(Rescue, IgnoresWhatIsNotAboutThisVmAsItIs) {
+  for (const auto change : std::initializer_list<void (*)(RescueScene&)>{
+           [](RescueScene& scene) { scene.rescue.request.instanceUid = "earlier"; },
+           [](RescueScene& scene) { scene.rescue.request.podUid = "source"; },
+           [](RescueScene& scene) { scene.rescue.request.guest = 4_Gi; },
+           [](RescueScene& scene) { scene.rescue.request.shortages[0].limit -= 1_Mi; },
+           [](RescueScene& scene) { scene.rescue.request.shortages[0].container = "other"; },
+           [](RescueScene& scene) { scene.observed.vmi.migrating = true; },
+           [](RescueScene& scene) { scene.observed.served = false; },
+           [](RescueScene& scene) { scene.observed.vmi.spec.labels = {}; }}) {
+    RescueScene scene;
+    scene.report("compute", 1_Mi);
+    change(scene);
+    EXPECT_EQ(scene.settle(), 0);
+  }
+}
+
+TEST(Rescue, SteadyGrowthIsALeakAndStaysOneUntilARetry) {
+  RescueScene scene;
+  scene.observed.machine = {.request = "1/"};
+  for (int i = 0; i < 3; ++i, scene.observed.now += 30min)
+    EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
+  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Leak);
+  EXPECT_THAT(scene.verdict().message, HasSubstr("3 rescues in 90 min"));
+  scene.observed.now += 100h;
+  EXPECT_EQ(scene.settle(), 0);
+  EXPECT_EQ(scene.share(), 384_Mi);
+  scene.observed.machine->request = "1/again";
+  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
+}
+
+TEST(Rescue, GrowthThatSlowsOrIsBriefIsNoLeak) {
+  for (const int slowing : {1, 3}) {
+    RescueScene scene;
+    std::chrono::seconds pause = 5min;
+    for (int i = 0; i < 8; ++i, scene.observed.now += pause, pause *= slowing)
+      EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
+    EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Capped);
+  }
+}
+
+TEST(Rescue, WhatTheNodeRefusesIsTakenBackAndNotAskedForAgain) {
+  for (const char* name : {"compute", "helper"}) {
+    RescueScene scene;
+    const auto before = scene.pod().spec.containers;
+    scene.nodeHasRoom = false;
+    EXPECT_EQ(scene.ask(name, 1_Mi), Judged::Refused);
+    EXPECT_EQ(scene.share(), 0_Mi);
+    EXPECT_EQ(scene.pod().spec.containers, before);
+    EXPECT_EQ(scene.settle(), 0);
+  }
+}
+
+TEST(Rescue, GrowthThatOnlyThePodStillHasDoesNotSwallowTheStep) {
+  RescueScene scene;
+  scene.observed.record = {.pod = {.uid = "pod", .overheadGrowth = 512_Mi}};
+  EXPECT_EQ(scene.ask("compute", 20_Mi), Judged::Rescued);
+  EXPECT_EQ(model::ledgerOf(scene.observed.vmi.spec.annotations)->totalGrowth(), 512_Mi + 128_Mi);
+}
+
+TEST(Rescue, DoesNotWaitForEverOnAKubeletThatIsStuckWithAHelper) {
+  RescueScene scene;
+  scene.report("helper", 1_Mi);
+  ASSERT_TRUE(scene.write() && scene.write());
+  scene.pod().resizing = model::Launcher::Resizing::Underway;
+  EXPECT_FALSE(scene.write());
+  scene.observed.now += 10min;
+  scene.settle();
+  EXPECT_EQ(scene.verdict().outcome, Judged::Refused);
+  EXPECT_EQ(scene.verdict().given, 30_Mi);
+}
+
+TEST(Rescue, TakesTheLargestStepThatALimitRangeAllows) {
+  RescueScene scene(
+      {test::object("LimitRange", "small", "spec: {limits: [{type: Container, max: {memory: 1100Mi}}]}")});
+  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
+  EXPECT_EQ(scene.limit("compute"), 1100_Mi);
+  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Blocked);
+  EXPECT_THAT(scene.verdict().message, HasSubstr("LimitRange small"));
+}
+
+RC_GTEST_PROP(Rescue, GivesEachLimitOneStepAndKeepsEveryBound, ()) {
+  RescueScene scene(
+      {test::object("LimitRange", "range",
+                    fmt::format("spec: {{limits: [{{type: Container, maxLimitRequestRatio: {{memory: {}}}}}, "
+                                "{{type: Pod, max: {{memory: {}Mi}}}}]}}",
+                                *rc::gen::inRange(2, 5), *rc::gen::inRange(1084, 3000)))},
+      *rc::gen::element("30Mi", "59Mi", "60Mi"));
+  scene.settings.cap = 1_Mi * *rc::gen::inRange(1, 1500);
+  scene.settings.helperCap = 1_Mi * *rc::gen::inRange(1, 300);
+  const sizing::QosClass qos = sizing::qosClassOf(scene.pod().spec);
+  std::map<std::string, Bytes> limits;
+
+  // The agent reports between any two writes, and the planner keeps nothing from one to the next.
+  for (int move = 0; move < 40; ++move) {
+    const std::string name = *rc::gen::element("compute", "helper");
+    if (*rc::gen::inRange(0, 3) == 0) scene.report(name, 1_Mi, 1_Mi * *rc::gen::inRange(0, 9));
+    scene.observed.now += 1s * *rc::gen::inRange(0, 900);
+    const std::vector<model::Shortage> told = scene.rescue.request.shortages;
+    const std::vector<Verdict> verdicts = scene.rescue.request.verdicts;
+    scene.write();
+    if (scene.rescue.request.verdicts != verdicts && scene.verdict().outcome == Judged::Granted) {
+      const Verdict granted = scene.verdict();
+      RC_ASSERT(granted.limit == told.at(0).limit);
+      RC_ASSERT(std::exchange(limits[granted.container], granted.limit) < granted.limit);
+    }
+    RC_ASSERT(scene.limit("compute") <= 1_Gi + scene.settings.cap);
+    RC_ASSERT(scene.limit("helper") <= 60_Mi + scene.settings.helperCap);
+    RC_ASSERT(scene.limit(name) >= limits[name]);
+    RC_ASSERT(sizing::qosClassOf(scene.pod().spec) == qos);
+    RC_ASSERT(sizing::limitRangeBreaches(scene.pod().spec, scene.limitRanges()).empty());
+  }
+  scene.settle();
+  for (const Verdict& verdict : scene.rescue.request.verdicts)
+    RC_ASSERT(scene.limit(verdict.container) ==
+              (verdict.container == "compute" ? 1_Gi : 60_Mi) + verdict.given);
+}
+
+}  // namespace
+}  // namespace vmfit::plan

@@ -1,0 +1,62 @@
+#include "unit/core/resize/oracle.h"
+
+#include <algorithm>
+#include <array>
+
+namespace vmfit::test::oracle {
+namespace {
+
+using model::kMemory;
+using model::Resources;
+
+constexpr std::array kSides{&Resources::requests, &Resources::limits};
+
+Bytes memoryIn(const model::ResourceList& list) { return list.getOrZero(kMemory).bytes(); }
+
+}  // namespace
+
+Resources renderCompute(const model::VmiSpec& vmi, Bytes added) {
+  const std::int64_t vcpus = vmi.cpu.sockets * vmi.cpu.cores;
+  const Bytes request = memoryIn(vmi.resources.requests);
+  const Bytes pageTables((request.count() + 999) / 1000 * 1000 / 512);
+  const Bytes overhead =
+      260_Mi + 8_Mi * vcpus + pageTables + (vmi.passthrough.empty() ? Bytes() : 1_Gi) + added;
+  Resources compute{{{model::kCpu, 100_m * vcpus},
+                     {kMemory, (request.isZero() ? vmi.memory.guest->bytes() : request) + overhead}}};
+  if (vmi.resources.limits.contains(kMemory))
+    compute.limits.set(kMemory, memoryIn(vmi.resources.limits) + overhead);
+  return compute;
+}
+
+Resources computeNeeded(model::VmiSpec booted, Bytes guest, std::int64_t sockets, Bytes annotated) {
+  booted.memory.guest = guest;
+  booted.cpu.sockets = sockets;
+  for (const auto side : kSides) {
+    if ((booted.resources.*side).contains(kMemory)) (booted.resources.*side).set(kMemory, guest);
+  }
+  return renderCompute(booted,
+                       annotated + (booted.passthrough.empty() ? Bytes() : kPolicyPerGiB * (guest / 1_Gi)));
+}
+
+void hotplugMemory(model::Instance& vmi, Bytes guest) {
+  auto& [requests, limits] = vmi.spec.resources;
+  vmi.spec.memory.guest = guest;
+  if (!requests.contains(kMemory)) return;
+  const Bytes change = guest - vmi.guestCurrent;
+  if (memoryIn(requests) + change < guest) return requests.set(kMemory, guest);
+  requests.add(kMemory, change);
+  limits.add(kMemory, change);
+}
+
+bool policyAdmits(const model::Instance& old, const model::Instance& now, bool shrinkEnabled) {
+  const Bytes change = now.guest() - old.guest();
+  if (change.isZero()) return true;
+  const bool recorded = old.hold == model::Hold::Adopting && now.guest() >= old.guestRequested;
+  if (shrinkEnabled && change < Bytes() && !recorded) return false;
+  return std::ranges::all_of(kSides, [&](const auto side) {
+    const Bytes has = memoryIn(now.spec.resources.*side);
+    return has.isZero() || has == now.guest() || has == memoryIn(old.spec.resources.*side) + change;
+  });
+}
+
+}  // namespace vmfit::test::oracle

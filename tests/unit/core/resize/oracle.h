@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/api/running.h"
+
+// What the simulation holds vmfit to. It is written from KubeVirt 1.9's and the chart's documented behaviour,
+// for the simulated VM alone, and calls nothing in `sizing` or `plan`.
+namespace vmfit::test::oracle {
+
+/// The share of the simulated cluster's one policy, which is for VMs with a GPU.
+inline constexpr Bytes kPolicyPerGiB = 8_Mi;
+
+/// The `compute` that virt-controller renders, with this much added by the webhook.
+model::Resources renderCompute(const model::VmiSpec& vmi, Bytes added);
+
+/// The `compute` of the VM that started as `booted`, had it started at this size instead.
+model::Resources computeNeeded(model::VmiSpec booted, Bytes guest, std::int64_t sockets, Bytes annotated);
+
+/// virt-controller's write for a VM that asks for this guest.
+void hotplugMemory(model::Instance& vmi, Bytes guest);
+
+/// The chart's policy vmfit-guest-size. tests/cluster/test_resize_outages.py runs the policy itself.
+bool policyAdmits(const model::Instance& old, const model::Instance& now, bool shrinkEnabled);
+
+}  // namespace vmfit::test::oracle

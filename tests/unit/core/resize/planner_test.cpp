@@ -1,0 +1,218 @@
+#include "core/resize/planner.h"
+
+#include <gmock/gmock.h>
+
+#include "core/api/ledger.h"
+#include "core/resize/hotplug.h"
+#include "core/resize/pod_size.h"
+#include "unit/support/cluster.h"
+#include "unit/support/pods.h"
+
+namespace vmfit::plan {
+namespace {
+
+using namespace std::chrono_literals;
+using model::kMemory;
+
+/// A VM of 2Gi that cannot migrate, among a kubelet, an agent and a webhook that answer at once.
+class ResizePlanner : public testing::Test {
+ protected:
+  void start() {
+    model::Instance& vmi = observed_.vmi;
+    vmi = {.ns = "tenant", .name = "vm", .uid = "vmi", .node = "a", .activePods = {"pod"}, .running = true};
+    vmi.spec.architecture = "amd64";
+    vmi.spec.cpu = {.sockets = 1, .cores = 1, .threads = 1, .maxSockets = 4};
+    vmi.spec.memory = {.guest = 2_Gi, .maxGuest = 8_Gi};
+    vmi.guestAtBoot = vmi.guestRequested = 2_Gi;
+    vmi.socketsPlugged = 1;
+    observed_.machine = {.request = "1", .guest = 2_Gi};
+    observed_.pods = {
+        {.name = "pod", .uid = "pod", .node = "a", .spec = {.containers = {{.name = "compute"}}}}};
+    givePod(computeAt(vmi, {2_Gi, 1}, env()));
+  }
+
+  void defaultLimitTo(std::string_view size) {
+    context_ = test::contextOf(
+        {test::kubevirt("v1.9.0"),
+         test::object(
+             "LimitRange", "range",
+             fmt::format("spec: {{limits: [{{type: Container, default: {{memory: {}}}}}]}}", size))});
+  }
+
+  /// Returns the phase and the reason with which it ends.
+  std::string ask(Bytes guest) {
+    observed_.machine->guest = guest;
+    observed_.machine->request += "+";
+    settle();
+    return outcome();
+  }
+
+  /// On the VMI, so the VM's request stays what it was.
+  void askForOverhead(std::string_view size) {
+    observed_.vmi.spec.annotations.set("overhead.vmfit.io/tool", size);
+    settle();
+  }
+
+  Wait settle() {
+    for (int steps = 0; steps < 40; ++steps) {
+      const ResizeStep step = next();
+      if (const auto* wait = std::get_if<Wait>(&step); wait && !wait->busy) return *wait;
+      std::visit([this](const auto& each) { take(each); }, step);
+    }
+    ADD_FAILURE() << "it does not settle";
+    return {};
+  }
+
+  ResizeStep next() const { return nextResizeStep(observed_, {}, env()).value(); }
+  Bytes request() const { return observed_.pods[0].compute.requests.getOrZero(kMemory).bytes(); }
+  Bytes limit() const { return observed_.pods[0].compute.limits.getOrZero(kMemory).bytes(); }
+
+  std::string outcome() const {
+    const model::Resize& resize = observed_.record.value().resize;
+    return std::string(nameOf(resize.phase)) + (resize.reason.empty() ? "" : " " + resize.reason);
+  }
+
+  model::Context context_ = test::contextOf({test::kubevirt("v1.9.0")});
+  model::InPlace inPlace_{.overhead = true, .guest = true};
+  Observed observed_{.now = std::chrono::sys_seconds(1'800'000'000s)};
+  NodeFacts node_{.domain = {"vmi", true, 2_Gi, 8_Gi, 2_Gi, 2_Gi, 1, 4},
+                  .memoryLimit = NodeFacts::kNoLimit,
+                  .guestUsed = 1_Gi};
+  bool webhookUp_ = true;
+
+ private:
+  sizing::Environment env() const {
+    sizing::Environment made = sizing::makeEnvironment(context_).value();
+    made.vmfit = {.inPlace = inPlace_};
+    return made;
+  }
+
+  void givePod(const model::Resources& compute) {
+    model::Launcher& pod = observed_.pods[0];
+    pod.inForce = pod.compute = compute;
+    pod.spec = withCompute(pod.spec, compute);
+  }
+
+  void take(const WriteRecord& step) {
+    observed_.record = test::tryYaml(model::readRecord, toJson(step.record)).value();
+  }
+  void take(const ResizePod& step) { givePod(step.compute); }
+  void take(const WriteLedger& step) { observed_.vmi.spec.annotations = step.annotations; }
+  void take(const ReleaseHold& /*unused*/) { observed_.vmi.hold = model::Hold::None; }
+
+  void take(const Wait& /*unused*/) {
+    const PlugStep step = nextPlugStep(*observed_.record, node_);
+    if (const auto* set = std::get_if<SetMemory>(&step)) {
+      node_.domain.current = node_.domain.requested = set->guest;
+    } else {
+      observed_.record->result = std::get<model::OrderResult>(step);
+    }
+  }
+
+  void take(const Commit& commit) {
+    using enum InstanceWrite::Writer;
+    observed_.now += 10s;
+    if (!webhookUp_) return;
+    model::Instance& vmi = observed_.vmi;
+    vmi = steerWrite(vmi, vmi, {VmfitController, true, commit}, env());
+    vmi = steerWrite(vmi, vmi, {VirtController, true}, env());
+  }
+};
+
+TEST_F(ResizePlanner, UndoingAGrowthThatWasNotRecordedTakesTheSwitchForShrinking) {
+  start();
+  webhookUp_ = false;
+  ASSERT_EQ(ask(6_Gi), "NeedsRestart NotRecorded");
+  webhookUp_ = true;
+  for (const Bytes guest : {2_Gi, 4_Gi, 2_Gi}) {
+    EXPECT_EQ(ask(guest), "NeedsRestart ShrinkNotEnabled");
+    EXPECT_EQ(node_.domain.current, 6_Gi);
+    EXPECT_GT(request(), 6_Gi);
+  }
+  inPlace_.shrink = true;
+  EXPECT_EQ(ask(2_Gi), "Resized");
+  EXPECT_EQ(node_.domain.current, 2_Gi);
+}
+
+TEST_F(ResizePlanner, AFailedShrinkIsToldOfUntilTheVmIsEditedBack) {
+  inPlace_.shrink = true;
+  start();
+  ASSERT_EQ(ask(4_Gi), "Resized");
+  node_.guestUsed = 3_Gi;
+  ASSERT_EQ(ask(2_Gi), "Failed GuestUsesMemory");
+  EXPECT_THAT(describeProgress(observed_.record->resize),
+              testing::HasSubstr("keeps 4Gi while it runs. Edit the VM back, or its next start has 2Gi"));
+  EXPECT_TRUE(settle().shrinkUnmet);
+  ask(4_Gi);
+  EXPECT_FALSE(settle().shrinkUnmet);
+}
+
+TEST_F(ResizePlanner, MemoryThatHasFailedDoesNotHoldOverheadBack) {
+  defaultLimitTo("3Gi");
+  start();
+  const Bytes before = request();
+  ASSERT_EQ(ask(4_Gi), "NeedsRestart LimitTooLow");
+  EXPECT_EQ(request(), before);
+  askForOverhead("128Mi");
+  EXPECT_EQ(request(), before + 128_Mi);
+  EXPECT_EQ(outcome(), "NeedsRestart LimitTooLow");
+  EXPECT_EQ(node_.domain.current, 2_Gi);
+}
+
+TEST_F(ResizePlanner, AGuestGrowsUnderADefaultLimitThatHasTheRoom) {
+  defaultLimitTo("5Gi");
+  start();
+  EXPECT_EQ(ask(4_Gi), "Resized");
+  EXPECT_EQ(limit(), 5_Gi);
+}
+
+TEST_F(ResizePlanner, APodIsNotResizedIntoALimitThatItDoesNotHave) {
+  start();
+  const model::Resources before = observed_.pods[0].compute;
+  defaultLimitTo("8Gi");
+  EXPECT_EQ(ask(4_Gi), "NeedsRestart LimitRangeDefault");
+  EXPECT_THAT(observed_.record->resize.message, testing::HasSubstr("limit the memory of compute to 8Gi"));
+  EXPECT_EQ(observed_.pods[0].compute, before);
+}
+
+TEST_F(ResizePlanner, OverheadLiftsADefaultLimitWhateverBecomesOfItsRange) {
+  defaultLimitTo("3Gi");
+  start();
+  askForOverhead("128Mi");
+  EXPECT_EQ(limit(), 3_Gi + 128_Mi);
+  defaultLimitTo("1Gi");
+  askForOverhead("256Mi");
+  EXPECT_EQ(limit(), 3_Gi + 256_Mi);
+  context_ = test::contextOf({test::kubevirt("v1.9.0")});
+  askForOverhead("384Mi");
+  EXPECT_EQ(limit(), 3_Gi + 384_Mi);
+
+  // As after an attempt that was given up before the kubelet had answered.
+  observed_.record->pod.overheadGrowth = 256_Mi;
+  settle();
+  EXPECT_EQ(limit(), 3_Gi + 384_Mi);
+}
+
+TEST_F(ResizePlanner, WritesNothingWhereTheWebhookDoesNotServe) {
+  start();
+  observed_.served = false;
+  observed_.machine->guest = 4_Gi;
+  observed_.vmi.spec.annotations.set(model::kLedgerAnnotation,
+                                     toJson(model::Ledger{.growth = {{"rescue", 1_Gi}}}));
+  observed_.vmi.spec.annotations.set("overhead.vmfit.io/tool", "1Gi");
+  EXPECT_TRUE(std::holds_alternative<Wait>(next()));
+}
+
+TEST_F(ResizePlanner, LetsGoOfAVmWhoseNamespaceLeavesTheSelector) {
+  start();
+  observed_.machine->guest = 4_Gi;
+  observed_.record = std::get<WriteRecord>(next()).record;
+  observed_.vmi.hold = model::Hold::Resizing;
+  observed_.served = false;
+  settle();
+  EXPECT_EQ(outcome(), "NeedsRestart NotServed");
+  EXPECT_EQ(observed_.vmi.hold, model::Hold::None);
+}
+
+}  // namespace
+}  // namespace vmfit::plan

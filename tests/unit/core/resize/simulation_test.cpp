@@ -1,0 +1,56 @@
+#include <cstdlib>
+#include <map>
+
+#include <gtest/gtest.h>
+
+#include "unit/core/resize/world.h"
+
+namespace vmfit::test {
+namespace {
+
+std::uint64_t fromEnvironment(const char* name, std::uint64_t otherwise) {
+  const char* text = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): there is one thread
+  return text ? std::strtoull(text, nullptr, 10) : otherwise;
+}
+
+TEST(ResizeSimulation, DoesNotAlternateBetweenTwoAttemptsThatFail) { EXPECT_EQ(World(1874).run(), ""); }
+
+TEST(ResizeSimulation, DoesNotLowerAPodOnAnOldReadingOfIt) { EXPECT_EQ(World(14789).run(), ""); }
+
+TEST(ResizeSimulation, StartsNothingFromAnAdoptionThatWasGivenUp) { EXPECT_EQ(World(17067).run(), ""); }
+
+/// VMFIT_SIMULATION_RUNS and VMFIT_SIMULATION_SEED choose other runs.
+TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
+  const std::uint64_t first = fromEnvironment("VMFIT_SIMULATION_SEED", 1);
+  const std::uint64_t runs = fromEnvironment("VMFIT_SIMULATION_RUNS", 1000);
+  std::map<std::string, std::uint64_t> outcomes;
+  std::map<std::string, std::uint64_t> situations;
+  std::map<std::string, std::uint64_t> broken;
+  for (std::uint64_t seed = first; seed < first + runs; ++seed) {
+    World world(seed);
+    const std::string promise = world.run();
+    if (!promise.empty() && broken[promise]++ == 0)
+      ADD_FAILURE() << "seed " << seed << " broke: " << promise << "\n" << world.story();
+    ++outcomes[world.outcome()];
+    for (const std::string& situation : world.situations()) ++situations[situation];
+  }
+  for (const auto& [promise, count] : broken) fmt::print("{:>8} broke: {}\n", count, promise);
+  for (const auto& [outcome, count] : outcomes) fmt::print("{:>8} {}\n", count, outcome);
+  for (const auto& [situation, count] : situations) fmt::print("{:>8} had: {}\n", count, situation);
+  if (runs < 1000) return;
+  // Else the promises would be kept by doing nothing.
+  EXPECT_GT(outcomes["Resized"], runs / 2);
+  for (const char* outcome :
+       {"HandedOver Infeasible", "HandedOver NotHeld", "HandedOver Migrated", "Failed GuestUsesMemory",
+        "Failed GuestDidNotAccept", "Failed OverheadTooLarge", "NeedsRestart VfioMemory", "Deleted"}) {
+    EXPECT_GT(outcomes[outcome], 0) << outcome;
+  }
+  for (const char* situation : {"edit in GrowingPod", "edit in ChangingGuest", "edit in ShrinkingPod",
+                                "edit in Recording", "edit in Paused", "guestCurrent is stale at an edit",
+                                "no webhook after a refusal", "no controller after a refusal"}) {
+    EXPECT_GT(situations[situation], 0) << situation;
+  }
+}
+
+}  // namespace
+}  // namespace vmfit::test

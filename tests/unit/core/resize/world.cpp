@@ -1,0 +1,526 @@
+#include "unit/core/resize/world.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/sizing/growth.h"
+#include "unit/core/resize/oracle.h"
+#include "unit/support/cluster.h"
+
+namespace vmfit::test {
+namespace {
+
+using model::kMemory;
+using Resizing = model::Launcher::Resizing;
+using Writer = plan::InstanceWrite::Writer;
+
+constexpr Bytes kBoot = 2_Gi;
+constexpr Bytes kMost = 8_Gi;
+constexpr std::int64_t kMostSockets = 4;
+constexpr int kStorms = 3;
+constexpr int kStormMoves = 300;
+
+template <typename... Handlers>
+struct Overloaded : Handlers... {
+  using Handlers::operator()...;
+};
+
+model::Context simulatedCluster() {
+  static const model::Context kCluster = contextOf(
+      {object("KubeVirt", "kubevirt",
+              "spec: {workloadUpdateStrategy: {workloadUpdateMethods: [LiveMigrate]}}, "
+              "status: {observedKubeVirtVersion: v1.9.0}",
+              "namespace: kubevirt"),
+       object("OverheadPolicy", "gpu", "spec: {devices: {gpu: vendor/gpu}, memory: {perGuestGiB: 8Mi}}")});
+  return kCluster;
+}
+
+Bytes limitOf(const model::Resources& resources) {
+  const auto limit = resources.limits.get(kMemory);
+  return limit ? limit->bytes() : plan::NodeFacts::kNoLimit;
+}
+
+bool covers(const model::Resources& has, const model::Resources& needed) {
+  return limitOf(has) >= limitOf(needed) && std::ranges::all_of(needed.requests, [&](const auto& request) {
+           return has.requests.getOrZero(request.first) >= request.second;
+         });
+}
+
+}  // namespace
+
+World::World(std::uint64_t seed)
+    : random_(seed), context_(simulatedCluster()), env_(sizing::makeEnvironment(context_).value()) {
+  env_.vmfit = {.agent = true, .inPlace = {true, true, chance(80), chance(80)}};
+  faultiness_ = pick(4);
+  hasDriver_ = chance(92);
+  guestUsed_ = chance(80) ? 1_Gi : 3_Gi;
+  overheadUsed_ = chance(85) ? 150_Mi : 260_Mi;
+
+  model::Instance vmi{
+      .ns = "tenant", .name = "vm", .uid = "vmi", .machineUid = "vm", .node = "a", .running = true};
+  vmi.spec.architecture = "amd64";
+  vmi.spec.cpu = {.sockets = 1, .cores = 2, .threads = 1, .maxSockets = kMostSockets};
+  vmi.spec.memory = {.guest = kBoot, .maxGuest = kMost};
+  if (chance(85)) vmi.spec.resources = {{{kMemory, kBoot}}, {{kMemory, kBoot}}};
+  if (chance(30)) {
+    vmi.spec.passthrough = {{.resource = "vendor/gpu"}};
+    lockNeeded_ = kMost + 1_Gi;
+    lockLimit_ = kBoot + 1_Gi;
+    const auto reserved =
+        sizing::reserveOverhead(vmi.spec, sizing::policiesFor(vmi.spec, vmi.ns, env_), env_);
+    if (chance(85)) vmi.spec.annotations.set(model::kLedgerAnnotation, toJson(reserved.ledger));
+    webhookUp_ = chance(85);
+  }
+  vmi.spec.createdUnixSeconds = 1;
+  booted_ = vmi.spec;
+  vmi.migratable = !lockNeeded_;
+  vmi.guestAtBoot = vmi.guestCurrent = vmi.guestRequested = kBoot;
+  vmi.socketsPlugged = 1;
+  vmi_.push_back(vmi);
+  pods_.push_back(newPod("a"));
+  webhookUp_ = true;
+  vmi.activePods = {pods_[0].object.uid};
+  vmi_.clear();
+  store(vmi);
+  publishPods();
+  machine_.push_back({.uid = "vm", .request = nextVersion(), .guest = kBoot});
+  domain_ = {"vmi", true, kBoot, kMost, kBoot, kBoot, 2, 2 * kMostSockets};
+}
+
+template <typename T>
+const T& World::read(const History<T>& history) {
+  return fault(8) ? history[static_cast<std::size_t>(pick(static_cast<int>(history.size())))]
+                  : history.back();
+}
+
+void World::tell(const std::string& what) {
+  ++changes_;
+  story_ += what;
+  story_ += '\n';
+}
+
+void World::require(bool promise, const char* what) {
+  if (!promise && broken_.empty()) broken_ = what;
+}
+
+void World::store(model::Instance vmi) {
+  vmi.version = nextVersion();
+  vmi_.push_back(std::move(vmi));
+}
+
+void World::admit(model::Instance vmi, plan::InstanceWrite write) {
+  const model::Instance& old = vmi_.back();
+  write.controllerAlive = leaseFresh_;
+  if (webhookUp_) {
+    vmi = plan::steerWrite(old, std::move(vmi), write, env_);
+    const model::Instance again = plan::steerWrite(old, vmi, {write.writer, leaseFresh_}, env_);
+    require(
+        again.hold == vmi.hold && again.guest() == vmi.guest() && again.spec.resources == vmi.spec.resources,
+        "a second call of the webhook changes nothing");
+    if (vmi.guest() != old.guest())
+      vmi.spec.annotations.set(model::kLedgerAnnotation,
+                               toJson(sizing::reviseLedger(old.spec, vmi.spec, vmi.ns, env_).ledger));
+  }
+  if (!oracle::policyAdmits(old, vmi, env_.vmfit->inPlace.shrink)) {
+    require(!webhookUp_, "the admission policy refuses nothing that the webhook has seen");
+    const std::optional<model::Record>& record = record_.back();
+    const bool refused = record && record->resize.reason == "GuestUsesMemory" && record->resize.isOver();
+    situations_.insert(refused ? "no webhook after a refusal" : "no webhook at an edit");
+    return;
+  }
+  const auto facts = [](const model::Instance& each) {
+    return std::tuple(each.guest().count(), each.guestRequested.count(), each.spec.cpu.sockets,
+                      each.socketsPlugged, static_cast<int>(each.hold), each.memoryChanging, each.cpuChanging,
+                      each.migrating, each.node, each.running, each.spec.annotations.entries);
+  };
+  if (facts(vmi) == facts(old)) return;
+  tell(fmt::format("writer {}{}: guest {}/{} sockets {}/{} hold {} conditions {}{}",
+                   static_cast<int>(write.writer), webhookUp_ ? "" : " (no webhook)", vmi.guest(),
+                   vmi.guestRequested, vmi.spec.cpu.sockets, vmi.socketsPlugged, static_cast<int>(vmi.hold),
+                   int{vmi.memoryChanging}, int{vmi.cpuChanging}));
+  store(std::move(vmi));
+}
+
+void World::publishPods() {
+  auto& launchers = launchers_.emplace_back();
+  for (const Pod& pod : pods_) launchers.push_back(pod.object);
+}
+
+World::Pod World::newPod(const std::string& node) {
+  const model::Instance& vmi = vmi_.back();
+  const model::Ledger ledger = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger());
+  const model::Resources compute = oracle::renderCompute(vmi.spec, webhookUp_ ? ledger.owedToPod() : Bytes());
+  const std::string id = nextVersion();
+  return {{.name = id,
+           .uid = id,
+           .version = id,
+           .node = node,
+           .spec = {.containers = {{.name = "compute", .resources = compute}}},
+           .compute = compute,
+           .inForce = compute,
+           .growthAtCreation = ledger.totalGrowth(),
+           .missedByWebhook = !webhookUp_ && !ledger.owedToPod().isZero()},
+          compute,
+          vmi.guest()};
+}
+
+void World::owner() {
+  if (!stormy_ || edits_ == 0 || !chance(15)) return;
+  --edits_;
+  model::Machine machine = machine_.back();
+  if (chance(75)) machine.guest = 1_Gi * (2 + pick(7));
+  if (chance(35)) wantedSockets_ = std::min(wantedSockets_ + 1, kMostSockets);
+  if (chance(20)) {
+    annotated_ = 64_Mi * pick(4);
+    mostAnnotated_ = std::max(mostAnnotated_, annotated_);
+    machine.vm.spec.annotations.set("overhead.vmfit.io/tool", Quantity(annotated_).str());
+  }
+  if (const auto& record = record_.back())
+    situations_.insert(fmt::format("edit in {}", nameOf(record->resize.phase)));
+  machine.request = nextVersion();
+  tell(fmt::format("owner: {} and {} sockets", *machine.guest, wantedSockets_));
+  machine_.push_back(std::move(machine));
+}
+
+void World::vmController() {
+  model::Instance vmi = vmi_.back();
+  if (vmi.migrating || !vmi.running) return;
+  if (wantedSockets_ != vmi.spec.cpu.sockets && !vmi.cpuChanging) {
+    vmi.spec.cpu.sockets = wantedSockets_;
+  } else if (*machine_.back().guest != vmi.guest() && vmi.migratable && !vmi.memoryChanging) {
+    if (vmi.guestCurrent != vmi.guest()) situations_.insert("guestCurrent is stale at an edit");
+    if (const auto& record = record_.back();
+        !leaseFresh_ && record && record->resize.reason == "GuestUsesMemory")
+      situations_.insert("no controller after a refusal");
+    oracle::hotplugMemory(vmi, *machine_.back().guest);
+  } else {
+    return;
+  }
+  admit(std::move(vmi), {Writer::VirtController});
+}
+
+void World::vmiController() {
+  // Its cache may lag, and its patch tests only the conditions.
+  const model::Instance& cached = read(vmi_);
+  model::Instance vmi = vmi_.back();
+  if (cached.memoryChanging != vmi.memoryChanging || cached.cpuChanging != vmi.cpuChanging) return;
+  if ((!cached.memoryPending() || vmi.memoryChanging) && (!cached.cpuPending() || vmi.cpuChanging)) return;
+  vmi.memoryChanging |= cached.memoryPending();
+  vmi.cpuChanging |= cached.cpuPending();
+  admit(std::move(vmi), {Writer::VirtController});
+}
+
+void World::virtHandler() {
+  model::Instance vmi = vmi_.back();
+  if (vmi.guestCurrent == domain_.current || (stormy_ && chance(70))) return;
+  vmi.guestCurrent = domain_.current;
+  tell(fmt::format("virt-handler: guestCurrent {}", vmi.guestCurrent));
+  store(std::move(vmi));
+}
+
+void World::migration() {
+  model::Instance vmi = vmi_.back();
+  if (!vmi.migratable || !vmi.running) return;
+  if (pods_.size() == 1) {
+    const bool forHotplug =
+        (vmi.memoryChanging || vmi.cpuChanging) && vmi.hold == model::Hold::None && (!stormy_ || chance(30));
+    if (!forHotplug && !fault(1)) return;
+    pods_.push_back(newPod(vmi.node == "a" ? "b" : "a"));
+    publishPods();
+    tell("a migration's target pod");
+  } else if (!vmi.migrating) {
+    vmi.migrating = true;
+    admit(std::move(vmi), {});
+  } else if (fault(10)) {
+    tell("the migration fails");
+    pods_.pop_back();
+    publishPods();
+    vmi.migrating = false;
+    admit(std::move(vmi), {});
+  } else {
+    finishMigration();
+  }
+}
+
+void World::finishMigration() {
+  model::Instance vmi = vmi_.back();
+  pods_.erase(pods_.begin());
+  publishPods();
+  const model::Launcher& pod = pods_[0].object;
+  // Stock KubeVirt moves a guest into the pod for a smaller size first, and asks for the memory afterwards.
+  const Bytes room = pods_[0].renderedFor;
+  stockShrinking_ |= room < vmi.guestRequested || vmi.guest() < vmi.guestRequested;
+  stockSqueezed_ = stockShrinking_ && room < std::max(domain_.current, vmi.guestRequested);
+  stockPodOutdated_ =
+      room > vmi.guest() ? !env_.vmfit->inPlace.shrink : room < vmi.guest() && room > vmi.guestRequested;
+  require(!stockSqueezed_ || !env_.vmfit->inPlace.shrink, "where vmfit checks shrinks, KubeVirt makes none");
+  loweringFailed_ = false;
+  const bool fits = pod.compute.requests.getOrZero(kMemory) >= Quantity(vmi.guest());
+  if (std::exchange(vmi.memoryChanging, false) && fits) domain_.requested = vmi.guestRequested = vmi.guest();
+  stockPluggedCpus_ = std::exchange(vmi.cpuChanging, false);
+  if (stockPluggedCpus_) {
+    vmi.socketsPlugged = vmi.spec.cpu.sockets;
+    domain_.vcpus = vmi.spec.cpu.vcpus();
+  }
+  vmi.migrating = false;
+  vmi.node = pod.node;
+  vmi.activePods = {pod.uid};
+  tell("the migration ends");
+  admit(std::move(vmi), {});
+}
+
+void World::kubelet() {
+  Pod& pod = pods_[0];
+  model::Launcher& object = pod.object;
+  if (object.resizing == Resizing::Done || object.resizing == Resizing::Infeasible) return;
+  const bool grows = !covers(pod.cgroup, object.compute);
+  if (grows && nodeAnswer_ != Resizing::Done) {
+    if (std::exchange(object.resizing, nodeAnswer_) == nodeAnswer_) return;
+  } else if (pod.cgroup != object.compute) {
+    pod.cgroup = object.compute;
+    return tell(fmt::format("kubelet: limit {}", limitOf(pod.cgroup)));
+  } else {
+    object.inForce = pod.cgroup;
+    object.resizing = Resizing::Done;
+  }
+  object.version = nextVersion();
+  publishPods();
+  tell(fmt::format("kubelet: status {}", static_cast<int>(object.resizing)));
+}
+
+void World::guest() {
+  const Bytes goal =
+      hasDriver_ ? std::max(domain_.requested, std::min(guestUsed_, domain_.current)) : domain_.current;
+  stockShrinking_ &= domain_.current > domain_.requested;
+  if (goal == domain_.current) return;
+  domain_.current = std::clamp(goal, domain_.current - 2_Gi, domain_.current + 2_Gi);
+  tell(fmt::format("guest: {}", domain_.current));
+}
+
+void World::agentCalls() {
+  const plan::PlugStep call = *std::exchange(agentsCall_, std::nullopt);
+  // libvirt takes no such call on a domain that is migrating or has left.
+  if (agentsPod_ != pods_[0].object.uid || vmi_.back().migrating) return;
+  if (const auto* memory = std::get_if<plan::SetMemory>(&call)) {
+    require(memory->guest >= std::min(guestUsed_, hadAtAgentsLook_),
+            "the guest is never asked for memory that it uses");
+    require(env_.vmfit->inPlace.shrink || memory->guest >= hadAtAgentsLook_,
+            "memory is taken away only where that is switched on");
+    domain_.requested = memory->guest;
+    tell(fmt::format("agent: asks for {}", memory->guest));
+  } else {
+    const auto& cpus = std::get<plan::SetCpus>(call);
+    require(cpus.sockets * cpus.cores * cpus.threads > domain_.vcpus, "no vCPU is unplugged");
+    domain_.vcpus = cpus.sockets * cpus.cores * cpus.threads;
+    tell(fmt::format("agent: {} vCPUs", domain_.vcpus));
+  }
+}
+
+void World::agent() {
+  if (!agentUp_ || fault(4)) {
+    agentsRecord_.reset();
+    agentsCall_.reset();
+    return;
+  }
+  if (agentsCall_) return agentCalls();
+  const auto record = std::exchange(agentsRecord_, std::nullopt);
+  if (!record) {
+    agentsRecord_ = read(record_);
+    return;
+  }
+  if (!record->order || record->pod.uid != pods_[0].object.uid) return;
+  if (record->answer() && record->answer()->state >= model::OrderResult::State::Done) return;
+  if (lockNeeded_ && !fault(10)) lockLimit_ = *lockNeeded_;
+  const plan::PlugStep step =
+      plan::nextPlugStep(*record, {domain_, limitOf(pods_[0].cgroup), lockNeeded_, lockLimit_,
+                                   std::min(guestUsed_, domain_.current), overheadUsed_});
+  model::Record stored = *record_.back();
+  if (const auto* result = std::get_if<model::OrderResult>(&step)) {
+    if (stored.version != record->version || stored.result == *result) return;
+    stored.result = *result;
+    stored.version = nextVersion();
+    record_.emplace_back(std::move(stored));
+    tell(fmt::format("agent: state {} {}", static_cast<int>(result->state), result->reason));
+  } else if (stored.order == record->order) {
+    agentsCall_ = step;
+    hadAtAgentsLook_ = domain_.current;
+    agentsPod_ = record->pod.uid;
+  }
+}
+
+bool World::resizePod(const plan::ResizePod& step) {
+  const auto pod = std::ranges::find(pods_, step.name, [](const Pod& each) { return each.object.name; });
+  if (pod == pods_.end() || pod->object.version != observed_.pods[0].version) return false;
+  if (fault(3)) {
+    observed_.podRefusal = "exceeded quota";
+    loweringFailed_ |= !covers(step.compute, pod->object.compute);
+    return true;
+  }
+  model::Launcher& object = pod->object;
+  object.compute = step.compute;
+  object.spec.containers[0].resources = step.compute;
+  object.resizing = Resizing::Underway;
+  object.version = nextVersion();
+  observed_.pods[0] = object;
+  launchers_.clear();
+  publishPods();
+  tell(fmt::format("controller: pod limit {}", limitOf(step.compute)));
+  return true;
+}
+
+bool World::controllerWrites(const plan::ResizeStep& step) {
+  const auto annotate = [&](const auto& change, std::optional<plan::Commit> commit) {
+    model::Instance vmi = vmi_.back();
+    if (vmi.version != observed_.vmi.version) return false;
+    change(vmi);
+    admit(std::move(vmi), {.writer = Writer::VmfitController, .commit = commit});
+    vmi_.erase(vmi_.begin(), vmi_.end() - 1);
+    return std::exchange(observed_.vmi, vmi_.back()).version != vmi_.back().version;
+  };
+  const auto writeRecord = [&](const plan::WriteRecord& write) {
+    const std::optional<model::Record>& stored = record_.back();
+    if (write.record.version != (stored ? stored->version : "")) return false;
+    observed_.record = write.record;
+    observed_.record->version = nextVersion();
+    record_ = {observed_.record};
+    if (!write.record.resize.isOver()) observed_.podRefusal.reset();
+    tell(fmt::format("controller: {} {}", nameOf(write.record.resize.phase),
+                     plan::describeProgress(write.record.resize)));
+    return true;
+  };
+  return std::visit(
+      Overloaded{[](const plan::Wait&) { return false; }, writeRecord,
+                 [&](const plan::ResizePod& write) { return resizePod(write); },
+                 [&](const plan::WriteLedger& write) {
+                   return annotate([&](model::Instance& vmi) { vmi.spec.annotations = write.annotations; },
+                                   std::nullopt);
+                 },
+                 [&](const plan::Commit& commit) { return annotate([](model::Instance&) {}, commit); },
+                 [&](const plan::ReleaseHold&) {
+                   return annotate([](model::Instance& vmi) { vmi.hold = model::Hold::None; }, std::nullopt);
+                 }},
+      step);
+}
+
+void World::controller() {
+  // A crash, an answer that is lost, or a conflict: each starts the pass again.
+  if (!leaseFresh_ || fault(4)) {
+    reads_ = 0;
+    return;
+  }
+  switch (reads_++) {
+    case 0: observed_ = {.vmi = read(vmi_)}; return;
+    case 1: observed_.record = read(record_); return;
+    case 2:
+      observed_.pods = read(launchers_);
+      observed_.machine = read(machine_);
+      return;
+    default:
+      observed_.now = now_;
+      if (!controllerWrites(plan::nextResizeStep(observed_, {}, env_).value())) reads_ = 0;
+  }
+}
+
+void World::move() {
+  static constexpr std::array kActors{&World::owner,      &World::vmController, &World::vmiController,
+                                      &World::migration,  &World::kubelet,      &World::guest,
+                                      &World::agent,      &World::agent,        &World::controller,
+                                      &World::controller, &World::controller,   &World::virtHandler};
+  (this->*kActors.at(static_cast<std::size_t>(pick(kActors.size()))))();
+  checkLimits();
+  if (!stormy_ || !chance(4)) return;
+  webhookUp_ = !fault(5);
+  leaseFresh_ = !fault(4);
+  agentUp_ = !fault(5);
+  nodeAnswer_ = !fault(8) ? Resizing::Done : chance(50) ? Resizing::Deferred : Resizing::Infeasible;
+  if (fault(8)) {
+    now_ += std::chrono::seconds(pick(150));
+    loweringFailed_ |= record_.back() && record_.back()->resize.phase == model::Resize::Phase::ShrinkingPod;
+  }
+  if (fault(1) && chance(30)) {
+    model::Instance vmi = vmi_.back();
+    vmi.running = false;
+    admit(std::move(vmi), {});
+  }
+}
+
+void World::checkLimits() {
+  const Bytes guest = std::max(domain_.current, domain_.requested);
+  require(stockSqueezed_ || guest + overheadUsed_ <= limitOf(pods_[0].cgroup),
+          "the guest never exceeds its cgroup");
+  require(!lockNeeded_ || guest == kBoot || lockLimit_ >= *lockNeeded_,
+          "the guest never exceeds its lock limit");
+}
+
+void World::checkTheEnd() {
+  const model::Instance& vmi = vmi_.back();
+  const std::optional<model::Record>& record = record_.back();
+  require(vmi.hold == model::Hold::None, "nothing stays held");
+  require(!record || (record->resize.isOver() && !record->order), "every attempt ends");
+  if (!vmi.running) return;
+  const bool explained =
+      record && record->resize.phase != model::Resize::Phase::Resized && !record->resize.reason.empty();
+  const bool resized = domain_.requested == machine_.back().guest && domain_.vcpus == 2 * wantedSockets_ &&
+                       vmi.guest() == domain_.requested && !vmi.pending() && !vmi.memoryChanging &&
+                       !vmi.cpuChanging;
+  require(resized || explained, "every run ends resized, or with the reason why not");
+  require(!vmi.migratable || (!vmi.pending() && domain_.vcpus == 2 * wantedSockets_),
+          "what is handed over, KubeVirt finishes");
+  if (!explained) checkThePod();
+}
+
+void World::checkThePod() {
+  const auto needed = [&](Bytes annotated) {
+    return oracle::computeNeeded(booted_, *machine_.back().guest, wantedSockets_, annotated);
+  };
+  const model::Resources& has = pods_[0].cgroup;
+  // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
+  require(stockPluggedCpus_ || stockSqueezed_ || covers(has, needed(annotated_)),
+          "the pod has what the final size needs");
+  // Overhead is given back only where shrinking is on.
+  const model::Resources most = needed(env_.vmfit->inPlace.shrink ? annotated_ : mostAnnotated_);
+  const bool tooTight = *machine_.back().guest + overheadUsed_ + 32_Mi > limitOf(most);
+  require(covers(most, has) || loweringFailed_ || tooTight || stockPodOutdated_,
+          "the pod has no more than the final size needs");
+}
+
+void World::settle() {
+  stormy_ = false;
+  webhookUp_ = leaseFresh_ = agentUp_ = true;
+  nodeAnswer_ = Resizing::Done;
+  // Time passes only when nobody has anything to do, and it is over when that brings nothing either.
+  for (int rounds = 0, idle = 0; idle < 2 && broken_.empty(); ++rounds) {
+    const std::int64_t before = changes_;
+    for (int turn = 0; turn < 8; ++turn) {
+      for (const auto actor : {&World::vmController, &World::vmiController, &World::kubelet, &World::guest,
+                               &World::agent, &World::controller, &World::migration, &World::virtHandler}) {
+        (this->*actor)();
+        checkLimits();
+      }
+    }
+    idle = changes_ == before ? idle + 1 : 0;
+    if (idle > 0) now_ += std::chrono::minutes(5);
+    require(rounds < 100, "it comes to rest");
+  }
+}
+
+std::string World::run() {
+  for (int storm = 0; storm < kStorms && broken_.empty(); ++storm) {
+    stormy_ = true;
+    edits_ = 1 + pick(4);
+    for (int moves = 0; moves < kStormMoves && broken_.empty(); ++moves) move();
+    settle();
+    checkTheEnd();
+  }
+  return broken_;
+}
+
+std::string World::outcome() const {
+  const std::optional<model::Record>& record = record_.back();
+  if (!vmi_.back().running) return "Deleted";
+  if (!record) return "Untouched";
+  return std::string(nameOf(record->resize.phase)) + (record->resize.reason.empty() ? "" : " ") +
+         record->resize.reason;
+}
+
+}  // namespace vmfit::test

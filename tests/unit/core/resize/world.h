@@ -1,0 +1,128 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <random>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/resize/hotplug.h"
+#include "core/resize/planner.h"
+
+namespace vmfit::test {
+
+/// One VM in a cluster, in which each actor makes one move at a time, in an order that a seed decides.
+///
+/// vmfit's decisions are the real ones: `nextResizeStep`, `steerWrite`, `reviseLedger` and `nextPlugStep`.
+/// The API server, KubeVirt, the kubelet and the guest are models, and oracle.h has their arithmetic.
+class World {
+ public:
+  explicit World(std::uint64_t seed);
+  World(const World&) = delete;
+  World& operator=(const World&) = delete;
+
+  /// Edits and faults, then calm until nothing moves, a few times over. Returns the first promise that was
+  /// broken, or nothing.
+  std::string run();
+
+  /// How it ended: a record's phase and reason, or "Untouched" or "Deleted".
+  std::string outcome() const;
+  /// The situations that it went through, such as "edit in GrowingPod".
+  const std::set<std::string>& situations() const { return situations_; }
+  const std::string& story() const { return story_; }
+
+ private:
+  struct Pod {
+    model::Launcher object;
+    model::Resources cgroup;
+    Bytes renderedFor;
+  };
+
+  /// What a reader may be shown: any state since the controller's own last write of that object.
+  template <typename T>
+  using History = std::vector<T>;
+
+  bool chance(int percent) { return pick(100) < percent; }
+  bool fault(int percent) { return stormy_ && chance(percent * faultiness_); }
+  int pick(int count) { return static_cast<int>(random_() % static_cast<std::uint64_t>(count)); }
+  template <typename T>
+  const T& read(const History<T>& history);
+  std::string nextVersion() { return std::to_string(++version_); }
+  void tell(const std::string& what);
+  void require(bool promise, const char* what);
+
+  void admit(model::Instance vmi, plan::InstanceWrite write);
+  void store(model::Instance vmi);
+  void publishPods();
+  Pod newPod(const std::string& node);
+
+  void move();
+  void settle();
+  void owner();
+  void vmController();
+  void vmiController();
+  void virtHandler();
+  void migration();
+  void finishMigration();
+  void kubelet();
+  void guest();
+  void agent();
+  void agentCalls();
+  void controller();
+  bool controllerWrites(const plan::ResizeStep& step);
+  bool resizePod(const plan::ResizePod& step);
+  void checkLimits();
+  void checkTheEnd();
+  void checkThePod();
+
+  std::mt19937_64 random_;
+  std::string story_;
+  std::string broken_;
+  std::set<std::string> situations_;
+  bool stormy_ = true;
+  int faultiness_ = 0;
+  int edits_ = 0;
+  std::int64_t version_ = 0;
+  std::int64_t changes_ = 0;
+  std::chrono::sys_seconds now_;
+
+  model::Context context_;
+  sizing::Environment env_;
+  bool webhookUp_ = true;
+  bool leaseFresh_ = true;
+
+  model::VmiSpec booted_;
+  History<model::Machine> machine_;
+  History<model::Instance> vmi_;
+  History<std::vector<model::Launcher>> launchers_;
+  History<std::optional<model::Record>> record_{std::nullopt};
+  std::int64_t wantedSockets_ = 1;
+  Bytes annotated_;  ///< The overhead that the owner asks for.
+  Bytes mostAnnotated_;
+  std::vector<Pod> pods_;  ///< The first runs the domain.
+
+  plan::Domain domain_;
+  Bytes guestUsed_;
+  Bytes overheadUsed_;
+  std::optional<Bytes> lockNeeded_;
+  Bytes lockLimit_;
+  bool hasDriver_ = true;
+  bool agentUp_ = true;
+  model::Launcher::Resizing nodeAnswer_ = model::Launcher::Resizing::Done;
+  /// Stock KubeVirt has chosen a pod that is too small, with vmfit out of the way.
+  bool stockSqueezed_ = false;
+  bool stockShrinking_ = false;
+  bool stockPodOutdated_ = false;  ///< It made the pod for a size that it has since replaced with another.
+  bool stockPluggedCpus_ = false;
+  bool loweringFailed_ = false;  ///< The API server refused to lower the pod, or the kubelet took too long.
+
+  int reads_ = 0;  ///< How far the controller has come in reading its objects.
+  plan::Observed observed_;
+  std::optional<model::Record> agentsRecord_;
+  std::optional<plan::PlugStep> agentsCall_;
+  std::string agentsPod_;
+  Bytes hadAtAgentsLook_;
+};
+
+}  // namespace vmfit::test
