@@ -15,7 +15,7 @@ namespace vmfit::fuzz {
 namespace {
 
 /// One in which every kind of object has something to be done to it.
-model::Context busyCluster(std::string_view version, std::string_view gates) {
+api::Context busyCluster(std::string_view version, std::string_view gates) {
   using test::object;
   return test::contextOf({
       test::kubevirt(version, gates),
@@ -32,20 +32,20 @@ model::Context busyCluster(std::string_view version, std::string_view gates) {
   });
 }
 
-void requireAnswer(const webhook::Review& review, const plan::Decision& decision) {
+void requireAnswer(const webhook::Review& review, const admission::Decision& decision) {
   const auto answer = manifest::parseJson(webhook::encodeReview(review.uid, decision));
   require(answer && answer->root().find("response")->stringAt("uid") == review.uid,
           "the answer is JSON, and names its request");
   require(decision.allowed || !decision.reason.empty(), "a refusal has a reason");
 }
 
-void admit(const webhook::Review& review, const model::Context& context) {
-  static const plan::AdmissionSettings settings{
+void admit(const webhook::Review& review, const api::Context& context) {
+  static const admission::AdmissionSettings settings{
       {.agent = true, .inPlace = {.overhead = true, .guest = true, .shrink = true}}, {"image"}, "controller"};
-  plan::AdmissionRequest request = review.request;
+  admission::AdmissionRequest request = review.request;
   request.controllerAlive = true;
-  requireAnswer(review, plan::validate(request, context, settings));
-  const plan::Decision decision = plan::mutate(request, context, settings);
+  requireAnswer(review, admission::validate(request, context, settings));
+  const admission::Decision decision = admission::mutate(request, context, settings);
   requireAnswer(review, decision);
   if (decision.patch.empty()) return;
 
@@ -56,7 +56,7 @@ void admit(const webhook::Review& review, const model::Context& context) {
   if (request.oldObject && !decision.warnings.empty()) return;
   const manifest::Document patched = manifest::parseJson(once).value();
   request.object = &patched.root();
-  const plan::Decision again = plan::mutate(request, context, settings);
+  const admission::Decision again = admission::mutate(request, context, settings);
   require(again.allowed, "the webhook admits its own result");
   require(again.patch.empty(), "a second call changes nothing");
 }

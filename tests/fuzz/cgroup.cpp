@@ -20,16 +20,16 @@ namespace agent = vmfit::agent;
 
 constexpr pid_t kPid = 7;
 
-void readCgroup(const agent::Cgroup& cgroup) {
+void readCgroup(const linux::Cgroup& cgroup) {
   const auto pids = cgroup.allProcesses();
   require(std::ranges::all_of(pids, [](pid_t pid) { return pid > 0; }), "no PID stands for the agent itself");
   require(cgroup.unreclaimable().value_or(Bytes()) >= Bytes(), "use is not negative");
   require(cgroup.memoryLimitOnAnyVersion().value_or(Bytes()) >= Bytes(), "a limit is not negative");
   require(cgroup.oomKills().value_or(0) >= 0, "a count is not negative");
-  require(cgroup.pressure().value_or(agent::Pressure()).some >= 0, "a stall is not negative");
+  require(cgroup.pressure().value_or(linux::Pressure()).some >= 0, "a stall is not negative");
 }
 
-void readProcess(const agent::Process& process) {
+void readProcess(const linux::Process& process) {
   using vmfit::operator""_Gi;
   require(process.softLockLimit().value_or(Bytes()) >= Bytes(), "a lock limit is not negative");
   require(agent::lockedMemoryOf(process).value_or(Bytes()) >= Bytes(), "locked memory is not negative");
@@ -47,7 +47,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
                            "7/status", "7/limits", "7/maps"}) {
     folder.write(name, vmfit::takeUntil(rest, '\f'));
   }
-  readCgroup(agent::Cgroup(agent::Directory::open(folder.path()).value()));
-  readProcess(agent::Process::open(agent::Directory::open(folder.path()).value(), kPid).value());
+  readCgroup(linux::Cgroup(linux::Directory::open(folder.path()).value()));
+  readProcess(linux::Process::open(linux::Directory::open(folder.path()).value(), kPid).value());
   return 0;
 }

@@ -61,7 +61,7 @@ class JsonMutator {
   }
 
   static void setText(test::Tree& tree, std::string json) {
-    tree.type = manifest::Node::Type::String;  // Any scalar is written as it stands.
+    tree.type = manifest::Value::Type::String;  // Any scalar is written as it stands.
     tree.children.clear();
     tree.text = std::move(json);
   }

@@ -20,8 +20,8 @@ void requireReason(const std::string& message) {
 }
 
 void readJson(std::string_view json) {
-  require(agent::readGuestUse(json).value_or(Bytes(1)) > Bytes(), "a guest uses something");
-  const auto domain = agent::readDomain(json);
+  require(launcher::readGuestUse(json).value_or(Bytes(1)) > Bytes(), "a guest uses something");
+  const auto domain = launcher::readDomain(json);
   if (!domain) {
     requireReason(domain.error().message);
   } else if (!json.empty()) {
@@ -32,13 +32,13 @@ void readJson(std::string_view json) {
 }
 
 void readTrailers(std::string_view text) {
-  agent::GrpcStatus status;
+  launcher::GrpcStatus status;
   while (!text.empty()) status.note(vmfit::takeUntil(text, '\n'));
   if (const auto ended = status.check("GetDomain"); !ended) requireReason(ended.error().message);
 }
 
 void readBody(std::string_view body) {
-  const auto reply = agent::readLauncherReply(body);
+  const auto reply = launcher::readLauncherReply(body);
   if (!reply) {
     requireReason(reply.error().message);
     return;

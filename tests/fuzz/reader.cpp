@@ -14,17 +14,17 @@
 namespace vmfit::fuzz {
 namespace {
 
-using manifest::Node;
+using manifest::Value;
 
 /// Aliases can make a small input large, and writing those out would only slow the search.
-bool isSmall(const Node& node, std::size_t& budget) {
+bool isSmall(const Value& node, std::size_t& budget) {
   const std::size_t cost = 1 + node.key.size() + node.text.size();
   if (cost > budget) return false;
   budget -= cost;
-  return std::ranges::all_of(node.children, [&](const Node& child) { return isSmall(child, budget); });
+  return std::ranges::all_of(node.children, [&](const Value& child) { return isSmall(child, budget); });
 }
 
-void requireRoundTrips(const Node& node) {
+void requireRoundTrips(const Value& node) {
   if (std::size_t budget = 20'000; !isSmall(node, budget)) return;
   const auto fromJson = manifest::parseJson(manifest::toJson(node));
   require(fromJson.has_value(), "written JSON parses");
@@ -37,8 +37,8 @@ void requireRoundTrips(const Node& node) {
 /// Reads objects as the commands do, and keeps a trace of the outcome.
 class Tracer : public manifest::Sink {
  public:
-  void object(const Node& root, std::string_view apiVersion, std::string_view kind) override {
-    const auto read = model::readObject(root, {.apiVersion = apiVersion, .kind = kind});
+  void object(const Value& root, std::string_view apiVersion, std::string_view kind) override {
+    const auto read = api::readObject(root, {.apiVersion = apiVersion, .kind = kind});
     trace += fmt::format("{} {} {}\n", root.line, kind, read ? "" : read.error().message);
   }
   void otherDocument() override { trace += "other\n"; }

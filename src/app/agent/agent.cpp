@@ -20,10 +20,10 @@
 namespace vmfit::agent {
 namespace {
 
-using serve::Level;
+using daemon::Level;
 
-constexpr serve::MetricName kCgroupVersion{"vmfit_agent_cgroup_version",
-                                           "On version 1, overhead, room, kills and pressure are unknown."};
+constexpr daemon::MetricName kCgroupVersion{"vmfit_agent_cgroup_version",
+                                            "On version 1, overhead, room, kills and pressure are unknown."};
 
 }  // namespace
 
@@ -31,69 +31,71 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
   // Else each thread keeps an arena as large as the largest list or scrape that it has handled.
   mallopt(M_ARENA_MAX, 1);               // NOLINT(concurrency-mt-unsafe): no thread has started
   mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe)
-  serve::Termination termination;
-  const Result<CgroupTree> cgroups = CgroupTree::open(options.cgroupMount, options.kubeletCgroupRoot);
+  daemon::Termination termination;
+  const Result<linux::CgroupTree> cgroups =
+      linux::CgroupTree::open(options.cgroupMount, options.kubeletCgroupRoot);
   if (!cgroups) return fail(cgroups.error());
   if (!cgroups->hasPods()) {
     return fail("the kubelet's cgroup for pods is not in {} under {}: is that the kubelet's cgroupRoot?",
                 options.cgroupMount, options.kubeletCgroupRoot);
   }
-  const std::optional<Directory> proc = Directory::open(options.procMount);
+  const std::optional<linux::Directory> proc = linux::Directory::open(options.procMount);
   if (!proc) return fail("cannot open {}", options.procMount);
   if (cgroups->version() == 1) {
-    serve::log(Level::Warning,
-               "this node has cgroup v1: lock limits work, but overhead, room, OOM kills and pressure "
-               "cannot be measured, and no VM is rescued");
+    daemon::log(Level::Warning,
+                "this node has cgroup v1: lock limits work, but overhead, room, OOM kills and pressure "
+                "cannot be measured, and no VM is rescued");
   }
 
-  serve::Metrics metrics;
+  daemon::Metrics metrics;
   Sampler sampler(3 * options.sampleInterval);
-  metrics.onScrape([&](serve::Scrape& scrape) {
+  metrics.onScrape([&](daemon::Scrape& scrape) {
     scrape.gauge(kCgroupVersion, {}, cgroups->version());
     sampler.expose(scrape, Clock::now());
   });
-  WardBoard board;
+  PublishedPods published;
   kube::Client client(connection);
-  std::optional<Executor> executor;
+  std::optional<OrderExecutor> executor;
   if (options.resizeGuests) {
     executor.emplace(client, options.node, *cgroups, *proc, metrics);
-    metrics.onScrape([&](serve::Scrape& scrape) { executor->expose(scrape); });
+    metrics.onScrape([&](daemon::Scrape& scrape) { executor->expose(scrape); });
   }
-  Coroner coroner(client, *cgroups, options.node, metrics);
-  Follower follower(
+  OomRecorder oomRecorder(client, *cgroups, options.node, metrics);
+  NodeWatcher watcher(
       client, options.node, options.rescueThreshold.has_value(),
-      [&](Roster::Wards wards) {
-        if (executor) executor->adopt(wards);
-        coroner.follow(wards);
-        board.post(std::move(wards));
+      [&](VmPodIndex::VmPods vmPods) {
+        if (executor) executor->adopt(vmPods);
+        oomRecorder.follow(vmPods);
+        published.post(std::move(vmPods));
       },
-      std::bind_front(&Coroner::notePod, &coroner));
-  metrics.onScrape([&](serve::Scrape& scrape) { follower.expose(scrape); });
+      std::bind_front(&OomRecorder::notePod, &oomRecorder));
+  metrics.onScrape([&](daemon::Scrape& scrape) { watcher.expose(scrape); });
   const auto ready = [&] {
-    return follower.readiness().and_then([&] { return executor ? executor->readiness() : Result<void>(); });
+    return watcher.readiness().and_then([&] { return executor ? executor->readiness() : Result<void>(); });
   };
   const auto status =
-      serve::serveStatus(options.statusAddress, metrics, ready, [&] { return follower.describeStale(); },
-                         {options.metricsTokenFile});
+      daemon::serveStatus(options.statusAddress, metrics, ready, [&] { return watcher.describeStale(); },
+                          {options.metricsTokenFile});
   if (!status) return fail(status.error());
-  serve::log(Level::Info, "agent started", {{"node", options.node}, {"statusPort", status->port()}});
+  daemon::log(Level::Info, "agent started", {{"node", options.node}, {"statusPort", status->port()}});
 
-  LockRounds rounds(*cgroups, *proc, follower, metrics);
-  const std::jthread locking([&](const std::stop_token& stop) { rounds.run(board, stop); });
+  LockLoop rounds(*cgroups, *proc, watcher, metrics);
+  const std::jthread locking([&](const std::stop_token& stop) { rounds.run(published, stop); });
   // A thread of its own, because reading a process's memory map waits for that process.
   const std::jthread sampling([&](const std::stop_token& stop) {
     if (options.sampleInterval.count() == 0) return;
     // The first sample comes early, so that a restart leaves only a short gap.
     auto pause = std::min<std::chrono::milliseconds>(options.sampleInterval, std::chrono::seconds(3));
     for (; !stop.stop_requested(); pause = options.sampleInterval) {
-      sampler.sample(*board.at(Clock::now() + pause, stop), *cgroups, *proc,
-                     std::bind_front(&Coroner::noteSample, &coroner));
+      sampler.sample(*published.at(Clock::now() + pause, stop), *cgroups, *proc,
+                     std::bind_front(&OomRecorder::noteSample, &oomRecorder));
     }
   });
   const std::jthread watching([&](const std::stop_token& stop) {
     if (!options.rescueThreshold) return;
-    Lookout lookout(client, *cgroups, *proc, *options.rescueThreshold);
-    while (!stop.stop_requested()) lookout.round(*board.at(Clock::now() + Lookout::kInterval, stop), stop);
+    PressureMonitor pressureMonitor(client, *cgroups, *proc, *options.rescueThreshold);
+    while (!stop.stop_requested())
+      pressureMonitor.round(*published.at(Clock::now() + PressureMonitor::kInterval, stop), stop);
   });
   termination.wait();
   return {};

@@ -37,7 +37,7 @@ Result<void> runAgent(AgentFlags& flags) {
   }
   const auto connection = kube::loadConfig(flags.connection);
   if (!connection) return fail(connection.error());
-  serve::setLogLevel(serve::levelNamed(flags.logLevel));
+  daemon::setLogLevel(daemon::levelNamed(flags.logLevel));
   return agent::runAgent(*connection, flags.options);
 }
 
@@ -45,7 +45,7 @@ Result<void> runGate(const GateFlags& flags) {
   if (flags.probe) return agent::probeGate({});
   const auto timeLimit = kube::parseDuration(flags.timeLimit);
   if (!timeLimit) return fail("--time-limit: {}", timeLimit.error().message);
-  serve::Termination termination;
+  daemon::Termination termination;
   return agent::runGate({.timeLimit = *timeLimit}, [&] { return termination.waitFor({}); });
 }
 

@@ -9,18 +9,20 @@
 
 namespace vmfit::cli {
 
-inline whatif::World worldOf(const Scene& scene) { return {scene.env, scene.sizable, scene.workloads}; }
+inline cluster::WorkloadSet workloadSetOf(const input::LoadedInput& loaded) {
+  return {loaded.env, loaded.sizable, loaded.workloads};
+}
 
 /// `doing` names the work in the progress line.
-inline whatif::ForEach onAllCores(std::string_view doing) {
+inline cluster::ForEach onAllCores(std::string_view doing) {
   return [doing](std::size_t count, const std::function<void(std::size_t)>& work) {
-    forEachInOrder(
+    parallel::forEachInOrder(
         count,
         [&](std::size_t i) {
           work(i);
           return i + 1;
         },
-        [&](std::size_t done) { showProgress(doing, done, count); });
+        [&](std::size_t done) { console::showProgress(doing, done, count); });
   };
 }
 

@@ -20,12 +20,12 @@
 namespace vmfit::cli {
 namespace {
 
-using checks::Finding;
-using checks::Rule;
-using checks::Severity;
+using rules::Finding;
+using rules::Rule;
+using rules::Severity;
 
 struct CheckFlags {
-  SceneFlags scene;
+  input::InputRequest input;
   std::string output = "text";
   std::string failOn = "error";
   std::vector<std::string> ignored;
@@ -36,7 +36,7 @@ Result<std::set<Rule>> ignoredRules(const std::vector<std::string>& lists) {
   std::set<Rule> rules;
   for (std::string_view rest : lists) {
     while (!rest.empty()) {
-      const auto rule = checks::ruleWithId(trimmed(takeUntil(rest, ',')));
+      const auto rule = rules::ruleWithId(trimmed(takeUntil(rest, ',')));
       if (!rule) return fail(rule.error());
       rules.insert(*rule);
     }
@@ -49,28 +49,28 @@ Severity failingLevel(std::string_view name) {
   return name == "warning" ? Severity::Warning : Severity::Error;
 }
 
-std::unique_ptr<report::CheckReport> reportFor(const CheckFlags& flags, const Scene& scene) {
-  if (flags.output == "html") return report::html::checkPage(scene.workloads, scene.env, version());
-  if (const auto format = dataFormatOf(flags.output)) return report::dataReport(*format);
-  if (flags.output == "sarif") return report::sarifReport(version());
-  if (flags.output == "junit") return report::junitReport(failingLevel(flags.failOn));
-  return report::textReport(standardOutput());
+std::unique_ptr<check::CheckReport> reportFor(const CheckFlags& flags, const input::LoadedInput& loaded) {
+  if (flags.output == "html") return check::checkPage(loaded.workloads, loaded.env, version());
+  if (const auto format = dataFormatOf(flags.output)) return check::dataReport(*format);
+  if (flags.output == "sarif") return check::sarifReport(version());
+  if (flags.output == "junit") return check::junitReport(failingLevel(flags.failOn));
+  return check::textReport(console::standardOutput());
 }
 
-checks::QuotaBook bookQuotas(Scene& scene) {
-  const std::vector<checks::Claim> claims = checks::claimsOf(scene.sizable, scene.env);
-  checks::QuotaBook book;
+rules::QuotaBook bookQuotas(input::LoadedInput& loaded) {
+  const std::vector<rules::Claim> claims = rules::claimsOf(loaded.sizable, loaded.env);
+  rules::QuotaBook book;
   std::size_t next = 0;
-  forEachInOrder(
-      claims.size(), [&](std::size_t i) { return checks::chargesOf(*claims[i].workload, scene.env); },
-      [&](const checks::Charges& charges) {
-        const checks::Claim& claim = claims[next++];
-        showProgress("Charging quotas", next, claims.size());
+  parallel::forEachInOrder(
+      claims.size(), [&](std::size_t i) { return rules::chargesOf(*claims[i].workload, loaded.env); },
+      [&](const rules::Charges& charges) {
+        const rules::Claim& claim = claims[next++];
+        console::showProgress("Charging quotas", next, claims.size());
         const auto booked = checked([&] {
           book.charge(claim, charges);
           return true;
         });
-        if (!booked) scene.addProblem(*claim.workload, booked.error());
+        if (!booked) loaded.addProblem(*claim.workload, booked.error());
       });
   return book;
 }
@@ -78,76 +78,76 @@ checks::QuotaBook bookQuotas(Scene& scene) {
 /// Passes findings on to the report, less those that are silenced, and counts them.
 class Tally {
  public:
-  Tally(report::CheckReport& report, std::set<Rule> ignored)
+  Tally(check::CheckReport& report, std::set<Rule> ignored)
       : report_(&report), ignored_(std::move(ignored)) {}
 
   template <typename IsSilenced>
-  void add(const model::Meta& object, std::vector<Finding> findings, const IsSilenced& isSilenced) {
+  void add(const api::Meta& object, std::vector<Finding> findings, const IsSilenced& isSilenced) {
     totals.silenced += static_cast<std::int64_t>(std::erase_if(findings, [&](const Finding& each) {
       return ignored_.contains(each.rule) || isSilenced(each.rule);
     }));
     // A note about a namespace would otherwise be repeated for each of its VMs.
     std::erase_if(findings, [&](const Finding& each) {
-      return each.severity == Severity::Note && each.phase == checks::Phase::Hotplug &&
+      return each.severity == Severity::Note && each.phase == rules::Phase::Hotplug &&
              each.rule != Rule::HotplugUnavailable &&
              !notesGiven_.insert(object.ref.ns + each.message).second;
     });
     for (const Finding& finding : findings) ++totals.of(finding.severity);
-    print(report_->add(object, findings));
+    console::print(report_->add(object, findings));
   }
 
-  report::CheckTotals totals;
+  check::CheckTotals totals;
 
  private:
-  report::CheckReport* report_;
+  check::CheckReport* report_;
   std::set<Rule> ignored_;
   std::set<std::string> notesGiven_;
 };
 
 /// Whether a quota's status may count one of these VMs already, which would then be charged twice.
-bool mayBeChargedTwice(const std::set<const model::Workload*>& overQuota, const Scene& scene) {
+bool mayBeChargedTwice(const std::set<const api::Workload*>& overQuota, const input::LoadedInput& loaded) {
   if (overQuota.empty()) return false;
-  return std::ranges::any_of(checks::claimsOf(scene.sizable, scene.env), [&](const checks::Claim& claim) {
-    return claim.stage == checks::Claim::Stage::Wanted && overQuota.contains(claim.workload) &&
-           std::ranges::any_of(scene.env.context->in(claim.workload->meta.ref.ns).quotas,
-                               [](const model::Quota& quota) { return quota.used.has_value(); });
+  return std::ranges::any_of(rules::claimsOf(loaded.sizable, loaded.env), [&](const rules::Claim& claim) {
+    return claim.stage == rules::Claim::Stage::Wanted && overQuota.contains(claim.workload) &&
+           std::ranges::any_of(loaded.env.context->in(claim.workload->meta.ref.ns).quotas,
+                               [](const api::Quota& quota) { return quota.used.has_value(); });
   });
 }
 
-void checkAll(Scene& scene, bool filesAlone, Tally& tally) {
-  for (const auto& context : scene.input.inventory.contextSlips) {
-    tally.add(context.meta, checks::checkSlips(context.meta, context.slips),
-              [&](Rule rule) { return checks::silences(context.meta.annotations, rule); });
+void checkAll(input::LoadedInput& loaded, bool filesAlone, Tally& tally) {
+  for (const auto& context : loaded.input.inventory.contextWarnings) {
+    tally.add(context.meta, rules::checkInputWarnings(context.meta, context.warnings),
+              [&](Rule rule) { return rules::silences(context.meta.annotations, rule); });
   }
   const bool anyVm =
-      std::ranges::any_of(scene.workloads, [](const auto* workload) { return workload->vm() != nullptr; });
-  tally.totals.assumptions.add(anyVm ? scene.env.assumptions : scene.env.unseen);
+      std::ranges::any_of(loaded.workloads, [](const auto* workload) { return workload->vm() != nullptr; });
+  tally.totals.assumptions.add(anyVm ? loaded.env.assumptions : loaded.env.unseen);
 
-  const checks::QuotaBook quotas = bookQuotas(scene);
-  std::set<const model::Workload*> overQuota;
+  const rules::QuotaBook quotas = bookQuotas(loaded);
+  std::set<const api::Workload*> overQuota;
   std::size_t next = 0;
-  forEachInOrder(
-      scene.workloads.size(),
-      [&](std::size_t i) { return checks::checkWorkload(*scene.workloads[i], scene.env, quotas); },
-      [&](Result<checks::Verdict>&& verdict) {
-        const model::Workload& workload = *scene.workloads[next++];
-        showProgress("Checking", next, scene.workloads.size());
+  parallel::forEachInOrder(
+      loaded.workloads.size(),
+      [&](std::size_t i) { return rules::checkWorkload(*loaded.workloads[i], loaded.env, quotas); },
+      [&](Result<rules::CheckedWorkload>&& verdict) {
+        const api::Workload& workload = *loaded.workloads[next++];
+        console::showProgress("Checking", next, loaded.workloads.size());
         if (!verdict) {
-          scene.addProblem(workload, verdict.error());
+          loaded.addProblem(workload, verdict.error());
           return;
         }
         ++tally.totals.checked;
         tally.totals.assumptions.add(verdict->assumptions);
         if (verdict->vm &&
-            std::ranges::count(verdict->findings, Rule::QuotaExceeded, &checks::Finding::rule) > 0)
+            std::ranges::count(verdict->findings, Rule::QuotaExceeded, &rules::Finding::rule) > 0)
           overQuota.insert(&workload);
         if (verdict->vm)
-          std::ranges::move(checks::checkRunningPod(workload, *verdict->vm, scene.env),
+          std::ranges::move(rules::checkRunningPod(workload, *verdict->vm, loaded.env),
                             std::back_inserter(verdict->findings));
         tally.add(workload.meta, std::move(verdict->findings),
-                  [&](Rule rule) { return checks::isSilenced(rule, workload, scene.env); });
+                  [&](Rule rule) { return rules::isSilenced(rule, workload, loaded.env); });
       });
-  if (filesAlone && mayBeChargedTwice(overQuota, scene)) {
+  if (filesAlone && mayBeChargedTwice(overQuota, loaded)) {
     tally.totals.assumptions.add(std::vector<std::string>{
         "a VM without a status does not run yet, so it comes on top of the quota's status.used; --live, or "
         "giving its VMI, would tell"});
@@ -157,23 +157,23 @@ void checkAll(Scene& scene, bool filesAlone, Tally& tally) {
 Result<int> check(CheckFlags& flags) {
   auto ignored = ignoredRules(flags.ignored);
   if (!ignored) return fail(ignored.error());
-  flags.scene.allowEmptyFolders = flags.allowEmpty;
-  const auto scene = loadScene(flags.scene);
-  if (!scene) return Failed;
+  flags.input.allowEmptyFolders = flags.allowEmpty;
+  const auto loaded = input::loadInput(flags.input);
+  if (!loaded) return Failed;
 
-  const auto report = reportFor(flags, *scene);
+  const auto report = reportFor(flags, *loaded);
   Tally tally(*report, std::move(*ignored));
-  report::CheckTotals& totals = tally.totals;
-  print(report->begin());
-  checkAll(*scene, !flags.scene.files.empty() && !flags.scene.live, tally);
-  totals.skipped = scene->skipped();
-  totals.skippedKinds = scene->describeSkipped();
-  for (const Problem& problem : scene->input.problems)
+  check::CheckTotals& totals = tally.totals;
+  console::print(report->begin());
+  checkAll(*loaded, !flags.input.files.empty() && !flags.input.live, tally);
+  totals.skipped = loaded->skipped();
+  totals.skippedKinds = loaded->describeSkipped();
+  for (const input::Problem& problem : loaded->input.problems)
     totals.unreadable.push_back({problem.source, problem.message});
   const bool empty = totals.checked == 0 && totals.unreadable.empty() && !flags.allowEmpty;
-  if (empty) printNothingFound(*scene);
+  if (empty) input::printNothingFound(*loaded);
   totals.failed = empty || !totals.unreadable.empty();
-  print(report->end(totals));
+  console::print(report->end(totals));
 
   if (totals.failed) return Failed;
   const bool found = std::ranges::any_of(
@@ -195,7 +195,7 @@ Command checkCommand() {
 
 The annotation vmfit.io/ignore: RULE,RULE silences rules for one object or one
 namespace. Exit status: 0 fine, 1 findings, 2 bad usage or unreadable input.)",
-                  .flags = inputFlags(flags->scene),
+                  .flags = inputFlags(flags->input),
                   .run = [flags] { return exitStatusOf(check(*flags)); }};
   command.flags.insert(command.flags.end(),
                        {{"-o,--output",

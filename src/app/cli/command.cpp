@@ -114,14 +114,19 @@ std::vector<Flag> connectionFlags(kube::ConnectionFlags& target) {
   return flags;
 }
 
+int exitStatusOf(const Result<int>& outcome) {
+  if (!outcome) console::printError(outcome.error().message);
+  return outcome.value_or(Failed);
+}
+
 int run(int argc, const char* const* argv) {
   exitWhenOutOfMemory();
   const std::string program =
       argc > 0 && std::string_view(argv[0]).ends_with("kubectl-vmfit") ? "kubectl vmfit" : "vmfit";
   const std::vector<Command> commands = allCommands();
   if (argc > 1 && argv[1] == kCompletionRequest) {
-    print(completionsOf(std::vector<std::string>(argv + 2, argv + argc), commands));
-    return flushOutput() ? Fine : Failed;
+    console::print(completionsOf(std::vector<std::string>(argv + 2, argv + argc), commands));
+    return console::flushOutput() ? Fine : Failed;
   }
   CLI::App app(fmt::format("vmfit {}.", kPurpose), program);
   app.footer(withProgramName("To begin:\n  vmfit explain -f vm.yaml\n  vmfit check -A\n  vmfit help COMMAND",
@@ -140,7 +145,7 @@ int run(int argc, const char* const* argv) {
   std::vector<std::string> arguments = reversedArguments(argc, argv);
   if (const std::string problem = arguments.empty() ? "" : unknownCommand(arguments.back(), commands);
       !problem.empty()) {
-    printError(problem);
+    console::printError(problem);
     return Failed;
   }
   try {
@@ -148,13 +153,13 @@ int run(int argc, const char* const* argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    printError(fmt::format("{}; see --help", error.what()));
+    console::printError(fmt::format("{}; see --help", error.what()));
     return Failed;
   }
   for (const Command& command : commands) {
     if (!app.got_subcommand(command.name)) continue;
     const int status = command.run();
-    return flushOutput() ? status : Failed;
+    return console::flushOutput() ? status : Failed;
   }
   fmt::print(stderr, "{}", app.help());
   return Failed;

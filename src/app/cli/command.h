@@ -10,6 +10,15 @@
 
 namespace vmfit::cli {
 
+enum ExitStatus : int {  // NOLINT(performance-enum-size): it is main's return value
+  Fine = 0,
+  Found = 1,   ///< A finding at the failing level, or a refused VM.
+  Failed = 2,  ///< Bad usage or unreadable input.
+};
+
+/// Prints the error, if that is what a command ended with.
+int exitStatusOf(const Result<int>& outcome);
+
 /// Commands describe themselves as data, so that the heavy parser is compiled in one file only.
 struct Flag {
   std::string names;  ///< "-o,--output"; without dashes, the name of the positional arguments.

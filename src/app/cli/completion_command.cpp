@@ -103,10 +103,10 @@ executable and on PATH.)",
           .run = [shell, shells] {
             const auto* script = std::ranges::find(kCompletionScripts, *shell, &CompletionScript::shell);
             if (script == kCompletionScripts.end()) {
-              printError("name one of " + joined(shells));
+              console::printError("name one of " + joined(shells));
               return Failed;
             }
-            print(script->text);
+            console::print(script->text);
             return Fine;
           }};
 }

@@ -31,7 +31,7 @@ struct ControllerFlags {
 Result<void> runController(const ControllerFlags& flags) {
   constexpr std::chrono::seconds kSecond(1);
   controller::Options options = flags.options;
-  plan::RescueSettings rescue;
+  rescue::RescueSettings rescue;
   for (const Result<void>& step :
        {flags.installation.readInto(options.installation), flags.installation.readInto(options.namespaces),
         readDuration("--kubelet-time-limit", flags.kubeletTime, kSecond, options.limits.kubelet),
@@ -47,7 +47,7 @@ Result<void> runController(const ControllerFlags& flags) {
   if (flags.rescues && !options.installation.inPlace.overhead)
     return fail("--rescue needs --in-place=overhead");
   if (flags.rescues) options.rescue = rescue;
-  serve::setLogLevel(serve::levelNamed(flags.logLevel));
+  daemon::setLogLevel(daemon::levelNamed(flags.logLevel));
   return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
     return controller::run(options, config);
   });
@@ -63,7 +63,7 @@ Result<bool> nameWithheldShrinks(kube::Client& client) {
   const auto shrinks = controller::findWithheldShrinks(client);
   if (!shrinks) return fail(shrinks.error());
   for (const auto& [vm, has, asked, refusal] : *shrinks) {
-    printWarning(
+    console::printWarning(
         fmt::format("{} runs with {} and asks for {}, which vmfit has {}. Without resize.shrink, KubeVirt "
                     "takes that memory "
                     "away unchecked. Edit the VM back to {}, or restart it.",
@@ -83,13 +83,15 @@ int runReleaseHolds(const ReleaseFlags& flags) {
     if (!*withheld) fmt::print("No VM waits for a shrink.\n");
     return *withheld ? Found : Fine;
   }
-  if (!withheld) printWarning("cannot tell which VMs wait for a shrink: " + withheld.error().message, {});
+  if (!withheld)
+    console::printWarning("cannot tell which VMs wait for a shrink: " + withheld.error().message, {});
 
-  const auto outcomes = serve::releaseAllHolds(client, serve::HalfRecorded::Release);
+  const auto outcomes = daemon::releaseAllHolds(client, daemon::HalfRecorded::Release);
   if (!outcomes) return statusOf(fail(outcomes.error()));
   std::int64_t released = 0;
   for (const auto& [vmi, outcome] : *outcomes) {
-    outcome ? fmt::print("released {}\n", printable(vmi)) : printError(vmi + ": " + outcome.error().message);
+    outcome ? fmt::print("released {}\n", printable(vmi))
+            : console::printError(vmi + ": " + outcome.error().message);
     released += outcome ? 1 : 0;
   }
   if (outcomes->empty()) fmt::print("No VM is held.\n");

@@ -13,7 +13,7 @@ Flag logLevelFlag(std::string& target) {
           &target,
           "debug, info (the default), warning or error",
           "LEVEL",
-          {serve::kLevelNames.begin(), serve::kLevelNames.end()}};
+          {daemon::kLevelNames.begin(), daemon::kLevelNames.end()}};
 }
 
 Flag InstallationFlags::inPlaceFlag() {
@@ -28,19 +28,19 @@ Flag InstallationFlags::namespaceSelectorFlag() {
   return {"--namespace-selector", &namespaceSelector, "Of the webhook configurations (default: all)", "JSON"};
 }
 
-Result<void> InstallationFlags::readInto(model::Selector& namespaces) const {
+Result<void> InstallationFlags::readInto(api::Selector& namespaces) const {
   const auto read = manifest::parseJson(namespaceSelector).and_then([](const auto& json) {
-    return model::readWith(model::readSelector, json.root());
+    return api::readWith(api::readSelector, json.root());
   });
   if (!read) return fail("--namespace-selector: {}", read.error().message);
   namespaces = *read;
   return {};
 }
 
-Result<void> InstallationFlags::readInto(model::Installation& installation) const {
-  const auto parts = model::parseInPlace(inPlace);
+Result<void> InstallationFlags::readInto(api::Installation& installation) const {
+  const auto parts = api::parseInPlace(inPlace);
   if (!parts) return fail("--in-place: {}", parts.error().message);
-  const auto cap = model::parseTenantOverheadCap(tenantOverhead);
+  const auto cap = api::parseTenantOverheadCap(tenantOverhead);
   if (!cap) return fail("--tenant-overhead: {}", cap.error().message);
   installation.inPlace = *parts;
   installation.tenantOverheadCap = *cap;
@@ -58,7 +58,7 @@ Result<void> readSize(std::string_view flag, const std::string& text, Bytes& tar
 }
 
 int statusOf(const Result<void>& result) {
-  if (!result) printError(result.error().message);
+  if (!result) console::printError(result.error().message);
   return result ? Fine : Failed;
 }
 

@@ -21,8 +21,8 @@ struct InstallationFlags {
   Flag inPlaceFlag();
   Flag tenantOverheadFlag();
   Flag namespaceSelectorFlag();
-  Result<void> readInto(model::Installation& installation) const;
-  Result<void> readInto(model::Selector& namespaces) const;
+  Result<void> readInto(api::Installation& installation) const;
+  Result<void> readInto(api::Selector& namespaces) const;
 };
 
 /// Prints the error, if there is one.

@@ -26,7 +26,7 @@ struct SideFlags {
 };
 
 struct DiffFlags {
-  SceneFlags scene;
+  input::InputRequest input;
   SideFlags from;
   SideFlags to;
   std::string output = "text";
@@ -42,7 +42,7 @@ bool isExistingPath(const std::string& name) {
 
 /// `vmfit diff old new`, as diff(1) takes them. Names may follow.
 void takePathArguments(DiffFlags& flags) {
-  auto& names = flags.scene.names;
+  auto& names = flags.input.names;
   if (names.size() < 2 || !flags.from.files.empty() || !flags.to.files.empty() || !isExistingPath(names[0]) ||
       !isExistingPath(names[1]))
     return;
@@ -53,7 +53,7 @@ void takePathArguments(DiffFlags& flags) {
 
 Result<void> validateSides(const DiffFlags& flags) {
   if (flags.from.empty() && flags.to.empty()) {
-    const auto& names = flags.scene.names;
+    const auto& names = flags.input.names;
     if (names.size() >= 2)
       return fail(
           "nothing to compare: there is no file or folder {}; give an empty folder, or /dev/null, for a side "
@@ -61,22 +61,22 @@ Result<void> validateSides(const DiffFlags& flags) {
           names[isExistingPath(names[0]) ? 1 : 0]);
     return fail("nothing to compare: give two paths, --to PATH or --to-version RELEASE");
   }
-  if (const auto& names = flags.scene.names;
-      !names.empty() && isExistingPath(names[0]) && !parseSelection(names, {}))
+  if (const auto& names = flags.input.names;
+      !names.empty() && isExistingPath(names[0]) && !input::parseSelection(names, {}))
     return fail("with --from or --to, every path takes one of them, as in --from {}", names[0]);
   const auto reads = [](const auto& files) { return std::ranges::count(files, "-") > 0 ? 1 : 0; };
-  if (reads(flags.scene.files) + reads(flags.from.files) + reads(flags.to.files) > 1)
+  if (reads(flags.input.files) + reads(flags.from.files) + reads(flags.to.files) > 1)
     return fail("standard input can be read only once; -f - gives it to both sides");
   return {};
 }
 
 /// The two sides, and what they have in common.
 struct Sides {
-  std::unique_ptr<Scene> common;
-  std::unique_ptr<Scene> before;
-  std::unique_ptr<Scene> after;
+  std::unique_ptr<input::LoadedInput> common;
+  std::unique_ptr<input::LoadedInput> before;
+  std::unique_ptr<input::LoadedInput> after;
 
-  std::vector<const Scene*> all() const {
+  std::vector<const input::LoadedInput*> all() const {
     if (!common) return {before.get(), after.get()};
     return {common.get(), before.get(), after.get()};
   }
@@ -85,24 +85,24 @@ struct Sides {
 std::optional<Sides> loadSides(const DiffFlags& flags) {
   Sides sides;
   const bool twoTrees = !flags.from.files.empty() && !flags.to.files.empty();
-  const bool fromCluster = flags.scene.files.empty() && (!twoTrees || flags.scene.allNamespaces);
-  if (fromCluster || !flags.scene.files.empty()) {
-    SceneFlags common = flags.scene;
+  const bool fromCluster = flags.input.files.empty() && (!twoTrees || flags.input.allNamespaces);
+  if (fromCluster || !flags.input.files.empty()) {
+    input::InputRequest common = flags.input;
     common.allowEmptyFolders = flags.allowEmpty;
     // The KubeVirt object may name a release that vmfit does not know.
     if (common.kubevirtVersion.empty() && !flags.to.release.empty())
       common.kubevirtVersion = flags.from.release;
-    sides.common = loadLayer(common, nullptr);
+    sides.common = input::loadLayer(common, nullptr);
     if (!sides.common) return std::nullopt;
   }
   const auto load = [&](const SideFlags& side, bool mayBeEmpty) {
-    SceneFlags own = flags.scene;
+    input::InputRequest own = flags.input;
     own.files = side.files;
     own.allowEmptyFolders = mayBeEmpty || flags.allowEmpty;
     own.live |= fromCluster;
     if (!side.release.empty()) own.kubevirtVersion = side.release;
     if (!side.kataConfigs.empty()) own.kataConfigs = side.kataConfigs;
-    return loadLayer(own, sides.common.get());
+    return input::loadLayer(own, sides.common.get());
   };
   // A tree is empty before its first VM. An empty second one is more likely a render that failed.
   sides.before = load(flags.from, twoTrees);
@@ -110,33 +110,35 @@ std::optional<Sides> loadSides(const DiffFlags& flags) {
   return sides.after ? std::optional(std::move(sides)) : std::nullopt;
 }
 
-void printDifference(const whatif::Difference& difference, const DiffFlags& flags) {
-  using report::DiffDepth;
+void printDifference(const diff::Difference& difference, const DiffFlags& flags) {
+  using diff::DiffDepth;
   if (const auto format = dataFormatOf(flags.output)) {
-    report::writeDiffData(difference, *format, onAllCores("Writing"), print);
+    diff::writeDiffData(difference, *format, onAllCores("Writing"), console::print);
   } else if (flags.output == "markdown" || flags.output == "md") {
-    print(report::diffMarkdown(difference));
+    console::print(diff::diffMarkdown(difference));
   } else if (flags.output == "html") {
-    print(report::html::diffPage(difference, version()));
+    console::print(diff::diffPage(difference, version()));
   } else if (flags.output == "csv") {
-    print(report::diffCsv(difference));
+    console::print(diff::diffCsv(difference));
   } else {
     const DiffDepth depth = flags.output == "wide" ? DiffDepth::Wide : DiffDepth::Brief;
-    print(report::diffText(difference, standardOutput(), flags.detail ? DiffDepth::Detail : depth));
+    console::print(
+        diff::diffText(difference, console::standardOutput(), flags.detail ? DiffDepth::Detail : depth));
   }
 }
 
-std::vector<checks::Finding> contextFindingsOf(const Sides& sides) {
-  auto before = sides.before->input.inventory.contextSlips;
-  if (sides.common) std::ranges::copy(sides.common->input.inventory.contextSlips, std::back_inserter(before));
-  return whatif::newContextFindings(before, sides.after->input.inventory.contextSlips);
+std::vector<rules::Finding> contextFindingsOf(const Sides& sides) {
+  auto before = sides.before->input.inventory.contextWarnings;
+  if (sides.common)
+    std::ranges::copy(sides.common->input.inventory.contextWarnings, std::back_inserter(before));
+  return diff::newContextFindings(before, sides.after->input.inventory.contextWarnings);
 }
 
-bool failsOn(std::string_view level, const whatif::Difference& difference) {
+bool failsOn(std::string_view level, const diff::Difference& difference) {
   if (level == "never") return false;
   if (level != "loss" && !difference.contextFindings.empty()) return true;
-  return std::ranges::any_of(difference.changes, [&](const whatif::Change& change) {
-    return level == "change" || change.loss() != whatif::Change::Loss::None ||
+  return std::ranges::any_of(difference.changes, [&](const diff::Change& change) {
+    return level == "change" || change.loss() != diff::Change::Loss::None ||
            (level == "finding" && !change.gained.empty());
   });
 }
@@ -146,17 +148,19 @@ Result<int> diff(DiffFlags& flags) {
   if (const auto valid = validateSides(flags); !valid) return fail(valid.error());
   const auto sides = loadSides(flags);
   if (!sides) return Failed;
-  reportMissing(*sides->after, flags.scene, sides->all());
-  for (const Scene* scene : sides->all()) scene->warnOfContextSlips();
+  input::reportMissing(*sides->after, flags.input, sides->all());
+  for (const input::LoadedInput* loaded : sides->all()) loaded->printContextWarnings();
 
-  auto difference = whatif::diff(worldOf(*sides->before), worldOf(*sides->after), onAllCores("Comparing"));
+  auto difference =
+      diff::diff(workloadSetOf(*sides->before), workloadSetOf(*sides->after), onAllCores("Comparing"));
   if (!difference) return fail(difference.error());
   difference->contextFindings = contextFindingsOf(*sides);
   for (const auto& [object, message] : difference->failures)
     sides->after->addProblem({.meta = object}, {message});
-  for (const Scene* scene : sides->all()) difference->unreadable += std::ssize(scene->input.problems);
+  for (const input::LoadedInput* loaded : sides->all())
+    difference->unreadable += std::ssize(loaded->input.problems);
   if (difference->compared == 0 && difference->unreadable == 0 && !flags.allowEmpty) {
-    printNothingFound(sides->after->sizable.empty() ? *sides->all().front() : *sides->after);
+    input::printNothingFound(sides->after->sizable.empty() ? *sides->all().front() : *sides->after);
     return Failed;
   }
   printDifference(*difference, flags);
@@ -178,7 +182,7 @@ Command diffCommand() {
 Both sides have what -f or the cluster gives. An object under --from or --to
 replaces the one of its name on that side. Exit status: 0 no difference,
 1 a difference, 2 bad usage or unreadable input.)",
-                  .flags = inputFlags(flags->scene),
+                  .flags = inputFlags(flags->input),
                   .run = [flags] { return exitStatusOf(diff(*flags)); }};
   command.flags.front().help = "Two paths to compare; only these, such as vm/db";
   command.flags.front().takesPaths = true;

@@ -11,7 +11,7 @@
 namespace vmfit::cli {
 namespace {
 
-namespace openssl = serve::openssl;
+namespace openssl = daemon::openssl;
 using CertificateList = std::vector<openssl::Certificate>;
 
 CertificateList certificatesIn(std::string_view pem) {

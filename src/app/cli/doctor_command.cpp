@@ -25,7 +25,8 @@ Result<int> runDoctor(const DoctorFlags& flags) {
   if (!seen) return fail(seen.error());
   const doctor::Checkup checkup = doctor::examine(*seen);
   const auto format = dataFormatOf(flags.output);
-  print(format ? report::doctorData(checkup, *format) : report::doctorText(checkup, standardOutput()));
+  console::print(format ? doctor::doctorData(checkup, *format)
+                        : doctor::doctorText(checkup, console::standardOutput()));
   using doctor::Status;
   if (checkup.count(Status::Error) > 0 || (flags.failOn == "warning" && checkup.count(Status::Warning) > 0))
     return Found;

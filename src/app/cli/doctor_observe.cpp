@@ -19,9 +19,9 @@
 namespace vmfit::cli {
 namespace {
 
+using api::Field;
 using doctor::Seen;
 using doctor::Unseen;
-using model::Field;
 
 constexpr kube::Resource kDeployments{"apps/v1", "Deployment", "deployments"};
 constexpr kube::Resource kDaemonSets{"apps/v1", "DaemonSet", "daemonsets"};
@@ -54,8 +54,8 @@ tl::unexpected<Unseen> unseen(std::string_view verb, const kube::Resource& resou
 
 /// The API server has validated these objects. A reader that can fail says so in its own result.
 template <typename Reader>
-auto leniently(const Reader& reader, const manifest::Node& object) {
-  model::Reading reading{.root = object, .looksForUnknownFields = false};
+auto leniently(const Reader& reader, const manifest::Value& object) {
+  api::Reading reading{.root = object, .looksForUnknownFields = false};
   return reader(Field(reading));
 }
 
@@ -84,12 +84,13 @@ class Visit {
 
  private:
   static void atOnce(const std::vector<std::function<void()>>& steps) {
-    requestAtOnce("Reading the cluster", steps.size(), kMostReadsAtOnce, [&](std::size_t i) { steps[i](); });
+    parallel::requestAtOnce("Reading the cluster", steps.size(), kMostReadsAtOnce,
+                            [&](std::size_t i) { steps[i](); });
   }
 
   /// A kind that the cluster does not serve has no objects.
   Seen<void> each(const kube::Query& query, const std::function<void(const Field&)>& take) {
-    const auto listed = client_.list(query, [&](const manifest::Node& object) { leniently(take, object); });
+    const auto listed = client_.list(query, [&](const manifest::Value& object) { leniently(take, object); });
     if (listed || listed.error().isNotFound()) return {};
     return unseen("list", query.resource, query.ns, listed.error());
   }
@@ -147,13 +148,14 @@ class Visit {
     seen_.webhook = one({kDeployments, seen_.ns, "vmfit-webhook"}, doctor::readPart);
     seen_.controller = one({kDeployments, seen_.ns, std::string(kube::kControllerName)}, doctor::readPart);
     seen_.agent = one({kDaemonSets, seen_.ns, "vmfit-agent"}, doctor::readPart);
-    seen_.agentPods = all({kube::kPods, seen_.ns, std::string(kAgentLabels)}, doctor::readAgentPod);
+    seen_.agentPods =
+        all({kube::kPods, seen_.ns, std::string(monitoring::kAgentLabels)}, doctor::readAgentPod);
   }
 
   void readNamespaces() {
-    std::map<std::string, model::Labels> found;
+    std::map<std::string, api::Labels> found;
     const auto take = [&](const Field& ns) {
-      found[doctor::qualifiedNameOf(ns)] = model::readLabels(ns["metadata"]["labels"]);
+      found[doctor::qualifiedNameOf(ns)] = api::readLabels(ns["metadata"]["labels"]);
     };
     seen_.namespaces = each({kube::kNamespaces}, take).map([&] { return std::move(found); });
   }
@@ -206,14 +208,14 @@ class Visit {
     }
   }
 
-  void readMissingOverhead(const model::Installation& vmfit) {
+  void readMissingOverhead(const api::Installation& vmfit) {
     if (!seen_.policies || !seen_.kubevirts || !seen_.namespaces) {
       seen_.missingOverhead = tl::unexpected(!seen_.policies    ? seen_.policies.error()
                                              : !seen_.kubevirts ? seen_.kubevirts.error()
                                                                 : seen_.namespaces.error());
       return;
     }
-    const model::Context context = doctor::contextOf(seen_);
+    const api::Context context = doctor::contextOf(seen_);
     auto env = sizing::makeEnvironment(context);
     if (!env) {
       seen_.missingOverhead =
@@ -224,7 +226,7 @@ class Visit {
     env->assumesReservedOverhead = false;
     const auto found = webhook::findMissingOverhead(
         client_,
-        [&](const model::VmiSpec& vmi, std::string_view ns) { return sizing::dueOverhead(vmi, ns, *env); });
+        [&](const api::VmiSpec& vmi, std::string_view ns) { return sizing::dueOverhead(vmi, ns, *env); });
     seen_.missingOverhead = found.map_error([](const kube::ApiError& error) {
       const bool ofPods = error.message.find("\"pods\"") != std::string::npos;
       return unseen("list", ofPods ? kube::kPods : kube::kVirtualMachineInstances, "", error).value();
@@ -303,9 +305,10 @@ Result<doctor::Observations> observeCluster(kube::Client& client, const std::str
     return fail("{} is not a Kubernetes API server: {}", client.config().cluster.server,
                 release.error().message);
 
-  doctor::Observations seen{.ownVersion = std::string(version()),
-                            .ns = vmfitNamespace.empty() ? findVmfitNamespace(client) : vmfitNamespace,
-                            .kubernetes = std::string(release->root().stringAt("gitVersion"))};
+  doctor::Observations seen{
+      .ownVersion = std::string(version()),
+      .ns = vmfitNamespace.empty() ? monitoring::findVmfitNamespace(client) : vmfitNamespace,
+      .kubernetes = std::string(release->root().stringAt("gitVersion"))};
   Visit(client, seen).run();
   return seen;
 }

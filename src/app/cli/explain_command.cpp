@@ -20,122 +20,123 @@
 namespace vmfit::cli {
 namespace {
 
-using report::Explanation;
+using explain::Explanation;
 
 struct ExplainFlags {
-  SceneFlags scene;
+  input::InputRequest input;
   std::string output = "table";
   bool detail = false;
 };
 
 /// A misspelt field changes the numbers, so `explain` must not pass over it in silence.
-void warnOfUnknownFields(const model::Meta& object, std::span<const model::Slip> slips) {
-  for (const checks::Finding& finding : checks::checkSlips(object, slips)) {
-    if (finding.rule == checks::Rule::UnknownField) printWarning(finding.message, finding.source);
+void warnOfUnknownFields(const api::Meta& object, std::span<const api::InputWarning> warnings) {
+  for (const rules::Finding& finding : rules::checkInputWarnings(object, warnings)) {
+    if (finding.rule == rules::Rule::UnknownField) console::printWarning(finding.message, finding.source);
   }
 }
 
 /// Explains on all cores. `render` runs there too, and `emit` gets its results in input order.
 template <typename Render, typename Emit>
-bool explainEach(Scene& scene, const Render& render, const Emit& emit) {
+bool explainEach(input::LoadedInput& loaded, const Render& render, const Emit& emit) {
   bool anyRefused = false;
   std::size_t next = 0;
-  forEachInOrder(
-      scene.workloads.size(),
+  parallel::forEachInOrder(
+      loaded.workloads.size(),
       [&](std::size_t i) {
-        return report::explain(*scene.workloads[i], scene.env).map([&](Explanation&& explanation) {
+        return explain::explain(*loaded.workloads[i], loaded.env).map([&](Explanation&& explanation) {
           const bool refused = explanation.refused();
           return std::pair(refused, render(std::move(explanation)));
         });
       },
       [&](auto&& result) {
-        const model::Workload& workload = *scene.workloads[next++];
-        showProgress("Sizing", next, scene.workloads.size());
-        warnOfUnknownFields(workload.meta, workload.slips);
-        if (!result) return scene.addProblem(workload, result.error());
+        const api::Workload& workload = *loaded.workloads[next++];
+        console::showProgress("Sizing", next, loaded.workloads.size());
+        warnOfUnknownFields(workload.meta, workload.warnings);
+        if (!result) return loaded.addProblem(workload, result.error());
         anyRefused |= result->first;
         emit(result->second);
       });
   return anyRefused;
 }
 
-bool printData(Scene& scene, report::ListWriter::Format format) {
-  report::ListWriter list(format);
-  print(list.begin("Explanation", "items"));
+bool printData(input::LoadedInput& loaded, render::ListWriter::Format format) {
+  render::ListWriter list(format);
+  console::print(list.begin("Explanation", "items"));
   const bool anyRefused = explainEach(
-      scene, [&](const Explanation& each) { return list.convert(toJson(each)); },
-      [&](const std::string& item) { print(list.add(item)); });
-  print(list.end());
+      loaded, [&](const Explanation& each) { return list.convert(toJson(each)); },
+      [&](const std::string& item) { console::print(list.add(item)); });
+  console::print(list.end());
   return anyRefused;
 }
 
-bool printDetails(Scene& scene) {
-  const report::Terminal terminal = standardOutput();
+bool printDetails(input::LoadedInput& loaded) {
+  const render::Terminal terminal = console::standardOutput();
   std::string_view separator;
   return explainEach(
-      scene, [&](const Explanation& each) { return toDetail(each, terminal); },
+      loaded, [&](const Explanation& each) { return toDetail(each, terminal); },
       [&](const std::string& text) {
-        print(std::exchange(separator, "\n\n"));
-        print(text);
+        console::print(std::exchange(separator, "\n\n"));
+        console::print(text);
       });
 }
 
 /// Adds each workload to a Summary or an ExplainPage.
 template <typename Listing>
-bool listEach(Scene& scene, Listing& listing) {
-  std::set<model::ObjectRef> owners;
-  for (const model::Workload* workload : scene.workloads) {
+bool listEach(input::LoadedInput& loaded, Listing& listing) {
+  std::set<api::ObjectRef> owners;
+  for (const api::Workload* workload : loaded.workloads) {
     if (!workload->ownerKind.empty()) owners.insert(workload->owner());
   }
-  std::set<model::ObjectRef> ownersShown;
-  for (const model::Workload* workload : scene.workloads) {
+  std::set<api::ObjectRef> ownersShown;
+  for (const api::Workload* workload : loaded.workloads) {
     if (owners.contains(workload->meta.ref)) ownersShown.insert(workload->meta.ref);
   }
   return explainEach(
-      scene, [](Explanation&& each) { return std::move(each); },
+      loaded, [](Explanation&& each) { return std::move(each); },
       [&](const Explanation& each) { listing.add(each, !ownersShown.contains(each.workload->owner())); });
 }
 
-bool printPage(Scene& scene) {
-  report::html::ExplainPage page(version());
-  const bool anyRefused = listEach(scene, page);
-  std::vector<report::Unreadable> unreadable;
-  unreadable.reserve(scene.input.problems.size());
-  for (const auto& [source, message] : scene.input.problems) unreadable.push_back({source, message});
-  print(page.finish(unreadable));
+bool printPage(input::LoadedInput& loaded) {
+  explain::ExplainPage page(version());
+  const bool anyRefused = listEach(loaded, page);
+  std::vector<render::Unreadable> unreadable;
+  unreadable.reserve(loaded.input.problems.size());
+  for (const auto& [source, message] : loaded.input.problems) unreadable.push_back({source, message});
+  console::print(page.finish(unreadable));
   return anyRefused;
 }
 
-bool printSummary(Scene& scene, bool wide) {
-  report::Summary summary(wide);
-  const bool anyRefused = listEach(scene, summary);
-  if (!scene.workloads.empty()) print(summary.render(standardOutput()));
+bool printSummary(input::LoadedInput& loaded, bool wide) {
+  explain::Summary summary(wide);
+  const bool anyRefused = listEach(loaded, summary);
+  if (!loaded.workloads.empty()) console::print(summary.render(console::standardOutput()));
   return anyRefused;
 }
 
 int explain(const ExplainFlags& flags) {
-  const auto scene = loadScene(flags.scene);
-  if (!scene) return Failed;
-  for (const auto& [meta, slips] : scene->input.inventory.contextSlips) warnOfUnknownFields(meta, slips);
+  const auto loaded = input::loadInput(flags.input);
+  if (!loaded) return Failed;
+  for (const auto& [meta, warnings] : loaded->input.inventory.contextWarnings)
+    warnOfUnknownFields(meta, warnings);
 
   bool anyRefused = false;
   if (const auto format = dataFormatOf(flags.output)) {
-    anyRefused = printData(*scene, *format);
+    anyRefused = printData(*loaded, *format);
   } else if (flags.output == "html") {
-    anyRefused = printPage(*scene);
-  } else if (flags.detail || (isPlainOutput(flags.output) && scene->workloads.size() == 1)) {
-    anyRefused = printDetails(*scene);
+    anyRefused = printPage(*loaded);
+  } else if (flags.detail || (isPlainOutput(flags.output) && loaded->workloads.size() == 1)) {
+    anyRefused = printDetails(*loaded);
   } else {
-    anyRefused = printSummary(*scene, flags.output == "wide");
+    anyRefused = printSummary(*loaded, flags.output == "wide");
   }
-  if (scene->workloads.empty() && scene->input.problems.empty()) {
-    printNothingFound(*scene);
+  if (loaded->workloads.empty() && loaded->input.problems.empty()) {
+    input::printNothingFound(*loaded);
     return Failed;
   }
-  if (scene->skipped() > 0)
-    printNote(
-        fmt::format("skipped {}: {}", counted(scene->skipped(), "other object"), scene->describeSkipped()));
-  if (!scene->input.problems.empty()) return Failed;
+  if (loaded->skipped() > 0)
+    console::printNote(
+        fmt::format("skipped {}: {}", counted(loaded->skipped(), "other object"), loaded->describeSkipped()));
+  if (!loaded->input.problems.empty()) return Failed;
   return anyRefused ? Found : Fine;
 }
 
@@ -152,7 +153,7 @@ Command explainCommand() {
   vmfit explain -A -o html > fleet.html
 
 Exit status: 0 fine, 1 a VM is refused, 2 bad usage or unreadable input.)",
-                  .flags = inputFlags(flags->scene),
+                  .flags = inputFlags(flags->input),
                   .run = [flags] { return explain(*flags); }};
   command.flags.push_back({"-o,--output",
                            &flags->output,

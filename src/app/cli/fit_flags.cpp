@@ -16,19 +16,19 @@
 namespace vmfit::cli {
 namespace {
 
-using model::ResourceList;
+using api::ResourceList;
 
 /// A misspelt key would limit nothing, and the answer would be "any".
 Result<void> requireKnownKey(std::string_view flag, std::string_view key) {
   static constexpr auto kUsual =
       std::to_array<std::string_view>({"cpu", "memory", "pods", "ephemeral-storage", "requests.cpu",
                                        "requests.memory", "limits.cpu", "limits.memory"});
-  const ResourceList probe{{model::kCpu, {}}, {model::kMemory, {}}, {model::kEphemeralStorage, {}}};
+  const ResourceList probe{{api::kCpu, {}}, {api::kMemory, {}}, {api::kEphemeralStorage, {}}};
   const bool forQuota = flag == "--quota";
   const bool known =
       forQuota ? sizing::quotaCharge(key, {probe, probe}).has_value() : probe.contains(key) || key == "pods";
   const auto resource = forQuota && key.starts_with("requests.") ? key.substr(key.find('.') + 1) : key;
-  const bool device = model::isExtendedResource(resource) && (!forQuota || resource != key);
+  const bool device = api::isExtendedResource(resource) && (!forQuota || resource != key);
   if (known || device || sizing::isHugepages(resource)) return {};
   const auto meant = nearest(key, kUsual);
   const bool helps = !meant.empty() && (forQuota || meant.find('.') == std::string_view::npos);
@@ -46,31 +46,31 @@ Result<ResourceList> amountsAfter(std::string_view flag, std::string_view text) 
     const auto key = trimmed(pair.substr(0, equals));
     if (const auto known = requireKnownKey(flag, key); !known) return fail(known.error());
     const auto amount =
-        (model::isInBytes(key) ? sizeAfter : amountAfter)(flag, trimmed(pair.substr(equals + 1)));
+        (api::isInBytes(key) ? sizeAfter : amountAfter)(flag, trimmed(pair.substr(equals + 1)));
     if (!amount) return fail(amount.error());
     list.set(key, *amount);
   }
   return list;
 }
 
-Result<void> replaceQuotas(const std::vector<std::string>& lists, Scene& scene) {
+Result<void> replaceQuotas(const std::vector<std::string>& lists, input::LoadedInput& loaded) {
   const auto hard = amountsAfter("--quota", joined(lists, ","));
   if (!hard) return fail(hard.error());
-  model::Context& context = scene.input.inventory.context;
+  api::Context& context = loaded.input.inventory.context;
   context.clear("ResourceQuota");
-  for (const model::Workload* workload : scene.workloads)
+  for (const api::Workload* workload : loaded.workloads)
     context.add(
-        {model::Quota{.meta = {.ref = {"ResourceQuota", workload->meta.ref.ns, "--quota"}}, .hard = *hard}});
+        {api::Quota{.meta = {.ref = {"ResourceQuota", workload->meta.ref.ns, "--quota"}}, .hard = *hard}});
   return {};
 }
 
 /// The kubelet's default, for a node whose description leaves it out.
 constexpr std::int64_t kUsualPodsOnNode = 110;
 
-Result<void> replaceNodes(const std::vector<std::string>& wanted, model::Context& context) {
-  std::vector<model::Node> nodes;
+Result<void> replaceNodes(const std::vector<std::string>& wanted, api::Context& context) {
+  std::vector<api::Node> nodes;
   for (const std::string& text : wanted) {
-    if (const auto* known = model::findNamed(context.nodes(), text)) {
+    if (const auto* known = api::findNamed(context.nodes(), text)) {
       nodes.push_back(*known);
       continue;
     }
@@ -81,46 +81,46 @@ Result<void> replaceNodes(const std::vector<std::string>& wanted, model::Context
     allocatable->fillFrom({{"pods", Quantity::of(kUsualPodsOnNode)}});
     nodes.push_back({.meta = {.ref = {"Node", "", fmt::format("node-{}", nodes.size() + 1)}},
                      .allocatable = std::move(*allocatable)});
-    while (model::findNamed(context.nodes(), nodes.back().meta.ref.name)) nodes.back().meta.ref.name += '+';
+    while (api::findNamed(context.nodes(), nodes.back().meta.ref.name)) nodes.back().meta.ref.name += '+';
   }
   context.clear("Node");
-  for (model::Node& node : nodes) context.add({std::move(node)});
+  for (api::Node& node : nodes) context.add({std::move(node)});
   return {};
 }
 
 /// A workload that is asked about alone may use the room that it has now.
-std::set<std::string> ownPodsOf(const Scene& scene) {
-  if (scene.workloads.size() != 1) return {};
-  const model::ObjectRef& ref = scene.workloads.front()->meta.ref;
+std::set<std::string> ownPodsOf(const input::LoadedInput& loaded) {
+  if (loaded.workloads.size() != 1) return {};
+  const api::ObjectRef& ref = loaded.workloads.front()->meta.ref;
   if (ref.kind == "Pod") return {ref.qualifiedName()};
   std::set<std::string> pods;
-  const auto [first, last] = scene.env.context->in(ref.ns).launchers.equal_range(ref.name);
+  const auto [first, last] = loaded.env.context->in(ref.ns).launchers.equal_range(ref.name);
   for (auto each = first; each != last; ++each) pods.insert(each->second.meta.ref.qualifiedName());
   return pods;
 }
 
-Result<void> subtractPods(const kube::ConnectionFlags& connection, Scene& scene) {
+Result<void> subtractPods(const kube::ConnectionFlags& connection, input::LoadedInput& loaded) {
   auto config = kube::loadConfig(connection);
   if (!config) return fail(config.error());
-  const std::set<std::string> own = ownPodsOf(scene);
+  const std::set<std::string> own = ownPodsOf(loaded);
   std::vector<std::pair<std::string, ResourceList>> placed;
   const kube::Query running{kube::kPods, "", "", "status.phase!=Succeeded,status.phase!=Failed"};
-  const auto listed = kube::Client(std::move(*config)).list(running, [&](const manifest::Node& pod) {
+  const auto listed = kube::Client(std::move(*config)).list(running, [&](const manifest::Value& pod) {
     if (own.contains(fmt::format("{}/{}", kube::metadataOf(pod, "namespace"), kube::metadataOf(pod, "name"))))
       return;
-    model::Reading reading{.root = pod, .looksForUnknownFields = false};
-    const model::Field spec = model::Field(reading)["spec"];
+    api::Reading reading{.root = pod, .looksForUnknownFields = false};
+    const api::Field spec = api::Field(reading)["spec"];
     if (!spec["nodeName"].present()) return;
-    const auto totals = checked([&] { return sizing::podTotals(model::readPodSpec(spec)); });
+    const auto totals = checked([&] { return sizing::podTotals(api::readPodSpec(spec)); });
     if (totals)
       placed.emplace_back(spec["nodeName"].string(), totals->requests).second.set("pods", Quantity::of(1));
-    showProgress("Reading the nodes' pods", placed.size());
+    console::showProgress("Reading the nodes' pods", placed.size());
   });
   if (!listed) return fail("--free needs the pods of all namespaces: {}", listed.error().message);
 
-  model::Context& context = scene.input.inventory.context;
-  std::map<std::string, model::Node> nodes;
-  for (const model::Node& node : context.nodes()) nodes.emplace(node.meta.ref.name, node);
+  api::Context& context = loaded.input.inventory.context;
+  std::map<std::string, api::Node> nodes;
+  for (const api::Node& node : context.nodes()) nodes.emplace(node.meta.ref.name, node);
   for (const auto& [name, requests] : placed) {
     const auto node = nodes.find(name);
     if (node == nodes.end()) continue;
@@ -135,35 +135,36 @@ Result<void> subtractPods(const kube::ConnectionFlags& connection, Scene& scene)
 
 }  // namespace
 
-Result<std::optional<model::Workload>> imaginedVm(const Premises& premises) {
-  const bool plain = !premises.guest.empty() || !premises.vcpus.empty();
-  if (premises.instancetype.empty() && !plain) return std::nullopt;
-  model::Vm vm;
-  if (!premises.instancetype.empty()) {
+Result<std::optional<api::Workload>> imaginedVm(const GivenSizes& given) {
+  const bool plain = !given.guest.empty() || !given.vcpus.empty();
+  if (given.instancetype.empty() && !plain) return std::nullopt;
+  api::Vm vm;
+  if (!given.instancetype.empty()) {
     if (plain)
       return fail("--instancetype gives the guest and its vCPUs, so it goes without --guest and --vcpus");
-    vm.instancetype = {.name = premises.instancetype};
+    vm.instancetype = {.name = given.instancetype};
   } else {
-    const auto guest = sizeAfter("--guest", premises.guest.empty() ? "1Gi" : premises.guest);
+    const auto guest = sizeAfter("--guest", given.guest.empty() ? "1Gi" : given.guest);
     if (!guest) return fail(guest.error());
     if (*guest < Quantity(1_Mi)) return fail("--guest must be at least 1Mi");
-    const auto vcpus = amountAfter("--vcpus", premises.vcpus.empty() ? "1" : premises.vcpus);
+    const auto vcpus = amountAfter("--vcpus", given.vcpus.empty() ? "1" : given.vcpus);
     if (!vcpus || !vcpus->isWhole() || vcpus->isZero()) return fail("--vcpus takes a whole number from 1");
     vm.spec.memory = {.guest = *guest, .written = true};
     vm.spec.cpu.sockets = vcpus->value();
   }
-  return model::Workload{.meta = {.ref = {"VirtualMachine", "", "(new)"}}, .body = std::move(vm)};
+  return api::Workload{.meta = {.ref = {"VirtualMachine", "", "(new)"}}, .body = std::move(vm)};
 }
 
-Result<std::vector<std::string>> applyPremises(const Premises& premises,
-                                               const kube::ConnectionFlags& connection, Scene& scene) {
-  model::Context& context = scene.input.inventory.context;
+Result<std::vector<std::string>> applyGivenSizes(const GivenSizes& given,
+                                                 const kube::ConnectionFlags& connection,
+                                                 input::LoadedInput& loaded) {
+  api::Context& context = loaded.input.inventory.context;
   Result<void> done;
-  if (!premises.quota.empty()) done = replaceQuotas(premises.quota, scene);
-  if (done && !premises.nodes.empty()) done = replaceNodes(premises.nodes, context);
-  if (done && premises.free) done = subtractPods(connection, scene);
+  if (!given.quota.empty()) done = replaceQuotas(given.quota, loaded);
+  if (done && !given.nodes.empty()) done = replaceNodes(given.nodes, context);
+  if (done && given.free) done = subtractPods(connection, loaded);
   if (!done) return fail(done.error());
-  if (premises.free || context.nodes().empty()) return std::vector<std::string>();
+  if (given.free || context.nodes().empty()) return std::vector<std::string>();
   return std::vector<std::string>{"the nodes are empty; on a cluster, --free counts the pods that they have"};
 }
 

@@ -9,7 +9,7 @@
 // What `fit` can be told on the command line in place of a manifest.
 namespace vmfit::cli {
 
-struct Premises {
+struct GivenSizes {
   std::string instancetype;
   std::string guest;
   std::string vcpus;
@@ -19,10 +19,11 @@ struct Premises {
 };
 
 /// The VM that --instancetype, --guest and --vcpus describe, without a namespace; nothing if none is given.
-Result<std::optional<model::Workload>> imaginedVm(const Premises& premises);
+Result<std::optional<api::Workload>> imaginedVm(const GivenSizes& given);
 
-/// Puts the quota and the nodes into the scene's context. Returns what is assumed of the nodes.
-Result<std::vector<std::string>> applyPremises(const Premises& premises,
-                                               const kube::ConnectionFlags& connection, Scene& scene);
+/// Puts the quota and the nodes into the loaded context. Returns what is assumed of the nodes.
+Result<std::vector<std::string>> applyGivenSizes(const GivenSizes& given,
+                                                 const kube::ConnectionFlags& connection,
+                                                 input::LoadedInput& loaded);
 
 }  // namespace vmfit::cli

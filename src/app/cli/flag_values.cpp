@@ -14,21 +14,21 @@ Result<Quantity> amountAfter(std::string_view flag, std::string_view text) {
 
 Result<Quantity> sizeAfter(std::string_view flag, std::string_view text) {
   auto size = amountAfter(flag, text);
-  const auto meant = size && *size < Quantity(1_Mi) ? model::likelyMeantMemory(text, *size) : std::nullopt;
+  const auto meant = size && *size < Quantity(1_Mi) ? api::likelyMeantMemory(text, *size) : std::nullopt;
   if (meant) return fail("{}: {} is less than 1Mi; did you mean {}?", flag, text, *meant);
   return size;
 }
 
-Result<void> requireInstancetype(const model::Reference& instancetype, std::string_view ns,
+Result<void> requireInstancetype(const api::Reference& instancetype, std::string_view ns,
                                  const sizing::Environment& env) {
   const sizing::References found = sizing::resolveReferences({.instancetype = instancetype}, ns, env);
   if (found.unresolved.empty()) return {};
   return fail("--instancetype: {}; {}", found.unresolved.front().message, found.unresolved.front().fix);
 }
 
-std::optional<report::ListWriter::Format> dataFormatOf(std::string_view output) {
-  if (output == "json") return report::ListWriter::Format::Json;
-  if (output == "yaml") return report::ListWriter::Format::Yaml;
+std::optional<render::ListWriter::Format> dataFormatOf(std::string_view output) {
+  if (output == "json") return render::ListWriter::Format::Json;
+  if (output == "yaml") return render::ListWriter::Format::Yaml;
   return std::nullopt;
 }
 

@@ -16,11 +16,11 @@ Result<Quantity> amountAfter(std::string_view flag, std::string_view text);
 Result<Quantity> sizeAfter(std::string_view flag, std::string_view text);
 
 /// A name after --instancetype that stands for nothing is a mistake of usage, and no verdict on a VM.
-Result<void> requireInstancetype(const model::Reference& instancetype, std::string_view ns,
+Result<void> requireInstancetype(const api::Reference& instancetype, std::string_view ns,
                                  const sizing::Environment& env);
 
 /// For `-o json` and `-o yaml`.
-std::optional<report::ListWriter::Format> dataFormatOf(std::string_view output);
+std::optional<render::ListWriter::Format> dataFormatOf(std::string_view output);
 /// The default output, which every command takes under both names.
 inline bool isPlainOutput(std::string_view output) { return output == "text" || output == "table"; }
 

@@ -5,7 +5,7 @@
 
 namespace vmfit::cli {
 
-std::vector<Flag> inputFlags(SceneFlags& request) {
+std::vector<Flag> inputFlags(input::InputRequest& request) {
   const std::string input = "Input";
   std::vector<Flag> flags{
       {"NAME", &request.names, "Only these, such as vm/db, from -f or the cluster", " "},

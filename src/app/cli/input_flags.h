@@ -8,6 +8,6 @@
 namespace vmfit::cli {
 
 /// The flags that all commands with workloads share.
-std::vector<Flag> inputFlags(SceneFlags& request);
+std::vector<Flag> inputFlags(input::InputRequest& request);
 
 }  // namespace vmfit::cli

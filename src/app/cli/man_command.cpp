@@ -100,15 +100,17 @@ std::string manFooter(std::string_view footer) {
 }
 
 int printManPage() {
-  print(fmt::format(".TH VMFIT 1 \"\" \"vmfit {}\" \"User Commands\"\n.nh\n.SH NAME\nvmfit \\- {}\n{}",
-                    version(), roff(kPurpose), kManIntroduction));
+  console::print(
+      fmt::format(".TH VMFIT 1 \"\" \"vmfit {}\" \"User Commands\"\n.nh\n.SH NAME\nvmfit \\- {}\n{}",
+                  version(), roff(kPurpose), kManIntroduction));
   std::string group;
   for (const Command& command : allCommands()) {
-    if (std::exchange(group, command.group) != command.group) print(fmt::format(".SH {}\n", roff(group)));
-    print(fmt::format(".SS vmfit {}\n{}\n{}{}", roff(command.name), roff(command.summary),
-                      manFlags(command.flags), manFooter(command.footer)));
+    if (std::exchange(group, command.group) != command.group)
+      console::print(fmt::format(".SH {}\n", roff(group)));
+    console::print(fmt::format(".SS vmfit {}\n{}\n{}{}", roff(command.name), roff(command.summary),
+                               manFlags(command.flags), manFooter(command.footer)));
   }
-  print(kManEnding);
+  console::print(kManEnding);
   return Fine;
 }
 

@@ -9,7 +9,7 @@
 
 #include <unistd.h>
 
-#include "io/console/output.h"
+#include "app/cli/command.h"
 
 namespace vmfit::cli {
 namespace {

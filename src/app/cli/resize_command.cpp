@@ -18,10 +18,10 @@
 namespace vmfit::cli {
 namespace {
 
-using Route = plan::Forecast::Route;
+using Route = resize::Forecast::Route;
 
 struct ResizeFlags {
-  SceneFlags scene;
+  input::InputRequest input;
   std::string memory;
   std::string sockets;
   std::string instancetype;
@@ -40,16 +40,16 @@ Result<SizeFlags> sizesOf(const ResizeFlags& flags) {
   if (!sizes) return sizes;
   if (!sizes->memory && !sizes->overhead && !sizes->sockets && flags.instancetype.empty())
     return fail("say what to change: --memory, --sockets, --instancetype or --overhead");
-  if (!flags.dryRun && !flags.scene.files.empty())
+  if (!flags.dryRun && !flags.input.files.empty())
     return fail("-f needs --dry-run: vmfit does not edit files");
   if (!flags.dryRun && !isPlainOutput(flags.output)) return fail("-o {} needs --dry-run", flags.output);
-  if (flags.scene.files.empty() && flags.scene.names.empty()) return fail("name a VM, as in vm/db");
+  if (flags.input.files.empty() && flags.input.names.empty()) return fail("name a VM, as in vm/db");
   return sizes;
 }
 
-Result<const model::Workload*> theOneVm(const Scene& scene) {
-  std::vector<const model::Workload*> vms = scene.workloads;
-  std::erase_if(vms, [](const model::Workload* each) {
+Result<const api::Workload*> theOneVm(const input::LoadedInput& loaded) {
+  std::vector<const api::Workload*> vms = loaded.workloads;
+  std::erase_if(vms, [](const api::Workload* each) {
     return each->meta.ref.kind != "VirtualMachine" && each->meta.ref.kind != "VirtualMachineInstance";
   });
   if (vms.size() == 2) {
@@ -71,18 +71,18 @@ void assumeController(sizing::Environment& env, bool fromCluster) {
     return each.find(kube::kMutatingWebhooks.plural) != std::string::npos;
   });
   if (env.context->installation() || (fromCluster && !hidden)) return;
-  env.vmfit = model::Installation{.agent = true, .inPlace = {.overhead = true, .guest = true}};
+  env.vmfit = api::Installation{.agent = true, .inPlace = {.overhead = true, .guest = true}};
   std::erase_if(env.assumptions, [](const std::string& each) { return each.starts_with("vmfit's webhook"); });
   env.assumptions.emplace_back(
       "vmfit is installed with resize.writeStatus, and without shrink and vfioMemory");
 }
 
-bool takesRestart(const plan::Forecast& forecast) {
+bool takesRestart(const resize::Forecast& forecast) {
   return forecast.route == Route::Restart && forecast.cause.reason != "Stopped";
 }
 
 /// Why the flags do not let this go ahead.
-Result<void> permits(const ResizeFlags& flags, const plan::Forecast& forecast) {
+Result<void> permits(const ResizeFlags& flags, const resize::Forecast& forecast) {
   const bool restarts = takesRestart(forecast);
   if (forecast.route == Route::Never) return fail("Nothing was changed.");
   if (flags.inPlaceOnly && (restarts || forecast.route == Route::Migration))
@@ -97,102 +97,103 @@ Result<void> permits(const ResizeFlags& flags, const plan::Forecast& forecast) {
   return {};
 }
 
-kube::Address addressOf(const model::Workload& workload) {
+kube::Address addressOf(const api::Workload& workload) {
   return {workload.vm()->bare ? kube::kVirtualMachineInstances : kube::kVirtualMachines, workload.meta.ref.ns,
           workload.meta.ref.name};
 }
 
-Result<std::string> readGitOpsTool(kube::Client& client, const model::Workload& workload) {
+Result<std::string> readGitOpsTool(kube::Client& client, const api::Workload& workload) {
   const auto object = client.get(addressOf(workload));
   if (!object) return fail(object.error());
-  return model::readWith(model::gitOpsToolOf, object->root());
+  return api::readWith(api::gitOpsToolOf, object->root());
 }
 
-void printForecast(const report::ResizeReport& report, std::string_view output) {
+void printForecast(const resize::ResizeReport& report, std::string_view output) {
   if (output == "patch") {
     fmt::print(stderr, "{}", toText(report, {}));
-    if (!report.patch.empty()) print(report::yamlOf(report.patch));
+    if (!report.patch.empty()) console::print(render::yamlOf(report.patch));
   } else if (isPlainOutput(output)) {
-    print(toText(report, standardOutput()));
+    console::print(toText(report, console::standardOutput()));
   } else {
-    print(output == "json" ? toJson(report) : report::yamlOf(toJson(report)));
+    console::print(output == "json" ? toJson(report) : render::yamlOf(toJson(report)));
   }
 }
 
-Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const model::Workload& workload,
-                     const plan::Observed* running, const plan::Forecast& forecast,
+Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const api::Workload& workload,
+                     const resize::Observed* running, const resize::Forecast& forecast,
                      std::chrono::seconds timeLimit) {
   const auto start = std::chrono::steady_clock::now();
-  const report::Terminal terminal = standardOutput();
+  const render::Terminal terminal = console::standardOutput();
   const auto tell = [&](std::string_view news) {
     const std::chrono::duration<double> passed = std::chrono::steady_clock::now() - start;
-    print(terminal.paragraph(fmt::format("{:5.1f} s  ", passed.count()), news, report::Tone::Faint));
-    flushOutput();
+    console::print(terminal.paragraph(fmt::format("{:5.1f} s  ", passed.count()), news, render::Tone::Faint));
+    console::flushOutput();
   };
   // The same edit again would change nothing, and so would not be tried.
   const bool repeats = running && running->record && running->record->resize.asked == forecast.to;
   const std::string retry = repeats ? kube::toTimestamp(std::chrono::system_clock::now()) : "";
-  const model::Vm& vm = *workload.vm();
-  const auto patched =
-      client.patch(addressOf(workload), kube::PatchType::Merge, plan::resizePatch(vm, forecast.edit, retry));
-  for (const std::string& warning : client.takeWarnings()) printNote("the cluster warns: " + warning);
+  const api::Vm& vm = *workload.vm();
+  const auto patched = client.patch(addressOf(workload), kube::PatchType::Merge,
+                                    resize::resizePatch(vm, forecast.edit, retry));
+  for (const std::string& warning : client.takeWarnings())
+    console::printNote("the cluster warns: " + warning);
   if (!patched) return fail(patched.error());
-  print("\n");
+  console::print("\n");
   tell("The VM is edited.");
   if (flags.noWait || (forecast.route != Route::InPlace && forecast.route != Route::Migration)) return Fine;
 
-  const Result<std::string> edit = model::readWith(
-      [&](const model::Field& object) {
-        return vm.bare ? plan::requestFor(model::readInstance(object), {})
-                       : model::readMachine(object).request;
+  const Result<std::string> edit = api::readWith(
+      [&](const api::Field& object) {
+        return vm.bare ? resize::requestFor(api::readInstance(object), {}) : api::readMachine(object).request;
       },
       patched->root());
   if (!edit) return fail(edit.error());
   const Result<void> done =
       awaitResize(client, {*running, forecast.from, forecast.to, *edit, timeLimit}, tell);
-  if (!done) printError(done.error().message);
+  if (!done) console::printError(done.error().message);
   return done ? Fine : Found;
 }
 
 /// Prints the forecast, and edits the VM if nothing speaks against that. `client` is null for files.
-Result<int> act(kube::Client* client, const ResizeFlags& flags, const model::Workload& workload,
-                const plan::Observed* running, report::ResizeReport report, std::chrono::seconds timeLimit) {
-  plan::Forecast& forecast = report.forecast;
+Result<int> act(kube::Client* client, const ResizeFlags& flags, const api::Workload& workload,
+                const resize::Observed* running, resize::ResizeReport report,
+                std::chrono::seconds timeLimit) {
+  resize::Forecast& forecast = report.forecast;
   const bool possible = forecast.route != Route::Never;
   const Result<std::string> tool = client && possible ? readGitOpsTool(*client, workload) : "";
   if (!tool) return fail(tool.error());
   if (!tool->empty())
     forecast.warnings.push_back(
         fmt::format("{} manages this VM, and will revert an edit that is not in Git.", *tool));
-  if (possible) report.patch = plan::resizePatch(*workload.vm(), forecast.edit);
+  if (possible) report.patch = resize::resizePatch(*workload.vm(), forecast.edit);
   printForecast(report, flags.output);
 
   Result<void> permitted = permits(flags, forecast);
   const bool leftToGit = !tool->empty() && !flags.dryRun && !flags.force;
   if (leftToGit && forecast.route != Route::Nothing) {
-    print("\n" + report::yamlOf(report.patch));
+    console::print("\n" + render::yamlOf(report.patch));
     permitted = fail("Nothing was changed. Commit this patch instead; --force edits the VM all the same.");
   }
-  if (!flushOutput()) return Failed;
-  if (!permitted && !flags.dryRun) printNote(permitted.error().message);
+  if (!console::flushOutput()) return Failed;
+  if (!permitted && !flags.dryRun) console::printNote(permitted.error().message);
   if (flags.dryRun && takesRestart(forecast) && !flags.allowRestart)
-    printNote("A resize that takes a restart is refused without --allow-restart.");
+    console::printNote("A resize that takes a restart is refused without --allow-restart.");
   if (!permitted) return Found;
   if (!client || flags.dryRun || leftToGit) return Fine;
   return carryOut(*client, flags, workload, running, forecast, timeLimit);
 }
 
-Result<plan::Forecast> forecastFor(const ResizeFlags& flags, const SizeFlags& sizes,
-                                   const model::Workload& workload, const plan::Observed* running,
-                                   Scene& scene) {
-  auto request = requestFor(sizes, workload, running, scene.env);
+Result<resize::Forecast> forecastFor(const ResizeFlags& flags, const SizeFlags& sizes,
+                                     const api::Workload& workload, const resize::Observed* running,
+                                     input::LoadedInput& loaded) {
+  auto request = requestFor(sizes, workload, running, loaded.env);
   if (!request) return fail(request.error());
   if (!flags.instancetype.empty()) request->instancetype = flags.instancetype;
-  std::vector<const model::Workload*> neighbours = scene.sizable;
+  std::vector<const api::Workload*> neighbours = loaded.sizable;
   std::erase(neighbours, &workload);
-  auto forecast = plan::forecastResize(workload, running, neighbours, *request, scene.env);
-  if (forecast && forecast->route == Route::Migration && !scene.env.knowsKubeVirt())
-    scene.env.assumptions.emplace_back("LiveMigrate is among KubeVirt's workloadUpdateMethods");
+  auto forecast = resize::forecastResize(workload, running, neighbours, *request, loaded.env);
+  if (forecast && forecast->route == Route::Migration && !loaded.env.knowsKubeVirt())
+    loaded.env.assumptions.emplace_back("LiveMigrate is among KubeVirt's workloadUpdateMethods");
   return forecast;
 }
 
@@ -203,37 +204,37 @@ Result<int> runResize(const ResizeFlags& flags) {
   if (const auto read = readDuration("--timeout", flags.timeout, std::chrono::seconds(1), timeLimit); !read)
     return fail(read.error());
   StatusInFiles statuses;
-  SceneFlags sceneFlags = flags.scene;
-  sceneFlags.alsoRead = std::bind_front(&StatusInFiles::add, &statuses);
-  const std::unique_ptr<Scene> scene = loadScene(sceneFlags);
-  if (!scene || !scene->input.problems.empty()) return Failed;
-  const auto workload = theOneVm(*scene);
+  input::InputRequest request = flags.input;
+  request.alsoRead = std::bind_front(&StatusInFiles::add, &statuses);
+  const std::unique_ptr<input::LoadedInput> loaded = input::loadInput(request);
+  if (!loaded || !loaded->input.problems.empty()) return Failed;
+  const auto workload = theOneVm(*loaded);
   if (!workload) return fail(workload.error());
   if (const auto& present = (*workload)->vm()->instancetype; present && !flags.instancetype.empty()) {
     const auto known = requireInstancetype({.name = flags.instancetype, .namespaced = present->namespaced},
-                                           (*workload)->meta.ref.ns, scene->env);
+                                           (*workload)->meta.ref.ns, loaded->env);
     if (!known) return fail(known.error());
   }
-  assumeController(scene->env, flags.scene.files.empty() || flags.scene.live);
+  assumeController(loaded->env, flags.input.files.empty() || flags.input.live);
 
   std::optional<kube::Client> client;
-  if (flags.scene.files.empty()) {
-    auto config = kube::loadConfig(flags.scene.connection);
+  if (flags.input.files.empty()) {
+    auto config = kube::loadConfig(flags.input.connection);
     if (!config) return fail(config.error());
     client.emplace(std::move(*config));
   }
-  const Result<std::optional<plan::Observed>> observed =
-      client ? readRunning(*client, (*workload)->meta.ref) : statuses.running(**workload, *scene);
+  const Result<std::optional<resize::Observed>> observed =
+      client ? readRunning(*client, (*workload)->meta.ref) : statuses.running(**workload, *loaded);
   if (!observed) return fail(observed.error());
-  const plan::Observed* running = *observed ? &**observed : nullptr;
-  auto forecast = forecastFor(flags, *sizes, **workload, running, *scene);
+  const resize::Observed* running = *observed ? &**observed : nullptr;
+  auto forecast = forecastFor(flags, *sizes, **workload, running, *loaded);
   if (!forecast) return fail(forecast.error());
   if (client && running) {
-    const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, scene->env.assumptions);
+    const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, loaded->env.assumptions);
     if (!applied) return fail(applied.error());
   }
   return act(client ? &*client : nullptr, flags, **workload, running,
-             {(*workload)->meta.ref, std::move(*forecast), "", scene->env.assumptions}, timeLimit);
+             {(*workload)->meta.ref, std::move(*forecast), "", loaded->env.assumptions}, timeLimit);
 }
 
 }  // namespace
@@ -280,7 +281,7 @@ Command resizeCommand() {
                 {"--no-wait", &flags->noWait, "Return once the VM is edited"},
                 {"--timeout", &flags->timeout, "How long to wait (default 10m)", "TIME"}},
       .run = [flags] { return exitStatusOf(runResize(*flags)); }};
-  for (Flag& flag : inputFlags(flags->scene)) {
+  for (Flag& flag : inputFlags(flags->input)) {
     const bool applies = flag.names != "-A,--all-namespaces" && flag.names != "--kata-config";
     if (applies) command.flags.push_back(std::move(flag));
   }

@@ -10,12 +10,12 @@
 namespace vmfit::cli {
 
 /// Nothing unless the VM is running.
-Result<std::optional<plan::Observed>> readRunning(kube::Client& client, const model::ObjectRef& vm);
+Result<std::optional<resize::Observed>> readRunning(kube::Client& client, const api::ObjectRef& vm);
 
 struct AwaitedResize {
-  const plan::Observed& before;
-  model::VmSize from;
-  model::VmSize size;
+  const resize::Observed& before;
+  api::VmSize from;
+  api::VmSize size;
   std::string request;  ///< What the controller will call the edit.
   std::chrono::seconds timeLimit;
 };

@@ -6,9 +6,9 @@
 
 namespace vmfit::cli {
 
-Result<void> applyExternalQuotas(kube::Client& client, const plan::Observed& running,
-                                 plan::Forecast& forecast, std::vector<std::string>& assumptions) {
-  using Route = plan::Forecast::Route;
+Result<void> applyExternalQuotas(kube::Client& client, const resize::Observed& running,
+                                 resize::Forecast& forecast, std::vector<std::string>& assumptions) {
+  using Route = resize::Forecast::Route;
   if (forecast.route == Route::Never || forecast.route == Route::Nothing) return {};
   const auto found = controller::readExternalQuotas(client, running.vmi.ns);
   if (!found) return fail("cannot read the cluster's quotas: {}", found.error().message);
@@ -16,14 +16,14 @@ Result<void> applyExternalQuotas(kube::Client& client, const plan::Observed& run
     assumptions.push_back(
         fmt::format("no {} matter: this user may not read them", joined(found->forbidden, " or ")));
 
-  const model::PodSpec& pod = running.pods.front().spec;
-  const plan::PodChange change{
-      plan::launcherSize(pod, running.vmi, forecast.from.guest, forecast.from.sockets),
-      plan::launcherSize(plan::withCompute(pod, forecast.podAfter), running.vmi, forecast.to.guest,
-                         forecast.to.sockets),
+  const api::PodSpec& pod = running.pods.front().spec;
+  const resize::PodChange change{
+      resize::launcherSize(pod, running.vmi, forecast.from.guest, forecast.from.sockets),
+      resize::launcherSize(resize::withCompute(pod, forecast.podAfter), running.vmi, forecast.to.guest,
+                           forecast.to.sockets),
       forecast.route == Route::Migration};
-  return checked([&] { return plan::objectToChange(found->quotas, change); })
-      .map([&](std::optional<plan::Cause> cause) {
+  return checked([&] { return resize::objectToChange(found->quotas, change); })
+      .map([&](std::optional<resize::Obstacle> cause) {
         if (cause)
           forecast = {.route = Route::Never,
                       .cause = std::move(*cause),

@@ -17,7 +17,7 @@ Result<std::int64_t> readBytes(std::string_view flag, std::string_view sign, std
   const auto size = amountAfter(flag, text);
   if (!size) return fail(size.error());
   // A pod's memory has no block size, so 512M of overhead is as good as 512Mi.
-  if (const auto meant = model::likelyMeantMemory(text, *size);
+  if (const auto meant = api::likelyMeantMemory(text, *size);
       meant && (flag == "--memory" || *size < Quantity(1_Mi)))
     return fail("{0}: {1}{2} is {3} bytes; did you mean {1}{4}?", flag, sign, text, size->value(), *meant);
   return size->value();
@@ -44,17 +44,16 @@ std::int64_t resolved(const SizeFlag& size, std::int64_t present) {
   return size.relative ? checkedAdd(present, size.amount) : size.amount;
 }
 
-model::VmSize sizeNow(const model::Workload& workload, const plan::Observed* running,
-                      const sizing::Environment& env) {
+api::VmSize sizeNow(const api::Workload& workload, const resize::Observed* running,
+                    const sizing::Environment& env) {
   if (running) return {running->vmi.guestRequested, std::max<std::int64_t>(running->vmi.socketsPlugged, 1)};
-  const auto sized = plan::sizeWithoutVmfit(*workload.vm(), workload.meta.ref.ns, env);
-  return sized ? model::VmSize{sized->guest, std::max<std::int64_t>(sized->vmi.cpu.sockets, 1)}
-               : model::VmSize();
+  const auto sized = resize::sizeWithoutVmfit(*workload.vm(), workload.meta.ref.ns, env);
+  return sized ? api::VmSize{sized->guest, std::max<std::int64_t>(sized->vmi.cpu.sockets, 1)} : api::VmSize();
 }
 
-Bytes overheadNow(const model::Workload& workload, const plan::Observed* running) {
-  const std::string* text = workload.vm()->spec.annotations.find(plan::kResizeOverheadAnnotation);
-  if (!text && running) text = running->vmi.spec.annotations.find(plan::kResizeOverheadAnnotation);
+Bytes overheadNow(const api::Workload& workload, const resize::Observed* running) {
+  const std::string* text = workload.vm()->spec.annotations.find(resize::kResizeOverheadAnnotation);
+  if (!text && running) text = running->vmi.spec.annotations.find(resize::kResizeOverheadAnnotation);
   return text ? Quantity::parse(*text).value_or(Quantity()).bytes() : Bytes();
 }
 
@@ -76,13 +75,13 @@ Result<SizeFlags> readSizeFlags(std::string_view memory, std::string_view socket
   return SizeFlags{*guest, *count, *extra};
 }
 
-Result<plan::ResizeRequest> requestFor(const SizeFlags& sizes, const model::Workload& workload,
-                                       const plan::Observed* running, const sizing::Environment& env) {
+Result<resize::ResizeRequest> requestFor(const SizeFlags& sizes, const api::Workload& workload,
+                                         const resize::Observed* running, const sizing::Environment& env) {
   const auto now = checked([&] { return sizeNow(workload, running, env); });
   if (!now) return fail(now.error());
   const Bytes overhead = overheadNow(workload, running);
   auto request = checked([&] {
-    plan::ResizeRequest absolute;
+    resize::ResizeRequest absolute;
     if (sizes.memory) absolute.memory = Bytes(resolved(*sizes.memory, now->guest.count()));
     if (sizes.sockets) absolute.sockets = resolved(*sizes.sockets, now->sockets);
     if (sizes.overhead) absolute.overhead = Bytes(resolved(*sizes.overhead, overhead.count()));

@@ -24,7 +24,7 @@ struct SizeFlags {
 Result<SizeFlags> readSizeFlags(std::string_view memory, std::string_view sockets, std::string_view overhead);
 
 /// A relative size counts from what the guest has, since the VM may ask for a size that it never got.
-Result<plan::ResizeRequest> requestFor(const SizeFlags& sizes, const model::Workload& workload,
-                                       const plan::Observed* running, const sizing::Environment& env);
+Result<resize::ResizeRequest> requestFor(const SizeFlags& sizes, const api::Workload& workload,
+                                         const resize::Observed* running, const sizing::Environment& env);
 
 }  // namespace vmfit::cli

@@ -15,16 +15,17 @@ namespace vmfit::cli {
 class StatusInFiles {
  public:
   /// An ObjectReader.
-  Result<void> add(const manifest::Node& object, const model::Origin& origin);
+  Result<void> add(const manifest::Value& object, const api::Origin& origin);
 
-  /// Nothing for a VM that is stopped. Where the files do not tell, the scene gains an assumption.
-  Result<std::optional<plan::Observed>> running(const model::Workload& workload, Scene& scene) const;
+  /// Nothing for a VM that is stopped. Where the files do not tell, the input gains an assumption.
+  Result<std::optional<resize::Observed>> running(const api::Workload& workload,
+                                                  input::LoadedInput& loaded) const;
 
  private:
   struct Status {
-    std::optional<model::Machine> machine;
+    std::optional<api::Machine> machine;
     bool stopped = false;
-    std::optional<model::Instance> vmi;
+    std::optional<api::Instance> vmi;
     bool hasConditions = false;
   };
 

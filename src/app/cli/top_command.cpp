@@ -15,7 +15,7 @@ namespace vmfit::cli {
 namespace {
 
 struct TopFlags {
-  TopSourceFlags source;
+  monitoring::TopSourceFlags source;
   std::string output = "table";
   bool watch = false;
   std::string interval = "15s";
@@ -30,11 +30,11 @@ std::size_t linesToRedraw(const TopFlags& flags) {
 }
 
 /// The riskiest rows and what follows the table, in at most `lines` lines.
-std::string screenOf(const fleet::Survey& survey, report::TopView view, std::size_t lines) {
+std::string screenOf(const top::Survey& survey, top::TopView view, std::size_t lines) {
   constexpr std::size_t kFewestRows = 5;
-  const report::Terminal terminal = standardOutput();
+  const render::Terminal terminal = console::standardOutput();
   const auto render = [&] {
-    return terminal.paint(report::Tone::Faint, survey.time) + '\n' + topText(survey, view, terminal);
+    return terminal.paint(render::Tone::Faint, survey.time) + '\n' + topText(survey, view, terminal);
   };
   view.mostRows = kFewestRows;
   const auto taken = static_cast<std::size_t>(std::ranges::count(render(), '\n')) + 1;
@@ -45,37 +45,37 @@ std::string screenOf(const fleet::Survey& survey, report::TopView view, std::siz
   return "\x1b[H\x1b[J" + text.substr(0, end);
 }
 
-std::string renderSurvey(const fleet::Survey& survey, const TopFlags& flags, const TopSource& source,
-                         bool first) {
-  using enum report::ListWriter::Format;
-  if (flags.output == "json") return report::topData(survey, source.grouping(), Json);
-  if (flags.output == "yaml")
-    return (first ? "" : "---\n") + report::topData(survey, source.grouping(), Yaml);
-  if (flags.output == "csv") return report::topCsv(survey, source.grouping(), first);
-  if (flags.output == "html") return report::html::topPage(survey, source.grouping(), version());
-  const report::TopView view{source.grouping(), source.onlyNamespace().empty(), flags.output == "wide"};
+std::string renderSurvey(const top::Survey& survey, const TopFlags& flags,
+                         const monitoring::TopSource& source, bool first) {
+  using enum render::ListWriter::Format;
+  if (flags.output == "json") return top::topData(survey, source.grouping(), Json);
+  if (flags.output == "yaml") return (first ? "" : "---\n") + top::topData(survey, source.grouping(), Yaml);
+  if (flags.output == "csv") return top::topCsv(survey, source.grouping(), first);
+  if (flags.output == "html") return top::topPage(survey, source.grouping(), version());
+  const top::TopView view{source.grouping(), source.onlyNamespace().empty(), flags.output == "wide"};
   if (const std::size_t lines = linesToRedraw(flags); lines > 0) return screenOf(survey, view, lines);
   const std::string heading = flags.watch ? fmt::format("{}{}\n", first ? "" : "\n", survey.time) : "";
-  return heading + topText(survey, view, standardOutput());
+  return heading + topText(survey, view, console::standardOutput());
 }
 
-int showSurvey(const fleet::Survey& survey, const TopFlags& flags, const TopSource& source, bool first) {
-  print(renderSurvey(survey, flags, source, first));
-  if (!flushOutput()) return Failed;
+int showSurvey(const top::Survey& survey, const TopFlags& flags, const monitoring::TopSource& source,
+               bool first) {
+  console::print(renderSurvey(survey, flags, source, first));
+  if (!console::flushOutput()) return Failed;
 
-  const std::vector<fleet::Agent> silent = survey.silentAgents();
-  for (const fleet::Agent& agent : silent) {
-    if (!flags.isText()) printWarning("no readings from " + report::describe(agent), {});
+  const std::vector<top::Agent> silent = survey.silentAgents();
+  for (const top::Agent& agent : silent) {
+    if (!flags.isText()) console::printWarning("no readings from " + top::describe(agent), {});
   }
   const std::string& ns = source.onlyNamespace();
   const std::string where = ns.empty() ? "" : " in the namespace " + ns;
   const std::vector<std::string> missing = source.missingFrom(survey);
   for (const std::string& name : missing)
-    printError(fmt::format("there are no readings of {}{}", name, where));
-  if (survey.vms.empty() && missing.empty()) printNote("no running VM was found" + where);
+    console::printError(fmt::format("there are no readings of {}{}", name, where));
+  if (survey.vms.empty() && missing.empty()) console::printNote("no running VM was found" + where);
 
   if (!silent.empty() || !missing.empty()) return Failed;
-  return fleet::isError(totalOf(survey).risk) ? Found : Fine;
+  return top::isError(totalOf(survey).risk) ? Found : Fine;
 }
 
 Result<int> top(const TopFlags& flags) {
@@ -83,11 +83,11 @@ Result<int> top(const TopFlags& flags) {
   if (!interval || *interval < std::chrono::seconds(1))
     return fail("--interval takes a time of 1s or more; not \"{}\"", flags.interval);
   if (flags.watch && flags.output == "html") return fail("-o html writes one page, and so cannot --watch");
-  Result<TopSource> source = TopSource::open(flags.source);
+  Result<monitoring::TopSource> source = monitoring::TopSource::open(flags.source);
   if (!source) return fail(source.error());
   for (bool first = true;; first = false) {
-    const Result<fleet::Survey> survey = source->survey();
-    if (!survey) printError(survey.error().message);
+    const Result<top::Survey> survey = source->survey();
+    if (!survey) console::printError(survey.error().message);
     const int status = survey ? showSurvey(*survey, flags, *source, first) : Failed;
     // Once it has worked, a watch outlasts a fault of the API server.
     if (!flags.watch || (first && !survey) || std::ferror(stdout) != 0) return status;
@@ -99,7 +99,7 @@ Result<int> top(const TopFlags& flags) {
 
 Command topCommand() {
   const auto flags = std::make_shared<TopFlags>();
-  TopSourceFlags& source = flags->source;
+  monitoring::TopSourceFlags& source = flags->source;
   const std::string history = "History";
   Command command{
       .name = "top",

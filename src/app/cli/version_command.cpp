@@ -36,24 +36,24 @@ void printVersionText() {
     releases.push_back(single ? series.newest : fmt::format("{}.0 to {}", series.name, series.newest));
     if (series.resizeInPlace) inPlace.push_back(series.name);
   }
-  print(fmt::format("vmfit {}\n", version()));
-  print(fmt::format("Knows KubeVirt       {}\n", joined(releases)));
-  print(fmt::format("Assumes by default   {}\n", sizing::newestRelease().name));
-  print(fmt::format("Resizes in place on  {}\n", joined(inPlace)));
+  console::print(fmt::format("vmfit {}\n", version()));
+  console::print(fmt::format("Knows KubeVirt       {}\n", joined(releases)));
+  console::print(fmt::format("Assumes by default   {}\n", sizing::newestRelease().name));
+  console::print(fmt::format("Resizes in place on  {}\n", joined(inPlace)));
 }
 
-void printVersionData(report::ListWriter::Format format) {
-  report::ListWriter list(format);
-  print(list.begin("Version", "kubevirt"));
+void printVersionData(render::ListWriter::Format format) {
+  render::ListWriter list(format);
+  console::print(list.begin("Version", "kubevirt"));
   for (const KnownSeries& series : knownSeries()) {
     std::string item;
-    report::ListWriter::itemWriter(item)
+    render::ListWriter::itemWriter(item)
         .beginObject()
         .member("series", series.name)
         .member("newest", series.newest)
         .member("resizeInPlace", series.resizeInPlace)
         .endObject();
-    print(list.add(list.convert(item)));
+    console::print(list.add(list.convert(item)));
   }
   std::string rest;
   manifest::JsonWriter(rest, manifest::JsonWriter::Style::Indented)
@@ -61,7 +61,7 @@ void printVersionData(report::ListWriter::Format format) {
       .member("defaultKubevirt", sizing::newestRelease().name)
       .member("version", version())
       .endObject();
-  print(list.end(rest));
+  console::print(list.end(rest));
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ Result<webhook::Options> optionsOf(const WebhookFlags& flags) {
 }
 
 int serveWebhook(const WebhookFlags& flags) {
-  serve::setLogLevel(serve::levelNamed(flags.logLevel));
+  daemon::setLogLevel(daemon::levelNamed(flags.logLevel));
   return statusOf(optionsOf(flags).and_then([&](const webhook::Options& options) {
     return kube::loadConfig(flags.connection).and_then([&](const kube::Config& config) {
       return webhook::run(options, config);

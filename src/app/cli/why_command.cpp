@@ -13,22 +13,22 @@
 namespace vmfit::cli {
 namespace {
 
-using diagnosis::Evidence;
-using model::ObjectRef;
+using api::ObjectRef;
+using why::Evidence;
 
 constexpr kube::Resource kNewerEvents{"events.k8s.io/v1", "Event", "events"};
 constexpr kube::Resource kMigrations{"kubevirt.io/v1", "VirtualMachineInstanceMigration",
                                      "virtualmachineinstancemigrations"};
 
 struct WhyFlags {
-  SceneFlags scene;
+  input::InputRequest input;
   std::string output = "text";
 };
 
 /// Fetches from a cluster what bears on one VM or pod.
 class Inquiry {
  public:
-  Inquiry(ClusterInput& cluster, Evidence& evidence, std::vector<std::string>& forbidden)
+  Inquiry(input::ClusterInput& cluster, Evidence& evidence, std::vector<std::string>& forbidden)
       : cluster_(&cluster), evidence_(&evidence), forbidden_(&forbidden) {}
 
   Result<void> into(ObjectRef subject) {
@@ -36,7 +36,7 @@ class Inquiry {
     fetch(kube::kKillRecords);
     if (subject.kind == "Pod") {
       fetch(kube::kPods, subject.name);
-      subject = diagnosis::subjectBehind(subject, *evidence_);
+      subject = why::subjectBehind(subject, *evidence_);
     }
     if (subject.kind != "Pod") {
       for (const kube::Resource& resource :
@@ -56,11 +56,11 @@ class Inquiry {
   /// False if that is forbidden.
   bool fetch(const kube::Resource& resource, const std::string& name = "", const std::string& labels = "") {
     if (failure_) return true;
-    const model::Origin origin{.apiVersion = resource.apiVersion, .kind = resource.kind, .accepted = true};
-    const auto take = [&](const manifest::Node& object) {
+    const api::Origin origin{.apiVersion = resource.apiVersion, .kind = resource.kind, .accepted = true};
+    const auto take = [&](const manifest::Value& object) {
       if (const Result<void> added = evidence_->add(object, origin); !added)
-        printWarning(added.error().message, {});
-      if (const model::Kind* kind = name.empty() ? nullptr : model::kindNamed(resource.kind))
+        console::printWarning(added.error().message, {});
+      if (const api::Kind* kind = name.empty() ? nullptr : api::kindNamed(resource.kind))
         cluster_->take(*kind, object);
     };
     kube::Client& client = cluster_->client();
@@ -80,14 +80,14 @@ class Inquiry {
     return false;
   }
 
-  ClusterInput* cluster_;
+  input::ClusterInput* cluster_;
   Evidence* evidence_;
   std::vector<std::string>* forbidden_;
   std::optional<Error> failure_;
 };
 
 Result<ObjectRef> namedSubject(const std::vector<std::string>& arguments) {
-  const Result<Selection> selection = parseSelection(arguments, "");
+  const Result<input::Selection> selection = input::parseSelection(arguments, "");
   if (!selection) return fail(selection.error());
   if (selection->names.size() == 1 && !selection->names[0].name.empty()) {
     const auto& [kind, name] = selection->names[0];
@@ -99,55 +99,55 @@ Result<ObjectRef> namedSubject(const std::vector<std::string>& arguments) {
 }
 
 /// Saved files may be of any namespace, so -n is needed only where the name is in several.
-Result<ObjectRef> locate(ObjectRef subject, const SceneFlags& flags, const Evidence& evidence,
+Result<ObjectRef> locate(ObjectRef subject, const input::InputRequest& flags, const Evidence& evidence,
                          std::span<const std::string> forbidden) {
-  std::vector<std::string> namespaces = diagnosis::namespacesOf(subject, evidence);
+  std::vector<std::string> namespaces = why::namespacesOf(subject, evidence);
   const std::string& asked = flags.connection.ns;
   if (!asked.empty()) std::erase_if(namespaces, [&](const std::string& ns) { return ns != asked; });
   if (namespaces.size() > 1) {
-    return fail("{} is in the namespaces {}; choose one with -n", report::describe(subject),
+    return fail("{} is in the namespaces {}; choose one with -n", render::describe(subject),
                 joined(namespaces));
   }
   if (namespaces.empty()) {
     return fail("found no trace of {}{}: no such object, pod, Event or KillRecord{}",
-                report::describe(subject),
+                render::describe(subject),
                 !asked.empty()        ? " in the namespace " + asked
                 : flags.files.empty() ? " in the current namespace"
                                       : "",
                 forbidden.empty() ? "" : fmt::format("; not allowed to read {}", joined(forbidden)));
   }
   subject.ns = namespaces.front();
-  return diagnosis::subjectBehind(subject, evidence);
+  return why::subjectBehind(subject, evidence);
 }
 
 Result<int> why(const WhyFlags& flags) {
-  const Result<ObjectRef> named = namedSubject(flags.scene.names);
+  const Result<ObjectRef> named = namedSubject(flags.input.names);
   if (!named) return fail(named.error());
 
   Evidence evidence;
   std::mutex evidenceMutex;
   std::vector<std::string> forbidden;
-  SceneFlags sceneFlags = flags.scene;
-  sceneFlags.names.clear();
-  sceneFlags.alsoRead = [&](const manifest::Node& object, const model::Origin& origin) {
+  input::InputRequest request = flags.input;
+  request.names.clear();
+  request.alsoRead = [&](const manifest::Value& object, const api::Origin& origin) {
     const std::scoped_lock lock(evidenceMutex);
     return evidence.add(object, origin);
   };
-  sceneFlags.readCluster = [&](ClusterInput& cluster) {
+  request.readCluster = [&](input::ClusterInput& cluster) {
     return Inquiry(cluster, evidence, forbidden).into(*named);
   };
-  const auto scene = loadScene(sceneFlags);
-  if (!scene) return Failed;
+  const auto loaded = input::loadInput(request);
+  if (!loaded) return Failed;
 
-  const Result<diagnosis::Diagnosis> found =
-      locate(*named, flags.scene, evidence, forbidden).and_then([&](const ObjectRef& subject) {
-        return diagnosis::diagnose(subject, evidence, scene->input.inventory.workloads, scene->env);
+  const Result<why::Diagnosis> found =
+      locate(*named, flags.input, evidence, forbidden).and_then([&](const ObjectRef& subject) {
+        return why::diagnose(subject, evidence, loaded->input.inventory.workloads, loaded->env);
       });
   if (!found) return fail(found.error());
   const auto format = dataFormatOf(flags.output);
-  print(format ? report::whyData(*found, forbidden, *format)
-               : report::whyText(*found, forbidden, standardOutput()));
-  if (!scene->input.problems.empty()) return Failed;
+  console::print(format ? why::whyData(*found, forbidden, *format)
+                        : why::whyText(*found, forbidden, console::standardOutput()));
+  if (!loaded->input.problems.empty()) return Failed;
   return found->causes.empty() ? Fine : Found;
 }
 
@@ -165,7 +165,7 @@ Command whyCommand() {
 
 Exit status: 0 no cause found, 1 a cause found, 2 bad usage, unreadable input
 or no trace of the object.)",
-                  .flags = inputFlags(flags->scene),
+                  .flags = inputFlags(flags->input),
                   .run = [flags] { return exitStatusOf(why(*flags)); }};
   std::erase_if(command.flags, [](const Flag& flag) {
     return flag.names.starts_with("-A") || flag.names.starts_with("-l");

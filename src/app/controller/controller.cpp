@@ -24,46 +24,47 @@ constexpr auto kSyncInterval = std::chrono::milliseconds(50);
 constexpr auto kContextKinds = std::to_array<std::string_view>(
     {"KubeVirt", "OverheadPolicy", "Namespace", "LimitRange", "ResourceQuota"});
 
-constexpr serve::MetricName kLeader{"vmfit_controller_leader", "1 on the replica that holds the Lease."};
-constexpr serve::MetricName kInstances{"vmfit_controller_instances", "VMIs that are being followed."};
-constexpr serve::MetricName kResizing{"vmfit_controller_resizes_in_progress", "Resizes that have not ended."};
-constexpr serve::MetricName kHeld{"vmfit_controller_held_instances",
-                                  "VMIs whose migration vmfit holds back."};
-constexpr serve::MetricName kLongestHold{"vmfit_controller_longest_hold_seconds",
-                                         "The age of the oldest hold, from when this replica first saw it."};
-constexpr serve::MetricName kUnmetShrinks{"vmfit_controller_unmet_shrinks",
-                                          "VMs that still ask for a smaller guest, after that has failed."};
-constexpr serve::MetricName kQueued{"vmfit_controller_queued_instances",
-                                    "VMIs that wait for a look, now or later."};
+constexpr daemon::MetricName kLeader{"vmfit_controller_leader", "1 on the replica that holds the Lease."};
+constexpr daemon::MetricName kInstances{"vmfit_controller_instances", "VMIs that are being followed."};
+constexpr daemon::MetricName kResizing{"vmfit_controller_resizes_in_progress",
+                                       "Resizes that have not ended."};
+constexpr daemon::MetricName kHeld{"vmfit_controller_held_instances",
+                                   "VMIs whose migration vmfit holds back."};
+constexpr daemon::MetricName kLongestHold{"vmfit_controller_longest_hold_seconds",
+                                          "The age of the oldest hold, from when this replica first saw it."};
+constexpr daemon::MetricName kUnmetShrinks{"vmfit_controller_unmet_shrinks",
+                                           "VMs that still ask for a smaller guest, after that has failed."};
+constexpr daemon::MetricName kQueued{"vmfit_controller_queued_instances",
+                                     "VMIs that wait for a look, now or later."};
 
 /// The watches that feed a Fleet.
 class FleetWatches {
  public:
-  FleetWatches(kube::Client& client, Fleet& fleet, const kube::WatchOptions& options)
-      : client_(client), fleet_(fleet), options_(options) {}
+  FleetWatches(kube::Client& client, VmIndex& index, const kube::WatchOptions& options)
+      : client_(client), index_(index), options_(options) {}
 
   /// From one thread. A second call does nothing.
   void start() {
     if (started_) return;
-    const auto follow = [&fleet = fleet_, this](Fleet::Kind kind, kube::Query query) {
+    const auto follow = [&index = index_, this](VmIndex::Kind kind, kube::Query query) {
       const std::string_view plural = query.resource.plural;
-      const auto put = [&fleet, kind](const manifest::Node& object) { fleet.put(kind, object); };
+      const auto put = [&index, kind](const manifest::Value& object) { index.put(kind, object); };
       kube::WatchCallbacks callbacks{
-          .listStarted = [&fleet, kind] { fleet.startList(kind); },
+          .listStarted = [&index, kind] { index.startList(kind); },
           .listed = put,
-          .listFinished = [&fleet, kind] { fleet.finishList(kind); },
+          .listFinished = [&index, kind] { index.finishList(kind); },
           .changed = put,
-          .deleted = [&fleet, kind](const manifest::Node& object) { fleet.erase(kind, object); },
+          .deleted = [&index, kind](const manifest::Value& object) { index.erase(kind, object); },
           .stateChanged = [name = query.resource.kind](
                               kube::WatchState state,
-                              std::string_view why) { serve::logWatchState(name, state, why); }};
+                              std::string_view why) { daemon::logWatchState(name, state, why); }};
       watches_.emplace_back(
           plural, std::make_unique<kube::Watch>(client_, std::move(query), std::move(callbacks), options_));
     };
-    follow(Fleet::Kind::Record, {kube::kInstanceRecords});
-    follow(Fleet::Kind::Machine, {kube::kVirtualMachines});
-    follow(Fleet::Kind::Instance, {kube::kVirtualMachineInstances});
-    follow(Fleet::Kind::Pod, {.resource = kube::kPods, .labelSelector = "kubevirt.io=virt-launcher"});
+    follow(VmIndex::Kind::Record, {kube::kInstanceRecords});
+    follow(VmIndex::Kind::Machine, {kube::kVirtualMachines});
+    follow(VmIndex::Kind::Instance, {kube::kVirtualMachineInstances});
+    follow(VmIndex::Kind::Pod, {.resource = kube::kPods, .labelSelector = "kubevirt.io=virt-launcher"});
     started_ = true;
   }
 
@@ -81,7 +82,7 @@ class FleetWatches {
 
  private:
   kube::Client& client_;
-  Fleet& fleet_;
+  VmIndex& index_;
   const kube::WatchOptions options_;
   std::vector<std::pair<std::string_view, std::unique_ptr<kube::Watch>>> watches_;
   std::atomic<bool> started_ = false;
@@ -99,7 +100,7 @@ class HoldRights {
   void review() {
     if (Clock::now() < due_) return;
     due_ = Clock::now() + interval_;
-    denied_ = serve::isDeniedToReleaseHolds(client_);
+    denied_ = daemon::isDeniedToReleaseHolds(client_);
   }
 
   Result<void> granted() const {
@@ -114,7 +115,7 @@ class HoldRights {
   std::atomic<bool> denied_ = false;
 };
 
-void report(serve::Scrape& scrape, const Fleet::Totals& totals, bool leads) {
+void report(daemon::Scrape& scrape, const VmIndex::Totals& totals, bool leads) {
   scrape.gauge(kLeader, {}, leads ? 1 : 0);
   // Only the leader looks at VMs, so what another has counted is from its time as that.
   scrape.gauge(kUnmetShrinks, {}, leads ? static_cast<double>(totals.unmetShrinks) : 0);
@@ -124,17 +125,17 @@ void report(serve::Scrape& scrape, const Fleet::Totals& totals, bool leads) {
   scrape.gauge(kLongestHold, {}, totals.longestHold.count());
 }
 
-bool hasPolicyForRunning(const model::Context& context) {
+bool hasPolicyForRunning(const api::Context& context) {
   return std::ranges::any_of(context.policies(), sizing::appliesToRunning);
 }
 
 /// Each VM that is swept costs the API server several reads, so namespaces that no policy selects are left
 /// out.
-void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache& cache) {
+void sweepIfDue(std::atomic<bool>& due, VmIndex& index, const daemon::ContextCache& cache) {
   const auto view = cache.view();
   if (!due.exchange(false)) return;
-  fleet.sweep([&context = view.context](std::string_view ns) {
-    return std::ranges::any_of(context.policies(), [&](const model::Policy& policy) {
+  index.sweep([&context = view.context](std::string_view ns) {
+    return std::ranges::any_of(context.policies(), [&](const api::Policy& policy) {
       return sizing::appliesToRunning(policy) &&
              policy.namespaceSelector.matches(context.namespaceLabels(ns));
     });
@@ -143,7 +144,7 @@ void sweepIfDue(std::atomic<bool>& due, Fleet& fleet, const serve::ContextCache&
 
 /// Every step depends on KubeVirt's settings, on the policies, and on whether the VM's namespace has opted
 /// out.
-Result<void> knowsEnough(const serve::ContextCache& cache) {
+Result<void> knowsEnough(const daemon::ContextCache& cache) {
   const auto view = cache.view();
   for (const std::string_view kind : {"KubeVirt", "OverheadPolicy", "Namespace"})
     if (const auto* stale = findStale(view.stale, kind); stale && !stale->listed)
@@ -151,7 +152,7 @@ Result<void> knowsEnough(const serve::ContextCache& cache) {
   return {};
 }
 
-bool ledgerIsBehind(const model::Instance& vmi, const serve::ContextCache& cache, const Options& options) {
+bool ledgerIsBehind(const api::Instance& vmi, const daemon::ContextCache& cache, const Options& options) {
   const auto view = cache.view();
   if (view.context.policies().empty() && vmi.spec.annotations.entries.empty()) return false;
   auto env = sizing::makeEnvironment(view.context);
@@ -164,7 +165,7 @@ bool ledgerIsBehind(const model::Instance& vmi, const serve::ContextCache& cache
 /// Only the leader has workers.
 void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
   if (leads != workers.empty()) return;
-  serve::log(serve::Level::Info, leads ? "leading" : "no longer leading");
+  daemon::log(daemon::Level::Info, leads ? "leading" : "no longer leading");
   workers.clear();
   while (leads && workers.size() < kWorkers)
     workers.emplace_back([&](const std::stop_token& stop) { reconciler.work(stop); });
@@ -173,23 +174,23 @@ void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler)
 }  // namespace
 
 Result<void> run(const Options& options, kube::Config config) {
-  serve::keepHeapSmall();
-  serve::Termination termination;
+  daemon::keepHeapSmall();
+  daemon::Termination termination;
   kube::Client client(std::move(config));
-  serve::Metrics metrics;
+  daemon::Metrics metrics;
   WorkQueue queue;
   std::atomic<bool> sweepDue = false;
-  const serve::ContextCache context(client, kContextKinds, options.watch,
-                                    [&](std::string_view kind, const model::Context& changed) {
-                                      if (kind == "OverheadPolicy" && hasPolicyForRunning(changed))
-                                        sweepDue = true;
-                                    });
-  Fleet fleet(queue, options.installation.inPlace,
-              [&](const model::Instance& vmi) { return ledgerIsBehind(vmi, context, options); });
-  FleetWatches watches(client, fleet, options.watch);
+  const daemon::ContextCache context(client, kContextKinds, options.watch,
+                                     [&](std::string_view kind, const api::Context& changed) {
+                                       if (kind == "OverheadPolicy" && hasPolicyForRunning(changed))
+                                         sweepDue = true;
+                                     });
+  VmIndex index(queue, options.installation.inPlace,
+                [&](const api::Instance& vmi) { return ledgerIsBehind(vmi, context, options); });
+  FleetWatches watches(client, index, options.watch);
   HoldRights rights(client, options.installation.inPlace.guest, options.lease);
   kube::LeaseCandidate lease(client, client.config().ns, std::string(kube::kControllerName), options.lease);
-  Reconciler reconciler({client, context, lease, queue, fleet}, options, metrics);
+  Reconciler reconciler({client, context, lease, queue, index}, options, metrics);
 
   const auto ready = [&] {
     return context.ready()
@@ -197,15 +198,15 @@ Result<void> run(const Options& options, kube::Config config) {
         .and_then([&] { return watches.current(); })
         .and_then([&] { return rights.granted(); });
   };
-  metrics.onScrape([&](serve::Scrape& scrape) {
+  metrics.onScrape([&](daemon::Scrape& scrape) {
     context.report(scrape);
-    report(scrape, fleet.totals(), lease.leads());
+    report(scrape, index.totals(), lease.leads());
     scrape.gauge(kQueued, {}, static_cast<double>(queue.size()));
   });
-  const Result<serve::Server> status =
-      serve::serveStatus(options.statusListen, metrics, ready, [&] { return context.describeStale(); });
+  const Result<daemon::Server> status =
+      daemon::serveStatus(options.statusListen, metrics, ready, [&] { return context.describeStale(); });
   if (!status) return fail(status.error());
-  serve::log(serve::Level::Info, "controller started", {{"statusPort", status->port()}});
+  daemon::log(daemon::Level::Info, "controller started", {{"statusPort", status->port()}});
 
   std::list<std::jthread> workers;
   for (bool synced = false; !termination.waitFor(synced ? lease.period() : kSyncInterval);) {
@@ -216,12 +217,12 @@ Result<void> run(const Options& options, kube::Config config) {
     // them.
     synced = ready().has_value();
     if (const auto campaigned = synced ? lease.campaign() : kube::Reply<void>(); !campaigned)
-      serve::log(serve::Level::Warning, "cannot take or renew the Lease",
-                 {{"error", campaigned.error().message}});
+      daemon::log(daemon::Level::Warning, "cannot take or renew the Lease",
+                  {{"error", campaigned.error().message}});
     staff(workers, lease.leads(), reconciler);
     if (!synced) continue;
-    sweepIfDue(sweepDue, fleet, context);
-    serve::trimHeap();
+    sweepIfDue(sweepDue, index, context);
+    daemon::trimHeap();
   }
   workers.clear();
   lease.resign();

@@ -9,10 +9,10 @@ namespace vmfit::controller {
 
 struct Options {
   std::string statusListen = ":8080";
-  model::Installation installation;
-  model::Selector namespaces;  ///< Those that the webhook serves.
-  plan::ResizeLimits limits;
-  std::optional<plan::RescueSettings> rescue;
+  api::Installation installation;
+  api::Selector namespaces;  ///< Those that the webhook serves.
+  resize::ResizeLimits limits;
+  std::optional<rescue::RescueSettings> rescue;
   std::chrono::seconds lease = kube::kUsualLeaseDuration;
   kube::WatchOptions watch;
 };

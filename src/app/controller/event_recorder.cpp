@@ -7,22 +7,23 @@
 namespace vmfit::controller {
 namespace {
 
-using Phase = model::Resize::Phase;
+using Phase = api::Resize::Phase;
 using Type = kube::Event::Type;
 
-constexpr serve::MetricName kResizes{"vmfit_controller_resizes_total",
-                                     "Resizes that have ended, by their last phase and the reason for it."};
-constexpr serve::MetricName kPhaseDuration{"vmfit_controller_phase_duration_seconds",
-                                           "How long the phases of resizes took, in whole seconds."};
+constexpr daemon::MetricName kResizes{"vmfit_controller_resizes_total",
+                                      "Resizes that have ended, by their last phase and the reason for it."};
+constexpr daemon::MetricName kPhaseDuration{"vmfit_controller_phase_duration_seconds",
+                                            "How long the phases of resizes took, in whole seconds."};
 
 }  // namespace
 
-Announcer::Announcer(kube::Client& client, serve::Metrics& metrics) : metrics_(metrics), events_(client) {
+EventRecorder::EventRecorder(kube::Client& client, daemon::Metrics& metrics)
+    : metrics_(metrics), events_(client) {
   metrics_.counter(kResizes, {{"outcome", std::string(nameOf(Phase::Resized))}, {"reason", ""}});
 }
 
-void Announcer::announce(const model::Instance& vmi, const model::Resize* previous,
-                         const model::Resize& resize) {
+void EventRecorder::announce(const api::Instance& vmi, const api::Resize* previous,
+                             const api::Resize& resize) {
   if (previous && !previous->isOver()) {
     metrics_
         .histogram(kPhaseDuration, {{"phase", std::string(nameOf(previous->phase))}},
@@ -34,16 +35,16 @@ void Announcer::announce(const model::Instance& vmi, const model::Resize* previo
   if (resize.phase == Phase::Recording) return;
   const bool troubled = !resize.reason.empty() && (resize.isOver() || resize.phase == Phase::GrowingPod);
   send(vmi, troubled ? Type::Warning : Type::Normal,
-       resize.phase == Phase::Resized ? phase : "Resize" + phase, plan::describeProgress(resize));
+       resize.phase == Phase::Resized ? phase : "Resize" + phase, resize::describeProgress(resize));
 }
 
-void Announcer::warn(const model::Instance& vmi, std::string reason, std::string message) {
+void EventRecorder::warn(const api::Instance& vmi, std::string reason, std::string message) {
   send(vmi, Type::Warning, std::move(reason), std::move(message));
 }
 
-void Announcer::send(const model::Instance& vmi, Type type, std::string reason, std::string message) {
-  serve::log(type == Type::Warning ? serve::Level::Warning : serve::Level::Info, message,
-             {{"namespace", vmi.ns}, {"name", vmi.name}, {"reason", reason}});
+void EventRecorder::send(const api::Instance& vmi, Type type, std::string reason, std::string message) {
+  daemon::log(type == Type::Warning ? daemon::Level::Warning : daemon::Level::Info, message,
+              {{"namespace", vmi.ns}, {"name", vmi.name}, {"reason", reason}});
   events_.add({.about = {kube::kVirtualMachineInstances, vmi.ns, vmi.name},
                .uid = vmi.uid,
                .type = type,

@@ -9,19 +9,19 @@
 namespace vmfit::controller {
 
 /// Tells of each phase of a resize in an Event, the log and the metrics. Thread-safe.
-class Announcer {
+class EventRecorder {
  public:
-  Announcer(kube::Client& client, serve::Metrics& metrics);
+  EventRecorder(kube::Client& client, daemon::Metrics& metrics);
 
   /// `previous` is the record's resize before the write.
-  void announce(const model::Instance& vmi, const model::Resize* previous, const model::Resize& resize);
-  void warn(const model::Instance& vmi, std::string reason, std::string message);
+  void announce(const api::Instance& vmi, const api::Resize* previous, const api::Resize& resize);
+  void warn(const api::Instance& vmi, std::string reason, std::string message);
 
  private:
-  void send(const model::Instance& vmi, kube::Event::Type type, std::string reason, std::string message);
+  void send(const api::Instance& vmi, kube::Event::Type type, std::string reason, std::string message);
 
-  serve::Metrics& metrics_;
-  serve::EventQueue events_;
+  daemon::Metrics& metrics_;
+  daemon::EventQueue events_;
 };
 
 }  // namespace vmfit::controller

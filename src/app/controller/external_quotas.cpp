@@ -11,10 +11,10 @@
 namespace vmfit::controller {
 namespace {
 
+using api::ExternalQuota;
+using api::Field;
 using kube::Reply;
 using kube::Resource;
-using model::ExternalQuota;
-using model::Field;
 
 constexpr std::string_view kOpenShift = "quota.openshift.io/v1";
 constexpr std::string_view kAaq = "aaq.kubevirt.io/v1alpha1";
@@ -41,8 +41,8 @@ class Reader {
     if (failure) return Listed::Yes;
     const auto listed = client_.list(
         query,
-        [&](const manifest::Node& object) {
-          const auto read = model::readWith(
+        [&](const manifest::Value& object) {
+          const auto read = api::readWith(
               [&](const Field& field) {
                 take(field);
                 return true;
@@ -91,36 +91,37 @@ void keepCovering(Reader& reader, std::vector<ExternalQuota>& quotas, const std:
 
 /// Visits what a namespace holds now, each guest with the memory and vCPUs that its pod has been grown for.
 /// What is unreadable or on its way in or out is left to the quota's status.
-Reply<void> forEachPod(kube::Client& client, const std::string& ns, const model::Instance& growing,
-                       const std::function<void(const plan::PodSize&)>& visit, const std::stop_token& stop) {
+Reply<void> forEachPod(kube::Client& client, const std::string& ns, const api::Instance& growing,
+                       const std::function<void(const resize::PodSize&)>& visit,
+                       const std::stop_token& stop) {
   const auto list = [&](const Resource& resource, const kube::ObjectVisitor& take) {
     return client.list({resource, ns}, take, stop).map([](const std::string&) {});
   };
   // In this order, because a record ends only after its VMI has the new size.
-  std::map<std::string, model::Resize> resizes;
-  std::map<std::string, model::Instance> instances;
-  const auto takeRecord = [&](const manifest::Node& object) {
-    const auto record = model::readWith(model::readRecord, object);
+  std::map<std::string, api::Resize> resizes;
+  std::map<std::string, api::Instance> instances;
+  const auto takeRecord = [&](const manifest::Value& object) {
+    const auto record = api::readWith(api::readRecord, object);
     if (record && !record->resize.isOver() && record->instanceUid != growing.uid)
       resizes[record->instanceUid] = record->resize;
   };
-  const auto takeInstance = [&](const manifest::Node& object) {
-    if (const auto vmi = model::readWith(model::readInstance, object)) instances[vmi->uid] = *vmi;
+  const auto takeInstance = [&](const manifest::Value& object) {
+    if (const auto vmi = api::readWith(api::readInstance, object)) instances[vmi->uid] = *vmi;
   };
-  const auto takePod = [&](const manifest::Node& object) {
-    auto pod = model::readWith(model::readLauncher, object);
+  const auto takePod = [&](const manifest::Value& object) {
+    auto pod = api::readWith(api::readLauncher, object);
     if (!pod || pod->ended || pod->deleting || pod->node.empty()) return;
     const auto owner = instances.find(pod->instanceUid);
     if (owner == instances.end()) return visit({std::move(pod->spec)});
-    const model::Instance& vmi = owner->second;
+    const api::Instance& vmi = owner->second;
     if (pod->node != vmi.node) return;
-    model::VmSize size{vmi.guestRequested, vmi.socketsPlugged};
+    api::VmSize size{vmi.guestRequested, vmi.socketsPlugged};
     if (const auto found = resizes.find(vmi.uid); found != resizes.end()) {
-      const model::Resize& resize = found->second;
-      if (resize.phase != model::Resize::Phase::GrowingPod || pod->compute != resize.podBefore)
+      const api::Resize& resize = found->second;
+      if (resize.phase != api::Resize::Phase::GrowingPod || pod->compute != resize.podBefore)
         size = {std::max(size.guest, resize.to.guest), std::max(size.sockets, resize.to.sockets)};
     }
-    visit(plan::launcherSize(std::move(pod->spec), vmi, size.guest, size.sockets));
+    visit(resize::launcherSize(std::move(pod->spec), vmi, size.guest, size.sockets));
   };
   return list(kube::kInstanceRecords, takeRecord)
       .and_then([&] { return list(kube::kVirtualMachineInstances, takeInstance); })
@@ -128,26 +129,26 @@ Reply<void> forEachPod(kube::Client& client, const std::string& ns, const model:
 }
 
 /// A quota's status learns of a resize only when its controller counts again, which can take minutes.
-Reply<void> recount(kube::Client& client, ExternalQuota& external, const model::Instance& growing,
+Reply<void> recount(kube::Client& client, ExternalQuota& external, const api::Instance& growing,
                     const std::stop_token& stop) {
-  model::ResourceList used;
-  const auto add = [&](const plan::PodSize& pod) { used.add(plan::chargeOf(external, pod)); };
+  api::ResourceList used;
+  const auto add = [&](const resize::PodSize& pod) { used.add(resize::chargeOf(external, pod)); };
   for (const std::string& ns : external.namespaces) {
     if (auto counted = forEachPod(client, ns, growing, add, stop); !counted) return counted;
   }
-  for (const auto& [key, stated] : external.quota.used.value_or(model::ResourceList()))
+  for (const auto& [key, stated] : external.quota.used.value_or(api::ResourceList()))
     used.set(key, std::max(stated, used.getOrZero(key)));
   external.quota.used = std::move(used);
   return {};
 }
 
-bool grows(const plan::PodChange& change) {
-  const auto exceeds = [](const model::ResourceList& more, const model::ResourceList& less) {
+bool grows(const resize::PodChange& change) {
+  const auto exceeds = [](const api::ResourceList& more, const api::ResourceList& less) {
     return std::ranges::any_of(more,
                                [&](const auto& each) { return each.second > less.getOrZero(each.first); });
   };
-  const model::Resources before = sizing::podTotals(change.before.spec);
-  const model::Resources after = sizing::podTotals(change.after.spec);
+  const api::Resources before = sizing::podTotals(change.before.spec);
+  const api::Resources after = sizing::podTotals(change.after.spec);
   return exceeds(after.requests, before.requests) || exceeds(after.limits, before.limits);
 }
 
@@ -159,9 +160,9 @@ Reply<ExternalQuotas> readExternalQuotas(kube::Client& client, const std::string
   Reader reader(client, stop);
   ExternalQuotas found;
   const auto takeOwn = [&](const Field& object) {
-    found.quotas.emplace_back(model::readExternalQuota(object)).namespaces.insert(ns);
+    found.quotas.emplace_back(api::readExternalQuota(object)).namespaces.insert(ns);
   };
-  const auto takeAny = [&](const Field& object) { found.quotas.push_back(model::readExternalQuota(object)); };
+  const auto takeAny = [&](const Field& object) { found.quotas.push_back(api::readExternalQuota(object)); };
   for (const auto& [all, applied] : kClusterQuotas) {
     if (reader.list({all}, takeAny) == Listed::Forbidden &&
         reader.list({applied, ns}, takeOwn) != Listed::Yes)
@@ -172,7 +173,7 @@ Reply<ExternalQuotas> readExternalQuotas(kube::Client& client, const std::string
     found.forbidden.emplace_back(kAaqQuotas.plural);
 
   auto launchers = ExternalQuota::Launchers::Pod;
-  const auto takeSetting = [&](const Field& aaq) { launchers = model::readLauncherAccounting(aaq); };
+  const auto takeSetting = [&](const Field& aaq) { launchers = api::readLauncherAccounting(aaq); };
   if (std::ranges::any_of(found.quotas, &ExternalQuota::isApplicationAware) &&
       reader.list({kAaqs}, takeSetting) == Listed::Forbidden) {
     found.forbidden.emplace_back(kAaqs.plural);
@@ -185,8 +186,8 @@ Reply<ExternalQuotas> readExternalQuotas(kube::Client& client, const std::string
   return found;
 }
 
-Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const model::Instance& vmi,
-                                      const plan::PodChange& change, const std::stop_token& stop) {
+Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const api::Instance& vmi,
+                                      const resize::PodChange& change, const std::stop_token& stop) {
   if (!grows(change)) return GrowthPermit();
   auto found = readExternalQuotas(client, vmi.ns, stop);
   if (!found && found.error().isTransient()) return tl::unexpected(found.error());
@@ -197,7 +198,7 @@ Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const model::Instanc
                     joined(found->forbidden))};
   }
   std::erase_if(found->quotas,
-                [&](const ExternalQuota& each) { return plan::increaseOf(each, change).empty(); });
+                [&](const ExternalQuota& each) { return resize::increaseOf(each, change).empty(); });
   if (found->quotas.empty()) return GrowthPermit();
 
   static std::mutex oneAtATime;
@@ -206,7 +207,7 @@ Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const model::Instanc
     if (const auto counted = recount(client, each, vmi, stop); !counted)
       return tl::unexpected(counted.error());
   }
-  if (auto cause = plan::objectToChange(found->quotas, change)) permit.refusal = std::move(cause->message);
+  if (auto cause = resize::objectToChange(found->quotas, change)) permit.refusal = std::move(cause->message);
   return permit;
 }
 

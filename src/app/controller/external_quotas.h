@@ -12,7 +12,7 @@
 namespace vmfit::controller {
 
 struct ExternalQuotas {
-  std::vector<model::ExternalQuota> quotas;
+  std::vector<api::ExternalQuota> quotas;
   std::vector<std::string> forbidden;  ///< Resources that the cluster has, and this user may not list.
 };
 
@@ -26,7 +26,7 @@ struct GrowthPermit {
 };
 
 /// Whether the VMI's pod may change so. A quota that cannot be read allows nothing. Throws Overflow.
-kube::Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const model::Instance& vmi,
-                                            const plan::PodChange& change, const std::stop_token& stop);
+kube::Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const api::Instance& vmi,
+                                            const resize::PodChange& change, const std::stop_token& stop);
 
 }  // namespace vmfit::controller

@@ -15,22 +15,22 @@ constexpr kube::Resource kControllerRevisions{"apps/v1", "ControllerRevision", "
 
 template <typename T>
 Reply<std::optional<T>> parsedIfThere(const Reply<manifest::Document>& reply,
-                                      T (*reader)(const model::Field&)) {
+                                      T (*reader)(const api::Field&)) {
   if (!reply && reply.error().isNotFound()) return std::nullopt;
   return parsed(reply, reader);
 }
 
-std::optional<Bytes> readRevisionGuest(const model::Field& revision) {
+std::optional<Bytes> readRevisionGuest(const api::Field& revision) {
   const auto guest = revision["data"]["spec"]["memory"]["guest"].quantity();
   return guest ? std::optional(guest->bytes()) : std::nullopt;
 }
 
-Reply<std::optional<model::Machine>> machineOf(kube::Client& client, const model::Instance& vmi,
-                                               const std::stop_token& stop) {
+Reply<std::optional<api::Machine>> machineOf(kube::Client& client, const api::Instance& vmi,
+                                             const std::stop_token& stop) {
   if (vmi.machineUid.empty()) return std::nullopt;
   const auto reply = client.get({kube::kVirtualMachines, vmi.ns, vmi.name}, stop);
-  auto machine = parsedIfThere(reply, model::readMachine);
-  // A slip in the VM's template must not keep its VMI held.
+  auto machine = parsedIfThere(reply, api::readMachine);
+  // A mistake in the VM's template must not keep its VMI held.
   if (reply && !machine) return std::nullopt;
   if (!machine || !*machine) return machine;
   if ((*machine)->uid != vmi.machineUid) return std::nullopt;
@@ -44,22 +44,22 @@ Reply<std::optional<model::Machine>> machineOf(kube::Client& client, const model
   return machine;
 }
 
-const model::Launcher* podAt(const plan::Observed& observed, std::string_view name,
-                             std::string_view version) {
-  const auto pod = std::ranges::find(observed.pods, name, &model::Launcher::name);
+const api::Launcher* podAt(const resize::Observed& observed, std::string_view name,
+                           std::string_view version) {
+  const auto pod = std::ranges::find(observed.pods, name, &api::Launcher::name);
   return pod != observed.pods.end() && pod->version == version ? &*pod : nullptr;
 }
 
-plan::PodChange changeOf(const plan::Observed& observed, const model::Launcher& pod,
-                         std::string_view container, const model::Resources& resources) {
-  const model::Instance& vmi = observed.vmi;
+resize::PodChange changeOf(const resize::Observed& observed, const api::Launcher& pod,
+                           std::string_view container, const api::Resources& resources) {
+  const api::Instance& vmi = observed.vmi;
   const bool underway = observed.record && !observed.record->resize.isOver();
-  const model::VmSize to =
-      underway ? observed.record->resize.to : model::VmSize{vmi.guestRequested, vmi.socketsPlugged};
-  plan::PodChange change{plan::launcherSize(pod.spec, vmi, vmi.guestRequested, vmi.socketsPlugged),
-                         plan::launcherSize(pod.spec, vmi, to.guest, to.sockets)};
-  if (model::Container* resized = change.after.spec.find(container)) {
-    model::Resources merged = resources;
+  const api::VmSize to =
+      underway ? observed.record->resize.to : api::VmSize{vmi.guestRequested, vmi.socketsPlugged};
+  resize::PodChange change{resize::launcherSize(pod.spec, vmi, vmi.guestRequested, vmi.socketsPlugged),
+                           resize::launcherSize(pod.spec, vmi, to.guest, to.sockets)};
+  if (api::Container* resized = change.after.spec.find(container)) {
+    api::Resources merged = resources;
     merged.requests.fillFrom(resized->resources.requests);
     merged.limits.fillFrom(resized->resources.limits);
     resized->resources = std::move(merged);
@@ -69,30 +69,30 @@ plan::PodChange changeOf(const plan::Observed& observed, const model::Launcher& 
 
 class Writer {
  public:
-  Writer(kube::Client& client, plan::Observed& observed, const std::stop_token& stop)
+  Writer(kube::Client& client, resize::Observed& observed, const std::stop_token& stop)
       : client_(client), observed_(observed), stop_(stop) {}
 
-  Reply<void> operator()(const plan::Wait& /*unused*/) const { return {}; }
+  Reply<void> operator()(const resize::Wait& /*unused*/) const { return {}; }
 
-  Reply<void> operator()(const plan::WriteRecord& step) const {
-    const model::Record& record = step.record;
+  Reply<void> operator()(const resize::WriteRecord& step) const {
+    const api::Record& record = step.record;
     const std::string json = toJson(record);
     const auto reply = record.version.empty()
                            ? client_.create(kube::kInstanceRecords, record.ns, json, kube::DryRun::No, stop_)
                            : client_.update({kube::kInstanceRecords, record.ns, record.name}, json, stop_);
-    return parsed(reply, model::readRecord).map([&](model::Record written) {
+    return parsed(reply, api::readRecord).map([&](api::Record written) {
       observed_.record = std::move(written);
     });
   }
 
-  Reply<void> operator()(const plan::ResizePod& step) const {
-    return resizeContainer(client_, observed_, step.name, model::kComputeContainer, step.compute,
+  Reply<void> operator()(const resize::ResizePod& step) const {
+    return resizeContainer(client_, observed_, step.name, api::kComputeContainer, step.compute,
                            observed_.podRefusal, stop_);
   }
 
-  Reply<void> operator()(const plan::WriteLedger& step) const {
+  Reply<void> operator()(const resize::WriteLedger& step) const {
     return annotate({}, [&](JsonWriter& json) {
-      const model::Labels& present = observed_.vmi.spec.annotations;
+      const api::Labels& present = observed_.vmi.spec.annotations;
       for (const auto& [key, value] : step.annotations.entries) {
         const std::string* old = present.find(key);
         if (!old || *old != value) json.member(key, value);
@@ -103,57 +103,56 @@ class Writer {
     });
   }
 
-  Reply<void> operator()(const plan::Commit& step) const {
+  Reply<void> operator()(const resize::Commit& step) const {
     return annotate(toJson(step), [](JsonWriter& /*unused*/) {});
   }
 
-  Reply<void> operator()(const plan::ReleaseHold& /*unused*/) const {
-    return annotate({}, [](JsonWriter& json) { json.key(model::kHoldAnnotation).null(); });
+  Reply<void> operator()(const resize::ReleaseHold& /*unused*/) const {
+    return annotate({}, [](JsonWriter& json) { json.key(api::kHoldAnnotation).null(); });
   }
 
  private:
   /// Always sets or clears the commit, lest one that somebody left there be taken for the controller's.
   template <typename Members>
   Reply<void> annotate(const std::optional<std::string>& commit, const Members& members) const {
-    model::Instance& vmi = observed_.vmi;
+    api::Instance& vmi = observed_.vmi;
     std::string text;
     JsonWriter json(text);
     json.beginObject().key("metadata").beginObject().member("resourceVersion", vmi.version);
-    members(json.key("annotations").beginObject().member(plan::kCommitAnnotation, commit));
+    members(json.key("annotations").beginObject().member(resize::kCommitAnnotation, commit));
     json.endObject().endObject().endObject();
     const auto reply = client_.patch({kube::kVirtualMachineInstances, vmi.ns, vmi.name},
                                      kube::PatchType::Merge, text, kube::DryRun::No, stop_);
-    return parsed(reply, model::readInstance).map([&](model::Instance written) { vmi = std::move(written); });
+    return parsed(reply, api::readInstance).map([&](api::Instance written) { vmi = std::move(written); });
   }
 
   kube::Client& client_;
-  plan::Observed& observed_;
+  resize::Observed& observed_;
   const std::stop_token& stop_;
 };
 
 }  // namespace
 
-Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
-                                             const Fleet::Versions& watched, const plan::Observed* kept,
-                                             const std::stop_token& stop) {
+Reply<std::optional<resize::Observed>> observe(kube::Client& client, const Key& key,
+                                               const VmIndex::Versions& watched, const resize::Observed* kept,
+                                               const std::stop_token& stop) {
   auto vmi = kept && kept->vmi.version == watched.instance
                  ? kept->vmi
                  : parsedIfThere(client.get({kube::kVirtualMachineInstances, key.ns, key.name}, stop),
-                                 model::readInstance);
+                                 api::readInstance);
   if (!vmi) return tl::unexpected(vmi.error());
   if (!*vmi) return std::nullopt;
-  plan::Observed observed{.vmi = std::move(**vmi)};
+  resize::Observed observed{.vmi = std::move(**vmi)};
 
   auto record =
       kept && (kept->record ? kept->record->version : "") == watched.record
           ? kept->record
-          : parsedIfThere(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), model::readRecord);
+          : parsedIfThere(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), api::readRecord);
   if (!record) return tl::unexpected(record.error());
   observed.record = std::move(*record);
   for (const auto& [name, version] : watched.pods) {
-    const model::Launcher* same = kept ? podAt(*kept, name, version) : nullptr;
-    auto pod =
-        same ? *same : parsedIfThere(client.get({kube::kPods, key.ns, name}, stop), model::readLauncher);
+    const api::Launcher* same = kept ? podAt(*kept, name, version) : nullptr;
+    auto pod = same ? *same : parsedIfThere(client.get({kube::kPods, key.ns, name}, stop), api::readLauncher);
     if (!pod) return tl::unexpected(pod.error());
     if (*pod && !(*pod)->ended && (*pod)->instanceUid == observed.vmi.uid)
       observed.pods.push_back(std::move(**pod));
@@ -181,10 +180,10 @@ std::optional<std::string> resizeRefusalIn(const kube::ApiError& error) {
   return std::nullopt;
 }
 
-Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,
-                            std::string_view container, const model::Resources& resources,
+Reply<void> resizeContainer(kube::Client& client, resize::Observed& observed, std::string_view podName,
+                            std::string_view container, const api::Resources& resources,
                             std::optional<std::string>& refusal, const std::stop_token& stop) {
-  model::Launcher& pod = *std::ranges::find(observed.pods, podName, &model::Launcher::name);
+  api::Launcher& pod = *std::ranges::find(observed.pods, podName, &api::Launcher::name);
   const auto permit =
       askExternalQuotas(client, observed.vmi, changeOf(observed, pod, container, resources), stop);
   if (!permit) return tl::unexpected(permit.error());
@@ -192,8 +191,8 @@ Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std:
     refusal = permit->refusal;
     return {};
   }
-  const model::Container* found = pod.spec.find(container);
-  const bool isInit = found && found->role != model::Container::Role::App;
+  const api::Container* found = pod.spec.find(container);
+  const bool isInit = found && found->role != api::Container::Role::App;
   std::string text;
   JsonWriter json(text);
   json.beginObject().key("metadata").beginObject().member("resourceVersion", pod.version).endObject();
@@ -206,10 +205,10 @@ Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std:
     refusal = std::move(why);
     return {};
   }
-  return parsed(reply, model::readLauncher).map([&](model::Launcher written) { pod = std::move(written); });
+  return parsed(reply, api::readLauncher).map([&](api::Launcher written) { pod = std::move(written); });
 }
 
-Reply<void> write(kube::Client& client, plan::Observed& observed, const plan::ResizeStep& step,
+Reply<void> write(kube::Client& client, resize::Observed& observed, const resize::ResizeStep& step,
                   const std::stop_token& stop) {
   return std::visit(Writer(client, observed, stop), step);
 }

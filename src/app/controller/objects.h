@@ -12,28 +12,29 @@
 namespace vmfit::controller {
 
 template <typename T>
-kube::Reply<T> parsed(const kube::Reply<manifest::Document>& reply, T (*reader)(const model::Field&)) {
+kube::Reply<T> parsed(const kube::Reply<manifest::Document>& reply, T (*reader)(const api::Field&)) {
   if (!reply) return tl::unexpected(reply.error());
-  return model::readWith(reader, reply->root()).map_error([](Error error) {
+  return api::readWith(reader, reply->root()).map_error([](Error error) {
     return kube::ApiError{std::move(error)};
   });
 }
 
 /// Nothing if there is no such VMI. An object of `kept`, which may be null, is not read again if it has the
 /// version that its watch brought last.
-kube::Reply<std::optional<plan::Observed>> observe(kube::Client& client, const Key& key,
-                                                   const Fleet::Versions& watched, const plan::Observed* kept,
-                                                   const std::stop_token& stop);
+kube::Reply<std::optional<resize::Observed>> observe(kube::Client& client, const Key& key,
+                                                     const VmIndex::Versions& watched,
+                                                     const resize::Observed* kept,
+                                                     const std::stop_token& stop);
 
 /// Why a pod's resize cannot be had. Nothing for an error that may pass.
 std::optional<std::string> resizeRefusalIn(const kube::ApiError& error);
 
 /// A refusal is no failure: its reason goes into `refusal`.
-kube::Reply<void> resizeContainer(kube::Client& client, plan::Observed& observed, std::string_view podName,
-                                  std::string_view container, const model::Resources& resources,
+kube::Reply<void> resizeContainer(kube::Client& client, resize::Observed& observed, std::string_view podName,
+                                  std::string_view container, const api::Resources& resources,
                                   std::optional<std::string>& refusal, const std::stop_token& stop);
 
-kube::Reply<void> write(kube::Client& client, plan::Observed& observed, const plan::ResizeStep& step,
+kube::Reply<void> write(kube::Client& client, resize::Observed& observed, const resize::ResizeStep& step,
                         const std::stop_token& stop);
 
 }  // namespace vmfit::controller

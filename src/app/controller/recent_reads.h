@@ -16,7 +16,7 @@ class RecentReads {
   using Clock = WorkQueue::Clock;
 
   struct Read {
-    plan::Observed observed;
+    resize::Observed observed;
     Clock::time_point since;  ///< When all of it was last read from the API server.
   };
 

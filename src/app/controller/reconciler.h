@@ -16,38 +16,39 @@ class Reconciler {
  public:
   struct Parts {
     kube::Client& client;
-    const serve::ContextCache& context;
+    const daemon::ContextCache& context;
     const kube::LeaseCandidate& lease;
     WorkQueue& queue;
-    Fleet& fleet;
+    VmIndex& index;
   };
 
-  Reconciler(const Parts& parts, const Options& options, serve::Metrics& metrics);
+  Reconciler(const Parts& parts, const Options& options, daemon::Metrics& metrics);
 
   /// Any number of threads may run this.
   void work(const std::stop_token& stop);
 
  private:
-  kube::Reply<plan::Wait> reconcile(const Key& key, const std::stop_token& stop);
-  kube::Reply<plan::Wait> settle(plan::Observed& observed, const std::stop_token& stop);
-  kube::Reply<void> take(const plan::ResizeStep& step, plan::Observed& observed, const std::stop_token& stop);
+  kube::Reply<resize::Wait> reconcile(const Key& key, const std::stop_token& stop);
+  kube::Reply<resize::Wait> settle(resize::Observed& observed, const std::stop_token& stop);
+  kube::Reply<void> take(const resize::ResizeStep& step, resize::Observed& observed,
+                         const std::stop_token& stop);
   /// For a VM that no resize keeps busy. Nothing after a write.
-  kube::Reply<std::optional<plan::Wait>> rescue(plan::Observed& observed,
-                                                std::optional<plan::RescueCase>& known,
-                                                const std::stop_token& stop);
+  kube::Reply<std::optional<resize::Wait>> rescue(resize::Observed& observed,
+                                                  std::optional<rescue::RescueCase>& known,
+                                                  const std::stop_token& stop);
   template <typename Planner>
-  std::invoke_result_t<Planner, sizing::Environment> nextStep(plan::Observed& observed,
+  std::invoke_result_t<Planner, sizing::Environment> nextStep(resize::Observed& observed,
                                                               const Planner& planner) const;
-  void revisit(const Key& key, const plan::Wait& wait);
+  void revisit(const Key& key, const resize::Wait& wait);
   void retry(const Key& key, const kube::ApiError& error, const std::stop_token& stop);
 
   const Parts parts_;
   const Options& options_;
-  Announcer announcer_;
+  EventRecorder recorder_;
   std::optional<Rescuer> rescuer_;
-  serve::Histogram duration_;
-  serve::Counter conflicts_;
-  serve::Counter errors_;
+  daemon::Histogram duration_;
+  daemon::Counter conflicts_;
+  daemon::Counter errors_;
   RecentReads recent_;
   Retries retries_;
 };

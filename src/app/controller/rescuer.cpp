@@ -6,33 +6,33 @@
 namespace vmfit::controller {
 namespace {
 
-using Outcome = model::Verdict::Outcome;
+using Outcome = api::RescueDecision::Outcome;
 
-constexpr serve::MetricName kRescues{"vmfit_controller_rescues_total",
-                                     "Answers to containers that were running out of memory."};
-constexpr serve::MetricName kRescueBytes{"vmfit_controller_rescue_bytes_total",
-                                         "Memory that rescues have added to limits."};
+constexpr daemon::MetricName kRescues{"vmfit_controller_rescues_total",
+                                      "Answers to containers that were running out of memory."};
+constexpr daemon::MetricName kRescueBytes{"vmfit_controller_rescue_bytes_total",
+                                          "Memory that rescues have added to limits."};
 
-serve::MetricLabels labelsOf(Outcome outcome) { return {{"outcome", std::string(nameOf(outcome))}}; }
+daemon::MetricLabels labelsOf(Outcome outcome) { return {{"outcome", std::string(nameOf(outcome))}}; }
 
 kube::WatchCallbacks queueEach(WorkQueue& queue) {
-  const auto add = [&queue](const manifest::Node& object) {
+  const auto add = [&queue](const manifest::Value& object) {
     queue.add(
         {std::string(kube::metadataOf(object, "namespace")), std::string(kube::metadataOf(object, "name"))});
   };
   return {.listed = add, .changed = add, .stateChanged = [](kube::WatchState state, std::string_view why) {
             if (state == kube::WatchState::Synced) return;
-            serve::log(serve::Level::Warning, "cannot follow RescueRequests, and so rescues no VM",
-                       {{"state", kube::nameOf(state)}, {"why", why}});
+            daemon::log(daemon::Level::Warning, "cannot follow RescueRequests, and so rescues no VM",
+                        {{"state", kube::nameOf(state)}, {"why", why}});
           }};
 }
 
 }  // namespace
 
-Rescuer::Rescuer(kube::Client& client, WorkQueue& queue, Announcer& announcer, serve::Metrics& metrics,
+Rescuer::Rescuer(kube::Client& client, WorkQueue& queue, EventRecorder& recorder, daemon::Metrics& metrics,
                  const kube::WatchOptions& options)
     : client_(client),
-      announcer_(announcer),
+      recorder_(recorder),
       metrics_(metrics),
       watch_(client, {kube::kRescueRequests}, queueEach(queue), options) {
   // An alert on an increase misses a series that starts at 1.
@@ -42,40 +42,40 @@ Rescuer::Rescuer(kube::Client& client, WorkQueue& queue, Announcer& announcer, s
   metrics_.counter(kRescueBytes);
 }
 
-kube::Reply<std::optional<plan::RescueCase>> Rescuer::read(const Key& key,
-                                                           const std::stop_token& stop) const {
+kube::Reply<std::optional<rescue::RescueCase>> Rescuer::read(const Key& key,
+                                                             const std::stop_token& stop) const {
   const auto reply = client_.get({kube::kRescueRequests, key.ns, key.name}, stop);
   if (!reply && reply.error().isNotFound()) return std::nullopt;
-  return parsed(reply, model::readRescueRequest).map([](model::RescueRequest request) {
-    return std::optional(plan::RescueCase{std::move(request)});
+  return parsed(reply, api::readRescueRequest).map([](api::RescueRequest request) {
+    return std::optional(rescue::RescueCase{std::move(request)});
   });
 }
 
-kube::Reply<void> Rescuer::write(plan::Observed& observed, plan::RescueCase& rescue,
-                                 const plan::RescueStep& step, const std::stop_token& stop) const {
-  if (const auto* ledger = std::get_if<plan::WriteLedger>(&step))
+kube::Reply<void> Rescuer::write(resize::Observed& observed, rescue::RescueCase& rescue,
+                                 const rescue::RescueStep& step, const std::stop_token& stop) const {
+  if (const auto* ledger = std::get_if<resize::WriteLedger>(&step))
     return controller::write(client_, observed, *ledger, stop);
-  if (const auto* helper = std::get_if<plan::ResizeHelper>(&step)) {
+  if (const auto* helper = std::get_if<rescue::ResizeHelper>(&step)) {
     return resizeContainer(client_, observed, helper->pod, helper->container, helper->memory,
                            rescue.helperRefusal, stop);
   }
-  const auto& next = std::get<plan::WriteVerdict>(step);
+  const auto& next = std::get<rescue::WriteVerdict>(step);
   const auto reply = client_.update({kube::kRescueRequests, next.request.ns, next.request.name, "status"},
                                     toJson(next.request), stop);
-  return parsed(reply, model::readRescueRequest).map([&](model::RescueRequest written) {
+  return parsed(reply, api::readRescueRequest).map([&](api::RescueRequest written) {
     rescue = {std::move(written)};
     announce(observed.vmi, next.verdict);
   });
 }
 
-void Rescuer::announce(const model::Instance& vmi, const model::Verdict& verdict) const {
+void Rescuer::announce(const api::Instance& vmi, const api::RescueDecision& verdict) const {
   if (verdict.outcome == Outcome::Granted) return;
   metrics_.counter(kRescues, labelsOf(verdict.outcome)).add();
   const bool rescued = verdict.outcome == Outcome::Rescued;
   if (rescued) metrics_.counter(kRescueBytes).add(static_cast<double>(verdict.step.count()));
   // Even a rescue is a warning: the VM needs more than it is given at its start.
-  announcer_.warn(vmi, fmt::format("{}{}", rescued ? "" : "Rescue", nameOf(verdict.outcome)),
-                  fmt::format("Container {}.", verdict.message));
+  recorder_.warn(vmi, fmt::format("{}{}", rescued ? "" : "Rescue", nameOf(verdict.outcome)),
+                 fmt::format("Container {}.", verdict.message));
 }
 
 }  // namespace vmfit::controller

@@ -8,7 +8,7 @@
 
 namespace vmfit::controller {
 
-struct Fleet::Sighting {
+struct VmIndex::Sighting {
   Key key;
   std::string facts;  ///< All that a change of is worth a look.
   bool needsWork = false;
@@ -18,13 +18,13 @@ struct Fleet::Sighting {
 
 namespace {
 
-bool hasContributions(const model::VmiSpec& spec) {
+bool hasContributions(const api::VmiSpec& spec) {
   return std::ranges::any_of(spec.annotations.entries, [](const auto& annotation) {
-    return annotation.first.starts_with(model::kOverheadAnnotationPrefix);
+    return annotation.first.starts_with(api::kOverheadAnnotationPrefix);
   });
 }
 
-std::string factsOf(const model::Instance& vmi) {
+std::string factsOf(const api::Instance& vmi) {
   std::string facts =
       fmt::format("{} {} {} {} {}{}{}{}{} {} {} {} {}", vmi.uid, vmi.node, vmi.activePods.size(),
                   static_cast<int>(vmi.hold), vmi.running, vmi.migratable, vmi.migrating, vmi.memoryChanging,
@@ -35,7 +35,7 @@ std::string factsOf(const model::Instance& vmi) {
 }
 
 /// Not its spec: the controller writes that itself.
-std::string factsOf(const model::Launcher& pod) {
+std::string factsOf(const api::Launcher& pod) {
   std::string facts = fmt::format("{} {} {}", pod.node, pod.deleting, static_cast<int>(pod.resizing));
   manifest::JsonWriter json(facts);
   if (pod.inForce) writeResources(json, *pod.inForce);
@@ -44,31 +44,31 @@ std::string factsOf(const model::Launcher& pod) {
 
 }  // namespace
 
-Fleet::Mark& Fleet::Entry::markOf(Kind kind, const std::string& name) {
+VmIndex::Mark& VmIndex::Entry::markOf(Kind kind, const std::string& name) {
   if (kind == Kind::Pod) return pods[name];
   if (kind == Kind::Machine) return machine;
   return kind == Kind::Instance ? instance : record;
 }
 
-bool Fleet::Entry::needsWork() const {
+bool VmIndex::Entry::needsWork() const {
   const bool podNeedsWork = std::ranges::any_of(pods, [](const auto& pod) { return pod.second.needsWork; });
   return instance.list != 0 &&
          (busy || machine.needsWork || instance.needsWork || record.needsWork || podNeedsWork);
 }
 
-Result<Fleet::Sighting> Fleet::sight(Kind kind, const manifest::Node& object) const {
+Result<VmIndex::Sighting> VmIndex::sight(Kind kind, const manifest::Value& object) const {
   const Key key{std::string(kube::metadataOf(object, "namespace")),
                 std::string(kube::metadataOf(object, "name"))};
   switch (kind) {
     case Kind::Machine:
-      return model::readWith(model::readMachine, object).map([&](const model::Machine& machine) {
+      return api::readWith(api::readMachine, object).map([&](const api::Machine& machine) {
         return Sighting{key,
                         fmt::format("{} {} {}", machine.uid, machine.request, machine.instancetypeRevision),
                         machine.restartRequired || hasContributions(machine.vm.spec)};
       });
     case Kind::Instance:
-      return model::readWith(model::readInstance, object).map([&](const model::Instance& vmi) {
-        const auto ledger = model::ledgerOf(vmi.spec.annotations);
+      return api::readWith(api::readInstance, object).map([&](const api::Instance& vmi) {
+        const auto ledger = api::ledgerOf(vmi.spec.annotations);
         const bool couldShrink = inPlace_.shrink && vmi.guest() > vmi.guestAtBoot;
         return Sighting{key, factsOf(vmi),
                         isOurs(vmi.hold) || vmi.memoryChanging || vmi.cpuChanging || couldShrink ||
@@ -76,7 +76,7 @@ Result<Fleet::Sighting> Fleet::sight(Kind kind, const manifest::Node& object) co
                         isOurs(vmi.hold)};
       });
     case Kind::Pod:
-      return model::readWith(model::readLauncher, object).map([&](const model::Launcher& pod) {
+      return api::readWith(api::readLauncher, object).map([&](const api::Launcher& pod) {
         return Sighting{.key = {key.ns, pod.instance},
                         .facts = factsOf(pod),
                         .needsWork = pod.missedByWebhook,
@@ -84,21 +84,21 @@ Result<Fleet::Sighting> Fleet::sight(Kind kind, const manifest::Node& object) co
       });
     case Kind::Record: break;
   }
-  return model::readWith(model::readRecord, object).map([&](const model::Record& record) {
-    const model::OrderResult result = record.result.value_or(model::OrderResult());
+  return api::readWith(api::readRecord, object).map([&](const api::Record& record) {
+    const api::OrderResult result = record.result.value_or(api::OrderResult());
     return Sighting{key, fmt::format("{} {}", result.serial, static_cast<int>(result.state)),
                     !record.resize.isOver()};
   });
 }
 
-void Fleet::put(Kind kind, const manifest::Node& object) {
+void VmIndex::put(Kind kind, const manifest::Value& object) {
   const std::string name(kube::metadataOf(object, "name"));
   const auto seen = checked([&] { return sight(kind, object); }).and_then([](auto&& inner) { return inner; });
   if (!seen) {
-    serve::log(serve::Level::Warning, "ignoring an object that cannot be read",
-               {{"namespace", kube::metadataOf(object, "namespace")},
-                {"name", name},
-                {"error", seen.error().message}});
+    daemon::log(daemon::Level::Warning, "ignoring an object that cannot be read",
+                {{"namespace", kube::metadataOf(object, "namespace")},
+                 {"name", name},
+                 {"error", seen.error().message}});
     return;
   }
   const std::scoped_lock lock(mutex_);
@@ -120,7 +120,7 @@ void Fleet::put(Kind kind, const manifest::Node& object) {
     queue_.add(seen->key, urgent ? WorkQueue::Priority::Resize : WorkQueue::Priority::Sweep);
 }
 
-void Fleet::forget(Kind kind, std::map<Key, Entry>::iterator at, const std::string& name) {
+void VmIndex::forget(Kind kind, std::map<Key, Entry>::iterator at, const std::string& name) {
   Entry& entry = at->second;
   const bool known = std::exchange(entry.markOf(kind, name), {}).list != 0;
   if (kind == Kind::Pod) entry.pods.erase(name);
@@ -133,23 +133,23 @@ void Fleet::forget(Kind kind, std::map<Key, Entry>::iterator at, const std::stri
     entries_.erase(at);
 }
 
-void Fleet::erase(Kind kind, const manifest::Node& object) {
+void VmIndex::erase(Kind kind, const manifest::Value& object) {
   const std::string name(kube::metadataOf(object, "name"));
   Key key{std::string(kube::metadataOf(object, "namespace")), name};
   if (kind == Kind::Pod) {
-    const auto pod = model::readWith(model::readLauncher, object);
+    const auto pod = api::readWith(api::readLauncher, object);
     key.name = pod ? pod->instance : "";
   }
   const std::scoped_lock lock(mutex_);
   if (const auto at = entries_.find(key); at != entries_.end()) forget(kind, at, name);
 }
 
-void Fleet::startList(Kind kind) {
+void VmIndex::startList(Kind kind) {
   const std::scoped_lock lock(mutex_);
   ++listOf(kind);
 }
 
-void Fleet::finishList(Kind kind) {
+void VmIndex::finishList(Kind kind) {
   const std::scoped_lock lock(mutex_);
   std::vector<std::pair<Key, std::string>> gone;
   for (auto& [key, entry] : entries_) {
@@ -165,17 +165,17 @@ void Fleet::finishList(Kind kind) {
   for (const auto& [key, name] : gone) forget(kind, entries_.find(key), name);
 }
 
-void Fleet::setBusy(const Key& key, bool busy) {
+void VmIndex::setBusy(const Key& key, bool busy) {
   const std::scoped_lock lock(mutex_);
   if (const auto at = entries_.find(key); at != entries_.end()) at->second.busy = busy;
 }
 
-void Fleet::setShrinkUnmet(const Key& key, bool unmet) {
+void VmIndex::setShrinkUnmet(const Key& key, bool unmet) {
   const std::scoped_lock lock(mutex_);
   if (const auto at = entries_.find(key); at != entries_.end()) at->second.shrinkUnmet = unmet;
 }
 
-void Fleet::sweep(const std::function<bool(std::string_view ns)>& reaches) {
+void VmIndex::sweep(const std::function<bool(std::string_view ns)>& reaches) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, entry] : entries_) {
     if (entry.needsWork() || (entry.instance.list != 0 && reaches(key.ns)))
@@ -183,7 +183,7 @@ void Fleet::sweep(const std::function<bool(std::string_view ns)>& reaches) {
   }
 }
 
-Fleet::Versions Fleet::versionsOf(const Key& key) const {
+VmIndex::Versions VmIndex::versionsOf(const Key& key) const {
   const std::scoped_lock lock(mutex_);
   const auto at = entries_.find(key);
   if (at == entries_.end()) return {};
@@ -193,7 +193,7 @@ Fleet::Versions Fleet::versionsOf(const Key& key) const {
   return versions;
 }
 
-Fleet::Totals Fleet::totals() const {
+VmIndex::Totals VmIndex::totals() const {
   const std::scoped_lock lock(mutex_);
   const auto now = WorkQueue::Clock::now();
   Totals totals;

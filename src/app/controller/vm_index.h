@@ -10,7 +10,7 @@
 #include "core/api/installation.h"
 #include "core/api/running.h"
 #include "core/base/result.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
 namespace vmfit::controller {
 
@@ -18,7 +18,7 @@ namespace vmfit::controller {
 ///
 /// It keeps no objects, only their versions, a hash of the fields that matter, and the names of each VMI's
 /// pods. A worker reads what it needs from the API server, so ten thousand VMs at rest cost a few MiB.
-class Fleet {
+class VmIndex {
  public:
   enum class Kind : std::uint8_t { Machine, Instance, Pod, Record };
 
@@ -39,16 +39,16 @@ class Fleet {
   };
 
   /// Tells whether a VMI is due overhead that the webhook has not booked.
-  using LedgerIsBehind = std::function<bool(const model::Instance&)>;
+  using LedgerIsBehind = std::function<bool(const api::Instance&)>;
 
-  Fleet(WorkQueue& queue, model::InPlace inPlace, LedgerIsBehind ledgerIsBehind)
+  VmIndex(WorkQueue& queue, api::InPlace inPlace, LedgerIsBehind ledgerIsBehind)
       : queue_(queue), inPlace_(inPlace), ledgerIsBehind_(std::move(ledgerIsBehind)) {}
 
   void startList(Kind kind);
   /// Forgets the objects of this kind that were not put since `startList`.
   void finishList(Kind kind);
-  void put(Kind kind, const manifest::Node& object);
-  void erase(Kind kind, const manifest::Node& object);
+  void put(Kind kind, const manifest::Value& object);
+  void erase(Kind kind, const manifest::Value& object);
 
   /// While this is set, any change of the VM's objects queues it.
   void setBusy(const Key& key, bool busy);
@@ -82,12 +82,12 @@ class Fleet {
 
   struct Sighting;
 
-  Result<Sighting> sight(Kind kind, const manifest::Node& object) const;
+  Result<Sighting> sight(Kind kind, const manifest::Value& object) const;
   void forget(Kind kind, std::map<Key, Entry>::iterator at, const std::string& name);
   std::uint32_t& listOf(Kind kind) { return lists_.at(static_cast<std::size_t>(kind)); }
 
   WorkQueue& queue_;
-  const model::InPlace inPlace_;
+  const api::InPlace inPlace_;
   const LedgerIsBehind ledgerIsBehind_;
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;

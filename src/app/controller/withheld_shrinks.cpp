@@ -5,7 +5,7 @@
 namespace vmfit::controller {
 namespace {
 
-bool kubeVirtCouldShrink(const model::Instance& vmi) {
+bool kubeVirtCouldShrink(const api::Instance& vmi) {
   return vmi.running && vmi.migratable && !vmi.memoryChanging && vmi.guest() > vmi.guestAtBoot;
 }
 
@@ -13,8 +13,8 @@ bool kubeVirtCouldShrink(const model::Instance& vmi) {
 
 Result<std::vector<WithheldShrink>> findWithheldShrinks(kube::Client& client) {
   std::vector<Key> grown;
-  const auto listed = client.list({kube::kVirtualMachineInstances}, [&](const manifest::Node& object) {
-    const auto vmi = model::readWith(model::readInstance, object);
+  const auto listed = client.list({kube::kVirtualMachineInstances}, [&](const manifest::Value& object) {
+    const auto vmi = api::readWith(api::readInstance, object);
     if (vmi && kubeVirtCouldShrink(*vmi)) grown.push_back({vmi->ns, vmi->name});
   });
   if (!listed && !listed.error().isNotFound()) return fail(listed.error());
@@ -24,7 +24,7 @@ Result<std::vector<WithheldShrink>> findWithheldShrinks(kube::Client& client) {
     const auto observed = observe(client, key, {}, nullptr, {});
     if (!observed) return fail(observed.error());
     if (!*observed) continue;
-    const model::Instance& vmi = (*observed)->vmi;
+    const api::Instance& vmi = (*observed)->vmi;
     const auto& machine = (*observed)->machine;
     const auto& record = (*observed)->record;
     if (!machine || !machine->guest || *machine->guest >= vmi.guest() || *machine->guest < vmi.guestAtBoot)

@@ -11,16 +11,16 @@ using namespace std::chrono_literals;
 
 /// Returns whether none is left.
 bool releaseAll(kube::Client& client, const std::stop_token& stop) {
-  const auto outcomes = serve::releaseAllHolds(client, serve::HalfRecorded::Keep, stop);
+  const auto outcomes = daemon::releaseAllHolds(client, daemon::HalfRecorded::Keep, stop);
   if (!outcomes) {
-    serve::log(serve::Level::Warning, "cannot look for holds", {{"error", outcomes.error().message}});
+    daemon::log(daemon::Level::Warning, "cannot look for holds", {{"error", outcomes.error().message}});
     return false;
   }
   bool all = true;
   for (const auto& [vmi, outcome] : *outcomes) {
-    serve::log(serve::Level::Warning,
-               outcome ? "released a hold, since no controller leads" : "cannot release a hold",
-               {{"vmi", vmi}, {"error", outcome ? "" : outcome.error().message}});
+    daemon::log(daemon::Level::Warning,
+                outcome ? "released a hold, since no controller leads" : "cannot release a hold",
+                {{"vmi", vmi}, {"error", outcome ? "" : outcome.error().message}});
     all &= outcome.has_value();
   }
   return all;

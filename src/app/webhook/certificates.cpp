@@ -12,34 +12,34 @@ namespace {
 using namespace std::chrono_literals;
 using kube::Reply;
 using manifest::Document;
-using manifest::Node;
+using manifest::Value;
 
 constexpr kube::Duration kFileInterval = 1s;
 constexpr kube::Duration kSecretInterval = 10s;
 constexpr kube::Duration kRetryInterval = 1s;
 
-Result<void> present(const serve::KeyPair& pair, serve::TlsIdentity& identity) {
+Result<void> present(const daemon::KeyPair& pair, daemon::TlsIdentity& identity) {
   return identity.use(pair).map([&](bool changed) {
     if (changed)
-      serve::log(serve::Level::Info, "serving a new certificate",
-                 {{"expires", kube::toTimestamp(*identity.expiry())}});
+      daemon::log(daemon::Level::Info, "serving a new certificate",
+                  {{"expires", kube::toTimestamp(*identity.expiry())}});
   });
 }
 
-Reply<void> reloadFiles(const CertificateOptions& options, serve::TlsIdentity& identity) {
+Reply<void> reloadFiles(const CertificateOptions& options, daemon::TlsIdentity& identity) {
   return readCertificateFiles(options)
-      .and_then([&](const serve::KeyPair& pair) { return present(pair, identity); })
+      .and_then([&](const daemon::KeyPair& pair) { return present(pair, identity); })
       .map_error([](Error error) { return kube::ApiError{std::move(error)}; });
 }
 
-std::span<const Node> webhooksOf(const Document& configuration) {
-  const Node* webhooks = configuration.root().find("webhooks");
-  return webhooks ? webhooks->children : std::span<const Node>();
+std::span<const Value> webhooksOf(const Document& configuration) {
+  const Value* webhooks = configuration.root().find("webhooks");
+  return webhooks ? webhooks->children : std::span<const Value>();
 }
 
 bool trusts(const Document& configuration, std::string_view encodedBundle) {
-  return std::ranges::all_of(webhooksOf(configuration), [&](const Node& webhook) {
-    const Node* client = webhook.find("clientConfig");
+  return std::ranges::all_of(webhooksOf(configuration), [&](const Value& webhook) {
+    const Value* client = webhook.find("clientConfig");
     return client != nullptr && client->stringAt("caBundle") == encodedBundle;
   });
 }
@@ -51,7 +51,7 @@ class Reconciliation {
   Reconciliation(const CertificateOptions& options, kube::Client& client, const std::stop_token& stop)
       : options_(options), client_(client), stop_(stop) {}
 
-  Reply<void> run(serve::TlsIdentity& identity) {
+  Reply<void> run(daemon::TlsIdentity& identity) {
     // Read before the Secret, so that a bundle is never replaced by an older one.
     const Reply<Document> mutating = client_.get(addressOf(kube::kMutatingWebhooks), stop_);
     const Reply<Document> validating = client_.get(addressOf(kube::kValidatingWebhooks), stop_);
@@ -74,11 +74,11 @@ class Reconciliation {
   static kube::Address addressOf(const kube::Resource& resource) { return {resource, "", "vmfit"}; }
 
   std::optional<Certificate> certificateIn(const Document& secret, const std::string& stem) const {
-    const Node* data = secret.root().find("data");
+    const Value* data = secret.root().find("data");
     if (!data) return std::nullopt;
-    const serve::KeyPair pair{kube::fromBase64(data->stringAt(stem + ".crt")).value_or(""),
-                              kube::fromBase64(data->stringAt(stem + ".key")).value_or("")};
-    const Result<serve::Validity> validity = serve::inspect(pair, options_.hosts);
+    const daemon::KeyPair pair{kube::fromBase64(data->stringAt(stem + ".crt")).value_or(""),
+                               kube::fromBase64(data->stringAt(stem + ".key")).value_or("")};
+    const Result<daemon::Validity> validity = daemon::inspect(pair, options_.hosts);
     if (!validity) return std::nullopt;
     return Certificate{pair, *validity};
   }
@@ -94,11 +94,11 @@ class Reconciliation {
     Keyring keyring = keyringIn(*secret);
     if (!keyring.needsRenewal(now_)) return keyring;
 
-    const serve::Validity validity = validityFrom(now_, options_.lifetime);
-    const Result<serve::KeyPair> pair = serve::issueSelfSigned(options_.hosts, validity);
+    const daemon::Validity validity = validityFrom(now_, options_.lifetime);
+    const Result<daemon::KeyPair> pair = daemon::issueSelfSigned(options_.hosts, validity);
     if (!pair) return tl::unexpected(kube::ApiError{pair.error()});
     keyring.renew({*pair, validity}, now_);
-    const serve::KeyPair previous = keyring.previous ? keyring.previous->pair : serve::KeyPair();
+    const daemon::KeyPair previous = keyring.previous ? keyring.previous->pair : daemon::KeyPair();
 
     std::string patch;
     manifest::JsonWriter json(patch);
@@ -110,8 +110,8 @@ class Reconciliation {
     json.member("previous.key", kube::toBase64(previous.key)).endObject().endObject();
     return client_.patch(address, kube::PatchType::Merge, patch, kube::DryRun::No, stop_)
         .map([&](const Document&) {
-          serve::log(serve::Level::Info, "issued a certificate",
-                     {{"expires", kube::toTimestamp(validity.until)}});
+          daemon::log(daemon::Level::Info, "issued a certificate",
+                      {{"expires", kube::toTimestamp(validity.until)}});
           return keyring;
         });
   }
@@ -143,15 +143,15 @@ class Reconciliation {
 
 }  // namespace
 
-Result<serve::KeyPair> readCertificateFiles(const CertificateOptions& options) {
+Result<daemon::KeyPair> readCertificateFiles(const CertificateOptions& options) {
   const Result<std::string> certificate = kube::readFile(options.certificateFile);
   if (!certificate) return fail(certificate.error());
   const Result<std::string> key = kube::readFile(options.keyFile);
   if (!key) return fail(key.error());
-  return serve::KeyPair{*certificate, *key};
+  return daemon::KeyPair{*certificate, *key};
 }
 
-void keepCertificate(const CertificateOptions& options, kube::Client& client, serve::TlsIdentity& identity,
+void keepCertificate(const CertificateOptions& options, kube::Client& client, daemon::TlsIdentity& identity,
                      const std::stop_token& stop) {
   const bool fromFiles = options.secret.empty();
   const kube::Duration interval =
@@ -162,7 +162,7 @@ void keepCertificate(const CertificateOptions& options, kube::Client& client, se
         fromFiles ? reloadFiles(options, identity) : Reconciliation(options, client, stop).run(identity);
     const std::string earlier = std::exchange(problem, kept ? "" : kept.error().message);
     if (!kept && !kept.error().isConflict() && problem != earlier && !stop.stop_requested())
-      serve::log(serve::Level::Warning, "cannot keep the certificate up to date", {{"error", problem}});
+      daemon::log(daemon::Level::Warning, "cannot keep the certificate up to date", {{"error", problem}});
     if (!kube::sleepFor(kept ? interval : std::min(interval, kRetryInterval), stop)) return;
   }
 }

@@ -19,12 +19,12 @@ struct CertificateOptions {
   kube::Duration lifetime = std::chrono::days(90);
 };
 
-Result<serve::KeyPair> readCertificateFiles(const CertificateOptions& options);
+Result<daemon::KeyPair> readCertificateFiles(const CertificateOptions& options);
 
 /// Until it is told to stop, reloads the files, or issues and renews certificates and gives them
 /// to the two webhook configurations named "vmfit" to trust. A failure is logged and
 /// tried again, and the certificate in use stays.
-void keepCertificate(const CertificateOptions& options, kube::Client& client, serve::TlsIdentity& identity,
+void keepCertificate(const CertificateOptions& options, kube::Client& client, daemon::TlsIdentity& identity,
                      const std::stop_token& stop);
 
 }  // namespace vmfit::webhook

@@ -15,27 +15,28 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::array kOutcomeNames{"admitted", "patched", "refused", "not-synced", "unchecked", "malformed"};
-constexpr serve::MetricName kRequests{
+constexpr daemon::MetricName kRequests{
     "vmfit_webhook_requests_total",
     "Admission reviews, by outcome. With not-synced and unchecked, an object was not judged in full."};
-constexpr serve::MetricName kDuration{"vmfit_webhook_request_duration_seconds",
-                                      "Time to decode, decide and encode an admission review."};
+constexpr daemon::MetricName kDuration{"vmfit_webhook_request_duration_seconds",
+                                       "Time to decode, decide and encode an admission review."};
 
 }  // namespace
 
-Handler::Handler(kube::Client& client, SecretPaths& paths, const serve::ContextCache& cache,
-                 const kube::LeaseObserver* controller, plan::AdmissionSettings settings,
-                 serve::Metrics& metrics)
+Handler::Handler(kube::Client& client, SecretPaths& paths, const daemon::ContextCache& cache,
+                 const kube::LeaseObserver* controller, admission::AdmissionSettings settings,
+                 daemon::Metrics& metrics)
     : client_(client),
       paths_(paths),
       cache_(cache),
       controller_(controller),
       settings_(std::move(settings)),
-      routes_{makeRoute("/mutate", plan::mutate, metrics), makeRoute("/validate", plan::validate, metrics),
-              makeRoute("/scale", plan::validate, metrics)},
-      unknownPaths_(metrics.counter(serve::kRefusedRequests, {{"cause", "unknown-path"}})) {}
+      routes_{makeRoute("/mutate", admission::mutate, metrics),
+              makeRoute("/validate", admission::validate, metrics),
+              makeRoute("/scale", admission::validate, metrics)},
+      unknownPaths_(metrics.counter(daemon::kRefusedRequests, {{"cause", "unknown-path"}})) {}
 
-Handler::Route Handler::makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics) {
+Handler::Route Handler::makeRoute(const std::string& path, Decide decide, daemon::Metrics& metrics) {
   Route route{path, decide,
               metrics.histogram(kDuration, {{"path", path}},
                                 {50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 5e-3, 25e-3, 0.1, 1})};
@@ -44,7 +45,7 @@ Handler::Route Handler::makeRoute(const std::string& path, Decide decide, serve:
   return route;
 }
 
-serve::Response Handler::operator()(const serve::Request& request) const {
+daemon::Response Handler::operator()(const daemon::Request& request) const {
   const auto route = std::ranges::find(routes_, paths_.routeOf(request.path), &Route::path);
   if (route == routes_.end()) {
     unknownPaths_.add();
@@ -61,59 +62,59 @@ serve::Response Handler::operator()(const serve::Request& request) const {
   return std::move(response);
 }
 
-bool Handler::mayBlock(const serve::Request& request) const {
+bool Handler::mayBlock(const daemon::Request& request) const {
   return paths_.routeOf(request.path) == "/scale";
 }
 
-std::pair<Handler::Outcome, serve::Response> Handler::answer(const Route& route,
-                                                             std::string_view body) const {
+std::pair<Handler::Outcome, daemon::Response> Handler::answer(const Route& route,
+                                                              std::string_view body) const {
   const Result<Review> review = decodeReview(body);
   if (!review)
     return {Outcome::Malformed,
             {400, fmt::format("not an AdmissionReview: {}\n", printable(review.error().message))}};
 
-  plan::AdmissionRequest request = review->request;
+  admission::AdmissionRequest request = review->request;
   request.controllerAlive = controller_ != nullptr && controller_->isHeld();
   const auto [outcome, decision] =
       route.path == "/scale" ? decideScaling(route, *review) : decide(route, request);
-  const serve::Level level = outcome == Outcome::Unchecked ? serve::Level::Warning
-                             : outcome == Outcome::Refused ? serve::Level::Info
-                                                           : serve::Level::Debug;
-  if (serve::isLogged(level))
-    serve::log(level, "reviewed",
-               {{"path", route.path},
-                {"outcome", kOutcomeNames.at(static_cast<std::size_t>(outcome))},
-                {"kind", request.kind},
-                {"namespace", request.ns},
-                {"name", review->name},
-                {"uid", review->uid},
-                {"reason", decision.reason},
-                {"patch", decision.patch},
-                {"warnings", joined(decision.warnings, "; ")}});
+  const daemon::Level level = outcome == Outcome::Unchecked ? daemon::Level::Warning
+                              : outcome == Outcome::Refused ? daemon::Level::Info
+                                                            : daemon::Level::Debug;
+  if (daemon::isLogged(level))
+    daemon::log(level, "reviewed",
+                {{"path", route.path},
+                 {"outcome", kOutcomeNames.at(static_cast<std::size_t>(outcome))},
+                 {"kind", request.kind},
+                 {"namespace", request.ns},
+                 {"name", review->name},
+                 {"uid", review->uid},
+                 {"reason", decision.reason},
+                 {"patch", decision.patch},
+                 {"warnings", joined(decision.warnings, "; ")}});
   return {outcome, {200, encodeReview(review->uid, decision), "application/json"}};
 }
 
-std::pair<Handler::Outcome, plan::Decision> Handler::decide(const Route& route,
-                                                            plan::AdmissionRequest request) const {
-  const serve::ContextCache::View view = cache_.view();
+std::pair<Handler::Outcome, admission::Decision> Handler::decide(const Route& route,
+                                                                 admission::AdmissionRequest request) const {
+  const daemon::ContextCache::View view = cache_.view();
   request.stale = view.stale;
   try {
-    plan::Decision decision = route.decide(request, view.context, settings_);
+    admission::Decision decision = route.decide(request, view.context, settings_);
     if (!decision.allowed) return {Outcome::Refused, std::move(decision)};
     if (decision.stale) return {Outcome::NotSynced, std::move(decision)};
     if (decision.unchecked) return {Outcome::Unchecked, std::move(decision)};
     const Outcome outcome = decision.patch.empty() ? Outcome::Admitted : Outcome::Patched;
     return {outcome, std::move(decision)};
   } catch (const std::exception& fault) {
-    return {Outcome::Unchecked, plan::admitUnchecked({fmt::format("internal error: {}", fault.what())})};
+    return {Outcome::Unchecked, admission::admitUnchecked({fmt::format("internal error: {}", fault.what())})};
   }
 }
 
-std::pair<Handler::Outcome, plan::Decision> Handler::decideScaling(const Route& route,
-                                                                   const Review& review) const {
+std::pair<Handler::Outcome, admission::Decision> Handler::decideScaling(const Route& route,
+                                                                        const Review& review) const {
   const Result<Scaling> scaling = fetchScaling(client_, review);
-  if (!scaling) return {Outcome::Unchecked, plan::admitUnchecked(scaling.error())};
-  plan::AdmissionRequest request = review.request;
+  if (!scaling) return {Outcome::Unchecked, admission::admitUnchecked(scaling.error())};
+  admission::AdmissionRequest request = review.request;
   request.kind = scaling->after.root().stringAt("kind");
   request.object = &scaling->after.root();
   request.oldObject = &scaling->before.root();

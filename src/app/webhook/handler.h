@@ -17,37 +17,39 @@ namespace vmfit::webhook {
 class Handler {
  public:
   /// `controller` is null where no guest is resized in place.
-  Handler(kube::Client& client, SecretPaths& paths, const serve::ContextCache& cache,
-          const kube::LeaseObserver* controller, plan::AdmissionSettings settings, serve::Metrics& metrics);
+  Handler(kube::Client& client, SecretPaths& paths, const daemon::ContextCache& cache,
+          const kube::LeaseObserver* controller, admission::AdmissionSettings settings,
+          daemon::Metrics& metrics);
 
-  serve::Response operator()(const serve::Request& request) const;
+  daemon::Response operator()(const daemon::Request& request) const;
   /// Whether answering takes a call to the API server.
-  bool mayBlock(const serve::Request& request) const;
+  bool mayBlock(const daemon::Request& request) const;
 
  private:
   enum class Outcome : std::uint8_t { Admitted, Patched, Refused, NotSynced, Unchecked, Malformed };
-  using Decide = plan::Decision (*)(const plan::AdmissionRequest&, const model::Context&,
-                                    const plan::AdmissionSettings&);
+  using Decide = admission::Decision (*)(const admission::AdmissionRequest&, const api::Context&,
+                                         const admission::AdmissionSettings&);
 
   struct Route {
     std::string path;
     Decide decide;
-    serve::Histogram duration;
-    std::vector<serve::Counter> outcomes;
+    daemon::Histogram duration;
+    std::vector<daemon::Counter> outcomes;
   };
 
-  static Route makeRoute(const std::string& path, Decide decide, serve::Metrics& metrics);
-  std::pair<Outcome, serve::Response> answer(const Route& route, std::string_view body) const;
-  std::pair<Outcome, plan::Decision> decide(const Route& route, plan::AdmissionRequest request) const;
-  std::pair<Outcome, plan::Decision> decideScaling(const Route& route, const Review& review) const;
+  static Route makeRoute(const std::string& path, Decide decide, daemon::Metrics& metrics);
+  std::pair<Outcome, daemon::Response> answer(const Route& route, std::string_view body) const;
+  std::pair<Outcome, admission::Decision> decide(const Route& route,
+                                                 admission::AdmissionRequest request) const;
+  std::pair<Outcome, admission::Decision> decideScaling(const Route& route, const Review& review) const;
 
   kube::Client& client_;
   SecretPaths& paths_;
-  const serve::ContextCache& cache_;
+  const daemon::ContextCache& cache_;
   const kube::LeaseObserver* controller_;
-  plan::AdmissionSettings settings_;
+  admission::AdmissionSettings settings_;
   std::vector<Route> routes_;
-  serve::Counter unknownPaths_;
+  daemon::Counter unknownPaths_;
 };
 
 }  // namespace vmfit::webhook

@@ -9,14 +9,14 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-constexpr serve::MetricName kMissing{
+constexpr daemon::MetricName kMissing{
     "vmfit_vm_overhead_missing_bytes",
     "Overhead that a running VM lacks, because the webhook did not see it start."};
 
-std::optional<model::LauncherPod> readLauncherPod(const manifest::Node& object) {
-  auto read = model::readObject(object, {.apiVersion = "v1", .kind = "Pod", .accepted = true});
-  auto* context = read && *read ? std::get_if<model::ContextObject>(&**read) : nullptr;
-  auto* pod = context ? std::get_if<model::LauncherPod>(&context->value) : nullptr;
+std::optional<api::LauncherPod> readLauncherPod(const manifest::Value& object) {
+  auto read = api::readObject(object, {.apiVersion = "v1", .kind = "Pod", .accepted = true});
+  auto* context = read && *read ? std::get_if<api::ContextObject>(&**read) : nullptr;
+  auto* pod = context ? std::get_if<api::LauncherPod>(&context->value) : nullptr;
   return pod ? std::optional(std::move(*pod)) : std::nullopt;
 }
 
@@ -25,17 +25,17 @@ std::optional<model::LauncherPod> readLauncherPod(const manifest::Node& object) 
 kube::Reply<MissingOverhead> findMissingOverhead(kube::Client& client, const DueOverheadOf& dueOf,
                                                  const std::stop_token& stop) {
   const auto vmiNamed = [](const std::string& ns, const std::string& name) {
-    return model::ObjectRef{std::string(kube::kVirtualMachineInstances.kind), ns, name};
+    return api::ObjectRef{std::string(kube::kVirtualMachineInstances.kind), ns, name};
   };
-  std::map<model::ObjectRef, sizing::DueOverhead> due;
-  const auto takeVmi = [&](const manifest::Node& object) {
-    const auto vmi = model::readWith(model::readInstance, object);
+  std::map<api::ObjectRef, sizing::DueOverhead> due;
+  const auto takeVmi = [&](const manifest::Value& object) {
+    const auto vmi = api::readWith(api::readInstance, object);
     if (!vmi || !vmi->running || vmi->pending()) return;
     if (const auto its = checked([&] { return dueOf(vmi->spec, vmi->ns); }).value_or(std::nullopt))
       due.emplace(vmiNamed(vmi->ns, vmi->name), *its);
   };
   MissingOverhead missing;
-  const auto takeLauncher = [&](const manifest::Node& object) {
+  const auto takeLauncher = [&](const manifest::Value& object) {
     const auto pod = readLauncherPod(object);
     const auto vmi = pod ? due.find(vmiNamed(pod->meta.ref.ns, pod->vmi)) : due.end();
     if (vmi == due.end()) return;
@@ -52,8 +52,8 @@ kube::Reply<MissingOverhead> findMissingOverhead(kube::Client& client, const Due
   return missing;
 }
 
-OverheadAudit::OverheadAudit(kube::Client& client, const serve::ContextCache& cache,
-                             model::Installation installation, kube::Duration interval)
+OverheadAudit::OverheadAudit(kube::Client& client, const daemon::ContextCache& cache,
+                             api::Installation installation, kube::Duration interval)
     : client_(client),
       cache_(cache),
       installation_(std::move(installation)),
@@ -72,8 +72,7 @@ void OverheadAudit::run(const std::stop_token& stop) {
 }
 
 void OverheadAudit::audit(const std::stop_token& stop) {
-  const auto dueOf = [&](const model::VmiSpec& vmi,
-                         std::string_view ns) -> std::optional<sizing::DueOverhead> {
+  const auto dueOf = [&](const api::VmiSpec& vmi, std::string_view ns) -> std::optional<sizing::DueOverhead> {
     const auto view = cache_.view();
     auto env = sizing::makeEnvironment(view.context);
     if (!env) return std::nullopt;
@@ -83,13 +82,13 @@ void OverheadAudit::audit(const std::stop_token& stop) {
   };
   auto found = findMissingOverhead(client_, dueOf, stop);
   if (!found && !stop.stop_requested())
-    serve::log(serve::Level::Warning, "cannot look for VMs that lack overhead",
-               {{"error", found.error().message}});
+    daemon::log(daemon::Level::Warning, "cannot look for VMs that lack overhead",
+                {{"error", found.error().message}});
   const std::scoped_lock lock(mutex_);
   if (found) missing_ = std::move(*found);
 }
 
-void OverheadAudit::report(serve::Scrape& scrape) const {
+void OverheadAudit::report(daemon::Scrape& scrape) const {
   const std::scoped_lock lock(mutex_);
   Bytes total;
   for (const auto& [vmi, bytes] : missing_) {

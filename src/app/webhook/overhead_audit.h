@@ -11,9 +11,9 @@
 namespace vmfit::webhook {
 
 /// By VMI.
-using MissingOverhead = std::map<model::ObjectRef, Bytes>;
+using MissingOverhead = std::map<api::ObjectRef, Bytes>;
 using DueOverheadOf =
-    std::function<std::optional<sizing::DueOverhead>(const model::VmiSpec&, std::string_view ns)>;
+    std::function<std::optional<sizing::DueOverhead>(const api::VmiSpec&, std::string_view ns)>;
 
 /// The VMs that run without overhead that vmfit was to add. Lists launchers only if some VMI is due any.
 kube::Reply<MissingOverhead> findMissingOverhead(kube::Client& client, const DueOverheadOf& dueOf,
@@ -22,18 +22,18 @@ kube::Reply<MissingOverhead> findMissingOverhead(kube::Client& client, const Due
 /// Does that from a thread of its own: whenever the cache becomes ready, and then at an interval.
 class OverheadAudit {
  public:
-  OverheadAudit(kube::Client& client, const serve::ContextCache& cache, model::Installation installation,
+  OverheadAudit(kube::Client& client, const daemon::ContextCache& cache, api::Installation installation,
                 kube::Duration interval);
 
-  void report(serve::Scrape& scrape) const;
+  void report(daemon::Scrape& scrape) const;
 
  private:
   void run(const std::stop_token& stop);
   void audit(const std::stop_token& stop);
 
   kube::Client& client_;
-  const serve::ContextCache& cache_;
-  const model::Installation installation_;
+  const daemon::ContextCache& cache_;
+  const api::Installation installation_;
   const kube::Duration interval_;
   mutable std::mutex mutex_;
   MissingOverhead missing_;

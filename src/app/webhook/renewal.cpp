@@ -39,7 +39,7 @@ const Certificate& Keyring::serving(kube::Time now, bool published) const {
   return published && now >= handover ? *newest : *previous;
 }
 
-serve::Validity validityFrom(kube::Time now, std::chrono::milliseconds lifetime) {
+daemon::Validity validityFrom(kube::Time now, std::chrono::milliseconds lifetime) {
   const kube::Time from = now - std::min<std::chrono::milliseconds>(lifetime / 20, std::chrono::hours(1));
   return {from, from + lifetime};
 }

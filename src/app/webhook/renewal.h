@@ -8,8 +8,8 @@
 namespace vmfit::webhook {
 
 struct Certificate {
-  serve::KeyPair pair;
-  serve::Validity validity;
+  daemon::KeyPair pair;
+  daemon::Validity validity;
 };
 
 /// The self-issued certificates that all replicas share. The API server trusts both, and a new one is
@@ -30,6 +30,6 @@ struct Keyring {
 };
 
 /// Begins a little in the past, for API servers whose clocks are behind.
-serve::Validity validityFrom(kube::Time now, std::chrono::milliseconds lifetime);
+daemon::Validity validityFrom(kube::Time now, std::chrono::milliseconds lifetime);
 
 }  // namespace vmfit::webhook

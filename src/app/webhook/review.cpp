@@ -28,7 +28,7 @@ std::string shortened(std::string text) {
   return text.replace(end, std::string::npos, kEllipsis);
 }
 
-const manifest::Node* objectAt(const model::Field& field) { return field.isSet() ? field.node() : nullptr; }
+const manifest::Value* objectAt(const api::Field& field) { return field.isSet() ? field.node() : nullptr; }
 
 }  // namespace
 
@@ -37,11 +37,11 @@ Result<Review> decodeReview(std::string_view body) {
   if (!document) return fail(document.error());
   Review review{std::move(*document)};
 
-  model::Reading reading{review.document.root()};
-  const model::Field root(reading);
+  api::Reading reading{review.document.root()};
+  const api::Field root(reading);
   root.required("apiVersion").oneOf({kApiVersion});
   root.required("kind").oneOf({kKind});
-  const model::Field request = root.required("request");
+  const api::Field request = root.required("request");
   review.uid = request.required("uid").text();
   review.name = request["name"].text();
   review.request = {.operation = request.required("operation").text(),
@@ -54,7 +54,7 @@ Result<Review> decodeReview(std::string_view body) {
   return review;
 }
 
-std::string encodeReview(std::string_view uid, const plan::Decision& decision) {
+std::string encodeReview(std::string_view uid, const admission::Decision& decision) {
   std::string text;
   manifest::JsonWriter json(text);
   json.beginObject().member("apiVersion", kApiVersion).member("kind", kKind);

@@ -8,7 +8,7 @@
 namespace vmfit::webhook {
 namespace {
 
-using manifest::Node;
+using manifest::Value;
 
 /// Less than the 5 s for which the API server waits by default.
 constexpr std::chrono::seconds kTimeLimit{3};
@@ -18,29 +18,29 @@ struct Scale {
   std::int64_t replicas = 0;
 };
 
-Scale readScale(const model::Field& review) {
-  const model::Field request = review["request"];
-  const auto segment = [](const model::Field& parent, std::string_view key) {
+Scale readScale(const api::Field& review) {
+  const api::Field request = review["request"];
+  const auto segment = [](const api::Field& parent, std::string_view key) {
     return kube::percentEncoded(parent.required(key).text());
   };
-  const model::Field resource = request["resource"];
+  const api::Field resource = request["resource"];
   return {
       fmt::format("/apis/{}/{}/namespaces/{}/{}/{}", segment(resource, "group"), segment(resource, "version"),
                   segment(request, "namespace"), segment(resource, "resource"), segment(request, "name")),
       request["object"]["spec"]["replicas"].count().value_or(0)};
 }
 
-std::string withReplicas(const Node& object, std::int64_t replicas) {
+std::string withReplicas(const Value& object, std::int64_t replicas) {
   std::string text;
   manifest::JsonWriter json(text);
-  const auto copyAllBut = [&](const Node& map, std::string_view key) {
-    for (const Node& member : map.children)
+  const auto copyAllBut = [&](const Value& map, std::string_view key) {
+    for (const Value& member : map.children)
       if (member.key != key) json.member(member.key, member);
   };
   json.beginObject();
   copyAllBut(object, "spec");
   json.key("spec").beginObject();
-  if (const Node* spec = object.find("spec")) copyAllBut(*spec, "replicas");
+  if (const Value* spec = object.find("spec")) copyAllBut(*spec, "replicas");
   json.member("replicas", replicas).endObject().endObject();
   return text;
 }
@@ -48,7 +48,7 @@ std::string withReplicas(const Node& object, std::int64_t replicas) {
 }  // namespace
 
 Result<Scaling> fetchScaling(kube::Client& client, const Review& review) {
-  const Result<Scale> scale = model::readWith(readScale, review.document.root());
+  const Result<Scale> scale = api::readWith(readScale, review.document.root());
   if (!scale) return fail(scale.error());
   const kube::Reply<std::string> text = client.send({.path = scale->path, .timeout = kTimeLimit});
   if (!text) return fail("cannot read what is being scaled: {}", text.error().message);

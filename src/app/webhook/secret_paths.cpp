@@ -10,12 +10,12 @@ namespace vmfit::webhook {
 namespace {
 
 using namespace std::chrono_literals;
-using manifest::Node;
+using manifest::Value;
 
 constexpr kube::Duration kShortestInterval = 1s;
 constexpr kube::Duration kUsualInterval = 10s;
 
-std::string_view routeFor(const kube::Resource& configuration, const Node& webhook) {
+std::string_view routeFor(const kube::Resource& configuration, const Value& webhook) {
   if (configuration.kind == kube::kMutatingWebhooks.kind) return "/mutate";
   return webhook.stringAt("name") == "scale.vmfit.io" ? "/scale" : "/validate";
 }
@@ -27,8 +27,8 @@ struct PathField {
   std::string_view path;
 };
 
-PathField pathFieldOf(const Node& client) {
-  if (const Node* service = client.find("service")) return {"service/path", "", service->stringAt("path")};
+PathField pathFieldOf(const Value& client) {
+  if (const Value* service = client.find("service")) return {"service/path", "", service->stringAt("path")};
   const std::string_view url = client.stringAt("url");
   const std::string_view origin = url.substr(0, url.find('/', std::string_view("https://").size()));
   return {"url", origin, url.substr(origin.size())};
@@ -40,22 +40,22 @@ struct Assignment {
 };
 
 /// The patch names the version that was read, so of two replicas that act at once, one gets a conflict.
-Result<Assignment> assignPaths(const kube::Resource& resource, const Node& configuration) {
+Result<Assignment> assignPaths(const kube::Resource& resource, const Value& configuration) {
   Assignment assignment;
   manifest::JsonWriter json(assignment.patch);
   const auto set = [&](std::string_view pointer, std::string_view value) {
     json.beginObject().member("op", "add").member("path", pointer).member("value", value).endObject();
   };
-  const Node* webhooks = configuration.find("webhooks");
-  for (const Node& webhook : webhooks ? webhooks->children : std::span<const Node>()) {
-    const Node* client = webhook.find("clientConfig");
+  const Value* webhooks = configuration.find("webhooks");
+  for (const Value& webhook : webhooks ? webhooks->children : std::span<const Value>()) {
+    const Value* client = webhook.find("clientConfig");
     if (!client) return fail("the webhook {} has no clientConfig", webhook.stringAt("name"));
     const PathField field = pathFieldOf(*client);
     auto& [path, route] =
         assignment.entries.emplace_back(std::string(field.path), routeFor(resource, webhook));
     if (path.size() > 1) continue;
 
-    const Result<std::string> secret = serve::newSecret();
+    const Result<std::string> secret = daemon::newSecret();
     if (!secret) return fail(secret.error());
     path = fmt::format("{}/{}", route, *secret);
     if (assignment.patch.empty()) {
@@ -78,7 +78,7 @@ std::string_view SecretPaths::routeOf(std::string_view path) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [kind, entries] : entries_) {
     for (const Entry& each : entries)
-      if (serve::matchesSecret(path, each.path)) return each.route;
+      if (daemon::matchesSecret(path, each.path)) return each.route;
   }
   sawUnknownPath_ = true;
   return {};
@@ -94,7 +94,7 @@ void SecretPaths::run(const std::stop_token& stop) {
     const kube::Reply<void>& both = first ? second : first;
     const std::string earlier = std::exchange(problem, both ? "" : both.error().message);
     if (!both && !both.error().isConflict() && problem != earlier && !stop.stop_requested())
-      serve::log(serve::Level::Warning, "cannot keep the webhooks' paths up to date", {{"error", problem}});
+      daemon::log(daemon::Level::Warning, "cannot keep the webhooks' paths up to date", {{"error", problem}});
     for (kube::Duration waited{}; waited < kUsualInterval; waited += kShortestInterval) {
       if (!kube::sleepFor(kShortestInterval, stop) || !both || sawUnknownPath_.exchange(false)) break;
     }

@@ -25,11 +25,11 @@ constexpr auto kWatchedKinds = std::to_array<std::string_view>(
 
 constexpr auto kStartupInterval = std::chrono::milliseconds(50);
 constexpr auto kTrimInterval = std::chrono::seconds(2);
-constexpr serve::MetricName kExpiry{"vmfit_certificate_expiry_timestamp_seconds",
-                                    "When the certificate that is being served expires."};
-constexpr serve::MetricName kConnections{"vmfit_http_connections", "Open connections to the webhook."};
+constexpr daemon::MetricName kExpiry{"vmfit_certificate_expiry_timestamp_seconds",
+                                     "When the certificate that is being served expires."};
+constexpr daemon::MetricName kConnections{"vmfit_http_connections", "Open connections to the webhook."};
 
-void report(serve::Scrape& scrape, const serve::Server& server, const serve::TlsIdentity& identity) {
+void report(daemon::Scrape& scrape, const daemon::Server& server, const daemon::TlsIdentity& identity) {
   scrape.gauge(kConnections, {}, static_cast<double>(server.connections()));
   if (const std::optional<kube::Time> expiry = identity.expiry())
     scrape.gauge(kExpiry, {}, std::chrono::duration<double>(expiry->time_since_epoch()).count());
@@ -38,38 +38,38 @@ void report(serve::Scrape& scrape, const serve::Server& server, const serve::Tls
 }  // namespace
 
 Result<void> run(const Options& options, kube::Config config) {
-  serve::keepHeapSmall();
-  serve::Termination termination;
-  serve::TlsIdentity identity;
+  daemon::keepHeapSmall();
+  daemon::Termination termination;
+  daemon::TlsIdentity identity;
   if (options.certificate.secret.empty())
-    if (const auto pair = readCertificateFiles(options.certificate).and_then([](const serve::KeyPair& read) {
-          return serve::inspect(read);
+    if (const auto pair = readCertificateFiles(options.certificate).and_then([](const daemon::KeyPair& read) {
+          return daemon::inspect(read);
         });
         !pair)
       return fail(pair.error());
 
   kube::Client client(std::move(config));
-  const serve::ContextCache cache(client, kWatchedKinds, options.watch);
+  const daemon::ContextCache cache(client, kWatchedKinds, options.watch);
   std::optional<kube::LeaseObserver> controller;
   if (options.settings.inPlace.guest)
     controller.emplace(client, client.config().ns, std::string(kube::kControllerName), options.watch);
-  serve::Metrics metrics;
+  daemon::Metrics metrics;
   SecretPaths paths(client);
   const Handler handler(client, paths, cache, controller ? &*controller : nullptr, options.settings, metrics);
-  Result<serve::Server> server =
-      serve::Server::start({.address = options.listen,
-                            .identity = &identity,
-                            .metrics = &metrics,
-                            .mayBlock = std::bind_front(&Handler::mayBlock, &handler)},
-                           std::cref(handler));
+  Result<daemon::Server> server =
+      daemon::Server::start({.address = options.listen,
+                             .identity = &identity,
+                             .metrics = &metrics,
+                             .mayBlock = std::bind_front(&Handler::mayBlock, &handler)},
+                            std::cref(handler));
   if (!server) return fail(server.error());
-  model::Installation audited = options.settings;
+  api::Installation audited = options.settings;
   audited.namespaces = options.namespaces;
   const OverheadAudit audit(client, cache, std::move(audited), options.auditInterval);
   const std::jthread releaser([&](const std::stop_token& stop) {
     if (controller) releaseAbandonedHolds(client, *controller, stop);
   });
-  metrics.onScrape([&](serve::Scrape& scrape) {
+  metrics.onScrape([&](daemon::Scrape& scrape) {
     cache.report(scrape);
     audit.report(scrape);
     report(scrape, *server, identity);
@@ -86,22 +86,22 @@ Result<void> run(const Options& options, kube::Config config) {
     if (!identity.expiry()) return fail("not ready, because it has no valid certificate yet");
     return {};
   };
-  const Result<serve::Server> status =
-      serve::serveStatus(options.statusListen, metrics, ready, [&] { return cache.describeStale(); },
-                         {.file = options.metricsTokenFile, .required = false});
+  const Result<daemon::Server> status =
+      daemon::serveStatus(options.statusListen, metrics, ready, [&] { return cache.describeStale(); },
+                          {.file = options.metricsTokenFile, .required = false});
   if (!status) return fail(status.error());
-  const std::jthread keeper([&](const std::stop_token& stop) {
+  const std::jthread limiter([&](const std::stop_token& stop) {
     // Both write the configurations, and would otherwise conflict at each first start.
     while (!paths.isLoaded() && kube::sleepFor(kStartupInterval, stop)) continue;
     keepCertificate(options.certificate, client, identity, stop);
   });
-  serve::log(serve::Level::Info, "listening", {{"port", server->port()}, {"statusPort", status->port()}});
+  daemon::log(daemon::Level::Info, "listening", {{"port", server->port()}, {"statusPort", status->port()}});
 
   while (!ready() && !termination.waitFor(kStartupInterval)) continue;
-  serve::releaseStartupPages();
-  while (!termination.waitFor(kTrimInterval)) serve::trimHeap();
+  daemon::releaseStartupPages();
+  while (!termination.waitFor(kTrimInterval)) daemon::trimHeap();
 
-  serve::log(serve::Level::Info, "draining", {{"milliseconds", options.drain.count()}});
+  daemon::log(daemon::Level::Info, "draining", {{"milliseconds", options.drain.count()}});
   draining = true;
   server->drain();
   std::this_thread::sleep_for(options.drain);

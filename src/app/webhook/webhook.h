@@ -12,9 +12,9 @@ struct Options {
   std::string listen = ":8443";
   std::string statusListen = ":8080";
   CertificateOptions certificate;
-  plan::AdmissionSettings settings;
+  admission::AdmissionSettings settings;
   kube::WatchOptions watch;
-  model::Selector namespaces;  ///< Those that the API server calls it for.
+  api::Selector namespaces;  ///< Those that the API server calls it for.
   kube::Duration auditInterval = std::chrono::minutes(10);
   std::string metricsTokenFile;  ///< Only a scrape with this token is told the names of VMs.
   /// How long to go on serving after SIGTERM, while the Service forgets this replica.

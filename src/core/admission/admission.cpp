@@ -2,9 +2,9 @@
 #include "core/admission/stale_context.h"
 #include "core/rules/rules.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
-Result<sizing::Environment> admissionEnvironment(const model::Context& context,
+Result<sizing::Environment> admissionEnvironment(const api::Context& context,
                                                  const AdmissionSettings& settings) {
   auto env = sizing::makeEnvironment(context);
   if (!env) return env;
@@ -14,24 +14,24 @@ Result<sizing::Environment> admissionEnvironment(const model::Context& context,
   return env;
 }
 
-Result<model::Workload> readWorkload(const AdmissionRequest& request, const manifest::Node& object) {
-  const model::Kind* kind = model::kindNamed(request.kind);
+Result<api::Workload> readWorkload(const AdmissionRequest& request, const manifest::Value& object) {
+  const api::Kind* kind = api::kindNamed(request.kind);
   if (!kind) return fail("{} is not a kind that vmfit sizes", request.kind);
-  auto read = model::readObject(
+  auto read = api::readObject(
       object,
       {.apiVersion = kind->apiVersion, .kind = kind->name, .defaultNamespace = request.ns, .accepted = true});
   if (!read) return fail(read.error());
-  auto* workload = *read ? std::get_if<model::Workload>(&**read) : nullptr;
+  auto* workload = *read ? std::get_if<api::Workload>(&**read) : nullptr;
   if (!workload || !workload->vm()) return fail("{} is not a kind of VM", request.kind);
   // The status of a new object is whatever its author wrote.
   if (request.operation == "CREATE") {
-    std::get<model::Vm>(workload->body).admitted = false;
+    std::get<api::Vm>(workload->body).admitted = false;
     workload->running = 0;
   }
   return std::move(*workload);
 }
 
-bool isKubeVirtController(std::string_view user, const model::Context& context) {
+bool isKubeVirtController(std::string_view user, const api::Context& context) {
   const auto* kubevirt = context.kubevirt();
   return kubevirt &&
          user == fmt::format("system:serviceaccount:{}:kubevirt-controller", kubevirt->meta.ref.ns);
@@ -48,12 +48,12 @@ Decision admitUnchecked(const Error& why) {
 
 Decision refuse(std::string reason) { return {.allowed = false, .reason = std::move(reason)}; }
 
-std::string toWarning(const checks::Finding& finding) {
+std::string toWarning(const rules::Finding& finding) {
   return fmt::format("vmfit {} [{}, {}]: {}. Fix: {}.", nameOf(finding.severity), idOf(finding.rule),
                      nameOf(finding.phase), finding.message, finding.fix);
 }
 
-Decision mutate(const AdmissionRequest& request, const model::Context& context,
+Decision mutate(const AdmissionRequest& request, const api::Context& context,
                 const AdmissionSettings& settings) {
   const bool isPod = request.kind == "Pod" && request.operation == "CREATE";
   if (!request.object || (!isPod && request.kind != "VirtualMachineInstance")) return {};
@@ -65,4 +65,4 @@ Decision mutate(const AdmissionRequest& request, const model::Context& context,
   return decision;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

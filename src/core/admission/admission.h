@@ -7,19 +7,19 @@
 
 #include "core/api/context.h"
 #include "core/api/stale_kind.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
 struct AdmissionRequest {
   std::string_view operation;  ///< "CREATE" or "UPDATE".
   std::string_view kind;
   std::string_view ns;
   std::string_view user;
-  const manifest::Node* object = nullptr;
-  const manifest::Node* oldObject = nullptr;
+  const manifest::Value* object = nullptr;
+  const manifest::Value* oldObject = nullptr;
   bool controllerAlive = false;  ///< Its Lease is being renewed, so a hold would be seen to.
-  std::span<const model::StaleKind> stale;
+  std::span<const api::StaleKind> stale;
 };
 
 struct Decision {
@@ -38,7 +38,7 @@ struct GateSettings {
 };
 
 /// The webhook runs with the settings that `check` predicts with.
-struct AdmissionSettings : model::Installation {
+struct AdmissionSettings : api::Installation {
   GateSettings gate;
   std::string controllerAccount;  ///< The one user whose commits count.
   /// For the chart's policy vmfit-kata, which refuses a pod that needs the webhook and lacks its mark.
@@ -47,11 +47,11 @@ struct AdmissionSettings : model::Installation {
 
 /// Overhead for VMIs; helper containers, overhead and gates for KubeVirt's pods; remedies for Kata's.
 /// Applied to its own result, it changes nothing.
-Decision mutate(const AdmissionRequest& request, const model::Context& context,
+Decision mutate(const AdmissionRequest& request, const api::Context& context,
                 const AdmissionSettings& settings);
 
 /// `check`'s findings as warnings, and its errors as a refusal in a namespace that has asked for that.
-Decision validate(const AdmissionRequest& request, const model::Context& context,
+Decision validate(const AdmissionRequest& request, const api::Context& context,
                   const AdmissionSettings& settings);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -7,21 +7,21 @@
 #include "core/sizing/kubevirt/refusal.h"
 
 // What the decisions on VMIs, pods and VMs share.
-namespace vmfit::plan {
+namespace vmfit::admission {
 
 /// Unlike a prediction, a patch must not rest on a feature gate that is only assumed.
-Result<sizing::Environment> admissionEnvironment(const model::Context& context,
+Result<sizing::Environment> admissionEnvironment(const api::Context& context,
                                                  const AdmissionSettings& settings);
 
 /// For a request about a VM, a VMI or a pool.
-Result<model::Workload> readWorkload(const AdmissionRequest& request, const manifest::Node& object);
+Result<api::Workload> readWorkload(const AdmissionRequest& request, const manifest::Value& object);
 
-bool isKubeVirtController(std::string_view user, const model::Context& context);
+bool isKubeVirtController(std::string_view user, const api::Context& context);
 
 Decision admitWith(const JsonPatch& patch);
 Decision admitUnchecked(const Error& why);
 Decision refuse(std::string reason);
-std::string toWarning(const checks::Finding& finding);
+std::string toWarning(const rules::Finding& finding);
 
 Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& settings,
                    const sizing::Environment& env);
@@ -33,4 +33,4 @@ Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const Admis
 Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
                    const sizing::Environment& env);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -3,7 +3,7 @@
 #include "core/manifest/json.h"
 #include "core/sizing/gate.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
 using manifest::JsonWriter;
@@ -14,7 +14,7 @@ constexpr std::string_view kSecurityContext =
     R"({"runAsNonRoot":true,"runAsUser":65532,"allowPrivilegeEscalation":false,"readOnlyRootFilesystem":true,)"
     R"("capabilities":{"drop":["ALL"]}})";
 
-void writeResources(JsonWriter& json, const model::ResourceList& resources) {
+void writeResources(JsonWriter& json, const api::ResourceList& resources) {
   json.beginObject();
   for (const auto& [name, quantity] : resources) json.member(name, quantity.str());
   json.endObject();
@@ -31,7 +31,7 @@ void writeProbe(JsonWriter& json, std::chrono::seconds timeLimit) {
   json.endObject();
 }
 
-void writeGate(JsonWriter& json, const model::Container& gate, const GateSettings& settings) {
+void writeGate(JsonWriter& json, const api::Container& gate, const GateSettings& settings) {
   json.beginObject().member("name", gate.name);
   json.member("image", settings.image).member("imagePullPolicy", "IfNotPresent");
   json.key("args").beginArray().value("gate");
@@ -46,20 +46,19 @@ void writeGate(JsonWriter& json, const model::Container& gate, const GateSetting
 
 }  // namespace
 
-void addGate(JsonPatch& patch, const manifest::Node& pod, model::PodSpec& spec,
-             const GateSettings& settings) {
-  const manifest::Node* written = pod.find("spec");
-  const manifest::Node* containers = written ? written->find("containers") : nullptr;
+void addGate(JsonPatch& patch, const manifest::Value& pod, api::PodSpec& spec, const GateSettings& settings) {
+  const manifest::Value* written = pod.find("spec");
+  const manifest::Value* containers = written ? written->find("containers") : nullptr;
   if (containers == nullptr || spec.find(sizing::kGateContainer) != nullptr) return;
 
   // Last, so that the kubelet starts it after `compute`.
   std::string list;
   JsonWriter json(list);
   json.beginArray();
-  for (const manifest::Node& container : containers->children) json.value(container);
+  for (const manifest::Value& container : containers->children) json.value(container);
   writeGate(json, spec.containers.emplace_back(sizing::gateContainer()), settings);
   json.endArray();
   patch.setJson({"spec", "containers"}, std::move(list));
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

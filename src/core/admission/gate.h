@@ -3,10 +3,10 @@
 #include "core/admission/admission.h"
 #include "core/admission/patch.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
 /// Adds the start gate to a launcher that is being created, in the patch and in `spec`, unless it has one.
 /// This writes the list of containers anew, so it must come before any other edit of a container.
-void addGate(JsonPatch& patch, const manifest::Node& pod, model::PodSpec& spec, const GateSettings& settings);
+void addGate(JsonPatch& patch, const manifest::Value& pod, api::PodSpec& spec, const GateSettings& settings);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

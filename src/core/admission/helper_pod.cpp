@@ -5,9 +5,9 @@
 #include "core/sizing/kubernetes/limit_range.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
-std::optional<sizing::HelperPod> helperPodOf(const model::Labels& labels) {
+std::optional<sizing::HelperPod> helperPodOf(const api::Labels& labels) {
   const auto has = [&](std::string_view key, std::string_view value) {
     const std::string* found = labels.find(key);
     return found != nullptr && *found == value;
@@ -20,11 +20,11 @@ std::optional<sizing::HelperPod> helperPodOf(const model::Labels& labels) {
   return std::nullopt;
 }
 
-Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const model::PodSpec& pod, sizing::HelperPod kind,
-                                       std::span<const model::LimitRange> ranges) {
+Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const api::PodSpec& pod, sizing::HelperPod kind,
+                                       std::span<const api::LimitRange> ranges) {
   return checked([&] {
     // A container that an earlier webhook added gets its LimitRange defaults only after the last webhook.
-    model::PodSpec fitted = pod;
+    api::PodSpec fitted = pod;
     sizing::applyApiDefaults(fitted);
     sizing::applyLimitRangeDefaults(fitted, ranges);
     sizing::HelperFit fit = fitHelpers(fitted, kind, ranges);
@@ -38,4 +38,4 @@ Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const model::PodSpec& p
   });
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

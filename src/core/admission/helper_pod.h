@@ -6,13 +6,13 @@
 #include "core/admission/patch.h"
 #include "core/sizing/kubernetes/helper_fit.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
 /// By the labels of KubeVirt and CDI. Anyone may wear them: fitting gives only what could be asked for.
-std::optional<sizing::HelperPod> helperPodOf(const model::Labels& labels);
+std::optional<sizing::HelperPod> helperPodOf(const api::Labels& labels);
 
 /// Fits the helpers of a pod that is being created, as it reached the webhook, and writes the changes.
-Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const model::PodSpec& pod, sizing::HelperPod kind,
-                                       std::span<const model::LimitRange> ranges);
+Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const api::PodSpec& pod, sizing::HelperPod kind,
+                                       std::span<const api::LimitRange> ranges);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -1,12 +1,12 @@
 #include "core/admission/kata_pod.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
-Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::PodSpec& pod,
-                                              const model::Labels& annotations,
+Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const api::PodSpec& pod,
+                                              const api::Labels& annotations,
                                               const sizing::KataContext& context, sizing::KataOptions options,
                                               bool marksAll) {
-  const model::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
+  const api::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
   if (runtimeClass == nullptr || !isKata(pod.runtimeClass, runtimeClass, options)) return {};
 
   options.webhookInstalled = false;  // the pod as it would be without us
@@ -24,4 +24,4 @@ Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::Pod
   });
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -6,7 +6,7 @@
 #include "core/admission/patch.h"
 #include "core/sizing/kata/kata.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
 /// On a pod that the webhook has changed to fit its guest: what was done.
 inline constexpr std::string_view kKataRemedyAnnotation = "vmfit.io/kata-remedy";
@@ -14,9 +14,9 @@ inline constexpr std::string_view kKataRemedyAnnotation = "vmfit.io/kata-remedy"
 /// Writes what its class asks for into a pod that is being created, and returns warnings for the rest.
 /// Any other pod, a peer pod and one whose class is not in the context are left alone. With `marksAll`, a pod
 /// that needed nothing of what its class asks for gets the annotation too.
-Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const model::PodSpec& pod,
-                                              const model::Labels& annotations,
+Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const api::PodSpec& pod,
+                                              const api::Labels& annotations,
                                               const sizing::KataContext& context, sizing::KataOptions options,
                                               bool marksAll = false);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -5,11 +5,11 @@
 #include "core/manifest/document.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
 using manifest::JsonWriter;
-using manifest::Node;
+using manifest::Value;
 using Edit = JsonPatch::Edit;
 using Path = JsonPatch::Path;
 
@@ -29,16 +29,16 @@ bool setsAnything(const Edit& edit) {
   return edit.kind == Edit::Kind::Set || std::ranges::any_of(edit.children, setsAnything);
 }
 
-bool holdsOthers(const Node* node) {
-  return node != nullptr && (node->type == Node::Type::Map || node->type == Node::Type::List);
+bool holdsOthers(const Value* node) {
+  return node != nullptr && (node->type == Value::Type::Map || node->type == Value::Type::List);
 }
 
 class Operations {
  public:
   explicit Operations(JsonWriter& writer) : writer_(writer) {}
 
-  void editInside(const Edit& edit, const Node& node, const std::string& pointer) {
-    if (node.type == Node::Type::List) {
+  void editInside(const Edit& edit, const Value& node, const std::string& pointer) {
+    if (node.type == Value::Type::List) {
       editItems(edit, node, pointer);
       return;
     }
@@ -48,7 +48,7 @@ class Operations {
 
  private:
   /// From the last item to the first, so that removing one shifts none that is still to be edited.
-  void editItems(const Edit& edit, const Node& list, const std::string& pointer) {
+  void editItems(const Edit& edit, const Value& list, const std::string& pointer) {
     for (std::size_t i = list.children.size(); i-- > 0;) {
       const auto found = std::ranges::find(edit.children, std::to_string(i), &Edit::key);
       if (found != edit.children.end())
@@ -57,7 +57,7 @@ class Operations {
   }
 
   /// `setOp` is "replace" in a list, where "add" would insert.
-  void apply(const Edit& edit, const Node* node, const std::string& pointer, std::string_view setOp) {
+  void apply(const Edit& edit, const Value* node, const std::string& pointer, std::string_view setOp) {
     if (edit.kind == Edit::Kind::Keep && holdsOthers(node)) {
       editInside(edit, *node, pointer);
     } else if (edit.kind == Edit::Kind::Set && edit.children.empty()) {
@@ -77,7 +77,7 @@ class Operations {
       editInside(edit, given->root(), pointer);
     } else if (std::ranges::any_of(edit.children, setsAnything)) {
       write(setOp, pointer, "{}");
-      editInside(edit, Node{.type = Node::Type::Map}, pointer);
+      editInside(edit, Value{.type = Value::Type::Map}, pointer);
     } else {
       write(setOp, pointer, edit.json);
     }
@@ -91,8 +91,8 @@ class Operations {
 };
 
 /// Of the list called `key` under `parent`.
-void writeChanges(JsonPatch& patch, const Path& parent, std::string_view key,
-                  const model::ResourceList& before, const model::ResourceList& after) {
+void writeChanges(JsonPatch& patch, const Path& parent, std::string_view key, const api::ResourceList& before,
+                  const api::ResourceList& after) {
   const auto pathOf = [&](std::string_view name) {
     Path path;
     path.reserve(parent.size() + 2);
@@ -113,8 +113,8 @@ void writeChanges(JsonPatch& patch, const Path& parent, std::string_view key,
 
 Path annotationPath(std::string_view key) { return {"metadata", "annotations", std::string(key)}; }
 
-void writeResourceChanges(JsonPatch& patch, const Path& path, const model::Resources& before,
-                          const model::Resources& after) {
+void writeResourceChanges(JsonPatch& patch, const Path& path, const api::Resources& before,
+                          const api::Resources& after) {
   writeChanges(patch, path, "requests", before.requests, after.requests);
   writeChanges(patch, path, "limits", before.limits, after.limits);
 }
@@ -148,11 +148,11 @@ std::string JsonPatch::toJson() const {
   return json;
 }
 
-void writeContainerChanges(JsonPatch& patch, const model::PodSpec& pod, const model::Container& container,
-                           const model::Resources& after) {
+void writeContainerChanges(JsonPatch& patch, const api::PodSpec& pod, const api::Container& container,
+                           const api::Resources& after) {
   if (container.resources == after) return;
-  const auto isApp = [](const model::Container& each) { return each.role == model::Container::Role::App; };
-  const auto index = std::count_if(pod.containers.data(), &container, [&](const model::Container& each) {
+  const auto isApp = [](const api::Container& each) { return each.role == api::Container::Role::App; };
+  const auto index = std::count_if(pod.containers.data(), &container, [&](const api::Container& each) {
     return isApp(each) == isApp(container);
   });
   writeResourceChanges(
@@ -160,7 +160,7 @@ void writeContainerChanges(JsonPatch& patch, const model::PodSpec& pod, const mo
       container.resources, after);
 }
 
-void writePodChanges(JsonPatch& patch, const model::PodSpec& before, const model::PodSpec& after) {
+void writePodChanges(JsonPatch& patch, const api::PodSpec& before, const api::PodSpec& after) {
   for (std::size_t i = 0; i < before.containers.size(); ++i)
     writeContainerChanges(patch, before, before.containers[i], after.containers.at(i).resources);
   writeResourceChanges(patch, {"spec", "resources"}, before.podLevel, after.podLevel);
@@ -168,7 +168,7 @@ void writePodChanges(JsonPatch& patch, const model::PodSpec& before, const model
   if (before.runtimeClass != after.runtimeClass) patch.set({"spec", "runtimeClassName"}, after.runtimeClass);
 }
 
-void writeAnnotationChanges(JsonPatch& patch, const model::Labels& before, const model::Labels& after) {
+void writeAnnotationChanges(JsonPatch& patch, const api::Labels& before, const api::Labels& after) {
   for (const auto& [key, value] : before.entries) {
     if (!after.contains(key)) patch.remove(annotationPath(key));
   }
@@ -178,4 +178,4 @@ void writeAnnotationChanges(JsonPatch& patch, const model::Labels& before, const
   }
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

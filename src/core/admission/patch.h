@@ -6,9 +6,9 @@
 #include <vector>
 
 #include "core/api/pod.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 
 /// Edits to one object, as a JSON Patch (RFC 6902) that always applies to it: missing or null parents are
 /// created, and an edit that changes nothing, or names an item past a list's end, is left out.
@@ -27,7 +27,7 @@ class JsonPatch {
     std::vector<Edit> children;
   };
 
-  explicit JsonPatch(const manifest::Node& original) : original_(&original) {}
+  explicit JsonPatch(const manifest::Value& original) : original_(&original) {}
 
   void set(const Path& path, std::string_view text);
   void set(const Path& path, const Quantity& quantity) { set(path, quantity.str()); }
@@ -40,25 +40,25 @@ class JsonPatch {
  private:
   Edit& replace(const Path& path, Edit::Kind kind);
 
-  const manifest::Node* original_;
+  const manifest::Value* original_;
   Edit root_;
 };
 
 JsonPatch::Path annotationPath(std::string_view key);
 
 /// Writes how the requests and limits under `path` differ.
-void writeResourceChanges(JsonPatch& patch, const JsonPatch::Path& path, const model::Resources& before,
-                          const model::Resources& after);
+void writeResourceChanges(JsonPatch& patch, const JsonPatch::Path& path, const api::Resources& before,
+                          const api::Resources& after);
 
 /// The same for `container`, which is an element of `pod.containers`, in a patch of that Pod.
-void writeContainerChanges(JsonPatch& patch, const model::PodSpec& pod, const model::Container& container,
-                           const model::Resources& after);
+void writeContainerChanges(JsonPatch& patch, const api::PodSpec& pod, const api::Container& container,
+                           const api::Resources& after);
 
 /// Writes how `after` differs from `before` in resources, overhead and class, into a patch of a Pod. Both
 /// have that Pod's containers.
-void writePodChanges(JsonPatch& patch, const model::PodSpec& before, const model::PodSpec& after);
+void writePodChanges(JsonPatch& patch, const api::PodSpec& before, const api::PodSpec& after);
 
 /// Writes how the annotations differ, and leaves alone those that are in neither.
-void writeAnnotationChanges(JsonPatch& patch, const model::Labels& before, const model::Labels& after);
+void writeAnnotationChanges(JsonPatch& patch, const api::Labels& before, const api::Labels& after);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -7,26 +7,26 @@
 #include "core/admission/stale_context.h"
 #include "core/sizing/workload.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
 struct Pod {
-  model::PodSpec spec;
-  model::Labels labels;
-  model::Labels annotations;
+  api::PodSpec spec;
+  api::Labels labels;
+  api::Labels annotations;
 };
 
-Pod readPod(const model::Field& pod) {
-  return {model::readPodSpec(pod["spec"]), model::readLabels(pod["metadata"]["labels"]),
-          model::readAnnotations(pod["metadata"]["annotations"])};
+Pod readPod(const api::Field& pod) {
+  return {api::readPodSpec(pod["spec"]), api::readLabels(pod["metadata"]["labels"]),
+          api::readAnnotations(pod["metadata"]["annotations"])};
 }
 
 /// What a launcher is still owed. Its ledger is the VMI's, which KubeVirt copied with the other annotations.
-model::Ledger owedTo(const Pod& pod) {
+api::Ledger owedTo(const Pod& pod) {
   // Such a launcher exists for a moment, to bind a claim, and runs no VM.
   const bool provisional = pod.annotations.contains("kubevirt.io/ephemeral-provisioning");
-  if (provisional || pod.annotations.contains(model::kLedgerAppliedAnnotation)) return {};
-  return model::ledgerOf(pod.annotations).value_or(model::Ledger());
+  if (provisional || pod.annotations.contains(api::kLedgerAppliedAnnotation)) return {};
+  return api::ledgerOf(pod.annotations).value_or(api::Ledger());
 }
 
 sizing::LauncherRole roleOf(const Pod& launcher) {
@@ -37,14 +37,14 @@ sizing::LauncherRole roleOf(const Pod& launcher) {
 Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, sizing::HelperPod kind,
                                                   const AdmissionRequest& request,
                                                   const sizing::Environment& env, const GateSettings& gate) {
-  const model::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : model::Ledger();
+  const api::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : api::Ledger();
   if (env.vmfit->agent && sizing::isGated(owed, roleOf(pod), env))
     addGate(patch, *request.object, pod.spec, gate);
   if (!owed.owedToPod().isZero()) {
-    const model::PodSpec before = pod.spec;
+    const api::PodSpec before = pod.spec;
     sizing::addPodOverhead(pod.spec, owed);
     writePodChanges(patch, before, pod.spec);
-    patch.set(annotationPath(model::kLedgerAppliedAnnotation), "1");
+    patch.set(annotationPath(api::kLedgerAppliedAnnotation), "1");
   }
   if (!env.vmfit->fitsHelpers || findStale(request.stale, "LimitRange")) return {};
   return patchHelpers(patch, pod.spec, kind, env.context->in(request.ns).limitRanges)
@@ -52,9 +52,9 @@ Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, siz
 }
 
 /// The stale kind without which there is nothing to do for a pod, or null.
-const model::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleKinds stale) {
+const api::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleKinds stale) {
   if (kind) return kind == sizing::HelperPod::Other ? findStale(stale, "LimitRange") : nullptr;
-  const model::StaleKind* classes = findStale(stale, "RuntimeClass");
+  const api::StaleKind* classes = findStale(stale, "RuntimeClass");
   return classes && !classes->listed ? classes : nullptr;
 }
 
@@ -62,11 +62,11 @@ const model::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleK
 
 Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
                    const sizing::Environment& env) {
-  auto pod = model::readWith(readPod, *request.object);
+  auto pod = api::readWith(readPod, *request.object);
   if (!pod) return admitUnchecked(pod.error());
   JsonPatch patch(*request.object);
   const auto helperKind = helperPodOf(pod->labels);
-  if (const model::StaleKind* missing = missingFor(helperKind, request.stale)) {
+  if (const api::StaleKind* missing = missingFor(helperKind, request.stale)) {
     Decision decision = admitUnchecked({missing->why});
     decision.stale = true;
     return decision;
@@ -86,4 +86,4 @@ Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& set
   return decision;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

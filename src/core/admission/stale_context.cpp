@@ -1,33 +1,33 @@
 #include "core/admission/stale_context.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
-using checks::Finding;
-using checks::Rule;
-using model::StaleKind;
+using api::StaleKind;
+using rules::Finding;
+using rules::Rule;
 
 /// The reference of a VM that would be looked up among objects of this kind, if it is such a kind.
-const std::optional<model::Reference>* referenceTo(std::string_view kind, const model::Vm& vm) {
+const std::optional<api::Reference>* referenceTo(std::string_view kind, const api::Vm& vm) {
   if (kind.ends_with("Instancetype")) return &vm.instancetype;
   return kind.ends_with("Preference") ? &vm.preference : nullptr;
 }
 
-bool bearsOn(std::string_view kind, const model::Vm& vm, const sizing::Environment& env) {
+bool bearsOn(std::string_view kind, const api::Vm& vm, const sizing::Environment& env) {
   if (const auto* reference = referenceTo(kind, vm))
     return *reference && (*reference)->namespaced != kind.starts_with("VirtualMachineCluster");
-  if (kind == "CDIConfig") return vm.imports != model::Vm::Imports::None;
+  if (kind == "CDIConfig") return vm.imports != api::Vm::Imports::None;
   if (kind == "NetworkAttachmentDefinition") return !vm.spec.multusNetworks.empty();
   if (kind == "RuntimeClass") return !env.kubevirt->defaultRuntimeClass.empty();
   return true;
 }
 
 /// Whether the finding could be false for want of this kind's present state.
-bool restsOn(const Finding& finding, const StaleKind& stale, const model::Vm& vm) {
+bool restsOn(const Finding& finding, const StaleKind& stale, const api::Vm& vm) {
   const auto isAny = [&](auto... rules) { return ((finding.rule == rules) || ...); };
   if (referenceTo(stale.kind, vm)) return true;
   if (stale.kind == "KubeVirt") return !stale.listed;
-  if (stale.kind == "CDIConfig") return finding.phase == checks::Phase::Import;
+  if (stale.kind == "CDIConfig") return finding.phase == rules::Phase::Import;
   if (stale.kind == "Node") return isAny(Rule::NodeTooSmall);
   // A default gives a pod the values that a quota demands, and can make it invalid.
   if (stale.kind == "LimitRange")
@@ -52,7 +52,7 @@ void warnOfStale(Decision& decision, StaleKinds stale, std::initializer_list<std
     if (const StaleKind* found = findStale(stale, kind)) warn(decision, *found);
 }
 
-Decision dropStaleFindings(std::vector<Finding>& findings, const model::Vm& vm, StaleKinds stale,
+Decision dropStaleFindings(std::vector<Finding>& findings, const api::Vm& vm, StaleKinds stale,
                            const sizing::Environment& env) {
   Decision decision;
   for (const StaleKind& each : stale) {
@@ -70,4 +70,4 @@ Result<void> mayResizePods(StaleKinds stale) {
   return {};
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

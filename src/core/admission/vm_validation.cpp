@@ -9,14 +9,14 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
-using checks::Finding;
-using checks::Severity;
-using model::Workload;
+using api::Workload;
+using rules::Finding;
+using rules::Severity;
 
-bool enforces(std::string_view ns, const model::Context& context) {
+bool enforces(std::string_view ns, const api::Context& context) {
   const auto& object = context.in(ns).object;
   const std::string* label = object ? object->meta.labels.find("vmfit.io/enforce") : nullptr;
   return label && *label == "true";
@@ -26,7 +26,7 @@ bool enforces(std::string_view ns, const model::Context& context) {
 std::vector<Finding> enforcedErrors(std::vector<Finding> findings, std::string_view ns,
                                     const sizing::Environment& env) {
   std::erase_if(findings, [&](const Finding& each) {
-    return each.severity != Severity::Error || checks::isSilencedInNamespace(each.rule, ns, env);
+    return each.severity != Severity::Error || rules::isSilencedInNamespace(each.rule, ns, env);
   });
   return findings;
 }
@@ -36,12 +36,12 @@ bool asksForMore(const Workload& now, const Workload& old, const sizing::Environ
   const auto before = sizing::sizeVm(*old.vm(), now.meta.ref.ns, env);
   if (now.replicas > old.replicas) return true;
   if (!after || !before || after->refused() || before->refused()) return false;
-  const auto exceeds = [](const model::ResourceList& more, const model::ResourceList& less) {
+  const auto exceeds = [](const api::ResourceList& more, const api::ResourceList& less) {
     return std::ranges::any_of(more,
                                [&](const auto& each) { return each.second > less.getOrZero(each.first); });
   };
-  const model::Resources is = sizing::podTotals(after->pod);
-  const model::Resources was = sizing::podTotals(before->pod);
+  const api::Resources is = sizing::podTotals(after->pod);
+  const api::Resources was = sizing::podTotals(before->pod);
   return after->guest > before->guest || after->lock.needed > before->lock.needed ||
          exceeds(is.requests, was.requests) || exceeds(is.limits, was.limits);
 }
@@ -49,7 +49,7 @@ bool asksForMore(const Workload& now, const Workload& old, const sizing::Environ
 /// Drops the errors that the old object had too, unless their numbers changed as the VM grew.
 void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Workload& old,
                      const sizing::Environment& env) {
-  const auto verdict = checks::checkAlone(old, env);
+  const auto verdict = rules::checkAlone(old, env);
   if (!verdict) {
     errors.clear();
     return;
@@ -67,18 +67,18 @@ void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Wo
 }
 
 bool isOverQuota(const Finding& finding) {
-  return finding.rule == checks::Rule::QuotaExceeded && finding.phase == checks::Phase::Start;
+  return finding.rule == rules::Rule::QuotaExceeded && finding.phase == rules::Phase::Start;
 }
 
 /// While an earlier edit waits for a restart, the old object does not tell how much of the VM a quota counts.
 bool mayOutgrowQuota(const AdmissionRequest& request, Workload now, const Workload& old,
                      const sizing::Environment& env) {
   if (request.kind != "VirtualMachine" || old.running == 0 || !asksForMore(now, old, env)) return false;
-  const auto machine = model::readWith(model::readMachine, *request.oldObject);
-  if (!machine || !machine->restartRequired || checks::isSilenced(checks::Rule::QuotaExceeded, now, env))
+  const auto machine = api::readWith(api::readMachine, *request.oldObject);
+  if (!machine || !machine->restartRequired || rules::isSilenced(rules::Rule::QuotaExceeded, now, env))
     return false;
   now.running = 0;
-  const auto asNew = checks::checkAlone(now, env);
+  const auto asNew = rules::checkAlone(now, env);
   return asNew && std::ranges::any_of(asNew->findings, isOverQuota);
 }
 
@@ -86,7 +86,7 @@ void warnOfEdit(const AdmissionRequest& request, const Workload& now, const Work
                 std::vector<Finding>& findings, const sizing::Environment& env,
                 std::vector<std::string>& warnings) {
   // Only the old size can overflow here, and then there is nothing to compare with.
-  if (const auto more = checked([&] { return reviewResize(old, now, findings, env); }))
+  if (const auto more = checked([&] { return resize::reviewResize(old, now, findings, env); }))
     warnings.insert(warnings.end(), more->begin(), more->end());
   if (std::ranges::none_of(findings, isOverQuota) &&
       checked([&] { return mayOutgrowQuota(request, now, old, env); }).value_or(false)) {
@@ -98,7 +98,7 @@ void warnOfEdit(const AdmissionRequest& request, const Workload& now, const Work
 
 }  // namespace
 
-Decision validate(const AdmissionRequest& request, const model::Context& context,
+Decision validate(const AdmissionRequest& request, const api::Context& context,
                   const AdmissionSettings& settings) {
   // Its VMs and VMIs follow from objects that were judged when their owners applied them.
   if (!request.object || isKubeVirtController(request.user, context)) return {};
@@ -108,7 +108,7 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
   const auto old =
       request.oldObject ? std::optional(readWorkload(request, *request.oldObject)) : std::nullopt;
   auto verdict = workload.and_then(
-      [&](const Workload& each) { return checks::checkAlone(each, *env, old && *old ? &**old : nullptr); });
+      [&](const Workload& each) { return rules::checkAlone(each, *env, old && *old ? &**old : nullptr); });
   if (!verdict) return admitUnchecked(verdict.error());
   Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
   if (old && *old) warnOfEdit(request, *workload, **old, verdict->findings, *env, decision.warnings);
@@ -121,7 +121,7 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
   for (const Finding& finding : verdict->findings) {
     if (std::ranges::count(errors, finding.message, &Finding::message) > 0) {
       reasons.push_back(toWarning(finding));
-    } else if (finding.severity != Severity::Note && !checks::isSilenced(finding.rule, *workload, *env)) {
+    } else if (finding.severity != Severity::Note && !rules::isSilenced(finding.rule, *workload, *env)) {
       decision.warnings.push_back(toWarning(finding));
     }
   }
@@ -130,4 +130,4 @@ Decision validate(const AdmissionRequest& request, const model::Context& context
   return decision;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

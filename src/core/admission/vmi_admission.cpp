@@ -7,10 +7,10 @@
 #include "core/sizing/kubevirt/lock_limits.h"
 #include "core/sizing/reservation.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
-using model::VmiSpec;
+using api::VmiSpec;
 
 JsonPatch::Path reservedOverhead() { return {"spec", "domain", "memory", "reservedOverhead"}; }
 
@@ -40,29 +40,29 @@ void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOver
 
 Decision withPatch(JsonPatch& patch) {
   // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
-  patch.remove(annotationPath(model::kLedgerAppliedAnnotation));
-  patch.remove(annotationPath(kCommitAnnotation));
+  patch.remove(annotationPath(api::kLedgerAppliedAnnotation));
+  patch.remove(annotationPath(resize::kCommitAnnotation));
   return admitWith(patch);
 }
 
-void dropOurHold(JsonPatch& patch, const manifest::Node& vmi) {
-  model::Reading reading{vmi};
-  if (isOurs(model::readHold(model::Field(reading)["metadata"])))
-    patch.remove(annotationPath(model::kHoldAnnotation));
+void dropOurHold(JsonPatch& patch, const manifest::Value& vmi) {
+  api::Reading reading{vmi};
+  if (isOurs(api::readHold(api::Field(reading)["metadata"])))
+    patch.remove(annotationPath(api::kHoldAnnotation));
 }
 
-void warnOfLockLimit(Decision& decision, const model::Workload& workload, const sizing::Environment& env) {
+void warnOfLockLimit(Decision& decision, const api::Workload& workload, const sizing::Environment& env) {
   const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
   if (!sized || sized->refused()) return;
-  const checks::QuotaBook noQuotas;
-  checks::Subject subject{workload, env, noQuotas, &*sized};
-  checks::checkLockLimit(subject);
+  const rules::QuotaBook noQuotas;
+  rules::Subject subject{workload, env, noQuotas, &*sized};
+  rules::checkLockLimit(subject);
   for (const auto& finding : subject.findings) {
-    if (!checks::isSilenced(finding.rule, workload, env)) decision.warnings.push_back(toWarning(finding));
+    if (!rules::isSilenced(finding.rule, workload, env)) decision.warnings.push_back(toWarning(finding));
   }
 }
 
-Decision onCreate(const AdmissionRequest& request, const model::Workload& workload,
+Decision onCreate(const AdmissionRequest& request, const api::Workload& workload,
                   const sizing::Environment& env) {
   const VmiSpec& written = workload.vm()->spec;
   // Not by way of `sizeVm`: a VMI that vmfit wrongly takes for invalid must still get its overhead.
@@ -75,8 +75,8 @@ Decision onCreate(const AdmissionRequest& request, const model::Workload& worklo
 
   JsonPatch patch(*request.object);
   writeReservedOverhead(patch, written, vmi.memory.addedBytes(), vmi.memory.memLockRequired);
-  ledger.empty() ? patch.remove(annotationPath(model::kLedgerAnnotation))
-                 : patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
+  ledger.empty() ? patch.remove(annotationPath(api::kLedgerAnnotation))
+                 : patch.set(annotationPath(api::kLedgerAnnotation), toJson(ledger));
   dropOurHold(patch, *request.object);  // an exported VMI, or a VM's template, may carry one
   Decision decision = withPatch(patch);
   // Only the few VMIs that lock their memory are worth sizing in full.
@@ -89,11 +89,11 @@ Decision onCreate(const AdmissionRequest& request, const model::Workload& worklo
 /// A running VM keeps what it was given.
 void guardLedger(JsonPatch& patch, const VmiSpec& now, const VmiSpec& old) {
   // Kept as text, so that the ledger of a later release survives too.
-  const std::string* oldText = old.annotations.find(model::kLedgerAnnotation);
-  oldText ? patch.set(annotationPath(model::kLedgerAnnotation), *oldText)
-          : patch.remove(annotationPath(model::kLedgerAnnotation));
+  const std::string* oldText = old.annotations.find(api::kLedgerAnnotation);
+  oldText ? patch.set(annotationPath(api::kLedgerAnnotation), *oldText)
+          : patch.remove(annotationPath(api::kLedgerAnnotation));
 
-  if (const auto ledger = model::ledgerOf(old.annotations); ledger && !ledger->onPod) {
+  if (const auto ledger = api::ledgerOf(old.annotations); ledger && !ledger->onPod) {
     const bool reapplied = now.memory.addedBytes() == ledger->base;
     writeReservedOverhead(patch, now, reapplied ? old.memory.addedBytes() : now.memory.addedBytes(),
                           now.memory.memLockRequired || ledger->setMemLock);
@@ -107,17 +107,17 @@ Decision onUnreadable(const Error& error, const sizing::Environment& env) {
 }
 
 /// Only what `guardLedger` needs, so that no other field can keep a ledger from being guarded.
-VmiSpec readReservation(const model::Field& object) {
-  const model::Field reserved = object["spec"]["domain"]["memory"]["reservedOverhead"];
+VmiSpec readReservation(const api::Field& object) {
+  const api::Field reserved = object["spec"]["domain"]["memory"]["reservedOverhead"];
   return {.memory = {.addedOverhead = reserved["addedOverhead"].quantity(),
                      .memLockRequired = reserved["memLock"].text() == "Required"},
-          .annotations = model::readAnnotations(object["metadata"]["annotations"])};
+          .annotations = api::readAnnotations(object["metadata"]["annotations"])};
 }
 
 Decision onUpdate(const AdmissionRequest& request, const AdmissionSettings& settings,
                   const sizing::Environment& env) {
-  const auto now = model::readWith(readReservation, *request.object);
-  const auto old = model::readWith(readReservation, *request.oldObject);
+  const auto now = api::readWith(readReservation, *request.object);
+  const auto old = api::readWith(readReservation, *request.oldObject);
   if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
   JsonPatch patch(*request.object);
   guardLedger(patch, *now, *old);
@@ -139,10 +139,10 @@ Decision onUpdate(const AdmissionRequest& request, const AdmissionSettings& sett
 Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& settings,
                    const sizing::Environment& env) {
   if (request.operation == "UPDATE" && request.oldObject) return onUpdate(request, settings, env);
-  const auto decision = readWorkload(request, *request.object).and_then([&](const model::Workload& workload) {
+  const auto decision = readWorkload(request, *request.object).and_then([&](const api::Workload& workload) {
     return checked([&] { return onCreate(request, workload, env); });
   });
   return decision ? *decision : onUnreadable(decision.error(), env);
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

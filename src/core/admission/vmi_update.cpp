@@ -7,36 +7,36 @@
 #include "core/sizing/growth.h"
 #include "core/sizing/kubevirt/overhead.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
-using model::Instance;
-using Writer = InstanceWrite::Writer;
+using api::Instance;
+using Writer = resize::InstanceWrite::Writer;
 
 Writer writerOf(const AdmissionRequest& request, const AdmissionSettings& settings,
-                const model::Context& context) {
+                const api::Context& context) {
   if (!settings.controllerAccount.empty() && request.user == settings.controllerAccount)
     return Writer::VmfitController;
   return isKubeVirtController(request.user, context) ? Writer::VirtController : Writer::Other;
 }
 
-void writeSpec(JsonPatch& patch, const model::VmiSpec& now, const model::VmiSpec& next) {
+void writeSpec(JsonPatch& patch, const api::VmiSpec& now, const api::VmiSpec& next) {
   if (next.memory.guest != now.memory.guest)
     patch.set({"spec", "domain", "memory", "guest"}, *next.memory.guest);
   writeResourceChanges(patch, {"spec", "domain", "resources"}, now.resources, next.resources);
 }
 
-void writeStatus(JsonPatch& patch, const model::Field& status, const Instance& now, const Instance& next,
+void writeStatus(JsonPatch& patch, const api::Field& status, const Instance& now, const Instance& next,
                  const sizing::Environment& env) {
   if (next.guestRequested != now.guestRequested)
     patch.set({"status", "memory", "guestRequested"}, Quantity(next.guestRequested));
   if (next.socketsPlugged != now.socketsPlugged)
     patch.setJson({"status", "currentCPUTopology", "sockets"}, std::to_string(next.socketsPlugged));
   std::size_t index = 0;
-  for (const model::Field condition : status["conditions"].items()) {
+  for (const api::Field condition : status["conditions"].items()) {
     const std::string_view type = condition["type"].text();
-    if ((type == model::kMemoryChangeCondition && now.memoryChanging && !next.memoryChanging) ||
-        (type == model::kCpuChangeCondition && now.cpuChanging && !next.cpuChanging)) {
+    if ((type == api::kMemoryChangeCondition && now.memoryChanging && !next.memoryChanging) ||
+        (type == api::kCpuChangeCondition && now.cpuChanging && !next.cpuChanging)) {
       patch.remove({"status", "conditions", std::to_string(index)});
     }
     ++index;
@@ -55,7 +55,7 @@ std::optional<sizing::Refusal> writeGrowth(JsonPatch& patch, const Instance& old
   if (sizing::hasUnreadableLedger(old.spec)) return std::nullopt;
   const auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
   if (sizing::changesLedger(old.spec, ledger))
-    patch.set(annotationPath(model::kLedgerAnnotation), toJson(ledger));
+    patch.set(annotationPath(api::kLedgerAnnotation), toJson(ledger));
   return refusal;
 }
 
@@ -64,29 +64,29 @@ std::optional<sizing::Refusal> writeGrowth(JsonPatch& patch, const Instance& old
 Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
                                                    const AdmissionSettings& settings,
                                                    const sizing::Environment& env) {
-  const auto old = model::readWith(model::readInstance, *request.oldObject);
-  const auto now = model::readWith(model::readInstance, *request.object);
+  const auto old = api::readWith(api::readInstance, *request.oldObject);
+  const auto now = api::readWith(api::readInstance, *request.object);
   if (!now || !old) return fail(now ? old.error() : now.error());
-  InstanceWrite write{writerOf(request, settings, *env.context), request.controllerAlive};
-  if (const std::string* text = now->spec.annotations.find(kCommitAnnotation)) {
-    if (const auto commit = parseCommit(*text)) write.commit = *commit;
+  resize::InstanceWrite write{writerOf(request, settings, *env.context), request.controllerAlive};
+  if (const std::string* text = now->spec.annotations.find(resize::kCommitAnnotation)) {
+    if (const auto commit = resize::parseCommit(*text)) write.commit = *commit;
   }
 
   return checked([&]() -> std::optional<sizing::Refusal> {
-    const Instance next = steerWrite(*old, *now, write, env);
-    model::Reading reading{*request.object};
+    const Instance next = resize::steerWrite(*old, *now, write, env);
+    api::Reading reading{*request.object};
     writeSpec(patch, now->spec, next.spec);
-    writeStatus(patch, model::Field(reading)["status"], *now, next, env);
-    if (isOurs(next.hold)) patch.set(annotationPath(model::kHoldAnnotation), valueOf(next.hold));
-    if (isOurs(now->hold) && !isOurs(next.hold)) patch.remove(annotationPath(model::kHoldAnnotation));
+    writeStatus(patch, api::Field(reading)["status"], *now, next, env);
+    if (isOurs(next.hold)) patch.set(annotationPath(api::kHoldAnnotation), valueOf(next.hold));
+    if (isOurs(now->hold) && !isOurs(next.hold)) patch.remove(annotationPath(api::kHoldAnnotation));
 
     if (write.writer == Writer::VmfitController) {
-      const std::string* ledger = now->spec.annotations.find(model::kLedgerAnnotation);
-      if (ledger) patch.set(annotationPath(model::kLedgerAnnotation), *ledger);
+      const std::string* ledger = now->spec.annotations.find(api::kLedgerAnnotation);
+      if (ledger) patch.set(annotationPath(api::kLedgerAnnotation), *ledger);
       return std::nullopt;
     }
-    return inPlaceFor(old->ns, env).overhead ? writeGrowth(patch, *old, next, env) : std::nullopt;
+    return resize::inPlaceFor(old->ns, env).overhead ? writeGrowth(patch, *old, next, env) : std::nullopt;
   });
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

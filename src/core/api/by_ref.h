@@ -7,7 +7,7 @@
 
 #include "core/api/meta.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// Objects of one name and different kinds are too few to be worth hashing the kind.
 inline std::size_t hashOfName(std::string_view ns, std::string_view name) {
@@ -23,4 +23,4 @@ template <typename T>
 using ByRef =
     std::unordered_map<std::reference_wrapper<const ObjectRef>, T, RefHash, std::equal_to<ObjectRef>>;
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

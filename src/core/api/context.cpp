@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 template <typename... Visitors>
@@ -120,4 +120,4 @@ Labels Context::namespaceLabels(std::string_view ns) const {
   return labels;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -7,7 +7,7 @@
 
 #include "core/api/object.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// What one namespace holds. Each list is in name order.
 struct NamespaceContext {
@@ -69,4 +69,4 @@ const T* findNamed(const std::vector<T>& objects, std::string_view name) {
   return nullptr;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

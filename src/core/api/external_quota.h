@@ -7,7 +7,7 @@
 
 #include "core/api/quota.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// A quota that the API server does not apply to a pod's resize: OpenShift's ClusterResourceQuota, or one of
 /// the Application Aware Quota operator (AAQ).
@@ -30,4 +30,4 @@ ExternalQuota readExternalQuota(const Field& object);
 /// From the operator's AAQ object.
 ExternalQuota::Launchers readLauncherAccounting(const Field& aaq);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -6,21 +6,21 @@
 #include "core/api/unit_typo.h"
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
-using manifest::Node;
+using manifest::Value;
 
 /// Bounds the work that an object full of unknown names can cause.
-constexpr std::size_t kMostSlips = 20;
+constexpr std::size_t kMostWarnings = 20;
 
-bool findPath(const Node& from, const Node* target, std::string& path) {
+bool findPath(const Value& from, const Value* target, std::string& path) {
   if (&from == target) return true;
-  for (const Node& child : from.children) {
+  for (const Value& child : from.children) {
     if (!findPath(child, target, path)) continue;
     const auto index = &child - from.children.data();
     path.insert(0,
-                from.type == Node::Type::List ? fmt::format("[{}]", index) : fmt::format(".{}", child.key));
+                from.type == Value::Type::List ? fmt::format("[{}]", index) : fmt::format(".{}", child.key));
     return true;
   }
   return false;
@@ -41,9 +41,9 @@ void Field::reject(std::string_view problem) const {
                           node_ ? node_->line : reading_->root.line};
 }
 
-void Field::recordSlip(Slip::Kind kind, std::string_view written, std::string_view meant) const {
-  if (reading_->slips.size() == kMostSlips) return;
-  reading_->slips.push_back({kind, line(), path(), std::string(written), std::string(meant)});
+void Field::recordWarning(InputWarning::Kind kind, std::string_view written, std::string_view meant) const {
+  if (reading_->warnings.size() == kMostWarnings) return;
+  reading_->warnings.push_back({kind, line(), path(), std::string(written), std::string(meant)});
 }
 
 /// A Template's parameter that has no value stays in the text, and matters only if a size needs it.
@@ -57,9 +57,9 @@ bool Field::rejectUnsetParameter() const {
   return true;
 }
 
-bool Field::rejectType(Node::Type expected) const {
+bool Field::rejectType(Value::Type expected) const {
   if (rejectUnsetParameter()) return false;
-  const bool quotesHelp = expected == Node::Type::String && !node_->text.empty();
+  const bool quotesHelp = expected == Value::Type::String && !node_->text.empty();
   reject(fmt::format("expected {}, found {}{}", describe(expected), describe(node_->type),
                      quotesHelp ? "; put it in quotes" : ""));
   return false;
@@ -84,14 +84,14 @@ Field Field::required(std::string_view name) const {
 }
 
 Field::Range Field::items() const {
-  return {is(Node::Type::List) ? node_->children : std::span<const Node>(), reading_};
+  return {is(Value::Type::List) ? node_->children : std::span<const Value>(), reading_};
 }
 
 Field::Range Field::members() const {
-  return {is(Node::Type::Map) ? node_->children : std::span<const Node>(), reading_};
+  return {is(Value::Type::Map) ? node_->children : std::span<const Value>(), reading_};
 }
 
-std::string_view Field::text() const { return is(Node::Type::String) ? node_->text : std::string_view(); }
+std::string_view Field::text() const { return is(Value::Type::String) ? node_->text : std::string_view(); }
 
 std::vector<std::string> Field::strings() const {
   std::vector<std::string> strings;
@@ -100,7 +100,7 @@ std::vector<std::string> Field::strings() const {
 }
 
 std::optional<std::size_t> Field::oneOf(std::span<const std::string_view> choices) const {
-  if (!is(Node::Type::String)) return std::nullopt;
+  if (!is(Value::Type::String)) return std::nullopt;
   const auto found = std::ranges::find(choices, node_->text);
   if (found != choices.end()) return static_cast<std::size_t>(found - choices.begin());
   if (!rejectUnsetParameter()) {
@@ -111,11 +111,11 @@ std::optional<std::size_t> Field::oneOf(std::span<const std::string_view> choice
 }
 
 std::optional<bool> Field::boolean() const {
-  return is(Node::Type::Bool) ? std::optional(node_->text == "true") : std::nullopt;
+  return is(Value::Type::Bool) ? std::optional(node_->text == "true") : std::nullopt;
 }
 
 std::optional<std::int64_t> Field::count(std::int64_t most) const {
-  if (!is(Node::Type::Number)) return std::nullopt;
+  if (!is(Value::Type::Number)) return std::nullopt;
   std::int64_t number = 0;
   const auto [end, problem] = std::from_chars(node_->text.begin(), node_->text.end(), number);
   if (problem == std::errc() && end == node_->text.end() && number >= 0 && number <= most) return number;
@@ -125,7 +125,7 @@ std::optional<std::int64_t> Field::count(std::int64_t most) const {
 
 std::optional<Quantity> Field::quantity() const {
   if (!present()) return std::nullopt;
-  if (node_->type != Node::Type::String && node_->type != Node::Type::Number) {
+  if (node_->type != Value::Type::String && node_->type != Value::Type::Number) {
     reject(fmt::format("expected a quantity such as 4Gi or 500m, found {}", describe(node_->type)));
     return std::nullopt;
   }
@@ -141,7 +141,7 @@ std::optional<Quantity> Field::memory() const {
   const auto size = quantity();
   if (!size) return std::nullopt;
   if (const auto meant = likelyMeantMemory(trimmed(node_->text), *size)) {
-    recordSlip(Slip::Kind::Unit, trimmed(node_->text), *meant);
+    recordWarning(InputWarning::Kind::Unit, trimmed(node_->text), *meant);
   }
   return size;
 }
@@ -149,18 +149,18 @@ std::optional<Quantity> Field::memory() const {
 void Field::allowOnly(std::initializer_list<std::string_view> known) const {
   if (!reading_->looksForUnknownFields) return;
   for (const Field member : members()) {
-    if (isAnyOf(member.key(), known) || reading_->slips.size() == kMostSlips) continue;
-    member.recordSlip(Slip::Kind::UnknownField, member.key(), nearest(member.key(), known));
+    if (isAnyOf(member.key(), known) || reading_->warnings.size() == kMostWarnings) continue;
+    member.recordWarning(InputWarning::Kind::UnknownField, member.key(), nearest(member.key(), known));
   }
 }
 
 void Field::watchSpelling(std::initializer_list<std::string_view> known) const {
   if (!reading_->looksForUnknownFields) return;
   for (const Field member : members()) {
-    if (isAnyOf(member.key(), known) || reading_->slips.size() == kMostSlips) continue;
+    if (isAnyOf(member.key(), known) || reading_->warnings.size() == kMostWarnings) continue;
     const auto meant = nearest(member.key(), known);
-    if (!meant.empty()) member.recordSlip(Slip::Kind::UnknownField, member.key(), meant);
+    if (!meant.empty()) member.recordWarning(InputWarning::Kind::UnknownField, member.key(), meant);
   }
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -10,15 +10,15 @@
 
 #include "core/base/quantity.h"
 #include "core/base/result.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// KubeVirt's own limit for a VM's disks, volumes, interfaces and networks.
 inline constexpr std::size_t kMostEntries = 256;
 
 /// Something in a manifest that reads, but is probably not what its author meant.
-struct Slip {
+struct InputWarning {
   enum class Kind : std::uint8_t {
     UnknownField,  ///< `written` is its name, `meant` the nearest known name or empty.
     Unit,          ///< `written` is the quantity, `meant` the likely one.
@@ -34,10 +34,10 @@ struct Slip {
 
 /// What went wrong while one object was read.
 struct Reading {
-  const manifest::Node& root;
+  const manifest::Value& root;
   bool looksForUnknownFields = true;
   std::optional<Error> error;  ///< The first one.
-  std::vector<Slip> slips;
+  std::vector<InputWarning> warnings;
 };
 
 /// A place in an object, which may be empty. A value of the wrong type is recorded in the Reading and
@@ -49,15 +49,15 @@ class Field {
   explicit Field(Reading& reading) : node_(&reading.root), reading_(&reading) {}
 
   /// Null counts as absent, as it does for the API server.
-  bool present() const { return node_ != nullptr && node_->type != manifest::Node::Type::Null; }
+  bool present() const { return node_ != nullptr && node_->type != manifest::Value::Type::Null; }
   int line() const { return node_ ? node_->line : 0; }
   std::string_view key() const { return node_ ? node_->key : std::string_view(); }
-  const manifest::Node* node() const { return node_; }
+  const manifest::Value* node() const { return node_; }
   /// Such as "spec.volumes[1].name". Found by search, so meant for messages only.
   std::string path() const;
 
   Field operator[](std::string_view name) const {
-    return {is(manifest::Node::Type::Map) ? node_->find(name) : nullptr, reading_};
+    return {is(manifest::Value::Type::Map) ? node_->find(name) : nullptr, reading_};
   }
   Field required(std::string_view name) const;
   /// This list or map, unless it has more entries. For those that cost more than a look at each entry.
@@ -65,7 +65,7 @@ class Field {
   Range items() const;
   Range members() const;
   /// Whether a map is here: Kubernetes switches many things on with `{}`.
-  bool isSet() const { return is(manifest::Node::Type::Map); }
+  bool isSet() const { return is(manifest::Value::Type::Map); }
 
   /// Empty where absent. Valid as long as the document.
   std::string_view text() const;
@@ -82,32 +82,33 @@ class Field {
   std::optional<std::int64_t> count(std::int64_t most = UINT32_MAX) const;
   /// Never negative.
   std::optional<Quantity> quantity() const;
-  /// A quantity of memory, with a Slip where its unit looks mistaken.
+  /// A quantity of memory, with an InputWarning where its unit looks mistaken.
   std::optional<Quantity> memory() const;
 
-  /// Records a Slip for each member with another name.
+  /// Records an InputWarning for each member with another name.
   void allowOnly(std::initializer_list<std::string_view> known) const;
-  /// Records a Slip only for members that look like misspellings of these, in maps that have many others.
+  /// Records an InputWarning only for members that look like misspellings of these, in maps that have many
+  /// others.
   void watchSpelling(std::initializer_list<std::string_view> known) const;
-  void recordSlip(Slip::Kind kind, std::string_view written, std::string_view meant) const;
+  void recordWarning(InputWarning::Kind kind, std::string_view written, std::string_view meant) const;
   /// Records the error "PATH: problem".
   void reject(std::string_view problem) const;
 
  private:
-  Field(const manifest::Node* node, Reading* reading) : node_(node), reading_(reading) {}
-  bool is(manifest::Node::Type type) const { return present() && (node_->type == type || rejectType(type)); }
+  Field(const manifest::Value* node, Reading* reading) : node_(node), reading_(reading) {}
+  bool is(manifest::Value::Type type) const { return present() && (node_->type == type || rejectType(type)); }
   /// Returns false.
-  [[gnu::cold]] bool rejectType(manifest::Node::Type expected) const;
+  [[gnu::cold]] bool rejectType(manifest::Value::Type expected) const;
   bool rejectUnsetParameter() const;
 
-  const manifest::Node* node_;
+  const manifest::Value* node_;
   Reading* reading_;
 };
 
 class Field::Range {
  public:
   struct Iterator {
-    const manifest::Node* node;
+    const manifest::Value* node;
     Reading* reading;
 
     Field operator*() const { return {node, reading}; }
@@ -115,20 +116,20 @@ class Field::Range {
     bool operator==(const Iterator&) const = default;
   };
 
-  Range(std::span<const manifest::Node> nodes, Reading* reading) : nodes_(nodes), reading_(reading) {}
+  Range(std::span<const manifest::Value> nodes, Reading* reading) : nodes_(nodes), reading_(reading) {}
   Iterator begin() const { return {nodes_.data(), reading_}; }
   Iterator end() const { return {nodes_.data() + nodes_.size(), reading_}; }
   std::size_t size() const { return nodes_.size(); }
   bool empty() const { return nodes_.empty(); }
 
  private:
-  std::span<const manifest::Node> nodes_;
+  std::span<const manifest::Value> nodes_;
   Reading* reading_;
 };
 
-/// Runs a reader such as `readPodSpec` on a node, for callers that have no use for slips.
+/// Runs a reader such as `readPodSpec` on a node, for callers that have no use for warnings.
 template <typename Reader>
-auto readWith(const Reader& reader, const manifest::Node& node)
+auto readWith(const Reader& reader, const manifest::Value& node)
     -> Result<decltype(reader(std::declval<Field>()))> {
   Reading reading{.root = node, .looksForUnknownFields = false};
   auto value = reader(Field(reading));
@@ -136,4 +137,4 @@ auto readWith(const Reader& reader, const manifest::Node& node)
   return value;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -2,7 +2,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 /// Its older mark, the label app.kubernetes.io/instance, is on whatever Helm installs too, so there only the
@@ -36,4 +36,4 @@ std::string gitOpsToolOf(const Field& object) {
   return isFluxs(object["metadata"]) ? "Flux" : "";
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

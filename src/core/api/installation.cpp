@@ -3,7 +3,7 @@
 #include "core/api/field.h"
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 Result<std::optional<Bytes>> parseTenantOverheadCap(std::string_view text) {
   if (text.empty() || text == "allow") return std::nullopt;
@@ -49,4 +49,4 @@ Installation readInstallation(const Field& webhookConfiguration) {
           .namespaces = std::move(namespaces)};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -6,7 +6,7 @@
 #include "core/api/meta.h"
 #include "core/base/amount.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// What the controller may change while a VM runs. Nothing, where there is no controller.
 struct InPlace {
@@ -39,4 +39,4 @@ Result<std::optional<Bytes>> parseTenantOverheadCap(std::string_view text);
 bool isInstallation(const Field& webhookConfiguration);
 Installation readInstallation(const Field& webhookConfiguration);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,15 +5,15 @@
 #include "core/api/field.h"
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 /// The same text for the same value, whatever the order of its keys.
-std::string comparableText(const manifest::Node& node) {
+std::string comparableText(const manifest::Value& node) {
   std::vector<std::string> parts;
-  for (const manifest::Node& child : node.children)
+  for (const manifest::Value& child : node.children)
     parts.push_back(fmt::format("{}({})", child.key, comparableText(child)));
-  if (node.type == manifest::Node::Type::Map) std::ranges::sort(parts);
+  if (node.type == manifest::Value::Type::Map) std::ranges::sort(parts);
   return std::string(node.text) + joined(parts);
 }
 
@@ -100,4 +100,4 @@ Preference readPreference(const Field& object) {
           .requiredArchitecture = requirements["architecture"].string()};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -7,7 +7,7 @@
 #include "core/api/meta.h"
 #include "core/api/vmi_spec.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// A VirtualMachineInstancetype, or the cluster-wide kind.
 struct Instancetype {
@@ -60,4 +60,4 @@ struct Preference {
 Instancetype readInstancetype(const Field& object);
 Preference readPreference(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

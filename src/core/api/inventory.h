@@ -6,18 +6,18 @@
 
 #include "core/api/context.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// Everything that a command was given.
 struct Inventory {
-  struct ContextSlips {
+  struct ContextWarnings {
     Meta meta;
-    std::vector<Slip> slips;
+    std::vector<InputWarning> warnings;
   };
 
   std::deque<Workload> workloads;  ///< In input order. A deque never holds two copies of a fleet.
   Context context;
-  std::vector<ContextSlips> contextSlips;
+  std::vector<ContextWarnings> contextWarnings;
   std::vector<Meta> repeated;  ///< Context objects that replaced an earlier one of their name.
 
   void add(Object&& object) {
@@ -26,10 +26,10 @@ struct Inventory {
       return;
     }
     auto other = std::get<ContextObject>(std::move(object));
-    if (!other.slips.empty()) contextSlips.push_back({other.meta(), other.slips});
+    if (!other.warnings.empty()) contextWarnings.push_back({other.meta(), other.warnings});
     Meta meta = other.meta();
     if (context.add(std::move(other))) repeated.push_back(std::move(meta));
   }
 };
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -10,7 +10,7 @@
 #define TOML_ENABLE_FORMATTERS 0  // NOLINT(modernize-macro-to-enum): a setting of the library
 #include <toml++/toml.h>
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 constexpr Bytes kLargestFile = 1_Mi;
@@ -140,4 +140,4 @@ Result<KataConfig> parseKataConfig(std::string_view toml) {
   }
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -9,7 +9,7 @@
 #include "core/base/amount.h"
 #include "core/base/result.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 enum class KataRuntime : std::uint8_t { Go, Rust };
 
@@ -36,4 +36,4 @@ struct KataConfig {
 /// Reads at most 1 MiB.
 Result<KataConfig> parseKataConfig(std::string_view toml);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -4,7 +4,7 @@
 
 #include "core/api/stored.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 using manifest::JsonWriter;
@@ -123,4 +123,4 @@ std::string toJson(const KillRecord& record) {
   return text;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

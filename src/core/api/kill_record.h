@@ -9,7 +9,7 @@
 #include "core/base/timestamp.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 class Field;
 
@@ -82,4 +82,4 @@ KillRecord readKillRecord(const Field& object);
 void writeKill(manifest::JsonWriter& json, const Kill& kill);
 std::string toJson(const KillRecord& record);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -7,7 +7,7 @@
 #include "core/api/field.h"
 #include "core/api/vmi_spec.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 /// KubeVirt drops a zero when it merges the object over its defaults.
@@ -134,4 +134,4 @@ CdiConfig readCdiConfig(const Field& object) {
   return {.workerResources = readResources(settings["podResourceRequirements"])};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

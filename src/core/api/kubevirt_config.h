@@ -8,7 +8,7 @@
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// The KubeVirt object. A default-constructed one holds KubeVirt's own defaults.
 struct KubeVirtConfig {
@@ -65,4 +65,4 @@ CdiConfig readCdiConfig(const Field& object);
 /// A decimal number as Go's ParseFloat reads the usual spellings.
 std::optional<double> parseRatio(std::string_view text);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

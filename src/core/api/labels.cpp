@@ -5,7 +5,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 bool actedOn(std::string_view annotation) {
@@ -92,4 +92,4 @@ Selector readSelector(const Field& selector) {
   return read;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 class Field;
 
@@ -44,4 +44,4 @@ Selector readSelector(const Field& selector);
 /// One entry of `matchExpressions`, whose key is in the member `keyName`.
 Selector::Requirement readRequirement(const Field& expression, std::string_view keyName = "key");
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

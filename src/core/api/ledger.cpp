@@ -4,7 +4,7 @@
 #include "core/manifest/document.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 constexpr std::int64_t kVersion = 1;
@@ -46,7 +46,7 @@ Bytes Ledger::totalGrowth() const {
 Result<Ledger> parseLedger(std::string_view json) {
   const auto document = manifest::parseJson(json);
   if (!document) return fail(document.error());
-  if (document->root().type != manifest::Node::Type::Map) return fail("a ledger is a JSON object");
+  if (document->root().type != manifest::Value::Type::Map) return fail("a ledger is a JSON object");
   return readWith(readLedger, document->root());
 }
 
@@ -83,4 +83,4 @@ Bytes unappliedOverheadOf(const Labels& podAnnotations) {
   return ledgerOf(podAnnotations).value_or(Ledger()).owedToPod();
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

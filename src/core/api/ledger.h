@@ -8,7 +8,7 @@
 #include "core/api/labels.h"
 #include "core/base/amount.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 inline constexpr std::string_view kLedgerAnnotation = "vmfit.io/ledger";
 /// On a launcher pod that has been given what its VMI's ledger holds for it.
@@ -54,4 +54,4 @@ std::optional<Ledger> ledgerOf(const Labels& annotations);
 /// What a launcher's copy of the ledger owes it, if the webhook did not add that when the pod was made.
 Bytes unappliedOverheadOf(const Labels& podAnnotations);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

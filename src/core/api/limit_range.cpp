@@ -2,7 +2,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 ResourceList readBounds(const Field& map) {
@@ -53,4 +53,4 @@ LimitRange readLimitRange(const Field& object) {
   return range;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

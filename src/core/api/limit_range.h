@@ -7,7 +7,7 @@
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 struct LimitRange {
   enum class Type : std::uint8_t { Container, Pod };
@@ -31,4 +31,4 @@ std::string_view nameOf(LimitRange::Type type);
 
 LimitRange readLimitRange(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 
 #include "core/api/labels.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// Where something was written. Objects from a cluster have no file.
 struct Source {
@@ -35,4 +35,4 @@ struct Meta {
   Source source;
 };
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,11 +5,11 @@
 #include "core/api/object.h"
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 /// Real kinds can be near each other too, as ValidatingWebhookConfiguration is, but not in length as well.
-bool isSlipFor(std::string_view written, std::string_view known) {
+bool isTypoOf(std::string_view written, std::string_view known) {
   const bool sameLength = written.size() + 1 >= known.size() && written.size() <= known.size() + 1;
   return sameLength && !nearest(written, std::span(&known, 1)).empty();
 }
@@ -26,7 +26,7 @@ std::optional<std::string> findMistypedType(std::string_view apiVersion, std::st
     return fmt::format("no {} has this apiVersion; did you mean {}?", kind, known->apiVersion);
   }
   for (const Kind& known : knownKinds()) {
-    if (known.apiVersion == apiVersion && isSlipFor(kind, known.name)) {
+    if (known.apiVersion == apiVersion && isTypoOf(kind, known.name)) {
       return fmt::format("{} has no kind \"{}\"; did you mean {}?", apiVersion, kind, known.name);
     }
   }
@@ -36,4 +36,4 @@ std::optional<std::string> findMistypedType(std::string_view apiVersion, std::st
   return std::nullopt;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

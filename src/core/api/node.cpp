@@ -6,7 +6,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 using Label = boost::flyweight<std::pair<std::string, std::string>>;
@@ -43,4 +43,4 @@ Node readNode(const Field& object) {
       .unschedulable = object["spec"]["unschedulable"].isTrue()};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

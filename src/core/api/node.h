@@ -5,7 +5,7 @@
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// virt-handler gives a node hundreds of labels, nearly all of which other nodes have too. Each distinct
 /// label is stored once.
@@ -32,4 +32,4 @@ struct Node {
 
 Node readNode(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -7,7 +7,7 @@
 #include "core/api/owner.h"
 #include "core/api/phase.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 constexpr std::string_view kInstancetypeApi = "instancetype.kubevirt.io/v1beta1";
@@ -126,7 +126,7 @@ const Kind* kindNamed(std::string_view name) {
   return found == kKinds.end() ? nullptr : found;
 }
 
-Result<std::optional<Object>> readObject(const manifest::Node& root, const Origin& origin) {
+Result<std::optional<Object>> readObject(const manifest::Value& root, const Origin& origin) {
   // Other projects have kinds of the same names, VirtualMachine among them.
   const Kind* kind = kindNamed(origin.kind);
   if (!kind || groupOf(origin.apiVersion) != groupOf(kind->apiVersion)) return std::nullopt;
@@ -150,13 +150,13 @@ Result<std::optional<Object>> readObject(const manifest::Node& root, const Origi
 
   if (workload) {
     workload->meta = std::move(meta);
-    workload->slips = std::move(reading.slips);
+    workload->warnings = std::move(reading.warnings);
   } else {
     auto& context = std::get<ContextObject>(*read);
     std::visit([&](auto& value) { value.meta = std::move(meta); }, context.value);
-    context.slips = std::move(reading.slips);
+    context.warnings = std::move(reading.warnings);
   }
   return read;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

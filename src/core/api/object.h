@@ -16,9 +16,9 @@
 #include "core/api/quota.h"
 #include "core/api/runtime_class.h"
 #include "core/api/workload.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 struct Namespace {
   Meta meta;
@@ -43,7 +43,7 @@ struct ContextObject {
   using Value = std::variant<KubeVirtConfig, CdiConfig, Installation, Policy, Node, RuntimeClass, Namespace,
                              LimitRange, Quota, Instancetype, Preference, NetworkAttachment, LauncherPod>;
   Value value;
-  std::vector<Slip> slips;
+  std::vector<InputWarning> warnings;
 
   const Meta& meta() const;
 };
@@ -56,12 +56,12 @@ struct Origin {
   std::string_view apiVersion;
   std::string_view kind;
   std::string_view defaultNamespace = "default";
-  /// An API server has accepted the object, so a field that vmfit does not know is a newer one, and no slip.
+  /// An API server has accepted the object, so a field that vmfit does not know is a newer one, and no typo.
   bool accepted = false;
 };
 
 /// Nothing for an object that has no bearing on sizes. Safe to call from many threads.
-Result<std::optional<Object>> readObject(const manifest::Node& root, const Origin& origin);
+Result<std::optional<Object>> readObject(const manifest::Value& root, const Origin& origin);
 
 /// A kind that vmfit reads, and where an API server serves it.
 struct Kind {
@@ -76,4 +76,4 @@ std::span<const Kind> knownKinds();
 /// Null for a name that is not among them.
 const Kind* kindNamed(std::string_view name);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -4,10 +4,10 @@
 
 #include "core/base/timestamp.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
-std::int64_t unixSecondsIn(const manifest::Node* object, std::string_view key) {
+std::int64_t unixSecondsIn(const manifest::Value* object, std::string_view key) {
   const auto time = object ? parseTimestamp(object->stringAt(key)) : std::nullopt;
   return time.value_or(Timestamp()).time_since_epoch().count();
 }
@@ -28,4 +28,4 @@ std::int64_t specTimeOf(const Field& object) {
   return edited && latest == creationTimeOf(object) ? INT64_MAX : latest;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 #include "core/api/field.h"
 
 // When an object was written, in Unix seconds by the API server's clock. Zero for one that it has not stored.
-namespace vmfit::model {
+namespace vmfit::api {
 
 std::int64_t creationTimeOf(const Field& object);
 
@@ -13,4 +13,4 @@ std::int64_t creationTimeOf(const Field& object);
 /// time, the end of time.
 std::int64_t specTimeOf(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

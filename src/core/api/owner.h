@@ -4,7 +4,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// The owner reference that is marked as the object's controller. The API server allows only one.
 inline std::optional<Field> controllerOf(const Field& object) {
@@ -23,4 +23,4 @@ inline std::optional<Field> controllingVmiOf(const Field& pod) {
   return controllerOf(pod, "VirtualMachineInstance");
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -4,7 +4,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// Of a pod or a VMI. Neither ever leaves these phases.
 inline bool hasEnded(const Field& object) {
@@ -12,4 +12,4 @@ inline bool hasEnded(const Field& object) {
   return phase == "Succeeded" || phase == "Failed";
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -4,7 +4,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 /// A launcher with all the volumes and hook sidecars that a VM may have stays below this.
@@ -90,4 +90,4 @@ PodSpec readPodSpec(const Field& spec) {
   return pod;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -8,7 +8,7 @@
 #include "core/api/labels.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// The container of a launcher pod that QEMU runs in.
 inline constexpr std::string_view kComputeContainer = "compute";
@@ -48,4 +48,4 @@ PodSpec readPodSpec(const Field& spec);
 /// Whether an `affinity` has a pod (anti-)affinity term that names other namespaces.
 bool readsOtherNamespaces(const Field& affinity);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 #include "core/api/object_times.h"
 #include "core/api/policy_limits.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 void readDevices(const Field& devices, Policy& policy) {
@@ -59,4 +59,4 @@ Policy readPolicy(const Field& object) {
   return policy;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 #include "core/api/meta.h"
 #include "core/base/amount.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// A vmfit.io OverheadPolicy: the memory that a kind of device needs, and what it locks.
 struct Policy {
@@ -27,4 +27,4 @@ struct Policy {
 
 Policy readPolicy(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

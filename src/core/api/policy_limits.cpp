@@ -2,7 +2,7 @@
 
 #include <tuple>
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 Result<void> checkLimits(const Policy& policy) {
   for (const auto& [name, size, most] :
@@ -14,4 +14,4 @@ Result<void> checkLimits(const Policy& policy) {
   return {};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 #include "core/api/external_quota.h"
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 Quota::Scope::Name readScopeName(const Field& name) {
@@ -66,4 +66,4 @@ ExternalQuota::Launchers readLauncherAccounting(const Field& aaq) {
   return name == "VirtualResources" ? ExternalQuota::Launchers::Guest : ExternalQuota::Launchers::Pod;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -8,7 +8,7 @@
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// A ResourceQuota.
 struct Quota {
@@ -37,4 +37,4 @@ struct Quota {
 
 Quota readQuota(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

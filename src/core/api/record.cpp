@@ -5,7 +5,7 @@
 #include "core/api/stored.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 using manifest::JsonWriter;
@@ -168,4 +168,4 @@ std::string toJson(const Record& record) {
   return text;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -9,7 +9,7 @@
 #include "core/api/resources.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// On an InstanceRecord with an order: the node whose agent is to carry it out.
 inline constexpr std::string_view kRecordNodeLabel = "vmfit.io/node";
@@ -132,4 +132,4 @@ Record readRecord(const Field& object);
 /// The whole object, for a create or an update of either part.
 std::string toJson(const Record& record);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -4,7 +4,7 @@
 
 #include "core/api/stored.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 constexpr std::array<std::string_view, 6> kOutcomeNames{"Granted", "Rescued", "Capped",
@@ -23,10 +23,10 @@ Shortage readShortage(const Field& shortage) {
           .perSecond = readRescueSize(shortage["bytesPerSecond"])};
 }
 
-Verdict readVerdict(const Field& verdict) {
+RescueDecision readVerdict(const Field& verdict) {
   const Field streak = verdict["streak"];
   return {.container = verdict.required("container").string(),
-          .outcome = readNamed<Verdict::Outcome>(verdict.required("outcome"), kOutcomeNames),
+          .outcome = readNamed<RescueDecision::Outcome>(verdict.required("outcome"), kOutcomeNames),
           .message = verdict["message"].string(),
           .time = readTimestamp(verdict.required("time")).value_or(Timestamp()),
           .attempt = verdict["attempt"].string(),
@@ -44,7 +44,7 @@ Verdict readVerdict(const Field& verdict) {
                         : Streak()};
 }
 
-void writeVerdict(manifest::JsonWriter& json, const Verdict& verdict) {
+void writeVerdict(manifest::JsonWriter& json, const RescueDecision& verdict) {
   json.beginObject().member("container", verdict.container).member("outcome", nameOf(verdict.outcome));
   json.member("message", verdict.message).member("time", formatTimestamp(verdict.time));
   json.member("attempt", verdict.attempt).member("givenBytes", verdict.given.count());
@@ -67,7 +67,7 @@ bool wantsRescue(const Labels& vmi, const Labels& ns) {
   return value && *value == "true";
 }
 
-std::string_view nameOf(Verdict::Outcome outcome) {
+std::string_view nameOf(RescueDecision::Outcome outcome) {
   return kOutcomeNames.at(static_cast<std::size_t>(outcome));
 }
 
@@ -106,11 +106,11 @@ std::string toJson(const RescueRequest& request) {
 
   if (!request.verdicts.empty()) {
     json.key("status").beginObject().member("podUID", request.judgedPodUid).key("verdicts").beginArray();
-    for (const Verdict& verdict : request.verdicts) writeVerdict(json, verdict);
+    for (const RescueDecision& verdict : request.verdicts) writeVerdict(json, verdict);
     json.endArray().endObject();
   }
   json.endObject();
   return text;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -9,7 +9,7 @@
 #include "core/base/amount.h"
 #include "core/base/timestamp.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// On a Namespace or a VMI, "true" asks for rescue. The VMI's own comes first.
 inline constexpr std::string_view kRescueLabel = "vmfit.io/rescue";
@@ -42,7 +42,7 @@ struct Streak {
 
 /// What the controller has decided about a container at one limit. Its sizes are absolute, so carrying it
 /// out twice changes nothing.
-struct Verdict {
+struct RescueDecision {
   enum class Outcome : std::uint8_t {
     Granted,  ///< And still to be carried out.
     Rescued,
@@ -64,7 +64,7 @@ struct Verdict {
   Bytes given;  ///< By all rescues, this one included unless it was refused.
   Streak streak;
 
-  bool operator==(const Verdict&) const = default;
+  bool operator==(const RescueDecision&) const = default;
 };
 
 /// A vmfit.io RescueRequest, named after its VMI. The agent writes its spec, and the controller its status.
@@ -78,15 +78,15 @@ struct RescueRequest {
   std::vector<Shortage> shortages;
 
   std::string judgedPodUid;
-  std::vector<Verdict> verdicts;  ///< The latest for each container of that pod.
+  std::vector<RescueDecision> verdicts;  ///< The latest for each container of that pod.
 
   bool operator==(const RescueRequest&) const = default;
 };
 
-std::string_view nameOf(Verdict::Outcome outcome);
+std::string_view nameOf(RescueDecision::Outcome outcome);
 
 RescueRequest readRescueRequest(const Field& object);
 /// The whole object. It also serves as a merge patch of the spec, if it has no version and no verdicts.
 std::string toJson(const RescueRequest& request);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

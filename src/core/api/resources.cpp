@@ -6,7 +6,7 @@
 #include "core/api/field.h"
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 ResourceList readDemands(const Field& map) {
@@ -17,7 +17,7 @@ ResourceList readDemands(const Field& map) {
     const bool known = std::ranges::find(kStandard, name) != kStandard.end() ||
                        name.starts_with(kHugepagesPrefix) || isExtendedResource(name);
     if (!known) {
-      entry.recordSlip(Slip::Kind::UnknownField, name, nearest(name, kStandard));
+      entry.recordWarning(InputWarning::Kind::UnknownField, name, nearest(name, kStandard));
     } else if (const auto quantity = name == kMemory ? entry.memory() : entry.quantity()) {
       list.set(name, *quantity);
     }
@@ -85,4 +85,4 @@ Resources readResources(const Field& resources) {
   return {readDemands(resources["requests"]), readDemands(resources["limits"])};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

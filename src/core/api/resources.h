@@ -8,7 +8,7 @@
 
 #include "core/base/quantity.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 class Field;
 
@@ -68,7 +68,7 @@ std::string describeAmount(std::string_view name, const Quantity& quantity);
 
 /// Any resources, taken as written: for quotas, nodes and overheads.
 ResourceList readResourceList(const Field& map);
-/// The `requests` and `limits` of a container or a VM, with slips for odd names and units.
+/// The `requests` and `limits` of a container or a VM, with warnings for odd names and units.
 Resources readResources(const Field& resources);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

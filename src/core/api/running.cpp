@@ -4,7 +4,7 @@
 #include "core/api/owner.h"
 #include "core/api/phase.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 constexpr std::string_view kResizingValue = "vmfit";
@@ -143,4 +143,4 @@ Launcher readLauncher(const Field& pod) {
   return launcher;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

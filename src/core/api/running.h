@@ -10,7 +10,7 @@
 #include "core/api/workload.h"
 
 // The objects of a VM that runs, with the parts of their status that a resize depends on.
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// While a VMI has this annotation, whatever its value, KubeVirt starts no migration for a hotplug.
 inline constexpr std::string_view kHoldAnnotation = "kubevirt.io/testWorkloadUpdateMigrationAbortion";
@@ -107,4 +107,4 @@ Launcher readLauncher(const Field& pod);
 /// The resources that a running container can change, with memory in whole bytes.
 Resources cpuAndMemoryOf(const Resources& resources);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -2,7 +2,7 @@
 
 #include "core/api/field.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 RuntimeClass readRuntimeClass(const Field& object) {
   object.allowOnly({"apiVersion", "kind", "metadata", "handler", "overhead", "scheduling"});
@@ -14,4 +14,4 @@ RuntimeClass readRuntimeClass(const Field& object) {
           .nodeSelector = readLabels(object["scheduling"]["nodeSelector"])};
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 struct RuntimeClass {
   Meta meta;
@@ -16,4 +16,4 @@ struct RuntimeClass {
 
 RuntimeClass readRuntimeClass(const Field& object);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

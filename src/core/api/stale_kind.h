@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// A kind whose changes are not reaching a Context, which holds what was last seen of it.
 struct StaleKind {
@@ -21,4 +21,4 @@ inline const StaleKind* findStale(std::span<const StaleKind> stale, std::string_
   return found == stale.end() ? nullptr : &*found;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

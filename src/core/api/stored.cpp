@@ -1,6 +1,6 @@
 #include "core/api/stored.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 void beginStored(manifest::JsonWriter& json, std::string_view kind, std::string_view ns,
                  std::string_view name, std::string_view version) {
@@ -22,4 +22,4 @@ std::optional<Timestamp> readTimestamp(const Field& field) {
   return time;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

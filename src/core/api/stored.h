@@ -9,7 +9,7 @@
 #include "core/manifest/json.h"
 
 // What the objects that vmfit stores have in common.
-namespace vmfit::model {
+namespace vmfit::api {
 
 inline constexpr std::string_view kStoredApiVersion = "vmfit.io/v1alpha1";
 
@@ -29,4 +29,4 @@ Enum readNamed(const Field& field, std::span<const std::string_view> names) {
   return static_cast<Enum>(field.oneOf(names).value_or(0));
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

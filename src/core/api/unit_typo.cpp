@@ -1,6 +1,6 @@
 #include "core/api/unit_typo.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 std::optional<std::string> likelyMeantMemory(std::string_view written, const Quantity& size) {
   if (size.isZero() || size > Quantity(1024_Gi * 1024)) return std::nullopt;
@@ -18,4 +18,4 @@ std::optional<std::string> likelyMeantMemory(std::string_view written, const Qua
   return std::nullopt;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -7,7 +7,7 @@
 #include "core/api/object_times.h"
 #include "core/api/pod.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 CpuSpec readCpu(const Field& cpu) {
@@ -294,4 +294,4 @@ VmiSpec readVmiSpec(const Field& object) {
   return vmi;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -8,7 +8,7 @@
 #include "core/api/labels.h"
 #include "core/api/resources.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// Contributions to a VM's overhead are annotations with this prefix, followed by a name.
 inline constexpr std::string_view kOverheadAnnotationPrefix = "overhead.vmfit.io/";
@@ -137,4 +137,4 @@ std::optional<bool> readMigratesOnEviction(const Field& evictionStrategy);
 /// Rejects overhead annotations that are not quantities.
 Labels readVmiAnnotations(const Field& annotations);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -5,7 +5,7 @@
 #include "core/api/phase.h"
 #include "core/base/text.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 namespace {
 
 /// `resolved` is the reference in the VM's status, where KubeVirt records what it inferred and pinned.
@@ -33,7 +33,8 @@ std::optional<Reference> readReference(const Field& written, const Field& resolv
 void flagStrandedAnnotations(const Field& object) {
   for (const Field annotation : object["metadata"]["annotations"].members()) {
     if (!annotation.key().starts_with(kOverheadAnnotationPrefix)) continue;
-    annotation.recordSlip(Slip::Kind::Misplaced, annotation.key(), "spec.template.metadata.annotations");
+    annotation.recordWarning(InputWarning::Kind::Misplaced, annotation.key(),
+                             "spec.template.metadata.annotations");
   }
 }
 
@@ -154,4 +155,4 @@ Workload readPodWorkload(const Field& object, std::string_view kind) {
   return workload;
 }
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

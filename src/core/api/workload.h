@@ -11,7 +11,7 @@
 #include "core/api/pod.h"
 #include "core/api/vmi_spec.h"
 
-namespace vmfit::model {
+namespace vmfit::api {
 
 /// A VM's `instancetype` or `preference`.
 struct Reference {
@@ -45,7 +45,7 @@ struct PodTemplate {
 struct Workload {
   Meta meta;
   std::variant<Vm, PodTemplate> body;
-  std::vector<Slip> slips;
+  std::vector<InputWarning> warnings;
   std::string ownerKind;  ///< Of its controller, if it has one.
   std::string ownerName;
   std::int64_t replicas = 1;
@@ -70,4 +70,4 @@ Workload readVmiReplicaSet(const Field& object);
 Field podTemplateOf(const Field& object, std::string_view kind);
 Workload readPodWorkload(const Field& object, std::string_view kind);
 
-}  // namespace vmfit::model
+}  // namespace vmfit::api

@@ -35,7 +35,7 @@ std::string joined(std::span<const std::string> parts, std::string_view separato
 /// "1 vCPU", "4 vCPUs".
 std::string counted(std::int64_t count, std::string_view noun);
 
-/// The known name that `name` is most likely a slip for; empty if none is close.
+/// The known name that `name` is most likely a typo of; empty if none is close.
 std::string_view nearest(std::string_view name, std::span<const std::string_view> known);
 
 struct CodePoint {

@@ -10,11 +10,11 @@ namespace vmfit::manifest {
 namespace {
 
 /// Quick, and right for nearly every map; large ones are left to the method that is not quadratic.
-bool plainlyUnique(std::span<const Node> members) {
+bool plainlyUnique(std::span<const Value> members) {
   constexpr std::size_t kSmallMap = 32;
   if (members.size() > kSmallMap) return false;
   for (std::size_t i = 1; i < members.size(); ++i) {
-    for (const Node& earlier : members.first(i)) {
+    for (const Value& earlier : members.first(i)) {
       if (earlier.key == members[i].key) return false;
     }
   }
@@ -58,9 +58,9 @@ inline std::string_view Builder::keep(std::string_view text) {
   return isAdopted ? text : copy(text);
 }
 
-std::span<const Node> Builder::keep(std::span<const Node> nodes) {
+std::span<const Value> Builder::keep(std::span<const Value> nodes) {
   if (nodes.empty()) return {};
-  auto* kept = static_cast<Node*>(arena_->allocate(nodes.size_bytes(), alignof(Node)));
+  auto* kept = static_cast<Value*>(arena_->allocate(nodes.size_bytes(), alignof(Value)));
   std::uninitialized_copy_n(nodes.begin(), nodes.size(), kept);
   return {kept, nodes.size()};
 }
@@ -84,7 +84,7 @@ bool Builder::refuseExcess(int line) {
                            line);
 }
 
-inline bool Builder::add(Node node, const Extent& extent, int line) {
+inline bool Builder::add(Value node, const Extent& extent, int line) {
   if (!charge(extent, line)) return false;
   node.key = std::exchange(key_, {});
   node.line = keyLine_ != 0 ? std::exchange(keyLine_, 0) : line;
@@ -99,13 +99,13 @@ bool Builder::key(std::string_view name, int line) {
   return charge({.bytes = name.size()}, line);
 }
 
-bool Builder::scalar(Node::Type type, std::string_view text, int line) {
+bool Builder::scalar(Value::Type type, std::string_view text, int line) {
   return add({.type = type, .text = keep(text)}, {.values = 1, .bytes = text.size()}, line);
 }
 
 bool Builder::repeat(const Subtree& subtree, int line) { return add(subtree.node, subtree.extent, line); }
 
-bool Builder::open(Node::Type type, int line) {
+bool Builder::open(Value::Type type, int line) {
   const Open opened{pending_.size(), total_};
   if (!add({.type = type}, {.values = 1, .depth = 1}, line)) return false;
   open_.push_back(opened);
@@ -116,7 +116,7 @@ bool Builder::open(Node::Type type, int line) {
 void Builder::close() {
   const auto [index, before] = open_.back();
   open_.pop_back();
-  if (pending_[index].type == Node::Type::Map) dropOverriddenMembers(index + 1);
+  if (pending_[index].type == Value::Type::Map) dropOverriddenMembers(index + 1);
   pending_[index].children = keep(std::span(pending_).subspan(index + 1));
   pending_.erase(pending_.begin() + static_cast<std::ptrdiff_t>(index) + 1, pending_.end());
   lastExtent_ = {total_.values - before.values, total_.bytes - before.bytes, total_.depth - open_.size()};
@@ -129,7 +129,7 @@ void Builder::dropOverriddenMembers(std::size_t first) {
   // Sorted, not hashed into a table: no choice of keys makes this slow.
   std::vector<std::pair<std::size_t, std::size_t>> order;  // a key's hash, and its place
   order.reserve(members.size());
-  for (const Node& member : members)
+  for (const Value& member : members)
     order.emplace_back(std::hash<std::string_view>()(member.key), order.size());
   std::ranges::sort(order, [&](const auto& a, const auto& b) {
     if (a.first != b.first) return a.first < b.first;
@@ -149,13 +149,13 @@ void Builder::dropOverriddenMembers(std::size_t first) {
 }
 
 bool Builder::mergeLast() {
-  const Node merged = pending_.back();
+  const Value merged = pending_.back();
   pending_.pop_back();
-  const auto maps = merged.type == Node::Type::List ? merged.children : std::span(&merged, 1);
+  const auto maps = merged.type == Value::Type::List ? merged.children : std::span(&merged, 1);
   // Backwards, because later members override earlier ones and the first map is to win.
   for (std::size_t i = maps.size(); i-- > 0;) {
-    const Node& map = maps[i];
-    if (map.type != Node::Type::Map)
+    const Value& map = maps[i];
+    if (map.type != Value::Type::Map)
       return refuse("a merge key (<<) needs a map or a list of maps", merged.line);
     if (!charge({.values = map.children.size()}, merged.line)) return false;
     pending_.insert(pending_.end(), map.children.begin(), map.children.end());
@@ -164,7 +164,7 @@ bool Builder::mergeLast() {
 }
 
 Document Builder::finish() && {
-  const Node* root = keep(std::span(pending_)).data();
+  const Value* root = keep(std::span(pending_)).data();
   return {std::move(arena_), root};
 }
 

@@ -23,7 +23,7 @@ class Builder {
   };
 
   struct Subtree {
-    Node node;
+    Value node;
     Extent extent;
   };
 
@@ -35,8 +35,8 @@ class Builder {
 
   /// Names the next value.
   bool key(std::string_view name, int line);
-  bool scalar(Node::Type type, std::string_view text, int line);
-  bool open(Node::Type type, int line);
+  bool scalar(Value::Type type, std::string_view text, int line);
+  bool open(Value::Type type, int line);
   void close();
 
   /// The value just completed.
@@ -60,18 +60,18 @@ class Builder {
     Extent before;
   };
 
-  bool add(Node node, const Extent& extent, int line);
+  bool add(Value node, const Extent& extent, int line);
   bool charge(const Extent& extent, int line);
   [[gnu::cold]] bool refuseExcess(int line);
   void dropOverriddenMembers(std::size_t first);
   std::string_view copy(std::string_view text);
   std::string_view keep(std::string_view text);
-  std::span<const Node> keep(std::span<const Node> nodes);
+  std::span<const Value> keep(std::span<const Value> nodes);
 
   ParseOptions options_;
   std::unique_ptr<Document::Arena> arena_;
   std::string_view adopted_;
-  std::vector<Node> pending_;
+  std::vector<Value> pending_;
   std::vector<Open> open_;
   std::string_view key_;
   int keyLine_ = 0;  ///< 0 while no key waits for its value.

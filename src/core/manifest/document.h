@@ -7,7 +7,7 @@
 
 #include "core/base/result.h"
 #include "core/manifest/limits.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
 namespace vmfit::manifest {
 
@@ -16,13 +16,13 @@ class Document {
  public:
   using Arena = std::pmr::monotonic_buffer_resource;
 
-  Document(std::unique_ptr<Arena> arena, const Node* root) : arena_(std::move(arena)), root_(root) {}
+  Document(std::unique_ptr<Arena> arena, const Value* root) : arena_(std::move(arena)), root_(root) {}
 
-  const Node& root() const { return *root_; }
+  const Value& root() const { return *root_; }
 
  private:
   std::unique_ptr<Arena> arena_;
-  const Node* root_;
+  const Value* root_;
 };
 
 // Of two equal keys the last wins, as in kubectl. Errors give a line and never quote the input.

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
 namespace vmfit::manifest {
 
@@ -33,7 +33,7 @@ class JsonWriter {
   JsonWriter& value(bool truth) { return raw(truth ? "true" : "false"); }
   /// Null unless it is finite.
   JsonWriter& value(double number);
-  JsonWriter& value(const Node& node);
+  JsonWriter& value(const Value& node);
   template <std::integral Integer>
   JsonWriter& value(Integer number) {
     return raw(std::to_string(number));
@@ -69,10 +69,10 @@ class JsonWriter {
 /// whatever could steer a terminal is escaped.
 void appendQuoted(std::string& out, std::string_view text);
 
-std::string toJson(const Node& node, JsonWriter::Style style = JsonWriter::Style::Compact);
+std::string toJson(const Value& node, JsonWriter::Style style = JsonWriter::Style::Compact);
 
 /// Block style, ending in a line break. Strings that a YAML 1.1 reader could take for anything else are
 /// quoted.
-std::string toYaml(const Node& node);
+std::string toYaml(const Value& node);
 
 }  // namespace vmfit::manifest

@@ -5,14 +5,14 @@
 namespace vmfit::manifest {
 namespace {
 
-using Type = Node::Type;
+using Type = Value::Type;
 
-bool namesItsType(const Node& node) {
+bool namesItsType(const Value& node) {
   return !node.stringAt("kind").empty() && !node.stringAt("apiVersion").empty();
 }
 
 /// Helm's Chart.yaml has an apiVersion too, but none of the others.
-bool looksLikeObject(const Node& node) {
+bool looksLikeObject(const Value& node) {
   const auto has = [&](std::string_view key) { return node.find(key) != nullptr; };
   return has("apiVersion") && (has("metadata") || has("spec") || has("items"));
 }
@@ -21,7 +21,7 @@ class Walk {
  public:
   Walk(const Parameters& parameters, Sink& sink) : parameters_(&parameters), sink_(&sink) {}
 
-  void document(const Node& root) {
+  void document(const Value& root) {
     if (root.type == Type::Null) return;
     if (!root.stringAt("kind").empty() || looksLikeObject(root)) {
       object(root, {}, {});
@@ -35,13 +35,13 @@ class Walk {
     }
   }
 
-  void items(const Node& list, std::string_view apiVersion, std::string_view listKind) {
+  void items(const Value& list, std::string_view apiVersion, std::string_view listKind) {
     const auto itemKind = listKind.substr(0, listKind.rfind("List"));
-    for (const Node& item : list.children) object(item, itemKind.empty() ? "" : apiVersion, itemKind);
+    for (const Value& item : list.children) object(item, itemKind.empty() ? "" : apiVersion, itemKind);
   }
 
  private:
-  void object(const Node& node, std::string_view impliedApiVersion, std::string_view impliedKind) {
+  void object(const Value& node, std::string_view impliedApiVersion, std::string_view impliedKind) {
     if (node.type != Type::Map) {
       sink_->problem({fmt::format("expected an object, found {}", describe(node.type)), node.line});
       return;
@@ -51,7 +51,7 @@ class Walk {
     if (kind.empty()) kind = impliedKind;
     if (apiVersion.empty() && kind == impliedKind) apiVersion = impliedApiVersion;
 
-    const Node* list = kind.ends_with("List") ? node.find("items") : nullptr;
+    const Value* list = kind.ends_with("List") ? node.find("items") : nullptr;
     if (kind.empty()) {
       sink_->problem({"the object has no kind", node.line});
     } else if (list && list->type != Type::List && list->type != Type::Null) {
@@ -68,7 +68,7 @@ class Walk {
   }
 
   /// A Template inside a Template is only an object to be created, as it is for `oc process`.
-  void process(const Node& node) {
+  void process(const Value& node) {
     const auto processed = processTemplate(node, *parameters_);
     if (!processed) {
       sink_->problem(processed.error());

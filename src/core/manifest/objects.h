@@ -13,7 +13,7 @@ class Sink {
   virtual ~Sink() = default;
 
   /// The type is the node's own, or the one that its typed list implies. `apiVersion` may be empty.
-  virtual void object(const Node& root, std::string_view apiVersion, std::string_view kind) = 0;
+  virtual void object(const Value& root, std::string_view apiVersion, std::string_view kind) = 0;
   /// A document that is no Kubernetes object, such as Helm's values or a JSON patch.
   virtual void otherDocument() = 0;
   virtual void problem(const Error& error) = 0;

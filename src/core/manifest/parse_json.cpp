@@ -14,7 +14,7 @@ namespace {
 
 using Text = boost::json::string_view;
 using Code = boost::json::error_code;
-using Type = Node::Type;
+using Type = Value::Type;
 
 // NOLINTBEGIN(readability-identifier-naming, readability-named-parameter): the interface is Boost.JSON's
 class Handler {

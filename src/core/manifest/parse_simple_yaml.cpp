@@ -8,7 +8,7 @@
 namespace vmfit::manifest {
 namespace {
 
-using Type = Node::Type;
+using Type = Value::Type;
 
 bool isPrintableAscii(std::string_view text) {
   // Blocks of a fixed size, with no early exit, are what the compiler vectorises.

@@ -17,7 +17,7 @@
 namespace vmfit::manifest {
 namespace {
 
-using Type = Node::Type;
+using Type = Value::Type;
 
 const char* chars(const yaml_char_t* text) { return reinterpret_cast<const char*>(text); }
 
@@ -220,7 +220,7 @@ class Reader {
     }
     if (events_->type != YAML_SCALAR_EVENT && events_->type != YAML_ALIAS_EVENT) return useAsKey({Type::Map});
     if (!readValue()) return false;
-    const Node key = builder_.last().node;
+    const Value key = builder_.last().node;
     builder_.dropLast();
     return useAsKey({key.type, key.text});
   }

@@ -12,7 +12,7 @@
 namespace vmfit::manifest {
 namespace {
 
-using Type = Node::Type;
+using Type = Value::Type;
 
 bool isDigit(char c) { return c >= '0' && c <= '9'; }
 

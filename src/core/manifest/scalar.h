@@ -5,12 +5,12 @@
 #include <string_view>
 
 #include "core/base/result.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
 namespace vmfit::manifest {
 
 struct Scalar {
-  Node::Type type = Node::Type::String;
+  Value::Type type = Value::Type::String;
   std::string_view text;
 };
 

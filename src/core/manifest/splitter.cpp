@@ -48,11 +48,11 @@ Piece closed(Piece piece, std::string_view brackets) {
 /// The type of the List that `start` begins, if its items can be read without seeing the rest.
 std::optional<ListType> typeOfList(const Piece& start) {
   const auto document = parse(closed(start, "]}"));
-  const Node* items = document ? document->root().find("items") : nullptr;
+  const Value* items = document ? document->root().find("items") : nullptr;
   if (items == nullptr || items->children.empty()) return std::nullopt;
   const auto apiVersion = document->root().stringAt("apiVersion");
   const auto kind = document->root().stringAt("kind");
-  const Node& first = items->children.front();
+  const Value& first = items->children.front();
   if (!kind.empty() && !kind.ends_with("List")) return std::nullopt;
   const bool itemsNameTheirType = !first.stringAt("kind").empty() && !first.stringAt("apiVersion").empty();
   if (!itemsNameTheirType && (kind.empty() || apiVersion.empty())) return std::nullopt;

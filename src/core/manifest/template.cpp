@@ -8,7 +8,7 @@
 namespace vmfit::manifest {
 namespace {
 
-using Type = Node::Type;
+using Type = Value::Type;
 using Values = std::map<std::string_view, std::string_view>;
 
 struct Reference {
@@ -36,18 +36,18 @@ class Substitution {
   explicit Substitution(const Values& values)
       : values_(&values), builder_(ParseOptions::manifestAt(1), 1024) {}
 
-  Result<Document> run(const Node& objects) && {
+  Result<Document> run(const Value& objects) && {
     if (!copy(objects, objects.line, true)) return fail(*builder_.error());
     return std::move(builder_).finish();
   }
 
  private:
   /// Values are not searched for parameters again, and take the line of the reference they replace.
-  bool copy(const Node& node, int line, bool fromTemplate) {
+  bool copy(const Value& node, int line, bool fromTemplate) {
     if (node.type == Type::String && fromTemplate) return copyString(node.text, line);
     if (node.type != Type::Map && node.type != Type::List) return builder_.scalar(node.type, node.text, line);
     if (!builder_.open(node.type, line)) return false;
-    for (const Node& child : node.children) {
+    for (const Value& child : node.children) {
       const int childLine = fromTemplate ? child.line : line;
       if (node.type == Type::Map && !builder_.key(fromTemplate ? replaced(child.key) : child.key, childLine))
         return false;
@@ -89,17 +89,17 @@ class Substitution {
 };
 
 /// Absent and null are empty lists.
-Result<Node> listAt(const Node& root, std::string_view name) {
-  const Node* list = root.find(name);
-  if (list == nullptr || list->type == Type::Null) return Node{.type = Type::List, .line = root.line};
+Result<Value> listAt(const Value& root, std::string_view name) {
+  const Value* list = root.find(name);
+  if (list == nullptr || list->type == Type::Null) return Value{.type = Type::List, .line = root.line};
   if (list->type == Type::List) return *list;
   return fail(Error{fmt::format("{}: expected a list, found {}", name, describe(list->type)), list->line});
 }
 
-std::optional<std::string_view> defaultOf(const Node& parameter) {
-  const Node* value = parameter.find("value");
+std::optional<std::string_view> defaultOf(const Value& parameter) {
+  const Value* value = parameter.find("value");
   if (value == nullptr) return std::nullopt;
-  const Node* required = parameter.find("required");
+  const Value* required = parameter.find("required");
   const bool needsMore =
       !parameter.stringAt("generate").empty() || (required != nullptr && required->text == "true");
   if (value->text.empty() && (needsMore || value->type != Type::String)) return std::nullopt;
@@ -112,7 +112,7 @@ bool isOpenShiftTemplate(std::string_view apiVersion, std::string_view kind) {
   return kind == "Template" && (apiVersion == "v1" || apiVersion.starts_with("template.openshift.io/"));
 }
 
-Result<ProcessedTemplate> processTemplate(const Node& root, const Parameters& given) {
+Result<ProcessedTemplate> processTemplate(const Value& root, const Parameters& given) {
   const auto parameters = listAt(root, "parameters");
   if (!parameters) return fail(parameters.error());
   const auto objects = listAt(root, "objects");
@@ -120,7 +120,7 @@ Result<ProcessedTemplate> processTemplate(const Node& root, const Parameters& gi
 
   Values values;
   std::vector<std::string_view> declared;
-  for (const Node& parameter : parameters->children) {
+  for (const Value& parameter : parameters->children) {
     const auto name = parameter.stringAt("name");
     if (name.empty()) return fail(Error{"a parameter of the Template has no name", parameter.line});
     declared.push_back(name);

@@ -22,6 +22,6 @@ bool isOpenShiftTemplate(std::string_view apiVersion, std::string_view kind);
 
 /// Replaces ${NAME} within text, and a whole ${{NAME}} by the JSON value it spells. `given` overrides the
 /// defaults. A parameter without a value, such as a generated password, stays as it is written.
-Result<ProcessedTemplate> processTemplate(const Node& root, const Parameters& given);
+Result<ProcessedTemplate> processTemplate(const Value& root, const Parameters& given);
 
 }  // namespace vmfit::manifest

@@ -107,23 +107,23 @@ JsonWriter& JsonWriter::value(double number) {
   return std::isfinite(number) ? raw(fmt::format("{}", number)) : null();
 }
 
-JsonWriter& JsonWriter::value(const Node& node) {
+JsonWriter& JsonWriter::value(const Value& node) {
   switch (node.type) {
-    case Node::Type::Null: return null();
-    case Node::Type::String: return value(node.text);
-    case Node::Type::List:
+    case Value::Type::Null: return null();
+    case Value::Type::String: return value(node.text);
+    case Value::Type::List:
       beginArray();
-      for (const Node& item : node.children) value(item);
+      for (const Value& item : node.children) value(item);
       return endArray();
-    case Node::Type::Map:
+    case Value::Type::Map:
       beginObject();
-      for (const Node& child : node.children) member(child.key, child);
+      for (const Value& child : node.children) member(child.key, child);
       return endObject();
     default: return raw(node.text);
   }
 }
 
-std::string toJson(const Node& node, JsonWriter::Style style) {
+std::string toJson(const Value& node, JsonWriter::Style style) {
   std::string out;
   JsonWriter(out, style).value(node);
   return out;

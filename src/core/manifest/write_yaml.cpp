@@ -24,7 +24,7 @@ bool canBePlain(std::string_view text) {
   if (!std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) return false;
   std::string storage;
   const auto read = resolvePlain(text, storage);
-  return read && read->type == Node::Type::String;
+  return read && read->type == Value::Type::String;
 }
 
 void appendString(std::string& out, std::string_view text) {
@@ -35,12 +35,12 @@ void appendString(std::string& out, std::string_view text) {
   }
 }
 
-void appendLeaf(std::string& out, const Node& node) {
+void appendLeaf(std::string& out, const Value& node) {
   switch (node.type) {
-    case Node::Type::Null: out += "null"; break;
-    case Node::Type::String: appendString(out, node.text); break;
-    case Node::Type::List: out += "[]"; break;
-    case Node::Type::Map: out += "{}"; break;
+    case Value::Type::Null: out += "null"; break;
+    case Value::Type::String: appendString(out, node.text); break;
+    case Value::Type::List: out += "[]"; break;
+    case Value::Type::Map: out += "{}"; break;
     default: out += node.text;
   }
   out += '\n';
@@ -59,17 +59,17 @@ void appendKey(std::string& out, std::string_view key, std::size_t indent) {
 }
 
 /// The first line has been indented already.
-void appendBlock(std::string& out, const Node& node, std::size_t indent) {
+void appendBlock(std::string& out, const Value& node, std::size_t indent) {
   if (node.children.empty()) appendLeaf(out, node);
-  for (const Node& child : node.children) {
+  for (const Value& child : node.children) {
     if (&child != node.children.data()) out.append(indent, ' ');
-    if (node.type == Node::Type::List) {
+    if (node.type == Value::Type::List) {
       out += "- ";
       appendBlock(out, child, indent + 2);
       continue;
     }
     appendKey(out, child.key, indent);
-    const std::size_t inner = child.type == Node::Type::List ? indent : indent + 2;
+    const std::size_t inner = child.type == Value::Type::List ? indent : indent + 2;
     if (child.children.empty()) {
       out += ' ';
     } else {
@@ -81,7 +81,7 @@ void appendBlock(std::string& out, const Node& node, std::size_t indent) {
 
 }  // namespace
 
-std::string toYaml(const Node& node) {
+std::string toYaml(const Value& node) {
   std::string out;
   appendBlock(out, node, 0);
   return out;

@@ -8,10 +8,10 @@
 #include "core/sizing/growth.h"
 #include "core/sizing/kubevirt/compute.h"
 
-namespace vmfit::plan {
+namespace vmfit::rescue {
 namespace {
 
-using model::Verdict;
+using api::RescueDecision;
 
 /// A step is sized to last this long, but a burst that soon ends must not take the whole cap.
 constexpr std::chrono::seconds kStepLasts{60};
@@ -19,10 +19,10 @@ constexpr std::int64_t kMostStepsAtOnce = 4;
 /// The rescues that steady growth gets before it can be called a leak.
 constexpr std::int64_t kRescuesBeforeLeak = 3;
 
-bool isCompute(const Verdict& verdict) { return verdict.container == model::kComputeContainer; }
+bool isCompute(const RescueDecision& verdict) { return verdict.container == api::kComputeContainer; }
 
-Bytes wantedStep(const model::Shortage& shortage, const RescueSettings& settings) {
-  const Bytes usual = shortage.container == model::kComputeContainer
+Bytes wantedStep(const api::Shortage& shortage, const RescueSettings& settings) {
+  const Bytes usual = shortage.container == api::kComputeContainer
                           ? settings.step
                           : std::min(settings.step, shortage.limit / 2);
   const Bytes ahead = std::clamp(shortage.perSecond * kStepLasts.count(), usual, usual * kMostStepsAtOnce);
@@ -30,17 +30,17 @@ Bytes wantedStep(const model::Shortage& shortage, const RescueSettings& settings
 }
 
 /// Why the API server would refuse the verdict's steps.
-std::optional<std::string> admissionObstacle(const Situation& at, const Verdict& verdict) {
-  model::PodSpec grown = at.pod.spec;
-  model::Resources& resources = grown.find(verdict.container)->resources;
-  resources.limits.add(model::kMemory, verdict.step);
-  resources.requests.add(model::kMemory, verdict.requestStep);
-  auto cause = objectToPod(grown, &at.pod.spec, &at.pod.spec, at.env.context->in(at.vmi.ns));
+std::optional<std::string> admissionObstacle(const resize::Situation& at, const RescueDecision& verdict) {
+  api::PodSpec grown = at.pod.spec;
+  api::Resources& resources = grown.find(verdict.container)->resources;
+  resources.limits.add(api::kMemory, verdict.step);
+  resources.requests.add(api::kMemory, verdict.requestStep);
+  auto cause = resize::objectToPod(grown, &at.pod.spec, &at.pod.spec, at.env.context->in(at.vmi.ns));
   return cause ? std::optional(std::move(cause->message)) : std::nullopt;
 }
 
 /// Sets the steps. A helper's request grows only where its QoS class or a LimitRange's ratio needs that.
-std::optional<std::string> tryStep(const Situation& at, Verdict& verdict, Bytes step) {
+std::optional<std::string> tryStep(const resize::Situation& at, RescueDecision& verdict, Bytes step) {
   verdict.step = step;
   verdict.requestStep = {};
   if (!isCompute(verdict) && verdict.request != verdict.limit && !admissionObstacle(at, verdict))
@@ -49,16 +49,16 @@ std::optional<std::string> tryStep(const Situation& at, Verdict& verdict, Bytes 
   return admissionObstacle(at, verdict);
 }
 
-std::optional<std::string> standingObstacle(const Situation& at, const Verdict& verdict) {
-  if (!inPlaceFor(at.vmi.ns, at.env).overhead)
-    return fmt::format("its namespace is labelled {}=false", kResizeLabel);
+std::optional<std::string> standingObstacle(const resize::Situation& at, const RescueDecision& verdict) {
+  if (!resize::inPlaceFor(at.vmi.ns, at.env).overhead)
+    return fmt::format("its namespace is labelled {}=false", resize::kResizeLabel);
   if (!isCompute(verdict)) return std::nullopt;
   if (at.vmi.pending()) return "it waits for KubeVirt to change its size";
   if (sizing::hasUnreadableLedger(at.vmi.spec)) return "its ledger cannot be read";
   return std::nullopt;
 }
 
-std::string describeShortage(const model::Shortage& shortage) {
+std::string describeShortage(const api::Shortage& shortage) {
   const Bytes room = shortage.room();
   std::string text = room < Bytes()
                          ? fmt::format("{} is {} short of what its guest can touch", shortage.container,
@@ -71,13 +71,13 @@ std::string describeShortage(const model::Shortage& shortage) {
 
 }  // namespace
 
-Bytes rescueShareOf(const model::Instance& vmi) {
-  const model::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
-  const auto share = std::ranges::find(ledger.growth, model::kRescueShare, &model::Ledger::Share::name);
+Bytes rescueShareOf(const api::Instance& vmi) {
+  const api::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
+  const auto share = std::ranges::find(ledger.growth, api::kRescueShare, &api::Ledger::Share::name);
   return share == ledger.growth.end() ? Bytes() : share->bytes;
 }
 
-model::Streak continued(const model::Streak& streak, Timestamp now) {
+api::Streak continued(const api::Streak& streak, Timestamp now) {
   if (streak.count == 0) return {.count = 1, .first = now, .last = now};
   const Bytes perHour = streak.lastStep * 3600 / std::max<std::int64_t>((now - streak.last).count(), 1);
   if (streak.count == 1 || perHour < streak.perHour / 2)
@@ -85,19 +85,20 @@ model::Streak continued(const model::Streak& streak, Timestamp now) {
   return {.count = streak.count + 1, .first = streak.first, .last = now, .perHour = streak.perHour};
 }
 
-Verdict judgeShortage(const Situation& at, const model::Shortage& shortage, const Verdict& earlier,
-                      const RescueSettings& settings) {
-  const model::Resources& resources = at.pod.spec.find(shortage.container)->resources;
-  Verdict verdict{.container = shortage.container,
-                  .time = at.observed.now,
-                  .attempt = requestFor(at.vmi, at.observed.machine),
-                  .limit = resources.limits.getOrZero(model::kMemory).bytes(),
-                  .request = resources.requests.getOrZero(model::kMemory).bytes(),
-                  .given = earlier.given,
-                  .streak = earlier.streak};
+RescueDecision judgeShortage(const resize::Situation& at, const api::Shortage& shortage,
+                             const RescueDecision& earlier, const RescueSettings& settings) {
+  const api::Resources& resources = at.pod.spec.find(shortage.container)->resources;
+  RescueDecision verdict{.container = shortage.container,
+                         .time = at.observed.now,
+                         .attempt = resize::requestFor(at.vmi, at.observed.machine),
+                         .limit = resources.limits.getOrZero(api::kMemory).bytes(),
+                         .request = resources.requests.getOrZero(api::kMemory).bytes(),
+                         .given = earlier.given,
+                         .streak = earlier.streak};
   if (isCompute(verdict)) verdict.given = rescueShareOf(at.vmi);
-  if (earlier.outcome == Verdict::Outcome::Leak && earlier.attempt != verdict.attempt) verdict.streak = {};
-  const auto denied = [&](Verdict::Outcome outcome, std::string_view why) {
+  if (earlier.outcome == RescueDecision::Outcome::Leak && earlier.attempt != verdict.attempt)
+    verdict.streak = {};
+  const auto denied = [&](RescueDecision::Outcome outcome, std::string_view why) {
     verdict.outcome = outcome;
     verdict.step = verdict.requestStep = {};
     verdict.message = fmt::format("{}, and gets no more: {}", describeShortage(shortage), why);
@@ -107,18 +108,18 @@ Verdict judgeShortage(const Situation& at, const model::Shortage& shortage, cons
   const Bytes cap = isCompute(verdict) ? settings.cap : settings.helperCap;
   const Bytes most = std::min(wantedStep(shortage, settings), cap - verdict.given);
   if (most < 1_Mi) {
-    return denied(Verdict::Outcome::Capped,
+    return denied(RescueDecision::Outcome::Capped,
                   fmt::format("rescues have given it {}, and the cap is {}", verdict.given, cap));
   }
-  if (const model::Streak streak = continued(verdict.streak, verdict.time);
+  if (const api::Streak streak = continued(verdict.streak, verdict.time);
       streak.count > kRescuesBeforeLeak && streak.last - streak.first >= settings.leakAfter) {
-    return denied(Verdict::Outcome::Leak,
+    return denied(RescueDecision::Outcome::Leak,
                   fmt::format("it has used up {} rescues in {} without slowing, which looks like a leak",
                               verdict.streak.count, roughly(streak.last - streak.first)));
   }
   auto obstacle = standingObstacle(at, verdict);
   if (!obstacle) obstacle = tryStep(at, verdict, 1_Mi);
-  if (obstacle) return denied(Verdict::Outcome::Blocked, *obstacle);
+  if (obstacle) return denied(RescueDecision::Outcome::Blocked, *obstacle);
 
   const auto fits = [&](std::int64_t mebibytes) { return !tryStep(at, verdict, 1_Mi * mebibytes); };
   tryStep(at, verdict, 1_Mi * bisect<std::int64_t>(1, most / 1_Mi + 1, 1, fits));
@@ -127,4 +128,4 @@ Verdict judgeShortage(const Situation& at, const model::Shortage& shortage, cons
   return verdict;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

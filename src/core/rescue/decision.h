@@ -4,16 +4,16 @@
 #include "core/resize/situation.h"
 
 // How much a container that is short of memory gets. These throw Overflow.
-namespace vmfit::plan {
+namespace vmfit::rescue {
 
 /// What the ledger says that rescues have given to `compute`.
-Bytes rescueShareOf(const model::Instance& vmi);
+Bytes rescueShareOf(const api::Instance& vmi);
 
 /// The streak if another rescue were due now.
-model::Streak continued(const model::Streak& streak, Timestamp now);
+api::Streak continued(const api::Streak& streak, Timestamp now);
 
 /// `earlier` is the container's latest verdict in this pod, or an empty one.
-model::Verdict judgeShortage(const Situation& at, const model::Shortage& shortage,
-                             const model::Verdict& earlier, const RescueSettings& settings);
+api::RescueDecision judgeShortage(const resize::Situation& at, const api::Shortage& shortage,
+                                  const api::RescueDecision& earlier, const RescueSettings& settings);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

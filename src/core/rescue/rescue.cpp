@@ -6,62 +6,63 @@
 #include "core/sizing/growth.h"
 #include "core/sizing/kubevirt/compute.h"
 
-namespace vmfit::plan {
+namespace vmfit::rescue {
 namespace {
 
-using Outcome = model::Verdict::Outcome;
+using Outcome = api::RescueDecision::Outcome;
 
 /// The kernel rounds a limit down to whole pages, which are at most this large.
 constexpr Bytes kLargestPage = 64_Ki;
 constexpr std::string_view kKeptShare = "rescue-kept";
 
-Bytes memoryLimitIn(const model::Resources& resources) {
-  return resources.limits.getOrZero(model::kMemory).bytes();
+Bytes memoryLimitIn(const api::Resources& resources) {
+  return resources.limits.getOrZero(api::kMemory).bytes();
 }
 
 /// `podHas` is the growth that the pod was given. What of it the ledger has since dropped is booked again, or
 /// it would swallow the step.
-WriteLedger withRescueShare(const model::VmiSpec& vmi, Bytes bytes, Bytes podHas = {}) {
-  using Share = model::Ledger::Share;
-  model::Ledger ledger = sizing::ledgerOrEmpty(vmi);
+resize::WriteLedger withRescueShare(const api::VmiSpec& vmi, Bytes bytes, Bytes podHas = {}) {
+  using Share = api::Ledger::Share;
+  api::Ledger ledger = sizing::ledgerOrEmpty(vmi);
   if (const Bytes dropped = podHas - ledger.totalGrowth(); dropped > Bytes()) {
     const auto kept = std::ranges::find(ledger.growth, kKeptShare, &Share::name);
     (kept == ledger.growth.end() ? ledger.growth.emplace_back(Share{std::string(kKeptShare)}) : *kept)
         .bytes += dropped;
   }
-  std::erase_if(ledger.growth, [](const Share& share) { return share.name == model::kRescueShare; });
-  if (!bytes.isZero()) ledger.growth.push_back({std::string(model::kRescueShare), bytes});
+  std::erase_if(ledger.growth, [](const Share& share) { return share.name == api::kRescueShare; });
+  if (!bytes.isZero()) ledger.growth.push_back({std::string(api::kRescueShare), bytes});
   std::ranges::sort(ledger.growth, {}, &Share::name);
-  WriteLedger write{vmi.annotations};
-  write.annotations.set(model::kLedgerAnnotation, toJson(ledger));
+  resize::WriteLedger write{vmi.annotations};
+  write.annotations.set(api::kLedgerAnnotation, toJson(ledger));
   return write;
 }
 
 class RescuePlanner {
  public:
-  RescuePlanner(const Situation& at, const RescueCase& rescue, const RescueSettings& settings)
+  RescuePlanner(const resize::Situation& at, const RescueCase& rescue, const RescueSettings& settings)
       : at_(at), settings_(settings), helperRefusal_(rescue.helperRefusal), request_(rescue.request) {
     if (std::exchange(request_.judgedPodUid, at.pod.uid) != at.pod.uid) request_.verdicts.clear();
   }
 
   RescueStep next() const {
-    for (const model::Verdict& verdict : request_.verdicts) {
-      const model::Container* container = at_.pod.spec.find(verdict.container);
+    for (const api::RescueDecision& verdict : request_.verdicts) {
+      const api::Container* container = at_.pod.spec.find(verdict.container);
       if (!container) continue;
-      auto step = container->name == model::kComputeContainer ? settleCompute(verdict)
-                                                              : settleHelper(verdict, *container);
+      auto step = container->name == api::kComputeContainer ? settleCompute(verdict)
+                                                            : settleHelper(verdict, *container);
       if (step) return std::move(*step);
     }
     if (request_.podUid != at_.pod.uid || request_.guest != at_.vmi.guestRequested ||
-        !model::wantsRescue(at_.vmi.spec.labels, at_.env.context->namespaceLabels(at_.vmi.ns))) {
-      return Wait();
+        !api::wantsRescue(at_.vmi.spec.labels, at_.env.context->namespaceLabels(at_.vmi.ns))) {
+      return resize::Wait();
     }
-    Wait wait;
-    for (const model::Shortage& shortage : request_.shortages) {
+    resize::Wait wait;
+    for (const api::Shortage& shortage : request_.shortages) {
       if (!isAtPresentLimit(shortage)) continue;
-      const auto found = std::ranges::find(request_.verdicts, shortage.container, &model::Verdict::container);
-      const model::Verdict earlier = found == request_.verdicts.end() ? model::Verdict() : *found;
-      model::Verdict verdict = judgeShortage(at_, shortage, earlier, settings_);
+      const auto found =
+          std::ranges::find(request_.verdicts, shortage.container, &api::RescueDecision::container);
+      const api::RescueDecision earlier = found == request_.verdicts.end() ? api::RescueDecision() : *found;
+      api::RescueDecision verdict = judgeShortage(at_, shortage, earlier, settings_);
       if (supersedes(verdict, earlier)) return store(std::move(verdict));
       // Nothing tells when a quota has room again.
       wait.busy |= earlier.outcome == Outcome::Blocked;
@@ -71,14 +72,14 @@ class RescuePlanner {
 
  private:
   /// What was measured against a former limit has been answered by the change.
-  bool isAtPresentLimit(const model::Shortage& shortage) const {
-    const model::Container* container = at_.pod.spec.find(shortage.container);
-    if (!container || !container->resources.limits.contains(model::kMemory)) return false;
+  bool isAtPresentLimit(const api::Shortage& shortage) const {
+    const api::Container* container = at_.pod.spec.find(shortage.container);
+    if (!container || !container->resources.limits.contains(api::kMemory)) return false;
     const Bytes limit = memoryLimitIn(container->resources);
     return shortage.limit <= limit && limit - shortage.limit < kLargestPage;
   }
 
-  static bool supersedes(const model::Verdict& verdict, const model::Verdict& earlier) {
+  static bool supersedes(const api::RescueDecision& verdict, const api::RescueDecision& earlier) {
     if (verdict.limit != earlier.limit) return true;
     const bool retried = verdict.attempt != earlier.attempt;
     if (earlier.outcome == Outcome::Leak) return retried;
@@ -87,13 +88,13 @@ class RescuePlanner {
     return verdict.outcome != earlier.outcome;
   }
 
-  std::optional<RescueStep> settleCompute(const model::Verdict& verdict) const {
+  std::optional<RescueStep> settleCompute(const api::RescueDecision& verdict) const {
     const Bytes share = rescueShareOf(at_.vmi);
     // A migration's target would ask for what this pod could not get.
     if (verdict.outcome == Outcome::Refused && share > verdict.given)
       return withRescueShare(at_.vmi.spec, verdict.given);
     if (verdict.outcome != Outcome::Granted) return std::nullopt;
-    if (at_.vmi.pending()) return Wait{.busy = true};
+    if (at_.vmi.pending()) return resize::Wait{.busy = true};
     const auto& record = at_.observed.record;
     const bool recorded = record && record->pod.uid == at_.pod.uid;
     if (share < verdict.given)
@@ -104,12 +105,12 @@ class RescuePlanner {
                                 : "its limit does not follow the VM's overhead");
   }
 
-  std::optional<RescueStep> settleHelper(const model::Verdict& verdict,
-                                         const model::Container& helper) const {
-    using Resizing = model::Launcher::Resizing;
-    const model::Launcher& pod = at_.pod;
+  std::optional<RescueStep> settleHelper(const api::RescueDecision& verdict,
+                                         const api::Container& helper) const {
+    using Resizing = api::Launcher::Resizing;
+    const api::Launcher& pod = at_.pod;
     const auto resize = [&](Bytes request, Bytes limit) {
-      return ResizeHelper{pod.name, helper.name, {{{model::kMemory, request}}, {{model::kMemory, limit}}}};
+      return ResizeHelper{pod.name, helper.name, {{{api::kMemory, request}}, {{api::kMemory, limit}}}};
     };
     const Bytes limit = memoryLimitIn(helper.resources);
     // While the kubelet turns a helper's size down, it gives `compute` nothing either.
@@ -126,15 +127,15 @@ class RescuePlanner {
     if (pod.resizing == Resizing::Done) return rescued(verdict);
     const Timestamp deadline = verdict.time + at_.limits.kubelet;
     if (pod.resizing != Resizing::Infeasible && at_.observed.now < deadline)
-      return Wait{.busy = true, .deadline = deadline};
+      return resize::Wait{.busy = true, .deadline = deadline};
     if (pod.isTurnedDown()) return refused(verdict, pod.kubeletMessage);
     // The kubelet has taken the step on and may yet make it, so it still counts against the cap.
-    model::Verdict late = verdict;
+    api::RescueDecision late = verdict;
     late.given += verdict.step;
     return refused(std::move(late), "the kubelet did not finish in time");
   }
 
-  WriteVerdict rescued(model::Verdict verdict) const {
+  WriteVerdict rescued(api::RescueDecision verdict) const {
     verdict.outcome = Outcome::Rescued;
     verdict.message = fmt::format("{}, so its limit was raised by {} ({} in all)", verdict.message,
                                   verdict.step, verdict.given);
@@ -143,7 +144,7 @@ class RescuePlanner {
     return store(std::move(verdict));
   }
 
-  WriteVerdict refused(model::Verdict verdict, std::string_view why) const {
+  WriteVerdict refused(api::RescueDecision verdict, std::string_view why) const {
     verdict.outcome = Outcome::Refused;
     verdict.message = fmt::format("{}, and could not be given {}: {}", verdict.message, verdict.step, why);
     verdict.given -= verdict.step;
@@ -151,31 +152,31 @@ class RescuePlanner {
   }
 
   /// The newest comes first, where kubectl's columns show it.
-  WriteVerdict store(model::Verdict verdict) const {
-    model::RescueRequest request = request_;
+  WriteVerdict store(api::RescueDecision verdict) const {
+    api::RescueRequest request = request_;
     std::erase_if(request.verdicts,
-                  [&](const model::Verdict& each) { return each.container == verdict.container; });
+                  [&](const api::RescueDecision& each) { return each.container == verdict.container; });
     request.verdicts.insert(request.verdicts.begin(), verdict);
     return {std::move(request), std::move(verdict)};
   }
 
-  const Situation& at_;
+  const resize::Situation& at_;
   const RescueSettings& settings_;
   const std::optional<std::string>& helperRefusal_;
-  model::RescueRequest request_;
+  api::RescueRequest request_;
 };
 
 }  // namespace
 
-Result<RescueStep> nextRescueStep(const Observed& observed, const RescueCase& rescue,
-                                  const RescueSettings& settings, const ResizeLimits& limits,
+Result<RescueStep> nextRescueStep(const resize::Observed& observed, const RescueCase& rescue,
+                                  const RescueSettings& settings, const resize::ResizeLimits& limits,
                                   const sizing::Environment& env) {
-  const model::RescueRequest& request = rescue.request;
-  if (!observed.served || request.instanceUid != observed.vmi.uid) return Wait();
-  const model::Launcher* pod = onlyPodOf(observed);
-  if (!pod) return Wait{.busy = observed.vmi.running && !request.shortages.empty()};
-  const Situation at{observed, observed.vmi, *pod, limits, env};
+  const api::RescueRequest& request = rescue.request;
+  if (!observed.served || request.instanceUid != observed.vmi.uid) return resize::Wait();
+  const api::Launcher* pod = resize::onlyPodOf(observed);
+  if (!pod) return resize::Wait{.busy = observed.vmi.running && !request.shortages.empty()};
+  const resize::Situation at{observed, observed.vmi, *pod, limits, env};
   return checked([&] { return RescuePlanner(at, rescue, settings).next(); });
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

@@ -5,7 +5,7 @@
 
 // The controller's part of a rescue: what is observed, to the next single write. A verdict is stored before
 // it is carried out, so a crash between any two writes neither loses a step nor gives it twice.
-namespace vmfit::plan {
+namespace vmfit::rescue {
 
 struct RescueSettings {
   Bytes step = 128_Mi;       ///< The usual one. Fast growth gets up to four at once.
@@ -15,27 +15,27 @@ struct RescueSettings {
 };
 
 struct RescueCase {
-  model::RescueRequest request;
+  api::RescueRequest request;
   /// Why the API server has just refused a `ResizeHelper`.
   std::optional<std::string> helperRefusal;
 };
 
 struct WriteVerdict {
-  model::RescueRequest request;  ///< With the verdict in it.
-  model::Verdict verdict;
+  api::RescueRequest request;  ///< With the verdict in it.
+  api::RescueDecision verdict;
 };
 struct ResizeHelper {
   std::string pod;
   std::string container;
-  model::Resources memory;
+  api::Resources memory;
 };
 
-using RescueStep = std::variant<Wait, WriteVerdict, WriteLedger, ResizeHelper>;
+using RescueStep = std::variant<resize::Wait, WriteVerdict, resize::WriteLedger, ResizeHelper>;
 
 /// For a VM in which `nextResizeStep` has found nothing to do and nothing to wait for: it is that which gives
 /// `compute` what the ledger says. Fails only where sizes overflow.
-Result<RescueStep> nextRescueStep(const Observed& observed, const RescueCase& rescue,
-                                  const RescueSettings& settings, const ResizeLimits& limits,
+Result<RescueStep> nextRescueStep(const resize::Observed& observed, const RescueCase& rescue,
+                                  const RescueSettings& settings, const resize::ResizeLimits& limits,
                                   const sizing::Environment& env);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

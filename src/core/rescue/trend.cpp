@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace vmfit::plan {
+namespace vmfit::rescue {
 namespace {
 
 constexpr std::size_t kTrendPoints = 4;
@@ -30,9 +30,9 @@ Bytes Trend::perSecond() const {
 
 Bytes thresholdUnder(Bytes limit, Bytes threshold) { return std::min(threshold, limit / 5); }
 
-bool isShort(const model::Shortage& measured, Bytes threshold) {
+bool isShort(const api::Shortage& measured, Bytes threshold) {
   return measured.room() - measured.perSecond * kLookAhead.count() <
          thresholdUnder(measured.limit, threshold);
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

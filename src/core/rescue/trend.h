@@ -6,7 +6,7 @@
 #include "core/api/rescue.h"
 
 // The agent's part of a rescue: measurements, to whether a container is running out of memory.
-namespace vmfit::plan {
+namespace vmfit::rescue {
 
 /// How fast a container's use is growing.
 class Trend {
@@ -30,6 +30,6 @@ class Trend {
 Bytes thresholdUnder(Bytes limit, Bytes threshold);
 
 /// Whether the room is under the threshold, or at this rate will be within half a minute.
-bool isShort(const model::Shortage& measured, Bytes threshold);
+bool isShort(const api::Shortage& measured, Bytes threshold);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

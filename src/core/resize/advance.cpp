@@ -4,14 +4,14 @@
 #include "core/resize/pod_size.h"
 #include "core/resize/situation.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using model::kMemory;
-using model::Record;
-using model::Resize;
-using Answer = model::OrderResult::State;
-using Resizing = model::Launcher::Resizing;
+using api::kMemory;
+using api::Record;
+using api::Resize;
+using Answer = api::OrderResult::State;
+using Resizing = api::Launcher::Resizing;
 
 /// What must be left under a lowered limit when the guest has touched all its memory.
 constexpr Bytes kShrinkMargin = 32_Mi;
@@ -24,7 +24,7 @@ Wait waitUntilLate(const Record& record, std::chrono::seconds limit) {
   return {.busy = true, .deadline = record.resize.since + limit + std::chrono::seconds(1)};
 }
 
-bool lowersPod(const Resize& resize, const model::Resources& from) {
+bool lowersPod(const Resize& resize, const api::Resources& from) {
   return atLeast(resize.podAfter, from) != resize.podAfter;
 }
 
@@ -36,14 +36,14 @@ bool changesMemory(const Resize& resize) {
   return resize.to.guest != resize.from.guest || resize.guestInDoubt;
 }
 
-void blame(Resize& resize, Cause cause) {
+void blame(Resize& resize, Obstacle cause) {
   if (!resize.reason.empty()) return;
   resize.reason = std::move(cause.reason);
   resize.message = std::move(cause.message);
 }
 
 /// Goes through the phases again, with what was to shrink at its former size.
-WriteRecord restore(const Situation& at, Record record, Cause cause) {
+WriteRecord restore(const Situation& at, Record record, Obstacle cause) {
   Resize& resize = record.resize;
   blame(resize, std::move(cause));
   resize.to.guest = std::max(resize.to.guest, resize.from.guest);
@@ -54,21 +54,21 @@ WriteRecord restore(const Situation& at, Record record, Cause cause) {
   return enterPhase(std::move(record), Resize::Phase::GrowingPod, at.observed.now);
 }
 
-WriteRecord fallBack(const Situation& at, Record record, Cause cause) {
+WriteRecord fallBack(const Situation& at, Record record, Obstacle cause) {
   return isShrinking(record.resize) ? restore(at, std::move(record), std::move(cause))
                                     : giveUp(at, std::move(record), std::move(cause));
 }
 
 /// For a pod that cannot come down. Room that only an earlier attempt left in it is no cause to fail this
 /// one.
-WriteRecord keepPod(const Situation& at, Record record, Cause cause) {
+WriteRecord keepPod(const Situation& at, Record record, Obstacle cause) {
   if (isShrinking(record.resize)) return restore(at, std::move(record), std::move(cause));
   record.resize.podAfter = at.pod.compute;
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
 WriteRecord giveOrder(const Situation& at, Record record) {
-  const model::CpuSpec& cpu = at.vmi.spec.cpu;
+  const api::CpuSpec& cpu = at.vmi.spec.cpu;
   const auto limit = at.pod.compute.limits.get(kMemory);
   record.resize.guestInDoubt = changesMemory(record.resize);
   record.order = {.serial = ++record.lastSerial,
@@ -83,27 +83,27 @@ WriteRecord giveOrder(const Situation& at, Record record) {
 }
 
 /// The step that brings the pod to `target`, or why it will not get there. Nothing once it is there.
-std::variant<std::monostate, ResizeStep, Cause> movePod(const Situation& at, const Record& record,
-                                                        const model::Resources& target) {
-  const model::Launcher& pod = at.pod;
+std::variant<std::monostate, ResizeStep, Obstacle> movePod(const Situation& at, const Record& record,
+                                                           const api::Resources& target) {
+  const api::Launcher& pod = at.pod;
   const auto kubeletSays = [&](std::string what) {
     return pod.kubeletMessage.empty() ? what : fmt::format("{}: {}", what, pod.kubeletMessage);
   };
-  if (at.observed.podRefusal) return Cause{"PodResizeRefused", *at.observed.podRefusal};
+  if (at.observed.podRefusal) return Obstacle{"PodResizeRefused", *at.observed.podRefusal};
   const bool late = isLate(at, record, at.limits.kubelet);
   if (pod.compute != target) {
-    if (late) return Cause{"PodResizeTimedOut", "the API server could not be made to resize its pod"};
+    if (late) return Obstacle{"PodResizeTimedOut", "the API server could not be made to resize its pod"};
     return ResizePod{pod.name, target};
   }
   if (pod.resizing == Resizing::Done || !pod.inForce) return std::monostate();
   if (pod.resizing == Resizing::Infeasible)
-    return Cause{"Infeasible", kubeletSays("the kubelet cannot do that on its node")};
+    return Obstacle{"Infeasible", kubeletSays("the kubelet cannot do that on its node")};
   if (!late) return waitUntilLate(record, at.limits.kubelet);
   const auto seconds = at.limits.kubelet.count();
   if (pod.resizing == Resizing::Deferred)
-    return Cause{"Deferred", kubeletSays(fmt::format("its node had no room within {} s", seconds))};
-  return Cause{"PodResizeTimedOut",
-               kubeletSays(fmt::format("the kubelet did not resize its pod within {} s", seconds))};
+    return Obstacle{"Deferred", kubeletSays(fmt::format("its node had no room within {} s", seconds))};
+  return Obstacle{"PodResizeTimedOut",
+                  kubeletSays(fmt::format("the kubelet did not resize its pod within {} s", seconds))};
 }
 
 /// A growth that the VMI does not carry can still give way to the VM's next size: the guest has not been
@@ -121,7 +121,7 @@ ResizeStep growPod(const Situation& at, Record record) {
   auto move =
       movePod(at, record, atLeast(atLeast(resize.podAfter, resize.podBefore), settledResources(at.pod)));
   if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
-  if (auto* cause = std::get_if<Cause>(&move)) return giveUp(at, std::move(record), std::move(*cause));
+  if (auto* cause = std::get_if<Obstacle>(&move)) return giveUp(at, std::move(record), std::move(*cause));
   // A migration's target is made from the spec, and must hold the guest.
   if (at.vmi.migratable && resize.to.guest > std::max(at.vmi.guest(), resize.from.guest))
     return giveUp(at, std::move(record), {"NotHeld", "the VMI does not ask for that size"});
@@ -131,17 +131,17 @@ ResizeStep growPod(const Situation& at, Record record) {
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
-WriteRecord lowerPodIfItFits(const Situation& at, Record record, const model::OrderResult& answer) {
+WriteRecord lowerPodIfItFits(const Situation& at, Record record, const api::OrderResult& answer) {
   Resize& resize = record.resize;
   const Bytes guest = std::max(answer.guest.value_or(Bytes()), resize.to.guest);
-  for (model::ResourceList* list : {&resize.podAfter.requests, &resize.podAfter.limits}) {
+  for (api::ResourceList* list : {&resize.podAfter.requests, &resize.podAfter.limits}) {
     if (list->contains(kMemory)) list->add(kMemory, guest - resize.to.guest);
   }
   if (const auto limit = resize.podAfter.limits.get(kMemory)) {
     if (!answer.overhead)
       return keepPod(at, std::move(record), {"UseUnknown", "the agent cannot measure its pod"});
     if (guest + *answer.overhead + kShrinkMargin > limit->bytes()) {
-      Cause cause{
+      Obstacle cause{
           "OverheadTooLarge",
           fmt::format("its pod uses {} beside the guest, and would not have {} to spare under a limit of {}",
                       answer.overhead->roundedUp(1_Mi), kShrinkMargin, limit->bytes())};
@@ -151,7 +151,7 @@ WriteRecord lowerPodIfItFits(const Situation& at, Record record, const model::Or
   return enterPhase(std::move(record), Resize::Phase::ShrinkingPod, at.observed.now);
 }
 
-Cause pausedGuest(bool shrinks) {
+Obstacle pausedGuest(bool shrinks) {
   return {"GuestPaused", shrinks ? "the VM is paused, so its guest cannot give memory back"
                                  : "the VM is paused, and its guest takes the memory once it runs again"};
 }
@@ -172,7 +172,7 @@ WriteRecord onSlowGuest(const Situation& at, Record record, Bytes has) {
 }
 
 ResizeStep changeGuest(const Situation& at, Record record) {
-  const std::optional<model::OrderResult> answer = record.answer() ? record.result : std::nullopt;
+  const std::optional<api::OrderResult> answer = record.answer() ? record.result : std::nullopt;
   if (answer && answer->state == Answer::Done) {
     if (lowersPod(record.resize, at.pod.compute)) return lowerPodIfItFits(at, std::move(record), *answer);
     return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
@@ -185,22 +185,22 @@ ResizeStep changeGuest(const Situation& at, Record record) {
   if (!refused && !isLate(at, record, at.limits.agent)) return waitUntilLate(record, at.limits.agent);
   if (at.vmi.paused && answer && answer->reason == "GuestUseUnknown") blame(record.resize, pausedGuest(true));
   return fallBack(at, std::move(record),
-                  answer ? Cause{answer->reason, answer->message}
-                         : Cause{"AgentSilent", fmt::format("the agent on {} did not answer within {} s",
-                                                            at.pod.node, at.limits.agent.count())});
+                  answer ? Obstacle{answer->reason, answer->message}
+                         : Obstacle{"AgentSilent", fmt::format("the agent on {} did not answer within {} s",
+                                                               at.pod.node, at.limits.agent.count())});
 }
 
 ResizeStep shrinkPod(const Situation& at, Record record) {
   auto move = movePod(at, record, record.resize.podAfter);
   if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
-  if (auto* cause = std::get_if<Cause>(&move)) return keepPod(at, std::move(record), std::move(*cause));
+  if (auto* cause = std::get_if<Obstacle>(&move)) return keepPod(at, std::move(record), std::move(*cause));
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
 ResizeStep recordResult(const Situation& at, Record record) {
-  const model::Instance& vmi = at.vmi;
+  const api::Instance& vmi = at.vmi;
   Resize& resize = record.resize;
-  const bool adopting = vmi.hold == model::Hold::Adopting;
+  const bool adopting = vmi.hold == api::Hold::Adopting;
   const bool inStatus = vmi.guestRequested == resize.to.guest && vmi.socketsPlugged == resize.to.sockets &&
                         (vmi.memoryPending() || !vmi.memoryChanging) &&
                         (vmi.cpuPending() || !vmi.cpuChanging);
@@ -233,8 +233,8 @@ WriteRecord enterPhase(Record record, Resize::Phase phase, std::chrono::sys_seco
   return {std::move(record)};
 }
 
-WriteRecord giveUp(const Situation& at, Record record, Cause cause) {
-  const model::Instance& vmi = at.vmi;
+WriteRecord giveUp(const Situation& at, Record record, Obstacle cause) {
+  const api::Instance& vmi = at.vmi;
   const bool migrates =
       vmi.pending() && vmi.migratable && (at.env.kubevirt->updatesByMigration || vmi.migrating);
   // virt-handler sets the memory of a domain that has migrated for it.
@@ -260,4 +260,4 @@ ResizeStep advanceResize(const Situation& at, Record record) {
   }
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -6,7 +6,7 @@
 #include "core/resize/planner.h"
 
 // What a VM is asked to be, beyond what KubeVirt has passed on to its VMI. These throw Overflow.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// Stands on a running VMI for what its VM's `addedOverhead` has been raised by.
 inline constexpr std::string_view kRaisedOverheadAnnotation = "overhead.vmfit.io/added-overhead";
@@ -14,8 +14,8 @@ inline constexpr std::string_view kRaisedOverheadAnnotation = "overhead.vmfit.io
 /// The VMI's annotations, with its VM's overhead and the policies that apply to running VMs taken in, and the
 /// ledger that follows. Nothing if they stand so already. Fails where the VM asks for more than its owner
 /// may.
-Result<std::optional<model::Labels>> revisedAnnotations(const Observed& observed,
-                                                        const sizing::Environment& env);
+Result<std::optional<api::Labels>> revisedAnnotations(const Observed& observed,
+                                                      const sizing::Environment& env);
 
 /// The guest size that the VM asks for, where KubeVirt will not pass that on: it cannot migrate the VM, or
 /// the webhook keeps a smaller size back.
@@ -25,9 +25,9 @@ std::optional<Bytes> guestWantedByMachine(const Observed& observed, const sizing
 bool wantsShrinkInPlace(const Observed& observed, const sizing::Environment& env);
 
 /// Changes whenever the owner asks for something, or asks again.
-std::string requestFor(const model::Instance& vmi, const std::optional<model::Machine>& machine);
+std::string requestFor(const api::Instance& vmi, const std::optional<api::Machine>& machine);
 
 /// The VMI's sockets and ledger, with this much memory.
-model::VmSize sizeWith(const model::Instance& vmi, Bytes guest, const sizing::Environment& env);
+api::VmSize sizeWith(const api::Instance& vmi, Bytes guest, const sizing::Environment& env);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

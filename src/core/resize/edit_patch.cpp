@@ -2,7 +2,7 @@
 #include "core/manifest/json.h"
 #include "core/resize/vm_edit.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
 void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
@@ -20,7 +20,7 @@ void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
     if (maxGuest) json.member("maxGuest", maxGuest->str());
     json.endObject();
   }
-  if (resources != model::Resources()) {
+  if (resources != api::Resources()) {
     json.key("resources").beginObject();
     for (const auto& [side, list] :
          {std::pair("requests", &resources.requests), {"limits", &resources.limits}}) {
@@ -36,7 +36,7 @@ void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
 
 }  // namespace
 
-std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::string_view retry) {
+std::string resizePatch(const api::Vm& vm, const ResizeRequest& request, std::string_view retry) {
   std::string text;
   manifest::JsonWriter json(text);
   const auto writeOverhead = [&] {
@@ -45,7 +45,7 @@ std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::
   json.beginObject();
   if (vm.bare || !retry.empty()) {
     json.key("metadata").beginObject().key("annotations").beginObject();
-    if (!retry.empty()) json.member(model::kRetryAnnotation, retry);
+    if (!retry.empty()) json.member(api::kRetryAnnotation, retry);
     if (vm.bare && request.overhead) writeOverhead();
     json.endObject().endObject();
   }
@@ -76,4 +76,4 @@ std::string resizePatch(const model::Vm& vm, const ResizeRequest& request, std::
   return text;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -4,16 +4,16 @@
 #include "core/resize/hazard.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using checks::Rule;
-using model::kMemory;
-using model::Workload;
+using api::kMemory;
+using api::Workload;
+using rules::Rule;
 
 /// The VMI is not at hand, so the guest is taken to have started as small as hotplug allows.
-std::vector<Cause> hazardsOfEdit(const Workload& old, const Workload& now, const model::VmSize& from,
-                                 const model::VmSize& to, const sizing::Environment& env) {
+std::vector<Obstacle> hazardsOfEdit(const Workload& old, const Workload& now, const api::VmSize& from,
+                                    const api::VmSize& to, const sizing::Environment& env) {
   if (old.running == 0 || !fieldThatTakesRestart(*old.vm(), *now.vm(), now.meta.ref.ns, env).empty())
     return {};
   auto running = asIfRunning(old, env);
@@ -25,32 +25,31 @@ std::vector<Cause> hazardsOfEdit(const Workload& old, const Workload& now, const
 }  // namespace
 
 std::vector<std::string> reviewResize(const Workload& old, const Workload& now,
-                                      std::vector<checks::Finding>& findings,
-                                      const sizing::Environment& env) {
+                                      std::vector<rules::Finding>& findings, const sizing::Environment& env) {
   const std::string& ns = now.meta.ref.ns;
   const auto was = sizeWithoutVmfit(*old.vm(), ns, env);
   const auto is = sizeWithoutVmfit(*now.vm(), ns, env);
   if (!was || !is) return {};
-  const model::VmSize from{was->guest, was->vmi.cpu.sockets};
-  const model::VmSize to{is->guest, is->vmi.cpu.sockets};
+  const api::VmSize from{was->guest, was->vmi.cpu.sockets};
+  const api::VmSize to{is->guest, is->vmi.cpu.sockets};
   if (from == to) return {};
 
   std::vector<std::string> warnings;
-  for (const Cause& hazard : hazardsOfEdit(old, now, from, to, env)) {
+  for (const Obstacle& hazard : hazardsOfEdit(old, now, from, to, env)) {
     warnings.push_back(fmt::format("vmfit warning: {}.{}", hazard.message,
                                    hazard.reason == kUncheckedShrink
                                        ? " A size below the one it started with waits for a restart."
                                        : ""));
   }
 
-  const model::VmiSpec& written = now.vm()->spec;
+  const api::VmiSpec& written = now.vm()->spec;
   const DependentFields behind{dependentFields(*old.vm(), *now.vm(), false, ns, env).resources};
   if (behind.empty()) return warnings;
   const std::string fix = fmt::format("change {}, which takes a restart", describe(behind, written));
   const bool byRequest = requestCapsGuest(written) && written.resources.requests.contains(kMemory);
   const auto cap = (byRequest ? written.resources.requests : written.resources.limits).get(kMemory);
   if (cap && cap->bytes() < to.guest && to.guest > from.guest) {
-    std::erase_if(findings, [](const checks::Finding& each) { return each.rule == Rule::OverheadTooLow; });
+    std::erase_if(findings, [](const rules::Finding& each) { return each.rule == Rule::OverheadTooLow; });
     findings.push_back(
         {.rule = Rule::OverheadTooLow,
          .object = now.meta.ref,
@@ -65,4 +64,4 @@ std::vector<std::string> reviewResize(const Workload& old, const Workload& now,
   return warnings;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

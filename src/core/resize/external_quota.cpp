@@ -5,13 +5,13 @@
 #include "core/sizing/kubernetes/quota.h"
 
 // AAQ's part follows its pkg/aaq-controller/built-in-usage-calculators, as of 1.8.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
-using model::ExternalQuota;
-using model::ResourceList;
+using api::ExternalQuota;
+using api::ResourceList;
 
-PodSize launcherSize(model::PodSpec spec, const model::Instance& vmi, Bytes guest, std::int64_t sockets) {
-  model::CpuSpec cpu = vmi.spec.cpu;
+PodSize launcherSize(api::PodSpec spec, const api::Instance& vmi, Bytes guest, std::int64_t sockets) {
+  api::CpuSpec cpu = vmi.spec.cpu;
   cpu.sockets = sockets;
   return {std::move(spec), PodSize::Guest{guest, cpu.vcpus()}};
 }
@@ -23,8 +23,8 @@ ResourceList chargeOf(const ExternalQuota& external, const PodSize& pod) {
     charge = sizing::quotaCharge(external.quota, pod.spec);
   if (!pod.guest || !external.isApplicationAware()) return charge;
 
-  const ResourceList guest{{model::kCpu, Quantity::of(pod.guest->vcpus)},
-                           {model::kMemory, Quantity(pod.guest->memory)}};
+  const ResourceList guest{{api::kCpu, Quantity::of(pod.guest->vcpus)},
+                           {api::kMemory, Quantity(pod.guest->memory)}};
   for (const auto& [key, hard] : external.quota.hard) {
     constexpr std::string_view kSuffix = "/vmi";
     std::string_view resource = key;
@@ -49,21 +49,22 @@ ResourceList increaseOf(const ExternalQuota& external, const PodChange& change) 
   return increase;
 }
 
-std::optional<Cause> objectToChange(std::span<const ExternalQuota> quotas, const PodChange& change) {
+std::optional<Obstacle> objectToChange(std::span<const ExternalQuota> quotas, const PodChange& change) {
   for (const ExternalQuota& external : quotas) {
-    const model::Quota& quota = external.quota;
+    const api::Quota& quota = external.quota;
     const ResourceList used = quota.used.value_or(chargeOf(external, change.before));
     for (const auto& [key, requested, taken, hard] :
          sizing::quotaExcess(quota, used, increaseOf(external, change))) {
       const std::string_view resource = std::string_view(key).substr(0, key.rfind("/vmi"));
-      return Cause{"Quota", fmt::format("{} takes {} more of {}, and the {} {} has {} left",
-                                        change.migrates ? "the pod to migrate to" : "it",
-                                        model::describeAmount(resource, requested), key, quota.meta.ref.kind,
-                                        quota.meta.ref.name,
-                                        model::describeAmount(resource, std::max(hard - taken, Quantity())))};
+      return Obstacle{
+          "Quota",
+          fmt::format("{} takes {} more of {}, and the {} {} has {} left",
+                      change.migrates ? "the pod to migrate to" : "it",
+                      api::describeAmount(resource, requested), key, quota.meta.ref.kind, quota.meta.ref.name,
+                      api::describeAmount(resource, std::max(hard - taken, Quantity())))};
     }
   }
   return std::nullopt;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -7,7 +7,7 @@
 #include "core/resize/obstacle.h"
 
 // The arithmetic of the quotas that a pod's resize passes around. All of it throws Overflow.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// A pod, and for a launcher its guest.
 struct PodSize {
@@ -16,13 +16,13 @@ struct PodSize {
     std::int64_t vcpus = 0;
   };
 
-  model::PodSpec spec;
+  api::PodSpec spec;
   std::optional<Guest> guest;
 };
 
-PodSize launcherSize(model::PodSpec spec, const model::Instance& vmi, Bytes guest, std::int64_t sockets);
+PodSize launcherSize(api::PodSpec spec, const api::Instance& vmi, Bytes guest, std::int64_t sockets);
 
-model::ResourceList chargeOf(const model::ExternalQuota& external, const PodSize& pod);
+api::ResourceList chargeOf(const api::ExternalQuota& external, const PodSize& pod);
 
 struct PodChange {
   PodSize before;
@@ -31,8 +31,8 @@ struct PodChange {
 };
 
 /// The keys under which it takes more than before, and how much more.
-model::ResourceList increaseOf(const model::ExternalQuota& external, const PodChange& change);
+api::ResourceList increaseOf(const api::ExternalQuota& external, const PodChange& change);
 
-std::optional<Cause> objectToChange(std::span<const model::ExternalQuota> quotas, const PodChange& change);
+std::optional<Obstacle> objectToChange(std::span<const api::ExternalQuota> quotas, const PodChange& change);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

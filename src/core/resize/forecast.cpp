@@ -11,73 +11,74 @@
 #include "core/sizing/kubevirt/hotplug.h"
 #include "core/sizing/kubevirt/overhead.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
 using Route = Forecast::Route;
 
 /// One edit of one VM.
 struct Proposal {
-  const model::Workload& workload;
-  const model::NamespaceContext& ns;  ///< With what its quotas are charged now.
+  const api::Workload& workload;
+  const api::NamespaceContext& ns;  ///< With what its quotas are charged now.
   const sizing::Environment& env;
   ResizeRequest request;
-  model::Vm vm;  ///< After the edit.
+  api::Vm vm;  ///< After the edit.
   sizing::VmSizing wanted;
-  std::optional<Cause> restart;  ///< Why KubeVirt would pass none of it on.
+  std::optional<Obstacle> restart;  ///< Why KubeVirt would pass none of it on.
 };
 
-Bytes hugepagesOf(const model::PodSpec& pod) {
+Bytes hugepagesOf(const api::PodSpec& pod) {
   Bytes sum;
-  if (const model::Container* compute = pod.find(model::kComputeContainer)) {
+  if (const api::Container* compute = pod.find(api::kComputeContainer)) {
     for (const auto& [name, amount] : compute->resources.requests) {
-      if (name.starts_with(model::kHugepagesPrefix)) sum += amount.bytes();
+      if (name.starts_with(api::kHugepagesPrefix)) sum += amount.bytes();
     }
   }
   return sum;
 }
 
-std::optional<Cause> objectToRequest(const model::Vm& vm, const ResizeRequest& request) {
+std::optional<Obstacle> objectToRequest(const api::Vm& vm, const ResizeRequest& request) {
   const bool sizesGuest = request.memory || request.sockets;
   if (vm.bare && (sizesGuest || request.instancetype))
-    return Cause{"NoVirtualMachine",
-                 "only its overhead can change: KubeVirt resizes a VMI through its VirtualMachine"};
+    return Obstacle{"NoVirtualMachine",
+                    "only its overhead can change: KubeVirt resizes a VMI through its VirtualMachine"};
   if (vm.instancetype && sizesGuest) {
-    return Cause{"HasInstancetype",
-                 fmt::format("its size is that of the instancetype {}; name another with --instancetype",
-                             vm.instancetype->name)};
+    return Obstacle{"HasInstancetype",
+                    fmt::format("its size is that of the instancetype {}; name another with --instancetype",
+                                vm.instancetype->name)};
   }
   if (!vm.instancetype && request.instancetype)
-    return Cause{"NoInstancetype", "it has no instancetype; use --memory and --sockets"};
+    return Obstacle{"NoInstancetype", "it has no instancetype; use --memory and --sockets"};
   return std::nullopt;
 }
 
-std::optional<Cause> restartCause(const model::Workload& workload, const model::Vm& after,
-                                  const DependentFields& dependent, const sizing::Environment& env) {
+std::optional<Obstacle> restartCause(const api::Workload& workload, const api::Vm& after,
+                                     const DependentFields& dependent, const sizing::Environment& env) {
   if (!dependent.empty()) {
-    return Cause{"OwnResources",
-                 "the resources or maximums set in the VM's template have to change with its size, and "
-                 "KubeVirt applies that only at a start"};
+    return Obstacle{"OwnResources",
+                    "the resources or maximums set in the VM's template have to change with its size, and "
+                    "KubeVirt applies that only at a start"};
   }
   const std::string field = fieldThatTakesRestart(*workload.vm(), after, workload.meta.ref.ns, env);
   if (field.empty()) return std::nullopt;
   if (!after.instancetype)
-    return Cause{"RestartRequired", fmt::format("KubeVirt resizes nothing live once {} is added", field)};
-  return Cause{"OtherShape", fmt::format("the instancetypes also differ in {}, and KubeVirt changes only the "
-                                         "guest and the sockets live",
-                                         field)};
+    return Obstacle{"RestartRequired", fmt::format("KubeVirt resizes nothing live once {} is added", field)};
+  return Obstacle{"OtherShape",
+                  fmt::format("the instancetypes also differ in {}, and KubeVirt changes only the "
+                              "guest and the sockets live",
+                              field)};
 }
 
 /// virt-handler plugs memory only into a pod that requests the VMI's request and the whole overhead.
-std::optional<Cause> objectToTarget(const model::Instance& vmi, const Forecast& forecast,
-                                    const sizing::Environment& env) {
+std::optional<Obstacle> objectToTarget(const api::Instance& vmi, const Forecast& forecast,
+                                       const sizing::Environment& env) {
   if (forecast.to.guest == forecast.from.guest || vmi.spec.memory.pageSize) return std::nullopt;
-  const model::VmiSpec spec = sizing::withSize(vmi.spec, forecast.to.guest, forecast.to.sockets, env);
+  const api::VmiSpec spec = sizing::withSize(vmi.spec, forecast.to.guest, forecast.to.sockets, env);
   const Bytes demanded =
-      spec.resources.requests.getOrZero(model::kMemory).bytes() + sumOf(sizing::launcherOverhead(spec, env));
-  if (computeAt(vmi, forecast.to, env).requests.getOrZero(model::kMemory).bytes() >= demanded)
+      spec.resources.requests.getOrZero(api::kMemory).bytes() + sumOf(sizing::launcherOverhead(spec, env));
+  if (computeAt(vmi, forecast.to, env).requests.getOrZero(api::kMemory).bytes() >= demanded)
     return std::nullopt;
-  return Cause{
+  return Obstacle{
       "OvercommittedTarget",
       fmt::format("{}, and with {} virt-handler would find the pod to migrate to too small, and leave "
                   "the guest as it is; stop the VM to resize it",
@@ -86,8 +87,8 @@ std::optional<Cause> objectToTarget(const model::Instance& vmi, const Forecast& 
 }
 
 /// Whether KubeVirt would migrate the VM for this, and if not, adds the reason to `cause`.
-bool migratesFor(const model::Instance& vmi, const Forecast& forecast, const sizing::Environment& env,
-                 Cause& cause) {
+bool migratesFor(const api::Instance& vmi, const Forecast& forecast, const sizing::Environment& env,
+                 Obstacle& cause) {
   if (forecast.to.guest == forecast.from.guest && forecast.to.sockets == forecast.from.sockets) return false;
   if (!env.kubevirt->liveUpdate) return false;
   if (!vmi.migratable) {
@@ -101,36 +102,36 @@ bool migratesFor(const model::Instance& vmi, const Forecast& forecast, const siz
 }
 
 /// What rules out a change of the running VM, in place or by migration.
-std::optional<Cause> liveObstacle(const Forecast& forecast, const Observed& running,
-                                  const Proposal& proposal) {
-  const model::Instance& vmi = running.vmi;
+std::optional<Obstacle> liveObstacle(const Forecast& forecast, const Observed& running,
+                                     const Proposal& proposal) {
+  const api::Instance& vmi = running.vmi;
   const auto& [from, to] = std::tie(forecast.from, forecast.to);
   if (auto cause = hotplugObstacle(vmi, from, to)) return cause;
   if (proposal.restart) return proposal.restart;
   const bool passesThroughVmi = to.sockets != from.sockets || (vmi.migratable && to.guest > from.guest);
   if (running.machine->frozen && passesThroughVmi)
-    return Cause{"RestartRequired",
-                 "KubeVirt resizes nothing live while an earlier edit waits for a restart"};
+    return Obstacle{"RestartRequired",
+                    "KubeVirt resizes nothing live while an earlier edit waits for a restart"};
   return to.guest == from.guest ? std::nullopt : virtioMemObstacle(vmi.spec);
 }
 
 void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& proposal) {
-  const model::Instance& vmi = running.vmi;
-  const model::Launcher& pod = running.pods.front();
+  const api::Instance& vmi = running.vmi;
+  const api::Launcher& pod = running.pods.front();
   const sizing::Environment& env = proposal.env;
-  const auto decide = [&](Route route, const std::optional<Cause>& cause,
-                          const std::optional<Cause>& refusal) {
+  const auto decide = [&](Route route, const std::optional<Obstacle>& cause,
+                          const std::optional<Obstacle>& refusal) {
     forecast.route = refusal ? Route::Never : route;
-    forecast.cause = refusal ? *refusal : cause.value_or(Cause());
+    forecast.cause = refusal ? *refusal : cause.value_or(Obstacle());
   };
-  const auto byRestart = [&](const Cause& cause) {
-    forecast.podAfter = model::cpuAndMemoryOf(proposal.wanted.compute());
+  const auto byRestart = [&](const Obstacle& cause) {
+    forecast.podAfter = api::cpuAndMemoryOf(proposal.wanted.compute());
     decide(Route::Restart, cause, objectToPod(proposal.wanted.pod, &pod.spec, &pod.spec, proposal.ns));
   };
   if (const auto cause = liveObstacle(forecast, running, proposal))
     return cause->reason == "Misaligned" ? decide(Route::Never, cause, {}) : byRestart(*cause);
 
-  const model::PodSpec after = withCompute(pod.spec, forecast.podAfter);
+  const api::PodSpec after = withCompute(pod.spec, forecast.podAfter);
   auto cause = inPlaceObstacle(vmi, forecast.from, forecast.to, env);
   const bool keptFromKubeVirt =
       running.machine->frozen || (forecast.to.guest < forecast.from.guest && checksShrinks(vmi.ns, env));
@@ -138,9 +139,9 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
   if (cause && (keptFromKubeVirt || !migratesFor(vmi, forecast, env, *cause))) return byRestart(*cause);
   if (vmi.paused && forecast.to.guest != forecast.from.guest)
     return decide(Route::Never,
-                  Cause{"GuestPaused",
-                        "the VM is paused, and only a guest that runs takes or gives "
-                        "back memory; unpause it first"},
+                  Obstacle{"GuestPaused",
+                           "the VM is paused, and only a guest that runs takes or gives "
+                           "back memory; unpause it first"},
                   {});
   if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, proposal.ns));
   forecast.cause = *cause;
@@ -154,13 +155,13 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
   const sizing::Environment& env = proposal.env;
   const bool frozen = running.machine && running.machine->frozen;
   running.machine = {.vm = proposal.vm, .frozen = frozen};
-  model::Instance& vmi = running.vmi;
+  api::Instance& vmi = running.vmi;
   if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||
       (running.record && !running.record->resize.isOver()))
     return {.route = Route::Never,
             .cause = {"Busy", "another resize or a migration is under way; try again after it"}};
-  const model::Launcher& pod = running.pods.front();
-  const model::RecordedPod recorded = recordedPod(running, pod, env);
+  const api::Launcher& pod = running.pods.front();
+  const api::RecordedPod recorded = recordedPod(running, pod, env);
   Forecast forecast{.from = presentSize(vmi, recorded), .podBefore = settledResources(pod)};
 
   const auto annotations = revisedAnnotations(running, env);
@@ -197,17 +198,17 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
 }
 
 Forecast forStopped(const Proposal& proposal) {
-  const model::Workload& workload = proposal.workload;
+  const api::Workload& workload = proposal.workload;
   const sizing::VmSizing& wanted = proposal.wanted;
   Forecast forecast{.route = Route::Restart,
                     .cause = {"Stopped", "it is not running"},
                     .to = {wanted.guest, wanted.vmi.cpu.sockets, wanted.ledger.total},
-                    .podAfter = model::cpuAndMemoryOf(wanted.compute()),
+                    .podAfter = api::cpuAndMemoryOf(wanted.compute()),
                     .hugepagesAfter = hugepagesOf(wanted.pod)};
   if (const auto is = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, proposal.env);
       is && !is->refused()) {
     forecast.from = {is->guest, is->vmi.cpu.sockets, is->ledger.total};
-    forecast.podBefore = model::cpuAndMemoryOf(is->compute());
+    forecast.podBefore = api::cpuAndMemoryOf(is->compute());
     forecast.hugepagesBefore = hugepagesOf(is->pod);
   }
   if (auto refusal = objectToPod(wanted.pod, nullptr, nullptr, proposal.ns)) {
@@ -217,23 +218,23 @@ Forecast forStopped(const Proposal& proposal) {
   return forecast;
 }
 
-Cause causeOf(const sizing::Refusal& refusal) {
+Obstacle causeOf(const sizing::Refusal& refusal) {
   return {"Refused", fmt::format("{}; {}", refusal.message, refusal.fix)};
 }
 
-bool hasRoomToGrow(const model::Workload& workload, const sizing::Environment& env) {
+bool hasRoomToGrow(const api::Workload& workload, const sizing::Environment& env) {
   const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
   return sized && sized->vmi.memory.maxGuest;
 }
 
 /// `restarts` says that the VM gets its size at a start in any case.
-Forecast forEdit(const model::Workload& workload, const Observed* running, ResizeRequest request,
-                 bool restarts, const model::NamespaceContext& ns, const sizing::Environment& env) {
-  const model::Vm& present = *workload.vm();
+Forecast forEdit(const api::Workload& workload, const Observed* running, ResizeRequest request, bool restarts,
+                 const api::NamespaceContext& ns, const sizing::Environment& env) {
+  const api::Vm& present = *workload.vm();
   const std::string& name = workload.meta.ref.ns;
   if (request.memory || request.sockets || request.instancetype)
     request.dependent = dependentFields(present, edited(present, request), restarts, name, env);
-  const model::Vm vm = edited(present, request);
+  const api::Vm vm = edited(present, request);
   const auto wanted = sizing::sizeVm(vm, name, env);
   if (!wanted) throw Overflow();
   if (wanted->refused()) return {Route::Never, causeOf(wanted->refusals.front())};
@@ -253,11 +254,11 @@ Forecast forEdit(const model::Workload& workload, const Observed* running, Resiz
 
 }  // namespace
 
-Result<Observed> asIfRunning(const model::Workload& workload, const sizing::Environment& env) {
+Result<Observed> asIfRunning(const api::Workload& workload, const sizing::Environment& env) {
   const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
   if (!sized) return fail(sized.error());
   if (sized->refused()) return fail("it cannot start as it is: {}", causeOf(sized->refusals.front()).message);
-  const model::Resources compute = model::cpuAndMemoryOf(sized->compute());
+  const api::Resources compute = api::cpuAndMemoryOf(sized->compute());
   Observed observed{.vmi = {.ns = workload.meta.ref.ns,
                             .name = workload.meta.ref.name,
                             .spec = sized->vmi,
@@ -271,20 +272,20 @@ Result<Observed> asIfRunning(const model::Workload& workload, const sizing::Envi
                               .inForce = compute,
                               .growthAtCreation = sized->ledger.totalGrowth()}}};
   if (!sized->ledger.empty())
-    observed.vmi.spec.annotations.set(model::kLedgerAnnotation, toJson(sized->ledger));
+    observed.vmi.spec.annotations.set(api::kLedgerAnnotation, toJson(sized->ledger));
   return observed;
 }
 
-Result<Forecast> forecastResize(const model::Workload& workload, const Observed* running,
-                                std::span<const model::Workload* const> neighbours,
+Result<Forecast> forecastResize(const api::Workload& workload, const Observed* running,
+                                std::span<const api::Workload* const> neighbours,
                                 const ResizeRequest& request, const sizing::Environment& env) {
   if (auto cause = objectToRequest(*workload.vm(), request)) return Forecast{Route::Never, std::move(*cause)};
   return checked([&] {
-    const model::NamespaceContext ns = namespaceInUse(workload, running != nullptr, neighbours, env);
+    const api::NamespaceContext ns = namespaceInUse(workload, running != nullptr, neighbours, env);
     const bool restarts = !running || (running->machine && running->machine->frozen);
     Forecast forecast = forEdit(workload, running, request, restarts, ns, env);
     if (!restarts && forecast.route == Route::Restart) {
-      Cause cause = std::move(forecast.cause);
+      Obstacle cause = std::move(forecast.cause);
       forecast = forEdit(workload, running, request, true, ns, env);
       if (forecast.route == Route::Restart) forecast.cause = std::move(cause);
     }
@@ -299,4 +300,4 @@ Result<Forecast> forecastResize(const model::Workload& workload, const Observed*
   });
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -1,18 +1,18 @@
 #include "core/resize/hazard.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 
-std::vector<Cause> hazardsOf(const model::Instance& vmi, const model::VmSize& from, const model::VmSize& to,
-                             const sizing::Environment& env) {
-  const model::KubeVirtConfig& kubevirt = *env.kubevirt;
-  model::VmSize passed = from;
+std::vector<Obstacle> hazardsOf(const api::Instance& vmi, const api::VmSize& from, const api::VmSize& to,
+                                const sizing::Environment& env) {
+  const api::KubeVirtConfig& kubevirt = *env.kubevirt;
+  api::VmSize passed = from;
   if (!hotplugObstacle(vmi, from, {from.guest, to.sockets})) passed.sockets = to.sockets;
   if (vmi.migratable && !hotplugObstacle(vmi, from, {to.guest, from.sockets})) passed.guest = to.guest;
   if (passed.guest < from.guest && checksShrinks(vmi.ns, env)) passed.guest = from.guest;
   if (!kubevirt.liveUpdate || passed == from) return {};
 
-  std::vector<Cause> hazards;
-  const std::optional<Cause> obstacle = inPlaceObstacle(vmi, from, passed, env);
+  std::vector<Obstacle> hazards;
+  const std::optional<Obstacle> obstacle = inPlaceObstacle(vmi, from, passed, env);
   if (obstacle && passed.guest < from.guest) {
     hazards.push_back(
         {std::string(kUncheckedShrink),
@@ -30,4 +30,4 @@ std::vector<Cause> hazardsOf(const model::Instance& vmi, const model::VmSize& fr
   return hazards;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

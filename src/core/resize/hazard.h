@@ -4,13 +4,13 @@
 
 #include "core/resize/obstacle.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// The ways in which KubeVirt could harm the running guest once its VM asks for `to`. It passes on whichever
 /// of sockets and memory it can, even if the other takes a restart.
-std::vector<Cause> hazardsOf(const model::Instance& vmi, const model::VmSize& from, const model::VmSize& to,
-                             const sizing::Environment& env);
+std::vector<Obstacle> hazardsOf(const api::Instance& vmi, const api::VmSize& from, const api::VmSize& to,
+                                const sizing::Environment& env);
 
 inline constexpr std::string_view kUncheckedShrink = "UncheckedShrink";
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -4,22 +4,22 @@
 #include "core/resize/obstacle.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using model::Hold;
-using model::Instance;
+using api::Hold;
+using api::Instance;
 
 constexpr std::int64_t kCommitVersion = 1;
 
-Commit readCommit(const model::Field& json) {
+Commit readCommit(const api::Field& json) {
   if (json.required("version").count() != kCommitVersion)
     json["version"].reject("not a version that is known");
   return {Bytes(json.required("guestBytes").count(INT64_MAX).value_or(0)),
           json.required("sockets").count().value_or(0), json["adopt"].isTrue()};
 }
 
-model::VmSize specifiedSize(const Instance& vmi) { return {vmi.guest(), vmi.spec.cpu.sockets}; }
+api::VmSize specifiedSize(const Instance& vmi) { return {vmi.guest(), vmi.spec.cpu.sockets}; }
 
 void letGo(Instance& vmi) {
   if (isOurs(vmi.hold)) vmi.hold = Hold::None;
@@ -57,8 +57,8 @@ bool isFreeToHold(const Instance& vmi) {
 
 /// virt-controller is passing an edit of the VM on to `vmi`.
 void takeEdit(const Instance& base, Instance& vmi, bool controllerAlive, const sizing::Environment& env) {
-  const model::VmSize from = specifiedSize(base);
-  model::VmSize to = specifiedSize(vmi);
+  const api::VmSize from = specifiedSize(base);
+  api::VmSize to = specifiedSize(vmi);
   if (to == from) return;
   if (!inPlaceFor(vmi.ns, env).guest) return letGo(vmi);
 
@@ -69,7 +69,7 @@ void takeEdit(const Instance& base, Instance& vmi, bool controllerAlive, const s
   // From the VMI alone, whoever makes the change: virt-controller counts from `guestCurrent`, which may be
   // stale or wrong.
   if (editsMemory || inPlace) {
-    const model::VmiSpec sized = sizing::withSize(base.spec, to.guest, to.sockets, env);
+    const api::VmiSpec sized = sizing::withSize(base.spec, to.guest, to.sockets, env);
     vmi.spec.memory.guest = sized.memory.guest;
     vmi.spec.resources = sized.resources;
   }
@@ -81,7 +81,7 @@ void takeEdit(const Instance& base, Instance& vmi, bool controllerAlive, const s
 void adoptStatus(Instance base, Instance& vmi, bool controllerAlive, const sizing::Environment& env) {
   const bool keepsMemory = vmi.guest() == base.guest();
   base.spec = sizing::withSize(base.spec, base.guestRequested, base.spec.cpu.sockets, env);
-  const model::VmiSpec sized =
+  const api::VmiSpec sized =
       sizing::withSize(base.spec, keepsMemory ? base.guest() : vmi.guest(), vmi.spec.cpu.sockets, env);
   vmi.spec.memory.guest = sized.memory.guest;
   vmi.spec.resources = sized.resources;
@@ -102,7 +102,7 @@ std::string toJson(const Commit& commit) {
 
 Result<Commit> parseCommit(std::string_view json) {
   return manifest::parseJson(json).and_then(
-      [](const manifest::Document& document) { return model::readWith(readCommit, document.root()); });
+      [](const manifest::Document& document) { return api::readWith(readCommit, document.root()); });
 }
 
 Instance steerWrite(const Instance& old, Instance now, const InstanceWrite& write,
@@ -125,4 +125,4 @@ Instance steerWrite(const Instance& old, Instance now, const InstanceWrite& writ
   return now;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -9,7 +9,7 @@
 #include "core/sizing/environment.h"
 
 // The webhook's part of a resize: what becomes of a write to a running VMI.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 inline constexpr std::string_view kCommitAnnotation = "vmfit.io/commit";
 
@@ -32,7 +32,7 @@ struct InstanceWrite {
 };
 
 /// The VMI that is to be stored. Applied to its own result, it changes nothing.
-model::Instance steerWrite(const model::Instance& old, model::Instance now, const InstanceWrite& write,
-                           const sizing::Environment& env);
+api::Instance steerWrite(const api::Instance& old, api::Instance now, const InstanceWrite& write,
+                         const sizing::Environment& env);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -4,10 +4,10 @@
 
 #include "core/sizing/kubevirt/hotplug.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using State = model::OrderResult::State;
+using State = api::OrderResult::State;
 
 struct Objection {
   State state;
@@ -18,7 +18,7 @@ struct Objection {
 /// A guest that is left with no free memory panics, so it keeps a tenth of its new size, and 128Mi at least.
 Bytes headroomIn(Bytes guest) { return std::max(guest / 10, 128_Mi); }
 
-std::optional<Objection> objectToSize(const model::Order& order, const Domain& domain) {
+std::optional<Objection> objectToSize(const api::Order& order, const Domain& domain) {
   const auto refuse = [](std::string message) {
     return Objection{State::Refused, "OutOfRange", std::move(message)};
   };
@@ -34,7 +34,7 @@ std::optional<Objection> objectToSize(const model::Order& order, const Domain& d
   return std::nullopt;
 }
 
-std::optional<Objection> objectToGrowth(const model::Order& order, const NodeFacts& facts) {
+std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts& facts) {
   if (!facts.memoryLimit)
     return Objection{State::Blocked, "CgroupUnknown", "the pod's cgroup cannot be read"};
   // The kernel keeps a limit in whole pages, of up to 64Ki.
@@ -63,8 +63,8 @@ std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) 
                                facts.guestUsed->roundedUp(1_Mi), headroomIn(guest).roundedUp(1_Mi), guest)};
 }
 
-std::optional<Objection> objectTo(const model::Record& record, const NodeFacts& facts) {
-  const model::Order& order = *record.order;
+std::optional<Objection> objectTo(const api::Record& record, const NodeFacts& facts) {
+  const api::Order& order = *record.order;
   const Domain& domain = facts.domain;
   if (!domain.active) return Objection{State::Blocked, "DomainNotRunning", "the domain is not running"};
   if (domain.instanceUid != record.instanceUid)
@@ -88,10 +88,10 @@ std::optional<Objection> objectTo(const model::Record& record, const NodeFacts& 
 
 }  // namespace
 
-PlugStep nextPlugStep(const model::Record& record, const NodeFacts& facts) {
-  const model::Order& order = *record.order;
+HotplugStep nextHotplugStep(const api::Record& record, const NodeFacts& facts) {
+  const api::Order& order = *record.order;
   const Domain& domain = facts.domain;
-  model::OrderResult result{.serial = order.serial};
+  api::OrderResult result{.serial = order.serial};
   if (domain.active) {
     result.guest = domain.current;
     result.vcpus = domain.vcpus;
@@ -114,4 +114,4 @@ PlugStep nextPlugStep(const model::Record& record, const NodeFacts& facts) {
   return result;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -8,7 +8,7 @@
 #include "core/api/record.h"
 
 // The agent's part of a resize: an order and what is true on the node, to the next thing to do.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// A guest may keep a few blocks that it cannot move out of.
 inline constexpr Bytes kMostKeptBack = 64_Mi;
@@ -48,7 +48,7 @@ struct SetMemory {
 };
 
 struct SetCpus {
-  explicit SetCpus(const model::Order& order)
+  explicit SetCpus(const api::Order& order)
       : sockets(order.sockets), cores(order.cores), threads(order.threads) {}
 
   std::int64_t sockets;
@@ -57,9 +57,9 @@ struct SetCpus {
 };
 
 /// A call to make and then look again, or what to report.
-using PlugStep = std::variant<SetMemory, SetCpus, model::OrderResult>;
+using HotplugStep = std::variant<SetMemory, SetCpus, api::OrderResult>;
 
 /// For a record that has an order.
-PlugStep nextPlugStep(const model::Record& record, const NodeFacts& facts);
+HotplugStep nextHotplugStep(const api::Record& record, const NodeFacts& facts);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

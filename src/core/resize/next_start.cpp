@@ -6,98 +6,96 @@
 #include "core/rules/check.h"
 #include "core/rules/memory_rules.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using checks::Finding;
-using checks::Phase;
-using checks::Rule;
-using model::Workload;
+using api::Workload;
+using rules::Finding;
+using rules::Phase;
+using rules::Rule;
 using Findings = std::vector<Finding>;
 using Neighbours = std::span<const Workload* const>;
 
-std::vector<checks::Claim> claimsWith(const Workload* workload, Neighbours neighbours,
-                                      const sizing::Environment& env) {
+std::vector<rules::Claim> claimsWith(const Workload* workload, Neighbours neighbours,
+                                     const sizing::Environment& env) {
   std::vector<const Workload*> all(neighbours.begin(), neighbours.end());
   if (workload) all.push_back(workload);
-  return checks::claimsOf(all, env);
+  return rules::claimsOf(all, env);
 }
 
 /// Errors and warnings, once `resized` has taken the place of `present` in the quotas.
 Findings findingsOn(const Workload& resized, const Workload& present, Neighbours neighbours,
                     const sizing::Environment& env) {
-  checks::QuotaBook quotas;
-  std::vector<checks::Claim> claims = claimsWith(&resized, neighbours, env);
-  for (checks::Claim& claim : claims) {
-    if (claim.workload != &resized || claim.stage != checks::Claim::Stage::Running) continue;
-    for (const auto& [quota, charge] : checks::chargesOf(present, env)) quotas.refund(*quota, charge);
-    claim.stage = checks::Claim::Stage::Wanted;
+  rules::QuotaBook quotas;
+  std::vector<rules::Claim> claims = claimsWith(&resized, neighbours, env);
+  for (rules::Claim& claim : claims) {
+    if (claim.workload != &resized || claim.stage != rules::Claim::Stage::Running) continue;
+    for (const auto& [quota, charge] : rules::chargesOf(present, env)) quotas.refund(*quota, charge);
+    claim.stage = rules::Claim::Stage::Wanted;
   }
-  std::ranges::stable_sort(claims, {}, &checks::Claim::stage);
-  for (const checks::Claim& claim : claims) quotas.charge(claim, checks::chargesOf(*claim.workload, env));
-  auto verdict = checks::checkWorkload(resized, env, quotas);
+  std::ranges::stable_sort(claims, {}, &rules::Claim::stage);
+  for (const rules::Claim& claim : claims) quotas.charge(claim, rules::chargesOf(*claim.workload, env));
+  auto verdict = rules::checkWorkload(resized, env, quotas);
   if (!verdict) return {};
   std::erase_if(verdict->findings, [&](const Finding& each) {
-    const bool ignored = each.rule != Rule::VmRefused && checks::isSilenced(each.rule, resized, env);
-    return each.severity == checks::Severity::Note || ignored;
+    const bool ignored = each.rule != Rule::VmRefused && rules::isSilenced(each.rule, resized, env);
+    return each.severity == rules::Severity::Note || ignored;
   });
   return std::move(verdict->findings);
 }
 
 /// For a limit that is not the template's own, such as a LimitRange's default.
-std::optional<Cause> objectToLimit(const Workload& present, const Workload& resized,
-                                   const sizing::Environment& env) {
+std::optional<Obstacle> objectToLimit(const Workload& present, const Workload& resized,
+                                      const sizing::Environment& env) {
   const auto was = sizeWithoutVmfit(*present.vm(), present.meta.ref.ns, env);
   const auto is = sizeWithoutVmfit(*resized.vm(), resized.meta.ref.ns, env);
   if (!was || !is) return std::nullopt;
   const auto tooLow = [&](std::string_view resource, const std::string& what) {
-    return Cause{
+    return Obstacle{
         "LimitTooLow",
         fmt::format("its next pod's {0} limit of {1} would be too low for {2}; raise the LimitRange's "
                     "default, or give the VM a resources.limits.{0} of its own",
-                    resource, model::describeAmount(resource, is->compute().limits.getOrZero(resource)),
-                    what)};
+                    resource, api::describeAmount(resource, is->compute().limits.getOrZero(resource)), what)};
   };
   const auto isThrottled = [](const sizing::VmSizing& sized) {
-    const auto limit = sized.compute().limits.get(model::kCpu);
+    const auto limit = sized.compute().limits.get(api::kCpu);
     return limit && *limit < Quantity::of(sized.vmi.cpu.vcpus());
   };
-  if (checks::limitShortfall(*is) > checks::limitShortfall(*was))
-    return tooLow(model::kMemory, fmt::format("a guest of {} and its overhead", is->guest));
-  if (isThrottled(*is) && !isThrottled(*was))
-    return tooLow(model::kCpu, counted(is->vmi.cpu.vcpus(), "vCPU"));
+  if (rules::limitShortfall(*is) > rules::limitShortfall(*was))
+    return tooLow(api::kMemory, fmt::format("a guest of {} and its overhead", is->guest));
+  if (isThrottled(*is) && !isThrottled(*was)) return tooLow(api::kCpu, counted(is->vmi.cpu.vcpus(), "vCPU"));
   return std::nullopt;
 }
 
-std::optional<Cause> objectToStart(const Findings& before, const Findings& after) {
+std::optional<Obstacle> objectToStart(const Findings& before, const Findings& after) {
   const auto stopsStart = [](const Finding& each) {
-    return each.phase == Phase::Start && each.severity == checks::Severity::Error;
+    return each.phase == Phase::Start && each.severity == rules::Severity::Error;
   };
   for (const Finding& finding : after) {
     const auto isAlike = [&](const Finding& each) { return stopsStart(each) && each.rule == finding.rule; };
     if (stopsStart(finding) && std::ranges::none_of(before, isAlike))
-      return Cause{"WouldNotStart",
-                   fmt::format("it would not start at that size: {}; {}", finding.message, finding.fix)};
+      return Obstacle{"WouldNotStart",
+                      fmt::format("it would not start at that size: {}; {}", finding.message, finding.fix)};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-model::NamespaceContext namespaceInUse(const Workload& workload, bool runs, Neighbours neighbours,
-                                       const sizing::Environment& env) {
+api::NamespaceContext namespaceInUse(const Workload& workload, bool runs, Neighbours neighbours,
+                                     const sizing::Environment& env) {
   Workload started = workload;
   started.stopped = false;
-  checks::QuotaBook book;
-  for (const checks::Claim& claim : claimsWith(runs ? &started : nullptr, neighbours, env)) {
-    checks::Charges charges = checks::chargesOf(*claim.workload, env);
+  rules::QuotaBook book;
+  for (const rules::Claim& claim : claimsWith(runs ? &started : nullptr, neighbours, env)) {
+    rules::Charges charges = rules::chargesOf(*claim.workload, env);
     // A status counts the pod that runs, and the edit replaces whatever else the VM has asked for.
-    if (claim.workload == &started && claim.stage == checks::Claim::Stage::Running)
+    if (claim.workload == &started && claim.stage == rules::Claim::Stage::Running)
       std::erase_if(charges, [](const auto& each) { return each.first->used.has_value(); });
     book.charge(claim, charges);
   }
-  const model::NamespaceContext& given = env.context->in(workload.meta.ref.ns);
-  model::NamespaceContext ns = given;
+  const api::NamespaceContext& given = env.context->in(workload.meta.ref.ns);
+  api::NamespaceContext ns = given;
   for (std::size_t i = 0; i < ns.quotas.size(); ++i)
     ns.quotas[i].used = book.demanded(given.quotas[i], false);
   return ns;
@@ -126,4 +124,4 @@ void checkEditedVm(Forecast& forecast, const Workload& workload, Neighbours neig
     forecast.warnings.push_back(fmt::format("At that size it would no longer migrate: {}.", lost->message));
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

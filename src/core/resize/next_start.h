@@ -5,15 +5,15 @@
 #include "core/resize/forecast.h"
 
 // These throw Overflow.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// The VM's namespace, where each quota's use includes `neighbours`, and the VM itself if it `runs`.
-model::NamespaceContext namespaceInUse(const model::Workload& workload, bool runs,
-                                       std::span<const model::Workload* const> neighbours,
-                                       const sizing::Environment& env);
+api::NamespaceContext namespaceInUse(const api::Workload& workload, bool runs,
+                                     std::span<const api::Workload* const> neighbours,
+                                     const sizing::Environment& env);
 
 /// Refuses an edit after which the VM would not start right, and warns of what else it would lose.
-void checkEditedVm(Forecast& forecast, const model::Workload& workload,
-                   std::span<const model::Workload* const> neighbours, const sizing::Environment& env);
+void checkEditedVm(Forecast& forecast, const api::Workload& workload,
+                   std::span<const api::Workload* const> neighbours, const sizing::Environment& env);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -5,106 +5,107 @@
 #include "core/sizing/kubevirt/hotplug.h"
 #include "core/sizing/kubevirt/lock_limits.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using model::VmSize;
+using api::VmSize;
 
-std::optional<Cause> socketObstacle(const model::VmiSpec& vmi, const VmSize& from, const VmSize& to) {
-  const model::CpuSpec& cpu = vmi.cpu;
-  if (to.sockets < from.sockets) return Cause{"FewerSockets", "vCPUs are never unplugged"};
+std::optional<Obstacle> socketObstacle(const api::VmiSpec& vmi, const VmSize& from, const VmSize& to) {
+  const api::CpuSpec& cpu = vmi.cpu;
+  if (to.sockets < from.sockets) return Obstacle{"FewerSockets", "vCPUs are never unplugged"};
   if (to.sockets == from.sockets) return std::nullopt;
-  if (vmi.architecture == "arm64") return Cause{"Arm64", "KubeVirt adds no vCPUs to a running arm64 VM"};
+  if (vmi.architecture == "arm64") return Obstacle{"Arm64", "KubeVirt adds no vCPUs to a running arm64 VM"};
   if (to.sockets <= cpu.maxSockets) return std::nullopt;
-  return Cause{"AboveMaxSockets",
-               cpu.maxSockets == 0 ? "it was started with no room for more sockets"
-                                   : fmt::format("it was started with room for {} sockets", cpu.maxSockets)};
+  return Obstacle{"AboveMaxSockets",
+                  cpu.maxSockets == 0
+                      ? "it was started with no room for more sockets"
+                      : fmt::format("it was started with room for {} sockets", cpu.maxSockets)};
 }
 
-std::optional<Cause> memoryObstacle(const model::Instance& vmi, Bytes guest) {
-  const model::MemorySpec& memory = vmi.spec.memory;
-  if (!memory.maxGuest) return Cause{"NoMaxGuest", "it was started with no room for more memory"};
+std::optional<Obstacle> memoryObstacle(const api::Instance& vmi, Bytes guest) {
+  const api::MemorySpec& memory = vmi.spec.memory;
+  if (!memory.maxGuest) return Obstacle{"NoMaxGuest", "it was started with no room for more memory"};
   if (guest > memory.maxGuest->bytes())
-    return Cause{"AboveMaxGuest",
-                 fmt::format("it was started with a maxGuest of {}", memory.maxGuest->bytes())};
+    return Obstacle{"AboveMaxGuest",
+                    fmt::format("it was started with a maxGuest of {}", memory.maxGuest->bytes())};
   if (guest < vmi.guestAtBoot)
-    return Cause{"BelowBootSize",
-                 fmt::format("it cannot go below the {} that it was started with", vmi.guestAtBoot)};
+    return Obstacle{"BelowBootSize",
+                    fmt::format("it cannot go below the {} that it was started with", vmi.guestAtBoot)};
   return misalignment(memory, guest);
 }
 
-bool pinsItsMemory(const model::Instance& vmi, const sizing::Environment& env) {
+bool pinsItsMemory(const api::Instance& vmi, const sizing::Environment& env) {
   const auto policies = sizing::policiesFor(vmi.spec, vmi.ns, env);
   return sizing::lockedCopies(sizing::lockingDomainOf(vmi.spec, policies, env)) > 0;
 }
 
 }  // namespace
 
-std::optional<Cause> misalignment(const model::MemorySpec& memory, Bytes guest) {
+std::optional<Obstacle> misalignment(const api::MemorySpec& memory, Bytes guest) {
   const Bytes block = sizing::hotplugBlockOf(memory);
   if (guest.isMultipleOf(block)) return std::nullopt;
-  return Cause{"Misaligned", fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
-                                         guest.roundedUp(block))};
+  return Obstacle{"Misaligned", fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
+                                            guest.roundedUp(block))};
 }
 
-std::optional<Cause> virtioMemObstacle(const model::VmiSpec& vmi) {
+std::optional<Obstacle> virtioMemObstacle(const api::VmiSpec& vmi) {
   // vhost-vdpa has QEMU disable the discarding of RAM, without which it realizes no virtio-mem device.
-  const auto isVdpa = [](const model::Interface& each) {
+  const auto isVdpa = [](const api::Interface& each) {
     return each.plugin.find("vdpa") != std::string::npos;
   };
   if (std::ranges::none_of(vmi.interfaces, isVdpa)) return std::nullopt;
-  return Cause{"Vdpa", "QEMU cannot plug memory into a guest that has a vDPA interface"};
+  return Obstacle{"Vdpa", "QEMU cannot plug memory into a guest that has a vDPA interface"};
 }
 
-model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
+api::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
   const auto& object = env.context->in(ns).object;
   const std::string* label = object ? object->meta.labels.find(kResizeLabel) : nullptr;
   const bool leftOut = env.webhookSkips(ns) || (label && *label == "false");
-  return env.vmfit && !leftOut ? env.vmfit->inPlace : model::InPlace();
+  return env.vmfit && !leftOut ? env.vmfit->inPlace : api::InPlace();
 }
 
-bool needsNoHold(const model::Instance& vmi, const sizing::Environment& env) {
+bool needsNoHold(const api::Instance& vmi, const sizing::Environment& env) {
   const bool migrates = vmi.migratable && env.kubevirt->updatesByMigration;
-  return !migrates && !vmi.memoryPending() && vmi.cpuChanging && vmi.hold == model::Hold::None &&
+  return !migrates && !vmi.memoryPending() && vmi.cpuChanging && vmi.hold == api::Hold::None &&
          inPlaceFor(vmi.ns, env).guest;
 }
 
-std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const VmSize& from, const VmSize& to) {
+std::optional<Obstacle> hotplugObstacle(const api::Instance& vmi, const VmSize& from, const VmSize& to) {
   if (auto cause = socketObstacle(vmi.spec, from, to)) return cause;
   return to.guest == from.guest ? std::nullopt : memoryObstacle(vmi, to.guest);
 }
 
-std::optional<Cause> inPlaceObstacle(const model::Instance& vmi, const VmSize& from, const VmSize& to,
-                                     const sizing::Environment& env) {
+std::optional<Obstacle> inPlaceObstacle(const api::Instance& vmi, const VmSize& from, const VmSize& to,
+                                        const sizing::Environment& env) {
   if (auto cause = hotplugObstacle(vmi, from, to)) return cause;
-  const model::InPlace allowed = inPlaceFor(vmi.ns, env);
+  const api::InPlace allowed = inPlaceFor(vmi.ns, env);
   const bool changesMemory = to.guest != from.guest;
   const bool changesGuest = changesMemory || to.sockets != from.sockets;
   if (env.webhookSkips(vmi.ns))
-    return Cause{"NotEnabled", "webhook.namespaceSelector leaves its namespace out"};
+    return Obstacle{"NotEnabled", "webhook.namespaceSelector leaves its namespace out"};
   if (env.vmfit && allowed != env.vmfit->inPlace)
-    return Cause{"NotEnabled", fmt::format("its namespace is labelled {}=false", kResizeLabel)};
+    return Obstacle{"NotEnabled", fmt::format("its namespace is labelled {}=false", kResizeLabel)};
   if (!(changesGuest ? allowed.guest : allowed.overhead)) {
-    return Cause{"NotEnabled", fmt::format("resizing in place is off (the chart's resize.{})",
-                                           changesGuest ? "writeStatus" : "enabled")};
+    return Obstacle{"NotEnabled", fmt::format("resizing in place is off (the chart's resize.{})",
+                                              changesGuest ? "writeStatus" : "enabled")};
   }
   if (!changesGuest) return std::nullopt;
 
-  if (!env.kubevirt->liveUpdate) return Cause{"NotEnabled", "the cluster's vmRolloutStrategy is Stage"};
+  if (!env.kubevirt->liveUpdate) return Obstacle{"NotEnabled", "the cluster's vmRolloutStrategy is Stage"};
   if (!env.traits().triedResizeInPlace)
-    return Cause{"UntestedRelease", "resizing in place has not been tried on this release of KubeVirt"};
+    return Obstacle{"UntestedRelease", "resizing in place has not been tried on this release of KubeVirt"};
   if (vmi.spec.cpu.dedicated)
-    return Cause{"DedicatedCpus", "the kubelet cannot resize a pod with dedicated CPUs"};
+    return Obstacle{"DedicatedCpus", "the kubelet cannot resize a pod with dedicated CPUs"};
   if (!changesMemory) return std::nullopt;
 
   if (auto cause = virtioMemObstacle(vmi.spec)) return cause;
-  if (vmi.spec.memory.pageSize) return Cause{"Hugepages", "a pod's hugepages cannot be resized"};
+  if (vmi.spec.memory.pageSize) return Obstacle{"Hugepages", "a pod's hugepages cannot be resized"};
   if (to.guest < from.guest && !allowed.shrink)
-    return Cause{"ShrinkNotEnabled", "shrinking in place is off (the chart's resize.shrink)"};
+    return Obstacle{"ShrinkNotEnabled", "shrinking in place is off (the chart's resize.shrink)"};
   if (!allowed.vfioMemory && pinsItsMemory(vmi, env))
-    return Cause{"VfioMemory",
-                 "a device pins its memory, and resizing that is off (the chart's resize.vfioMemory)"};
+    return Obstacle{"VfioMemory",
+                    "a device pins its memory, and resizing that is off (the chart's resize.vfioMemory)"};
   return std::nullopt;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -7,42 +7,42 @@
 #include "core/api/running.h"
 #include "core/sizing/environment.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// On a Namespace, "false" leaves its VMs to KubeVirt.
 inline constexpr std::string_view kResizeLabel = "vmfit.io/resize";
 
 /// Why a resize does not go as asked.
-struct Cause {
+struct Obstacle {
   std::string reason;  ///< One word, for Events and metrics.
   std::string message;
 };
 
 /// What the administrator has switched on, for this namespace.
-model::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env);
+api::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env);
 
 /// Whether a smaller size is kept from the VMI, and so from KubeVirt's migration, until vmfit has checked it.
 inline bool checksShrinks(std::string_view ns, const sizing::Environment& env) {
-  const model::InPlace allowed = inPlaceFor(ns, env);
+  const api::InPlace allowed = inPlaceFor(ns, env);
   return allowed.guest && allowed.shrink;
 }
 
 /// Whether only sockets are pending, and no migration will come for them. They can be tried again with no
 /// hold.
-bool needsNoHold(const model::Instance& vmi, const sizing::Environment& env);
+bool needsNoHold(const api::Instance& vmi, const sizing::Environment& env);
 
 /// Why virtio-mem cannot give a guest exactly that size.
-std::optional<Cause> misalignment(const model::MemorySpec& memory, Bytes guest);
+std::optional<Obstacle> misalignment(const api::MemorySpec& memory, Bytes guest);
 
 /// A device that rules out any change of memory, although KubeVirt would try one.
-std::optional<Cause> virtioMemObstacle(const model::VmiSpec& vmi);
+std::optional<Obstacle> virtioMemObstacle(const api::VmiSpec& vmi);
 
 /// What keeps any running domain, migrated or not, from going from one size to another.
-std::optional<Cause> hotplugObstacle(const model::Instance& vmi, const model::VmSize& from,
-                                     const model::VmSize& to);
+std::optional<Obstacle> hotplugObstacle(const api::Instance& vmi, const api::VmSize& from,
+                                        const api::VmSize& to);
 
 /// Those, and what keeps vmfit from doing it in place, as far as the VMI and the settings tell.
-std::optional<Cause> inPlaceObstacle(const model::Instance& vmi, const model::VmSize& from,
-                                     const model::VmSize& to, const sizing::Environment& env);
+std::optional<Obstacle> inPlaceObstacle(const api::Instance& vmi, const api::VmSize& from,
+                                        const api::VmSize& to, const sizing::Environment& env);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -5,14 +5,14 @@
 #include "core/base/text.h"
 #include "core/resize/situation.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using Stage = model::Resize::Phase;
+using Stage = api::Resize::Phase;
 
 /// The order goes first, so that the agent has stopped by the time KubeVirt takes over.
-ResizeStep standBack(const Observed& observed, std::optional<model::Record> underway) {
-  const model::Instance& vmi = observed.vmi;
+ResizeStep standBack(const Observed& observed, std::optional<api::Record> underway) {
+  const api::Instance& vmi = observed.vmi;
   if (underway && !vmi.running) {
     underway->resize.reason = "Stopped";
     underway->resize.message = "the VM has stopped";
@@ -24,14 +24,14 @@ ResizeStep standBack(const Observed& observed, std::optional<model::Record> unde
   return Wait{.busy = underway.has_value()};
 }
 
-bool hasArrived(const model::Instance& vmi, const model::Resize& resize) {
+bool hasArrived(const api::Instance& vmi, const api::Resize& resize) {
   return !vmi.pending() && vmi.guest() == resize.asked.guest && vmi.socketsPlugged == resize.asked.sockets;
 }
 
 ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizing::Environment& env) {
-  std::optional<model::Record> underway = observed.record;
+  std::optional<api::Record> underway = observed.record;
   if (underway && (underway->instanceUid != observed.vmi.uid || underway->resize.isOver())) underway.reset();
-  const model::Launcher* pod = onlyPodOf(observed);
+  const api::Launcher* pod = onlyPodOf(observed);
   if (!pod) return standBack(observed, std::move(underway));
 
   const Situation at{observed, observed.vmi, *pod, limits, env};
@@ -42,21 +42,21 @@ ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizi
   if (!moved && underway->resize.phase != Stage::Paused) return advanceResize(at, std::move(*underway));
   if (!moved || !hasArrived(observed.vmi, underway->resize)) return startResize(at);
 
-  model::Resize& resize = underway->resize;
+  api::Resize& resize = underway->resize;
   resize.guestInDoubt &= resize.asked.guest <= resize.from.guest;
   resize.reason = "Migrated";
   resize.message = "the VM was migrated in the middle";
   return enterPhase(std::move(*underway), Stage::HandedOver, observed.now);
 }
 
-Bytes memoryOf(const model::Resources& compute) { return compute.requests.getOrZero(model::kMemory).bytes(); }
+Bytes memoryOf(const api::Resources& compute) { return compute.requests.getOrZero(api::kMemory).bytes(); }
 
 }  // namespace
 
-const model::Launcher* onlyPodOf(const Observed& observed) {
-  const model::Instance& vmi = observed.vmi;
+const api::Launcher* onlyPodOf(const Observed& observed) {
+  const api::Instance& vmi = observed.vmi;
   if (!vmi.running || vmi.migrating || observed.pods.size() != 1) return nullptr;
-  const model::Launcher& pod = observed.pods.front();
+  const api::Launcher& pod = observed.pods.front();
   const bool vouchedFor = pod.node == vmi.node && std::ranges::count(vmi.activePods, pod.uid) > 0;
   return vouchedFor && !pod.deleting ? &pod : nullptr;
 }
@@ -66,7 +66,7 @@ Result<ResizeStep> nextResizeStep(const Observed& observed, const ResizeLimits& 
   return checked([&] { return step(observed, limits, env); });
 }
 
-std::string describeChange(const model::VmSize& from, const model::VmSize& to) {
+std::string describeChange(const api::VmSize& from, const api::VmSize& to) {
   std::vector<std::string> parts;
   if (to.guest != from.guest) parts.push_back(fmt::format("guest {} to {}", from.guest, to.guest));
   if (to.sockets != from.sockets) parts.push_back(fmt::format("sockets {} to {}", from.sockets, to.sockets));
@@ -77,14 +77,14 @@ std::string describeChange(const model::VmSize& from, const model::VmSize& to) {
   return parts.empty() ? fmt::format("guest stays at {}", to.guest) : joined(parts);
 }
 
-std::string describeChange(const model::Resize& resize) {
-  model::VmSize asked = resize.asked;
+std::string describeChange(const api::Resize& resize) {
+  api::VmSize asked = resize.asked;
   if (asked == resize.from)
     asked.overheadGrowth += std::max(memoryOf(resize.podAfter) - memoryOf(resize.podBefore), Bytes());
   return describeChange(resize.from, asked);
 }
 
-std::string describeProgress(const model::Resize& resize) {
+std::string describeProgress(const api::Resize& resize) {
   const std::string change = describeChange(resize);
   const bool restoring = resize.to != resize.asked;
   switch (resize.phase) {
@@ -111,4 +111,4 @@ std::string describeProgress(const model::Resize& resize) {
   return text;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

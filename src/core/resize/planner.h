@@ -12,7 +12,7 @@
 
 // The controller's part of a resize: what is observed, to the next single write. docs/resize.md has the
 // protocol.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 struct ResizeLimits {
   std::chrono::seconds kubelet{120};  ///< For a pod's resize, `Deferred` included.
@@ -21,10 +21,10 @@ struct ResizeLimits {
 };
 
 struct Observed {
-  model::Instance vmi;
-  std::optional<model::Machine> machine;
-  std::vector<model::Launcher> pods;  ///< Those of the VMI that have not ended.
-  std::optional<model::Record> record;
+  api::Instance vmi;
+  std::optional<api::Machine> machine;
+  std::vector<api::Launcher> pods;  ///< Those of the VMI that have not ended.
+  std::optional<api::Record> record;
   /// Why the API server has just refused a `ResizePod`.
   std::optional<std::string> podRefusal;
   std::chrono::sys_seconds now;
@@ -42,15 +42,15 @@ struct Wait {
 
 // Each write is to fail unless its object is still the one that was observed.
 struct WriteRecord {
-  model::Record record;
+  api::Record record;
 };
 struct ResizePod {
   std::string name;
-  model::Resources compute;
+  api::Resources compute;
 };
 /// The VMI's overhead annotations and ledger are to be these.
 struct WriteLedger {
-  model::Labels annotations;
+  api::Labels annotations;
 };
 struct ReleaseHold {};
 
@@ -61,10 +61,10 @@ Result<ResizeStep> nextResizeStep(const Observed& observed, const ResizeLimits& 
                                   const sizing::Environment& env);
 
 /// "guest 4Gi to 8Gi, sockets 2 to 4".
-std::string describeChange(const model::VmSize& from, const model::VmSize& to);
+std::string describeChange(const api::VmSize& from, const api::VmSize& to);
 /// What was asked of an attempt. For one that only corrects the pod, that is said as overhead.
-std::string describeChange(const model::Resize& resize);
+std::string describeChange(const api::Resize& resize);
 /// One sentence on where a resize stands, for Events and for `vmfit resize`.
-std::string describeProgress(const model::Resize& resize);
+std::string describeProgress(const api::Resize& resize);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

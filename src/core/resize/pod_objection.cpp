@@ -6,33 +6,33 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubernetes/quota.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 
-std::optional<Cause> objectToPod(const model::PodSpec& pod, const model::PodSpec* replaced,
-                                 const model::PodSpec* running, const model::NamespaceContext& ns) {
+std::optional<Obstacle> objectToPod(const api::PodSpec& pod, const api::PodSpec* replaced,
+                                    const api::PodSpec* running, const api::NamespaceContext& ns) {
   if (const auto errors = sizing::validationErrors(pod); !errors.empty())
-    return Cause{"InvalidPod", errors.front()};
+    return Obstacle{"InvalidPod", errors.front()};
   if (const auto breaches = sizing::limitRangeBreaches(pod, ns.limitRanges); !breaches.empty()) {
-    return Cause{"LimitRange",
-                 fmt::format("the LimitRange {} refuses its pod: {}", breaches.front().range->meta.ref.name,
-                             breaches.front().message())};
+    return Obstacle{"LimitRange",
+                    fmt::format("the LimitRange {} refuses its pod: {}",
+                                breaches.front().range->meta.ref.name, breaches.front().message())};
   }
-  for (const model::Quota& quota : ns.quotas) {
+  for (const api::Quota& quota : ns.quotas) {
     if (!sizing::inScope(quota, pod)) continue;
-    model::ResourceList increase = sizing::quotaCharge(quota, pod);
+    api::ResourceList increase = sizing::quotaCharge(quota, pod);
     if (replaced) {
       for (const auto& [key, amount] : sizing::quotaCharge(quota, *replaced)) increase.add(key, amount * -1);
     }
     const auto used =
-        quota.used.value_or(running ? sizing::quotaCharge(quota, *running) : model::ResourceList());
+        quota.used.value_or(running ? sizing::quotaCharge(quota, *running) : api::ResourceList());
     for (const auto& [key, requested, taken, hard] : sizing::quotaExcess(quota, used, increase)) {
-      return Cause{"Quota", fmt::format("{} takes {} more of {}, and the quota {} has {} left",
-                                        replaced || !running ? "it" : "the pod to migrate to",
-                                        model::describeAmount(key, requested), key, quota.meta.ref.name,
-                                        model::describeAmount(key, std::max(hard - taken, Quantity())))};
+      return Obstacle{"Quota", fmt::format("{} takes {} more of {}, and the quota {} has {} left",
+                                           replaced || !running ? "it" : "the pod to migrate to",
+                                           api::describeAmount(key, requested), key, quota.meta.ref.name,
+                                           api::describeAmount(key, std::max(hard - taken, Quantity())))};
     }
   }
   return std::nullopt;
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -9,11 +9,11 @@
 #include "core/sizing/kubevirt/overhead.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using model::Resources;
-using Side = model::ResourceList Resources::*;
+using api::Resources;
+using Side = api::ResourceList Resources::*;
 
 /// Replaces each value with `change(value, side, name)`.
 template <typename Change>
@@ -33,17 +33,16 @@ Resources surplusOver(const Resources& has, const Resources& predicted) {
 
 /// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
 /// migration that began in the middle of a resize.
-model::VmSize renderedSize(const Observed& observed, const model::Launcher& pod,
-                           const sizing::Environment& env) {
-  const model::Instance& vmi = observed.vmi;
-  const model::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
+api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
+  const api::Instance& vmi = observed.vmi;
+  const api::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
   const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
-  const Quantity request = settledResources(pod).requests.getOrZero(model::kMemory);
+  const Quantity request = settledResources(pod).requests.getOrZero(api::kMemory);
   const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
   const Bytes former = resizedBefore ? observed.record->resize.from.guest : vmi.guest();
   for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former}) {
     for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets}) {
-      if (computeAt(vmi, {guest, sockets}, env).requests.getOrZero(model::kMemory) + added == request)
+      if (computeAt(vmi, {guest, sockets}, env).requests.getOrZero(api::kMemory) + added == request)
         return {guest, sockets};
     }
   }
@@ -52,22 +51,22 @@ model::VmSize renderedSize(const Observed& observed, const model::Launcher& pod,
 
 Resources withMemoryAtMost(const Resources& resources, const Resources& ceiling) {
   return eachChanged(resources, [&](const Quantity& value, Side side, std::string_view name) {
-    return name == model::kMemory ? std::min(value, (ceiling.*side).get(name).value_or(value)) : value;
+    return name == api::kMemory ? std::min(value, (ceiling.*side).get(name).value_or(value)) : value;
   });
 }
 
 }  // namespace
 
-Resources computeAt(const model::Instance& vmi, const model::VmSize& size, const sizing::Environment& env) {
-  model::Vm vm{
+Resources computeAt(const api::Instance& vmi, const api::VmSize& size, const sizing::Environment& env) {
+  api::Vm vm{
       .spec = sizing::withSize(vmi.spec, size.guest, size.sockets, env), .bare = true, .admitted = true};
-  model::Ledger ledger = model::ledgerOf(vm.spec.annotations).value_or(model::Ledger());
+  api::Ledger ledger = api::ledgerOf(vm.spec.annotations).value_or(api::Ledger());
   ledger.growth = {{"growth", size.overheadGrowth}};
-  vm.spec.annotations.set(model::kLedgerAnnotation, toJson(ledger));
+  vm.spec.annotations.set(api::kLedgerAnnotation, toJson(ledger));
   const auto sized = sizing::sizeVm(vm, vmi.ns, env);
   // An admitted VMI is never refused.
   if (!sized) throw Overflow();
-  return model::cpuAndMemoryOf(sized->compute());
+  return api::cpuAndMemoryOf(sized->compute());
 }
 
 Resources withSurplus(const Resources& predicted, const Resources& surplus, const Resources& present) {
@@ -83,8 +82,8 @@ Resources atLeast(const Resources& resources, const Resources& floor) {
   });
 }
 
-model::PodSpec withCompute(model::PodSpec pod, const Resources& compute) {
-  model::Container* container = pod.find(model::kComputeContainer);
+api::PodSpec withCompute(api::PodSpec pod, const Resources& compute) {
+  api::Container* container = pod.find(api::kComputeContainer);
   if (!container) return pod;
   for (const Side side : {&Resources::requests, &Resources::limits}) {
     for (const auto& [name, value] : compute.*side) (container->resources.*side).set(name, value);
@@ -92,74 +91,71 @@ model::PodSpec withCompute(model::PodSpec pod, const Resources& compute) {
   return pod;
 }
 
-const Resources& settledResources(const model::Launcher& pod) {
+const Resources& settledResources(const api::Launcher& pod) {
   return pod.isTurnedDown() && pod.inForce ? *pod.inForce : pod.compute;
 }
 
-model::VmSize presentSize(const model::Instance& vmi, const model::RecordedPod& recorded) {
+api::VmSize presentSize(const api::Instance& vmi, const api::RecordedPod& recorded) {
   return {vmi.guestRequested, vmi.socketsPlugged, recorded.overheadGrowth};
 }
 
-model::RecordedPod recordedPod(const Observed& observed, const model::Launcher& pod,
-                               const sizing::Environment& env) {
+api::RecordedPod recordedPod(const Observed& observed, const api::Launcher& pod,
+                             const sizing::Environment& env) {
   if (observed.record && observed.record->pod.uid == pod.uid) return observed.record->pod;
-  const model::Instance& vmi = observed.vmi;
+  const api::Instance& vmi = observed.vmi;
   const Resources& has = settledResources(pod);
-  model::VmSize size = renderedSize(observed, pod, env);
+  api::VmSize size = renderedSize(observed, pod, env);
   // A tenant can write the pod's copy of the ledger, and the webhook may have missed the pod: only what it
   // has counts.
-  const Bytes beyond = surplusOver(has, computeAt(vmi, size, env)).requests.getOrZero(model::kMemory).bytes();
+  const Bytes beyond = surplusOver(has, computeAt(vmi, size, env)).requests.getOrZero(api::kMemory).bytes();
   size.overheadGrowth = std::min(pod.growthAtCreation, beyond);
   return {pod.name, pod.uid, surplusOver(has, computeAt(vmi, size, env)), size.overheadGrowth};
 }
 
-Resources baseResources(const Observed& observed, const model::Launcher& pod,
-                        const sizing::Environment& env) {
-  using Phase = model::Resize::Phase;
+Resources baseResources(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
+  using Phase = api::Resize::Phase;
   const Resources& has = settledResources(pod);
   if (!observed.record || observed.record->pod.uid != pod.uid) {
-    const model::Instance& vmi = observed.vmi;
+    const api::Instance& vmi = observed.vmi;
     if (renderedSize(observed, pod, env).guest <= vmi.guestRequested) return has;
-    const model::RecordedPod recorded = recordedPod(observed, pod, env);
+    const api::RecordedPod recorded = recordedPod(observed, pod, env);
     return withMemoryAtMost(
         has, withSurplus(computeAt(vmi, presentSize(vmi, recorded), env), recorded.surplus, has));
   }
-  const model::Resize& last = observed.record->resize;
+  const api::Resize& last = observed.record->resize;
   // After a hand-over the guest may be using that room, and nothing is left in the record to say so.
   if (last.phase == Phase::Resized || last.phase == Phase::HandedOver) return has;
   // An attempt that has failed still ends with a size recorded. One that was given up does not.
   return withMemoryAtMost(has, last.phase == Phase::Failed ? last.podAfter : last.podBefore);
 }
 
-Resources resourcesAfter(const model::Instance& vmi, const Resources& present,
-                         const model::RecordedPod& recorded, const model::VmSize& from,
-                         const model::VmSize& to, const sizing::Environment& env) {
+Resources resourcesAfter(const api::Instance& vmi, const Resources& present, const api::RecordedPod& recorded,
+                         const api::VmSize& from, const api::VmSize& to, const sizing::Environment& env) {
   // Only memory ever comes down, and only when that was asked for.
   Resources floor = present;
   if (to.guest < from.guest || to.overheadGrowth < from.overheadGrowth) {
-    floor.requests.erase(model::kMemory);
-    floor.limits.erase(model::kMemory);
+    floor.requests.erase(api::kMemory);
+    floor.limits.erase(api::kMemory);
   }
   Resources after = atLeast(withSurplus(computeAt(vmi, to, env), recorded.surplus, present), floor);
 
   // More overhead also lifts a limit that the engine does not predict, such as one from a LimitRange that has
   // since changed. By no more than the request rises, so that a repeated attempt does not add it twice.
-  const Quantity rise = std::min<Quantity>(
-      to.overheadGrowth - from.overheadGrowth,
-      after.requests.getOrZero(model::kMemory) - present.requests.getOrZero(model::kMemory));
+  const Quantity rise =
+      std::min<Quantity>(to.overheadGrowth - from.overheadGrowth,
+                         after.requests.getOrZero(api::kMemory) - present.requests.getOrZero(api::kMemory));
   if (rise <= Quantity()) return after;
-  return atLeast(after, {.limits = {{model::kMemory, present.limits.getOrZero(model::kMemory) + rise}}});
+  return atLeast(after, {.limits = {{api::kMemory, present.limits.getOrZero(api::kMemory) + rise}}});
 }
 
-std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launcher& pod,
-                                 const model::VmSize& to, const Resources& compute,
-                                 const sizing::Environment& env) {
+std::optional<Obstacle> podObstacle(const api::Instance& vmi, const api::Launcher& pod, const api::VmSize& to,
+                                    const Resources& compute, const sizing::Environment& env) {
   // A limit from a LimitRange or from another webhook does not follow the guest.
-  if (const auto limit = compute.limits.get(model::kMemory); limit && to.guest > vmi.guestRequested) {
+  if (const auto limit = compute.limits.get(api::kMemory); limit && to.guest > vmi.guestRequested) {
     const Bytes overhead =
         sumOf(sizing::launcherOverhead(sizing::withSize(vmi.spec, to.guest, to.sockets, env), env));
     if (limit->bytes() < to.guest + overhead) {
-      return Cause{
+      return Obstacle{
           "LimitTooLow",
           fmt::format("its pod's memory limit would be {}, too little for that guest and {} of overhead",
                       limit->bytes(), overhead)};
@@ -167,18 +163,20 @@ std::optional<Cause> podObstacle(const model::Instance& vmi, const model::Launch
   }
   if (compute == settledResources(pod)) return std::nullopt;
   // A resize is defaulted like a new pod, and a limit that it gains can never be removed.
-  model::PodSpec defaulted = pod.spec;
+  api::PodSpec defaulted = pod.spec;
   for (const auto& filled : sizing::applyLimitRangeDefaults(defaulted, env.context->in(vmi.ns).limitRanges)) {
     if (!filled.isLimit) continue;
-    return Cause{"LimitRangeDefault",
-                 fmt::format("the LimitRange {} is newer than its pod, and would limit the {} of {} to {}",
-                             filled.range->meta.ref.name, filled.resource, filled.container, filled.value)};
+    return Obstacle{
+        "LimitRangeDefault",
+        fmt::format("the LimitRange {} is newer than its pod, and would limit the {} of {} to {}",
+                    filled.range->meta.ref.name, filled.resource, filled.container, filled.value)};
   }
-  if (!pod.inForce) return Cause{"PodResizeUnsupported", "the kubelet does not resize pods"};
+  if (!pod.inForce) return Obstacle{"PodResizeUnsupported", "the kubelet does not resize pods"};
   const sizing::QosClass is = sizing::qosClassOf(pod.spec);
   const sizing::QosClass wouldBe = sizing::qosClassOf(withCompute(pod.spec, compute));
   if (is == wouldBe) return std::nullopt;
-  return Cause{"QosChange", fmt::format("its pod would change from {} to {}", nameOf(is), nameOf(wouldBe))};
+  return Obstacle{"QosChange",
+                  fmt::format("its pod would change from {} to {}", nameOf(is), nameOf(wouldBe))};
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -4,13 +4,13 @@
 #include "core/resize/planner.h"
 
 // What the two halves of the planner share.
-namespace vmfit::plan {
+namespace vmfit::resize {
 
 /// A VMI that runs in one pod.
 struct Situation {
   const Observed& observed;
-  const model::Instance& vmi;
-  const model::Launcher& pod;
+  const api::Instance& vmi;
+  const api::Launcher& pod;
   const ResizeLimits& limits;
   const sizing::Environment& env;
 
@@ -19,16 +19,16 @@ struct Situation {
 };
 
 /// The pod that runs the VM, unless it is on its way to another or out.
-const model::Launcher* onlyPodOf(const Observed& observed);
+const api::Launcher* onlyPodOf(const Observed& observed);
 
 /// Starts an attempt if one is due, and else tidies up after the last.
 ResizeStep startResize(const Situation& at);
 /// For an attempt that is under way in this pod.
-ResizeStep advanceResize(const Situation& at, model::Record record);
+ResizeStep advanceResize(const Situation& at, api::Record record);
 
 /// Moves the attempt on to a phase, which the agent has a part in only while the guest changes.
-WriteRecord enterPhase(model::Record record, model::Resize::Phase phase, std::chrono::sys_seconds now);
+WriteRecord enterPhase(api::Record record, api::Resize::Phase phase, std::chrono::sys_seconds now);
 /// Ends the attempt, and leaves the new size to a migration if one will come, and else to a restart.
-WriteRecord giveUp(const Situation& at, model::Record record, Cause cause);
+WriteRecord giveUp(const Situation& at, api::Record record, Obstacle cause);
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -4,13 +4,13 @@
 #include "core/resize/pod_size.h"
 #include "core/resize/situation.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using model::Record;
-using model::RecordedPod;
-using model::VmSize;
-using Phase = model::Resize::Phase;
+using api::Record;
+using api::RecordedPod;
+using api::VmSize;
+using Phase = api::Resize::Phase;
 
 /// What is left of an earlier VMI of this name counts for nothing.
 const Record* recordOf(const Situation& at) {
@@ -34,7 +34,7 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
 Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   const VmSize from = presentSize(at.vmi, pod);
   const Record* earlier = recordOf(at);
-  const model::Resources base = baseResources(at.observed, at.pod, at.env);
+  const api::Resources base = baseResources(at.observed, at.pod, at.env);
   Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
   record.instanceUid = at.vmi.uid;
   record.pod = pod;
@@ -50,15 +50,15 @@ Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to)
 
 WriteRecord begin(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   Record record = newAttempt(at, pod, to);
-  std::optional<Cause> obstacle = inPlaceObstacle(at.vmi, record.resize.from, to, at.env);
+  std::optional<Obstacle> obstacle = inPlaceObstacle(at.vmi, record.resize.from, to, at.env);
   if (!obstacle) obstacle = podObstacle(at.vmi, at.pod, to, record.resize.podAfter, at.env);
   if (!obstacle && at.isKubeVirts())
-    obstacle = Cause{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
+    obstacle = Obstacle{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
   if (obstacle) return giveUp(at, std::move(record), std::move(*obstacle));
   return enterPhase(std::move(record), Phase::GrowingPod, at.observed.now);
 }
 
-bool endedBadly(const model::Resize& resize) { return resize.isOver() && resize.phase != Phase::Resized; }
+bool endedBadly(const api::Resize& resize) { return resize.isOver() && resize.phase != Phase::Resized; }
 
 /// A request that has failed is not tried again until the VM is edited, or runs in another pod.
 bool hasFailed(const Situation& at, const VmSize& wanted) {
@@ -80,14 +80,14 @@ std::optional<WriteRecord> noteHandOver(const Situation& at, const RecordedPod& 
 bool podIsOffSize(const Situation& at, const RecordedPod& pod, const VmSize& size) {
   const Record* record = recordOf(at);
   const bool mended = isAboutThisPod(record, at) && !endedBadly(record->resize);
-  const model::Resources base = baseResources(at.observed, at.pod, at.env);
+  const api::Resources base = baseResources(at.observed, at.pod, at.env);
   if (base == settledResources(at.pod) && (mended || !at.pod.missedByWebhook)) return false;
   return inPlaceFor(at.vmi.ns, at.env).overhead &&
          resourcesAfter(at.vmi, base, pod, size, size, at.env) != settledResources(at.pod);
 }
 
 std::optional<WriteRecord> beginIfDue(const Situation& at) {
-  const model::Instance& vmi = at.vmi;
+  const api::Instance& vmi = at.vmi;
   const Record* record = recordOf(at);
   const RecordedPod pod = recordedPod(at.observed, at.pod, at.env);
   const VmSize from = presentSize(vmi, pod);
@@ -113,8 +113,8 @@ std::optional<WriteRecord> beginIfDue(const Situation& at) {
 
 /// Until its condition stands, virt-controller may pass on another edit, or add the condition after the
 /// commit.
-bool awaitsCondition(const model::Instance& vmi) {
-  return vmi.hold == model::Hold::Resizing &&
+bool awaitsCondition(const api::Instance& vmi) {
+  return vmi.hold == api::Hold::Resizing &&
          ((vmi.memoryPending() && !vmi.memoryChanging) || (vmi.cpuPending() && !vmi.cpuChanging));
 }
 
@@ -123,7 +123,7 @@ ResizeStep tidyUp(const Situation& at, Wait wait) {
   const Record* record = recordOf(at);
   // A size that the kubelet has deferred still counts against the quota, which a migration needs.
   if (isAboutThisPod(record, at) && at.pod.isTurnedDown() && !at.observed.podRefusal) {
-    const model::Resources former = atLeast(record->resize.podBefore, settledResources(at.pod));
+    const api::Resources former = atLeast(record->resize.podBefore, settledResources(at.pod));
     if (at.pod.compute == atLeast(record->resize.podAfter, former) && former != at.pod.compute)
       return ResizePod{at.pod.name, former};
   }
@@ -136,7 +136,7 @@ ResizeStep tidyUp(const Situation& at, Wait wait) {
 ResizeStep startResize(const Situation& at) {
   if (!at.observed.served) return tidyUp(at, {});
   // Left by an attempt that has given up. The spec may still change under it, so nothing starts from there.
-  if (at.vmi.hold == model::Hold::Adopting) return ReleaseHold{};
+  if (at.vmi.hold == api::Hold::Adopting) return ReleaseHold{};
   const auto revised = revisedAnnotations(at.observed, at.env);
   if (revised && *revised) return WriteLedger{**revised};
   if (awaitsCondition(at.vmi)) return Wait{.busy = true};
@@ -145,4 +145,4 @@ ResizeStep startResize(const Situation& at) {
                      .shrinkUnmet = wantsShrinkInPlace(at.observed, at.env)});
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -8,12 +8,12 @@
 #include "core/rules/memory_rules.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
-using model::VmiSpec;
+using api::kCpu;
+using api::kMemory;
+using api::VmiSpec;
 
 /// The guest's bytes or its millicores, before and after the edit.
 struct SizeChange {
@@ -37,7 +37,7 @@ struct SizeChange {
 void followMemory(VmiSpec& spec, const SizeChange& guest, bool restarts) {
   auto& [requests, limits] = spec.resources;
   const bool equal = requests.get(kMemory) == limits.get(kMemory);
-  const auto follow = [&](model::ResourceList& list, bool capsGuest) {
+  const auto follow = [&](api::ResourceList& list, bool capsGuest) {
     const std::int64_t old = list.getOrZero(kMemory).value();
     // A cap below the guest was left behind by an earlier edit, and is no ratio to keep.
     const bool behind = capsGuest && old < std::min(guest.from, guest.to);
@@ -66,16 +66,16 @@ void followCpu(VmiSpec& spec, const SizeChange& vcpus, bool restarts) {
   if (!request.isZero() && tied) requests.set(kCpu, followed(request));
 }
 
-model::ResourceList changesIn(const model::ResourceList& now, const model::ResourceList& old) {
-  model::ResourceList changes;
+api::ResourceList changesIn(const api::ResourceList& now, const api::ResourceList& old) {
+  api::ResourceList changes;
   for (const auto& [name, value] : now) {
     if (old.get(name) != value) changes.set(name, value);
   }
   return changes;
 }
 
-std::string differingSetting(const model::Instancetype& a, const model::Instancetype& b) {
-  for (const model::Labels* settings : {&a.otherSettings, &b.otherSettings}) {
+std::string differingSetting(const api::Instancetype& a, const api::Instancetype& b) {
+  for (const api::Labels* settings : {&a.otherSettings, &b.otherSettings}) {
     for (const auto& setting : settings->entries) {
       const auto has = [&](const auto& type) {
         return std::ranges::count(type.otherSettings.entries, setting);
@@ -88,7 +88,7 @@ std::string differingSetting(const model::Instancetype& a, const model::Instance
 
 }  // namespace
 
-model::Vm edited(model::Vm vm, const ResizeRequest& request) {
+api::Vm edited(api::Vm vm, const ResizeRequest& request) {
   VmiSpec& spec = vm.spec;
   if (request.memory) {
     spec.memory.guest = *request.memory;
@@ -110,7 +110,7 @@ model::Vm edited(model::Vm vm, const ResizeRequest& request) {
   return vm;
 }
 
-std::optional<sizing::VmSizing> sizeWithoutVmfit(model::Vm vm, std::string_view ns,
+std::optional<sizing::VmSizing> sizeWithoutVmfit(api::Vm vm, std::string_view ns,
                                                  const sizing::Environment& env) {
   // An admitted VMI keeps the ledger that it has, and a template has none.
   vm.admitted = true;
@@ -120,7 +120,7 @@ std::optional<sizing::VmSizing> sizeWithoutVmfit(model::Vm vm, std::string_view 
   return std::move(*sized);
 }
 
-DependentFields dependentFields(const model::Vm& before, const model::Vm& after, bool restarts,
+DependentFields dependentFields(const api::Vm& before, const api::Vm& after, bool restarts,
                                 std::string_view ns, const sizing::Environment& env) {
   const auto was = sizeWithoutVmfit(before, ns, env);
   const auto is = sizeWithoutVmfit(after, ns, env);
@@ -133,15 +133,15 @@ DependentFields dependentFields(const model::Vm& before, const model::Vm& after,
   const SizeChange vcpus{millicores(was->vmi), millicores(is->vmi)};
   restarts |= vcpus.to < vcpus.from;
   const VmiSpec& written = after.spec;
-  model::Vm next = after;
+  api::Vm next = after;
   followMemory(next.spec, guest, restarts);
   followCpu(next.spec, vcpus, restarts);
 
   // KubeVirt counts page tables from the request alone, so the limit has to hold the rest.
-  model::ResourceList& limits = next.spec.resources.limits;
+  api::ResourceList& limits = next.spec.resources.limits;
   if (limits.contains(kMemory) && (guest.to > guest.from || limits != written.resources.limits)) {
     if (const auto sized = sizeWithoutVmfit(next, ns, env))
-      limits.add(kMemory, checks::limitShortfall(*sized).roundedUp(1_Mi));
+      limits.add(kMemory, rules::limitShortfall(*sized).roundedUp(1_Mi));
   }
 
   DependentFields fields{{changesIn(next.spec.resources.requests, written.resources.requests),
@@ -173,7 +173,7 @@ std::string describe(const DependentFields& fields, const VmiSpec& written) {
 
 // Mirrors syncRestartRequired in KubeVirt's pkg/virt-controller/watch/vm/vm.go, for the fields that a
 // resize or an instancetype can change. A node selector is updated live.
-std::string fieldThatTakesRestart(const model::Vm& before, const model::Vm& after, std::string_view ns,
+std::string fieldThatTakesRestart(const api::Vm& before, const api::Vm& after, std::string_view ns,
                                   const sizing::Environment& env) {
   if (!after.instancetype && before.spec.cpu.written != after.spec.cpu.written) return "domain.cpu";
   if (before.spec.resources != after.spec.resources) return "resources";
@@ -204,4 +204,4 @@ std::string fieldThatTakesRestart(const model::Vm& before, const model::Vm& afte
   return typed ? differingSetting(*was->instancetype, *is->instancetype) : "";
 }
 
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -6,10 +6,10 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/helpers.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::describeAmount;
+using api::describeAmount;
 using sizing::LimitRangeBreach;
 
 Rule ruleFor(LimitRangeBreach::Kind kind) {
@@ -17,19 +17,19 @@ Rule ruleFor(LimitRangeBreach::Kind kind) {
   return kind == LimitRangeBreach::Kind::Max ? Rule::LimitRangeMax : Rule::LimitRangeRatio;
 }
 
-std::string describe(const LimitRangeBreach& breach, const Occasion& occasion) {
+std::string describe(const LimitRangeBreach& breach, const RequiredPod& required) {
   const auto amount = [&](const std::optional<Quantity>& value) {
     return value ? describeAmount(breach.resource, *value) : "none";
   };
   const std::string who = breach.container.empty() ? "in total" : "container " + breach.container;
   return fmt::format("the LimitRange {} refuses {}: {} ({}: request {}, limit {})",
-                     breach.range->meta.ref.name, occasion.what, breach.message(), who,
+                     breach.range->meta.ref.name, required.what, breach.message(), who,
                      amount(breach.request), amount(breach.limit));
 }
 
-const model::LimitRange* rangeWithDefault(const Subject& subject, std::string_view resource,
-                                          const Quantity& limit) {
-  for (const model::LimitRange& range : subject.neighbours().limitRanges) {
+const api::LimitRange* rangeWithDefault(const Subject& subject, std::string_view resource,
+                                        const Quantity& limit) {
+  for (const api::LimitRange& range : subject.neighbours().limitRanges) {
     if (std::ranges::any_of(range.items,
                             [&](const auto& item) { return item.defaultLimit.get(resource) == limit; }))
       return &range;
@@ -38,16 +38,16 @@ const model::LimitRange* rangeWithDefault(const Subject& subject, std::string_vi
 }
 
 /// The usual way for a pod to be invalid: a LimitRange's default limit is below its request.
-bool reportLowDefault(Subject& subject, const Occasion& occasion, const model::Container& container) {
+bool reportLowDefault(Subject& subject, const RequiredPod& required, const api::Container& container) {
   for (const auto& [resource, limit] : container.resources.limits) {
     const Quantity request = container.resources.requests.getOrZero(resource);
     const auto* range = request > limit ? rangeWithDefault(subject, resource, limit) : nullptr;
     if (!range) continue;
-    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, occasion.severity, occasion.phase,
-                   container.line != 0 ? container.line : occasion.line,
+    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, required.severity, required.phase,
+                   container.line != 0 ? container.line : required.line,
                    fmt::format("the API server refuses {}: the container {} has no {} limit, and the default "
                                "of {} from the LimitRange {} is below its request of {}",
-                               occasion.what, container.name, resource, limit, range->meta.ref.name,
+                               required.what, container.name, resource, limit, range->meta.ref.name,
                                describeAmount(resource, request)),
                    lowDefaultFix(subject, container, *range, resource));
     return true;
@@ -55,15 +55,15 @@ bool reportLowDefault(Subject& subject, const Occasion& occasion, const model::C
   return false;
 }
 
-void checkValidity(Subject& subject, const Occasion& occasion) {
-  const auto errors = sizing::validationErrors(occasion.pod);
+void checkValidity(Subject& subject, const RequiredPod& required) {
+  const auto errors = sizing::validationErrors(required.pod);
   if (errors.empty()) return;
-  if (std::ranges::any_of(occasion.pod.containers,
-                          [&](const auto& each) { return reportLowDefault(subject, occasion, each); }))
+  if (std::ranges::any_of(required.pod.containers,
+                          [&](const auto& each) { return reportLowDefault(subject, required, each); }))
     return;
   for (const std::string& error : errors) {
-    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, occasion.severity, occasion.phase,
-                   occasion.line, fmt::format("the API server refuses {}: {}", occasion.what, error),
+    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, required.severity, required.phase,
+                   required.line, fmt::format("the API server refuses {}: {}", required.what, error),
                    "correct the resources that the message names");
   }
 }
@@ -79,35 +79,35 @@ std::string missingValueFix(const Subject& subject, const sizing::MissingForQuot
       type);
 }
 
-void checkQuotaValues(Subject& subject, const Occasion& occasion) {
-  for (const model::Quota& quota : subject.neighbours().quotas) {
-    if (!sizing::inScope(quota, occasion.pod)) continue;
-    const auto missing = sizing::missingForQuota(quota, occasion.pod);
+void checkQuotaValues(Subject& subject, const RequiredPod& required) {
+  for (const api::Quota& quota : subject.neighbours().quotas) {
+    if (!sizing::inScope(quota, required.pod)) continue;
+    const auto missing = sizing::missingForQuota(quota, required.pod);
     if (missing.empty()) continue;
     std::vector<std::string> parts;
     parts.reserve(missing.size());
     for (const auto& each : missing)
       parts.push_back(fmt::format("{} for {}", each.key, joined(each.containers)));
-    subject.report(Rule::QuotaMissingLimit, occasion.severity, occasion.phase, occasion.line,
+    subject.report(Rule::QuotaMissingLimit, required.severity, required.phase, required.line,
                    fmt::format("the ResourceQuota {} refuses {}: it must specify {}", quota.meta.ref.name,
-                               occasion.what, joined(parts, "; ")),
+                               required.what, joined(parts, "; ")),
                    missingValueFix(subject, missing.front()));
   }
 }
 
 }  // namespace
 
-void checkAdmission(Subject& subject, const Occasion& occasion) {
-  const auto breaches = sizing::limitRangeBreaches(occasion.pod, subject.neighbours().limitRanges);
+void checkAdmission(Subject& subject, const RequiredPod& required) {
+  const auto breaches = sizing::limitRangeBreaches(required.pod, subject.neighbours().limitRanges);
   for (const LimitRangeBreach& breach : breaches) {
-    const auto* container = occasion.pod.find(breach.container);
-    subject.report(ruleFor(breach.kind), occasion.severity, occasion.phase,
-                   container && container->line != 0 ? container->line : occasion.line,
-                   describe(breach, occasion), limitRangeFix(subject, occasion, breach));
+    const auto* container = required.pod.find(breach.container);
+    subject.report(ruleFor(breach.kind), required.severity, required.phase,
+                   container && container->line != 0 ? container->line : required.line,
+                   describe(breach, required), limitRangeFix(subject, required, breach));
   }
   // A launcher above a lone `max` is also above the default limit that follows from it: one cause.
-  if (breaches.empty() || !subject.sized) checkValidity(subject, occasion);
-  checkQuotaValues(subject, occasion);
+  if (breaches.empty() || !subject.sized) checkValidity(subject, required);
+  checkQuotaValues(subject, required);
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -9,25 +9,25 @@
 #include "core/rules/vm_rules.h"
 #include "core/sizing/workload.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-Result<Verdict> verdictOnVm(Subject& subject) {
+Result<CheckedWorkload> verdictOnVm(Subject& subject) {
   auto sized = sizing::sizeVm(subject.vm(), subject.ns(), subject.env);
   if (!sized) return fail(sized.error());
   subject.sized = &*sized;
   return checked([&] {
     checkVm(subject);
-    return Verdict{std::move(subject.findings), std::move(sized->assumptions), std::move(*sized)};
+    return CheckedWorkload{std::move(subject.findings), std::move(sized->assumptions), std::move(*sized)};
   });
 }
 
-Result<Verdict> verdictOnKataPod(Subject& subject) {
+Result<CheckedWorkload> verdictOnKataPod(Subject& subject) {
   const sizing::Environment& env = subject.env;
   auto sized = sizing::sizeKata(*subject.workload.pod(), subject.ns(), env);
   if (!sized) return fail(sized.error());
   return checked([&] {
-    const Occasion start{sized->pod, Phase::Start, Severity::Error, "the pod"};
+    const RequiredPod start{sized->pod, Phase::Start, Severity::Error, "the pod"};
     checkAdmission(subject, start);
     checkQuotaAtStart(subject, start);
     checkNodes(subject, start);
@@ -35,13 +35,13 @@ Result<Verdict> verdictOnKataPod(Subject& subject) {
          checkKata(subject.workload.meta, *sized, sizing::kataContextOf(subject.ns(), env), env.kata)) {
       subject.findings.push_back(std::move(finding));
     }
-    return Verdict{std::move(subject.findings), std::move(sized->assumptions), {}, std::move(*sized)};
+    return CheckedWorkload{std::move(subject.findings), std::move(sized->assumptions), {}, std::move(*sized)};
   });
 }
 
 }  // namespace
 
-std::optional<model::PodSpec> podOf(const model::Workload& workload, const sizing::Environment& env) {
+std::optional<api::PodSpec> podOf(const api::Workload& workload, const sizing::Environment& env) {
   const std::string& ns = workload.meta.ref.ns;
   if (const auto* vm = workload.vm()) {
     auto sized = sizing::sizeVm(*vm, ns, env);
@@ -51,24 +51,24 @@ std::optional<model::PodSpec> podOf(const model::Workload& workload, const sizin
   return sized ? std::optional(std::move(sized->pod)) : std::nullopt;
 }
 
-Charges chargesOf(const model::Workload& workload, const sizing::Environment& env) {
+Charges chargesOf(const api::Workload& workload, const sizing::Environment& env) {
   const auto pod = podOf(workload, env);
   if (!pod) return {};
   // An overflow is reported when the workload is checked.
   return checked([&] { return chargesOf(*pod, workload.meta.ref.ns, env); }).value_or(Charges());
 }
 
-Result<Verdict> checkWorkload(const model::Workload& workload, const sizing::Environment& env,
-                              const QuotaBook& quotas) {
+Result<CheckedWorkload> checkWorkload(const api::Workload& workload, const sizing::Environment& env,
+                                      const QuotaBook& quotas) {
   Subject subject{.workload = workload,
                   .env = env,
                   .quotas = quotas,
-                  .findings = checkSlips(workload.meta, workload.slips)};
+                  .findings = checkInputWarnings(workload.meta, workload.warnings)};
   return workload.vm() ? verdictOnVm(subject) : verdictOnKataPod(subject);
 }
 
-Result<Verdict> checkAlone(const model::Workload& workload, const sizing::Environment& env,
-                           const model::Workload* before) {
+Result<CheckedWorkload> checkAlone(const api::Workload& workload, const sizing::Environment& env,
+                                   const api::Workload* before) {
   const auto quotas = checked([&] {
     QuotaBook book;
     for (Claim& claim : claimsOf(std::array{&workload}, env)) {
@@ -87,11 +87,11 @@ bool isSilencedInNamespace(Rule rule, std::string_view ns, const sizing::Environ
   return object && silences(object->meta.annotations, rule);
 }
 
-bool isSilenced(Rule rule, const model::Workload& workload, const sizing::Environment& env) {
-  const model::Labels& ofTemplate =
+bool isSilenced(Rule rule, const api::Workload& workload, const sizing::Environment& env) {
+  const api::Labels& ofTemplate =
       workload.vm() ? workload.vm()->spec.annotations : workload.pod()->annotations;
   return silences(workload.meta.annotations, rule) || silences(ofTemplate, rule) ||
          isSilencedInNamespace(rule, workload.meta.ref.ns, env);
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -2,21 +2,21 @@
 
 #include <algorithm>
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
 /// KubeVirt accepts `guest: 8192` and Kubernetes a limit of `512m`, but nothing starts in that many bytes.
-bool isTooSmallToStart(const Verdict& verdict) {
+bool isTooSmallToStart(const CheckedWorkload& verdict) {
   if (verdict.vm) return verdict.vm->guest < 1_M;
-  return std::ranges::any_of(verdict.kata->pod.containers, [](const model::Container& container) {
-    const Quantity limit = container.resources.limits.getOrZero(model::kMemory);
+  return std::ranges::any_of(verdict.kata->pod.containers, [](const api::Container& container) {
+    const Quantity limit = container.resources.limits.getOrZero(api::kMemory);
     return !limit.isZero() && limit.bytes() < 1_M;
   });
 }
 
 }  // namespace
 
-bool blocksStart(const Finding& finding, const Verdict& verdict) {
+bool blocksStart(const Finding& finding, const CheckedWorkload& verdict) {
   if ((finding.phase != Phase::Start && finding.phase != Phase::Import) || risksOomKill(finding))
     return false;
   const bool error = finding.severity == Severity::Error;
@@ -40,4 +40,4 @@ bool risksOomKill(const Finding& finding) {
   }
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

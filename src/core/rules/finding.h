@@ -5,7 +5,7 @@
 
 #include "core/api/meta.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 
 enum class Rule : std::uint8_t {
   VmRefused,
@@ -38,10 +38,10 @@ struct Finding {
   Rule rule = Rule::VmRefused;
   Severity severity = Severity::Error;
   Phase phase = Phase::Start;
-  model::ObjectRef object;
-  model::Source source;
+  api::ObjectRef object;
+  api::Source source;
   std::string message;  ///< What happens, with the numbers on both sides.
   std::string fix;      ///< A change that the cluster would accept.
 };
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

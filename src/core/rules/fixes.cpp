@@ -10,25 +10,25 @@
 #include "core/sizing/kubevirt/helpers.h"
 #include "core/sizing/pod_admission.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
-using model::VmiSpec;
+using api::kCpu;
+using api::kMemory;
+using api::VmiSpec;
 using sizing::LimitRangeBreach;
 using Kind = LimitRangeBreach::Kind;
 
-bool breaks(const model::PodSpec& pod, const LimitRangeBreach& breach) {
+bool breaks(const api::PodSpec& pod, const LimitRangeBreach& breach) {
   return std::ranges::any_of(sizing::limitRangeBreaches(pod, std::span(breach.range, 1)),
                              [&](const LimitRangeBreach& each) {
                                return each.container == breach.container && each.resource == breach.resource;
                              });
 }
 
-std::optional<std::string> helperFix(const Subject& subject, const Occasion& occasion,
+std::optional<std::string> helperFix(const Subject& subject, const RequiredPod& required,
                                      const LimitRangeBreach& breach) {
-  const auto setting = helperSettingFor(occasion.pod, occasion.phase == Phase::Import, breach,
+  const auto setting = helperSettingFor(required.pod, required.phase == Phase::Import, breach,
                                         subject.neighbours().limitRanges);
   if (!setting) return std::nullopt;
   const auto& [type, wanted] = *setting;
@@ -58,7 +58,7 @@ std::optional<std::string> vmResourcesFix(const Subject& subject, const LimitRan
   const Quantity asked =
       memory ? std::max(Quantity(sized.guest), sized.vmi.resources.requests.getOrZero(kMemory))
              : sized.compute().requests.getOrZero(resource);
-  const auto attempt = [&](model::ResourceList model::Resources::* list, std::string_view label,
+  const auto attempt = [&](api::ResourceList api::Resources::* list, std::string_view label,
                            const Quantity& value) -> std::optional<std::string> {
     const auto result = subject.tryEdit([&](VmiSpec& spec) {
       (spec.resources.*list).set(resource, value);
@@ -73,14 +73,14 @@ std::optional<std::string> vmResourcesFix(const Subject& subject, const LimitRan
 
   if (breach.kind != Kind::Min && (!breach.limit || !sized.vmi.resources.limits.contains(resource))) {
     const Quantity limit = resource == kCpu ? std::max(asked, Quantity::of(sized.vmi.cpu.vcpus())) : asked;
-    if (auto fix = attempt(&model::Resources::limits, "limits", limit)) return fix;
+    if (auto fix = attempt(&api::Resources::limits, "limits", limit)) return fix;
   }
   if (breach.kind == Kind::Max || (breach.kind == Kind::Ratio && (!breach.limit || breach.bound.isZero())))
     return std::nullopt;
   const Quantity rest =
       breach.request.value_or(Quantity()) - sized.compute().requests.getOrZero(resource) +
       (memory && !sized.vmi.overcommitGuestOverhead ? Quantity(sized.overhead) : Quantity());
-  return attempt(&model::Resources::requests, "requests",
+  return attempt(&api::Resources::requests, "requests",
                  roundedForFix(resource, std::max(leastRequest(breach) - rest, Quantity(1_m))));
 }
 
@@ -110,7 +110,7 @@ std::string rangeFix(const LimitRangeBreach& breach) {
 
 void resizeGuest(VmiSpec& spec, Bytes from, Bytes to) {
   auto& [requests, limits] = spec.resources;
-  const auto follow = [&](model::ResourceList& list) {
+  const auto follow = [&](api::ResourceList& list) {
     const auto old = list.get(kMemory);
     if (!old) return;
     list.set(kMemory, old->bytes() >= from ? old->bytes() - (from - to) : std::min(old->bytes(), to));
@@ -120,7 +120,7 @@ void resizeGuest(VmiSpec& spec, Bytes from, Bytes to) {
   spec.memory.guest = to;
 }
 
-std::string flowMap(const model::ResourceList& list) {
+std::string flowMap(const api::ResourceList& list) {
   std::vector<std::string> entries;
   for (const auto& [name, quantity] : list) {
     if (name == kCpu || name == kMemory) entries.push_back(fmt::format("{}: {}", name, quantity));
@@ -128,21 +128,21 @@ std::string flowMap(const model::ResourceList& list) {
   return fmt::format("{{{}}}", joined(entries));
 }
 
-std::optional<HelperSetting> helperSettingFor(const model::PodSpec& pod, bool ofCdi,
+std::optional<HelperSetting> helperSettingFor(const api::PodSpec& pod, bool ofCdi,
                                               const LimitRangeBreach& breach,
-                                              std::span<const model::LimitRange> ranges) {
+                                              std::span<const api::LimitRange> ranges) {
   const auto type = sizing::supportTypeOf(breach.container);
   const bool configurable = breach.resource == kCpu || breach.resource == kMemory;
   if (!configurable || (type.empty() && !ofCdi)) return std::nullopt;
-  model::PodSpec fitted = pod;
+  api::PodSpec fitted = pod;
   sizing::fitHelpers(fitted, sizing::helperKindOf(fitted), ranges);
   if (breaks(fitted, breach)) return std::nullopt;
 
   // One setting sizes all containers of a type, so it states every value, and the largest of each.
-  model::Resources wanted;
+  api::Resources wanted;
   for (const auto& container : fitted.containers) {
     if (sizing::supportTypeOf(container.name) != type) continue;
-    for (const auto list : {&model::Resources::requests, &model::Resources::limits}) {
+    for (const auto list : {&api::Resources::requests, &api::Resources::limits}) {
       for (const auto& [name, value] : container.resources.*list)
         (wanted.*list).set(name, std::max(value, (wanted.*list).getOrZero(name)));
     }
@@ -151,13 +151,13 @@ std::optional<HelperSetting> helperSettingFor(const model::PodSpec& pod, bool of
 }
 
 Quantity roundedForFix(std::string_view resource, const Quantity& quantity) {
-  return model::isInBytes(resource)
+  return api::isInBytes(resource)
              ? Quantity::of(quantity.bytes().roundedUp(1_Mi).count(), Quantity::Format::Binary)
              : quantity;
 }
 
 std::optional<std::string> smallerGuestFix(const Subject& subject,
-                                           const std::function<bool(const model::PodSpec&)>& fits) {
+                                           const std::function<bool(const api::PodSpec&)>& fits) {
   if (!subject.sized || subject.vm().instancetype) return std::nullopt;
   const Bytes guest = subject.sized->guest;
   const Bytes step = std::max(1_Mi, sizing::pageSizeOf(subject.sized->vmi).bytes());
@@ -175,7 +175,7 @@ std::optional<std::string> smallerGuestFix(const Subject& subject,
   resizeGuest(smaller, guest, step * fitting);
   std::string fix = fmt::format("lower the guest to {}", step * fitting);
   for (const auto& [label, list] :
-       {std::pair{"requests", &model::Resources::requests}, std::pair{"limits", &model::Resources::limits}}) {
+       {std::pair{"requests", &api::Resources::requests}, std::pair{"limits", &api::Resources::limits}}) {
     const auto value = (smaller.resources.*list).get(kMemory);
     if (value != (subject.vm().spec.resources.*list).get(kMemory))
       fix += fmt::format(" and {}.memory to {}", label, *value);
@@ -183,8 +183,8 @@ std::optional<std::string> smallerGuestFix(const Subject& subject,
   return fix;
 }
 
-std::string lowDefaultFix(const Subject& subject, const model::Container& container,
-                          const model::LimitRange& range, const std::string& resource) {
+std::string lowDefaultFix(const Subject& subject, const api::Container& container,
+                          const api::LimitRange& range, const std::string& resource) {
   const Quantity request = container.resources.requests.getOrZero(resource);
   const std::string inRange = fmt::format("raise default.{} of the LimitRange {} to {}", resource,
                                           range.meta.ref.name, roundedForFix(resource, request));
@@ -193,13 +193,14 @@ std::string lowDefaultFix(const Subject& subject, const model::Container& contai
   const LimitRangeBreach asIfMissing{
       .range = &range, .container = container.name, .resource = resource, .kind = Kind::Max};
   const auto own =
-      container.name == model::kComputeContainer ? vmResourcesFix(subject, asIfMissing) : std::nullopt;
+      container.name == api::kComputeContainer ? vmResourcesFix(subject, asIfMissing) : std::nullopt;
   return own ? fmt::format("{}; or {}", *own, inRange) : inRange;
 }
 
-std::string limitRangeFix(const Subject& subject, const Occasion& occasion, const LimitRangeBreach& breach) {
+std::string limitRangeFix(const Subject& subject, const RequiredPod& required,
+                          const LimitRangeBreach& breach) {
   std::optional<std::string> own;
-  const bool aboutCompute = breach.container.empty() || breach.container == model::kComputeContainer;
+  const bool aboutCompute = breach.container.empty() || breach.container == api::kComputeContainer;
   if (!subject.sized) {
     const std::string whose =
         breach.container.empty() ? "the containers" : "the container " + breach.container;
@@ -209,15 +210,15 @@ std::string limitRangeFix(const Subject& subject, const Occasion& occasion, cons
         "for {}, give {} {}", breach.resource, whose,
         fmt::format(fmt::runtime(advice), breach.bound, breach.kind == Kind::Min ? "least" : "most"));
   } else if (!aboutCompute) {
-    own = helperFix(subject, occasion, breach);
+    own = helperFix(subject, required, breach);
     if (own) return *own;
-  } else if (occasion.phase == Phase::Start) {
+  } else if (required.phase == Phase::Start) {
     own = vmResourcesFix(subject, breach);
     if (!own && breach.kind == Kind::Max && breach.resource == kMemory) {
-      own = smallerGuestFix(subject, [&](const model::PodSpec& pod) { return !breaks(pod, breach); });
+      own = smallerGuestFix(subject, [&](const api::PodSpec& pod) { return !breaks(pod, breach); });
     }
   }
   return own ? fmt::format("{}; or {}", *own, rangeFix(breach)) : rangeFix(breach);
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -6,9 +6,9 @@
 #include "core/api/field.h"
 #include "core/rules/finding.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 
 /// `unit-typo` and `unknown-field`.
-std::vector<Finding> checkSlips(const model::Meta& object, std::span<const model::Slip> slips);
+std::vector<Finding> checkInputWarnings(const api::Meta& object, std::span<const api::InputWarning> warnings);
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -5,11 +5,11 @@
 #include "core/base/text.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
+using api::kCpu;
+using api::kMemory;
 using sizing::KataContext;
 using sizing::KataOptions;
 using sizing::KataSizing;
@@ -28,7 +28,7 @@ std::string describeGuest(const KataSizing& sized) {
 /// Only a class of the same handler: another may lack the isolation or the devices that the pod chose.
 void offerExistingClass(const KataSizing& sized, const KataContext& context, const KataOptions& options,
                         Fixes& fixes) {
-  const model::RuntimeClass* own = context.findClass(sized.pod.runtimeClass);
+  const api::RuntimeClass* own = context.findClass(sized.pod.runtimeClass);
   for (const auto& other : context.classes) {
     if (own == nullptr || other.handler != own->handler || other.overhead == own->overhead) continue;
     if (!withClass(sized, other, options)) continue;
@@ -38,14 +38,14 @@ void offerExistingClass(const KataSizing& sized, const KataContext& context, con
 }
 
 void offerDefaultMemory(const KataSizing& sized, Fixes& fixes) {
-  const std::string key = sizing::kataAnnotation(model::kKataDefaultMemory);
+  const std::string key = sizing::kataAnnotation(api::kKataDefaultMemory);
   if (const auto after = withDefaultMemory(sized)) {
     fixes.push_back(fmt::format("annotate the pod with {}: \"{}\"", key, after->defaultMemory / 1_Mi));
     return;
   }
   if (sized.annotations.contains(key)) return;
   KataSizing enabled = sized;
-  enabled.profile.enabledAnnotations.emplace_back(model::kKataDefaultMemory);
+  enabled.profile.enabledAnnotations.emplace_back(api::kKataDefaultMemory);
   if (const auto after = withDefaultMemory(enabled)) {
     fixes.push_back(
         fmt::format("set default_memory = {} in the nodes' configuration.toml", after->defaultMemory / 1_Mi));
@@ -147,8 +147,8 @@ Finding sandboxFails(const KataSizing& sized) {
 
 }  // namespace
 
-std::vector<Finding> checkKata(const model::Meta& workload, const KataSizing& sized,
-                               const KataContext& context, const KataOptions& options) {
+std::vector<Finding> checkKata(const api::Meta& workload, const KataSizing& sized, const KataContext& context,
+                               const KataOptions& options) {
   std::vector<Finding> findings;
   if (sized.isRemote()) return findings;
   if (!sized.sandboxFailure.empty() && !sized.guest.isZero()) findings.push_back(sandboxFails(sized));
@@ -157,8 +157,7 @@ std::vector<Finding> checkKata(const model::Meta& workload, const KataSizing& si
     findings.push_back(exceedsCgroup(sized, context, options));
   if (sized.isTooSmall()) findings.push_back(sized.isStarved() ? starved(sized) : tooSmall(sized));
 
-  const auto app =
-      std::ranges::find(sized.pod.containers, model::Container::Role::App, &model::Container::role);
+  const auto app = std::ranges::find(sized.pod.containers, api::Container::Role::App, &api::Container::role);
   for (Finding& finding : findings) {
     finding.object = workload.ref;
     finding.source = workload.source.at(app == sized.pod.containers.end() ? 0 : app->line);
@@ -166,4 +165,4 @@ std::vector<Finding> checkKata(const model::Meta& workload, const KataSizing& si
   return findings;
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -4,11 +4,11 @@
 #include "core/sizing/kubevirt/lock_limits.h"
 #include "core/sizing/reservation.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::kMemory;
-using model::VmiSpec;
+using api::kMemory;
+using api::VmiSpec;
 using sizing::LockRoute;
 using sizing::VmSizing;
 
@@ -207,4 +207,4 @@ void checkLockLimit(Subject& subject) {
   checkAfterHotplug(subject);
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -2,7 +2,7 @@
 
 #include "core/rules/subject.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 
 /// What the limit of `compute` lacks for a guest that has touched all its memory; zero if next to nothing.
 Bytes limitShortfall(const sizing::VmSizing& sized);
@@ -17,4 +17,4 @@ std::string moreRoomFix(const Subject& subject, Bytes missing, Bytes enough);
 /// `memlock-too-low`, `lock-padding` and `pinned-memory-overcommitted`.
 void checkLockLimit(Subject& subject);
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -5,33 +5,33 @@
 #include "core/rules/pod_rules.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::describeAmount;
-using model::ResourceList;
+using api::describeAmount;
+using api::ResourceList;
 
-bool lacks(const model::Node& node, const ResourceList::Entry& request) {
+bool lacks(const api::Node& node, const ResourceList::Entry& request) {
   const auto& [name, quantity] = request;
   if (const auto offered = node.allocatable.get(name)) return quantity > *offered;
   // A Node written by hand rarely lists KubeVirt's own devices, and a real one that runs VMs always does.
   return sizing::isHugepages(name) ||
-         (model::isExtendedResource(name) && !name.starts_with("devices.kubevirt.io/"));
+         (api::isExtendedResource(name) && !name.starts_with("devices.kubevirt.io/"));
 }
 
-bool holds(const model::Node& node, const ResourceList& requests) {
+bool holds(const api::Node& node, const ResourceList& requests) {
   return std::ranges::none_of(requests, [&](const auto& request) { return lacks(node, request); });
 }
 
 /// Of nodes that are all too small, the one to name has the pod's devices, and then the most memory.
-std::pair<bool, Quantity> closenessOf(const model::Node& node, const ResourceList& requests) {
+std::pair<bool, Quantity> closenessOf(const api::Node& node, const ResourceList& requests) {
   const bool hasDevices = std::ranges::none_of(requests, [&](const auto& request) {
-    return model::isExtendedResource(request.first) && lacks(node, request);
+    return api::isExtendedResource(request.first) && lacks(node, request);
   });
-  return {hasDevices, node.allocatable.getOrZero(model::kMemory)};
+  return {hasDevices, node.allocatable.getOrZero(api::kMemory)};
 }
 
-std::string describeShortage(const model::Node& node, const ResourceList& requests) {
+std::string describeShortage(const api::Node& node, const ResourceList& requests) {
   std::vector<std::string> parts;
   for (const auto& request : requests) {
     const auto& [name, quantity] = request;
@@ -42,7 +42,7 @@ std::string describeShortage(const model::Node& node, const ResourceList& reques
   return joined(parts);
 }
 
-bool selects(const model::Labels& selector, const model::Node& node) {
+bool selects(const api::Labels& selector, const api::Node& node) {
   return !node.unschedulable && std::ranges::all_of(selector.entries, [&](const auto& wanted) {
     const auto& [key, value] = wanted;
     if (const std::string* label = node.labels.find(key)) return *label == value;
@@ -55,14 +55,14 @@ bool selects(const model::Labels& selector, const model::Node& node) {
 
 }  // namespace
 
-void checkNodes(Subject& subject, const Occasion& occasion) {
+void checkNodes(Subject& subject, const RequiredPod& required) {
   if (subject.env.context->nodes().empty()) return;
-  const ResourceList requests = sizing::podTotals(occasion.pod).requests;
-  const std::size_t needed = occasion.phase == Phase::Migration ? 2 : 1;
+  const ResourceList requests = sizing::podTotals(required.pod).requests;
+  const std::size_t needed = required.phase == Phase::Migration ? 2 : 1;
   std::size_t fitting = 0;
-  const model::Node* closest = nullptr;
-  for (const model::Node& node : subject.env.context->nodes()) {
-    if (!selects(occasion.pod.nodeSelector, node)) continue;
+  const api::Node* closest = nullptr;
+  for (const api::Node& node : subject.env.context->nodes()) {
+    if (!selects(required.pod.nodeSelector, node)) continue;
     if (holds(node, requests)) {
       if (++fitting == needed) return;
     } else if (!closest || closenessOf(node, requests) > closenessOf(*closest, requests)) {
@@ -70,33 +70,31 @@ void checkNodes(Subject& subject, const Occasion& occasion) {
     }
   }
   if (!closest) {
-    if (occasion.phase != Phase::Start) return;
+    if (required.phase != Phase::Start) return;
     subject.report(
-        Rule::NodeTooSmall, Severity::Note, occasion.phase, occasion.line,
+        Rule::NodeTooSmall, Severity::Note, required.phase, required.line,
         fmt::format(
             "{} selects none of the known nodes that are schedulable, so its size was not compared with any",
-            occasion.what),
+            required.what),
         "check its nodeSelector and architecture, and that a node has the CPU manager for dedicated CPUs");
     return;
   }
   std::string fix = "add a node with that much allocatable";
-  const auto fits = [&](const model::PodSpec& pod) {
-    return holds(*closest, sizing::podTotals(pod).requests);
-  };
-  if (const auto smaller = occasion.phase == Phase::Hotplug ? std::nullopt : smallerGuestFix(subject, fits))
+  const auto fits = [&](const api::PodSpec& pod) { return holds(*closest, sizing::podTotals(pod).requests); };
+  if (const auto smaller = required.phase == Phase::Hotplug ? std::nullopt : smallerGuestFix(subject, fits))
     fix += "; or " + *smaller;
   subject.report(
-      Rule::NodeTooSmall, occasion.severity, occasion.phase, occasion.line,
+      Rule::NodeTooSmall, required.severity, required.phase, required.line,
       fmt::format("no {}node can hold {}: on {}, the closest, it needs {}", fitting > 0 ? "second " : "",
-                  occasion.what, closest->meta.ref.name, describeShortage(*closest, requests)),
+                  required.what, closest->meta.ref.name, describeShortage(*closest, requests)),
       std::move(fix));
 }
 
-NodeRoom roomOnNodes(const model::PodSpec& pod, std::span<const model::Node> nodes) {
+NodeRoom roomOnNodes(const api::PodSpec& pod, std::span<const api::Node> nodes) {
   ResourceList requests = sizing::podTotals(pod).requests;
   requests.set("pods", Quantity::of(1));
   NodeRoom room;
-  for (const model::Node& node : nodes) {
+  for (const api::Node& node : nodes) {
     if (!selects(pod.nodeSelector, node)) continue;
     ++room.nodes;
     std::int64_t pods = holds(node, requests) ? INT32_MAX : 0;
@@ -104,12 +102,12 @@ NodeRoom roomOnNodes(const model::PodSpec& pod, std::span<const model::Node> nod
       const auto offered = node.allocatable.get(name);
       if (!offered || each.isZero()) continue;
       // The scheduler counts CPU in thousandths, and all else in whole units.
-      pods = std::min(pods, name == model::kCpu ? offered->milliValue() / each.milliValue()
-                                                : offered->value() / each.value());
+      pods = std::min(pods, name == api::kCpu ? offered->milliValue() / each.milliValue()
+                                              : offered->value() / each.value());
     }
     room.pods += pods;
   }
   return room;
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

@@ -3,11 +3,11 @@
 #include "core/rules/memory_rules.h"
 #include "core/sizing/kubevirt/overhead.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::kMemory;
-using model::VmiSpec;
+using api::kMemory;
+using api::VmiSpec;
 using sizing::VmSizing;
 
 constexpr Bytes kTolerance = 32_Mi;
@@ -21,7 +21,7 @@ Bytes roomNeeded(const VmSizing& sized) {
   for (const sizing::Term& term : sized.terms) {
     const bool slack = term.name == sizing::kPageTablesTerm || term.name == sizing::kAddedOverheadTerm ||
                        term.name == sizing::kOverheadRatioTerm ||
-                       std::ranges::count(sized.ledger.shares, term.name, &model::Ledger::Share::name) > 0;
+                       std::ranges::count(sized.ledger.shares, term.name, &api::Ledger::Share::name) > 0;
     if (!slack) room += term.bytes;
   }
   return room;
@@ -102,4 +102,4 @@ void checkOverhead(Subject& subject) {
                  moreRoomFix(subject, missing, shortfall - kTolerance + Bytes(1)));
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

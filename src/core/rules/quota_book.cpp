@@ -10,16 +10,16 @@
 #include "core/sizing/gate.h"
 #include "core/sizing/kubevirt/helpers.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::ResourceList;
-using model::Workload;
+using api::ResourceList;
+using api::Workload;
 using Name = std::tuple<std::string_view, std::string_view, std::string_view>;
 
 struct NameHash {
   std::size_t operator()(const Name& name) const {
-    return model::hashOfName(std::get<0>(name), std::get<2>(name));
+    return api::hashOfName(std::get<0>(name), std::get<2>(name));
   }
 };
 
@@ -28,7 +28,7 @@ Name nameOf(const Workload& workload) {
 }
 
 /// The most pods, up to `wanted`, that fit on top of `used`.
-std::int64_t podsThatFit(const model::Quota& quota, const ResourceList& used, const ResourceList& each,
+std::int64_t podsThatFit(const api::Quota& quota, const ResourceList& used, const ResourceList& each,
                          std::int64_t wanted) {
   const auto fit = [&](std::int64_t pods) {
     return sizing::quotaExcess(quota, used, times(each, pods)).empty();
@@ -36,23 +36,23 @@ std::int64_t podsThatFit(const model::Quota& quota, const ResourceList& used, co
   return fit(wanted) ? wanted : bisect<std::int64_t>(0, wanted, 1, fit);
 }
 
-const ResourceList& statusUsed(const model::Quota& quota) {
+const ResourceList& statusUsed(const api::Quota& quota) {
   static const ResourceList nothing;
   return quota.used ? *quota.used : nothing;
 }
 
 /// The largest, since a hotplug has two. Containers that other webhooks have added are left out: they are in
 /// no prediction, and the next pod gets them too.
-std::optional<model::PodSpec> launcherOf(const Workload& workload, const sizing::Environment& env) {
+std::optional<api::PodSpec> launcherOf(const Workload& workload, const sizing::Environment& env) {
   const auto [first, last] =
       env.context->in(workload.meta.ref.ns).launchers.equal_range(workload.meta.ref.name);
   if (workload.vm() == nullptr || first == last) return std::nullopt;
-  model::PodSpec pod = std::ranges::max_element(first, last, {}, [](const auto& each) {
-                         const model::Container* compute = each.second.spec.find(model::kComputeContainer);
-                         return compute ? compute->resources.requests.getOrZero(model::kMemory) : Quantity();
-                       })->second.spec;
-  std::erase_if(pod.containers, [](const model::Container& each) {
-    return each.role != model::Container::Role::Init && each.name != model::kComputeContainer &&
+  api::PodSpec pod = std::ranges::max_element(first, last, {}, [](const auto& each) {
+                       const api::Container* compute = each.second.spec.find(api::kComputeContainer);
+                       return compute ? compute->resources.requests.getOrZero(api::kMemory) : Quantity();
+                     })->second.spec;
+  std::erase_if(pod.containers, [](const api::Container& each) {
+    return each.role != api::Container::Role::Init && each.name != api::kComputeContainer &&
            each.name != sizing::kGateContainer && sizing::supportTypeOf(each.name).empty();
   });
   return pod;
@@ -91,7 +91,7 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
   std::vector<Claim> claims;
   for (const Workload* workload : counted) {
     const Entry& entry = byName.at(nameOf(*workload));
-    std::optional<model::PodSpec> pod = launcherOf(*workload, env);
+    std::optional<api::PodSpec> pod = launcherOf(*workload, env);
     if (!pod && entry.instance) pod = podOf(*entry.instance, env);
     const std::int64_t running = std::max({workload->running, entry.ownedRunning, std::int64_t{pod ? 1 : 0}});
     if (running > 0) claims.push_back({workload, Claim::Stage::Running, running, std::move(pod)});
@@ -103,26 +103,26 @@ std::vector<Claim> claimsOf(std::span<const Workload* const> workloads, const si
   return claims;
 }
 
-Charges chargesOf(const model::PodSpec& pod, std::string_view ns, const sizing::Environment& env) {
+Charges chargesOf(const api::PodSpec& pod, std::string_view ns, const sizing::Environment& env) {
   Charges charges;
-  for (const model::Quota& quota : env.context->in(ns).quotas) {
+  for (const api::Quota& quota : env.context->in(ns).quotas) {
     if (sizing::inScope(quota, pod)) charges.emplace_back(&quota, sizing::quotaCharge(quota, pod));
   }
   return charges;
 }
 
-QuotaBook::Account& QuotaBook::open(const model::Quota& quota) {
+QuotaBook::Account& QuotaBook::open(const api::Quota& quota) {
   const ResourceList& used = statusUsed(quota);
   if (const auto found = accounts_.find(&quota); found != accounts_.end()) return found->second;
   return accounts_.emplace(&quota, Account{used, used, used, used}).first->second;
 }
 
-const QuotaBook::Account* QuotaBook::find(const model::Quota& quota) const {
+const QuotaBook::Account* QuotaBook::find(const api::Quota& quota) const {
   const auto found = accounts_.find(&quota);
   return found == accounts_.end() ? nullptr : &found->second;
 }
 
-void QuotaBook::chargeRunning(const Claim& claim, const model::Quota& quota, const ResourceList& each) {
+void QuotaBook::chargeRunning(const Claim& claim, const api::Quota& quota, const ResourceList& each) {
   const Workload& workload = *claim.workload;
   const std::int64_t pods = std::min(claim.pods, workload.stopped ? 0 : workload.replicas);
   const ResourceList& used = statusUsed(quota);
@@ -185,11 +185,11 @@ void QuotaBook::charge(const Claim& claim, const Charges& charges) {
     open(*quota).add(times(each, admitted), times(each, claim.pods), claim.stage == Claim::Stage::Stopped);
 }
 
-void QuotaBook::startFrom(const model::Quota& quota, const ResourceList& used) {
+void QuotaBook::startFrom(const api::Quota& quota, const ResourceList& used) {
   open(quota) = {used, used, used, used};
 }
 
-void QuotaBook::refund(const model::Quota& quota, const ResourceList& charge) {
+void QuotaBook::refund(const api::Quota& quota, const ResourceList& charge) {
   ResourceList used = inUse(quota);
   for (const auto& [key, amount] : charge) used.set(key, std::max(used.getOrZero(key) - amount, Quantity()));
   startFrom(quota, used);
@@ -200,15 +200,15 @@ std::span<const QuotaBook::Overdraft> QuotaBook::overdraftsOf(const Workload& wo
   return found == overdrafts_.end() ? std::span<const Overdraft>() : found->second;
 }
 
-const ResourceList& QuotaBook::inUse(const model::Quota& quota) const {
+const ResourceList& QuotaBook::inUse(const api::Quota& quota) const {
   const Account* account = find(quota);
   return account ? account->inUse : statusUsed(quota);
 }
 
-const ResourceList& QuotaBook::demanded(const model::Quota& quota, bool withStopped) const {
+const ResourceList& QuotaBook::demanded(const api::Quota& quota, bool withStopped) const {
   const Account* account = find(quota);
   if (!account) return statusUsed(quota);
   return withStopped ? account->demandedWithStopped : account->demanded;
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

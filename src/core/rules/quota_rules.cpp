@@ -4,13 +4,13 @@
 #include "core/rules/fixes.h"
 #include "core/rules/pod_rules.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
-using model::describeAmount;
-using model::ResourceList;
+using api::describeAmount;
+using api::ResourceList;
 
-std::string raiseQuotaFix(const model::Quota& quota, const ResourceList& needed) {
+std::string raiseQuotaFix(const api::Quota& quota, const ResourceList& needed) {
   std::vector<std::string> parts;
   for (const auto& [key, hard] : quota.hard) {
     const Quantity amount = needed.getOrZero(key);
@@ -34,23 +34,23 @@ std::string describeExcess(std::span<const sizing::QuotaExcess> excess) {
   return joined(parts, "; ");
 }
 
-void checkQuotaAtStart(Subject& subject, const Occasion& occasion) {
+void checkQuotaAtStart(Subject& subject, const RequiredPod& required) {
   const bool stopped = subject.workload.stopped;
   for (const auto& overdraft : subject.quotas.overdraftsOf(subject.workload)) {
-    const model::Quota& quota = *overdraft.quota;
-    std::string what = occasion.what;
+    const api::Quota& quota = *overdraft.quota;
+    std::string what = required.what;
     if (overdraft.pods > 1)
       what = fmt::format("{} of {} new replicas", overdraft.pods - overdraft.podsThatFit, overdraft.pods);
     if (overdraft.growth) {
       what = overdraft.pods > 1 ? fmt::format("{} running replicas at their new size", overdraft.pods)
-                                : occasion.what + " at its new size";
+                                : required.what + " at its new size";
     }
     ResourceList needed = subject.quotas.demanded(quota, stopped);
     for (const auto& each : overdraft.excess)
       needed.set(each.key, std::max(needed.getOrZero(each.key), each.used + each.requested));
     std::string fix = raiseQuotaFix(quota, needed);
 
-    const auto fitsBeside = [&](const model::PodSpec& pod) {
+    const auto fitsBeside = [&](const api::PodSpec& pod) {
       const ResourceList charge = sizing::quotaCharge(quota, pod);
       return std::ranges::all_of(overdraft.excess, [&](const auto& each) {
         return each.used + charge.getOrZero(each.key) <= each.hard;
@@ -63,18 +63,18 @@ void checkQuotaAtStart(Subject& subject, const Occasion& occasion) {
     const bool neverFits =
         std::ranges::any_of(overdraft.excess, [](const auto& each) { return each.requested > each.hard; });
     subject.report(Rule::QuotaExceeded, stopped && !neverFits ? Severity::Warning : Severity::Error,
-                   Phase::Start, occasion.line,
+                   Phase::Start, required.line,
                    fmt::format("the ResourceQuota {} has no room for {}{}: {}", quota.meta.ref.name, what,
                                stopped ? " once it is started" : "", describeExcess(overdraft.excess)),
                    std::move(fix));
   }
 }
 
-void checkQuotaRoom(Subject& subject, const Occasion& occasion) {
-  for (const auto& [quota, increase] : chargesOf(occasion.pod, subject.ns(), subject.env)) {
+void checkQuotaRoom(Subject& subject, const RequiredPod& required) {
+  for (const auto& [quota, increase] : chargesOf(required.pod, subject.ns(), subject.env)) {
     ResourceList used = subject.quotas.inUse(*quota);
 
-    if (occasion.phase == Phase::Import && !subject.workload.stopped) {
+    if (required.phase == Phase::Import && !subject.workload.stopped) {
       // The launcher starts only when the imports are done.
       if (sizing::inScope(*quota, subject.sized->pod))
         used.add(times(sizing::quotaCharge(*quota, subject.sized->pod), -1));
@@ -82,11 +82,11 @@ void checkQuotaRoom(Subject& subject, const Occasion& occasion) {
     const auto excess = sizing::quotaExcess(*quota, used, increase);
     if (excess.empty()) continue;
     used.add(increase);
-    subject.report(Rule::QuotaExceeded, occasion.severity, occasion.phase, occasion.line,
+    subject.report(Rule::QuotaExceeded, required.severity, required.phase, required.line,
                    fmt::format("the ResourceQuota {} has no room for {}: {}", quota->meta.ref.name,
-                               occasion.what, describeExcess(excess)),
+                               required.what, describeExcess(excess)),
                    raiseQuotaFix(*quota, used));
   }
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

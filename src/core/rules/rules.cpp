@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
 constexpr auto kRules = std::to_array<RuleInfo>({
@@ -63,9 +63,9 @@ std::string_view nameOf(Phase phase) {
   return kNames.at(static_cast<std::size_t>(phase));
 }
 
-bool silences(const model::Labels& annotations, Rule rule) {
+bool silences(const api::Labels& annotations, Rule rule) {
   const std::string* list = annotations.find("vmfit.io/ignore");
   return list && std::ranges::count(wordsOf(*list), idOf(rule)) > 0;
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

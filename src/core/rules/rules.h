@@ -6,7 +6,7 @@
 #include "core/base/result.h"
 #include "core/rules/finding.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 
 struct RuleInfo {
   Rule rule;
@@ -23,6 +23,6 @@ std::string_view nameOf(Severity severity);
 std::string_view nameOf(Phase phase);
 
 /// Whether these annotations list the rule under `vmfit.io/ignore`.
-bool silences(const model::Labels& annotations, Rule rule);
+bool silences(const api::Labels& annotations, Rule rule);
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

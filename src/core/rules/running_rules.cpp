@@ -2,15 +2,15 @@
 
 #include "core/sizing/missing_overhead.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 
-std::vector<Finding> checkRunningPod(const model::Workload& workload, const sizing::VmSizing& sized,
+std::vector<Finding> checkRunningPod(const api::Workload& workload, const sizing::VmSizing& sized,
                                      const sizing::Environment& env) {
   if (sized.refused()) return {};
-  const model::Meta& vm = workload.meta;
+  const api::Meta& vm = workload.meta;
   const auto [first, last] = env.context->in(vm.ref.ns).launchers.equal_range(vm.ref.name);
   for (auto each = first; each != last; ++each) {
-    const model::LauncherPod& pod = each->second;
+    const api::LauncherPod& pod = each->second;
     const Bytes missing = checked([&] { return sizing::missingOverhead(pod, sized, env); }).value_or(Bytes());
     if (missing.isZero()) continue;
     return {{Rule::OverheadMissing, Severity::Warning, Phase::Start, vm.ref, vm.source,
@@ -23,4 +23,4 @@ std::vector<Finding> checkRunningPod(const model::Workload& workload, const sizi
   return {};
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

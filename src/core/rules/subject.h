@@ -8,19 +8,19 @@
 #include "core/rules/quota_book.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 
 /// One workload under check, and its findings so far.
 struct Subject {
-  const model::Workload& workload;
+  const api::Workload& workload;
   const sizing::Environment& env;
   const QuotaBook& quotas;
   const sizing::VmSizing* sized = nullptr;  ///< Null for a Kata pod.
   std::vector<Finding> findings;
 
   const std::string& ns() const { return workload.meta.ref.ns; }
-  const model::NamespaceContext& neighbours() const { return env.context->in(ns()); }
-  const model::Vm& vm() const { return *workload.vm(); }
+  const api::NamespaceContext& neighbours() const { return env.context->in(ns()); }
+  const api::Vm& vm() const { return *workload.vm(); }
 
   /// A line of zero points at the object itself.
   void report(Rule rule, Severity severity, Phase phase, int line, std::string message, std::string fix) {
@@ -32,7 +32,7 @@ struct Subject {
   /// offered.
   template <typename Edit>
   std::optional<sizing::VmSizing> tryEdit(const Edit& edit) const {
-    model::Vm edited = vm();
+    api::Vm edited = vm();
     edited.admitted = false;
     edit(edited.spec);
     auto result = sizing::sizeVm(edited, ns(), env);
@@ -42,12 +42,12 @@ struct Subject {
 };
 
 /// A pod that a workload needs at one moment of its life.
-struct Occasion {
-  const model::PodSpec& pod;
+struct RequiredPod {
+  const api::PodSpec& pod;
   Phase phase = Phase::Start;
   Severity severity = Severity::Error;
   std::string what;  ///< "the launcher pod".
   int line = 0;
 };
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

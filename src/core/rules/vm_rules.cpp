@@ -9,7 +9,7 @@
 #include "core/sizing/kubevirt/helpers.h"
 #include "core/sizing/pod_admission.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
 using sizing::Refusal;
@@ -18,18 +18,18 @@ using sizing::VmSizing;
 /// What the VM would get once the fields that conflict with its instancetype are gone.
 std::string outlookWithoutResources(const Subject& subject) {
   if (!subject.vm().instancetype || subject.vm().spec.resources.limits.empty()) return {};
-  const auto result = subject.tryEdit([](model::VmiSpec& spec) { spec.resources = {}; });
+  const auto result = subject.tryEdit([](api::VmiSpec& spec) { spec.resources = {}; });
   if (!result) return {};
   std::vector<std::string> limits;
-  for (const auto resource : {model::kCpu, model::kMemory}) {
+  for (const auto resource : {api::kCpu, api::kMemory}) {
     if (!sizing::quotaCountsLimits(resource, subject.ns(), subject.env)) continue;
     limits.push_back(fmt::format(
-        "{} {}", resource, model::describeAmount(resource, result->compute().limits.getOrZero(resource))));
+        "{} {}", resource, api::describeAmount(resource, result->compute().limits.getOrZero(resource))));
   }
   if (limits.empty()) return {};
   return fmt::format(
       "; under this namespace's quota KubeVirt then sets the limits itself ({}, for a memory request of {})",
-      joined(limits), result->compute().requests.getOrZero(model::kMemory).bytes());
+      joined(limits), result->compute().requests.getOrZero(api::kMemory).bytes());
 }
 
 void reportRefusals(Subject& subject) {
@@ -44,7 +44,7 @@ void reportRefusals(Subject& subject) {
 
 /// virt-api tests a written `maxGuest` on a VirtualMachine, and not on a VMI.
 bool reportUnusableMaxGuest(Subject& subject) {
-  const model::VmiSpec& vmi = subject.sized->vmi;
+  const api::VmiSpec& vmi = subject.sized->vmi;
   if (subject.vm().bare || !subject.env.kubevirt->liveUpdate || !vmi.memory.maxGuest) return false;
   const auto obstacle = sizing::memoryHotplugObstacle(vmi, *vmi.memory.maxGuest);
   if (!obstacle) return false;
@@ -78,11 +78,11 @@ void checkMigration(Subject& subject) {
   if (!isConstrained(subject) || !sizing::migrationObstacle(sized.vmi, subject.env).empty()) return;
   // A VM that must migrate to be evicted blocks the drain of its node.
   const bool mustMigrate = sized.vmi.migratesOnEviction.value_or(subject.env.kubevirt->migratesOnEviction);
-  const model::PodSpec target = sizing::migrationTargetOf(sized, subject.ns(), subject.env);
-  const Occasion occasion{target, Phase::Migration, mustMigrate ? Severity::Error : Severity::Warning,
-                          "the second pod of a migration", sized.vmi.lines.memory};
-  if (!subject.workload.stopped) checkQuotaRoom(subject, occasion);
-  checkNodes(subject, occasion);
+  const api::PodSpec target = sizing::migrationTargetOf(sized, subject.ns(), subject.env);
+  const RequiredPod required{target, Phase::Migration, mustMigrate ? Severity::Error : Severity::Warning,
+                             "the second pod of a migration", sized.vmi.lines.memory};
+  if (!subject.workload.stopped) checkQuotaRoom(subject, required);
+  checkNodes(subject, required);
 }
 
 void checkGrowthTo(Subject& subject, Bytes maxGuest) {
@@ -90,23 +90,23 @@ void checkGrowthTo(Subject& subject, Bytes maxGuest) {
   const auto grown =
       sizing::sizeVm(sizing::afterMemoryHotplug(*subject.sized, maxGuest), subject.ns(), subject.env);
   if (!grown || grown->refused()) return;
-  const model::PodSpec target = sizing::migrationTargetOf(*grown, subject.ns(), subject.env);
+  const api::PodSpec target = sizing::migrationTargetOf(*grown, subject.ns(), subject.env);
   const auto& [requests, limits] = grown->vmi.resources;
-  if (limits.contains(model::kMemory) && requests.getOrZero(model::kMemory) > limits.get(model::kMemory)) {
+  if (limits.contains(api::kMemory) && requests.getOrZero(api::kMemory) > limits.get(api::kMemory)) {
     subject.report(
         Rule::HotplugUnavailable, Severity::Warning, Phase::Hotplug, line,
         fmt::format("on growing to {} KubeVirt raises the memory request to {} and leaves the limit at {}, "
                     "so the new pod is invalid",
-                    maxGuest, requests.getOrZero(model::kMemory), limits.getOrZero(model::kMemory)),
+                    maxGuest, requests.getOrZero(api::kMemory), limits.getOrZero(api::kMemory)),
         fmt::format("set domain.resources.requests.memory to the guest's {}, or remove the limit",
                     Quantity(subject.sized->guest)));
     return;
   }
-  const Occasion occasion{target, Phase::Hotplug, Severity::Warning,
-                          fmt::format("the pod that grows it to its maxGuest of {}", maxGuest), line};
-  checkAdmission(subject, occasion);
-  if (!subject.workload.stopped) checkQuotaRoom(subject, occasion);
-  checkNodes(subject, occasion);
+  const RequiredPod required{target, Phase::Hotplug, Severity::Warning,
+                             fmt::format("the pod that grows it to its maxGuest of {}", maxGuest), line};
+  checkAdmission(subject, required);
+  if (!subject.workload.stopped) checkQuotaRoom(subject, required);
+  checkNodes(subject, required);
 }
 
 /// A warning where the owner asked for room to grow, and a note where only the cluster is set up for it.
@@ -129,8 +129,8 @@ void checkMemoryHotplug(Subject& subject, bool canMigrate) {
 }
 
 void checkVolumeHotplug(Subject& subject, bool starts) {
-  const model::VmiSpec& vmi = subject.sized->vmi;
-  const bool used = std::ranges::any_of(vmi.volumes, &model::Volume::hotpluggable);
+  const api::VmiSpec& vmi = subject.sized->vmi;
+  const bool used = std::ranges::any_of(vmi.volumes, &api::Volume::hotpluggable);
   const bool permitted = subject.env.permits({"HotplugVolumes"}) ||
                          subject.env.permits({"DeclarativeHotplugVolumes", sizing::Gate::Stage::Beta});
   if (used && !permitted) {
@@ -140,28 +140,28 @@ void checkVolumeHotplug(Subject& subject, bool starts) {
                    "of the KubeVirt object");
   }
   if (!isConstrained(subject) || (!used && (!permitted || !starts))) return;
-  model::PodSpec pod = sizing::attachmentPod(subject.env);
+  api::PodSpec pod = sizing::attachmentPod(subject.env);
   sizing::admitPod(pod, {}, subject.ns(), subject.env);
-  const Occasion occasion{pod, Phase::Hotplug, used ? Severity::Error : Severity::Note,
-                          "the pod that attaches a hotplugged volume", vmi.lines.hotplugVolume};
-  checkAdmission(subject, occasion);
+  const RequiredPod required{pod, Phase::Hotplug, used ? Severity::Error : Severity::Note,
+                             "the pod that attaches a hotplugged volume", vmi.lines.hotplugVolume};
+  checkAdmission(subject, required);
   if (used && starts && !subject.workload.stopped && subject.workload.running == 0)
-    checkQuotaRoom(subject, occasion);
+    checkQuotaRoom(subject, required);
 }
 
 void checkImport(Subject& subject, bool starts) {
-  const model::Vm& vm = subject.vm();
-  if (vm.imports == model::Vm::Imports::None || subject.workload.running > 0) return;
-  const bool certain = vm.imports == model::Vm::Imports::Transfers;
-  model::PodSpec pod = sizing::importerPod(subject.env);
+  const api::Vm& vm = subject.vm();
+  if (vm.imports == api::Vm::Imports::None || subject.workload.running > 0) return;
+  const bool certain = vm.imports == api::Vm::Imports::Transfers;
+  api::PodSpec pod = sizing::importerPod(subject.env);
   sizing::admitPod(pod, {}, subject.ns(), subject.env);
-  const Occasion occasion{pod, Phase::Import, certain ? Severity::Error : Severity::Warning,
-                          certain ? "the pod in which CDI imports a disk"
-                                  : "the pod in which CDI clones a disk, unless the storage does",
-                          vm.diskImportLine};
-  checkAdmission(subject, occasion);
+  const RequiredPod required{pod, Phase::Import, certain ? Severity::Error : Severity::Warning,
+                             certain ? "the pod in which CDI imports a disk"
+                                     : "the pod in which CDI clones a disk, unless the storage does",
+                             vm.diskImportLine};
+  checkAdmission(subject, required);
   // Imports that do not fit together still finish one after the other.
-  if (starts) checkQuotaRoom(subject, occasion);
+  if (starts) checkQuotaRoom(subject, required);
 }
 
 }  // namespace
@@ -173,7 +173,8 @@ void checkVm(Subject& subject) {
     return;
   }
   if (reportUnusableMaxGuest(subject)) return;
-  const Occasion start{sized.pod, Phase::Start, Severity::Error, "the launcher pod", sized.vmi.lines.memory};
+  const RequiredPod start{sized.pod, Phase::Start, Severity::Error, "the launcher pod",
+                          sized.vmi.lines.memory};
   const bool starts = passes(subject, [&] {
     checkAdmission(subject, start);
     checkQuotaAtStart(subject, start);
@@ -188,4 +189,4 @@ void checkVm(Subject& subject) {
   checkImport(subject, starts);
 }
 
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

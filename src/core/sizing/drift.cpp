@@ -3,18 +3,18 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Resources;
+using api::Resources;
 
 void compare(const std::string& container, const Resources& predicted, const Resources& actual,
              std::vector<Drift>& drift) {
   for (const auto& [label, list] :
        {std::pair{"requests", &Resources::requests}, std::pair{"limits", &Resources::limits}}) {
-    model::ResourceList either = predicted.*list;
+    api::ResourceList either = predicted.*list;
     either.fillFrom(actual.*list);
     for (const auto& [name, unused] : either) {
       const auto expected = (predicted.*list).get(name);
       const auto found = (actual.*list).get(name);
-      if (expected == found || model::isExtendedResource(name)) continue;
+      if (expected == found || api::isExtendedResource(name)) continue;
       drift.push_back({container, fmt::format("{}.{}", label, name), expected, found});
     }
   }
@@ -22,11 +22,11 @@ void compare(const std::string& container, const Resources& predicted, const Res
 
 }  // namespace
 
-std::vector<Drift> driftOf(const model::PodSpec& predicted, const model::PodSpec& actual) {
+std::vector<Drift> driftOf(const api::PodSpec& predicted, const api::PodSpec& actual) {
   std::vector<Drift> drift;
   for (const auto& container : predicted.containers) {
     const auto* found = actual.find(container.name);
-    if (!found && container.role == model::Container::Role::Init) continue;
+    if (!found && container.role == api::Container::Role::Init) continue;
     compare(container.name, container.resources, found ? found->resources : Resources(), drift);
   }
   for (const auto& container : actual.containers) {

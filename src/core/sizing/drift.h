@@ -18,6 +18,6 @@ struct Drift {
 
 /// Device resources are left out: injectors outside KubeVirt add them. So are init containers that the pod
 /// lacks, because a pod that began as a migration target has fewer.
-std::vector<Drift> driftOf(const model::PodSpec& predicted, const model::PodSpec& actual);
+std::vector<Drift> driftOf(const api::PodSpec& predicted, const api::PodSpec& actual);
 
 }  // namespace vmfit::sizing

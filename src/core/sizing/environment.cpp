@@ -7,13 +7,12 @@
 namespace vmfit::sizing {
 namespace {
 
-const model::KubeVirtConfig& kubevirtDefaults() {
-  static const model::KubeVirtConfig defaults;
+const api::KubeVirtConfig& kubevirtDefaults() {
+  static const api::KubeVirtConfig defaults;
   return defaults;
 }
 
-Result<Release> observedRelease(const model::KubeVirtConfig& kubevirt,
-                                std::vector<std::string>& assumptions) {
+Result<Release> observedRelease(const api::KubeVirtConfig& kubevirt, std::vector<std::string>& assumptions) {
   std::string observed = kubevirt.observedVersion;
   // It is the tag or digest of the images. virt-operator deploys those of its own release, unless told not
   // to.
@@ -60,7 +59,7 @@ bool Environment::acceptsReservedOverhead() const {
          (knowsKubeVirt() ? isOn(kReservedOverheadGate) : assumesReservedOverhead);
 }
 
-Result<Environment> makeEnvironment(const model::Context& context, const EnvironmentOptions& options) {
+Result<Environment> makeEnvironment(const api::Context& context, const EnvironmentOptions& options) {
   if (const auto& all = context.kubevirts(); all.size() > 1) {
     return fail("a cluster has one KubeVirt object, but there are {} and {}", all[0].meta.ref.qualifiedName(),
                 all[1].meta.ref.qualifiedName());
@@ -89,7 +88,7 @@ Result<Environment> makeEnvironment(const model::Context& context, const Environ
   if (context.installation()) {
     env.vmfit = *context.installation();
   } else if (options.policiesImplyVmfit && !context.policies().empty()) {
-    env.vmfit = model::Installation{.agent = true};
+    env.vmfit = api::Installation{.agent = true};
     env.assumptions.emplace_back("vmfit's webhook and node agent are installed, since there are policies");
   }
   env.kata = {.files = options.kataFiles, .webhookInstalled = env.vmfit.has_value()};

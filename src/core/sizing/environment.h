@@ -22,10 +22,10 @@ struct Gate {
 
 /// The cluster as the engine sees it. It points into a Context, which must outlive it.
 struct Environment {
-  const model::Context* context = nullptr;
-  const model::KubeVirtConfig* kubevirt = nullptr;  ///< KubeVirt's defaults where the object is absent.
+  const api::Context* context = nullptr;
+  const api::KubeVirtConfig* kubevirt = nullptr;  ///< KubeVirt's defaults where the object is absent.
   Release release;
-  std::optional<model::Installation> vmfit;
+  std::optional<api::Installation> vmfit;
   KataOptions kata;
   bool assumesReservedOverhead = true;   ///< Where there is no KubeVirt object to tell.
   std::vector<std::string> assumptions;  ///< Those that hold for every VM.
@@ -52,6 +52,6 @@ struct EnvironmentOptions {
   std::vector<std::string> unseen;  ///< An assumption for each part of the context that could not be read.
 };
 
-Result<Environment> makeEnvironment(const model::Context& context, const EnvironmentOptions& options = {});
+Result<Environment> makeEnvironment(const api::Context& context, const EnvironmentOptions& options = {});
 
 }  // namespace vmfit::sizing

@@ -11,17 +11,17 @@ constexpr std::string_view kAnnotationSharePrefix = "annotation/";
 /// Within what a ledger can record.
 constexpr Bytes kMostAsked = 16384_Gi;
 
-Reservation asIfNew(model::VmiSpec vmi, std::string_view ns, const Environment& env) {
+Reservation asIfNew(api::VmiSpec vmi, std::string_view ns, const Environment& env) {
   return reserveOverhead(vmi, policiesFor(vmi, ns, env), env);
 }
 
 /// A pod keeps the shares that it started with, so they count against the cap even if their annotations are
 /// lowered.
-model::VmiSpec keepingWhatWasGiven(model::VmiSpec vmi, const model::Ledger& ledger) {
+api::VmiSpec keepingWhatWasGiven(api::VmiSpec vmi, const api::Ledger& ledger) {
   for (const auto& [name, given] : ledger.shares) {
     if (!name.starts_with(kAnnotationSharePrefix)) continue;
     const std::string key =
-        std::string(model::kOverheadAnnotationPrefix) + name.substr(kAnnotationSharePrefix.size());
+        std::string(api::kOverheadAnnotationPrefix) + name.substr(kAnnotationSharePrefix.size());
     const std::string* asked = vmi.annotations.find(key);
     if (!asked || Quantity::parse(*asked).value_or(Quantity()).bytes() < given)
       vmi.annotations.set(key, Quantity(given).str());
@@ -29,21 +29,21 @@ model::VmiSpec keepingWhatWasGiven(model::VmiSpec vmi, const model::Ledger& ledg
   return vmi;
 }
 
-const model::Policy* policyOf(std::string_view share, const Environment& env) {
+const api::Policy* policyOf(std::string_view share, const Environment& env) {
   if (!share.starts_with(kPolicySharePrefix)) return nullptr;
-  return model::findNamed(env.context->policies(), share.substr(kPolicySharePrefix.size()));
+  return api::findNamed(env.context->policies(), share.substr(kPolicySharePrefix.size()));
 }
 
 bool followsTheRules(std::string_view share, const Environment& env) {
-  const model::Policy* policy = policyOf(share, env);
+  const api::Policy* policy = policyOf(share, env);
   return share.starts_with(kAnnotationSharePrefix) || (policy != nullptr && appliesToRunning(*policy));
 }
 
 /// Whether the VMI would have all that this policy asks, had the webhook seen each write to it: the policy
 /// stands as it did when the VMI was created.
-bool isOwedInFull(const model::Policy* policy, const model::VmiSpec& vmi, Bytes has) {
+bool isOwedInFull(const api::Policy* policy, const api::VmiSpec& vmi, Bytes has) {
   if (!policy || vmi.createdUnixSeconds == 0) return false;
-  if (!vmi.annotations.contains(model::kLedgerAnnotation))
+  if (!vmi.annotations.contains(api::kLedgerAnnotation))
     return policy->changedUnixSeconds <= vmi.createdUnixSeconds;
   // Labels may have changed since, so a selector counts only where it has been seen to match.
   const bool selects =
@@ -51,7 +51,7 @@ bool isOwedInFull(const model::Policy* policy, const model::VmiSpec& vmi, Bytes 
   return policy->changedUnixSeconds < vmi.createdUnixSeconds && (!selects || !has.isZero());
 }
 
-Bytes askedByTenant(const model::Ledger& ledger) {
+Bytes askedByTenant(const api::Ledger& ledger) {
   Bytes sum;
   for (const auto& share : ledger.shares) {
     if (share.name.starts_with(kAnnotationSharePrefix)) sum += share.bytes;
@@ -67,32 +67,32 @@ Bytes movedBy(Bytes has, Bytes before, Bytes after) {
 
 }  // namespace
 
-bool appliesToRunning(const model::Policy& policy) {
+bool appliesToRunning(const api::Policy& policy) {
   const std::string* value = policy.meta.annotations.find(kApplyToRunningAnnotation);
   return value && *value == "true";
 }
 
-bool hasUnreadableLedger(const model::VmiSpec& vmi) {
-  return vmi.annotations.contains(model::kLedgerAnnotation) && !model::ledgerOf(vmi.annotations);
+bool hasUnreadableLedger(const api::VmiSpec& vmi) {
+  return vmi.annotations.contains(api::kLedgerAnnotation) && !api::ledgerOf(vmi.annotations);
 }
 
-model::Ledger ledgerOrEmpty(const model::VmiSpec& vmi) {
+api::Ledger ledgerOrEmpty(const api::VmiSpec& vmi) {
   const Bytes field = vmi.memory.addedBytes();
-  return model::ledgerOf(vmi.annotations).value_or(model::Ledger{.base = field, .total = field});
+  return api::ledgerOf(vmi.annotations).value_or(api::Ledger{.base = field, .total = field});
 }
 
-bool changesLedger(const model::VmiSpec& vmi, const model::Ledger& ledger) {
-  const auto present = model::ledgerOf(vmi.annotations);
+bool changesLedger(const api::VmiSpec& vmi, const api::Ledger& ledger) {
+  const auto present = api::ledgerOf(vmi.annotations);
   return present ? ledger != *present : !ledger.empty();
 }
 
-Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::string_view ns,
+Reservation reviseLedger(const api::VmiSpec& old, api::VmiSpec now, std::string_view ns,
                          const Environment& env) {
-  model::Ledger ledger = ledgerOrEmpty(old);
+  api::Ledger ledger = ledgerOrEmpty(old);
   // A tenant can change labels at will, so they are no cause for a policy to come or go.
   now.labels = old.labels;
-  now.annotations.set(model::kLedgerAnnotation, toJson(ledger));
-  const model::Ledger before = asIfNew(keepingWhatWasGiven(old, ledger), ns, env).ledger;
+  now.annotations.set(api::kLedgerAnnotation, toJson(ledger));
+  const api::Ledger before = asIfNew(keepingWhatWasGiven(old, ledger), ns, env).ledger;
   auto [after, refusal] = asIfNew(keepingWhatWasGiven(std::move(now), ledger), ns, env);
   if (!refusal && askedByTenant(after) > kMostAsked)
     refusal = Refusal{fmt::format("overhead.vmfit.io annotations ask for more than {}", kMostAsked),
@@ -115,12 +115,12 @@ Reservation reviseLedger(const model::VmiSpec& old, model::VmiSpec now, std::str
     }
     if (bytes > Bytes()) ledger.growth.push_back({name, bytes});
   }
-  const bool missedAtStart = !old.annotations.contains(model::kLedgerAnnotation) && !ledger.growth.empty();
+  const bool missedAtStart = !old.annotations.contains(api::kLedgerAnnotation) && !ledger.growth.empty();
   ledger.gated |= after.gated && (!before.gated || missedAtStart);
   return {std::move(ledger), askedByTenant(after) > askedByTenant(before) ? refusal : std::nullopt};
 }
 
-bool ledgerIsBehind(const model::VmiSpec& vmi, std::string_view ns, const Environment& env) {
+bool ledgerIsBehind(const api::VmiSpec& vmi, std::string_view ns, const Environment& env) {
   return !hasUnreadableLedger(vmi) &&
          reviseLedger(vmi, vmi, ns, env).ledger.totalGrowth() > ledgerOrEmpty(vmi).totalGrowth();
 }

@@ -6,36 +6,36 @@
 
 namespace vmfit::sizing {
 
-using model::kLedgerAnnotation;
+using api::kLedgerAnnotation;
 
-std::optional<DueOverhead> dueOverhead(model::VmiSpec vmi, std::string_view ns, const Environment& env) {
+std::optional<DueOverhead> dueOverhead(api::VmiSpec vmi, std::string_view ns, const Environment& env) {
   if (!env.vmfit || env.webhookSkips(ns) || hasUnreadableLedger(vmi)) return std::nullopt;
-  const model::Ledger ledger = reviseLedger(vmi, vmi, ns, env).ledger;
+  const api::Ledger ledger = reviseLedger(vmi, vmi, ns, env).ledger;
   if (ledger.owedToPod().isZero()) return std::nullopt;
   vmi.annotations.set(kLedgerAnnotation, toJson(ledger));
   const auto sized = sizeVm({.spec = std::move(vmi), .bare = true, .admitted = true}, ns, env);
   if (!sized || sized->refused()) return std::nullopt;
-  return DueOverhead{ledger.owedToPod(), sized->compute().requests.getOrZero(model::kMemory).bytes()};
+  return DueOverhead{ledger.owedToPod(), sized->compute().requests.getOrZero(api::kMemory).bytes()};
 }
 
-Bytes missingOverhead(const model::LauncherPod& pod, const DueOverhead& due) {
-  const model::Labels& annotations = pod.meta.annotations;
-  const model::Container* compute = pod.spec.find(model::kComputeContainer);
+Bytes missingOverhead(const api::LauncherPod& pod, const DueOverhead& due) {
+  const api::Labels& annotations = pod.meta.annotations;
+  const api::Container* compute = pod.spec.find(api::kComputeContainer);
   if (!compute) return {};
   const auto copy =
-      annotations.contains(model::kLedgerAppliedAnnotation) ? model::ledgerOf(annotations) : std::nullopt;
+      annotations.contains(api::kLedgerAppliedAnnotation) ? api::ledgerOf(annotations) : std::nullopt;
   const Bytes missed = std::max(due.added - (copy ? copy->owedToPod() : Bytes()), Bytes());
   // The controller may have made up for it since.
-  return std::clamp(due.request - compute->resources.requests.getOrZero(model::kMemory).bytes(), Bytes(),
+  return std::clamp(due.request - compute->resources.requests.getOrZero(api::kMemory).bytes(), Bytes(),
                     missed);
 }
 
-Bytes missingOverhead(const model::LauncherPod& pod, const VmSizing& vm, const Environment& env) {
-  model::VmiSpec vmi = vm.vmi;
+Bytes missingOverhead(const api::LauncherPod& pod, const VmSizing& vm, const Environment& env) {
+  api::VmiSpec vmi = vm.vmi;
   if (vmi.createdUnixSeconds == 0) {
     // A template was sized as the webhook would admit it now. The pod tells what it did then.
     vmi.createdUnixSeconds = pod.createdUnixSeconds;
-    const auto ledger = model::ledgerOf(pod.meta.annotations);
+    const auto ledger = api::ledgerOf(pod.meta.annotations);
     vmi.memory.addedOverhead = ledger && !ledger->onPod ? ledger->total : vm.ledger.base;
     ledger ? vmi.annotations.set(kLedgerAnnotation, toJson(*ledger))
            : vmi.annotations.erase(kLedgerAnnotation);
@@ -44,7 +44,7 @@ Bytes missingOverhead(const model::LauncherPod& pod, const VmSizing& vm, const E
   return due ? missingOverhead(pod, *due) : Bytes();
 }
 
-std::string missingOverheadFix(const model::Installation& vmfit) {
+std::string missingOverheadFix(const api::Installation& vmfit) {
   return vmfit.inPlace.overhead
              ? "restart the VM, or see `kubectl get instancerecords` for why the controller has not grown "
                "its pod"

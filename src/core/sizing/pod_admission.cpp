@@ -6,27 +6,27 @@
 
 namespace vmfit::sizing {
 
-HelperPod helperKindOf(const model::PodSpec& pod) {
-  return pod.find(model::kComputeContainer) ? HelperPod::Launcher : HelperPod::Other;
+HelperPod helperKindOf(const api::PodSpec& pod) {
+  return pod.find(api::kComputeContainer) ? HelperPod::Launcher : HelperPod::Other;
 }
 
-void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger) {
-  model::Container* compute = pod.find(model::kComputeContainer);
+void addPodOverhead(api::PodSpec& pod, const api::Ledger& ledger) {
+  api::Container* compute = pod.find(api::kComputeContainer);
   const Bytes owed = ledger.owedToPod();
   if (!compute || owed.isZero()) return;
   auto& [requests, limits] = compute->resources;
-  requests.add(model::kMemory, owed);
-  if (limits.contains(model::kMemory)) limits.add(model::kMemory, owed);
+  requests.add(api::kMemory, owed);
+  if (limits.contains(api::kMemory)) limits.add(api::kMemory, owed);
 }
 
-bool isGated(const model::Ledger& ledger, LauncherRole role, const Environment& env) {
+bool isGated(const api::Ledger& ledger, LauncherRole role, const Environment& env) {
   if (ledger.gated) return true;
   // The cluster may have been upgraded since the ledger was written.
   return role == LauncherRole::MigrationTarget && ledger.gatedTarget && env.vmfit && env.vmfit->agent &&
          !env.traits().setsLockOnMigrationTarget;
 }
 
-std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
+std::vector<std::string> admitPod(api::PodSpec& pod, const api::Ledger& ledger, std::string_view ns,
                                   const Environment& env) {
   std::vector<std::string> assumptions;
   const auto& ranges = env.context->in(ns).limitRanges;

@@ -12,17 +12,17 @@
 
 namespace vmfit::sizing {
 
-HelperPod helperKindOf(const model::PodSpec& pod);
+HelperPod helperKindOf(const api::PodSpec& pod);
 
 /// Adds the shares of a ledger to `compute`, if they go onto the pod.
-void addPodOverhead(model::PodSpec& pod, const model::Ledger& ledger);
+void addPodOverhead(api::PodSpec& pod, const api::Ledger& ledger);
 
 /// Whether this launcher of a VMI waits for the node agent.
-bool isGated(const model::Ledger& ledger, LauncherRole role, const Environment& env);
+bool isGated(const api::Ledger& ledger, LauncherRole role, const Environment& env);
 
 /// Takes a rendered pod through admission, vmfit's included, to the form that the API server stores.
 /// Returns what had to be assumed.
-std::vector<std::string> admitPod(model::PodSpec& pod, const model::Ledger& ledger, std::string_view ns,
+std::vector<std::string> admitPod(api::PodSpec& pod, const api::Ledger& ledger, std::string_view ns,
                                   const Environment& env);
 
 }  // namespace vmfit::sizing

@@ -8,18 +8,18 @@
 
 namespace vmfit::sizing {
 
-using Policies = std::vector<const model::Policy*>;
+using Policies = std::vector<const api::Policy*>;
 
 /// The policies that select this VMI and find a device of theirs in it. None where vmfit is not installed.
-Policies policiesFor(const model::VmiSpec& vmi, std::string_view ns, const Environment& env);
+Policies policiesFor(const api::VmiSpec& vmi, std::string_view ns, const Environment& env);
 
-bool covers(const model::Policy& policy, const model::Passthrough& device);
-bool covers(const model::Policy& policy, const model::Interface& interface);
+bool covers(const api::Policy& policy, const api::Passthrough& device);
+bool covers(const api::Policy& policy, const api::Interface& interface);
 
 /// What a policy's `perGuestGiB` comes to.
 Bytes memoryForGuest(Bytes perGiB, Bytes guest);
 
 /// The memory that a policy asks for a VMI that has its defaults.
-Bytes memoryAskedBy(const model::Policy& policy, const model::VmiSpec& vmi);
+Bytes memoryAskedBy(const api::Policy& policy, const api::VmiSpec& vmi);
 
 }  // namespace vmfit::sizing

@@ -8,8 +8,8 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Ledger;
-using model::VmiSpec;
+using api::Ledger;
+using api::VmiSpec;
 
 constexpr std::string_view kVdpaPlugin = "vdpa";
 
@@ -28,12 +28,12 @@ void addShare(Ledger& ledger, std::string name, Bytes bytes) {
 /// The vDPA binding plugin has a webhook of its own, which gives a VM `memLock: Required` and 1Gi plus a
 /// guest for each further interface. It leaves no mark, so it is known by that amount being there.
 Bytes vdpaWebhookAmount(const VmiSpec& vmi) {
-  const std::int64_t interfaces = std::ranges::count(vmi.interfaces, kVdpaPlugin, &model::Interface::plugin);
+  const std::int64_t interfaces = std::ranges::count(vmi.interfaces, kVdpaPlugin, &api::Interface::plugin);
   return interfaces == 0 ? Bytes() : 1_Gi + vmi.memory.guestBytes() * (interfaces - 1);
 }
 
-bool isForVdpa(const model::Policy* policy) {
-  return policy->devices == model::Policy::Devices::BindingPlugin && policy->deviceName == kVdpaPlugin;
+bool isForVdpa(const api::Policy* policy) {
+  return policy->devices == api::Policy::Devices::BindingPlugin && policy->deviceName == kVdpaPlugin;
 }
 
 /// Whether `memLock: Required` is only vmfit's own from an earlier call.
@@ -44,7 +44,7 @@ bool ownsMemLock(const VmiSpec& vmi, const std::optional<Ledger>& previous) {
 }
 
 void addPolicyShares(Ledger& ledger, const VmiSpec& vmi, const Policies& policies, Bytes alreadyForVdpa) {
-  for (const model::Policy* policy : policies) {
+  for (const api::Policy* policy : policies) {
     const Bytes asked = memoryAskedBy(*policy, vmi);
     const Bytes met = isForVdpa(policy) ? std::min(asked, alreadyForVdpa) : Bytes();
     alreadyForVdpa -= met;
@@ -57,8 +57,8 @@ Bytes addAnnotationShares(Ledger& ledger, const VmiSpec& vmi) {
   // In name order, so that the ledger does not depend on who wrote first.
   std::vector<std::pair<std::string_view, Bytes>> contributions;
   for (const auto& [key, value] : vmi.annotations.entries) {
-    if (!key.starts_with(model::kOverheadAnnotationPrefix)) continue;
-    contributions.emplace_back(std::string_view(key).substr(model::kOverheadAnnotationPrefix.size()),
+    if (!key.starts_with(api::kOverheadAnnotationPrefix)) continue;
+    contributions.emplace_back(std::string_view(key).substr(api::kOverheadAnnotationPrefix.size()),
                                Quantity::parse(value).value_or(Quantity()).bytes());
   }
   std::ranges::sort(contributions);
@@ -82,7 +82,7 @@ std::optional<Refusal> refuseAboveCap(Bytes asked, const Environment& env) {
 void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const Environment& env) {
   const bool agent = env.vmfit && env.vmfit->agent;
   const bool policyLocks = std::ranges::any_of(
-      policies, [](const auto* policy) { return policy->locks != model::Policy::Locks::None; });
+      policies, [](const auto* policy) { return policy->locks != api::Policy::Locks::None; });
   if (!agent && !policyLocks) return;
   const auto need = libvirtLockDemand(lockingDomainOf(vmi, policies, env));
   if (!need) return;
@@ -127,7 +127,7 @@ Bytes paddingToLock(VmiSpec vmi, Bytes need, const Environment& env) {
 }
 
 Reservation reserveOverhead(VmiSpec& vmi, const Policies& policies, const Environment& env) {
-  const auto previous = model::ledgerOf(vmi.annotations);
+  const auto previous = api::ledgerOf(vmi.annotations);
   if (ownsMemLock(vmi, previous)) vmi.memory.memLockRequired = false;
   const Bytes base = baseOf(vmi.memory.addedBytes(), previous);
   // A tenant can write the same fields, so they are credited only where a policy vouches for vDPA.

@@ -15,20 +15,20 @@ namespace vmfit::sizing {
 inline constexpr std::string_view kLockPaddingShare = "lock-padding";
 
 /// What others want in `addedOverhead`, given what it holds now and the ledger that vmfit left, if any.
-Bytes baseOf(Bytes field, const std::optional<model::Ledger>& previous);
+Bytes baseOf(Bytes field, const std::optional<api::Ledger>& previous);
 
 struct Reservation {
-  model::Ledger ledger;
+  api::Ledger ledger;
   std::optional<Refusal> refusal;  ///< The tenant asks for more than the administrator allows.
 };
 
 /// Does to a new VMI with its defaults what the webhook does: sets `addedOverhead` and `memLock` for its
 /// policies and annotations. Done again to the result with its ledger, it changes nothing.
-Reservation reserveOverhead(model::VmiSpec& vmi, const Policies& policies, const Environment& env);
+Reservation reserveOverhead(api::VmiSpec& vmi, const Policies& policies, const Environment& env);
 
 /// The least to add to `addedOverhead`, with `memLock: Required`, for KubeVirt to grant this lock limit.
-Bytes paddingToLock(model::VmiSpec vmi, Bytes need, const Environment& env);
+Bytes paddingToLock(api::VmiSpec vmi, Bytes need, const Environment& env);
 
-Bytes shareNamed(const model::Ledger& ledger, std::string_view name);
+Bytes shareNamed(const api::Ledger& ledger, std::string_view name);
 
 }  // namespace vmfit::sizing

@@ -2,7 +2,7 @@
 
 namespace vmfit::sizing {
 
-bool isSizable(const model::Workload& workload, const Environment& env) {
+bool isSizable(const api::Workload& workload, const Environment& env) {
   const auto* pod = workload.pod();
   return pod == nullptr ||
          isKata(pod->spec.runtimeClass, env.context->runtimeClass(pod->spec.runtimeClass), env.kata);
@@ -12,7 +12,7 @@ KataContext kataContextOf(std::string_view ns, const Environment& env) {
   return {env.context->runtimeClasses(), env.context->in(ns).limitRanges};
 }
 
-Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env) {
+Result<KataSizing> sizeKata(const api::PodTemplate& pod, std::string_view ns, const Environment& env) {
   const KataOptions withoutWebhook{env.kata.files};
   // Admission writes the overhead, so such a pod exists, and no newer LimitRange or remedy will change it.
   const bool exists = !pod.spec.overhead.empty();

@@ -7,10 +7,10 @@
 namespace vmfit::sizing {
 
 /// VMs are, and pods of a Kata class.
-bool isSizable(const model::Workload& workload, const Environment& env);
+bool isSizable(const api::Workload& workload, const Environment& env);
 
 KataContext kataContextOf(std::string_view ns, const Environment& env);
 
-Result<KataSizing> sizeKata(const model::PodTemplate& pod, std::string_view ns, const Environment& env);
+Result<KataSizing> sizeKata(const api::PodTemplate& pod, std::string_view ns, const Environment& env);
 
 }  // namespace vmfit::sizing

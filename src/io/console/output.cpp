@@ -13,7 +13,7 @@
 #include "io/console/progress.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::cli {
+namespace vmfit::console {
 namespace {
 
 std::string_view environmentValue(const char* name) {
@@ -21,7 +21,7 @@ std::string_view environmentValue(const char* name) {
   return value ? value : "";
 }
 
-std::string placeOf(const model::Source& source) { return source.file ? report::describe(source) : "vmfit"; }
+std::string placeOf(const api::Source& source) { return source.file ? render::describe(source) : "vmfit"; }
 
 void printLine(std::string_view line) {
   const std::string text = printable(line) + '\n';
@@ -31,7 +31,7 @@ void printLine(std::string_view line) {
 
 }  // namespace
 
-report::Terminal standardOutput() {
+render::Terminal standardOutput() {
   if (isatty(STDOUT_FILENO) == 0) return {};
   winsize size{};
   ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
@@ -52,19 +52,14 @@ bool flushOutput() {
   return false;
 }
 
-void printError(std::string_view message, const model::Source& source) {
+void printError(std::string_view message, const api::Source& source) {
   printLine(fmt::format("{}: error: {}", placeOf(source), message));
 }
 
-void printWarning(std::string_view message, const model::Source& source) {
+void printWarning(std::string_view message, const api::Source& source) {
   printLine(fmt::format("{}: warning: {}", placeOf(source), message));
 }
 
 void printNote(std::string_view message) { printLine(fmt::format("vmfit: {}", message)); }
 
-int exitStatusOf(const Result<int>& outcome) {
-  if (!outcome) printError(outcome.error().message);
-  return outcome.value_or(Failed);
-}
-
-}  // namespace vmfit::cli
+}  // namespace vmfit::console

@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-namespace vmfit::cli {
+namespace vmfit::console {
 namespace {
 
 class ProgressLine {
@@ -71,4 +71,4 @@ void clearProgress(int descriptor, std::string_view text) {
   ProgressLine::instance().clear(descriptor, text);
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::console

@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 #include "io/daemon/openssl.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 using std::chrono::system_clock;
@@ -89,4 +89,4 @@ Result<Validity> inspect(const KeyPair& pair, std::span<const std::string> names
                   timeOf(X509_get0_notAfter(certificate.get()))};
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

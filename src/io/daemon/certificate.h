@@ -7,7 +7,7 @@
 #include "core/base/result.h"
 #include "io/kube/encoding.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// Both in PEM. The certificate may be followed by its issuers.
 struct KeyPair {
@@ -29,4 +29,4 @@ Result<KeyPair> issueSelfSigned(std::span<const std::string> names, Validity val
 /// Fails unless the certificate belongs to the key and covers all of `names`.
 Result<Validity> inspect(const KeyPair& pair, std::span<const std::string> names = {});
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -8,12 +8,12 @@
 #include "io/daemon/log.h"
 #include "io/daemon/watch_log.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 constexpr int kGracesForSizes = 30;
 using kube::WatchState;
-using manifest::Node;
+using manifest::Value;
 
 constexpr MetricName kObjects{"vmfit_cache_objects", "Objects seen, for kinds that the cluster has."};
 constexpr MetricName kUnreadable{"vmfit_cache_unreadable_objects",
@@ -28,25 +28,24 @@ constexpr MetricName kLists{"vmfit_cache_lists_total",
 /// Keeps one kind in the context. What others read of it is guarded by the cache's lock.
 class ContextCache::Feed {
  public:
-  Feed(ContextCache& cache, const model::Kind& kind, kube::Client& client, const kube::WatchOptions& options)
+  Feed(ContextCache& cache, const api::Kind& kind, kube::Client& client, const kube::WatchOptions& options)
       : cache_(cache),
         kind_(kind),
         watch_(client, {.resource = {kind.apiVersion, kind.name, kind.plural}},
                {.listStarted = [this] { listed_.clear(); },
-                .listed = [this](const Node& object) { listed_.push_back(read(object)); },
+                .listed = [this](const Value& object) { listed_.push_back(read(object)); },
                 .listFinished = [this] { replaceAll(); },
-                .changed = [this](const Node& object) { change(object); },
-                .deleted = [this](const Node& object) { remove(object); },
+                .changed = [this](const Value& object) { change(object); },
+                .deleted = [this](const Value& object) { remove(object); },
                 .stateChanged = [this](WatchState state,
                                        std::string_view why) { logWatchState(kind_.name, state, why); }},
                options) {}
 
-  std::optional<model::StaleKind> staleness() const {
+  std::optional<api::StaleKind> staleness() const {
     const WatchState state = watch_.state();
     if (kube::isCurrent(state)) return std::nullopt;
-    return model::StaleKind{kind_.name,
-                            fmt::format("the watch of {} is {}", kind_.plural, kube::nameOf(state)),
-                            lists_ > 0, !readable_.empty()};
+    return api::StaleKind{kind_.name, fmt::format("the watch of {} is {}", kind_.plural, kube::nameOf(state)),
+                          lists_ > 0, !readable_.empty()};
   }
 
   bool isStarting() const { return watch_.state() == WatchState::Starting; }
@@ -64,24 +63,24 @@ class ContextCache::Feed {
 
  private:
   struct Entry {
-    model::ObjectRef ref;
+    api::ObjectRef ref;
     double version = 0;
-    std::optional<model::ContextObject> value;
+    std::optional<api::ContextObject> value;
   };
 
-  model::ObjectRef refOf(const Node& object) const {
+  api::ObjectRef refOf(const Value& object) const {
     return {std::string(kind_.name), std::string(kube::metadataOf(object, "namespace")),
             std::string(kube::metadataOf(object, "name"))};
   }
 
-  Entry read(const Node& object) const {
+  Entry read(const Value& object) const {
     Entry entry{refOf(object)};
     const std::string_view version = kube::metadataOf(object, "resourceVersion");
     std::from_chars(version.begin(), version.end(), entry.version);
     try {
-      auto read = model::readObject(object, {.apiVersion = kind_.apiVersion, .kind = kind_.name});
+      auto read = api::readObject(object, {.apiVersion = kind_.apiVersion, .kind = kind_.name});
       if (!read) ignore(entry, read.error().message);
-      if (read && *read) entry.value = std::get<model::ContextObject>(std::move(**read));
+      if (read && *read) entry.value = std::get<api::ContextObject>(std::move(**read));
     } catch (const std::exception& fault) {
       ignore(entry, fault.what());
     }
@@ -114,7 +113,7 @@ class ContextCache::Feed {
     tell();
   }
 
-  void change(const Node& object) {
+  void change(const Value& object) {
     Entry entry = read(object);
     const std::unique_lock lock(cache_.mutex_);
     store(std::move(entry));
@@ -125,15 +124,15 @@ class ContextCache::Feed {
     if (cache_.onChange_) cache_.onChange_(kind_.name, cache_.context_);
   }
 
-  void remove(const Node& object) {
-    const model::ObjectRef ref = refOf(object);
+  void remove(const Value& object) {
+    const api::ObjectRef ref = refOf(object);
     const std::unique_lock lock(cache_.mutex_);
     readable_.erase(ref.qualifiedName());
     cache_.context_.remove(ref);
   }
 
   ContextCache& cache_;
-  const model::Kind& kind_;
+  const api::Kind& kind_;
   std::vector<Entry> listed_;  // the watch's thread alone uses this
   std::map<std::string, bool> readable_;
   double version_ = 0;
@@ -145,7 +144,7 @@ ContextCache::ContextCache(kube::Client& client, std::span<const std::string_vie
                            const kube::WatchOptions& options, OnChange onChange)
     : onChange_(std::move(onChange)), startupGrace_(2 * options.longestPause) {
   for (const std::string_view kind : kinds)
-    feeds_.push_back(std::make_unique<Feed>(*this, *model::kindNamed(kind), client, options));
+    feeds_.push_back(std::make_unique<Feed>(*this, *api::kindNamed(kind), client, options));
 }
 
 ContextCache::~ContextCache() = default;
@@ -174,7 +173,7 @@ Result<void> ContextCache::ready() const {
 
 std::string ContextCache::describeStale() const {
   std::string lines;
-  for (const View now = view(); const model::StaleKind& each : now.stale) lines += each.why + "\n";
+  for (const View now = view(); const api::StaleKind& each : now.stale) lines += each.why + "\n";
   return lines;
 }
 
@@ -183,4 +182,4 @@ void ContextCache::report(Scrape& scrape) const {
   for (const auto& feed : feeds_) feed->report(scrape);
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -10,7 +10,7 @@
 #include "io/daemon/metrics.h"
 #include "io/kube/watch.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 inline constexpr MetricName kSynced{"vmfit_cache_synced", "1 while changes of this kind are being followed."};
 
@@ -20,12 +20,12 @@ class ContextCache {
   /// Holds changes back for as long as it lives.
   struct View {
     std::shared_lock<std::shared_mutex> lock;
-    const model::Context& context;
-    std::vector<model::StaleKind> stale;
+    const api::Context& context;
+    std::vector<api::StaleKind> stale;
   };
 
   /// Called after a list, an addition or a change, with the cache locked.
-  using OnChange = std::function<void(std::string_view kind, const model::Context&)>;
+  using OnChange = std::function<void(std::string_view kind, const api::Context&)>;
 
   ContextCache(kube::Client& client, std::span<const std::string_view> kinds,
                const kube::WatchOptions& options, OnChange onChange = {});
@@ -44,9 +44,9 @@ class ContextCache {
   const OnChange onChange_;
   const kube::Duration startupGrace_;
   mutable std::shared_mutex mutex_;
-  model::Context context_;
+  api::Context context_;
   std::optional<std::chrono::steady_clock::time_point> firstList_;
   std::vector<std::unique_ptr<Feed>> feeds_;
 };
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -4,7 +4,7 @@
 
 #include "io/daemon/log.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 // Both are near those of client-go's tools/record.
@@ -51,4 +51,4 @@ void EventQueue::deliver(const kube::Event& event, const std::stop_token& stop) 
   }
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -7,7 +7,7 @@
 
 #include "io/kube/event.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// Records Events from a thread of its own, so that no work waits for them. One that the API server cannot
 /// take just now, as during its restart, is offered again for twelve pauses. Thread-safe.
@@ -31,4 +31,4 @@ class EventQueue {
   std::jthread thread_;
 };
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

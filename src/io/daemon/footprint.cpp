@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 int releaseReadOnlySegments(dl_phdr_info* object, std::size_t /*size*/, void* /*context*/) {
@@ -35,4 +35,4 @@ void trimHeap() { malloc_trim(0); }
 
 void releaseStartupPages() { dl_iterate_phdr(releaseReadOnlySegments, nullptr); }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

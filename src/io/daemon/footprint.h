@@ -1,7 +1,7 @@
 #pragma once
 
 // For processes that run for long and should stay small.
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// By default glibc gives each of many mostly idle threads a heap, and keeps what a large list once
 /// needed. Call this before the first thread.
@@ -14,4 +14,4 @@ void trimHeap();
 /// page cache; the many that only ran at start-up, as for protocols of libcurl that we never speak, do not.
 void releaseStartupPages();
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

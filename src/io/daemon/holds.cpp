@@ -4,10 +4,10 @@
 
 #include "core/api/running.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
-using model::Hold;
+using api::Hold;
 
 constexpr kube::Resource kAccessReviews{"authorization.k8s.io/v1", "SelfSubjectAccessReview",
                                         "selfsubjectaccessreviews"};
@@ -16,7 +16,7 @@ constexpr kube::Resource kAccessReviews{"authorization.k8s.io/v1", "SelfSubjectA
 /// error.
 kube::Reply<void> removeHold(kube::Client& client, const kube::Address& vmi, Hold hold,
                              const std::stop_token& stop) {
-  std::string key(model::kHoldAnnotation);
+  std::string key(api::kHoldAnnotation);
   key.replace(key.find('/'), 1, "~1");
   const std::string patch =
       fmt::format(R"([{{"op":"test","path":"/metadata/annotations/{0}","value":"{1}"}},)"
@@ -40,9 +40,9 @@ kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, con
 Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client, HalfRecorded halfRecorded,
                                                             const std::stop_token& stop) {
   std::vector<std::pair<kube::Address, Hold>> held;
-  const auto take = [&](const manifest::Node& vmi) {
-    model::Reading reading{vmi};
-    const Hold hold = model::readHold(model::Field(reading)["metadata"]);
+  const auto take = [&](const manifest::Value& vmi) {
+    api::Reading reading{vmi};
+    const Hold hold = api::readHold(api::Field(reading)["metadata"]);
     if (!isOurs(hold) || (hold == Hold::Adopting && halfRecorded == HalfRecorded::Keep)) return;
     held.emplace_back(
         kube::Address{kube::kVirtualMachineInstances, std::string(kube::metadataOf(vmi, "namespace")),
@@ -65,8 +65,8 @@ bool isDeniedToReleaseHolds(kube::Client& client) {
     "kind":"SelfSubjectAccessReview","spec":{"resourceAttributes":
     {"verb":"patch","group":"kubevirt.io","resource":"virtualmachineinstances"}}})");
   if (!review) return false;
-  model::Reading reading{review->root()};
-  return !model::Field(reading)["status"]["allowed"].isTrue();
+  api::Reading reading{review->root()};
+  return !api::Field(reading)["status"]["allowed"].isTrue();
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

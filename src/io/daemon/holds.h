@@ -6,7 +6,7 @@
 #include "io/kube/client.h"
 
 // Gives VMs back to KubeVirt, by taking vmfit's hold off their VMIs. Anyone else's hold stays.
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// Leaves the hold of a size that is half recorded, for KubeVirt would act on that.
 kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, const std::string& name,
@@ -21,4 +21,4 @@ Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client
 /// Whether the API server says that this account may not patch VMIs. False if it does not answer.
 bool isDeniedToReleaseHolds(kube::Client& client);
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -9,7 +9,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 void setOption(int socket, int level, int name, int value) {
@@ -59,4 +59,4 @@ Result<Listener> listenOn(std::string_view address) {
   return *listener;
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -5,7 +5,7 @@
 
 #include "core/base/result.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// A listening TCP socket, which the caller now owns.
 struct Listener {
@@ -16,4 +16,4 @@ struct Listener {
 /// See ServerOptions::address.
 Result<Listener> listenOn(std::string_view address);
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

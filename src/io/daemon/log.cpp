@@ -7,7 +7,7 @@
 #include "core/manifest/json.h"
 #include "io/kube/encoding.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 /// Container runtimes split lines at 16 KiB, which would break the JSON.
@@ -39,4 +39,4 @@ void log(Level level, std::string_view message, std::initializer_list<Detail> de
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

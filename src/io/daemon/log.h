@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 enum class Level : std::uint8_t { Debug, Info, Warning, Error };
 
@@ -33,4 +33,4 @@ bool isLogged(Level level);
 /// One line of JSON on standard error: {"time":…,"level":"info","message":…,DETAILS}. Thread-safe.
 void log(Level level, std::string_view message, std::initializer_list<Detail> details = {});
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

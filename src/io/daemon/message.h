@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// Carries a token through the API server's proxy, which drops the Authorization header.
 inline constexpr std::string_view kTokenHeader = "X-Vmfit-Token";
@@ -43,4 +43,4 @@ struct Limits {
   std::chrono::milliseconds idle = std::chrono::seconds(120);
 };
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -13,7 +13,7 @@
 
 #include "io/kube/system.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 using prometheus::MetricFamily;
@@ -86,4 +86,4 @@ std::string Metrics::render(Scraper scraper) const {
   return prometheus::TextSerializer().Serialize(families);
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -12,7 +12,7 @@ class Histogram;
 struct MetricFamily;
 }  // namespace prometheus
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 using MetricLabels = std::map<std::string, std::string>;
 
@@ -80,4 +80,4 @@ class Metrics {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

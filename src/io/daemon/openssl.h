@@ -7,7 +7,7 @@
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-namespace vmfit::serve::openssl {
+namespace vmfit::daemon::openssl {
 
 template <typename T, auto Free>
 using Owned = std::unique_ptr<T, std::integral_constant<decltype(Free), Free>>;
@@ -38,4 +38,4 @@ inline std::string lastError() {
   return reason ? reason : "unknown error";
 }
 
-}  // namespace vmfit::serve::openssl
+}  // namespace vmfit::daemon::openssl

@@ -5,7 +5,7 @@
 #include <boost/beast/http/status.hpp>
 #include <fmt/core.h>
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 namespace http = boost::beast::http;
 using boost::beast::error_code;
@@ -111,4 +111,4 @@ std::string encode(const Response& response, bool keepAlive, bool withBody) {
                      keepAlive ? "keep-alive" : "close", withBody ? response.body : std::string_view());
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

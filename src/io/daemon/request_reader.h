@@ -7,7 +7,7 @@
 
 #include "io/daemon/message.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// Why a request never reached the handler.
 struct Refusal {
@@ -40,4 +40,4 @@ class RequestReader {
 /// The bytes of a response. The answer to a HEAD request goes without its body.
 std::string encode(const Response& response, bool keepAlive, bool withBody = true);
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -8,7 +8,7 @@
 
 #include "io/daemon/openssl.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 Result<std::string> newSecret() {
   std::array<std::uint64_t, 2> bits{};
@@ -22,4 +22,4 @@ bool matchesSecret(std::string_view given, std::string_view secret) {
          CRYPTO_memcmp(given.data(), secret.data(), secret.size()) == 0;
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -24,7 +24,7 @@
 #include "io/daemon/log.h"
 #include "io/daemon/request_reader.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 namespace asio = boost::asio;
@@ -341,4 +341,4 @@ std::uint16_t Server::port() const { return loop_->port; }
 std::size_t Server::connections() const { return loop_->open; }
 void Server::drain() { loop_->draining = true; }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

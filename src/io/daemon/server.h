@@ -8,7 +8,7 @@
 #include "io/daemon/metrics.h"
 #include "io/daemon/stream.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 inline constexpr MetricName kRefusedRequests{"vmfit_http_refused_total",
                                              "Requests and connections that were turned away, by cause."};
@@ -57,4 +57,4 @@ struct MetricsToken {
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
                            std::function<std::string()> remarks = {}, MetricsToken token = {});
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

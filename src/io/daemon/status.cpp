@@ -3,7 +3,7 @@
 #include "io/daemon/server.h"
 #include "io/kube/system.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 Response serveMetrics(const Request& request, const Metrics& metrics, const MetricsToken& token) {
@@ -35,4 +35,4 @@ Result<Server> serveStatus(std::string address, const Metrics& metrics, std::fun
                        std::move(handler));
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -5,7 +5,7 @@
 
 #include "io/daemon/openssl.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 Result<std::shared_ptr<SSL_CTX>> contextFor(const KeyPair& pair) {
@@ -107,4 +107,4 @@ Stream::Progress Stream::progressOfTls(int result) const {
   return {0, Wait::Closed};
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

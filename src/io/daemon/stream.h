@@ -12,7 +12,7 @@
 struct ssl_st;
 struct ssl_ctx_st;
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// The certificate that a server presents. Thread-safe; open connections are not disturbed by a change.
 class TlsIdentity {
@@ -66,4 +66,4 @@ class Stream {
   ssl_st* tls_ = nullptr;
 };
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 sigset_t endingSignals() {
@@ -29,4 +29,4 @@ bool Termination::waitFor(std::chrono::milliseconds duration) {
   return signalled_;
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

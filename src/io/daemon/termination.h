@@ -2,7 +2,7 @@
 
 #include <chrono>
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// Turns SIGTERM and SIGINT into something to wait for. Create it before the first thread, so that all
 /// threads inherit the blocked signals, and use it from one thread.
@@ -21,4 +21,4 @@ class Termination {
   bool signalled_ = false;
 };
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -5,7 +5,7 @@
 #include "io/daemon/log.h"
 #include "io/kube/watch.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 
 /// For `WatchCallbacks::stateChanged`.
 inline void logWatchState(std::string_view kind, kube::WatchState state, std::string_view why) {
@@ -15,4 +15,4 @@ inline void logWatchState(std::string_view kind, kube::WatchState state, std::st
     log(Level::Warning, "cannot watch", {{"kind", kind}, {"state", kube::nameOf(state)}, {"error", why}});
 }
 
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

@@ -6,10 +6,10 @@
 #include "io/console/progress.h"
 #include "io/input/layering.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 namespace {
 
-using model::Kind;
+using api::Kind;
 
 kube::Resource resourceOf(const Kind& kind) { return {kind.apiVersion, kind.name, kind.plural}; }
 
@@ -26,15 +26,15 @@ std::vector<kube::Query> contextQueries(const Kind& kind, const std::set<std::st
 
 }  // namespace
 
-void ClusterInput::take(const Kind& kind, const manifest::Node& object) {
-  showProgress("Reading the cluster", ++taken_);
-  auto read = model::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true});
+void ClusterInput::take(const Kind& kind, const manifest::Value& object) {
+  console::showProgress("Reading the cluster", ++taken_);
+  auto read = api::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true});
   if (!read) {
     input_->problems.push_back({{}, read.error().message});
-  } else if (auto* context = *read ? std::get_if<model::ContextObject>(&**read) : nullptr) {
-    if (const auto* quota = std::get_if<model::Quota>(&context->value))
+  } else if (auto* context = *read ? std::get_if<api::ContextObject>(&**read) : nullptr) {
+    if (const auto* quota = std::get_if<api::Quota>(&context->value))
       inheritUse(input_->inventory.context, *quota);
-    input_->inventory.context.add(std::move(*context), model::Context::Clash::Keep);
+    input_->inventory.context.add(std::move(*context), api::Context::Clash::Keep);
   } else if (*read) {
     input_->inventory.add(std::move(**read));
   }
@@ -49,7 +49,7 @@ Result<void> ClusterInput::tolerate(const Kind& kind, const kube::ApiError& erro
 }
 
 Result<void> ClusterInput::readIfAllowed(const Kind& kind, const kube::Query& query) {
-  const auto listed = client_.list(query, [&](const manifest::Node& object) { take(kind, object); });
+  const auto listed = client_.list(query, [&](const manifest::Value& object) { take(kind, object); });
   return listed ? Result<void>() : tolerate(kind, listed.error());
 }
 
@@ -67,7 +67,7 @@ Result<void> ClusterInput::readNamespaces(const Kind& kind, const std::set<std::
 
 Result<void> ClusterInput::readContext(const std::set<std::string>& namespaces) {
   const bool hasKubeVirt = input_->inventory.context.kubevirt() != nullptr;
-  for (const Kind& kind : model::knownKinds()) {
+  for (const Kind& kind : api::knownKinds()) {
     // CDIConfig repeats the CDI object, and everyone may read it.
     if ((kind.workload && kind.name != "Pod") || kind.name == "CDI" ||
         (kind.name == "KubeVirt" && hasKubeVirt))
@@ -85,13 +85,13 @@ Result<void> ClusterInput::readContext(const std::set<std::string>& namespaces) 
 
 Result<void> ClusterInput::readContextOfWorkloads() {
   std::set<std::string> namespaces;
-  for (const model::Workload& workload : input_->inventory.workloads) namespaces.insert(workload.meta.ref.ns);
+  for (const api::Workload& workload : input_->inventory.workloads) namespaces.insert(workload.meta.ref.ns);
   return readContext(namespaces);
 }
 
 Result<void> ClusterInput::readWorkloads(const Kind& kind, const kube::Query& query, bool required) {
   if (!required) return readIfAllowed(kind, query);
-  const auto listed = client_.list(query, [&](const manifest::Node& object) { take(kind, object); });
+  const auto listed = client_.list(query, [&](const manifest::Value& object) { take(kind, object); });
   if (listed) return {};
   if (listed.error().isNotFound()) return fail("the cluster does not serve {}", kind.plural);
   return fail("cannot read {} from the cluster: {}", kind.plural, listed.error().message);
@@ -112,7 +112,7 @@ Result<void> ClusterInput::readEverything(const Selection& selection, bool allNa
   });
   for (const std::string_view name : {"VirtualMachine", "VirtualMachineInstance", "Pod"}) {
     if (name == "Pod" && !hasKata) continue;
-    const Kind& kind = *model::kindNamed(name);
+    const Kind& kind = *api::kindNamed(name);
     const bool required = name == "VirtualMachine" && !hasKata;
     if (auto read = readWorkloads(kind, {resourceOf(kind), ns, selection.labelQuery}, required); !read)
       return read;
@@ -123,4 +123,4 @@ Result<void> ClusterInput::readEverything(const Selection& selection, bool allNa
   return {};
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

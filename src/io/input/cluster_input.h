@@ -8,7 +8,7 @@
 #include "io/input/selection.h"
 #include "io/kube/client.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 
 /// Reads workloads and their context from an API server into an Input. What the files hold wins.
 class ClusterInput {
@@ -19,7 +19,7 @@ class ClusterInput {
 
   kube::Client& client() { return client_; }
   /// An object that the caller has fetched itself.
-  void take(const model::Kind& kind, const manifest::Node& object);
+  void take(const api::Kind& kind, const manifest::Value& object);
 
   /// The selected workloads, and their context.
   Result<void> readEverything(const Selection& selection, bool allNamespaces);
@@ -33,11 +33,11 @@ class ClusterInput {
   /// An empty namespace stands for all.
   Result<void> readContext(const std::set<std::string>& namespaces);
   /// One by one: a tenant may get its own namespace, and not list them all.
-  Result<void> readNamespaces(const model::Kind& kind, const std::set<std::string>& names);
-  Result<void> readWorkloads(const model::Kind& kind, const kube::Query& query, bool required);
+  Result<void> readNamespaces(const api::Kind& kind, const std::set<std::string>& names);
+  Result<void> readWorkloads(const api::Kind& kind, const kube::Query& query, bool required);
   /// A kind that the cluster does not have, or that is forbidden, is no failure.
-  Result<void> readIfAllowed(const model::Kind& kind, const kube::Query& query);
-  Result<void> tolerate(const model::Kind& kind, const kube::ApiError& error);
+  Result<void> readIfAllowed(const api::Kind& kind, const kube::Query& query);
+  Result<void> tolerate(const api::Kind& kind, const kube::ApiError& error);
 
   kube::Client client_;
   Input* input_;
@@ -45,4 +45,4 @@ class ClusterInput {
   std::size_t taken_ = 0;
 };
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

@@ -1,8 +1,8 @@
 #include "io/input/input_request.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 
-Result<manifest::Parameters> SceneFlags::templateParameters() const {
+Result<manifest::Parameters> InputRequest::templateParameters() const {
   manifest::Parameters values;
   for (const std::string& parameter : parameters) {
     const auto equals = parameter.find('=');
@@ -12,4 +12,4 @@ Result<manifest::Parameters> SceneFlags::templateParameters() const {
   return values;
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

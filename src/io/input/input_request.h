@@ -8,12 +8,12 @@
 #include "io/input/read_files.h"
 #include "io/kube/config.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 
 class ClusterInput;
 
 /// What a command is told to look at.
-struct SceneFlags {
+struct InputRequest {
   std::vector<std::string> names;
   std::vector<std::string> files;
   std::vector<std::string> parameters;
@@ -30,11 +30,11 @@ struct SceneFlags {
   bool offline = false;  ///< No file means no cluster either.
   std::string insteadOfCluster =
       "to read manifests instead, use -f FILE";  ///< Advice, where none is configured.
-  std::optional<model::Workload> imagined;       ///< One more workload, which gets the default namespace.
+  std::optional<api::Workload> imagined;         ///< One more workload, which gets the default namespace.
   ObjectReader alsoRead;
   std::function<Result<void>(ClusterInput&)> readCluster;  ///< In place of reading the selected workloads.
 
   Result<manifest::Parameters> templateParameters() const;
 };
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

@@ -5,12 +5,12 @@
 
 #include "core/api/by_ref.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 namespace {
 
 template <typename Workloads>
 auto byFixedName(Workloads& workloads) {
-  model::ByRef<decltype(&workloads.front())> named;
+  api::ByRef<decltype(&workloads.front())> named;
   for (auto& workload : workloads) {
     if (workload.hasFixedName()) named[workload.meta.ref] = &workload;
   }
@@ -18,34 +18,33 @@ auto byFixedName(Workloads& workloads) {
 }
 
 /// A cluster has one KubeVirt object, whatever its name.
-void inheritRelease(model::Context& context, const model::KubeVirtConfig& old) {
+void inheritRelease(api::Context& context, const api::KubeVirtConfig& old) {
   if (context.kubevirts().size() > 1) context.remove(old.meta.ref);
   if (!context.kubevirt()->observedVersion.empty()) return;
-  model::KubeVirtConfig config = *context.kubevirt();
+  api::KubeVirtConfig config = *context.kubevirt();
   config.observedVersion = old.observedVersion;
   context.add({std::move(config)});
 }
 
 }  // namespace
 
-void inheritUse(model::Context& context, const model::Quota& old) {
-  const auto* now = model::findNamed(context.in(old.meta.ref.ns).quotas, old.meta.ref.name);
+void inheritUse(api::Context& context, const api::Quota& old) {
+  const auto* now = api::findNamed(context.in(old.meta.ref.ns).quotas, old.meta.ref.name);
   if (now == nullptr || now->used || !old.used) return;
-  model::Quota quota = *now;
+  api::Quota quota = *now;
   quota.used = old.used;
   context.add({std::move(quota)});
 }
 
-void inheritStatus(model::Inventory& layer, const model::Inventory& beneath) {
+void inheritStatus(api::Inventory& layer, const api::Inventory& beneath) {
   if (const auto* old = beneath.context.kubevirt()) inheritRelease(layer.context, *old);
-  for (const model::Meta& replacement : std::exchange(layer.repeated, {})) {
+  for (const api::Meta& replacement : std::exchange(layer.repeated, {})) {
     if (replacement.ref.kind != "ResourceQuota") continue;
-    if (const auto* old =
-            model::findNamed(beneath.context.in(replacement.ref.ns).quotas, replacement.ref.name))
+    if (const auto* old = api::findNamed(beneath.context.in(replacement.ref.ns).quotas, replacement.ref.name))
       inheritUse(layer.context, *old);
   }
   const auto replacements = byFixedName(layer.workloads);
-  for (const model::Workload& old : beneath.workloads) {
+  for (const api::Workload& old : beneath.workloads) {
     const auto found = replacements.find(old.meta.ref);
     if (found != replacements.end() && !found->second->stopped)
       found->second->running =
@@ -53,13 +52,13 @@ void inheritStatus(model::Inventory& layer, const model::Inventory& beneath) {
   }
 }
 
-std::vector<const model::Workload*> layeredWorkloads(const model::Inventory& layer,
-                                                     const model::Inventory* beneath) {
-  std::vector<const model::Workload*> all;
-  std::set<const model::Workload*> placed;
+std::vector<const api::Workload*> layeredWorkloads(const api::Inventory& layer,
+                                                   const api::Inventory* beneath) {
+  std::vector<const api::Workload*> all;
+  std::set<const api::Workload*> placed;
   if (beneath) {
     const auto replacements = byFixedName(layer.workloads);
-    for (const model::Workload& old : beneath->workloads) {
+    for (const api::Workload& old : beneath->workloads) {
       const auto found = replacements.find(old.meta.ref);
       if (found == replacements.end()) {
         all.push_back(&old);
@@ -68,10 +67,10 @@ std::vector<const model::Workload*> layeredWorkloads(const model::Inventory& lay
       }
     }
   }
-  for (const model::Workload& workload : layer.workloads) {
+  for (const api::Workload& workload : layer.workloads) {
     if (!placed.contains(&workload)) all.push_back(&workload);
   }
   return all;
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

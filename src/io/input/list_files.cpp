@@ -14,7 +14,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 namespace {
 
 namespace fs = std::filesystem;
@@ -135,4 +135,4 @@ manifest::ReadBytes openInputFile(const InputFile& file) {
   // NOLINTEND(clang-analyzer-unix.Stream)
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

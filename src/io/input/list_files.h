@@ -6,7 +6,7 @@
 
 #include "core/manifest/encoding.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 
 struct InputFile {
   std::string path;     ///< "-" for standard input.
@@ -21,4 +21,4 @@ std::vector<InputFile> listInputFiles(std::span<const std::string> paths, bool r
 /// A failure to open the file shows at the first read.
 manifest::ReadBytes openInputFile(const InputFile& file);
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

@@ -14,7 +14,7 @@
 #include "io/kube/system.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 namespace {
 
 /// Prints its own error, which has a file and a line.
@@ -24,10 +24,11 @@ bool readKataConfig(const std::string& argument, std::vector<sizing::KataOptions
   const bool named = equals < argument.find('/');
   const auto path = std::make_shared<const std::string>(named ? argument.substr(equals + 1) : argument);
   const Result<std::string> text = kube::readFile(*path);
-  auto config = text.and_then([](const std::string& toml) { return model::parseKataConfig(toml); });
+  auto config = text.and_then([](const std::string& toml) { return api::parseKataConfig(toml); });
   if (!config) {
     // A failure to read names the file itself.
-    printError(config.error().message, text ? model::Source{path, config.error().line} : model::Source());
+    console::printError(config.error().message,
+                        text ? api::Source{path, config.error().line} : api::Source());
     return false;
   }
   files.push_back({named ? argument.substr(0, equals) : "", std::move(*config)});
@@ -36,15 +37,15 @@ bool readKataConfig(const std::string& argument, std::vector<sizing::KataOptions
 
 /// What was skipped and might still change the answer.
 void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
-  const model::Context& context = input.inventory.context;
+  const api::Context& context = input.inventory.context;
   if (input.skipped.contains("HyperConverged") && !context.kubevirt()) {
     unseen.emplace_back("the HyperConverged object changes no size; give the KubeVirt object that it makes");
   }
   const bool skippedPods = std::ranges::any_of(input.skipped, [](const auto& each) {
-    const model::Kind* kind = model::kindNamed(each.first);
+    const api::Kind* kind = api::kindNamed(each.first);
     return kind != nullptr && kind->workload;
   });
-  const auto hasQuotaWithoutStatus = [&](const model::Workload& workload) {
+  const auto hasQuotaWithoutStatus = [&](const api::Workload& workload) {
     return std::ranges::any_of(context.in(workload.meta.ref.ns).quotas,
                                [](const auto& quota) { return !quota.used; });
   };
@@ -55,16 +56,16 @@ void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
 }
 
 /// Bases and overlays in one folder tree give an object twice, and then their order decides.
-void warnOfRepeats(const Scene& scene) {
-  const auto warn = [](const model::Meta& meta) {
-    printWarning(fmt::format("{} is given again, and this one counts", report::describe(meta.ref)),
-                 meta.source);
+void warnOfRepeats(const LoadedInput& loaded) {
+  const auto warn = [](const api::Meta& meta) {
+    console::printWarning(fmt::format("{} is given again, and this one counts", render::describe(meta.ref)),
+                          meta.source);
   };
-  for (const model::Meta& meta : scene.input.inventory.repeated) warn(meta);
-  model::ByRef<int> underQuota;
-  for (const model::Workload* workload : scene.sizable) {
-    const model::ObjectRef& ref = workload->meta.ref;
-    const bool shares = workload->hasFixedName() && !scene.env.context->in(ref.ns).quotas.empty();
+  for (const api::Meta& meta : loaded.input.inventory.repeated) warn(meta);
+  api::ByRef<int> underQuota;
+  for (const api::Workload* workload : loaded.sizable) {
+    const api::ObjectRef& ref = workload->meta.ref;
+    const bool shares = workload->hasFixedName() && !loaded.env.context->in(ref.ns).quotas.empty();
     if (shares && ++underQuota[ref] > 1) warn(workload->meta);
   }
 }
@@ -73,7 +74,7 @@ void warnOfRepeats(const Scene& scene) {
 std::vector<std::string> strayNamespace(const Input& input, const std::string& fallback) {
   const auto& bounded = input.boundedNamespaces;
   const auto& workloads = input.inventory.workloads;
-  const auto isInFallback = [&](const model::Workload& each) { return each.meta.ref.ns == fallback; };
+  const auto isInFallback = [&](const api::Workload& each) { return each.meta.ref.ns == fallback; };
   if (bounded.empty() || workloads.empty() ||
       bounded.contains(fallback) == std::ranges::any_of(workloads, isInFallback))
     return {};
@@ -82,7 +83,8 @@ std::vector<std::string> strayNamespace(const Input& input, const std::string& f
                                                  : "a workload but none of the quotas and LimitRanges")};
 }
 
-Result<void> readFiles(const SceneFlags& flags, const std::string& ns, const Scene* beneath, Input& input) {
+Result<void> readFiles(const InputRequest& flags, const std::string& ns, const LoadedInput* beneath,
+                       Input& input) {
   if (flags.files.empty()) return {};
   auto parameters = flags.templateParameters();
   if (!parameters) return fail(parameters.error());
@@ -101,9 +103,9 @@ Result<void> readFiles(const SceneFlags& flags, const std::string& ns, const Sce
 }
 
 /// Returns what the cluster would not show, or the files leave open.
-Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection& selection,
-                                        const Scene* beneath, Scene& scene) {
-  Input& input = scene.input;
+Result<std::vector<std::string>> gather(const InputRequest& flags, const Selection& selection,
+                                        const LoadedInput* beneath, LoadedInput& loaded) {
+  Input& input = loaded.input;
   const bool fromFiles = !flags.files.empty();
   if (beneath && !fromFiles) {
     input.inventory.context = beneath->input.inventory.context;
@@ -120,7 +122,7 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
   if (const auto read = readFiles(flags, ns, beneath, input); !read) return fail(read.error());
   if (flags.imagined) input.inventory.workloads.emplace_back(*flags.imagined).meta.ref.ns = ns;
   if (!cluster) return strayNamespace(input, ns);
-  if (!fromFiles && !flags.allNamespaces) scene.onlyNamespace = ns;
+  if (!fromFiles && !flags.allNamespaces) loaded.onlyNamespace = ns;
   const auto read = fromFiles           ? cluster->readContextOfWorkloads()
                     : flags.readCluster ? flags.readCluster(*cluster)
                                         : cluster->readEverything(selection, flags.allNamespaces);
@@ -130,30 +132,30 @@ Result<std::vector<std::string>> gather(const SceneFlags& flags, const Selection
 
 }  // namespace
 
-std::int64_t Scene::skipped() const {
+std::int64_t LoadedInput::skipped() const {
   std::size_t count = 0;
   for (const auto& [kind, objects] : input.skipped) count += objects;
   return static_cast<std::int64_t>(count);
 }
 
-void Scene::addProblem(const model::Workload& workload, const Error& error) {
+void LoadedInput::addProblem(const api::Workload& workload, const Error& error) {
   const Problem& problem = input.problems.emplace_back(Problem{
-      workload.meta.source, fmt::format("{}: {}", report::describe(workload.meta.ref), error.message)});
-  printError(problem.message, problem.source);
+      workload.meta.source, fmt::format("{}: {}", render::describe(workload.meta.ref), error.message)});
+  console::printError(problem.message, problem.source);
 }
 
-void warnOfSlips(const model::Meta& object, std::span<const model::Slip> slips) {
-  for (const checks::Finding& finding : checks::checkSlips(object, slips))
-    printWarning(finding.message, finding.source);
+void printInputWarnings(const api::Meta& object, std::span<const api::InputWarning> warnings) {
+  for (const rules::Finding& finding : rules::checkInputWarnings(object, warnings))
+    console::printWarning(finding.message, finding.source);
 }
 
-void Scene::warnOfContextSlips() const {
-  for (const auto& [meta, slips] : input.inventory.contextSlips) warnOfSlips(meta, slips);
+void LoadedInput::printContextWarnings() const {
+  for (const auto& [meta, warnings] : input.inventory.contextWarnings) printInputWarnings(meta, warnings);
 }
 
-std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath) {
-  const auto giveUp = [](const Error& error, const model::Source& source = {}) {
-    printError(error.message, source);
+std::unique_ptr<LoadedInput> loadLayer(const InputRequest& flags, const LoadedInput* beneath) {
+  const auto giveUp = [](const Error& error, const api::Source& source = {}) {
+    console::printError(error.message, source);
     return nullptr;
   };
   sizing::EnvironmentOptions options{
@@ -168,38 +170,38 @@ std::unique_ptr<Scene> loadLayer(const SceneFlags& flags, const Scene* beneath) 
   const auto selection = parseSelection(flags.names, flags.selector);
   if (!selection) return giveUp(selection.error());
 
-  auto scene = std::make_unique<Scene>();
-  const model::Inventory& inventory = scene->input.inventory;
-  auto unseen = gather(flags, *selection, beneath, *scene);
-  for (const Problem& problem : scene->input.problems) printError(problem.message, problem.source);
+  auto loaded = std::make_unique<LoadedInput>();
+  const api::Inventory& inventory = loaded->input.inventory;
+  auto unseen = gather(flags, *selection, beneath, *loaded);
+  for (const Problem& problem : loaded->input.problems) console::printError(problem.message, problem.source);
   if (!unseen) return giveUp(unseen.error());
   options.unseen = std::move(*unseen);
   if (beneath)
     options.unseen.insert(options.unseen.end(), beneath->env.unseen.begin(), beneath->env.unseen.end());
-  noteSkipped(scene->input, options.unseen);
+  noteSkipped(loaded->input, options.unseen);
   auto env = sizing::makeEnvironment(inventory.context, options);
   if (!env) return giveUp(env.error(), inventory.context.kubevirts().back().meta.source.at(env.error().line));
-  scene->env = std::move(*env);
+  loaded->env = std::move(*env);
 
   for (const auto* workload : layeredWorkloads(inventory, beneath ? &beneath->input.inventory : nullptr)) {
-    if (sizing::isSizable(*workload, scene->env)) {
-      scene->sizable.push_back(workload);
-      if (selection->includes(workload->meta)) scene->workloads.push_back(workload);
+    if (sizing::isSizable(*workload, loaded->env)) {
+      loaded->sizable.push_back(workload);
+      if (selection->includes(workload->meta)) loaded->workloads.push_back(workload);
     } else {
-      ++scene->input.skipped[workload->meta.ref.kind];
+      ++loaded->input.skipped[workload->meta.ref.kind];
     }
   }
-  if (!beneath) warnOfRepeats(*scene);
-  return scene;
+  if (!beneath) warnOfRepeats(*loaded);
+  return loaded;
 }
 
-std::unique_ptr<Scene> loadScene(const SceneFlags& flags) {
-  auto scene = loadLayer(flags, nullptr);
-  if (scene) reportMissing(*scene, flags, {scene.get()});
-  return scene;
+std::unique_ptr<LoadedInput> loadInput(const InputRequest& flags) {
+  auto loaded = loadLayer(flags, nullptr);
+  if (loaded) reportMissing(*loaded, flags, {loaded.get()});
+  return loaded;
 }
 
-std::string Scene::describeSkipped() const {
+std::string LoadedInput::describeSkipped() const {
   constexpr std::size_t kMostKinds = 6;
   std::vector<std::string> kinds;
   for (const auto& [kind, count] : input.skipped) {
@@ -209,4 +211,4 @@ std::string Scene::describeSkipped() const {
   return joined(kinds);
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

@@ -4,13 +4,14 @@
 
 #include "io/input/loaded_input.h"
 
-// What was asked for, and is not in a scene.
-namespace vmfit::cli {
+// What was asked for, and is not in the input.
+namespace vmfit::input {
 
-/// Adds a problem for each name and each parameter in the flags that none of the scenes has.
-void reportMissing(Scene& scene, const SceneFlags& flags, const std::vector<const Scene*>& searched);
+/// Adds a problem for each name and each parameter in the flags that none of the inputs has.
+void reportMissing(LoadedInput& loaded, const InputRequest& flags,
+                   const std::vector<const LoadedInput*>& searched);
 
 /// Says on standard error that there is no workload, and what there was instead.
-void printNothingFound(const Scene& scene);
+void printNothingFound(const LoadedInput& loaded);
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

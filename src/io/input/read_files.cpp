@@ -15,7 +15,7 @@
 #include "io/input/list_files.h"
 #include "io/parallel/in_order.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 namespace {
 
 using FileName = std::shared_ptr<const std::string>;
@@ -69,7 +69,7 @@ class Batches {
 
 /// What one batch held.
 struct Contents {
-  std::vector<model::Object> objects;
+  std::vector<api::Object> objects;
   std::vector<Problem> problems;
   std::map<std::string, std::size_t> skipped;
   std::set<std::string> parameters;
@@ -91,11 +91,11 @@ class BatchReader : public manifest::Sink {
     return std::move(contents_);
   }
 
-  void object(const manifest::Node& root, std::string_view apiVersion, std::string_view kind) override {
+  void object(const manifest::Value& root, std::string_view apiVersion, std::string_view kind) override {
     origin_.apiVersion = apiVersion;
     origin_.kind = kind;
     origin_.defaultNamespace = options_->defaultNamespace;
-    auto read = model::readObject(root, origin_);
+    auto read = api::readObject(root, origin_);
     if (const auto also = read && options_->alsoRead ? options_->alsoRead(root, origin_) : Result<void>();
         !also)
       read = fail(also.error());
@@ -103,7 +103,7 @@ class BatchReader : public manifest::Sink {
       problem({read.error().message, read.error().line > 0 ? read.error().line : root.line});
     } else if (*read) {
       contents_.objects.push_back(std::move(**read));
-    } else if (auto mistake = model::findMistypedType(apiVersion, kind)) {
+    } else if (auto mistake = api::findMistypedType(apiVersion, kind)) {
       problem({std::move(*mistake), root.line});
     } else {
       ++contents_.skipped[std::string(kind)];
@@ -120,22 +120,22 @@ class BatchReader : public manifest::Sink {
  private:
   const InputOptions* options_;
   std::mutex* largePieces_;
-  model::Origin origin_;
+  api::Origin origin_;
   Contents contents_;
 };
 
 /// Joins the contents of batches, given in order.
 class Collector {
  public:
-  explicit Collector(const model::Context* beneath) {
+  explicit Collector(const api::Context* beneath) {
     if (beneath) input_.inventory.context = *beneath;
   }
 
   void add(Contents&& contents) {
     objects_ += contents.objects.size();
-    showProgress("Reading", objects_);
+    console::showProgress("Reading", objects_);
     for (auto& object : contents.objects) {
-      const auto* context = std::get_if<model::ContextObject>(&object);
+      const auto* context = std::get_if<api::ContextObject>(&object);
       if (context && isAnyOf(context->meta().ref.kind, {"ResourceQuota", "LimitRange"}))
         input_.boundedNamespaces.insert(context->meta().ref.ns);
       input_.inventory.add(std::move(object));
@@ -179,10 +179,10 @@ Input readInput(const InputOptions& options) {
   Batches batches(listInputFiles(options.paths, options.recursive, options.allowEmptyFolders));
   std::mutex largePieces;
   Collector collector(options.beneath);
-  processInOrder([&] { return batches.next(); },
-                 [&](const Batch& batch) { return BatchReader(options, largePieces).read(batch); },
-                 [&](Contents&& contents) { collector.add(std::move(contents)); });
+  parallel::processInOrder([&] { return batches.next(); },
+                           [&](const Batch& batch) { return BatchReader(options, largePieces).read(batch); },
+                           [&](Contents&& contents) { collector.add(std::move(contents)); });
   return std::move(collector).finish();
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

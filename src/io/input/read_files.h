@@ -13,10 +13,10 @@
 #include "core/api/meta.h"
 #include "core/manifest/template.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 
 /// Is shown every object of the files, from many threads at once.
-using ObjectReader = std::function<Result<void>(const manifest::Node&, const model::Origin&)>;
+using ObjectReader = std::function<Result<void>(const manifest::Value&, const api::Origin&)>;
 
 struct InputOptions {
   std::vector<std::string> paths;  ///< Files, folders, and "-" for standard input.
@@ -25,13 +25,13 @@ struct InputOptions {
   manifest::Parameters parameters;
   ObjectReader alsoRead;
   std::string defaultNamespace = "default";
-  const model::Context* beneath = nullptr;  ///< The context to start from.
+  const api::Context* beneath = nullptr;  ///< The context to start from.
 };
 
 /// Something that could not be read. The source has no file for a mistake in the options, and line 0
 /// where the whole file is meant. Neither it nor the message has been made printable.
 struct Problem {
-  model::Source source;
+  api::Source source;
   std::string message;
 };
 
@@ -39,7 +39,7 @@ struct Problem {
 constexpr std::string_view kNoKind = "(no kind)";
 
 struct Input {
-  model::Inventory inventory;
+  api::Inventory inventory;
   std::vector<Problem> problems;               ///< In input order.
   std::map<std::string, std::size_t> skipped;  ///< How many of each kind.
   std::set<std::string> boundedNamespaces;     ///< Those that the files give a quota or a LimitRange.
@@ -50,4 +50,4 @@ struct Input {
 /// Reads on all cores. A problem costs only the object, document or file that has it.
 Input readInput(const InputOptions& options);
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

@@ -5,12 +5,12 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::cli {
+namespace vmfit::input {
 namespace {
 
-using model::Selector;
+using api::Selector;
 
-const model::Kind* workloadKind(std::string_view typed) {
+const api::Kind* workloadKind(std::string_view typed) {
   constexpr auto kShortNames = std::to_array<std::pair<std::string_view, std::string_view>>(
       {{"vm", "VirtualMachine"},
        {"vmi", "VirtualMachineInstance"},
@@ -26,9 +26,9 @@ const model::Kind* workloadKind(std::string_view typed) {
   if (isAnyOf(lowercase(typed.substr(typed.rfind('.') + 1)), {"yaml", "yml", "json"})) return nullptr;
   const std::string word = lowercase(typed.substr(0, typed.find('.')));
   for (const auto& [shortName, kind] : kShortNames) {
-    if (word == shortName || word == std::string(shortName) + 's') return model::kindNamed(kind);
+    if (word == shortName || word == std::string(shortName) + 's') return api::kindNamed(kind);
   }
-  for (const model::Kind& kind : model::knownKinds()) {
+  for (const api::Kind& kind : api::knownKinds()) {
     if (kind.workload && (word == kind.plural || word == lowercase(kind.name))) return &kind;
   }
   return nullptr;
@@ -71,13 +71,13 @@ std::optional<Selector::Requirement> parseRequirement(std::string_view text) {
   return Selector::Requirement{key, word == "in" ? In : NotIn, {values.begin(), values.end()}};
 }
 
-bool matches(const Selection::Name& name, const model::ObjectRef& ref) {
+bool matches(const Selection::Name& name, const api::ObjectRef& ref) {
   return name.kind->name == ref.kind && (name.name.empty() || name.name == ref.name);
 }
 
 }  // namespace
 
-bool Selection::includes(const model::Meta& meta) const {
+bool Selection::includes(const api::Meta& meta) const {
   return labels.matches(meta.labels) && (names.empty() || std::ranges::any_of(names, [&](const Name& name) {
                                            return matches(name, meta.ref);
                                          }));
@@ -85,13 +85,12 @@ bool Selection::includes(const model::Meta& meta) const {
 
 Result<Selection> parseSelection(std::span<const std::string> arguments, std::string_view labelQuery) {
   Selection selection{.labelQuery = std::string(labelQuery)};
-  const model::Kind* sharedKind =
+  const api::Kind* sharedKind =
       arguments.empty() || arguments[0].find('/') != std::string::npos ? nullptr : workloadKind(arguments[0]);
   if (sharedKind && arguments.size() == 1) selection.names.push_back({sharedKind});
   for (const std::string& argument : arguments.subspan(sharedKind ? 1 : 0)) {
     const auto slash = argument.find('/');
-    const model::Kind* kind =
-        slash == std::string::npos ? sharedKind : workloadKind(argument.substr(0, slash));
+    const api::Kind* kind = slash == std::string::npos ? sharedKind : workloadKind(argument.substr(0, slash));
     if (!kind && argument.find_first_of("./") == std::string::npos && argument != "-")
       return fail("\"{0}\" needs its kind, as in vm/{0}; files are given with -f", argument);
     if (!kind) return fail("\"{}\" is not a workload such as vm/NAME; files are given with -f", argument);
@@ -108,4 +107,4 @@ Result<Selection> parseSelection(std::span<const std::string> arguments, std::st
   return selection;
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::input

@@ -14,7 +14,7 @@ namespace vmfit::kube {
 namespace {
 
 using manifest::Document;
-using manifest::Node;
+using manifest::Value;
 
 /// Some replies hold many objects, and so get more room than one document.
 constexpr manifest::ParseOptions kReplyLimits{.mostValues = 4 * manifest::kMostValues,
@@ -85,16 +85,16 @@ ApiError errorOf(const HttpResponse& response) {
 }
 
 /// The items of a built-in list come without their kind.
-void visitWithKind(const Node& item, const Resource& resource, const ObjectVisitor& visit) {
-  if (item.type != Node::Type::Map || item.find("kind")) {
+void visitWithKind(const Value& item, const Resource& resource, const ObjectVisitor& visit) {
+  if (item.type != Value::Type::Map || item.find("kind")) {
     visit(item);
     return;
   }
-  std::vector<Node> members(item.children.begin(), item.children.end());
-  members.push_back({.type = Node::Type::String, .key = "kind", .text = resource.kind});
+  std::vector<Value> members(item.children.begin(), item.children.end());
+  members.push_back({.type = Value::Type::String, .key = "kind", .text = resource.kind});
   if (!item.find("apiVersion"))
-    members.push_back({.type = Node::Type::String, .key = "apiVersion", .text = resource.apiVersion});
-  visit({.type = Node::Type::Map, .children = members});
+    members.push_back({.type = Value::Type::String, .key = "apiVersion", .text = resource.apiVersion});
+  visit({.type = Value::Type::Map, .children = members});
 }
 
 }  // namespace
@@ -108,16 +108,16 @@ Reply<std::string> queryPath(const Query& query) {
   });
 }
 
-ApiError readStatus(const Node& status) {
+ApiError readStatus(const Value& status) {
   ApiError error{{printable(status.stringAt("message"))}};
   error.reason = printable(status.stringAt("reason"));
-  if (const Node* code = status.find("code"))
+  if (const Value* code = status.find("code"))
     std::from_chars(code->text.begin(), code->text.end(), error.code);
   return error;
 }
 
-std::string_view metadataOf(const Node& object, std::string_view name) {
-  const Node* metadata = object.find("metadata");
+std::string_view metadataOf(const Value& object, std::string_view name) {
+  const Value* metadata = object.find("metadata");
   return metadata ? metadata->stringAt(name) : std::string_view();
 }
 
@@ -135,10 +135,10 @@ Reply<std::string> Client::send(HttpRequest request, const std::stop_token& stop
     HttpOutcome response = http_.send(request, **credentials, stop);
     if (!response) {
       const auto& [cause, why] = response.error();
-      if (cause == HttpFailure::Cause::Broken && std::exchange(mayReadAgain, false)) continue;
-      if (cause == HttpFailure::Cause::TooLarge) return unreadableReply(why);
+      if (cause == HttpFailure::Kind::Broken && std::exchange(mayReadAgain, false)) continue;
+      if (cause == HttpFailure::Kind::TooLarge) return unreadableReply(why);
       ApiError error{{fmt::format("no answer from {}: {}", printable(config_.cluster.server), why)}};
-      error.broken = cause == HttpFailure::Cause::Broken;
+      error.broken = cause == HttpFailure::Kind::Broken;
       return tl::unexpected(std::move(error));
     }
     keepWarnings(*response);
@@ -188,7 +188,7 @@ Reply<Document> Client::get(const Address& address, const std::stop_token& stop)
 Reply<Document> Client::readPage(const std::string& path, const ObjectVisitor& visit, Duration silence,
                                  const std::stop_token& stop) {
   for (bool mayReadAgain = true;; mayReadAgain = false) {
-    ListReader reader([&](const Node& item) {
+    ListReader reader([&](const Value& item) {
       mayReadAgain = false;
       visit(item);
     });
@@ -210,14 +210,14 @@ Reply<std::string> Client::list(const Query& query, const ObjectVisitor& visit, 
                                 const ListOptions& options) {
   Reply<std::string> path = queryPath(query);
   if (!path) return path;
-  const ObjectVisitor visitItem = [&](const Node& item) { visitWithKind(item, query.resource, visit); };
+  const ObjectVisitor visitItem = [&](const Value& item) { visitWithKind(item, query.resource, visit); };
   const std::string first = options.cached ? "&resourceVersion=0" : "";
   for (std::string token;;) {
     const std::string from = token.empty() ? first : "&continue=" + percentEncoded(token);
     const Reply<Document> page = readPage(fmt::format("{}limit={}{}", *path, options.pageSize, from),
                                           visitItem, config_.requestTimeout * options.timeouts, stop);
     if (!page) return tl::unexpected(page.error());
-    const Node& root = page->root();
+    const Value& root = page->root();
     if (!root.find("items"))
       return failure(fmt::format("the server's reply is not a list of {}", query.resource.plural));
     if (metadataOf(root, "continue").empty()) return std::string(metadataOf(root, "resourceVersion"));

@@ -49,7 +49,7 @@ struct ListOptions {
 };
 
 /// Takes an object, which has its `kind` and `apiVersion` and is valid only during the call.
-using ObjectVisitor = std::function<void(const manifest::Node&)>;
+using ObjectVisitor = std::function<void(const manifest::Value&)>;
 
 /// The Kubernetes REST API. Thread-safe; calls block, and return at once when `stop` is requested.
 /// A call is repeated as the server asks with Retry-After, once after a 401 with renewed credentials, and,
@@ -100,10 +100,10 @@ class Client {
 Reply<std::string> queryPath(const Query& query);
 
 /// The error that a Status object describes.
-ApiError readStatus(const manifest::Node& status);
+ApiError readStatus(const manifest::Value& status);
 
 /// A string under `metadata`, or empty.
-std::string_view metadataOf(const manifest::Node& object, std::string_view name);
+std::string_view metadataOf(const manifest::Value& object, std::string_view name);
 
 }  // namespace vmfit::kube
 

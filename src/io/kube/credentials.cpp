@@ -37,16 +37,16 @@ std::string execInfo(const Config& config, const std::string& authority, bool in
   return text;
 }
 
-Credentials readExecCredential(const model::Field& reply, std::string_view apiVersion) {
+Credentials readExecCredential(const api::Field& reply, std::string_view apiVersion) {
   reply.required("kind").oneOf({"ExecCredential"});
   reply.required("apiVersion").oneOf({apiVersion});
-  const model::Field status = reply.required("status");
+  const api::Field status = reply.required("status");
   Credentials issued{.token = status["token"].string(),
                      .certificate = status["clientCertificateData"].string(),
                      .key = status["clientKeyData"].string()};
   if (issued.certificate.empty() != issued.key.empty() || (issued.token.empty() && issued.key.empty()))
     status.reject("needs a token, or a certificate with its key");
-  if (const model::Field expiry = status["expirationTimestamp"]; expiry.present()) {
+  if (const api::Field expiry = status["expirationTimestamp"]; expiry.present()) {
     const Result<Time> time = fromTimestamp(expiry.text());
     if (!time) expiry.reject(time.error().message);
     issued.renewAt = time.value_or(Time());
@@ -76,8 +76,8 @@ Result<Credentials> runPlugin(const Config& config, const std::string& authority
                 printable(trimmed(plugin.installHint)));
 
   auto issued = manifest::parseJson(*output).and_then([&](const manifest::Document& reply) {
-    return model::readWith([&](const auto& root) { return readExecCredential(root, plugin.apiVersion); },
-                           reply.root());
+    return api::readWith([&](const auto& root) { return readExecCredential(root, plugin.apiVersion); },
+                         reply.root());
   });
   if (!issued) return fail("printed no valid ExecCredential: {}", issued.error().message);
   issued->authority = authority;

@@ -41,9 +41,9 @@ std::string firstOccurrence(const Event& event, const std::string& name, const s
   return text;
 }
 
-std::string repetition(const manifest::Node& earlier, const std::string& now) {
-  model::Reading reading{earlier};
-  const std::int64_t count = model::Field(reading)["count"].count(INT32_MAX - 1).value_or(1);
+std::string repetition(const manifest::Value& earlier, const std::string& now) {
+  api::Reading reading{earlier};
+  const std::int64_t count = api::Field(reading)["count"].count(INT32_MAX - 1).value_or(1);
   std::string text;
   manifest::JsonWriter json(text);
   json.beginObject().member("count", count + 1).member("lastTimestamp", now).endObject();

@@ -51,10 +51,10 @@ std::optional<std::string> warningIn(std::string_view header) {
   return printable(text);
 }
 
-HttpFailure::Cause causeOf(CURLcode code) {
+HttpFailure::Kind causeOf(CURLcode code) {
   const bool broken = code == CURLE_SEND_ERROR || code == CURLE_RECV_ERROR || code == CURLE_GOT_NOTHING ||
                       code == CURLE_PARTIAL_FILE;
-  return broken ? HttpFailure::Cause::Broken : HttpFailure::Cause::Other;
+  return broken ? HttpFailure::Kind::Broken : HttpFailure::Kind::Other;
 }
 
 /// One request and its response. libcurl keeps pointers into this.
@@ -107,7 +107,7 @@ class Exchange {
       return tl::unexpected(HttpFailure{
           .message = fmt::format("timed out after {} milliseconds of silence", request_.silence.count())});
     if (response_.body.size() > kMostResponseBytes)
-      return tl::unexpected(HttpFailure{HttpFailure::Cause::TooLarge,
+      return tl::unexpected(HttpFailure{HttpFailure::Kind::TooLarge,
                                         fmt::format("it is larger than {} MiB", kMostResponseBytes >> 20U)});
     if (code != CURLE_OK && !endedByCaller_)
       return tl::unexpected(HttpFailure{

@@ -34,9 +34,9 @@ struct HttpResponse {
 };
 
 struct HttpFailure {
-  enum class Cause : std::uint8_t { Other, Broken, TooLarge };
+  enum class Kind : std::uint8_t { Other, Broken, TooLarge };
 
-  Cause cause = Cause::Other;  ///< Broken: the connection was made, and ended before the response did.
+  Kind cause = Kind::Other;  ///< Broken: the connection was made, and ended before the response did.
   std::string message;
 };
 

@@ -11,7 +11,7 @@
 namespace vmfit::kube {
 namespace {
 
-using model::Field;
+using api::Field;
 using Path = std::filesystem::path;
 
 /// Paths in a kubeconfig are relative to that file.
@@ -98,7 +98,7 @@ Result<void> Kubeconfig::merge(const std::string& path) {
   const auto document = manifest::parseYaml(*text);
   if (!document) return blame(document.error());
 
-  model::Reading reading{document->root()};
+  api::Reading reading{document->root()};
   std::error_code ignored;
   readInto(*this, Field(reading), std::filesystem::absolute(path, ignored).parent_path());
   if (reading.error) return blame(*reading.error);

@@ -26,7 +26,7 @@ Config impatient(Config config, std::chrono::seconds lease) {
   return config;
 }
 
-std::chrono::seconds durationOf(const model::Field& spec) {
+std::chrono::seconds durationOf(const api::Field& spec) {
   return std::chrono::seconds(spec["leaseDurationSeconds"].count(INT32_MAX).value_or(0));
 }
 
@@ -81,8 +81,8 @@ Reply<void> LeaseCandidate::campaign() {
   if (!lease) {
     seen_ = {};
   } else if (const auto version = metadataOf(lease->root(), "resourceVersion"); version != seen_.version) {
-    model::Reading reading{lease->root()};
-    const model::Field spec = model::Field(reading)["spec"];
+    api::Reading reading{lease->root()};
+    const api::Field spec = api::Field(reading)["spec"];
     seen_ = {std::string(version), spec["holderIdentity"].string(), durationOf(spec),
              spec["acquireTime"].string(), spec["leaseTransitions"].count(INT32_MAX - 1).value_or(0)};
     seenAt_ = Clock::now();
@@ -107,8 +107,8 @@ void LeaseCandidate::resign() {
 LeaseObserver::LeaseObserver(Client& client, const std::string& ns, const std::string& name,
                              const WatchOptions& options)
     : watch_(client, {.resource = kLeases, .ns = ns, .fieldSelector = "metadata.name=" + name},
-             {.listed = [this](const manifest::Node& lease) { see(lease, false); },
-              .changed = [this](const manifest::Node& lease) { see(lease, true); },
+             {.listed = [this](const manifest::Value& lease) { see(lease, false); },
+              .changed = [this](const manifest::Value& lease) { see(lease, true); },
               .stateChanged =
                   [this](WatchState /*unused*/, std::string_view /*unused*/) {
                     watchedSince_ = std::chrono::steady_clock::now();
@@ -121,9 +121,9 @@ bool LeaseObserver::isAbandoned() const {
   return isCurrent(watch_.state()) && std::chrono::steady_clock::now() > since + duration_.load();
 }
 
-void LeaseObserver::see(const manifest::Node& lease, bool renewedJustNow) {
-  model::Reading reading{lease};
-  const model::Field spec = model::Field(reading)["spec"];
+void LeaseObserver::see(const manifest::Value& lease, bool renewedJustNow) {
+  api::Reading reading{lease};
+  const api::Field spec = api::Field(reading)["spec"];
   if (spec["holderIdentity"].text().empty()) return;
   duration_ = durationOf(spec);
   std::chrono::nanoseconds left = durationOf(spec);

@@ -60,7 +60,7 @@ class LeaseObserver {
   bool hasLooked() const { return watch_.state() != WatchState::Starting; }
 
  private:
-  void see(const manifest::Node& lease, bool renewedJustNow);
+  void see(const manifest::Value& lease, bool renewedJustNow);
 
   std::atomic<std::chrono::steady_clock::time_point> heldUntil_{};
   std::atomic<std::chrono::steady_clock::time_point> watchedSince_{};

@@ -12,7 +12,7 @@ namespace vmfit::kube {
 /// Reads the JSON of a list as it arrives, and holds one item at a time, however long the list is.
 class ListReader {
  public:
-  explicit ListReader(std::function<void(const manifest::Node&)> visit) : visit_(std::move(visit)) {}
+  explicit ListReader(std::function<void(const manifest::Value&)> visit) : visit_(std::move(visit)) {}
 
   Result<void> feed(std::string_view piece) { return scan(piece, false); }
   /// The list without its items.
@@ -22,7 +22,7 @@ class ListReader {
   Result<void> scan(std::string_view piece, bool atEnd);
   Result<void> passItem();
 
-  std::function<void(const manifest::Node&)> visit_;
+  std::function<void(const manifest::Value&)> visit_;
   manifest::JsonScanner scanner_;
   std::string unscanned_;
   std::string envelope_;

@@ -11,7 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
-using manifest::Node;
+using manifest::Value;
 
 constexpr Duration kFirstPause = 100ms;
 /// A watch that ends sooner than this was not working, so trying again at once could spin.
@@ -109,7 +109,7 @@ Reply<std::string> Watch::list(const std::stop_token& stop) {
                             .cached = options_.cachedLists};
   const Clock::time_point start = Clock::now();
   Reply<std::string> version =
-      client_.list(query_, [&](const Node& object) { notify(callbacks_.listed, object); }, stop, options);
+      client_.list(query_, [&](const Value& object) { notify(callbacks_.listed, object); }, stop, options);
   if (version) {
     slowLists_ = 0;
     notify(callbacks_.listFinished);
@@ -156,7 +156,7 @@ Reply<void> Watch::apply(std::string_view line, std::string& version) const {
   const auto event = decodeObjects(line);
   if (!event) return tl::unexpected(ApiError{{"an event cannot be read: " + event.error().message}});
   const std::string_view type = event->root().stringAt("type");
-  const Node* object = event->root().find("object");
+  const Value* object = event->root().find("object");
   if (!object) return tl::unexpected(ApiError{{"an event has no object"}});
   if (type == "ERROR") return tl::unexpected(readStatus(*object));
 

@@ -8,38 +8,38 @@
 #include "io/kube/libcurl.h"
 #include "io/linux/process.h"
 
-namespace vmfit::agent {
+namespace vmfit::launcher {
 namespace {
 
-Descriptor socketUnder(const Directory& root) {
+linux::Descriptor socketUnder(const linux::Directory& root) {
   // In KubeVirt's image /var/run is a link to /run. In another it may be a folder.
-  const std::optional<Directory> var = root.child("var");
-  std::optional<Directory> folder = var ? var->child("run") : std::nullopt;
+  const std::optional<linux::Directory> var = root.child("var");
+  std::optional<linux::Directory> folder = var ? var->child("run") : std::nullopt;
   if (!folder) folder = root.child("run");
   for (const char* name : {"kubevirt", "sockets"}) {
     if (folder) folder = folder->child(name);
   }
-  return folder ? folder->socket("launcher-sock") : Descriptor();
+  return folder ? folder->socket("launcher-sock") : linux::Descriptor();
 }
 
-Descriptor findLauncherSocket(const Cgroup& compute, const Directory& proc) {
+linux::Descriptor findLauncherSocket(const linux::Cgroup& compute, const linux::Directory& proc) {
   for (const pid_t pid : compute.processes()) {
-    const std::optional<Process> process = Process::open(proc, pid);
-    const std::optional<Directory> root = process ? process->files().processRoot() : std::nullopt;
+    const std::optional<linux::Process> process = linux::Process::open(proc, pid);
+    const std::optional<linux::Directory> root = process ? process->files().processRoot() : std::nullopt;
     // Listed again now that it is held, in case the PID had passed to another pod's.
     if (root && compute.holds(pid)) return socketUnder(*root);
   }
-  return Descriptor();
+  return linux::Descriptor();
 }
 
 /// gRPC over libcurl, which keeps pointers into this. Each call has a connection of its own: libcurl 7.88
 /// fails on a second one.
 class LauncherCall {
  public:
-  LauncherCall(const Cgroup& compute, const std::stop_token& stop) : compute_(compute), stop_(stop) {}
+  LauncherCall(const linux::Cgroup& compute, const std::stop_token& stop) : compute_(compute), stop_(stop) {}
   LauncherCall(const LauncherCall&) = delete;
 
-  Result<std::string> send(const Descriptor& socket, const LauncherRequest& request,
+  Result<std::string> send(const linux::Descriptor& socket, const LauncherRequest& request,
                            std::chrono::milliseconds timeLimit) {
     if (!set(CURLOPT_PREREQFUNCTION, &LauncherCall::onConnected))
       return fail("talking to a launcher needs libcurl 7.80 or later");
@@ -115,7 +115,7 @@ class LauncherCall {
     return static_cast<LauncherCall*>(context)->stop_.stop_requested() ? 1 : 0;
   }
 
-  const Cgroup& compute_;
+  const linux::Cgroup& compute_;
   const std::stop_token& stop_;
   curl_socket_t connection_ = CURL_SOCKET_BAD;
   std::string body_;
@@ -127,13 +127,13 @@ class LauncherCall {
 
 }  // namespace
 
-Result<LauncherReply> callLauncher(const Cgroup& compute, const Directory& proc,
+Result<LauncherReply> callLauncher(const linux::Cgroup& compute, const linux::Directory& proc,
                                    const LauncherRequest& request, const std::stop_token& stop,
                                    std::chrono::milliseconds timeLimit) {
   if (const Result<void> loaded = kube::loadLibcurl(); !loaded) return fail(loaded.error());
-  const Descriptor socket = findLauncherSocket(compute, proc);
+  const linux::Descriptor socket = findLauncherSocket(compute, proc);
   if (!socket.isOpen()) return fail("the launcher's socket cannot be found in the container compute");
   return LauncherCall(compute, stop).send(socket, request, timeLimit).and_then(readLauncherReply);
 }
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::launcher

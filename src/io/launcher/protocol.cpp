@@ -10,11 +10,11 @@
 #include "core/manifest/document.h"
 #include "io/linux/kernel_text.h"
 
-namespace vmfit::agent {
+namespace vmfit::launcher {
 namespace {
 
+using api::Field;
 using manifest::JsonWriter;
-using model::Field;
 
 /// Before each message: a byte that says whether it is compressed, and its length in four.
 constexpr std::size_t kFramePrefixBytes = 5;
@@ -53,7 +53,7 @@ JsonWriter& beginDomainPart(JsonWriter& json, std::string_view part) {
   return json.key("spec").beginObject().key("domain").beginObject().key(part).beginObject();
 }
 
-std::string memoryRequest(std::string_view ns, std::string_view vm, const plan::SetMemory& memory) {
+std::string memoryRequest(std::string_view ns, std::string_view vm, const resize::SetMemory& memory) {
   const auto quantity = [](Bytes bytes) { return std::to_string(bytes.count()); };
   return vmiRequest(ns, vm, [&](JsonWriter& json) {
     beginDomainPart(json, "memory").member("guest", quantity(memory.guest));
@@ -63,7 +63,7 @@ std::string memoryRequest(std::string_view ns, std::string_view vm, const plan::
   });
 }
 
-std::string cpuRequest(std::string_view ns, std::string_view vm, const plan::SetCpus& cpus) {
+std::string cpuRequest(std::string_view ns, std::string_view vm, const resize::SetCpus& cpus) {
   return vmiRequest(ns, vm, [&](JsonWriter& json) {
     beginDomainPart(json, "cpu").member("sockets", cpus.sockets).member("cores", cpus.cores);
     json.member("threads", cpus.threads).endObject().endObject().endObject();
@@ -104,11 +104,11 @@ Bytes domainSize(const Field& size) {
   return kibibytesIn(size.required("Value"));
 }
 
-plan::Domain domainIn(const Field& root) {
+resize::Domain domainIn(const Field& root) {
   const Field spec = root.required("Spec");
   const std::string_view state = root["Status"]["Status"].text();
-  plan::Domain domain{.instanceUid = spec["Metadata"]["KubeVirt"]["UID"].string(),
-                      .active = state == "Running" || state == "Paused"};
+  resize::Domain domain{.instanceUid = spec["Metadata"]["KubeVirt"]["UID"].string(),
+                        .active = state == "Running" || state == "Paused"};
 
   // Not CurrentMemory, which counts the plugged part twice after a hard reset.
   domain.boot = domain.requested = domain.current = domainSize(spec.required("Memory"));
@@ -145,10 +145,10 @@ std::optional<Bytes> guestUseIn(const Field& root) {
 LauncherRequest::LauncherRequest(std::string_view method, std::string_view message)
     : method_(method), body_(framed(message)) {}
 
-LauncherRequest::LauncherRequest(std::string_view ns, std::string_view vm, const plan::SetMemory& memory)
+LauncherRequest::LauncherRequest(std::string_view ns, std::string_view vm, const resize::SetMemory& memory)
     : LauncherRequest("SyncVirtualMachineMemory", memoryRequest(ns, vm, memory)) {}
 
-LauncherRequest::LauncherRequest(std::string_view ns, std::string_view vm, const plan::SetCpus& cpus)
+LauncherRequest::LauncherRequest(std::string_view ns, std::string_view vm, const resize::SetCpus& cpus)
     : LauncherRequest("SyncVirtualMachineCPUs", cpuRequest(ns, vm, cpus)) {}
 
 LauncherRequest LauncherRequest::domain() { return {"GetDomain", ""}; }
@@ -179,10 +179,10 @@ Result<LauncherReply> readLauncherReply(std::string_view body) {
   }
 }
 
-Result<plan::Domain> readDomain(std::string_view json) {
-  if (json.empty()) return plan::Domain{};
+Result<resize::Domain> readDomain(std::string_view json) {
+  if (json.empty()) return resize::Domain{};
   return manifest::parseJson(json, kReplyLimits)
-      .and_then([](const manifest::Document& parsed) { return model::readWith(domainIn, parsed.root()); })
+      .and_then([](const manifest::Document& parsed) { return api::readWith(domainIn, parsed.root()); })
       .map_error([](const Error& error) {
         return Error{"the launcher's domain: " + printable(error.message.substr(0, kLongestRefusal))};
       });
@@ -190,7 +190,7 @@ Result<plan::Domain> readDomain(std::string_view json) {
 
 std::optional<Bytes> readGuestUse(std::string_view json) {
   const Result<manifest::Document> parsed = manifest::parseJson(json, kReplyLimits);
-  return parsed ? model::readWith(guestUseIn, parsed->root()).value_or(std::nullopt) : std::nullopt;
+  return parsed ? api::readWith(guestUseIn, parsed->root()).value_or(std::nullopt) : std::nullopt;
 }
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::launcher

@@ -9,7 +9,7 @@
 #include "core/resize/hotplug.h"
 
 // The gRPC messages of KubeVirt's virt-launcher, as whole HTTP/2 bodies. Nothing here does I/O.
-namespace vmfit::agent {
+namespace vmfit::launcher {
 
 /// A domain is described in 7 KB, and 1 KB more for each of at most 256 disks.
 inline constexpr std::size_t kLongestLauncherReply = std::size_t{512} << 10U;
@@ -17,8 +17,8 @@ inline constexpr std::size_t kLongestLauncherReply = std::size_t{512} << 10U;
 /// A request that lacks a field kills the launcher and its VM, so these are the only ways to make one.
 class LauncherRequest {
  public:
-  LauncherRequest(std::string_view ns, std::string_view vm, const plan::SetMemory& memory);
-  LauncherRequest(std::string_view ns, std::string_view vm, const plan::SetCpus& cpus);
+  LauncherRequest(std::string_view ns, std::string_view vm, const resize::SetMemory& memory);
+  LauncherRequest(std::string_view ns, std::string_view vm, const resize::SetCpus& cpus);
   static LauncherRequest domain();
   static LauncherRequest statistics();
 
@@ -52,8 +52,8 @@ class GrpcStatus {
 };
 
 Result<LauncherReply> readLauncherReply(std::string_view body);
-Result<plan::Domain> readDomain(std::string_view json);
+Result<resize::Domain> readDomain(std::string_view json);
 /// What the guest says that it cannot give up. Nothing if it has no balloon driver to say so.
 std::optional<Bytes> readGuestUse(std::string_view json);
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::launcher

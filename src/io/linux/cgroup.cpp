@@ -4,7 +4,7 @@
 
 #include "io/linux/kernel_text.h"
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 namespace {
 
 constexpr int kMostCgroupsInPod = 128;
@@ -181,4 +181,4 @@ std::optional<Cgroup> CgroupTree::container(std::string_view podUid, std::string
   return found ? found->container(id) : std::nullopt;
 }
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

@@ -12,7 +12,7 @@
 #include "core/base/result.h"
 #include "io/linux/directory.h"
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 
 /// Seconds for which some, or all, of a cgroup's tasks have waited for memory.
 struct Pressure {
@@ -106,4 +106,4 @@ class CgroupTree {
   std::vector<std::string> allPods_;
 };
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

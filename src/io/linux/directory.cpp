@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 
 Descriptor::~Descriptor() {
   if (isOpen()) ::close(number_);
@@ -81,4 +81,4 @@ std::optional<std::string> Directory::read(std::string_view name, std::size_t mo
   return std::nullopt;
 }
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 
 /// An open file, closed with its owner.
 class Descriptor {
@@ -56,4 +56,4 @@ class Directory {
   Descriptor descriptor_;
 };
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

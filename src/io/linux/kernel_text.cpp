@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 namespace {
 
 constexpr Bytes kLargestKernelSize{std::int64_t{1} << 56U};
@@ -52,4 +52,4 @@ std::optional<Bytes> limitIn(std::string_view word, std::string_view unlimited) 
   return bytes ? std::optional(Bytes(*bytes)) : std::nullopt;
 }
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

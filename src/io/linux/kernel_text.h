@@ -8,7 +8,7 @@
 #include "core/base/text.h"
 
 // The kernel's files are lines of words.
-namespace vmfit::agent {
+namespace vmfit::linux {
 
 inline constexpr Bytes kUnlimited{INT64_MAX};
 
@@ -25,4 +25,4 @@ std::optional<Bytes> sizeAfter(std::string_view text, std::string_view key, Byte
 /// A number of bytes, or `kUnlimited` for the word that the file uses to say so.
 std::optional<Bytes> limitIn(std::string_view word, std::string_view unlimited);
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

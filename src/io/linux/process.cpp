@@ -7,7 +7,7 @@
 
 #include <sys/resource.h>
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 namespace {
 
 Bytes fromKernel(rlim_t limit) {
@@ -84,4 +84,4 @@ Result<bool> Process::raiseLockLimit(Bytes wanted) const {
               describeLimit(wanted), std::generic_category().message(error));
 }
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

@@ -11,7 +11,7 @@
 #include "io/linux/directory.h"
 #include "io/linux/kernel_text.h"
 
-namespace vmfit::agent {
+namespace vmfit::linux {
 
 /// "17Gi", or "unlimited".
 std::string describeLimit(Bytes limit);
@@ -53,4 +53,4 @@ class Process {
   pid_t pid_;
 };
 
-}  // namespace vmfit::agent
+}  // namespace vmfit::linux

@@ -9,10 +9,10 @@
 #include "io/monitoring/request_timeouts.h"
 #include "io/parallel/at_once.h"
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 namespace {
 
-using model::Field;
+using api::Field;
 
 constexpr std::string_view kUsualNamespace = "vmfit-system";
 constexpr std::string_view kTokenSecret = "vmfit-metrics";
@@ -25,11 +25,11 @@ constexpr std::size_t kLongestNodeList = 32U << 10U;
 constexpr std::size_t kLongestLabelValue = 63;
 
 struct AgentCall {
-  fleet::Agent agent;
+  top::Agent agent;
   std::int64_t port = 0;
   bool ready = false;
   bool forbidden = false;
-  std::vector<fleet::Vm> vms;
+  std::vector<top::Vm> vms;
 };
 
 AgentCall readAgentPod(const Field& pod) {
@@ -51,8 +51,8 @@ AgentCall readAgentPod(const Field& pod) {
 }
 
 /// Why an agent's silence about a VM proves nothing; empty if it does.
-std::string doubtAbout(const AgentCall& call, std::span<const fleet::Series> series) {
-  const auto measuring = std::ranges::find(series, "vmfit_agent_measuring", &fleet::Series::name);
+std::string doubtAbout(const AgentCall& call, std::span<const top::Series> series) {
+  const auto measuring = std::ranges::find(series, "vmfit_agent_measuring", &top::Series::name);
   if (measuring == series.end() && call.vms.empty())
     return "it measures nothing, as with agent.sampleSeconds=0";
   if (measuring != series.end() && measuring->value != 1)
@@ -66,7 +66,7 @@ void callAgent(kube::Client& client, const AgentScope& scope, const std::string&
       client.send({.path = fmt::format("/api/v1/namespaces/{}/pods/{}:{}/proxy/metrics",
                                        kube::percentEncoded(scope.vmfitNamespace),
                                        kube::percentEncoded(call.agent.pod), call.port),
-                   .headers = {{std::string(serve::kTokenHeader), token}},
+                   .headers = {{std::string(daemon::kTokenHeader), token}},
                    .timeout = scope.timeout + kLongestExtension},
                   late);
   if (!text) {
@@ -78,26 +78,26 @@ void callAgent(kube::Client& client, const AgentScope& scope, const std::string&
             : text.error().message;
     return;
   }
-  const auto series = fleet::parseExposition(*text);
+  const auto series = top::parseExposition(*text);
   if (!series) {
     call.agent.problem = "in its answer, " + series.error().message;
     return;
   }
-  call.vms = fleet::readVms(*series, call.agent.node);
+  call.vms = top::readVms(*series, call.agent.node);
   call.agent.problem = doubtAbout(call, *series);
 }
 
 void callAll(kube::Client& client, const AgentScope& scope, const std::string& token,
              std::vector<AgentCall>& calls) {
-  Patience patience(scope.timeout, Patience::Clock::now());
+  RequestTimeouts timeouts(scope.timeout, RequestTimeouts::Clock::now());
   const std::jthread timer([&](const std::stop_token& stop) {
-    while (kube::sleepFor(kPatienceInterval, stop)) patience.giveUpOnLate(Patience::Clock::now());
+    while (kube::sleepFor(kPatienceInterval, stop)) timeouts.giveUpOnLate(RequestTimeouts::Clock::now());
   });
-  requestAtOnce("Asking agents", calls.size(), kMostAgentsAtOnce, [&](std::size_t i) {
+  parallel::requestAtOnce("Asking agents", calls.size(), kMostAgentsAtOnce, [&](std::size_t i) {
     if (!calls[i].agent.problem.empty()) return;
-    const std::stop_token late = patience.begin(i, Patience::Clock::now());
+    const std::stop_token late = timeouts.begin(i, RequestTimeouts::Clock::now());
     callAgent(client, scope, token, calls[i], late);
-    if (!late.stop_requested()) patience.noteAnswer(Patience::Clock::now());
+    if (!late.stop_requested()) timeouts.noteAnswer(RequestTimeouts::Clock::now());
   });
 }
 
@@ -115,7 +115,7 @@ Result<std::string> readToken(kube::Client& client, const std::string& ns) {
     return lacksRight(fmt::format("get the Secret {}", kTokenSecret), ns);
   if (!secret && !secret.error().isNotFound())
     return fail("cannot read the agents' token: {}", secret.error().message);
-  const manifest::Node* data = secret ? secret->root().find("data") : nullptr;
+  const manifest::Value* data = secret ? secret->root().find("data") : nullptr;
   std::string token = data ? kube::fromBase64(data->stringAt("token")).value_or("") : "";
   if (!token.empty()) return token;
   return fail("the agents' token is missing: no Secret {} in {} holds one. Apply this release's chart",
@@ -125,8 +125,8 @@ Result<std::string> readToken(kube::Client& client, const std::string& ns) {
 Result<std::vector<AgentCall>> listAgents(kube::Client& client, const AgentScope& scope) {
   std::vector<AgentCall> calls;
   const auto listed = client.list({kube::kPods, scope.vmfitNamespace, std::string(kAgentLabels)},
-                                  [&](const manifest::Node& pod) {
-                                    if (auto call = model::readWith(readAgentPod, pod))
+                                  [&](const manifest::Value& pod) {
+                                    if (auto call = api::readWith(readAgentPod, pod))
                                       calls.push_back(std::move(*call));
                                   });
   if (!listed && listed.error().isForbidden()) return lacksRight("list pods", scope.vmfitNamespace);
@@ -154,11 +154,11 @@ std::string findVmfitNamespace(kube::Client& client) {
   };
   const auto configuration = client.get({kube::kMutatingWebhooks, "", "vmfit"});
   const std::string ns =
-      configuration ? model::readWith(namespaceOfService, configuration->root()).value_or("") : "";
+      configuration ? api::readWith(namespaceOfService, configuration->root()).value_or("") : "";
   return ns.empty() ? std::string(kUsualNamespace) : ns;
 }
 
-Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope) {
+Result<top::Survey> surveyAgents(kube::Client& client, const AgentScope& scope) {
   Result<std::vector<AgentCall>> calls = listAgents(client, scope);
   if (!calls) return fail(calls.error());
   const Result<std::string> token = readToken(client, scope.vmfitNamespace);
@@ -167,7 +167,7 @@ Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope
   if (std::ranges::any_of(*calls, &AgentCall::forbidden))
     return lacksRight("get pods/proxy", scope.vmfitNamespace);
 
-  fleet::Survey survey;
+  top::Survey survey;
   for (AgentCall& call : *calls) {
     survey.agents.push_back(std::move(call.agent));
     std::ranges::move(call.vms, std::back_inserter(survey.vms));
@@ -176,25 +176,25 @@ Result<fleet::Survey> surveyAgents(kube::Client& client, const AgentScope& scope
 }
 
 Result<void> addUnmeasuredVms(kube::Client& client, const std::string& ns, const std::string& labelQuery,
-                              fleet::Survey& survey) {
+                              top::Survey& survey) {
   std::set<std::string, std::less<>> covered;
   std::string nodeList;
-  for (const fleet::Agent& agent : survey.agents) {
+  for (const top::Agent& agent : survey.agents) {
     const bool isNew = agent.problem.empty() && covered.insert(agent.node).second;
     if (isNew && agent.node.size() <= kLongestLabelValue && nodeList.size() < kLongestNodeList)
       nodeList += (nodeList.empty() ? "" : ",") + agent.node;
   }
   std::set<std::pair<std::string, std::string>> measured;
-  for (const fleet::Vm& vm : survey.vms) measured.emplace(vm.ns, vm.name);
+  for (const top::Vm& vm : survey.vms) measured.emplace(vm.ns, vm.name);
 
   std::string labels = "kubevirt.io/nodeName";
   if (!nodeList.empty()) labels += fmt::format(",kubevirt.io/nodeName notin ({})", nodeList);
   if (!labelQuery.empty()) labels += "," + labelQuery;
   const auto take = [&](const Field& vmi) {
-    fleet::Vm vm{.ns = vmi["metadata"]["namespace"].string(),
-                 .name = vmi["metadata"]["name"].string(),
-                 .node = vmi["metadata"]["labels"]["kubevirt.io/nodeName"].string(),
-                 .runtime = "kubevirt"};
+    top::Vm vm{.ns = vmi["metadata"]["namespace"].string(),
+               .name = vmi["metadata"]["name"].string(),
+               .node = vmi["metadata"]["labels"]["kubevirt.io/nodeName"].string(),
+               .runtime = "kubevirt"};
     const bool missing = vmi["status"]["phase"].text() == "Running" && !covered.contains(vm.node) &&
                          !measured.contains({vm.ns, vm.name});
     if (missing) survey.vms.push_back(std::move(vm));
@@ -202,9 +202,9 @@ Result<void> addUnmeasuredVms(kube::Client& client, const std::string& ns, const
   };
   const auto listed =
       client.list({kube::kVirtualMachineInstances, ns, labels},
-                  [&](const manifest::Node& vmi) { std::ignore = model::readWith(take, vmi); });
+                  [&](const manifest::Value& vmi) { std::ignore = api::readWith(take, vmi); });
   if (listed || listed.error().isForbidden() || listed.error().isNotFound()) return {};
   return fail("cannot look for VMs on nodes without readings: {}", listed.error().message);
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

@@ -4,7 +4,7 @@
 #include "io/kube/encoding.h"
 #include "io/parallel/at_once.h"
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 namespace {
 
 constexpr std::string_view kAddressForms =
@@ -53,29 +53,28 @@ Result<Prometheus> Prometheus::open(const PrometheusFlags& flags, std::shared_pt
       [](const kube::Config& config) { return Prometheus(std::make_shared<kube::Client>(config), ""); });
 }
 
-Result<std::vector<fleet::Series>> Prometheus::askOne(const std::string& query,
-                                                      const std::stop_token& stop) const {
+Result<std::vector<top::Series>> Prometheus::askOne(const std::string& query,
+                                                    const std::stop_token& stop) const {
   const auto text = client_->send(
       {.path = prefix_ + "/api/v1/query?query=" + kube::percentEncoded(query), .timeout = kQueryTimeout},
       stop);
   if (!text) return fail("cannot query Prometheus: {}", text.error().message);
   const auto reply = manifest::parseJson(*text, kQueryReplyLimits);
   // A store of several parts answers without those that are down, and says so here.
-  if (const manifest::Node* warnings = reply ? reply->root().find("warnings") : nullptr) {
-    for (const manifest::Node& warning : warnings->children)
-      printWarning(fmt::format("Prometheus: {}", warning.text), {});
+  if (const manifest::Value* warnings = reply ? reply->root().find("warnings") : nullptr) {
+    for (const manifest::Value& warning : warnings->children)
+      console::printWarning(fmt::format("Prometheus: {}", warning.text), {});
   }
-  auto series = reply ? fleet::readQueryReply(reply->root()) : fail(reply.error());
+  auto series = reply ? top::readQueryReply(reply->root()) : fail(reply.error());
   if (!series) return fail("Prometheus's reply cannot be read: {}", series.error().message);
   return series;
 }
 
-Result<std::vector<std::vector<fleet::Series>>> Prometheus::ask(
-    const std::vector<std::string>& queries) const {
-  std::vector<std::vector<fleet::Series>> answers(queries.size());
+Result<std::vector<std::vector<top::Series>>> Prometheus::ask(const std::vector<std::string>& queries) const {
+  std::vector<std::vector<top::Series>> answers(queries.size());
   std::optional<Error> firstError;
   std::stop_source failed;
-  requestAtOnce("Asking Prometheus", queries.size(), kMostQueriesAtOnce, [&](std::size_t i) {
+  parallel::requestAtOnce("Asking Prometheus", queries.size(), kMostQueriesAtOnce, [&](std::size_t i) {
     auto answer = askOne(queries[i], failed.get_token());
     if (answer) answers[i] = std::move(*answer);
     if (!answer && failed.request_stop()) firstError = answer.error();
@@ -84,4 +83,4 @@ Result<std::vector<std::vector<fleet::Series>>> Prometheus::ask(
   return answers;
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

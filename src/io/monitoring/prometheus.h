@@ -7,7 +7,7 @@
 #include "io/kube/client.h"
 #include "query/top/series.h"
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 
 struct PrometheusFlags {
   /// A URL, or NAMESPACE/SERVICE:PORT to go through the API server.
@@ -27,15 +27,15 @@ class Prometheus {
   static Result<Prometheus> open(const PrometheusFlags& flags, std::shared_ptr<kube::Client> cluster);
 
   /// Instant queries, a few at a time.
-  Result<std::vector<std::vector<fleet::Series>>> ask(const std::vector<std::string>& queries) const;
+  Result<std::vector<std::vector<top::Series>>> ask(const std::vector<std::string>& queries) const;
 
  private:
   Prometheus(std::shared_ptr<kube::Client> client, std::string prefix)
       : client_(std::move(client)), prefix_(std::move(prefix)) {}
-  Result<std::vector<fleet::Series>> askOne(const std::string& query, const std::stop_token& stop) const;
+  Result<std::vector<top::Series>> askOne(const std::string& query, const std::stop_token& stop) const;
 
   std::shared_ptr<kube::Client> client_;
   std::string prefix_;
 };
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

@@ -6,15 +6,15 @@
 #include <mutex>
 #include <stop_token>
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 
 /// Decides when to give up on requests that run side by side. While answers keep coming, it is the network or
 /// the API server that is slow, and a request that is late is probably only next in line. Thread-safe.
-class Patience {
+class RequestTimeouts {
  public:
   using Clock = std::chrono::steady_clock;
 
-  Patience(Clock::duration timeout, Clock::time_point now) : timeout_(timeout), lastAnswer_(now) {}
+  RequestTimeouts(Clock::duration timeout, Clock::time_point now) : timeout_(timeout), lastAnswer_(now) {}
 
   /// The token is stopped when this request is given up.
   std::stop_token begin(std::size_t request, Clock::time_point now) {
@@ -52,4 +52,4 @@ class Patience {
   std::map<std::size_t, Open> begun_;
 };
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

@@ -9,10 +9,10 @@
 #include "io/kube/encoding.h"
 #include "query/top/advice.h"
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 namespace {
 
-using fleet::Grouping;
+using top::Grouping;
 
 std::optional<Grouping> groupingNamed(std::string_view typed) {
   constexpr auto kWords =
@@ -62,7 +62,8 @@ Result<void> TopSource::readArguments(const TopSourceFlags& flags) {
   agents_.nodes.insert(flags.nodes.begin(), flags.nodes.end());
   if (grouping_ == Grouping::Node) agents_.nodes.insert(names_.begin(), names_.end());
 
-  if (const auto selection = parseSelection({}, flags.labelQuery); !selection) return fail(selection.error());
+  if (const auto selection = input::parseSelection({}, flags.labelQuery); !selection)
+    return fail(selection.error());
   labelQuery_ = flags.labelQuery;
   const auto timeout = kube::parseDuration(flags.timeout);
   if (!timeout || timeout->count() == 0)
@@ -107,28 +108,28 @@ Result<TopSource> TopSource::open(const TopSourceFlags& flags) {
   return source;
 }
 
-const std::string& TopSource::nameOf(const fleet::Vm& vm) const {
+const std::string& TopSource::nameOf(const top::Vm& vm) const {
   if (grouping_ == Grouping::Vm) return vm.name;
   return grouping_ == Grouping::Node ? vm.node : vm.ns;
 }
 
-bool TopSource::isNamed(const fleet::Vm& vm) const {
+bool TopSource::isNamed(const top::Vm& vm) const {
   return names_.empty() || names_.contains(nameOf(vm)) ||
          (grouping_ == Grouping::Vm && names_.contains(vm.pod));
 }
 
-Result<fleet::Survey> TopSource::askAgents() {
-  Result<fleet::Survey> survey = surveyAgents(*cluster_, agents_);
+Result<top::Survey> TopSource::askAgents() {
+  Result<top::Survey> survey = surveyAgents(*cluster_, agents_);
   // Where a few nodes were asked for and all have answered, this would list every other node's VMIs in vain.
   if (!survey || (!agents_.nodes.empty() && survey->silentAgents().empty())) return survey;
   if (const auto added = addUnmeasuredVms(*cluster_, ns_, labelQuery_, *survey); !added)
-    printWarning(added.error().message, {});
+    console::printWarning(added.error().message, {});
   return survey;
 }
 
-Result<fleet::Survey> TopSource::askPrometheus() const {
-  Result<fleet::Survey> survey =
-      fleet::surveyHistory(history_, [&](const auto& queries) { return prometheus_->ask(queries); });
+Result<top::Survey> TopSource::askPrometheus() const {
+  Result<top::Survey> survey =
+      top::surveyHistory(history_, [&](const auto& queries) { return prometheus_->ask(queries); });
   if (survey && survey->vms.empty() && survey->agents.empty())
     return fail(
         "this Prometheus has no current series of vmfit's agents; docs/monitoring.md says how to scrape "
@@ -136,10 +137,10 @@ Result<fleet::Survey> TopSource::askPrometheus() const {
   return survey;
 }
 
-Result<void> TopSource::narrow(fleet::Survey& survey) const {
+Result<void> TopSource::narrow(top::Survey& survey) const {
   std::set<std::pair<std::string, std::string>> labelled;
   if (!labelQuery_.empty()) {
-    const auto listed = cluster_->list({kube::kPods, ns_, labelQuery_}, [&](const manifest::Node& pod) {
+    const auto listed = cluster_->list({kube::kPods, ns_, labelQuery_}, [&](const manifest::Value& pod) {
       labelled.emplace(kube::metadataOf(pod, "namespace"), kube::metadataOf(pod, "name"));
     });
     if (!listed) return fail("cannot list the pods that -l selects: {}", listed.error().message);
@@ -148,7 +149,7 @@ Result<void> TopSource::narrow(fleet::Survey& survey) const {
     return !agents_.nodes.empty() && !agents_.nodes.contains(each.node);
   };
   std::erase_if(survey.agents, elsewhere);
-  std::erase_if(survey.vms, [&](const fleet::Vm& vm) {
+  std::erase_if(survey.vms, [&](const top::Vm& vm) {
     return elsewhere(vm) || (!ns_.empty() && vm.ns != ns_) || !isNamed(vm) ||
            (!labelQuery_.empty() && !vm.pod.empty() && !labelled.contains({vm.ns, vm.pod}));
   });
@@ -156,35 +157,34 @@ Result<void> TopSource::narrow(fleet::Survey& survey) const {
   // Once every VM that was named has its readings, the silence of other nodes is beside the point.
   const bool allFound = grouping_ == Grouping::Vm && !names_.empty() && !ns_.empty() &&
                         missingFrom(survey).empty() &&
-                        std::ranges::none_of(survey.vms, [](const fleet::Vm& vm) { return vm.pod.empty(); });
-  if (allFound)
-    std::erase_if(survey.agents, [](const fleet::Agent& agent) { return !agent.problem.empty(); });
+                        std::ranges::none_of(survey.vms, [](const top::Vm& vm) { return vm.pod.empty(); });
+  if (allFound) std::erase_if(survey.agents, [](const top::Agent& agent) { return !agent.problem.empty(); });
   return {};
 }
 
-Result<fleet::Survey> TopSource::survey() {
-  Result<fleet::Survey> survey = prometheus_ ? askPrometheus() : askAgents();
+Result<top::Survey> TopSource::survey() {
+  Result<top::Survey> survey = prometheus_ ? askPrometheus() : askAgents();
   if (!survey) return survey;
   if (const auto narrowed = narrow(*survey); !narrowed) return fail(narrowed.error());
   survey->time = kube::toTimestamp(std::chrono::system_clock::now());
   arrange(*survey);
-  for (fleet::Vm& vm : survey->vms) vm.advice = fleet::adviseOn(vm);
+  for (top::Vm& vm : survey->vms) vm.advice = top::adviseOn(vm);
   const bool wholeNamespaces =
       labelQuery_.empty() && agents_.nodes.empty() && (names_.empty() || grouping_ == Grouping::Namespace);
-  if (wholeNamespaces) survey->policies = fleet::advisePolicies(survey->vms);
+  if (wholeNamespaces) survey->policies = top::advisePolicies(survey->vms);
   return survey;
 }
 
-std::vector<std::string> TopSource::missingFrom(const fleet::Survey& survey) const {
+std::vector<std::string> TopSource::missingFrom(const top::Survey& survey) const {
   std::set<std::string> missing = names_;
-  for (const fleet::Vm& vm : survey.vms) {
+  for (const top::Vm& vm : survey.vms) {
     missing.erase(nameOf(vm));
     if (grouping_ == Grouping::Vm) missing.erase(vm.pod);
   }
-  for (const fleet::Agent& agent : survey.agents) {
+  for (const top::Agent& agent : survey.agents) {
     if (grouping_ == Grouping::Node) missing.erase(agent.node);
   }
   return {missing.begin(), missing.end()};
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

@@ -10,7 +10,7 @@
 #include "io/monitoring/prometheus.h"
 #include "query/top/history.h"
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 
 struct TopSourceFlags {
   std::vector<std::string> arguments;
@@ -30,32 +30,32 @@ class TopSource {
  public:
   static Result<TopSource> open(const TopSourceFlags& flags);
 
-  Result<fleet::Survey> survey();
+  Result<top::Survey> survey();
 
-  fleet::Grouping grouping() const { return grouping_; }
+  top::Grouping grouping() const { return grouping_; }
   /// Empty where there may be several.
   const std::string& onlyNamespace() const { return ns_; }
   /// The VMs, nodes or namespaces that were named, and of which the survey knows nothing.
-  std::vector<std::string> missingFrom(const fleet::Survey& survey) const;
+  std::vector<std::string> missingFrom(const top::Survey& survey) const;
 
  private:
   TopSource() = default;
   Result<void> readArguments(const TopSourceFlags& flags);
   Result<void> connect(const TopSourceFlags& flags);
-  Result<fleet::Survey> askAgents();
-  Result<fleet::Survey> askPrometheus() const;
-  Result<void> narrow(fleet::Survey& survey) const;
-  const std::string& nameOf(const fleet::Vm& vm) const;
-  bool isNamed(const fleet::Vm& vm) const;
+  Result<top::Survey> askAgents();
+  Result<top::Survey> askPrometheus() const;
+  Result<void> narrow(top::Survey& survey) const;
+  const std::string& nameOf(const top::Vm& vm) const;
+  bool isNamed(const top::Vm& vm) const;
 
-  fleet::Grouping grouping_ = fleet::Grouping::Vm;
+  top::Grouping grouping_ = top::Grouping::Vm;
   std::set<std::string> names_;  ///< Of what `grouping_` lists; empty for all.
   std::string ns_;
   std::string labelQuery_;
   AgentScope agents_;
-  fleet::HistoryScope history_;
+  top::HistoryScope history_;
   std::shared_ptr<kube::Client> cluster_;
   std::optional<Prometheus> prometheus_;
 };
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

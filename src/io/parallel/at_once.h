@@ -9,7 +9,7 @@
 
 #include "io/console/progress.h"
 
-namespace vmfit::cli {
+namespace vmfit::parallel {
 
 /// `request(i)` for each i below `count`, at most `width` at a time. For work that waits on a network: unlike
 /// with `forEachInOrder`, a slow one holds up no other.
@@ -22,10 +22,10 @@ inline void requestAtOnce(std::string_view doing, std::size_t count, std::size_t
     thread = std::jthread([&] {
       for (std::size_t i = next++; i < count; i = next++) {
         request(i);
-        showProgress(doing, ++done, count);
+        console::showProgress(doing, ++done, count);
       }
     });
   }
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::parallel

@@ -14,7 +14,7 @@
 
 #include <sched.h>
 
-namespace vmfit::cli {
+namespace vmfit::parallel {
 
 /// The cores that this process may use, up to a number beyond which the serial parts set the pace.
 inline std::size_t usableCores() {
@@ -129,4 +129,4 @@ void forEachInOrder(std::size_t count, Work work, Consume consume, std::size_t t
       threads);
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::parallel

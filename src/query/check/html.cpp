@@ -6,29 +6,29 @@
 #include "query/explain/html.h"
 #include "query/explain/text.h"
 
-namespace vmfit::report::html {
+namespace vmfit::check {
 namespace {
 
-using checks::Severity;
+using rules::Severity;
 
 class CheckPage : public CheckReport {
  public:
-  CheckPage(std::span<const model::Workload* const> workloads, const sizing::Environment& env,
+  CheckPage(std::span<const api::Workload* const> workloads, const sizing::Environment& env,
             std::string_view toolVersion)
       : page_("check", "Will it start, migrate and hotplug here?", toolVersion), env_(&env) {
-    for (const model::Workload* workload : workloads) workloads_.emplace(&workload->meta, workload);
+    for (const api::Workload* workload : workloads) workloads_.emplace(&workload->meta, workload);
   }
 
-  std::string add(const model::Meta& object, std::span<const checks::Finding> findings) override {
-    for (const checks::Finding& finding : findings) findings_.emplace_back(&object, finding);
+  std::string add(const api::Meta& object, std::span<const rules::Finding> findings) override {
+    for (const rules::Finding& finding : findings) findings_.emplace_back(&object, finding);
     return {};
   }
 
   std::string end(const CheckTotals& totals) override {
-    using enum Column::Kind;
-    const std::vector<Column> columns{{"Severity", Choice}, {"Name", Name},    {"Namespace", Choice},
-                                      {"Rule", Choice},     {"Phase", Choice}, {"Finding", Prose},
-                                      {"Memory", Gauge}};
+    using enum render::html::Column::Kind;
+    const std::vector<render::html::Column> columns{
+        {"Severity", Choice}, {"Name", Name},     {"Namespace", Choice}, {"Rule", Choice},
+        {"Phase", Choice},    {"Finding", Prose}, {"Memory", Gauge}};
     page_.beginTable("Findings", columns, totals.checked == 0 ? "Nothing was checked." : "No findings.");
     std::ranges::stable_sort(findings_, std::greater(),
                              [](const auto& each) { return each.second.severity; });
@@ -36,49 +36,50 @@ class CheckPage : public CheckReport {
 
     const auto addCount = [&](std::string_view label, Severity severity) {
       page_.addFigure(label, std::to_string(totals.of(severity)),
-                      totals.of(severity) > 0 ? toneOf(severity) : Tone::Plain);
+                      totals.of(severity) > 0 ? toneOf(severity) : render::Tone::Plain);
     };
     page_.addFigure("Workloads checked", std::to_string(totals.checked));
     addCount("Errors", Severity::Error);
     addCount("Warnings", Severity::Warning);
     addCount("Notes", Severity::Note);
     if (totals.silenced > 0) page_.addFigure("Silenced", std::to_string(totals.silenced));
-    addUnreadable(page_, totals.unreadable);
+    explain::addUnreadable(page_, totals.unreadable);
     page_.addNotes("Assumed", totals.assumptions.list());
     if (totals.skipped > 0) page_.addNotes("Skipped", std::array{totals.skippedKinds});
     return page_.render();
   }
 
  private:
-  Row rowOf(const model::Meta& object, const checks::Finding& finding) const {
-    Row row{.cells = {{std::string(nameOf(finding.severity)), static_cast<double>(finding.severity),
-                       toneOf(finding.severity)},
-                      {.text = finding.object.name, .note = finding.object.kind},
-                      {finding.object.ns},
-                      {.text = std::string(idOf(finding.rule)), .note = describe(finding.source)},
-                      {std::string(nameOf(finding.phase)), static_cast<double>(finding.phase)},
-                      {.text = finding.message, .note = "Fix: " + finding.fix},
-                      {}}};
+  render::html::Row rowOf(const api::Meta& object, const rules::Finding& finding) const {
+    render::html::Row row{
+        .cells = {{std::string(nameOf(finding.severity)), static_cast<double>(finding.severity),
+                   toneOf(finding.severity)},
+                  {.text = finding.object.name, .note = finding.object.kind},
+                  {finding.object.ns},
+                  {.text = std::string(idOf(finding.rule)), .note = render::describe(finding.source)},
+                  {std::string(nameOf(finding.phase)), static_cast<double>(finding.phase)},
+                  {.text = finding.message, .note = "Fix: " + finding.fix},
+                  {}}};
     if (const auto found = workloads_.find(&object); found != workloads_.end()) {
-      if (const auto explanation = explain(*found->second, *env_)) {
-        row.cells.back().bars = memoryBars(*explanation);
-        row.detail = detailOf(*explanation);
+      if (const auto explanation = explain::explain(*found->second, *env_)) {
+        row.cells.back().bars = explain::memoryBars(*explanation);
+        row.detail = explain::detailOf(*explanation);
       }
     }
     return row;
   }
 
-  Page page_;
+  render::html::Page page_;
   const sizing::Environment* env_;
-  std::unordered_map<const model::Meta*, const model::Workload*> workloads_;
-  std::vector<std::pair<const model::Meta*, checks::Finding>> findings_;
+  std::unordered_map<const api::Meta*, const api::Workload*> workloads_;
+  std::vector<std::pair<const api::Meta*, rules::Finding>> findings_;
 };
 
 }  // namespace
 
-std::unique_ptr<CheckReport> checkPage(std::span<const model::Workload* const> workloads,
+std::unique_ptr<CheckReport> checkPage(std::span<const api::Workload* const> workloads,
                                        const sizing::Environment& env, std::string_view toolVersion) {
   return std::make_unique<CheckPage>(workloads, env, toolVersion);
 }
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::check

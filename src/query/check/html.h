@@ -8,10 +8,10 @@
 #include "core/sizing/environment.h"
 #include "query/check/output.h"
 
-namespace vmfit::report::html {
+namespace vmfit::check {
 
 /// Each finding with the sizes of its workload. `workloads` and `env` must outlive the report.
-std::unique_ptr<CheckReport> checkPage(std::span<const model::Workload* const> workloads,
+std::unique_ptr<CheckReport> checkPage(std::span<const api::Workload* const> workloads,
                                        const sizing::Environment& env, std::string_view toolVersion);
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::check

@@ -1,24 +1,24 @@
 #include "query/check/output.h"
 #include "query/render/finding_json.h"
 
-namespace vmfit::report {
+namespace vmfit::check {
 namespace {
 
-using checks::Severity;
 using manifest::JsonWriter;
+using rules::Severity;
 
 class DataReport : public CheckReport {
  public:
-  explicit DataReport(ListWriter::Format format) : list_(format) {}
+  explicit DataReport(render::ListWriter::Format format) : list_(format) {}
 
   std::string begin() override { return list_.begin("CheckReport", "findings"); }
 
-  std::string add(const model::Meta& /*object*/, std::span<const checks::Finding> findings) override {
+  std::string add(const api::Meta& /*object*/, std::span<const rules::Finding> findings) override {
     std::string pieces;
-    for (const checks::Finding& finding : findings) {
+    for (const rules::Finding& finding : findings) {
       std::string json;
-      JsonWriter out = ListWriter::itemWriter(json);
-      writeFinding(out, finding);
+      JsonWriter out = render::ListWriter::itemWriter(json);
+      render::writeFinding(out, finding);
       pieces += list_.add(list_.convert(std::move(json)));
     }
     return pieces;
@@ -28,11 +28,11 @@ class DataReport : public CheckReport {
     std::string json;
     JsonWriter out(json, JsonWriter::Style::Indented);
     out.beginObject().key("unreadable").beginArray();
-    for (const Unreadable& each : totals.unreadable) {
-      writeSource(out.beginObject(), each.source);
+    for (const render::Unreadable& each : totals.unreadable) {
+      render::writeSource(out.beginObject(), each.source);
       out.member("message", each.message).endObject();
     }
-    writeStrings(out.endArray(), "assumptions", totals.assumptions.list());
+    render::writeStrings(out.endArray(), "assumptions", totals.assumptions.list());
     out.key("summary")
         .beginObject()
         .member("checked", totals.checked)
@@ -46,13 +46,13 @@ class DataReport : public CheckReport {
   }
 
  private:
-  ListWriter list_;
+  render::ListWriter list_;
 };
 
 }  // namespace
 
-std::unique_ptr<CheckReport> dataReport(ListWriter::Format format) {
+std::unique_ptr<CheckReport> dataReport(render::ListWriter::Format format) {
   return std::make_unique<DataReport>(format);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::check

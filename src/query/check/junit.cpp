@@ -4,7 +4,7 @@
 #include "core/rules/rules.h"
 #include "query/check/output.h"
 
-namespace vmfit::report {
+namespace vmfit::check {
 namespace {
 
 struct StringWriter : pugi::xml_writer {
@@ -23,17 +23,17 @@ void setAttribute(pugi::xml_node node, const char* name, std::string_view value)
 /// One test case for each object.
 class JunitReport : public CheckReport {
  public:
-  explicit JunitReport(checks::Severity failOn) : failOn_(failOn) {
+  explicit JunitReport(rules::Severity failOn) : failOn_(failOn) {
     setAttribute(suite_, "name", "vmfit check");
   }
 
-  std::string add(const model::Meta& object, std::span<const checks::Finding> findings) override {
-    pugi::xml_node test = addCase(describe(object.ref), object.source);
-    const checks::Finding* firstFailure = nullptr;
+  std::string add(const api::Meta& object, std::span<const rules::Finding> findings) override {
+    pugi::xml_node test = addCase(render::describe(object.ref), object.source);
+    const rules::Finding* firstFailure = nullptr;
     std::string text;
-    for (const checks::Finding& finding : findings) {
+    for (const rules::Finding& finding : findings) {
       if (!firstFailure && finding.severity >= failOn_) firstFailure = &finding;
-      text += printable(fmt::format("{}: {} [{}, {}]: {}. Fix: {}.", describe(finding.source),
+      text += printable(fmt::format("{}: {} [{}, {}]: {}. Fix: {}.", render::describe(finding.source),
                                     nameOf(finding.severity), idOf(finding.rule), nameOf(finding.phase),
                                     finding.message, finding.fix)) +
               '\n';
@@ -50,9 +50,9 @@ class JunitReport : public CheckReport {
   }
 
   std::string end(const CheckTotals& totals) override {
-    for (const Unreadable& each : totals.unreadable) {
-      setAttribute(addCase("read " + describe(each.source), each.source).append_child("error"), "message",
-                   each.message);
+    for (const render::Unreadable& each : totals.unreadable) {
+      setAttribute(addCase("read " + render::describe(each.source), each.source).append_child("error"),
+                   "message", each.message);
     }
     suite_.append_attribute("tests").set_value(tests_);
     suite_.append_attribute("failures").set_value(failures_);
@@ -63,7 +63,7 @@ class JunitReport : public CheckReport {
   }
 
  private:
-  pugi::xml_node addCase(std::string_view name, const model::Source& source) {
+  pugi::xml_node addCase(std::string_view name, const api::Source& source) {
     pugi::xml_node test = suite_.append_child("testcase");
     setAttribute(test, "name", name);
     setAttribute(test, "classname", source.file ? *source.file : "vmfit");
@@ -71,7 +71,7 @@ class JunitReport : public CheckReport {
     return test;
   }
 
-  checks::Severity failOn_;
+  rules::Severity failOn_;
   pugi::xml_document document_;
   pugi::xml_node suite_ = document_.append_child("testsuites").append_child("testsuite");
   std::size_t tests_ = 0;
@@ -80,8 +80,8 @@ class JunitReport : public CheckReport {
 
 }  // namespace
 
-std::unique_ptr<CheckReport> junitReport(checks::Severity failOn) {
+std::unique_ptr<CheckReport> junitReport(rules::Severity failOn) {
   return std::make_unique<JunitReport>(failOn);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::check

@@ -13,7 +13,7 @@
 #include "query/render/terminal.h"
 #include "query/render/unreadable.h"
 
-namespace vmfit::report {
+namespace vmfit::check {
 
 struct CheckTotals {
   std::int64_t checked = 0;
@@ -21,19 +21,19 @@ struct CheckTotals {
   std::string skippedKinds;
   std::int64_t silenced = 0;
   std::array<std::int64_t, 3> bySeverity{};
-  std::vector<Unreadable> unreadable;
-  Assumptions assumptions;
+  std::vector<render::Unreadable> unreadable;
+  render::Assumptions assumptions;
   bool failed = false;  ///< Some input was unreadable, or there was none and that is not allowed.
 
-  std::int64_t& of(checks::Severity severity) { return bySeverity.at(static_cast<std::size_t>(severity)); }
-  std::int64_t of(checks::Severity severity) const {
+  std::int64_t& of(rules::Severity severity) { return bySeverity.at(static_cast<std::size_t>(severity)); }
+  std::int64_t of(rules::Severity severity) const {
     return bySeverity.at(static_cast<std::size_t>(severity));
   }
 };
 
-inline Tone toneOf(checks::Severity severity) {
-  if (severity == checks::Severity::Error) return Tone::Bad;
-  return severity == checks::Severity::Warning ? Tone::Warning : Tone::Strong;
+inline render::Tone toneOf(rules::Severity severity) {
+  if (severity == rules::Severity::Error) return render::Tone::Bad;
+  return severity == rules::Severity::Warning ? render::Tone::Warning : render::Tone::Strong;
 }
 
 /// One format of `check`. Each call returns the next piece of its output.
@@ -42,14 +42,14 @@ class CheckReport {
   virtual ~CheckReport() = default;
 
   virtual std::string begin() { return {}; }
-  virtual std::string add(const model::Meta& object, std::span<const checks::Finding> findings) = 0;
+  virtual std::string add(const api::Meta& object, std::span<const rules::Finding> findings) = 0;
   virtual std::string end(const CheckTotals& totals) = 0;
 };
 
-std::unique_ptr<CheckReport> textReport(const Terminal& terminal);
-std::unique_ptr<CheckReport> dataReport(ListWriter::Format format);
+std::unique_ptr<CheckReport> textReport(const render::Terminal& terminal);
+std::unique_ptr<CheckReport> dataReport(render::ListWriter::Format format);
 std::unique_ptr<CheckReport> sarifReport(std::string_view toolVersion);
 /// Findings from `failOn` up are failures.
-std::unique_ptr<CheckReport> junitReport(checks::Severity failOn);
+std::unique_ptr<CheckReport> junitReport(rules::Severity failOn);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::check

@@ -4,7 +4,7 @@
 #include "core/rules/rules.h"
 #include "query/check/output.h"
 
-namespace vmfit::report {
+namespace vmfit::check {
 namespace {
 
 using manifest::JsonWriter;
@@ -31,7 +31,7 @@ class SarifReport : public CheckReport {
         .member("version", "2.1.0");
     out_.key("runs").beginArray().beginObject().key("tool").beginObject().key("driver").beginObject();
     out_.member("name", "vmfit").member("version", toolVersion_).key("rules").beginArray();
-    for (const checks::RuleInfo& rule : checks::allRules()) {
+    for (const rules::RuleInfo& rule : rules::allRules()) {
       out_.beginObject().member("id", rule.id);
       writeText("shortDescription", rule.summary);
       out_.endObject();
@@ -40,14 +40,14 @@ class SarifReport : public CheckReport {
     return std::exchange(json_, {});
   }
 
-  std::string add(const model::Meta& /*object*/, std::span<const checks::Finding> findings) override {
-    for (const checks::Finding& finding : findings) {
+  std::string add(const api::Meta& /*object*/, std::span<const rules::Finding> findings) override {
+    for (const rules::Finding& finding : findings) {
       out_.beginObject()
           .member("ruleId", idOf(finding.rule))
           .member("ruleIndex", static_cast<int>(finding.rule))
           .member("level", nameOf(finding.severity));
-      writeText("message",
-                fmt::format("{}: {}. Fix: {}.", describe(finding.object), finding.message, finding.fix));
+      writeText("message", fmt::format("{}: {}. Fix: {}.", render::describe(finding.object), finding.message,
+                                       finding.fix));
       writeLocation(finding.source);
       out_.key("properties").beginObject().member("phase", nameOf(finding.phase)).endObject().endObject();
     }
@@ -58,7 +58,7 @@ class SarifReport : public CheckReport {
     out_.endArray().key("invocations").beginArray().beginObject();
     out_.member("executionSuccessful", !totals.failed);
     out_.key("toolExecutionNotifications").beginArray();
-    for (const Unreadable& each : totals.unreadable) {
+    for (const render::Unreadable& each : totals.unreadable) {
       out_.beginObject().member("level", "error");
       writeText("message", each.message);
       writeLocation(each.source);
@@ -85,7 +85,7 @@ class SarifReport : public CheckReport {
     out_.key(key).beginObject().member("text", escaped).endObject();
   }
 
-  void writeLocation(const model::Source& source) {
+  void writeLocation(const api::Source& source) {
     if (!source.file) return;
     out_.key("locations").beginArray().beginObject().key("physicalLocation").beginObject();
     out_.key("artifactLocation").beginObject().member("uri", uriOf(*source.file)).endObject();
@@ -104,4 +104,4 @@ std::unique_ptr<CheckReport> sarifReport(std::string_view toolVersion) {
   return std::make_unique<SarifReport>(toolVersion);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::check

@@ -3,27 +3,27 @@
 #include "core/rules/rules.h"
 #include "query/check/output.h"
 
-namespace vmfit::report {
+namespace vmfit::check {
 namespace {
 
-using checks::Severity;
+using rules::Severity;
 
 class TextReport : public CheckReport {
  public:
-  explicit TextReport(const Terminal& terminal) : terminal_(terminal) {}
+  explicit TextReport(const render::Terminal& terminal) : terminal_(terminal) {}
 
-  std::string add(const model::Meta& /*object*/, std::span<const checks::Finding> findings) override {
+  std::string add(const api::Meta& /*object*/, std::span<const rules::Finding> findings) override {
     std::string out;
-    for (const checks::Finding& finding : findings) {
-      const std::string place = describe(finding.source);
+    for (const rules::Finding& finding : findings) {
+      const std::string place = render::describe(finding.source);
       const std::array phrases{
-          std::pair(Tone::Strong, place + ':'),
+          std::pair(render::Tone::Strong, place + ':'),
           std::pair(toneOf(finding.severity), fmt::format("{}:", nameOf(finding.severity))),
-          std::pair(Tone::Plain, describe(finding.object)),
-          std::pair(Tone::Faint, fmt::format("[{}, {}]", idOf(finding.rule), nameOf(finding.phase)))};
+          std::pair(render::Tone::Plain, render::describe(finding.object)),
+          std::pair(render::Tone::Faint, fmt::format("[{}, {}]", idOf(finding.rule), nameOf(finding.phase)))};
       out += terminal_.heading(std::span(phrases).subspan(place.empty() ? 1 : 0));
       out += terminal_.paragraph("  ", finding.message) +
-             terminal_.paragraph("  fix: ", finding.fix, Tone::Good) + '\n';
+             terminal_.paragraph("  fix: ", finding.fix, render::Tone::Good) + '\n';
     }
     return out;
   }
@@ -41,18 +41,18 @@ class TextReport : public CheckReport {
     if (totals.skipped > 0) line += fmt::format(" Skipped {}.", totals.skippedKinds);
     if (!totals.unreadable.empty()) line += fmt::format(" {} unreadable.", totals.unreadable.size());
     const bool clean = totals.checked > 0 && found.empty() && totals.unreadable.empty();
-    const Tone tone = clean ? Tone::Good : Tone::Strong;
+    const render::Tone tone = clean ? render::Tone::Good : render::Tone::Strong;
     return totals.assumptions.render(terminal_) + terminal_.wrapped(tone, line);
   }
 
  private:
-  Terminal terminal_;
+  render::Terminal terminal_;
 };
 
 }  // namespace
 
-std::unique_ptr<CheckReport> textReport(const Terminal& terminal) {
+std::unique_ptr<CheckReport> textReport(const render::Terminal& terminal) {
   return std::make_unique<TextReport>(terminal);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::check

@@ -6,11 +6,11 @@
 #include "core/api/inventory.h"
 #include "core/rules/finding.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 /// The errors and warnings about quotas, policies and other context objects that only `after` has. A misspelt
 /// key can switch a quota off without changing any workload.
-std::vector<checks::Finding> newContextFindings(std::span<const model::Inventory::ContextSlips> before,
-                                                std::span<const model::Inventory::ContextSlips> after);
+std::vector<rules::Finding> newContextFindings(std::span<const api::Inventory::ContextWarnings> before,
+                                               std::span<const api::Inventory::ContextWarnings> after);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

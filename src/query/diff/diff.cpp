@@ -9,7 +9,7 @@
 #include "query/diff/snapshot.h"
 #include "query/diff/totals.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 namespace {
 
 std::vector<Delta> deltasOf(const std::vector<Snapshot::Figure>& before,
@@ -31,10 +31,10 @@ std::vector<Delta> deltasOf(const std::vector<Snapshot::Figure>& before,
 }
 
 /// A message holds figures that move with any change, so it takes no part in a finding's identity.
-std::vector<checks::Finding> findingsOnlyIn(const Snapshot& one, const Snapshot& other) {
-  std::vector<checks::Finding> only;
-  std::ranges::copy_if(one.findings, std::back_inserter(only), [&](const checks::Finding& each) {
-    return std::ranges::none_of(other.findings, [&](const checks::Finding& rival) {
+std::vector<rules::Finding> findingsOnlyIn(const Snapshot& one, const Snapshot& other) {
+  std::vector<rules::Finding> only;
+  std::ranges::copy_if(one.findings, std::back_inserter(only), [&](const rules::Finding& each) {
+    return std::ranges::none_of(other.findings, [&](const rules::Finding& rival) {
       return rival.rule == each.rule && rival.phase == each.phase && rival.severity == each.severity;
     });
   });
@@ -70,7 +70,8 @@ std::unique_ptr<Change> changeOf(const Match& match, const Snapshot& before, con
   return std::make_unique<Change>(std::move(change));
 }
 
-Result<void> compare(Match& match, const World& before, const World& after, const Books& books) {
+Result<void> compare(Match& match, const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
+                     const Books& books) {
   const auto old = match.before ? snapshotOf(*match.before, before.env, books.before) : Snapshot();
   if (!old) return fail(old.error());
   auto now = match.after ? snapshotOf(*match.after, after.env, books.after) : Snapshot();
@@ -85,7 +86,8 @@ Result<void> compare(Match& match, const World& before, const World& after, cons
 
 }  // namespace
 
-Result<Difference> diff(const World& before, const World& after, const ForEach& forEach) {
+Result<Difference> diff(const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
+                        const cluster::ForEach& forEach) {
   return checked([&] {
     const Books books = bookRestarts(before, after, forEach);
     Matching matching = matchWorkloads(before.selected, after.selected);
@@ -97,4 +99,4 @@ Result<Difference> diff(const World& before, const World& after, const ForEach& 
   });
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

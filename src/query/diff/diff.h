@@ -3,9 +3,10 @@
 #include "core/cluster/workload_set.h"
 #include "query/diff/difference.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 /// Workloads are matched by kind, namespace and name. Fails only where a total overflows.
-Result<Difference> diff(const World& before, const World& after, const ForEach& forEach = oneByOne);
+Result<Difference> diff(const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
+                        const cluster::ForEach& forEach = cluster::oneByOne);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 void Footprint::add(const Footprint& each, std::int64_t times) {
   *this = {checkedAdd(pods, checkedMultiply(each.pods, times)),
@@ -40,4 +40,4 @@ std::int64_t Difference::count(Change::Loss loss) const {
   return std::ranges::count(changes, loss, &Change::loss);
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

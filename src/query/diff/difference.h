@@ -10,7 +10,7 @@
 #include "core/rules/finding.h"
 
 // What `diff` found, for the formats to print.
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 /// What some pods take. Memory is RAM of every kind: ordinary and hugepages.
 struct Footprint {
@@ -60,15 +60,15 @@ struct Change {
   enum class Kind : std::uint8_t { Changed, Added, Removed };
   enum class Loss : std::uint8_t { None, Migration, Start };
 
-  model::ObjectRef ref;
-  model::Source source;
+  api::ObjectRef ref;
+  api::Source source;
   std::string node;  ///< Where it runs, if that is known.
   std::optional<Standing> before;
   std::optional<Standing> after;
   std::vector<Delta> values;  ///< "guest", "requests.memory", "lock-granted" and so on.
   std::vector<Delta> terms;   ///< Their changes sum to that of one pod's `request`. The largest is first.
-  std::vector<checks::Finding> gained;  ///< Errors and warnings of `check` that are new.
-  std::vector<checks::Finding> resolved;
+  std::vector<rules::Finding> gained;  ///< Errors and warnings of `check` that are new.
+  std::vector<rules::Finding> resolved;
   std::string reason;  ///< For the loss, if there is one.
   std::string fix;
   Bytes requestChange;  ///< Of all its replicas.
@@ -102,7 +102,7 @@ struct TermTotal {
 
 /// A workload that could not be compared.
 struct Failure {
-  model::Meta object;
+  api::Meta object;
   std::string message;
 };
 
@@ -115,7 +115,7 @@ struct Difference {
   std::vector<Total> namespaces;  ///< Those with a change, the largest first.
   std::vector<Total> nodes;       ///< Likewise.
   Total all;
-  std::vector<checks::Finding> contextFindings;  ///< New ones, about quotas, policies and the like.
+  std::vector<rules::Finding> contextFindings;  ///< New ones, about quotas, policies and the like.
   std::vector<Failure> failures;
   std::int64_t unreadable = 0;  ///< Problems of any kind, after which the comparison is incomplete.
   std::vector<std::string> assumptions;
@@ -124,4 +124,4 @@ struct Difference {
   std::int64_t count(Change::Loss loss) const;
 };
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

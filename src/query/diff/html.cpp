@@ -5,26 +5,23 @@
 #include "query/render/html/page.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::report::html {
+namespace vmfit::diff {
 namespace {
 
-using whatif::Change;
-using whatif::Standing;
-
-Cell roughCell(Bytes size) { return {roughly(size), static_cast<double>(size.count())}; }
-Cell changeCell(Bytes change) {
-  return {signedSize(change), static_cast<double>(change.count()), Tone::Strong};
+render::html::Cell roughCell(Bytes size) { return {roughly(size), static_cast<double>(size.count())}; }
+render::html::Cell changeCell(Bytes change) {
+  return {signedSize(change), static_cast<double>(change.count()), render::Tone::Strong};
 }
 
-Cell requestOfSide(const std::optional<Standing>& side) {
+render::html::Cell requestOfSide(const std::optional<Standing>& side) {
   if (side && side->pod) return roughCell(side->pod->request * side->replicas);
-  return {.text = side ? "refused" : "none", .tone = Tone::Faint};
+  return {.text = side ? "refused" : "none", .tone = render::Tone::Faint};
 }
 
-Bar barOfSide(const char* label, const Change& change, const std::optional<Standing>& side) {
-  Bar bar{label};
+render::html::Bar barOfSide(const char* label, const Change& change, const std::optional<Standing>& side) {
+  render::html::Bar bar{label};
   if (!side || !side->pod) return bar;
-  const whatif::Footprint& pod = *side->pod;
+  const Footprint& pod = *side->pod;
   bar.segments.push_back({"guest", pod.guest * side->replicas});
   if (change.ref.kind.starts_with("VirtualMachine")) {
     bar.segments.push_back({"overhead", pod.overhead * side->replicas});
@@ -36,53 +33,54 @@ Bar barOfSide(const char* label, const Change& change, const std::optional<Stand
   return bar;
 }
 
-std::vector<Bar> barsOfTerms(const Change& change) {
+std::vector<render::html::Bar> barsOfTerms(const Change& change) {
   if (change.kind() != Change::Kind::Changed) return {};
-  std::vector<Bar> bars{{"more"}, {"less"}};
-  for (const whatif::Delta& term : change.terms)
+  std::vector<render::html::Bar> bars{{"more"}, {"less"}};
+  for (const Delta& term : change.terms)
     bars[term.change() > 0 ? 0 : 1].segments.push_back({term.name, Bytes(std::abs(term.change()))});
-  std::erase_if(bars, [](const Bar& bar) { return bar.segments.empty(); });
+  std::erase_if(bars, [](const render::html::Bar& bar) { return bar.segments.empty(); });
   return bars;
 }
 
-Detail detailOfChange(const Change& change) {
-  constexpr auto kRight = Table::Align::Right;
-  Detail detail;
-  const auto addTable = [&](const char* title, const std::vector<whatif::Delta>& deltas) {
-    Table table({{title}, {"BEFORE", kRight}, {"AFTER", kRight}, {"CHANGE", kRight}});
-    for (const whatif::Delta& delta : deltas) table.add(cellsOf(delta));
+render::Detail detailOfChange(const Change& change) {
+  constexpr auto kRight = render::Table::Align::Right;
+  render::Detail detail;
+  const auto addTable = [&](const char* title, const std::vector<Delta>& deltas) {
+    render::Table table({{title}, {"BEFORE", kRight}, {"AFTER", kRight}, {"CHANGE", kRight}});
+    for (const Delta& delta : deltas) table.add(cellsOf(delta));
     if (!table.empty()) detail.tables.push_back(std::move(table));
   };
-  const auto addFact = [&](const char* label, const std::string& text, Tone tone) {
+  const auto addFact = [&](const char* label, const std::string& text, render::Tone tone) {
     if (!text.empty()) detail.facts.push_back({label, text, tone});
   };
   addTable("EACH POD", change.values);
   addTable("MEMORY REQUEST BY TERM", change.terms);
-  addFact("Because", change.reason, Tone::Bad);
-  addFact("Fix", change.fix, Tone::Good);
-  for (const checks::Finding& finding : change.gained) {
+  addFact("Because", change.reason, render::Tone::Bad);
+  addFact("Fix", change.fix, render::Tone::Good);
+  for (const rules::Finding& finding : change.gained) {
     if (isReasonOf(change, finding)) continue;
-    addFact("New", finding.message, Tone::Warning);
-    addFact("Fix", finding.fix, Tone::Good);
+    addFact("New", finding.message, render::Tone::Warning);
+    addFact("Fix", finding.fix, render::Tone::Good);
   }
-  for (const checks::Finding& finding : change.resolved) addFact("Gone", finding.message, Tone::Good);
-  addFact("Node", change.node, Tone::Strong);
-  addFact("Source", describe(change.source), Tone::Strong);
+  for (const rules::Finding& finding : change.resolved) addFact("Gone", finding.message, render::Tone::Good);
+  addFact("Node", change.node, render::Tone::Strong);
+  addFact("Source", render::describe(change.source), render::Tone::Strong);
   return detail;
 }
 
-Cell outcomeOf(const Change& change) {
-  if (change.loss() != Change::Loss::None) return {.text = std::string(lossOf(change)), .tone = Tone::Bad};
+render::html::Cell outcomeOf(const Change& change) {
+  if (change.loss() != Change::Loss::None)
+    return {.text = std::string(lossOf(change)), .tone = render::Tone::Bad};
   return {.text = std::string(nameOf(change.kind())),
-          .tone = change.gained.empty() ? Tone::Plain : Tone::Warning,
+          .tone = change.gained.empty() ? render::Tone::Plain : render::Tone::Warning,
           .note = change.kind() == Change::Kind::Changed ? gistOf(change) : ""};
 }
 
-void addChanges(Page& page, const std::vector<Change>& changes) {
-  using enum Column::Kind;
-  const std::vector<Column> columns{{"Name", Name},      {"Namespace", Choice}, {"Outcome", Choice},
-                                    {"Before", Number},  {"After", Number},     {"Change", Number},
-                                    {"Memory", Amounts}, {"Terms", Gauge}};
+void addChanges(render::html::Page& page, const std::vector<Change>& changes) {
+  using enum render::html::Column::Kind;
+  const std::vector<render::html::Column> columns{
+      {"Name", Name},    {"Namespace", Choice}, {"Outcome", Choice}, {"Before", Number},
+      {"After", Number}, {"Change", Number},    {"Memory", Amounts}, {"Terms", Gauge}};
   page.beginTable("Workloads", columns, "No change.");
   for (const Change& each : changes) {
     page.addRow(
@@ -98,43 +96,45 @@ void addChanges(Page& page, const std::vector<Change>& changes) {
   }
 }
 
-void addTotals(Page& page, const char* title, const char* capacity,
-               const std::vector<whatif::Total>& totals) {
-  using enum Column::Kind;
+void addTotals(render::html::Page& page, const char* title, const char* capacity,
+               const std::vector<Total>& totals) {
+  using enum render::html::Column::Kind;
   if (totals.empty()) return;
-  const std::vector<Column> columns{{"Name", Name},    {"Changes", Number}, {"Before", Number},
-                                    {"After", Number}, {"Change", Number},  {capacity, Number},
-                                    {"Memory", Gauge}};
+  const std::vector<render::html::Column> columns{{"Name", Name},    {"Changes", Number}, {"Before", Number},
+                                                  {"After", Number}, {"Change", Number},  {capacity, Number},
+                                                  {"Memory", Gauge}};
   page.beginTable(title, columns, "");
-  for (const whatif::Total& each : totals) {
+  for (const Total& each : totals) {
     page.addRow({{{each.name},
-                  countCell(each.changes),
+                  render::html::countCell(each.changes),
                   roughCell(each.before.request),
                   roughCell(each.after.request),
                   changeCell(each.after.request - each.before.request),
-                  each.capacity ? roughCell(*each.capacity) : Cell(),
+                  each.capacity ? roughCell(*each.capacity) : render::html::Cell(),
                   {.bars = {{"before", {{"requested", each.before.request}}},
                             {"after", {{"requested", each.after.request}}, each.capacity}}}}});
   }
 }
 
-void addTermTotals(Page& page, const std::vector<whatif::TermTotal>& terms) {
-  using enum Column::Kind;
+void addTermTotals(render::html::Page& page, const std::vector<TermTotal>& terms) {
+  using enum render::html::Column::Kind;
   if (terms.empty()) return;
-  page.beginTable("Terms", std::vector<Column>{{"Name", Name}, {"Workloads", Number}, {"Change", Number}},
-                  "");
+  page.beginTable(
+      "Terms", std::vector<render::html::Column>{{"Name", Name}, {"Workloads", Number}, {"Change", Number}},
+      "");
   for (const auto& [name, workloads, change] : terms)
-    page.addRow({{{name}, countCell(workloads), changeCell(change)}});
+    page.addRow({{{name}, render::html::countCell(workloads), changeCell(change)}});
 }
 
 }  // namespace
 
-std::string diffPage(const whatif::Difference& difference, std::string_view toolVersion) {
+std::string diffPage(const Difference& difference, std::string_view toolVersion) {
   const std::string releases = releasesOf(difference);
-  Page page("diff", releases.empty() ? "What changes?" : "What changes? " + releases, toolVersion);
+  render::html::Page page("diff", releases.empty() ? "What changes?" : "What changes? " + releases,
+                          toolVersion);
   const auto addLosses = [&](std::string_view label, Change::Loss loss) {
     const std::int64_t count = difference.count(loss);
-    page.addFigure(label, std::to_string(count), count > 0 ? Tone::Bad : Tone::Plain);
+    page.addFigure(label, std::to_string(count), count > 0 ? render::Tone::Bad : render::Tone::Plain);
   };
   page.addFigure("Workloads that differ",
                  fmt::format("{} of {}", difference.changes.size(), difference.compared));
@@ -145,13 +145,13 @@ std::string diffPage(const whatif::Difference& difference, std::string_view tool
   if (difference.unreadable > 0) {
     const std::vector notes{counted(difference.unreadable, "problem") +
                             " with the input; see standard error"};
-    page.addNotes("This comparison is incomplete", notes, Tone::Bad);
+    page.addNotes("This comparison is incomplete", notes, render::Tone::Bad);
   }
-  std::vector<std::string> slips;
-  slips.reserve(difference.contextFindings.size());
-  for (const checks::Finding& each : difference.contextFindings)
-    slips.push_back(fmt::format("{}: {}", describe(each.object), each.message));
-  page.addNotes("New findings in other objects", slips, Tone::Warning);
+  std::vector<std::string> warnings;
+  warnings.reserve(difference.contextFindings.size());
+  for (const rules::Finding& each : difference.contextFindings)
+    warnings.push_back(fmt::format("{}: {}", render::describe(each.object), each.message));
+  page.addNotes("New findings in other objects", warnings, render::Tone::Warning);
   addChanges(page, difference.changes);
   addTermTotals(page, difference.terms);
   addTotals(page, "Namespaces", "Quota", difference.namespaces);
@@ -160,4 +160,4 @@ std::string diffPage(const whatif::Difference& difference, std::string_view tool
   return page.render();
 }
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::diff

@@ -5,8 +5,8 @@
 
 #include "query/diff/difference.h"
 
-namespace vmfit::report::html {
+namespace vmfit::diff {
 
-std::string diffPage(const whatif::Difference& difference, std::string_view toolVersion);
+std::string diffPage(const Difference& difference, std::string_view toolVersion);
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::diff

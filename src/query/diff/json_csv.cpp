@@ -6,14 +6,10 @@
 #include "query/render/csv.h"
 #include "query/render/finding_json.h"
 
-namespace vmfit::report {
+namespace vmfit::diff {
 namespace {
 
 using manifest::JsonWriter;
-using whatif::Change;
-using whatif::Delta;
-using whatif::Difference;
-using whatif::Footprint;
 
 void writeFootprint(JsonWriter& out, const Footprint& footprint) {
   out.member("guestBytes", footprint.guest.count())
@@ -23,7 +19,7 @@ void writeFootprint(JsonWriter& out, const Footprint& footprint) {
       .member("cpuMilli", footprint.cpu.count());
 }
 
-void writeStanding(JsonWriter& out, std::string_view key, const std::optional<whatif::Standing>& standing) {
+void writeStanding(JsonWriter& out, std::string_view key, const std::optional<Standing>& standing) {
   out.key(key);
   if (!standing) {
     out.null();
@@ -58,9 +54,9 @@ void writeTextOrNull(JsonWriter& out, std::string_view key, std::string_view tex
 
 std::string changeJson(const Change& change) {
   std::string json;
-  JsonWriter out = ListWriter::itemWriter(json);
-  writeRef(out.beginObject(), change.ref);
-  writeSource(out, change.source);
+  JsonWriter out = render::ListWriter::itemWriter(json);
+  render::writeRef(out.beginObject(), change.ref);
+  render::writeSource(out, change.source);
   writeTextOrNull(out, "node", change.node);
   out.member("change", nameOf(change.kind()));
   writeTextOrNull(out, "loses", nameOf(change.loss()));
@@ -69,21 +65,21 @@ std::string changeJson(const Change& change) {
   writeStanding(out, "after", change.after);
   writeDeltas(out, "values", change.values);
   writeDeltas(out, "terms", change.terms);
-  writeFindings(out, "newFindings", change.gained);
-  writeFindings(out, "resolvedFindings", change.resolved);
+  render::writeFindings(out, "newFindings", change.gained);
+  render::writeFindings(out, "resolvedFindings", change.resolved);
   out.endObject();
   return json;
 }
 
-void writeTotal(JsonWriter& out, const whatif::Total& total) {
+void writeTotal(JsonWriter& out, const Total& total) {
   writeFootprint(out.key("before").beginObject().member("pods", total.before.pods), total.before);
   writeFootprint(out.endObject().key("after").beginObject().member("pods", total.after.pods), total.after);
   out.endObject();
 }
 
-void writeTotals(JsonWriter& out, std::string_view key, const std::vector<whatif::Total>& totals) {
+void writeTotals(JsonWriter& out, std::string_view key, const std::vector<Total>& totals) {
   out.key(key).beginArray();
-  for (const whatif::Total& total : totals) {
+  for (const Total& total : totals) {
     writeTotal(out.beginObject().member("name", total.name).member("changes", total.changes), total);
     out.member("capacityBytes", total.capacity ? std::optional(total.capacity->count()) : std::nullopt)
         .endObject();
@@ -103,8 +99,8 @@ std::string totalsJson(const Difference& difference) {
         .endObject();
   writeTotals(out.endArray(), "namespaces", difference.namespaces);
   writeTotals(out, "nodes", difference.nodes);
-  writeFindings(out, "newContextFindings", difference.contextFindings);
-  writeStrings(out, "assumptions", difference.assumptions);
+  render::writeFindings(out, "newContextFindings", difference.contextFindings);
+  render::writeStrings(out, "assumptions", difference.assumptions);
   writeTextOrNull(out.key("summary").beginObject(), "beforeRelease", difference.beforeRelease);
   writeTextOrNull(out, "afterRelease", difference.afterRelease);
   out.member("compared", difference.compared);
@@ -118,7 +114,7 @@ std::string totalsJson(const Difference& difference) {
   return json;
 }
 
-void addStandingCells(CsvRow& row, const std::optional<whatif::Standing>& standing) {
+void addStandingCells(render::CsvRow& row, const std::optional<Standing>& standing) {
   row.text(standing ? nameOf(standing->outlook) : "")
       .number(standing ? std::optional(standing->replicas) : std::nullopt);
   const Footprint pod = standing ? standing->pod.value_or(Footprint()) : Footprint();
@@ -141,10 +137,10 @@ std::string deltasCell(const std::vector<Delta>& deltas) {
 
 }  // namespace
 
-void writeDiffData(const Difference& difference, ListWriter::Format format, const whatif::ForEach& forEach,
-                   const std::function<void(std::string_view)>& emit) {
+void writeDiffData(const Difference& difference, render::ListWriter::Format format,
+                   const cluster::ForEach& forEach, const std::function<void(std::string_view)>& emit) {
   constexpr std::size_t kItemsAtOnce = 2048;
-  ListWriter list(format);
+  render::ListWriter list(format);
   emit(list.begin("Difference", "items"));
   for (std::span rest = difference.changes; !rest.empty();) {
     std::vector<std::string> items(std::min(kItemsAtOnce, rest.size()));
@@ -156,7 +152,7 @@ void writeDiffData(const Difference& difference, ListWriter::Format format, cons
 }
 
 std::string diffCsv(const Difference& difference) {
-  CsvRow header;
+  render::CsvRow header;
   for (const char* title : {"kind", "namespace", "name", "node", "change", "loses"}) header.text(title);
   for (const char* side : {"before", "after"}) {
     for (const char* title : {"outlook", "replicas", "guest_bytes", "overhead_bytes", "request_bytes",
@@ -165,14 +161,14 @@ std::string diffCsv(const Difference& difference) {
   }
   std::string out = header.text("values").text("terms").text("new_findings").text("reason").line();
   for (const Change& change : difference.changes) {
-    CsvRow row;
+    render::CsvRow row;
     row.text(change.ref.kind).text(change.ref.ns).text(change.ref.name).text(change.node);
     row.text(nameOf(change.kind())).text(nameOf(change.loss()));
     addStandingCells(row, change.before);
     addStandingCells(row, change.after);
     std::vector<std::string> rules;
     rules.reserve(change.gained.size());
-    for (const checks::Finding& finding : change.gained) rules.emplace_back(idOf(finding.rule));
+    for (const rules::Finding& finding : change.gained) rules.emplace_back(idOf(finding.rule));
     out += row.text(deltasCell(change.values))
                .text(deltasCell(change.terms))
                .text(joined(rules, " "))
@@ -182,4 +178,4 @@ std::string diffCsv(const Difference& difference) {
   return out;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::diff

@@ -6,11 +6,8 @@
 #include "query/diff/output.h"
 #include "query/diff/wording.h"
 
-namespace vmfit::report {
+namespace vmfit::diff {
 namespace {
-
-using whatif::Change;
-using whatif::Difference;
 
 /// GitHub refuses a comment of more than 65,536 characters, and there are six lists.
 constexpr std::size_t kListBytes = 10'000;
@@ -32,29 +29,30 @@ std::string cappedLines(std::size_t count, std::size_t omitted, const Line& line
 
 std::string markdownTable(const DiffTable& table) {
   if (table.rows.empty()) return {};
-  return '\n' + markdownHeader(table.columns) +
+  return '\n' + render::markdownHeader(table.columns) +
          cappedLines(table.rows.size(), table.omitted, [&](std::size_t row) {
            std::vector<std::string> cells = table.rows[row];
-           cells.front() = markdownCode(cells.front());
-           if (table.columns.back().align == Table::Align::Left) cells.back() = markdownText(cells.back());
-           return markdownRow(cells);
+           cells.front() = render::markdownCode(cells.front());
+           if (table.columns.back().align == render::Table::Align::Left)
+             cells.back() = render::markdownText(cells.back());
+           return render::markdownRow(cells);
          });
 }
 
 std::string problemItem(const std::string& name, std::string_view what, const std::string& message,
                         const std::string& fix) {
-  return fmt::format("- {} **{}**: {}\n", markdownCode(name), what, markdownText(message)) +
-         (fix.empty() ? "" : fmt::format("  - Fix: {}\n", markdownText(fix)));
+  return fmt::format("- {} **{}**: {}\n", render::markdownCode(name), what, render::markdownText(message)) +
+         (fix.empty() ? "" : fmt::format("  - Fix: {}\n", render::markdownText(fix)));
 }
 
-std::string findingItem(const std::string& name, const checks::Finding& finding) {
+std::string findingItem(const std::string& name, const rules::Finding& finding) {
   return problemItem(name, fmt::format("gains {}", idOf(finding.rule)), finding.message, finding.fix);
 }
 
 std::string problemItems(const Change& change) {
   const std::string name = change.ref.qualifiedName();
   std::string out = change.reason.empty() ? "" : problemItem(name, lossOf(change), change.reason, change.fix);
-  for (const checks::Finding& each : change.gained) {
+  for (const rules::Finding& each : change.gained) {
     if (!isReasonOf(change, each)) out += findingItem(name, each);
   }
   return out;
@@ -70,14 +68,14 @@ std::string folded(std::string_view title, const std::string& content) {
 std::string diffMarkdown(const Difference& difference) {
   const std::string releases = releasesOf(difference);
   std::string out = fmt::format("### vmfit diff{}{}\n\n{}\n", releases.empty() ? "" : ": ",
-                                markdownText(releases), headlineOf(difference));
+                                render::markdownText(releases), headlineOf(difference));
   const auto troubled = std::ranges::count_if(
       difference.changes, [](const Change& each) { return !each.reason.empty() || !each.gained.empty(); });
   const auto ofWorkloads = static_cast<std::size_t>(troubled);
   const auto item = [&](std::size_t i) {
     if (i < ofWorkloads) return problemItems(difference.changes[i]);
-    const checks::Finding& finding = difference.contextFindings[i - ofWorkloads];
-    return findingItem(describe(finding.object), finding);
+    const rules::Finding& finding = difference.contextFindings[i - ofWorkloads];
+    return findingItem(render::describe(finding.object), finding);
   };
   if (const std::size_t count = ofWorkloads + difference.contextFindings.size())
     out += '\n' + cappedLines(count, 0, item);
@@ -88,8 +86,8 @@ std::string diffMarkdown(const Difference& difference) {
   const auto& assumed = difference.assumptions;
   if (assumed.empty()) return out;
   return out + folded("Assumed", '\n' + cappedLines(assumed.size(), 0, [&](std::size_t i) {
-                                   return fmt::format("- {}\n", markdownText(assumed[i]));
+                                   return fmt::format("- {}\n", render::markdownText(assumed[i]));
                                  }));
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::diff

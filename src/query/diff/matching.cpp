@@ -5,13 +5,13 @@
 
 #include "core/api/by_ref.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 namespace {
 
 /// The positions of the matches of each name.
-using Namesakes = model::ByRef<std::vector<std::size_t>>;
+using Namesakes = api::ByRef<std::vector<std::size_t>>;
 
-void place(const model::Workload& workload, const model::Workload* Match::* side, Namesakes& byRef,
+void place(const api::Workload& workload, const api::Workload* Match::* side, Namesakes& byRef,
            Matching& matching) {
   std::vector<Match>& all = matching.matches;
   std::vector<std::size_t>& namesakes = byRef[workload.meta.ref];
@@ -27,19 +27,19 @@ void place(const model::Workload& workload, const model::Workload* Match::* side
 
 }  // namespace
 
-Matching matchWorkloads(std::span<const model::Workload* const> before,
-                        std::span<const model::Workload* const> after) {
+Matching matchWorkloads(std::span<const api::Workload* const> before,
+                        std::span<const api::Workload* const> after) {
   Matching matching;
   matching.matches.reserve(std::max(before.size(), after.size()));
   Namesakes byRef(matching.matches.capacity());
-  for (const model::Workload* workload : before) place(*workload, &Match::before, byRef, matching);
-  for (const model::Workload* workload : after) place(*workload, &Match::after, byRef, matching);
+  for (const api::Workload* workload : before) place(*workload, &Match::before, byRef, matching);
+  for (const api::Workload* workload : after) place(*workload, &Match::after, byRef, matching);
   for (Match& match : matching.matches) {
     if (match.latest().ownerKind.empty()) continue;
-    const model::ObjectRef owner = match.latest().owner();
+    const api::ObjectRef owner = match.latest().owner();
     match.countedByOwner = byRef.contains(owner);
   }
   return matching;
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

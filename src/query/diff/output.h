@@ -11,7 +11,7 @@
 #include "query/render/terminal.h"
 
 // The formats of `diff`.
-namespace vmfit::report {
+namespace vmfit::diff {
 
 enum class DiffDepth : std::uint8_t {
   Brief,   ///< Every figure of a few workloads, or the first rows of each table.
@@ -19,13 +19,13 @@ enum class DiffDepth : std::uint8_t {
   Detail,  ///< Every figure of every workload.
 };
 
-std::string diffText(const whatif::Difference& difference, const Terminal& terminal, DiffDepth depth);
+std::string diffText(const Difference& difference, const render::Terminal& terminal, DiffDepth depth);
 /// Short enough for a comment on a pull request, however large the fleet.
-std::string diffMarkdown(const whatif::Difference& difference);
+std::string diffMarkdown(const Difference& difference);
 /// One row for each workload that differs.
-std::string diffCsv(const whatif::Difference& difference);
+std::string diffCsv(const Difference& difference);
 /// Hands the document to `emit` piece by piece.
-void writeDiffData(const whatif::Difference& difference, ListWriter::Format format,
-                   const whatif::ForEach& forEach, const std::function<void(std::string_view)>& emit);
+void writeDiffData(const Difference& difference, render::ListWriter::Format format,
+                   const cluster::ForEach& forEach, const std::function<void(std::string_view)>& emit);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::diff

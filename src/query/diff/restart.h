@@ -3,15 +3,16 @@
 #include "core/cluster/workload_set.h"
 #include "core/rules/quota_book.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 struct Books {
-  checks::QuotaBook before;
-  checks::QuotaBook after;
+  rules::QuotaBook before;
+  rules::QuotaBook after;
 };
 
 /// The quotas of two worlds once every pod that runs has been made anew. A quota's status counts the pods
 /// as they are, and a running VM meets a change only at its next start. Throws Overflow.
-Books bookRestarts(const World& before, const World& after, const ForEach& forEach);
+Books bookRestarts(const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
+                   const cluster::ForEach& forEach);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

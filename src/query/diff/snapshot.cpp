@@ -5,13 +5,13 @@
 #include "core/rules/effect.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 namespace {
 
-using checks::Finding;
-using checks::Phase;
-using checks::Severity;
-using model::kMemory;
+using api::kMemory;
+using rules::Finding;
+using rules::Phase;
+using rules::Severity;
 using Figures = std::vector<Snapshot::Figure>;
 
 constexpr std::size_t kUsualFigures = 16;
@@ -24,28 +24,28 @@ void addTerm(Figures& terms, std::string name, Bytes bytes) {
   if (!bytes.isZero()) addBytes(terms, std::move(name), bytes);
 }
 
-void addResources(Figures& values, const char* prefix, const model::ResourceList& list) {
+void addResources(Figures& values, const char* prefix, const api::ResourceList& list) {
   for (const auto& [name, quantity] : list) {
-    if (name == model::kCpu) {
+    if (name == api::kCpu) {
       values.push_back({prefix + name, Delta::Unit::Millicores, quantity.milliValue()});
     } else if (name == kMemory || sizing::isHugepages(name)) {
       addBytes(values, prefix + name, quantity.bytes());
-    } else if (model::isExtendedResource(name) && !name.starts_with("devices.kubevirt.io/")) {
+    } else if (api::isExtendedResource(name) && !name.starts_with("devices.kubevirt.io/")) {
       values.push_back({prefix + name, Delta::Unit::Count, quantity.value()});
     }
   }
 }
 
-Footprint addPod(Snapshot& snapshot, const model::PodSpec& pod, Bytes guest, Bytes overhead,
+Footprint addPod(Snapshot& snapshot, const api::PodSpec& pod, Bytes guest, Bytes overhead,
                  std::int64_t vcpus) {
-  const model::Resources totals = sizing::podTotals(pod);
+  const api::Resources totals = sizing::podTotals(pod);
   addBytes(snapshot.values, "guest", guest);
   snapshot.values.push_back({"vcpus", Delta::Unit::Count, vcpus});
   addResources(snapshot.values, "requests.", totals.requests);
   addResources(snapshot.values, "limits.", totals.limits);
   return snapshot.standing.pod.emplace(Footprint{1, guest, overhead, sizing::ramIn(totals.requests),
                                                  sizing::ramIn(totals.limits),
-                                                 totals.requests.getOrZero(model::kCpu).millicores()});
+                                                 totals.requests.getOrZero(api::kCpu).millicores()});
 }
 
 void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
@@ -60,9 +60,8 @@ void describeVm(Snapshot& snapshot, sizing::VmSizing& vm) {
   Figures& terms = snapshot.terms;
   addTerm(terms, "guest", vm.guest);
   for (sizing::Term& term : vm.terms) addTerm(terms, std::move(term.name), term.bytes);
-  for (const model::Container& container : vm.pod.containers) {
-    if (container.name == model::kComputeContainer || container.role == model::Container::Role::Init)
-      continue;
+  for (const api::Container& container : vm.pod.containers) {
+    if (container.name == api::kComputeContainer || container.role == api::Container::Role::Init) continue;
     addTerm(terms, "container/" + container.name, sizing::ramIn(container.resources.requests));
   }
   addTerm(terms, "runtime-class", sizing::ramIn(vm.pod.overhead));
@@ -80,9 +79,9 @@ void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
   addTerm(snapshot.terms, "runtime-class", pod.overhead);
 }
 
-void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing::Environment& env) {
-  auto finding = std::ranges::find_if(
-      snapshot.findings, [&](const Finding& each) { return checks::blocksStart(each, verdict); });
+void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& verdict, const sizing::Environment& env) {
+  auto finding = std::ranges::find_if(snapshot.findings,
+                                      [&](const Finding& each) { return rules::blocksStart(each, verdict); });
   const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
   snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
   if (starts) finding = std::ranges::find(snapshot.findings, Phase::Migration, &Finding::phase);
@@ -99,16 +98,16 @@ void setOutlook(Snapshot& snapshot, const checks::Verdict& verdict, const sizing
 
 }  // namespace
 
-Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
-                            const checks::QuotaBook& quotas) {
-  auto verdict = checks::checkWorkload(workload, env, quotas);
+Result<Snapshot> snapshotOf(const api::Workload& workload, const sizing::Environment& env,
+                            const rules::QuotaBook& quotas) {
+  auto verdict = rules::checkWorkload(workload, env, quotas);
   if (!verdict) return fail(verdict.error());
   return checked([&] {
     Snapshot snapshot{.standing = {.replicas = workload.replicas},
                       .findings = std::move(verdict->findings),
                       .assumptions = std::move(verdict->assumptions)};
     std::erase_if(snapshot.findings, [&](const Finding& each) {
-      return each.severity == Severity::Note || checks::isSilenced(each.rule, workload, env);
+      return each.severity == Severity::Note || rules::isSilenced(each.rule, workload, env);
     });
     snapshot.values.reserve(kUsualFigures);
     snapshot.terms.reserve(kUsualFigures);
@@ -120,4 +119,4 @@ Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Envir
   });
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

@@ -6,7 +6,7 @@
 #include "core/rules/check.h"
 #include "query/diff/difference.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 /// All that is compared of one workload on one side.
 struct Snapshot {
@@ -18,14 +18,14 @@ struct Snapshot {
 
   Standing standing;
   std::vector<Figure> values;
-  std::vector<Figure> terms;              ///< They sum to the pod's `request`.
-  std::vector<checks::Finding> findings;  ///< Errors and warnings that are not silenced.
-  std::string obstacle;                   ///< To getting further than its outlook.
+  std::vector<Figure> terms;             ///< They sum to the pod's `request`.
+  std::vector<rules::Finding> findings;  ///< Errors and warnings that are not silenced.
+  std::string obstacle;                  ///< To getting further than its outlook.
   std::string fix;
   std::vector<std::string> assumptions;
 };
 
-Result<Snapshot> snapshotOf(const model::Workload& workload, const sizing::Environment& env,
-                            const checks::QuotaBook& quotas);
+Result<Snapshot> snapshotOf(const api::Workload& workload, const sizing::Environment& env,
+                            const rules::QuotaBook& quotas);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

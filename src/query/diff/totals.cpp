@@ -9,10 +9,10 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "query/diff/snapshot.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 namespace {
 
-using model::Workload;
+using api::Workload;
 
 std::string nodeOf(const Workload& workload, const sizing::Environment& env) {
   if (!workload.meta.node.empty() || !workload.vm()) return workload.meta.node;
@@ -21,11 +21,11 @@ std::string nodeOf(const Workload& workload, const sizing::Environment& env) {
   return launcher == launchers.end() ? "" : launcher->second.meta.node;
 }
 
-std::optional<Bytes> tightestMemoryQuota(const model::NamespaceContext& ns) {
+std::optional<Bytes> tightestMemoryQuota(const api::NamespaceContext& ns) {
   std::optional<Bytes> least;
-  for (const model::Quota& quota : ns.quotas) {
+  for (const api::Quota& quota : ns.quotas) {
     for (const auto& [key, hard] : quota.hard) {
-      if (quota.scopes.empty() && (key == "requests.memory" || key == model::kMemory))
+      if (quota.scopes.empty() && (key == "requests.memory" || key == api::kMemory))
         least = std::min(least.value_or(hard.bytes()), hard.bytes());
     }
   }
@@ -38,7 +38,7 @@ class Summing {
       : before_(before), after_(after) {}
 
   /// A change in it would go unseen.
-  void noteShadowed(const model::ObjectRef& ref) {
+  void noteShadowed(const api::ObjectRef& ref) {
     assumptions_.insert(
         fmt::format("{} {} is given more than once, and the last one counts", ref.kind, ref.qualifiedName()));
   }
@@ -77,7 +77,7 @@ class Summing {
     for (Total& ns : result_.namespaces) ns.capacity = tightestMemoryQuota(after_.context->in(ns.name));
     result_.nodes = changedOnes(nodes_);
     for (Total& total : result_.nodes) {
-      if (const auto* node = model::findNamed(after_.context->nodes(), total.name))
+      if (const auto* node = api::findNamed(after_.context->nodes(), total.name))
         total.capacity = sizing::ramIn(node->allocatable);
     }
     noteReleases();
@@ -149,4 +149,4 @@ Difference sumUp(Matching&& matching, const sizing::Environment& before, const s
   return std::move(summing).finish();
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

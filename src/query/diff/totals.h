@@ -3,9 +3,9 @@
 #include "core/sizing/environment.h"
 #include "query/diff/matching.h"
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 
 /// Orders the changes of matches that have been compared, and totals them. Throws Overflow.
 Difference sumUp(Matching&& matching, const sizing::Environment& before, const sizing::Environment& after);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

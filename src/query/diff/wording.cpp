@@ -7,14 +7,10 @@
 #include "core/base/text.h"
 #include "core/rules/rules.h"
 
-namespace vmfit::report {
+namespace vmfit::diff {
 namespace {
 
-using whatif::Change;
-using whatif::Delta;
-using whatif::Difference;
-
-constexpr auto kFigure = Table::Align::Right;
+constexpr auto kFigure = render::Table::Align::Right;
 
 std::string figureOf(Delta::Unit unit, std::optional<std::int64_t> value) {
   if (!value) return "-";
@@ -28,13 +24,13 @@ std::string signedChangeOf(const Delta& delta) {
   return (delta.change() > 0 ? "+" : "") + figureOf(delta.unit, delta.change());
 }
 
-std::string requestCell(const std::optional<whatif::Standing>& standing) {
+std::string requestCell(const std::optional<Standing>& standing) {
   if (!standing) return "-";
   return standing->pod ? roughly(standing->pod->request * standing->replicas) : "refused";
 }
 
 template <typename T, typename Cells>
-DiffTable tableOf(std::vector<Table::Column> columns, const std::vector<T>& items, std::size_t most,
+DiffTable tableOf(std::vector<render::Table::Column> columns, const std::vector<T>& items, std::size_t most,
                   const Cells& cells) {
   DiffTable table{std::move(columns)};
   for (const T& item : std::span(items).first(std::min(most, items.size())))
@@ -43,7 +39,7 @@ DiffTable tableOf(std::vector<Table::Column> columns, const std::vector<T>& item
   return table;
 }
 
-DiffTable totalTable(const char* title, const char* capacity, const std::vector<whatif::Total>& totals,
+DiffTable totalTable(const char* title, const char* capacity, const std::vector<Total>& totals,
                      std::size_t most) {
   return tableOf({{title},
                   {"Changes", kFigure},
@@ -51,7 +47,7 @@ DiffTable totalTable(const char* title, const char* capacity, const std::vector<
                   {"After", kFigure},
                   {"Change", kFigure},
                   {capacity, kFigure}},
-                 totals, most, [](const whatif::Total& each) {
+                 totals, most, [](const Total& each) {
                    return std::vector{each.name,
                                       std::to_string(each.changes),
                                       roughly(each.before.request),
@@ -116,7 +112,7 @@ std::string_view lossOf(const Change& change) {
   return change.before ? "would no longer start" : "would not start";
 }
 
-bool isReasonOf(const Change& change, const checks::Finding& finding) {
+bool isReasonOf(const Change& change, const rules::Finding& finding) {
   return finding.message == change.reason;
 }
 
@@ -124,7 +120,7 @@ std::string gistOf(const Change& change) {
   if (change.loss() != Change::Loss::None) return std::string(lossOf(change));
   if (change.kind() != Change::Kind::Changed) return std::string(nameOf(change.kind()));
   if (change.before->outlook != change.after->outlook)
-    return change.before->outlook == whatif::Outlook::Blocked ? "would now start" : "would now migrate";
+    return change.before->outlook == Outlook::Blocked ? "would now start" : "would now migrate";
   if (!change.gained.empty()) return fmt::format("new: {}", idOf(change.gained.front().rule));
   if (!change.terms.empty() && change.before->replicas == change.after->replicas) {
     return fmt::format("{} {}", change.terms.front().name, signedSize(Bytes(change.terms.front().change())));
@@ -145,7 +141,7 @@ DiffTable workloadTable(const Difference& difference, std::size_t most) {
 
 DiffTable termTable(const Difference& difference, std::size_t most) {
   return tableOf({{"Term"}, {"Workloads", kFigure}, {"Change", kFigure}}, difference.terms, most,
-                 [](const whatif::TermTotal& each) {
+                 [](const TermTotal& each) {
                    return std::vector{each.name, std::to_string(each.workloads), signedSize(each.change)};
                  });
 }
@@ -158,4 +154,4 @@ DiffTable nodeTable(const Difference& difference, std::size_t most) {
   return totalTable("Node", "Allocatable", difference.nodes, most);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::diff

@@ -68,7 +68,7 @@ bool applies(Needs needs, Examination& exam) {
   return exam.verdicts.empty();
 }
 
-std::vector<std::string> switchedOn(const model::Installation& vmfit, const Observations& seen) {
+std::vector<std::string> switchedOn(const api::Installation& vmfit, const Observations& seen) {
   std::vector<std::string> names;
   for (const auto& [on, name] :
        {std::pair{vmfit.agent, "agent.enabled"}, std::pair{vmfit.inPlace.overhead, "resize.enabled"},
@@ -89,7 +89,7 @@ std::string_view nameOf(Status status) {
 }
 
 std::int64_t Checkup::count(Status status) const {
-  return std::ranges::count(verdicts, status, &Verdict::status);
+  return std::ranges::count(verdicts, status, &CheckResult::status);
 }
 
 void Examination::pass(std::string message) {
@@ -100,7 +100,7 @@ void Examination::skip(std::string message) { report(Status::Skipped, std::move(
 
 void Examination::report(Status status, std::string message, std::string fix,
                          std::vector<std::string> objects) {
-  if (std::ranges::count(verdicts, message, &Verdict::message) > 0) return;
+  if (std::ranges::count(verdicts, message, &CheckResult::message) > 0) return;
   verdicts.push_back({{}, status, std::move(message), std::move(fix), std::move(objects)});
 }
 
@@ -122,17 +122,18 @@ std::string Examination::restoreFromChart() {
 }
 
 Checkup examine(const Observations& seen) {
-  const model::Context context = contextOf(seen);
+  const api::Context context = contextOf(seen);
   const Result<sizing::Environment> env = sizing::makeEnvironment(context);
   const WebhookConfiguration* own = ownAmong(seen.mutating);
-  const model::Installation vmfit = own && own->settings ? *own->settings : model::Installation();
+  const api::Installation vmfit = own && own->settings ? *own->settings : api::Installation();
 
   Checkup checkup;
   if (own) checkup.installed = {own->version, seen.ns, switchedOn(vmfit, seen)};
   for (const Check& check : kChecks) {
     Examination exam{seen, vmfit, env && env->knowsKubeVirt() ? &*env : nullptr};
     if (applies(check.needs, exam)) check.run(exam);
-    for (Verdict& verdict : exam.verdicts) checkup.verdicts.emplace_back(std::move(verdict)).id = check.id;
+    for (CheckResult& verdict : exam.verdicts)
+      checkup.verdicts.emplace_back(std::move(verdict)).id = check.id;
   }
   return checkup;
 }

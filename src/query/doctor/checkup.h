@@ -20,7 +20,7 @@ enum class Status : std::uint8_t {
 
 std::string_view nameOf(Status status);
 
-struct Verdict {
+struct CheckResult {
   std::string_view id;  ///< The check's. One that finds several problems gives a verdict for each.
   Status status = Status::Ok;
   std::string message;
@@ -36,7 +36,7 @@ struct Checkup {
   };
 
   std::optional<Installed> installed;
-  std::vector<Verdict> verdicts;
+  std::vector<CheckResult> verdicts;
 
   std::int64_t count(Status status) const;
 };

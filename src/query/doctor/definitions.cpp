@@ -6,7 +6,7 @@
 namespace vmfit::doctor {
 namespace {
 
-using model::Field;
+using api::Field;
 
 void addSchema(Outline& outline, const std::string& path, const Field& schema) {
   for (const Field choice : schema["enum"].items())
@@ -39,7 +39,7 @@ std::map<std::string, Outline> shippedOutlines() {
   std::map<std::string, Outline> outlines;
   for (const std::string_view text : kShippedCrds) {
     const manifest::Document document = manifest::parseYaml(text).value();
-    model::Reading reading{document.root()};
+    api::Reading reading{document.root()};
     const Field definition(reading);
     outlines[definition["metadata"]["name"].string()] = readOutline(definition);
   }

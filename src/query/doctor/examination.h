@@ -13,10 +13,10 @@ namespace vmfit::doctor {
 /// What one check looks at, and where it leaves its verdicts.
 struct Examination {
   const Observations& seen;
-  const model::Installation& vmfit;  ///< With everything off where it is not known.
+  const api::Installation& vmfit;  ///< With everything off where it is not known.
   /// Null unless the cluster has one KubeVirt, whose release and settings vmfit can work with.
   const sizing::Environment* env;
-  std::vector<Verdict> verdicts;
+  std::vector<CheckResult> verdicts;
 
   /// Counts only if the check has found nothing else to say.
   void pass(std::string message);

@@ -20,23 +20,22 @@ std::string_view userOf(std::string_view definition, const Examination& exam) {
   return "the webhook";
 }
 
-bool runsAsRecorded(const Part& part, const model::Installation& vmfit) {
+bool runsAsRecorded(const Part& part, const api::Installation& vmfit) {
   return (part.flag("--agent").value_or("false") != "false") == vmfit.agent &&
          (part.flag("--fit-helpers").value_or("true") != "false") == vmfit.fitsHelpers &&
-         model::parseTenantOverheadCap(part.flag("--tenant-overhead").value_or("")).value_or(std::nullopt) ==
+         api::parseTenantOverheadCap(part.flag("--tenant-overhead").value_or("")).value_or(std::nullopt) ==
              vmfit.tenantOverheadCap &&
-         model::parseInPlace(part.flag("--in-place").value_or("")).value_or(model::InPlace()) ==
-             vmfit.inPlace;
+         api::parseInPlace(part.flag("--in-place").value_or("")).value_or(api::InPlace()) == vmfit.inPlace;
 }
 
-bool permits(const model::KubeVirtConfig& kubevirt, const std::string& device) {
+bool permits(const api::KubeVirtConfig& kubevirt, const std::string& device) {
   const auto& permitted = kubevirt.permittedDevices;
   return !permitted ||
          std::ranges::count(permitted->vfio, device) + std::ranges::count(permitted->usb, device) > 0;
 }
 
-void checkEffect(Examination& exam, const std::string& name, const model::Policy& policy) {
-  using enum model::Policy::Devices;
+void checkEffect(Examination& exam, const std::string& name, const api::Policy& policy) {
+  using enum api::Policy::Devices;
   const auto idle = [&](std::string_view why, std::string fix) {
     exam.report(Status::Warning, fmt::format("the policy {} has no effect: {}", name, why), std::move(fix),
                 {name});
@@ -45,10 +44,10 @@ void checkEffect(Examination& exam, const std::string& name, const model::Policy
   const auto selected = [&](const auto& ns) {
     return policy.namespaceSelector.matches(ns.second) && own.serves(ns.second);
   };
-  const model::KubeVirtConfig* kubevirt = exam.env ? exam.env->kubevirt : nullptr;
+  const api::KubeVirtConfig* kubevirt = exam.env ? exam.env->kubevirt : nullptr;
   const bool addsMemory =
       std::max({policy.perVm, policy.perDevice, policy.perVcpu, policy.perGuestGiB}) > Bytes();
-  if (!addsMemory && policy.locks == model::Policy::Locks::None) {
+  if (!addsMemory && policy.locks == api::Policy::Locks::None) {
     idle("it asks for nothing", "give it spec.memory or spec.locksGuestMemory");
   } else if (kubevirt && policy.devices == BindingPlugin &&
              !kubevirt->bindingPlugins.contains(policy.deviceName)) {
@@ -154,7 +153,7 @@ void checkPolicies(Examination& exam) {
   for (const auto& [name, spec] : policies) {
     if (spec) {
       checkEffect(exam, name, *spec);
-      if (const Result<void> plausible = model::checkLimits(*spec); !plausible)
+      if (const Result<void> plausible = api::checkLimits(*spec); !plausible)
         exam.report(Status::Warning, fmt::format("in the policy {}, {}", name, plausible.error().message),
                     fmt::format("correct it with `kubectl edit overheadpolicy {}`", name), {name});
     } else {
@@ -175,7 +174,7 @@ void checkPolicies(Examination& exam) {
 
 void checkAdmissionPolicies(Examination& exam) {
   if (!exam.has(exam.seen.admissionPolicies)) return;
-  const model::Installation& vmfit = exam.vmfit;
+  const api::Installation& vmfit = exam.vmfit;
   const bool failsClosed = !std::ranges::all_of(ownAmong(exam.seen.mutating)->webhooks, &Webhook::failsOpen);
   std::int64_t needed = 0;
   for (const auto& [name, isNeeded, risk] : {

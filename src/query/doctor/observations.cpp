@@ -9,7 +9,7 @@ bool WebhookConfiguration::selectsNamespaces() const {
                              [](const Webhook& each) { return !each.namespaces.requirements.empty(); });
 }
 
-bool WebhookConfiguration::serves(const model::Labels& ns) const {
+bool WebhookConfiguration::serves(const api::Labels& ns) const {
   return std::ranges::all_of(webhooks, [&](const Webhook& each) { return each.namespaces.matches(ns); });
 }
 
@@ -25,8 +25,8 @@ bool Lease::isLive(Timestamp now) const {
   return !holder.empty() && (seenToChange || (renewed && std::chrono::abs(now - *renewed) <= duration));
 }
 
-model::Context contextOf(const Observations& seen) {
-  model::Context context;
+api::Context contextOf(const Observations& seen) {
+  api::Context context;
   if (seen.kubevirts && seen.kubevirts->size() == 1 && seen.kubevirts->front().config)
     context.add({*seen.kubevirts->front().config});
   for (auto [name, spec] : seen.policies.value_or(std::vector<Policy>())) {
@@ -36,7 +36,7 @@ model::Context contextOf(const Observations& seen) {
   }
   if (!seen.namespaces) return context;
   for (const auto& [name, labels] : *seen.namespaces)
-    context.add({model::Namespace{{.ref = {.name = name}, .labels = labels}}});
+    context.add({api::Namespace{{.ref = {.name = name}, .labels = labels}}});
   return context;
 }
 

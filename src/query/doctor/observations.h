@@ -26,7 +26,7 @@ struct Unseen {
 template <typename T>
 using Seen = tl::expected<T, Unseen>;
 
-struct Node {
+struct ObservedNode {
   std::string name;
   std::string kubelet;
   bool takesVms = false;
@@ -34,7 +34,7 @@ struct Node {
 
 struct KubeVirt {
   std::string name;  ///< With its namespace.
-  Result<model::KubeVirtConfig> config;
+  Result<api::KubeVirtConfig> config;
   std::string targetVersion;
   bool rollingOut = false;
   bool evicts = false;  ///< Evict is among the `workloadUpdateMethods`.
@@ -42,7 +42,7 @@ struct KubeVirt {
 
 struct Policy {
   std::string name;
-  Result<model::Policy> spec;
+  Result<api::Policy> spec;
 };
 
 struct Webhook {
@@ -57,19 +57,19 @@ struct Webhook {
   bool takesVmiUpdates = false;
   bool takesVms = false;
   bool takesScaling = false;
-  model::Selector namespaces;
+  api::Selector namespaces;
 };
 
 struct WebhookConfiguration {
   std::string name;
   bool ours = false;
   std::string version;
-  Result<model::Installation> settings;  ///< Of vmfit's mutating one.
+  Result<api::Installation> settings;  ///< Of vmfit's mutating one.
   std::vector<Webhook> webhooks;
 
   bool selectsNamespaces() const;
   /// Whether all its webhooks are called for a namespace with these labels.
-  bool serves(const model::Labels& ns) const;
+  bool serves(const api::Labels& ns) const;
 };
 
 /// The Deployment or DaemonSet of one of vmfit's parts.
@@ -158,8 +158,8 @@ struct Observations {
 
   std::string kubernetes;
   Seen<bool> resizesPods;
-  Seen<std::vector<Node>> nodes;
-  Seen<std::map<std::string, model::Labels>> namespaces;
+  Seen<std::vector<ObservedNode>> nodes;
+  Seen<std::map<std::string, api::Labels>> namespaces;
   Seen<std::vector<KubeVirt>> kubevirts;
   Seen<std::map<std::string, Outline>> definitions;  ///< vmfit's CRDs, by name.
   Seen<std::vector<Policy>> policies;
@@ -178,13 +178,13 @@ struct Observations {
 
   Seen<Fleet> fleet;
   Seen<std::map<std::string, GatedPod>> gatedPods;
-  Seen<std::map<model::ObjectRef, Bytes>> missingOverhead;
+  Seen<std::map<api::ObjectRef, Bytes>> missingOverhead;
 
   bool rescues() const { return controller && *controller && (*controller)->flag("--rescue"); }
 };
 
 /// The KubeVirt, the policies and the namespaces that could be read.
-model::Context contextOf(const Observations& seen);
+api::Context contextOf(const Observations& seen);
 
 /// vmfit's own among these, or null.
 const WebhookConfiguration* ownAmong(const Seen<std::vector<WebhookConfiguration>>& configurations);

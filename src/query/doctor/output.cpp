@@ -4,32 +4,30 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::report {
+namespace vmfit::doctor {
 namespace {
 
-using doctor::Checkup;
-using doctor::Status;
-
-std::string installedText(const Checkup::Installed& installed, const Terminal& terminal) {
+std::string installedText(const Checkup::Installed& installed, const render::Terminal& terminal) {
   const std::string parts = installed.switchedOn.empty() ? "the webhook alone" : joined(installed.switchedOn);
-  return terminal.wrapped(Tone::Strong,
+  return terminal.wrapped(render::Tone::Strong,
                           fmt::format("vmfit {} in {}, with {}", installed.version, installed.ns, parts)) +
          '\n';
 }
 
-std::string passedText(const Checkup& checkup, const Terminal& terminal) {
+std::string passedText(const Checkup& checkup, const render::Terminal& terminal) {
   std::string out;
-  for (const doctor::Verdict& verdict : checkup.verdicts) {
+  for (const CheckResult& verdict : checkup.verdicts) {
     if (verdict.status == Status::Ok)
-      out += terminal.paragraph(fmt::format("ok  {:21}", verdict.id), verdict.message, Tone::Good);
+      out += terminal.paragraph(fmt::format("ok  {:21}", verdict.id), verdict.message, render::Tone::Good);
   }
   return out.empty() ? out : out + '\n';
 }
 
 /// Checks that say the same, as all do that one refusal has stopped, share a paragraph.
-std::string problemsText(const Checkup& checkup, Status status, Tone tone, const Terminal& terminal) {
-  std::vector<std::pair<const doctor::Verdict*, std::vector<std::string>>> groups;
-  for (const doctor::Verdict& verdict : checkup.verdicts) {
+std::string problemsText(const Checkup& checkup, Status status, render::Tone tone,
+                         const render::Terminal& terminal) {
+  std::vector<std::pair<const CheckResult*, std::vector<std::string>>> groups;
+  for (const CheckResult& verdict : checkup.verdicts) {
     if (verdict.status != status) continue;
     auto group = std::ranges::find_if(
         groups, [&](const auto& each) { return each.first->message == verdict.message; });
@@ -40,12 +38,12 @@ std::string problemsText(const Checkup& checkup, Status status, Tone tone, const
   for (const auto& [verdict, ids] : groups) {
     out += terminal.paragraph(fmt::format("{}: ", nameOf(status)), joined(ids), tone);
     out += terminal.paragraph("  ", verdict->message) +
-           terminal.paragraph("  fix: ", verdict->fix, Tone::Good) + '\n';
+           terminal.paragraph("  fix: ", verdict->fix, render::Tone::Good) + '\n';
   }
   return out;
 }
 
-std::string totalsText(const Checkup& checkup, const Terminal& terminal) {
+std::string totalsText(const Checkup& checkup, const render::Terminal& terminal) {
   std::vector<std::string> found;
   for (const Status status : {Status::Error, Status::Warning}) {
     if (checkup.count(status) > 0) found.push_back(counted(checkup.count(status), nameOf(status)));
@@ -55,30 +53,31 @@ std::string totalsText(const Checkup& checkup, const Terminal& terminal) {
   std::string line = found.empty() ? "The cluster can do all that is switched on." : joined(found) + '.';
   if (const std::int64_t skipped = checkup.count(Status::Skipped); skipped > 0)
     line += fmt::format(" {} did not apply.", counted(skipped, "check"));
-  return terminal.wrapped(found.empty() ? Tone::Good : Tone::Strong, line);
+  return terminal.wrapped(found.empty() ? render::Tone::Good : render::Tone::Strong, line);
 }
 
 }  // namespace
 
-std::string doctorText(const Checkup& checkup, const Terminal& terminal) {
+std::string doctorText(const Checkup& checkup, const render::Terminal& terminal) {
   return (checkup.installed ? installedText(*checkup.installed, terminal) : "") +
-         passedText(checkup, terminal) + problemsText(checkup, Status::Unknown, Tone::Strong, terminal) +
-         problemsText(checkup, Status::Warning, Tone::Warning, terminal) +
-         problemsText(checkup, Status::Error, Tone::Bad, terminal) + totalsText(checkup, terminal);
+         passedText(checkup, terminal) +
+         problemsText(checkup, Status::Unknown, render::Tone::Strong, terminal) +
+         problemsText(checkup, Status::Warning, render::Tone::Warning, terminal) +
+         problemsText(checkup, Status::Error, render::Tone::Bad, terminal) + totalsText(checkup, terminal);
 }
 
-std::string doctorData(const Checkup& checkup, ListWriter::Format format) {
-  ListWriter list(format);
+std::string doctorData(const Checkup& checkup, render::ListWriter::Format format) {
+  render::ListWriter list(format);
   std::string document = list.begin("Checkup", "checks");
-  for (const doctor::Verdict& verdict : checkup.verdicts) {
+  for (const CheckResult& verdict : checkup.verdicts) {
     std::string json;
-    manifest::JsonWriter item = ListWriter::itemWriter(json);
+    manifest::JsonWriter item = render::ListWriter::itemWriter(json);
     item.beginObject()
         .member("id", verdict.id)
         .member("status", nameOf(verdict.status))
         .member("message", verdict.message);
     item.member("fix", verdict.fix.empty() ? std::nullopt : std::optional(verdict.fix));
-    writeStrings(item, "objects", verdict.objects);
+    render::writeStrings(item, "objects", verdict.objects);
     item.endObject();
     document += list.add(list.convert(std::move(json)));
   }
@@ -88,7 +87,7 @@ std::string doctorData(const Checkup& checkup, ListWriter::Format format) {
   out.beginObject().key("installation");
   if (const auto& installed = checkup.installed) {
     out.beginObject().member("version", installed->version).member("namespace", installed->ns);
-    writeStrings(out, "switchedOn", installed->switchedOn);
+    render::writeStrings(out, "switchedOn", installed->switchedOn);
     out.endObject();
   } else {
     out.null();
@@ -97,4 +96,4 @@ std::string doctorData(const Checkup& checkup, ListWriter::Format format) {
   return document + list.end(json);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::doctor

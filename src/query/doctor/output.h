@@ -6,11 +6,11 @@
 #include "query/render/list_writer.h"
 #include "query/render/terminal.h"
 
-namespace vmfit::report {
+namespace vmfit::doctor {
 
 /// What is fine, a line each, and then the problems with the worst last. Skipped checks are only counted.
-std::string doctorText(const doctor::Checkup& checkup, const Terminal& terminal);
+std::string doctorText(const Checkup& checkup, const render::Terminal& terminal);
 
-std::string doctorData(const doctor::Checkup& checkup, ListWriter::Format format);
+std::string doctorData(const Checkup& checkup, render::ListWriter::Format format);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::doctor

@@ -83,10 +83,10 @@ void checkRelease(Examination& exam, const KubeVirt& kubevirt) {
 }
 
 /// Whether only `addedOverhead` can raise the lock limit that it asks for.
-bool needsReservedOverhead(const model::Policy& policy, bool agent) {
-  using enum model::Policy::Devices;
+bool needsReservedOverhead(const api::Policy& policy, bool agent) {
+  using enum api::Policy::Devices;
   const bool overwritten = policy.devices == Gpu || policy.devices == HostDevice || policy.devices == Sriov;
-  return policy.locks != model::Policy::Locks::None && (overwritten || !agent);
+  return policy.locks != api::Policy::Locks::None && (overwritten || !agent);
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ void checkPodResize(Examination& exam) {
   std::vector<std::string> old;
   std::vector<std::string> untold;
   std::int64_t nodes = 0;
-  for (const Node& node : *seen.nodes) {
+  for (const ObservedNode& node : *seen.nodes) {
     if (!node.takesVms && !seen.fleet->nodes.contains(node.name)) continue;
     ++nodes;
     const std::optional<int> minor = minorOf(node.kubelet);

@@ -27,9 +27,9 @@ std::string probeManifest(ProbeKind kind) {
   json.key("metadata").beginObject().member("generateName", "vmfit-doctor-");
   if (isPod) json.key("labels").raw(R"({"kubevirt.io":"virt-launcher"})");
   // The webhook pays a launcher what its ledger says that it is owed.
-  const model::Ledger owed{.total = 1_Mi, .shares = {{"annotation/probe", 1_Mi}}, .onPod = true};
+  const api::Ledger owed{.total = 1_Mi, .shares = {{"annotation/probe", 1_Mi}}, .onPod = true};
   json.key("annotations").beginObject();
-  json.member(model::kLedgerAnnotation, isPod ? toJson(owed) : std::string(kFalseLedger))
+  json.member(api::kLedgerAnnotation, isPod ? toJson(owed) : std::string(kFalseLedger))
       .endObject()
       .endObject();
   json.key("spec").raw(isPod ? kPodSpec : kVmiSpec).endObject();
@@ -49,11 +49,11 @@ Seen<std::string> probeNamespace(const Observations& seen, const std::string& pr
       Unseen{"the webhook serves no namespace in which to try it", "see webhook-namespaces"});
 }
 
-Probe::Outcome outcomeOfAdmission(const model::Field& admitted) {
-  const model::Field annotations = admitted["metadata"]["annotations"];
+Probe::Outcome outcomeOfAdmission(const api::Field& admitted) {
+  const api::Field annotations = admitted["metadata"]["annotations"];
   const bool changed = admitted["kind"].text() == "Pod"
-                           ? annotations[model::kLedgerAppliedAnnotation].present()
-                           : annotations[model::kLedgerAnnotation].text() != kFalseLedger;
+                           ? annotations[api::kLedgerAppliedAnnotation].present()
+                           : annotations[api::kLedgerAnnotation].text() != kFalseLedger;
   return changed ? Probe::Outcome::Answered : Probe::Outcome::Untouched;
 }
 

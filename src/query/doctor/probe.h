@@ -16,7 +16,7 @@ std::string probeManifest(ProbeKind kind);
 /// A namespace whose objects reach the webhook: `preferred`, unless the webhook's selector leaves that out.
 Seen<std::string> probeNamespace(const Observations& seen, const std::string& preferred);
 
-Probe::Outcome outcomeOfAdmission(const model::Field& admitted);
+Probe::Outcome outcomeOfAdmission(const api::Field& admitted);
 /// Nothing if somebody else has refused the probe.
 std::optional<Probe::Outcome> outcomeOfRefusal(std::string_view message);
 

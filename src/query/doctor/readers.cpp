@@ -10,7 +10,7 @@
 namespace vmfit::doctor {
 namespace {
 
-using model::Field;
+using api::Field;
 
 bool lists(const Field& list, std::string_view wanted) {
   const std::vector<std::string> all = list.strings();
@@ -60,11 +60,11 @@ void keepEarlier(std::optional<Timestamp>& kept, std::optional<Timestamp> other)
 
 std::string qualifiedNameOf(const Field& object) {
   const Field metadata = object["metadata"];
-  return model::ObjectRef{.ns = metadata["namespace"].string(), .name = metadata["name"].string()}
+  return api::ObjectRef{.ns = metadata["namespace"].string(), .name = metadata["name"].string()}
       .qualifiedName();
 }
 
-Node readNode(const Field& object) {
+ObservedNode readNode(const Field& object) {
   return {qualifiedNameOf(object), object["status"]["nodeInfo"]["kubeletVersion"].string(),
           object["metadata"]["labels"]["kubevirt.io/schedulable"].text() == "true"};
 }
@@ -74,7 +74,7 @@ KubeVirt readKubeVirt(const Field& object) {
   const std::vector<std::string> methods =
       object["spec"]["workloadUpdateStrategy"]["workloadUpdateMethods"].strings();
   return {.name = qualifiedNameOf(object),
-          .config = model::readWith(model::readKubeVirtConfig, *object.node()),
+          .config = api::readWith(api::readKubeVirtConfig, *object.node()),
           .targetVersion = status["targetKubeVirtVersion"].string(),
           // The test by which KubeVirt's workload updater stands still.
           .rollingOut = status["phase"].text() != "Deployed" ||
@@ -83,15 +83,15 @@ KubeVirt readKubeVirt(const Field& object) {
 }
 
 Policy readPolicy(const Field& object) {
-  return {qualifiedNameOf(object), model::readWith(model::readPolicy, *object.node())};
+  return {qualifiedNameOf(object), api::readWith(api::readPolicy, *object.node())};
 }
 
 WebhookConfiguration readWebhookConfiguration(const Field& object) {
   WebhookConfiguration configuration{
       .name = qualifiedNameOf(object),
-      .ours = model::isInstallation(object),
+      .ours = api::isInstallation(object),
       .version = object["metadata"]["labels"]["app.kubernetes.io/version"].string(),
-      .settings = model::readWith(model::readInstallation, *object.node())};
+      .settings = api::readWith(api::readInstallation, *object.node())};
   for (const Field webhook : object["webhooks"].items()) {
     configuration.webhooks.push_back(
         {.name = webhook["name"].string(),
@@ -105,7 +105,7 @@ WebhookConfiguration readWebhookConfiguration(const Field& object) {
          .takesVmiUpdates = sees(webhook, "UPDATE", "kubevirt.io", "virtualmachineinstances"),
          .takesVms = sees(webhook, "CREATE", "kubevirt.io", "virtualmachines"),
          .takesScaling = sees(webhook, "UPDATE", "pool.kubevirt.io", "virtualmachinepools/scale"),
-         .namespaces = model::readSelector(webhook["namespaceSelector"])});
+         .namespaces = api::readSelector(webhook["namespaceSelector"])});
   }
   return configuration;
 }
@@ -142,24 +142,24 @@ Lease readLease(const Field& object) {
 }
 
 void addInstance(Fleet& fleet, const Field& vmi) {
-  if (model::hasEnded(vmi)) return;
+  if (api::hasEnded(vmi)) return;
   const Field status = vmi["status"];
   if (const std::string node = status["nodeName"].string(); !node.empty()) fleet.nodes.insert(node);
   const bool isRunning = status["phase"].text() == "Running";
   const bool hasTarget = isRunning && status["activePods"].members().size() > 1;
   if (!isRunning || hasTarget) {
-    const auto ledger = model::parseLedger(vmi["metadata"]["annotations"][model::kLedgerAnnotation].text());
+    const auto ledger = api::parseLedger(vmi["metadata"]["annotations"][api::kLedgerAnnotation].text());
     if (ledger && (ledger->gated || (hasTarget && ledger->gatedTarget)))
       fleet.gatedUids.push_back(vmi["metadata"]["uid"].string());
   }
 
-  const model::Hold hold = model::readHold(vmi["metadata"]);
-  if (hold == model::Hold::None) return;
-  HeldVm& held = fleet.held[qualifiedNameOf(vmi)] = {isOurs(hold), model::readInstance(vmi).migrating};
+  const api::Hold hold = api::readHold(vmi["metadata"]);
+  if (hold == api::Hold::None) return;
+  HeldVm& held = fleet.held[qualifiedNameOf(vmi)] = {isOurs(hold), api::readInstance(vmi).migrating};
   // A hold carries no time, but KubeVirt adds one of these conditions just after it.
   for (const Field condition : status["conditions"].items()) {
     const std::string_view type = condition["type"].text();
-    if (type == model::kMemoryChangeCondition || type == model::kCpuChangeCondition)
+    if (type == api::kMemoryChangeCondition || type == api::kCpuChangeCondition)
       keepEarlier(held.since, parseTimestamp(condition["lastTransitionTime"].text()));
   }
 }
@@ -167,7 +167,7 @@ void addInstance(Fleet& fleet, const Field& vmi) {
 void addRecord(Fleet& fleet, const Field& record) {
   const auto held = fleet.held.find(qualifiedNameOf(record));
   if (held == fleet.held.end()) return;
-  const model::Resize resize = model::readRecord(record).resize;
+  const api::Resize resize = api::readRecord(record).resize;
   if (!resize.isOver()) keepEarlier(held->second.since, resize.since);
 }
 

@@ -10,19 +10,19 @@
 namespace vmfit::doctor {
 
 /// "shop/db", or just the name.
-std::string qualifiedNameOf(const model::Field& object);
+std::string qualifiedNameOf(const api::Field& object);
 
-Node readNode(const model::Field& object);
-KubeVirt readKubeVirt(const model::Field& object);
-Policy readPolicy(const model::Field& object);
-WebhookConfiguration readWebhookConfiguration(const model::Field& object);
-Part readPart(const model::Field& object);
-AgentPod readAgentPod(const model::Field& pod);
-Lease readLease(const model::Field& object);
+ObservedNode readNode(const api::Field& object);
+KubeVirt readKubeVirt(const api::Field& object);
+Policy readPolicy(const api::Field& object);
+WebhookConfiguration readWebhookConfiguration(const api::Field& object);
+Part readPart(const api::Field& object);
+AgentPod readAgentPod(const api::Field& pod);
+Lease readLease(const api::Field& object);
 
-void addInstance(Fleet& fleet, const model::Field& vmi);
+void addInstance(Fleet& fleet, const api::Field& vmi);
 /// An InstanceRecord may know of an earlier time at which its VMI was held.
-void addRecord(Fleet& fleet, const model::Field& record);
-void addIfGated(std::map<std::string, GatedPod>& pods, const model::Field& launcher);
+void addRecord(Fleet& fleet, const api::Field& record);
+void addIfGated(std::map<std::string, GatedPod>& pods, const api::Field& launcher);
 
 }  // namespace vmfit::doctor

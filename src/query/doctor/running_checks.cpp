@@ -51,7 +51,7 @@ void checkReplicas(Examination& exam, const Seen<std::optional<Part>>& part, std
 /// The time limits of all its steps, one after another. The chart writes each in seconds.
 seconds longestResize(const Seen<std::optional<Part>>& controller) {
   seconds sum = kHoldGrace;
-  constexpr plan::ResizeLimits kUsual;
+  constexpr resize::ResizeLimits kUsual;
   for (auto [flag, limit] : {std::pair{"--kubelet-time-limit", kUsual.kubelet.count()},
                              std::pair{"--agent-time-limit", kUsual.agent.count()},
                              std::pair{"--guest-time-limit", kUsual.guest.count()}}) {
@@ -79,7 +79,7 @@ std::string howToGetAgents(const Examination& exam) {
 std::map<std::string, bool> nodesForVms(const Observations& seen) {
   std::map<std::string, bool> nodes;
   if (seen.nodes) {
-    for (const Node& node : *seen.nodes) {
+    for (const ObservedNode& node : *seen.nodes) {
       if (node.takesVms) nodes[node.name] = false;
     }
   }
@@ -247,7 +247,7 @@ void checkHolds(Examination& exam) {
   if (!own.names.empty()) checkOwnHolds(exam, own, overdue);
   exam.reportAll(
       Status::Warning, "somebody else holds VMs, which neither vmfit nor KubeVirt will resize:",
-      fmt::format("unless that is meant, remove the annotation {} from those VMIs", model::kHoldAnnotation),
+      fmt::format("unless that is meant, remove the annotation {} from those VMIs", api::kHoldAnnotation),
       std::move(foreign));
   exam.pass(own.names.empty() ? "none" : own.describe() + ", while being resized");
 }

@@ -8,22 +8,22 @@
 #include "core/sizing/pod_admission.h"
 #include "core/sizing/workload.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 namespace {
 
-model::PodSpec admitted(model::PodSpec pod, std::string_view ns, const sizing::Environment& env) {
+api::PodSpec admitted(api::PodSpec pod, std::string_view ns, const sizing::Environment& env) {
   sizing::admitPod(pod, {}, ns, env);
   return pod;
 }
 
 void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
   const sizing::VmSizing& vm = *explanation.vm;
-  const model::ObjectRef& ref = explanation.workload->meta.ref;
+  const api::ObjectRef& ref = explanation.workload->meta.ref;
   explanation.migrationObstacle = sizing::migrationObstacle(vm.vmi, env);
   if (explanation.migrationObstacle.empty())
     explanation.migrationTarget = sizing::migrationTargetOf(vm, ref.ns, env);
   explanation.attachmentPod = admitted(sizing::attachmentPod(env), ref.ns, env);
-  if (explanation.workload->vm()->imports != model::Vm::Imports::None)
+  if (explanation.workload->vm()->imports != api::Vm::Imports::None)
     explanation.importerPod = admitted(sizing::importerPod(env), ref.ns, env);
   if (const auto obstacle = sizing::growthObstacle(vm.vmi, env))
     explanation.hotplugObstacle = obstacle->cause;
@@ -38,9 +38,9 @@ void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
 /// Throws Overflow, so that the formats need not: they print CPU in thousandths.
 void addTotals(Explanation& explanation) {
   explanation.totals = sizing::podTotals(explanation.pod());
-  const auto countInMillicores = [](const model::Resources& resources) {
-    resources.requests.getOrZero(model::kCpu).milliValue();
-    resources.limits.getOrZero(model::kCpu).milliValue();
+  const auto countInMillicores = [](const api::Resources& resources) {
+    resources.requests.getOrZero(api::kCpu).milliValue();
+    resources.limits.getOrZero(api::kCpu).milliValue();
   };
   countInMillicores(explanation.totals);
   countInMillicores(sizing::containerTotals(explanation.pod()));
@@ -55,7 +55,7 @@ bool Explanation::drifts() const {
   return std::ranges::any_of(runningPods, [](const RunningPod& each) { return !each.drift.empty(); });
 }
 
-Result<Explanation> explain(const model::Workload& workload, const sizing::Environment& env) {
+Result<Explanation> explain(const api::Workload& workload, const sizing::Environment& env) {
   Explanation explanation{.workload = &workload};
   if (const auto* vm = workload.vm()) {
     auto sized = sizing::sizeVm(*vm, workload.meta.ref.ns, env);
@@ -81,4 +81,4 @@ Result<Explanation> explain(const model::Workload& workload, const sizing::Envir
   });
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

@@ -9,7 +9,7 @@
 #include "core/sizing/kata/kata.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 
 /// All that `explain` says of one workload, in whichever format. It holds a VM or a Kata pod.
 struct Explanation {
@@ -18,26 +18,26 @@ struct Explanation {
     std::vector<sizing::Drift> drift;
   };
 
-  const model::Workload* workload = nullptr;
+  const api::Workload* workload = nullptr;
   std::optional<sizing::VmSizing> vm;
   std::optional<sizing::KataSizing> kata;
 
   std::string release;
-  model::Resources totals;  ///< Of the pod, as the scheduler and quotas count it.
-  std::optional<model::PodSpec> migrationTarget;
+  api::Resources totals;  ///< Of the pod, as the scheduler and quotas count it.
+  std::optional<api::PodSpec> migrationTarget;
   std::string migrationObstacle;
   std::string hotplugObstacle;
-  std::optional<model::PodSpec> attachmentPod;
-  std::optional<model::PodSpec> importerPod;
+  std::optional<api::PodSpec> attachmentPod;
+  std::optional<api::PodSpec> importerPod;
   std::vector<RunningPod> runningPods;
   std::vector<std::string> assumptions;
 
   bool refused() const { return vm && vm->refused(); }
   bool drifts() const;
-  const model::PodSpec& pod() const { return vm ? vm->pod : kata->pod; }
+  const api::PodSpec& pod() const { return vm ? vm->pod : kata->pod; }
 };
 
 /// For a workload that `isSizable`.
-Result<Explanation> explain(const model::Workload& workload, const sizing::Environment& env);
+Result<Explanation> explain(const api::Workload& workload, const sizing::Environment& env);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

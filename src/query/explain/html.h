@@ -8,12 +8,12 @@
 #include "query/render/html/page.h"
 #include "query/render/unreadable.h"
 
-namespace vmfit::report::html {
+namespace vmfit::explain {
 
 /// Guest, overhead and helper containers against the pod's limit. None for a VM that is refused or remote.
-std::vector<Bar> memoryBars(const Explanation& explanation);
+std::vector<render::html::Bar> memoryBars(const Explanation& explanation);
 
-void addUnreadable(Page& page, std::span<const Unreadable> unreadable);
+void addUnreadable(render::html::Page& page, std::span<const render::Unreadable> unreadable);
 
 class ExplainPage {
  public:
@@ -21,13 +21,13 @@ class ExplainPage {
 
   /// A workload beside its owner is not `inTotal`: they are the same pods.
   void add(const Explanation& explanation, bool inTotal);
-  std::string finish(std::span<const Unreadable> unreadable);
+  std::string finish(std::span<const render::Unreadable> unreadable);
 
  private:
-  Page page_;
+  render::html::Page page_;
   FleetTotals totals_;
-  Assumptions assumptions_;
+  render::Assumptions assumptions_;
   std::int64_t refused_ = 0;
 };
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::explain

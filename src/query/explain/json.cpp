@@ -5,7 +5,7 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 namespace {
 
 using manifest::JsonWriter;
@@ -14,14 +14,14 @@ std::optional<std::int64_t> countOf(const std::optional<Bytes>& bytes) {
   return bytes ? std::optional(bytes->count()) : std::nullopt;
 }
 
-void writeResources(JsonWriter& out, const model::Resources& resources) {
+void writeResources(JsonWriter& out, const api::Resources& resources) {
   for (const auto& [key, list] :
        {std::pair{"requests", &resources.requests}, std::pair{"limits", &resources.limits}}) {
     out.key(key).beginObject();
     for (const auto& [name, quantity] : *list) {
-      if (name == model::kCpu) {
+      if (name == api::kCpu) {
         out.member("cpuMilli", quantity.milliValue());
-      } else if (!model::isExtendedResource(name)) {
+      } else if (!api::isExtendedResource(name)) {
         out.member(name, quantity.value());
       }
     }
@@ -29,14 +29,14 @@ void writeResources(JsonWriter& out, const model::Resources& resources) {
   }
   bool any = false;
   for (const auto& [name, quantity] : resources.requests) {
-    if (!model::isExtendedResource(name)) continue;
+    if (!api::isExtendedResource(name)) continue;
     if (!std::exchange(any, true)) out.key("devices").beginObject();
     out.member(name, quantity.value());
   }
   if (any) out.endObject();
 }
 
-void writePod(JsonWriter& out, const model::PodSpec& pod) {
+void writePod(JsonWriter& out, const api::PodSpec& pod) {
   out.key("containers").beginArray();
   for (const auto& container : pod.containers) {
     out.beginObject().member("name", container.name).member("role", nameOf(container.role));
@@ -48,7 +48,7 @@ void writePod(JsonWriter& out, const model::PodSpec& pod) {
   out.member("qosClass", nameOf(sizing::qosClassOf(pod))).endObject();
 }
 
-void writeOtherPod(JsonWriter& out, std::string_view key, const std::optional<model::PodSpec>& pod) {
+void writeOtherPod(JsonWriter& out, std::string_view key, const std::optional<api::PodSpec>& pod) {
   out.key(key);
   if (!pod) {
     out.null();
@@ -142,19 +142,19 @@ void writeKata(JsonWriter& out, const sizing::KataSizing& kata) {
 
 std::string toJson(const Explanation& explanation) {
   std::string json;
-  JsonWriter out = ListWriter::itemWriter(json);
-  const model::Workload& workload = *explanation.workload;
-  writeRef(out.beginObject(), workload.meta.ref);
-  writeSource(out, workload.meta.source);
+  JsonWriter out = render::ListWriter::itemWriter(json);
+  const api::Workload& workload = *explanation.workload;
+  render::writeRef(out.beginObject(), workload.meta.ref);
+  render::writeSource(out, workload.meta.source);
   out.member("replicas", workload.replicas);
   if (explanation.vm) {
     writeVm(out, explanation);
   } else {
     writeKata(out, *explanation.kata);
   }
-  writeStrings(out, "assumptions", explanation.assumptions);
+  render::writeStrings(out, "assumptions", explanation.assumptions);
   out.endObject();
   return json;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

@@ -4,9 +4,9 @@
 
 #include "query/explain/explanation.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 
 /// One item of an Explanation's `items`, indented for a ListWriter.
 std::string toJson(const Explanation& explanation);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

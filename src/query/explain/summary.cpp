@@ -8,15 +8,15 @@
 #include "query/render/brief.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
+using api::kCpu;
+using api::kMemory;
 
-std::vector<Table::Column> columns(bool wide) {
-  constexpr auto kRight = Table::Align::Right;
-  std::vector<Table::Column> all{
+std::vector<render::Table::Column> columns(bool wide) {
+  constexpr auto kRight = render::Table::Align::Right;
+  std::vector<render::Table::Column> all{
       {"NAMESPACE"},       {"NAME"},         {"VCPUS", kRight}, {"GUEST", kRight}, {"OVERHEAD", kRight},
       {"REQUEST", kRight}, {"LIMIT", kRight}};
   if (wide)
@@ -34,23 +34,23 @@ std::optional<Bytes> bytesOf(const std::optional<Quantity>& size) {
   return size ? std::optional(size->bytes()) : std::nullopt;
 }
 
-std::optional<Bytes> ramOf(const model::ResourceList& list) {
+std::optional<Bytes> ramOf(const api::ResourceList& list) {
   if (!list.contains(kMemory)) return std::nullopt;
   return checked([&] { return sizing::ramIn(list); }).value_or(list.getOrZero(kMemory).bytes());
 }
 
 std::vector<std::string> wideCells(const Explanation& explanation) {
-  const model::Meta& meta = explanation.workload->meta;
+  const api::Meta& meta = explanation.workload->meta;
   const sizing::LockLimits lock = explanation.vm ? explanation.vm->lock : sizing::LockLimits();
   std::string granted = lock.route == sizing::LockRoute::Agent ? "by agent" : "-";
-  if (lock.granted) granted = lock.granted->unlimited ? "unlimited" : brief(lock.granted->bytes);
+  if (lock.granted) granted = lock.granted->unlimited ? "unlimited" : render::brief(lock.granted->bytes);
   return {cell(explanation.totals.requests, kCpu),
-          brief(explanation.vm ? bytesOf(explanation.vm->vmi.memory.maxGuest) : std::nullopt),
-          brief(lock.needed),
+          render::brief(explanation.vm ? bytesOf(explanation.vm->vmi.memory.maxGuest) : std::nullopt),
+          render::brief(lock.needed),
           granted,
           std::string(nameOf(sizing::qosClassOf(explanation.pod()))),
           meta.ref.kind,
-          meta.source.file ? describe(meta.source) : "cluster"};
+          meta.source.file ? render::describe(meta.source) : "cluster"};
 }
 
 }  // namespace
@@ -77,7 +77,7 @@ void FleetTotals::add(const Outline& outline, std::int64_t replicas) {
 Summary::Summary(bool wide) : wide_(wide), table_(columns(wide)) {}
 
 void Summary::add(const Explanation& explanation, bool inTotal) {
-  const model::Workload& workload = *explanation.workload;
+  const api::Workload& workload = *explanation.workload;
   const bool drifts = explanation.drifts();
   std::string name = workload.meta.ref.name;
   if (workload.replicas != 1) name += fmt::format(" ×{}", workload.replicas);
@@ -88,7 +88,7 @@ void Summary::add(const Explanation& explanation, bool inTotal) {
     const sizing::Refusal& refusal = explanation.vm->refusals.front();
     table_.add(
         {workload.meta.ref.ns, name, fmt::format("{}: {}", lowercase(labelOf(refusal)), refusal.message)},
-        Tone::Bad);
+        render::Tone::Bad);
     return;
   }
 
@@ -96,23 +96,23 @@ void Summary::add(const Explanation& explanation, bool inTotal) {
   std::vector<std::string> cells{workload.meta.ref.ns,
                                  name,
                                  outline.remote ? "-" : std::to_string(outline.vcpus),
-                                 outline.remote ? "remote" : brief(outline.guest),
-                                 brief(outline.overhead),
-                                 brief(outline.request),
-                                 brief(outline.limit)};
+                                 outline.remote ? "remote" : render::brief(outline.guest),
+                                 render::brief(outline.overhead),
+                                 render::brief(outline.request),
+                                 render::brief(outline.limit)};
   if (wide_) std::ranges::move(wideCells(explanation), std::back_inserter(cells));
-  table_.add(std::move(cells), drifts ? Tone::Warning : Tone::Plain);
+  table_.add(std::move(cells), drifts ? render::Tone::Warning : render::Tone::Plain);
   if (inTotal) totals_.add(outline, workload.replicas);
 }
 
-std::string Summary::render(const Terminal& terminal) {
+std::string Summary::render(const render::Terminal& terminal) {
   constexpr std::size_t kNameColumn = 1;
   if (!wide_) table_.shorten(kNameColumn, terminal);
   return table_.render(terminal) + '\n' +
          terminal.paragraph(
              "", fmt::format("In all: {}, {} of guest memory, {} requested.", counted(totals_.pods, "pod"),
-                             inGibibytes(totals_.guests), inGibibytes(totals_.requests))) +
-         terminal.wrapped(Tone::Faint, "--detail shows every term.") + assumptions_.render(terminal);
+                             render::inGibibytes(totals_.guests), render::inGibibytes(totals_.requests))) +
+         terminal.wrapped(render::Tone::Faint, "--detail shows every term.") + assumptions_.render(terminal);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

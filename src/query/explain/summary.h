@@ -8,7 +8,7 @@
 #include "query/render/assumptions.h"
 #include "query/render/terminal.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 
 /// The sizes of a workload that fit on one line. Requests and limits are the pod's, with its hugepages.
 struct Outline {
@@ -39,13 +39,13 @@ class Summary {
 
   /// A workload beside its owner is not `inTotal`: they are the same pods.
   void add(const Explanation& explanation, bool inTotal);
-  std::string render(const Terminal& terminal);
+  std::string render(const render::Terminal& terminal);
 
  private:
   bool wide_;
-  Table table_;
-  Assumptions assumptions_;
+  render::Table table_;
+  render::Assumptions assumptions_;
   FleetTotals totals_;
 };
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

@@ -7,86 +7,91 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
+using api::kCpu;
+using api::kMemory;
 using sizing::LockRoute;
 using sizing::VmSizing;
-constexpr auto kRight = Table::Align::Right;
+constexpr auto kRight = render::Table::Align::Right;
 
 struct Facts {
-  std::vector<Fact> list;
+  std::vector<render::Fact> list;
 
-  void add(std::string_view label, std::string text, Tone tone = Tone::Strong) {
+  void add(std::string_view label, std::string text, render::Tone tone = render::Tone::Strong) {
     list.push_back({std::string(label), std::move(text), tone});
   }
 };
 
-Table sizeTable() { return Table({{"MEMORY"}, {"SIZE", kRight}, {"BYTES", kRight}, {"BECAUSE"}}); }
+render::Table sizeTable() {
+  return render::Table({{"MEMORY"}, {"SIZE", kRight}, {"BYTES", kRight}, {"BECAUSE"}});
+}
 
-void addSize(Table& table, std::string name, Bytes bytes, std::string_view because, Tone tone = Tone::Plain) {
+void addSize(render::Table& table, std::string name, Bytes bytes, std::string_view because,
+             render::Tone tone = render::Tone::Plain) {
   table.add({std::move(name), human(bytes), std::to_string(bytes.count()), std::string(because)}, tone);
 }
 
-void addTerms(Table& table, const std::vector<sizing::Term>& terms) {
+void addTerms(render::Table& table, const std::vector<sizing::Term>& terms) {
   for (const auto& term : terms) addSize(table, "  " + term.name, term.bytes, term.because);
 }
 
-Table vmSizes(const VmSizing& vm) {
-  Table table = sizeTable();
-  addSize(table, "guest", vm.guest, vm.guestBecause, Tone::Strong);
-  addSize(table, "overhead", vm.overhead, "", Tone::Strong);
+render::Table vmSizes(const VmSizing& vm) {
+  render::Table table = sizeTable();
+  addSize(table, "guest", vm.guest, vm.guestBecause, render::Tone::Strong);
+  addSize(table, "overhead", vm.overhead, "", render::Tone::Strong);
   addTerms(table, vm.terms);
   addSize(table, "compute request", vm.compute().requests.getOrZero(kMemory).bytes(), vm.memoryCauses.request,
-          Tone::Strong);
+          render::Tone::Strong);
   if (const auto limit = vm.compute().limits.get(kMemory)) {
     addSize(table, "compute limit", limit->bytes(),
-            vm.memoryCauses.limit.empty() ? "a LimitRange's default" : vm.memoryCauses.limit, Tone::Strong);
+            vm.memoryCauses.limit.empty() ? "a LimitRange's default" : vm.memoryCauses.limit,
+            render::Tone::Strong);
   }
   return table;
 }
 
-Table kataSizes(const sizing::KataSizing& kata) {
-  Table table = sizeTable();
-  addSize(table, "guest", kata.guest, fmt::format("Kata's {} rule", nameOf(kata.profile.rule)), Tone::Strong);
+render::Table kataSizes(const sizing::KataSizing& kata) {
+  render::Table table = sizeTable();
+  addSize(table, "guest", kata.guest, fmt::format("Kata's {} rule", nameOf(kata.profile.rule)),
+          render::Tone::Strong);
   addTerms(table, kata.terms);
   if (!kata.cgroup) return table;
   addSize(table, "host cgroup", *kata.cgroup, fmt::format("the pod's limit + {} overhead", kata.overhead()),
-          Tone::Strong);
+          render::Tone::Strong);
   if (*kata.shortfall > Bytes()) {
-    addSize(table, "shortfall", *kata.shortfall, "before the hypervisor's own use", Tone::Bad);
+    addSize(table, "shortfall", *kata.shortfall, "before the hypervisor's own use", render::Tone::Bad);
   } else {
-    addSize(table, "room", *kata.shortfall * -1, "for the hypervisor's own use", Tone::Strong);
+    addSize(table, "room", *kata.shortfall * -1, "for the hypervisor's own use", render::Tone::Strong);
   }
   return table;
 }
 
-Table containerTable(const Explanation& explanation) {
-  Table table(
+render::Table containerTable(const Explanation& explanation) {
+  render::Table table(
       {{"CONTAINER"}, {"ROLE"}, {"CPU", kRight}, {"LIMIT", kRight}, {"MEMORY", kRight}, {"LIMIT", kRight}});
-  const auto add = [&](std::string name, std::string_view role, const model::Resources& r, Tone tone) {
+  const auto add = [&](std::string name, std::string_view role, const api::Resources& r, render::Tone tone) {
     table.add({std::move(name), std::string(role), cell(r.requests, kCpu), cell(r.limits, kCpu),
                cell(r.requests, kMemory), cell(r.limits, kMemory)},
               tone);
   };
-  const model::PodSpec& pod = explanation.pod();
+  const api::PodSpec& pod = explanation.pod();
   for (const auto& container : pod.containers)
-    add(container.name, nameOf(container.role), container.resources, Tone::Plain);
-  if (!pod.overhead.empty()) add("(RuntimeClass)", "overhead", {pod.overhead, {}}, Tone::Plain);
-  add("pod, as a quota counts", nameOf(sizing::qosClassOf(pod)), explanation.totals, Tone::Strong);
+    add(container.name, nameOf(container.role), container.resources, render::Tone::Plain);
+  if (!pod.overhead.empty()) add("(RuntimeClass)", "overhead", {pod.overhead, {}}, render::Tone::Plain);
+  add("pod, as a quota counts", nameOf(sizing::qosClassOf(pod)), explanation.totals, render::Tone::Strong);
   return table;
 }
 
 /// In the spelling of a quota's error, so that its number can be found here.
 void addQuotaFact(Facts& facts, const Explanation& explanation) {
-  const model::Resources& totals = explanation.totals;
+  const api::Resources& totals = explanation.totals;
   const bool limited =
       explanation.vm ? explanation.vm->compute().limits.contains(kMemory) : totals.limits.contains(kMemory);
   std::vector<std::string> parts;
   for (const auto& [name, quantity] : totals.requests) {
-    if (name != model::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
+    if (name != api::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
       parts.push_back(fmt::format("requests.{}={}", name, quantity));
     if (name == kMemory && limited)
       parts.push_back(fmt::format("limits.memory={}", totals.limits.getOrZero(name)));
@@ -97,7 +102,7 @@ void addQuotaFact(Facts& facts, const Explanation& explanation) {
 void addLock(Facts& facts, const Explanation& explanation) {
   constexpr std::string_view kLabel = "Lock limit";
   const sizing::LockLimits& lock = explanation.vm->lock;
-  const Tone tone = lock.route == LockRoute::Missing ? Tone::Bad : Tone::Strong;
+  const render::Tone tone = lock.route == LockRoute::Missing ? render::Tone::Bad : render::Tone::Strong;
   if (lock.needed) {
     facts.add(kLabel,
               fmt::format("libvirt needs {} ({} × the guest + 1Gi){}", *lock.needed, lock.copies,
@@ -124,11 +129,11 @@ void addLock(Facts& facts, const Explanation& explanation) {
   }
 }
 
-std::string describePod(const model::PodSpec& pod) {
+std::string describePod(const api::PodSpec& pod) {
   const auto [requests, limits] = sizing::podTotals(pod);
   std::string requested = fmt::format("{} CPU and {}", cell(requests, kCpu), cell(requests, kMemory));
   // A launcher's limits are in the table, and without one on `compute` their sum limits nothing.
-  if (pod.find(model::kComputeContainer)) return requested;
+  if (pod.find(api::kComputeContainer)) return requested;
   return fmt::format("{}, limited to {} and {}", requested, cell(limits, kCpu), cell(limits, kMemory));
 }
 
@@ -141,14 +146,14 @@ std::string memoryHotplugOf(const Explanation& explanation) {
 }
 
 void addLife(Facts& facts, const Explanation& explanation) {
-  const model::VmiSpec& vmi = explanation.vm->vmi;
-  const model::CpuSpec& cpu = vmi.cpu;
+  const api::VmiSpec& vmi = explanation.vm->vmi;
+  const api::CpuSpec& cpu = vmi.cpu;
   facts.add(
       "vCPUs",
       fmt::format("{}{}{}", cpu.vcpus(), cpu.dedicated ? ", dedicated" : "",
                   cpu.maxSockets > cpu.sockets ? fmt::format("; room for {} sockets", cpu.maxSockets) : ""));
   facts.add("Hotplug", memoryHotplugOf(explanation));
-  if (std::ranges::any_of(vmi.volumes, &model::Volume::hotpluggable))
+  if (std::ranges::any_of(vmi.volumes, &api::Volume::hotpluggable))
     facts.add("Hotplug", "volumes through a pod of " + describePod(*explanation.attachmentPod));
   facts.add("Migration", explanation.migrationTarget
                              ? "a second pod of " + describePod(*explanation.migrationTarget)
@@ -162,7 +167,7 @@ void addRunningPods(Facts& facts, const Explanation& explanation) {
   };
   for (const auto& pod : explanation.runningPods) {
     facts.add("Running", pod.name + (pod.drift.empty() ? " is as predicted" : " differs:"),
-              pod.drift.empty() ? Tone::Good : Tone::Warning);
+              pod.drift.empty() ? render::Tone::Good : render::Tone::Warning);
     for (const auto& drift : pod.drift) {
       facts.add("Running", fmt::format("{} has {} {}, predicted {}", drift.container, drift.field,
                                        text(drift.actual), text(drift.predicted)));
@@ -170,14 +175,14 @@ void addRunningPods(Facts& facts, const Explanation& explanation) {
   }
 }
 
-std::string heading(const Explanation& explanation, const Terminal& terminal) {
-  const model::Workload& workload = *explanation.workload;
+std::string heading(const Explanation& explanation, const render::Terminal& terminal) {
+  const api::Workload& workload = *explanation.workload;
   std::vector<std::string> notes;
   if (workload.replicas != 1) notes.push_back(counted(workload.replicas, "replica"));
   notes.push_back(explanation.vm ? "KubeVirt " + explanation.release : explanation.pod().runtimeClass);
-  if (workload.meta.source.file) notes.push_back(describe(workload.meta.source));
-  return terminal.heading(std::array{std::pair(Tone::Strong, describe(workload.meta.ref)),
-                                     std::pair(Tone::Faint, fmt::format("({})", joined(notes)))}) +
+  if (workload.meta.source.file) notes.push_back(render::describe(workload.meta.source));
+  return terminal.heading(std::array{std::pair(render::Tone::Strong, render::describe(workload.meta.ref)),
+                                     std::pair(render::Tone::Faint, fmt::format("({})", joined(notes)))}) +
          '\n';
 }
 
@@ -187,18 +192,18 @@ std::string_view labelOf(const sizing::Refusal& refusal) {
   return refusal.kind == sizing::Refusal::Kind::Invalid ? "Refused" : "Not sized";
 }
 
-std::string cell(const model::ResourceList& list, std::string_view resource) {
+std::string cell(const api::ResourceList& list, std::string_view resource) {
   const auto quantity = list.get(resource);
   if (!quantity) return "-";
-  return model::isInBytes(resource) ? human(quantity->bytes()) : quantity->str();
+  return api::isInBytes(resource) ? human(quantity->bytes()) : quantity->str();
 }
 
-Detail detailOf(const Explanation& explanation) {
-  std::vector<Table> tables;
+render::Detail detailOf(const Explanation& explanation) {
+  std::vector<render::Table> tables;
   Facts facts;
   if (explanation.refused()) {
     for (const auto& refusal : explanation.vm->refusals) {
-      facts.add(labelOf(refusal), refusal.message, Tone::Bad);
+      facts.add(labelOf(refusal), refusal.message, render::Tone::Bad);
       facts.add("Fix", refusal.fix);
     }
   } else if (explanation.vm) {
@@ -217,18 +222,18 @@ Detail detailOf(const Explanation& explanation) {
               kata.isRemote() ? "a peer pod: its VM is in a cloud, outside the node's cgroup"
                               : std::to_string(kata.vcpus));
     if (!kata.cgroup) facts.add("Host cgroup", "no memory limit, since a container has none");
-    if (!kata.sandboxFailure.empty()) facts.add("Refused", kata.sandboxFailure, Tone::Bad);
+    if (!kata.sandboxFailure.empty()) facts.add("Refused", kata.sandboxFailure, render::Tone::Bad);
   }
   return {std::move(tables), std::move(facts.list)};
 }
 
-std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
-  Detail detail = detailOf(explanation);
+std::string toDetail(const Explanation& explanation, const render::Terminal& terminal) {
+  render::Detail detail = detailOf(explanation);
   for (const std::string& assumption : explanation.assumptions)
     detail.facts.push_back({"Assumed", assumption});
 
   std::string out = heading(explanation, terminal);
-  for (const Table& table : detail.tables) out += table.render(terminal) + '\n';
+  for (const render::Table& table : detail.tables) out += table.render(terminal) + '\n';
   std::string_view lastLabel;
   for (const auto& [label, text, tone] : detail.facts) {
     out += terminal.paragraph(fmt::format("{:<12}", label == lastLabel ? "" : label), text, tone);
@@ -237,4 +242,4 @@ std::string toDetail(const Explanation& explanation, const Terminal& terminal) {
   return out;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

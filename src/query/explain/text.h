@@ -6,17 +6,17 @@
 #include "query/render/detail.h"
 #include "query/render/terminal.h"
 
-namespace vmfit::report {
+namespace vmfit::explain {
 
 /// Every term and container of one workload.
-Detail detailOf(const Explanation& explanation);
+render::Detail detailOf(const Explanation& explanation);
 /// The same under a heading, and with its assumptions.
-std::string toDetail(const Explanation& explanation, const Terminal& terminal);
+std::string toDetail(const Explanation& explanation, const render::Terminal& terminal);
 
 /// "Refused", or "Not sized" where KubeVirt may know what vmfit does not.
 std::string_view labelOf(const sizing::Refusal& refusal);
 
 /// An amount of a resource for a table: "-" where there is none.
-std::string cell(const model::ResourceList& list, std::string_view resource);
+std::string cell(const api::ResourceList& list, std::string_view resource);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::explain

@@ -5,7 +5,7 @@
 #include "query/fit/largest.h"
 #include "query/fit/needs.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 namespace {
 
 /// Throws Overflow.
@@ -18,18 +18,18 @@ void answer(WorkloadFit& result, const Trial& trial, const FitOptions& options) 
 
 }  // namespace
 
-Result<Fit> fit(const World& world, const FitOptions& options, const ForEach& forEach) {
+Result<Fit> fit(const cluster::WorkloadSet& set, const FitOptions& options, const cluster::ForEach& forEach) {
   return checked([&] {
-    const Crowd crowd(world, options.migrate, forEach);
-    const auto subjects = distinct(world.selected);
+    const Neighbours neighbours(set, options.migrate, forEach);
+    const auto subjects = distinct(set.selected);
     Fit result{.workloads = std::vector<WorkloadFit>(subjects.size())};
     std::vector<std::optional<Needs>> needs(subjects.size());
     forEach(subjects.size(), [&](std::size_t i) {
       WorkloadFit& each = result.workloads[i];
       each.workload = subjects[i];
       const auto done = checked([&] {
-        const Trial trial(*subjects[i], world.env, crowd, options.migrate);
-        needs[i] = needsOf(trial.fresh(), world.env, options.migrate);
+        const Trial trial(*subjects[i], set.env, neighbours, options.migrate);
+        needs[i] = needsOf(trial.fresh(), set.env, options.migrate);
         answer(each, trial, options);
         return true;
       });
@@ -45,14 +45,14 @@ Result<Fit> fit(const World& world, const FitOptions& options, const ForEach& fo
       tally.add(*subjects[i], *needs[i]);
       assumptions.insert(needs[i]->assumptions.begin(), needs[i]->assumptions.end());
     }
-    if (options.quota) result.quotas = tally.quotas(*world.env.context);
+    if (options.quota) result.quotas = tally.quotas(*set.env.context);
     result.settings = tally.settings();
-    result.assumptions = anyVm ? world.env.assumptions : world.env.unseen;
+    result.assumptions = anyVm ? set.env.assumptions : set.env.unseen;
     result.assumptions.insert(result.assumptions.end(), assumptions.begin(), assumptions.end());
-    if (anyVm && options.migrate && world.env.context->nodes().size() == 1)
+    if (anyVm && options.migrate && set.env.context->nodes().size() == 1)
       result.assumptions.emplace_back("a second node, which is not known here, has room for a migration");
     return result;
   });
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

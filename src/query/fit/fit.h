@@ -10,7 +10,7 @@
 #include "core/rules/finding.h"
 #include "core/rules/fixes.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 
 struct FitOptions {
   bool migrate = false;
@@ -25,7 +25,7 @@ struct FitOptions {
 template <typename Answer>
 struct Bound {
   std::optional<Answer> answer;
-  std::optional<checks::Finding> obstacle;  ///< To one step more; with no answer, to the workload as it is.
+  std::optional<rules::Finding> obstacle;  ///< To one step more; with no answer, to the workload as it is.
 };
 
 /// A size of a workload, and the edits of its manifest that give it.
@@ -43,9 +43,9 @@ struct Sized {
 };
 
 struct WorkloadFit {
-  const model::Workload* workload = nullptr;
+  const api::Workload* workload = nullptr;
   std::optional<Sized> present;              ///< Absent if KubeVirt refuses it.
-  std::optional<checks::Finding> obstacle;   ///< To the workload as it is.
+  std::optional<rules::Finding> obstacle;    ///< To the workload as it is.
   std::optional<Bound<Sized>> largest;       ///< For all its replicas at once.
   std::optional<Bound<std::int64_t>> count;  ///< Of pods of its present size, its own among them.
 };
@@ -70,7 +70,7 @@ struct QuotaNeed {
 struct Settings {
   struct Helper {
     std::string ns;  ///< Whose LimitRanges ask for it.
-    checks::HelperSetting setting;
+    rules::HelperSetting setting;
   };
   struct ClassOverhead {
     std::string name;
@@ -90,6 +90,7 @@ struct Fit {
 };
 
 /// Fails only where a total overflows.
-Result<Fit> fit(const World& world, const FitOptions& options, const ForEach& forEach = oneByOne);
+Result<Fit> fit(const cluster::WorkloadSet& set, const FitOptions& options,
+                const cluster::ForEach& forEach = cluster::oneByOne);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

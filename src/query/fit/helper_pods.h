@@ -6,12 +6,12 @@
 #include "core/rules/finding.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 
 /// A pod that a VM needs for a while, beside its launcher or, for an import, before it.
-struct Visitor {
-  model::PodSpec pod;
-  checks::Phase phase = checks::Phase::Migration;
+struct HelperPod {
+  api::PodSpec pod;
+  rules::Phase phase = rules::Phase::Migration;
   bool expected = true;  ///< Any VM may be given a volume, but only some say that they will.
 };
 
@@ -19,7 +19,7 @@ struct Visitor {
 bool needsRoomToMigrate(const sizing::VmSizing& vm, const sizing::Environment& env, bool asked);
 
 /// For a VM that is not refused. Throws Overflow.
-std::vector<Visitor> visitorsOf(const model::Workload& workload, const sizing::VmSizing& vm,
-                                const sizing::Environment& env, bool migrate);
+std::vector<HelperPod> helperPodsOf(const api::Workload& workload, const sizing::VmSizing& vm,
+                                    const sizing::Environment& env, bool migrate);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

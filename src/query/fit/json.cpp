@@ -1,27 +1,27 @@
 #include "query/fit/output.h"
 #include "query/render/finding_json.h"
 
-namespace vmfit::report {
+namespace vmfit::fit {
 namespace {
 
 using manifest::JsonWriter;
 
-void writeObstacle(JsonWriter& out, const std::optional<checks::Finding>& obstacle) {
+void writeObstacle(JsonWriter& out, const std::optional<rules::Finding>& obstacle) {
   out.key("obstacle");
   if (obstacle) {
-    writeFinding(out, *obstacle);
+    render::writeFinding(out, *obstacle);
   } else {
     out.null();
   }
 }
 
-void writeSized(JsonWriter& out, const std::optional<whatif::Sized>& sized) {
+void writeSized(JsonWriter& out, const std::optional<Sized>& sized) {
   out.member("guestBytes", sized ? std::optional(sized->guest.count()) : std::nullopt)
       .member("requestBytes", sized ? std::optional(sized->request.count()) : std::nullopt);
   if (sized && !sized->instancetype.empty()) out.member("instancetype", sized->instancetype);
 }
 
-void writeLargest(JsonWriter& out, const whatif::Bound<whatif::Sized>& bound) {
+void writeLargest(JsonWriter& out, const Bound<Sized>& bound) {
   writeSized(out.key("largest").beginObject(), bound.answer);
   out.key("edits").beginObject();
   if (bound.answer) {
@@ -33,11 +33,11 @@ void writeLargest(JsonWriter& out, const whatif::Bound<whatif::Sized>& bound) {
   out.endObject();
 }
 
-std::string answersJson(const whatif::WorkloadFit& fit) {
+std::string answersJson(const WorkloadFit& fit) {
   std::string json;
-  JsonWriter out = ListWriter::itemWriter(json);
-  writeRef(out.beginObject(), fit.workload->meta.ref);
-  writeSource(out, fit.workload->meta.source);
+  JsonWriter out = render::ListWriter::itemWriter(json);
+  render::writeRef(out.beginObject(), fit.workload->meta.ref);
+  render::writeSource(out, fit.workload->meta.source);
   writeSized(out.member("replicas", fit.workload->replicas), fit.present);
   writeObstacle(out.member("fits", !fit.obstacle), fit.obstacle);
   if (fit.largest) writeLargest(out, *fit.largest);
@@ -49,7 +49,7 @@ std::string answersJson(const whatif::WorkloadFit& fit) {
   return json;
 }
 
-void writeQuotaNeed(JsonWriter& out, const whatif::QuotaNeed& need) {
+void writeQuotaNeed(JsonWriter& out, const QuotaNeed& need) {
   out.beginObject()
       .member("namespace", need.ns)
       .member("workloads", need.workloads)
@@ -61,10 +61,10 @@ void writeQuotaNeed(JsonWriter& out, const whatif::QuotaNeed& need) {
   out.endObject().endObject();
 }
 
-void writeSettings(JsonWriter& out, const whatif::Settings& settings) {
-  const auto writeList = [&](const char* key, const model::ResourceList& list) {
+void writeSettings(JsonWriter& out, const Settings& settings) {
+  const auto writeList = [&](const char* key, const api::ResourceList& list) {
     out.key(key).beginObject();
-    for (const auto name : {model::kCpu, model::kMemory}) {
+    for (const auto name : {api::kCpu, api::kMemory}) {
       if (const auto amount = list.get(name)) out.member(name, amount->str());
     }
     out.endObject();
@@ -94,18 +94,18 @@ void writeSettings(JsonWriter& out, const whatif::Settings& settings) {
 
 }  // namespace
 
-std::string fitData(const whatif::Fit& fit, ListWriter::Format format) {
-  ListWriter list(format);
+std::string fitData(const Fit& fit, render::ListWriter::Format format) {
+  render::ListWriter list(format);
   std::string document = list.begin("Fit", "items");
-  for (const whatif::WorkloadFit& each : fit.workloads) document += list.add(list.convert(answersJson(each)));
+  for (const WorkloadFit& each : fit.workloads) document += list.add(list.convert(answersJson(each)));
   std::string rest;
   JsonWriter out(rest, JsonWriter::Style::Indented);
   out.beginObject().key("quotas").beginArray();
-  for (const whatif::QuotaNeed& need : fit.quotas) writeQuotaNeed(out, need);
+  for (const QuotaNeed& need : fit.quotas) writeQuotaNeed(out, need);
   writeSettings(out.endArray(), fit.settings);
-  writeStrings(out, "assumptions", fit.assumptions);
+  render::writeStrings(out, "assumptions", fit.assumptions);
   out.endObject();
   return document + list.end(rest);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::fit

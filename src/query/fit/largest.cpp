@@ -11,11 +11,11 @@
 #include "core/sizing/workload.h"
 #include "query/fit/search.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 namespace {
 
-using model::kMemory;
-using model::Workload;
+using api::kMemory;
+using api::Workload;
 
 /// What fits at these sizes is reported as unlimited.
 constexpr Bytes kLargestGuest = 1024_Gi * 1024;
@@ -27,7 +27,7 @@ struct Variant {
   std::vector<Sized::Edit> edits;
 };
 
-void noteMemoryEdits(Variant& variant, std::string_view path, const model::Resources& resources) {
+void noteMemoryEdits(Variant& variant, std::string_view path, const api::Resources& resources) {
   for (const auto& [side, list] :
        {std::pair{"requests", &resources.requests}, std::pair{"limits", &resources.limits}}) {
     if (const auto value = list->get(kMemory))
@@ -36,7 +36,7 @@ void noteMemoryEdits(Variant& variant, std::string_view path, const model::Resou
 }
 
 /// An overcommitted request keeps its share of the whole, to the next Mi.
-void keepShare(model::ResourceList& requests, const model::ResourceList& old, Bytes from, Bytes to) {
+void keepShare(api::ResourceList& requests, const api::ResourceList& old, Bytes from, Bytes to) {
   const Bytes request = old.getOrZero(kMemory).bytes();
   if (request.isZero() || request >= from) return;
   const auto share = static_cast<std::int64_t>(__int128_t{request.count()} * to.count() / from.count());
@@ -46,19 +46,19 @@ void keepShare(model::ResourceList& requests, const model::ResourceList& old, By
 /// KubeVirt counts page tables from the request, so a VM's own limit must hold those of the rest of its
 /// guest.
 void makeRoomInLimit(Workload& workload, const sizing::Environment& env) {
-  model::Vm& vm = std::get<model::Vm>(workload.body);
+  api::Vm& vm = std::get<api::Vm>(workload.body);
   if (!vm.spec.resources.limits.contains(kMemory)) return;
   const auto sized = sizing::sizeVm(vm, workload.meta.ref.ns, env);
   if (!sized || sized->refused()) return;
-  if (const Bytes missing = checks::limitShortfall(*sized); !missing.isZero())
+  if (const Bytes missing = rules::limitShortfall(*sized); !missing.isZero())
     vm.spec.resources.limits.add(kMemory, missing.roundedUp(1_Mi));
 }
 
 Variant withGuest(const Trial& trial, Bytes from, Bytes to) {
   const Workload& workload = trial.fresh();
   Variant variant{workload, {{"domain.memory.guest", Quantity(to).str()}}};
-  model::VmiSpec& spec = std::get<model::Vm>(variant.workload.body).spec;
-  checks::resizeGuest(spec, from, to);
+  api::VmiSpec& spec = std::get<api::Vm>(variant.workload.body).spec;
+  rules::resizeGuest(spec, from, to);
   keepShare(spec.resources.requests, workload.vm()->spec.resources.requests, from, to);
   makeRoomInLimit(variant.workload, trial.env());
   noteMemoryEdits(variant, "domain", spec.resources);
@@ -67,16 +67,16 @@ Variant withGuest(const Trial& trial, Bytes from, Bytes to) {
 
 template <typename Pod>
 auto largestContainerOf(Pod& pod) {
-  return std::ranges::max_element(pod.containers, {}, [](const model::Container& each) {
-    return std::pair(each.role == model::Container::Role::App, each.resources.limits.getOrZero(kMemory));
+  return std::ranges::max_element(pod.containers, {}, [](const api::Container& each) {
+    return std::pair(each.role == api::Container::Role::App, each.resources.limits.getOrZero(kMemory));
   });
 }
 
 Variant withContainerLimit(const Workload& workload, Bytes to) {
   Variant variant{workload};
-  model::Container& container = *largestContainerOf(std::get<model::PodTemplate>(variant.workload.body).spec);
+  api::Container& container = *largestContainerOf(std::get<api::PodTemplate>(variant.workload.body).spec);
   auto& [requests, limits] = container.resources;
-  const model::ResourceList oldRequests = requests;
+  const api::ResourceList oldRequests = requests;
   if (!requests.getOrZero(kMemory).isZero()) requests.set(kMemory, to);
   keepShare(requests, oldRequests, limits.getOrZero(kMemory).bytes(), to);
   limits.set(kMemory, to);
@@ -99,15 +99,15 @@ Bound<Sized> largestInSteps(const Trial& trial, Bytes present, Bytes step,
 
 /// "u1.small" and "u1.large" are of one series. So are types without a dot that have the same kind of
 /// hardware.
-std::vector<const model::Instancetype*> seriesOf(const model::Instancetype& own, const Trial& trial) {
-  const auto seriesKey = [](const model::Instancetype& type) {
+std::vector<const api::Instancetype*> seriesOf(const api::Instancetype& own, const Trial& trial) {
+  const auto seriesKey = [](const api::Instancetype& type) {
     const std::string_view name = type.meta.ref.name;
     return std::tuple(name.substr(0, name.find('.') + 1), type.passthrough.size(),
                       type.dedicated.value_or(false), type.pageSize);
   };
-  std::vector<const model::Instancetype*> series;
-  const auto offer = [&](const std::vector<model::Instancetype>& shelf) {
-    for (const model::Instancetype& type : shelf) {
+  std::vector<const api::Instancetype*> series;
+  const auto offer = [&](const std::vector<api::Instancetype>& shelf) {
+    for (const api::Instancetype& type : shelf) {
       const auto shadows = [&](const auto* other) { return other->meta.ref.name == type.meta.ref.name; };
       if (seriesKey(type) == seriesKey(own) && std::ranges::none_of(series, shadows)) series.push_back(&type);
     }
@@ -123,11 +123,11 @@ std::vector<const model::Instancetype*> seriesOf(const model::Instancetype& own,
 Bound<Sized> largestInSeries(const Trial& trial) {
   const Workload& workload = trial.fresh();
   const auto* own = sizing::resolveReferences(*workload.vm(), workload.meta.ref.ns, trial.env()).instancetype;
-  std::optional<checks::Finding> obstacle;
+  std::optional<rules::Finding> obstacle;
   std::string next;
-  for (const auto* type : own ? seriesOf(*own, trial) : std::vector<const model::Instancetype*>()) {
+  for (const auto* type : own ? seriesOf(*own, trial) : std::vector<const api::Instancetype*>()) {
     Workload variant = workload;
-    std::get<model::Vm>(variant.body).instancetype->name = type->meta.ref.name;
+    std::get<api::Vm>(variant.body).instancetype->name = type->meta.ref.name;
     if (auto found = trial.obstacleTo(variant, Trial::OomRisk::Refused)) {
       obstacle = std::move(found);
       next = type->meta.ref.name;
@@ -144,7 +144,7 @@ Bound<Sized> largestInSeries(const Trial& trial) {
 }  // namespace
 
 std::optional<Sized> sizeOf(const Workload& workload, const sizing::Environment& env) {
-  const auto requestOf = [](const model::PodSpec& pod) {
+  const auto requestOf = [](const api::PodSpec& pod) {
     return sizing::ramIn(sizing::podTotals(pod).requests);
   };
   if (workload.pod()) {
@@ -167,7 +167,7 @@ Bound<Sized> largestGuest(const Trial& trial, Bytes step) {
   }
   if (workload.vm()->instancetype) return largestInSeries(trial);
 
-  model::VmiSpec defaulted = workload.vm()->spec;
+  api::VmiSpec defaulted = workload.vm()->spec;
   sizing::applyVmiDefaults(defaulted, trial.env());
   const Bytes guest = defaulted.memory.guestBytes();
   if (const Bytes page = sizing::pageSizeOf(defaulted).bytes(); page > Bytes())
@@ -186,4 +186,4 @@ Bound<std::int64_t> mostReplicas(const Trial& trial) {
   return bound.obstacle ? bound : Bound<std::int64_t>();
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

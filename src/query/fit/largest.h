@@ -4,10 +4,10 @@
 #include "query/fit/trial.h"
 
 // These throw Overflow.
-namespace vmfit::whatif {
+namespace vmfit::fit {
 
 /// Nothing for a VM that KubeVirt refuses.
-std::optional<Sized> sizeOf(const model::Workload& workload, const sizing::Environment& env);
+std::optional<Sized> sizeOf(const api::Workload& workload, const sizing::Environment& env);
 
 /// A VM grows by its guest, or within the series of its instancetype; a Kata pod by the memory limit of its
 /// largest container.
@@ -15,4 +15,4 @@ Bound<Sized> largestGuest(const Trial& trial, Bytes step);
 
 Bound<std::int64_t> mostReplicas(const Trial& trial);
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

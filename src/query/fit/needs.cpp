@@ -6,30 +6,30 @@
 #include "core/sizing/workload.h"
 #include "query/fit/helper_pods.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 namespace {
 
-using model::PodSpec;
+using api::PodSpec;
 using Members = std::vector<std::pair<std::int64_t, const Needs*>>;
 
 void addHelperSettings(Settings& settings, const PodSpec& pod, bool ofCdi, const std::string& ns,
                        const sizing::Environment& env) {
   const auto& ranges = env.context->in(ns).limitRanges;
   for (const auto& breach : sizing::limitRangeBreaches(pod, ranges)) {
-    if (auto setting = checks::helperSettingFor(pod, ofCdi, breach, ranges))
+    if (auto setting = rules::helperSettingFor(pod, ofCdi, breach, ranges))
       settings.helpers.push_back({ns, std::move(*setting)});
   }
 }
 
-Needs needsOfVm(const model::Workload& workload, sizing::VmSizing& vm, const sizing::Environment& env,
+Needs needsOfVm(const api::Workload& workload, sizing::VmSizing& vm, const sizing::Environment& env,
                 bool migrate) {
   const std::string& ns = workload.meta.ref.ns;
   Needs needs{.pod = sizing::podTotals(vm.pod), .assumptions = std::move(vm.assumptions)};
   addHelperSettings(needs.settings, vm.pod, false, ns, env);
-  for (const Visitor& visitor : visitorsOf(workload, vm, env, migrate)) {
-    const bool imports = visitor.phase == checks::Phase::Import;
-    addHelperSettings(needs.settings, visitor.pod, imports, ns, env);
-    if (visitor.expected) needs.visitors.push_back({sizing::podTotals(visitor.pod), imports});
+  for (const HelperPod& helper : helperPodsOf(workload, vm, env, migrate)) {
+    const bool imports = helper.phase == rules::Phase::Import;
+    addHelperSettings(needs.settings, helper.pod, imports, ns, env);
+    if (helper.expected) needs.helperPods.push_back({sizing::podTotals(helper.pod), imports});
   }
   if (const auto obstacle = sizing::migrationObstacle(vm.vmi, env); migrate && !obstacle.empty()) {
     needs.assumptions.push_back(fmt::format("{} needs no room to migrate, because it cannot: {}",
@@ -40,7 +40,7 @@ Needs needsOfVm(const model::Workload& workload, sizing::VmSizing& vm, const siz
 
 Needs needsOfKata(sizing::KataSizing& kata) {
   Needs needs{.pod = sizing::podTotals(kata.pod), .assumptions = std::move(kata.assumptions)};
-  const model::Quota usual{.hard = {{"requests.cpu", Quantity()}, {"requests.memory", Quantity()}}};
+  const api::Quota usual{.hard = {{"requests.cpu", Quantity()}, {"requests.memory", Quantity()}}};
   for (auto& missing : sizing::missingForQuota(usual, kata.pod))
     needs.unstated.push_back(std::move(missing.key));
   if (!kata.isRemote() && kata.deficit() > Bytes())
@@ -49,18 +49,18 @@ Needs needsOfKata(sizing::KataSizing& kata) {
 }
 
 std::map<std::string, std::optional<Quantity>> keysFor(const Members& members,
-                                                       const model::NamespaceContext& ns) {
+                                                       const api::NamespaceContext& ns) {
   std::map<std::string, std::optional<Quantity>> keys{{"pods", std::nullopt}};
   for (const auto& [replicas, needs] : members) {
     for (const auto& [name, amount] : needs->pod.requests) {
-      if (name != model::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
+      if (name != api::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
         keys["requests." + name];
     }
   }
   for (const auto& [replicas, needs] : members) {
     for (const std::string& key : needs->unstated) keys.erase(key);
   }
-  for (const model::Quota& quota : ns.quotas) {
+  for (const api::Quota& quota : ns.quotas) {
     for (const auto& [key, hard] : quota.hard) {
       if (quota.scopes.empty()) keys[key] = std::min(keys[key].value_or(hard), hard);
     }
@@ -69,14 +69,14 @@ std::map<std::string, std::optional<Quantity>> keysFor(const Members& members,
 }
 
 QuotaNeed::Key sumUnder(const std::string& name, const Members& members) {
-  const auto charge = [&](const model::Resources& totals) {
+  const auto charge = [&](const api::Resources& totals) {
     return sizing::quotaCharge(name, totals).value_or(Quantity());
   };
   QuotaNeed::Key key{name};
   for (const auto& [replicas, needs] : members) {
     const Quantity own = charge(needs->pod);
     key.pods += own * replicas;
-    for (const auto& [totals, comesFirst] : needs->visitors)
+    for (const auto& [totals, comesFirst] : needs->helperPods)
       key.spare = std::max(key.spare, charge(totals) - (comesFirst ? own : Quantity()));
   }
   return key;
@@ -84,7 +84,7 @@ QuotaNeed::Key sumUnder(const std::string& name, const Members& members) {
 
 }  // namespace
 
-std::optional<Needs> needsOf(const model::Workload& workload, const sizing::Environment& env, bool migrate) {
+std::optional<Needs> needsOf(const api::Workload& workload, const sizing::Environment& env, bool migrate) {
   if (workload.pod()) {
     auto kata = sizing::sizeKata(*workload.pod(), workload.meta.ref.ns, env);
     return kata ? std::optional(needsOfKata(*kata)) : std::nullopt;
@@ -93,7 +93,7 @@ std::optional<Needs> needsOf(const model::Workload& workload, const sizing::Envi
   return vm && !vm->refused() ? std::optional(needsOfVm(workload, *vm, env, migrate)) : std::nullopt;
 }
 
-void NeedsTally::add(const model::Workload& workload, const Needs& needs) {
+void NeedsTally::add(const api::Workload& workload, const Needs& needs) {
   const bool finished = workload.meta.ref.kind == "Pod" && workload.stopped;
   if (workload.replicas > 0 && !finished)
     byNamespace_[workload.meta.ref.ns].emplace_back(workload.replicas, &needs);
@@ -113,7 +113,7 @@ void NeedsTally::add(const model::Workload& workload, const Needs& needs) {
   }
 }
 
-std::vector<QuotaNeed> NeedsTally::quotas(const model::Context& context) const {
+std::vector<QuotaNeed> NeedsTally::quotas(const api::Context& context) const {
   std::vector<QuotaNeed> all;
   for (const auto& [ns, members] : byNamespace_) {
     QuotaNeed& need = all.emplace_back(QuotaNeed{ns, std::ssize(members)});
@@ -126,4 +126,4 @@ std::vector<QuotaNeed> NeedsTally::quotas(const model::Context& context) const {
   return all;
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

@@ -7,32 +7,32 @@
 #include "query/fit/fit.h"
 
 // These throw Overflow.
-namespace vmfit::whatif {
+namespace vmfit::fit {
 
 /// What one workload asks of its namespace and its cluster, whatever room there is.
 struct Needs {
   struct Visit {
-    model::Resources totals;
+    api::Resources totals;
     bool comesFirst = false;  ///< It is gone before the workload's own pod starts.
   };
 
-  model::Resources pod;
-  std::vector<Visit> visitors;
+  api::Resources pod;
+  std::vector<Visit> helperPods;
   std::vector<std::string> unstated;  ///< Keys that a quota must not have, for want of a value.
   Settings settings;
   std::vector<std::string> assumptions;
 };
 
 /// Nothing for a workload that gets no pod.
-std::optional<Needs> needsOf(const model::Workload& workload, const sizing::Environment& env, bool migrate);
+std::optional<Needs> needsOf(const api::Workload& workload, const sizing::Environment& env, bool migrate);
 
 /// Sums the needs of many workloads.
 class NeedsTally {
  public:
-  void add(const model::Workload& workload, const Needs& needs);
+  void add(const api::Workload& workload, const Needs& needs);
 
   /// Under the keys of the namespace's quotas, and those for pods and all requests.
-  std::vector<QuotaNeed> quotas(const model::Context& context) const;
+  std::vector<QuotaNeed> quotas(const api::Context& context) const;
   const Settings& settings() const { return settings_; }
 
  private:
@@ -40,4 +40,4 @@ class NeedsTally {
   Settings settings_;
 };
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

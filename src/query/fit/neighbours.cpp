@@ -5,25 +5,24 @@
 #include "core/rules/check.h"
 #include "query/fit/helper_pods.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 namespace {
 
 /// Throws Overflow.
-std::vector<Reserve> reservesOf(const model::Workload& workload, const sizing::Environment& env,
-                                bool migrate) {
+std::vector<Reserve> reservesOf(const api::Workload& workload, const sizing::Environment& env, bool migrate) {
   const std::string& ns = workload.meta.ref.ns;
-  if (!workload.vm() || checks::isSilenced(checks::Rule::QuotaExceeded, workload, env)) return {};
+  if (!workload.vm() || rules::isSilenced(rules::Rule::QuotaExceeded, workload, env)) return {};
   const auto vm = sizing::sizeVm(*workload.vm(), ns, env);
   if (!vm || vm->refused()) return {};
   std::vector<Reserve> reserves;
-  for (const Visitor& visitor : visitorsOf(workload, *vm, env, migrate)) {
+  for (const HelperPod& helper : helperPodsOf(workload, *vm, env, migrate)) {
     // A VM that runs has its disks, and the quota counts the pods that attach them.
-    if (!visitor.expected || (workload.running > 0 && visitor.phase != checks::Phase::Migration)) continue;
-    for (auto& [quota, charge] : checks::chargesOf(visitor.pod, ns, env)) {
-      if (visitor.phase == checks::Phase::Import && sizing::inScope(*quota, vm->pod))
-        charge.add(checks::times(sizing::quotaCharge(*quota, vm->pod), -1));
+    if (!helper.expected || (workload.running > 0 && helper.phase != rules::Phase::Migration)) continue;
+    for (auto& [quota, charge] : rules::chargesOf(helper.pod, ns, env)) {
+      if (helper.phase == rules::Phase::Import && sizing::inScope(*quota, vm->pod))
+        charge.add(rules::times(sizing::quotaCharge(*quota, vm->pod), -1));
       for (const auto& [key, amount] : charge) {
-        if (amount > Quantity()) reserves.push_back({quota, key, amount, &workload, visitor.phase});
+        if (amount > Quantity()) reserves.push_back({quota, key, amount, &workload, helper.phase});
       }
     }
   }
@@ -32,34 +31,34 @@ std::vector<Reserve> reservesOf(const model::Workload& workload, const sizing::E
 
 }  // namespace
 
-Crowd::Crowd(const World& world, bool migrate, const ForEach& forEach) : env_(&world.env) {
-  auto claims = checks::claimsOf(world.sizable, world.env);
-  std::erase_if(claims,
-                [](const checks::Claim& each) { return each.stage == checks::Claim::Stage::Stopped; });
-  std::vector<checks::Charges> charges(claims.size());
+Neighbours::Neighbours(const cluster::WorkloadSet& set, bool migrate, const cluster::ForEach& forEach)
+    : env_(&set.env) {
+  auto claims = rules::claimsOf(set.sizable, set.env);
+  std::erase_if(claims, [](const rules::Claim& each) { return each.stage == rules::Claim::Stage::Stopped; });
+  std::vector<rules::Charges> charges(claims.size());
   std::vector<std::vector<Reserve>> reserves(claims.size());
   forEach(claims.size(), [&](std::size_t i) {
-    const model::Workload& workload = *claims[i].workload;
-    charges[i] = checks::chargesOf(workload, world.env);
-    if (auto own = checked([&] { return reservesOf(workload, world.env, migrate); }))
+    const api::Workload& workload = *claims[i].workload;
+    charges[i] = rules::chargesOf(workload, set.env);
+    if (auto own = checked([&] { return reservesOf(workload, set.env, migrate); }))
       reserves[i] = std::move(*own);
   });
   for (std::size_t i = 0; i < claims.size(); ++i) {
     book_.charge(claims[i], charges[i]);
     for (const auto& [quota, each] : charges[i])
-      shares_[claims[i].workload].emplace_back(quota, checks::times(each, claims[i].pods));
+      shares_[claims[i].workload].emplace_back(quota, rules::times(each, claims[i].pods));
     for (const Reserve& each : reserves[i]) reserves_[{each.quota, each.key}].emplace(each.amount, each);
   }
 }
 
-Crowd::Others Crowd::without(const model::Workload& workload) const {
+Neighbours::Others Neighbours::without(const api::Workload& workload) const {
   Others others;
   const auto& quotas = env_->context->in(workload.meta.ref.ns).quotas;
-  for (const model::Quota& quota : quotas) others.book.startFrom(quota, book_.demanded(quota, false));
+  for (const api::Quota& quota : quotas) others.book.startFrom(quota, book_.demanded(quota, false));
   if (const auto share = shares_.find(&workload); share != shares_.end()) {
     for (const auto& [quota, charge] : share->second) others.book.refund(*quota, charge);
   }
-  for (const model::Quota& quota : quotas) {
+  for (const api::Quota& quota : quotas) {
     for (const auto& [key, hard] : quota.hard) {
       const auto found = reserves_.find({&quota, key});
       if (found == reserves_.end()) continue;
@@ -73,4 +72,4 @@ Crowd::Others Crowd::without(const model::Workload& workload) const {
   return others;
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

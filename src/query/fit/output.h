@@ -7,14 +7,14 @@
 #include "query/render/terminal.h"
 
 // The formats of `fit`.
-namespace vmfit::report {
+namespace vmfit::fit {
 
 struct FitView {
   bool detail = false;  ///< The edits and reasons of each workload, in place of a row.
   bool wide = false;    ///< No name is shortened.
 };
 
-std::string fitText(const whatif::Fit& fit, const Terminal& terminal, FitView view);
-std::string fitData(const whatif::Fit& fit, ListWriter::Format format);
+std::string fitText(const Fit& fit, const render::Terminal& terminal, FitView view);
+std::string fitData(const Fit& fit, render::ListWriter::Format format);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::fit

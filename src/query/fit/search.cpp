@@ -4,12 +4,12 @@
 
 #include "core/base/bisect.h"
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 namespace {
 
 struct Refused {
   std::int64_t at;
-  checks::Rule rule;
+  rules::Rule rule;
 };
 
 /// A range that fits can hide between two numbers only if different rules refuse them.
@@ -51,4 +51,4 @@ Bound<std::int64_t> largestThatFits(std::int64_t guess, std::int64_t most, const
   return {low, probe(low + 1)};
 }
 
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

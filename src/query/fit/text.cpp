@@ -5,58 +5,58 @@
 #include "query/render/assumptions.h"
 #include "query/render/brief.h"
 
-namespace vmfit::report {
+namespace vmfit::fit {
 namespace {
 
-using whatif::Bound;
-using whatif::Sized;
-using whatif::WorkloadFit;
-
-constexpr auto kAmount = Table::Align::Right;
+constexpr auto kAmount = render::Table::Align::Right;
 constexpr std::string_view kUnderAnswer = "           ";
 
 std::string sizeInWords(const Sized& sized) {
   return fmt::format("{}{} of guest in a pod of {}",
                      sized.instancetype.empty() ? "" : sized.instancetype + ", ", sized.guest,
-                     brief(sized.request));
+                     render::brief(sized.request));
 }
 
-std::string largestInWords(const Bound<Sized>& bound, const Terminal& terminal) {
+std::string largestInWords(const Bound<Sized>& bound, const render::Terminal& terminal) {
   const std::string lead = "  Largest  ";
   if (!bound.answer)
     return terminal.paragraph(
-        lead, bound.obstacle ? "no size fits" : "no known quota, LimitRange or node limits it", Tone::Strong);
-  std::string out = terminal.paragraph(lead, sizeInWords(*bound.answer), Tone::Strong);
+        lead, bound.obstacle ? "no size fits" : "no known quota, LimitRange or node limits it",
+        render::Tone::Strong);
+  std::string out = terminal.paragraph(lead, sizeInWords(*bound.answer), render::Tone::Strong);
   for (const auto& [field, value] : bound.answer->edits)
-    out +=
-        fmt::format("{}{}\n", kUnderAnswer, terminal.paint(Tone::Good, fmt::format("{}: {}", field, value)));
+    out += fmt::format("{}{}\n", kUnderAnswer,
+                       terminal.paint(render::Tone::Good, fmt::format("{}: {}", field, value)));
   return out + terminal.paragraph(kUnderAnswer, bound.obstacle ? fmt::format("At {}, {}", bound.answer->next,
                                                                              bound.obstacle->message)
                                                                : "Its series has no larger type.");
 }
 
-std::string countInWords(const Bound<std::int64_t>& bound, const Terminal& terminal) {
+std::string countInWords(const Bound<std::int64_t>& bound, const render::Terminal& terminal) {
   const std::string lead = "  Count    ";
-  if (!bound.answer) return terminal.paragraph(lead, "no known quota or node limits it", Tone::Strong);
-  if (*bound.answer == 0) return terminal.paragraph(lead, "none of this size", Tone::Strong);
-  return terminal.paragraph(lead, fmt::format("{} of this size, in all", *bound.answer), Tone::Strong) +
+  if (!bound.answer)
+    return terminal.paragraph(lead, "no known quota or node limits it", render::Tone::Strong);
+  if (*bound.answer == 0) return terminal.paragraph(lead, "none of this size", render::Tone::Strong);
+  return terminal.paragraph(lead, fmt::format("{} of this size, in all", *bound.answer),
+                            render::Tone::Strong) +
          terminal.paragraph(kUnderAnswer,
                             fmt::format("At {}, {}", *bound.answer + 1, bound.obstacle->message));
 }
 
-std::string answersInWords(const WorkloadFit& fit, const Terminal& terminal) {
+std::string answersInWords(const WorkloadFit& fit, const render::Terminal& terminal) {
   const std::int64_t replicas = fit.workload->replicas;
   std::string out = fmt::format(
-      "{} {}\n", terminal.paint(Tone::Strong, describe(fit.workload->meta.ref) + ':'),
-      fit.obstacle ? terminal.paint(Tone::Bad, "does not fit") : terminal.paint(Tone::Good, "fits"));
+      "{} {}\n", terminal.paint(render::Tone::Strong, render::describe(fit.workload->meta.ref) + ':'),
+      fit.obstacle ? terminal.paint(render::Tone::Bad, "does not fit")
+                   : terminal.paint(render::Tone::Good, "fits"));
   if (fit.present) {
     out += terminal.paragraph(
         "  Now      ", sizeInWords(*fit.present) + (replicas > 1 ? fmt::format(", {} times", replicas) : ""),
-        Tone::Strong);
+        render::Tone::Strong);
   }
-  if (fit.obstacle) out += terminal.paragraph("  Because  ", fit.obstacle->message, Tone::Strong);
+  if (fit.obstacle) out += terminal.paragraph("  Because  ", fit.obstacle->message, render::Tone::Strong);
   if (fit.obstacle && !fit.obstacle->fix.empty())
-    out += terminal.paragraph("  Fix      ", fit.obstacle->fix, Tone::Strong);
+    out += terminal.paragraph("  Fix      ", fit.obstacle->fix, render::Tone::Strong);
   if (fit.largest) out += largestInWords(*fit.largest, terminal);
   if (fit.count) out += countInWords(*fit.count, terminal);
   return out + '\n';
@@ -71,13 +71,13 @@ std::string limitCell(const WorkloadFit& fit) {
   if (!*obstacle && fit.largest) obstacle = &fit.largest->obstacle;
   if (!*obstacle && fit.count) obstacle = &fit.count->obstacle;
   if (!*obstacle) return "-";
-  const checks::Phase phase = (*obstacle)->phase;
+  const rules::Phase phase = (*obstacle)->phase;
   return fmt::format("{}{}", idOf((*obstacle)->rule),
-                     phase == checks::Phase::Start ? "" : fmt::format(" ({})", nameOf(phase)));
+                     phase == rules::Phase::Start ? "" : fmt::format(" ({})", nameOf(phase)));
 }
 
 std::vector<std::string> answerCells(const WorkloadFit& fit) {
-  const model::Workload& workload = *fit.workload;
+  const api::Workload& workload = *fit.workload;
   std::vector<std::string> cells{workload.meta.ref.qualifiedName() +
                                      (workload.replicas > 1 ? fmt::format(" ×{}", workload.replicas) : ""),
                                  fit.obstacle ? "no" : "yes",
@@ -93,11 +93,11 @@ std::vector<std::string> answerCells(const WorkloadFit& fit) {
   return cells;
 }
 
-std::string answersTable(const whatif::Fit& fit, const Terminal& terminal, bool wide) {
-  Table table(
+std::string answersTable(const Fit& fit, const render::Terminal& terminal, bool wide) {
+  render::Table table(
       {{"WORKLOAD"}, {"FITS"}, {"GUEST", kAmount}, {"LARGEST", kAmount}, {"COUNT", kAmount}, {"LIMITED BY"}});
   for (const WorkloadFit& each : fit.workloads)
-    table.add(answerCells(each), each.obstacle ? Tone::Bad : Tone::Plain);
+    table.add(answerCells(each), each.obstacle ? render::Tone::Bad : render::Tone::Plain);
   if (!wide) table.shorten(0, terminal);
   return table.render(terminal) +
          terminal.paragraph(
@@ -105,33 +105,33 @@ std::string answersTable(const whatif::Fit& fit, const Terminal& terminal, bool 
          '\n';
 }
 
-std::string quotaTable(const whatif::QuotaNeed& need, const Terminal& terminal) {
-  Table table(
+std::string quotaTable(const QuotaNeed& need, const render::Terminal& terminal) {
+  render::Table table(
       {{"  KEY"}, {"PODS", kAmount}, {"SPARE", kAmount}, {"NEEDED", kAmount}, {"QUOTA NOW", kAmount}});
   for (const auto& key : need.keys) {
     const auto amount = [&](const Quantity& value) {
-      return value.isZero() ? "-" : checks::roundedForFix(key.name, value).str();
+      return value.isZero() ? "-" : rules::roundedForFix(key.name, value).str();
     };
     const bool tooLow = key.hard && *key.hard < key.needed();
     table.add({"  " + key.name, amount(key.pods), amount(key.spare), amount(key.needed()),
                key.hard ? key.hard->str() + (tooLow ? ", too low" : "") : "-"},
-              tooLow ? Tone::Bad : Tone::Plain);
+              tooLow ? render::Tone::Bad : render::Tone::Plain);
   }
-  return terminal.paint(Tone::Strong,
+  return terminal.paint(render::Tone::Strong,
                         fmt::format("Quota for {} in {}", counted(need.workloads, "workload"), need.ns)) +
          '\n' + table.render(terminal) + '\n';
 }
 
-std::string settingsInWords(const whatif::Settings& settings, const Terminal& terminal) {
+std::string settingsInWords(const Settings& settings, const render::Terminal& terminal) {
   std::string out;
   const auto add = [&](const std::string& purpose, const std::vector<std::string>& lines) {
     out += terminal.paragraph("", purpose);
-    for (const std::string& line : lines) out += "  " + terminal.paint(Tone::Good, line) + '\n';
+    for (const std::string& line : lines) out += "  " + terminal.paint(render::Tone::Good, line) + '\n';
     out += '\n';
   };
   for (const auto& [ns, setting] : settings.helpers) {
-    const std::string requests = "requests: " + checks::flowMap(setting.resources.requests);
-    const std::string limits = "limits: " + checks::flowMap(setting.resources.limits);
+    const std::string requests = "requests: " + rules::flowMap(setting.resources.requests);
+    const std::string limits = "limits: " + rules::flowMap(setting.resources.limits);
     if (setting.type.empty()) {
       add(fmt::format("For the LimitRanges of {}, set in spec.config of the CDI object:", ns),
           {"podResourceRequirements:", "  " + requests, "  " + limits});
@@ -150,7 +150,7 @@ std::string settingsInWords(const whatif::Settings& settings, const Terminal& te
 
 }  // namespace
 
-std::string fitText(const whatif::Fit& fit, const Terminal& terminal, FitView view) {
+std::string fitText(const Fit& fit, const render::Terminal& terminal, FitView view) {
   std::string out;
   if (view.detail) {
     for (const WorkloadFit& each : fit.workloads) out += answersInWords(each, terminal);
@@ -159,13 +159,13 @@ std::string fitText(const whatif::Fit& fit, const Terminal& terminal, FitView vi
              })) {
     out = answersTable(fit, terminal, view.wide);
   }
-  for (const whatif::QuotaNeed& need : fit.quotas) out += quotaTable(need, terminal);
+  for (const QuotaNeed& need : fit.quotas) out += quotaTable(need, terminal);
   out += settingsInWords(fit.settings, terminal);
-  Assumptions assumptions;
+  render::Assumptions assumptions;
   assumptions.add(fit.assumptions);
   out += assumptions.render(terminal);
   if (out.ends_with("\n\n")) out.pop_back();
   return out;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::fit

@@ -7,7 +7,7 @@
 
 #include "query/render/terminal.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 /// The assumptions of many workloads, each once, in the order first met.
 class Assumptions {
@@ -37,4 +37,4 @@ class Assumptions {
   std::vector<std::string> list_;
 };
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -5,7 +5,7 @@
 
 #include "core/base/amount.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 /// Whole Mi, rounded away from zero, keep a column narrow; the detail has the bytes. "-" where there is no
 /// size.
@@ -20,4 +20,4 @@ inline std::string inGibibytes(double bytes) {
   return fmt::format("{:.1f}Gi", bytes / static_cast<double>((1_Gi).count()));
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -6,7 +6,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 namespace {
 
 bool startsFormula(std::string_view text) {
@@ -37,4 +37,4 @@ CsvRow& CsvRow::append(std::string_view cell) {
   return *this;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 /// One line of RFC 4180 CSV: `CsvRow().text(name).number(bytes).line()`.
 class CsvRow {
@@ -24,4 +24,4 @@ class CsvRow {
   bool empty_ = true;
 };
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

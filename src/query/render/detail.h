@@ -5,7 +5,7 @@
 
 #include "query/render/terminal.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 struct Fact {
   std::string label;  ///< Shown once for a run of facts.
@@ -19,4 +19,4 @@ struct Detail {
   std::vector<Fact> facts;
 };
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

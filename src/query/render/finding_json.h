@@ -5,9 +5,9 @@
 #include "core/rules/rules.h"
 #include "query/render/list_writer.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 
-inline void writeFinding(manifest::JsonWriter& out, const checks::Finding& finding) {
+inline void writeFinding(manifest::JsonWriter& out, const rules::Finding& finding) {
   out.beginObject()
       .member("rule", idOf(finding.rule))
       .member("severity", nameOf(finding.severity))
@@ -18,10 +18,10 @@ inline void writeFinding(manifest::JsonWriter& out, const checks::Finding& findi
 }
 
 inline void writeFindings(manifest::JsonWriter& out, std::string_view key,
-                          std::span<const checks::Finding> findings) {
+                          std::span<const rules::Finding> findings) {
   out.key(key).beginArray();
-  for (const checks::Finding& finding : findings) writeFinding(out, finding);
+  for (const rules::Finding& finding : findings) writeFinding(out, finding);
   out.endArray();
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -2,7 +2,7 @@
 
 #include "core/manifest/document.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 namespace {
 
 constexpr std::string_view kApiVersion = "vmfit.io/v1alpha1";
@@ -43,11 +43,11 @@ std::string ListWriter::end(std::string_view restJson) const {
   return fmt::format("{}]{}{}\n", empty_ ? "" : "\n  ", more ? "," : "\n", restJson.substr(1));
 }
 
-void writeRef(manifest::JsonWriter& out, const model::ObjectRef& ref) {
+void writeRef(manifest::JsonWriter& out, const api::ObjectRef& ref) {
   out.member("kind", ref.kind).member("namespace", ref.ns).member("name", ref.name);
 }
 
-void writeSource(manifest::JsonWriter& out, const model::Source& source) {
+void writeSource(manifest::JsonWriter& out, const api::Source& source) {
   out.key("source");
   if (source.file) {
     out.beginObject().member("file", *source.file).member("line", source.line).endObject();
@@ -62,13 +62,13 @@ void writeStrings(manifest::JsonWriter& out, std::string_view key, std::span<con
   out.endArray();
 }
 
-std::string describe(const model::Source& source) {
+std::string describe(const api::Source& source) {
   if (!source.file) return {};
   return source.line > 0 ? fmt::format("{}:{}", *source.file, source.line) : *source.file;
 }
 
-std::string describe(const model::ObjectRef& ref) {
+std::string describe(const api::ObjectRef& ref) {
   return fmt::format("{} {}", ref.kind, ref.qualifiedName());
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -8,7 +8,7 @@
 #include "core/api/meta.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 /// Writes a vmfit.io document with one long list, piece by piece, so that a fleet's is never held whole.
 class ListWriter {
@@ -37,14 +37,14 @@ class ListWriter {
 std::string yamlOf(std::string_view ownJson);
 
 /// The members `kind`, `namespace` and `name`.
-void writeRef(manifest::JsonWriter& out, const model::ObjectRef& ref);
+void writeRef(manifest::JsonWriter& out, const api::ObjectRef& ref);
 /// The member `source`, null for an object from a cluster.
-void writeSource(manifest::JsonWriter& out, const model::Source& source);
+void writeSource(manifest::JsonWriter& out, const api::Source& source);
 void writeStrings(manifest::JsonWriter& out, std::string_view key, std::span<const std::string> strings);
 
 /// "db.yaml:12", "db.yaml", or empty.
-std::string describe(const model::Source& source);
+std::string describe(const api::Source& source);
 /// "VirtualMachine tenant/db".
-std::string describe(const model::ObjectRef& ref);
+std::string describe(const api::ObjectRef& ref);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

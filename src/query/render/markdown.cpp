@@ -4,7 +4,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 namespace {
 
 bool isAsciiLetter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
@@ -67,4 +67,4 @@ std::string markdownRow(std::span<const std::string> cells) {
   return fmt::format("| {} |\n", joined(cells, " | "));
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -8,7 +8,7 @@
 
 // GitHub and GitLab find mentions, references, links and emoji after they have undone backslash escapes.
 // Only a code span keeps text from them, so that is how these functions quote.
-namespace vmfit::report {
+namespace vmfit::render {
 
 /// A name as a code span, safe in a table too. Backticks and bars become \x60 and \x7c.
 std::string markdownCode(std::string_view text);
@@ -20,4 +20,4 @@ std::string markdownText(std::string_view text);
 std::string markdownHeader(std::span<const Table::Column> columns);
 std::string markdownRow(std::span<const std::string> cells);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

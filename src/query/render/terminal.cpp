@@ -8,7 +8,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 namespace {
 
 constexpr std::size_t kGap = 2;
@@ -136,4 +136,4 @@ std::string Table::render(const Terminal& terminal) const {
   return out;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 enum class Tone : std::uint8_t { Plain, Strong, Faint, Good, Warning, Bad };
 
@@ -59,4 +59,4 @@ class Table {
   std::vector<Row> rows_;
 };
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

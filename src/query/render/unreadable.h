@@ -4,12 +4,12 @@
 
 #include "core/api/meta.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 
 /// Input that could not be read, and so was not checked.
 struct Unreadable {
-  model::Source source;
+  api::Source source;
   std::string message;
 };
 
-}  // namespace vmfit::report
+}  // namespace vmfit::render

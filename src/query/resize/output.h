@@ -5,16 +5,16 @@
 #include "core/resize/forecast.h"
 #include "query/render/terminal.h"
 
-namespace vmfit::report {
+namespace vmfit::resize {
 
 struct ResizeReport {
-  model::ObjectRef object;
-  plan::Forecast forecast;
+  api::ObjectRef object;
+  Forecast forecast;
   std::string patch;
   std::vector<std::string> assumptions;
 };
 
-std::string toText(const ResizeReport& report, const Terminal& terminal);
+std::string toText(const ResizeReport& report, const render::Terminal& terminal);
 std::string toJson(const ResizeReport& report);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::resize

@@ -4,7 +4,7 @@
 
 #include "core/sizing/policies.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 namespace {
 
 constexpr Bytes kAdviceStep = 16_Mi;
@@ -97,4 +97,4 @@ std::vector<PolicyAdvice> advisePolicies(std::span<Vm> vms) {
   return policies;
 }
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

@@ -7,7 +7,7 @@
 
 #include "query/top/survey.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 
 /// With less history than this, memory that has not been used yet is not called unused.
 inline constexpr std::int64_t kShortestHistorySeconds = 86400;
@@ -19,4 +19,4 @@ std::optional<Advice> adviseOn(const Vm& vm);
 /// are all VMs of their namespaces, with their advice, whose `byPolicy` is set.
 std::vector<PolicyAdvice> advisePolicies(std::span<Vm> vms);
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

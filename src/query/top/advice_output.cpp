@@ -5,20 +5,19 @@
 #include "query/top/advice.h"
 #include "query/top/output.h"
 
-namespace vmfit::report {
+namespace vmfit::top {
 namespace {
 
 /// Prometheus may remember less than it was asked for.
-std::int64_t longestObserved(const fleet::Survey& survey) {
+std::int64_t longestObserved(const Survey& survey) {
   std::int64_t longest = 0;
-  for (const fleet::Vm& vm : survey.vms)
-    longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
+  for (const Vm& vm : survey.vms) longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
   return longest;
 }
 
-std::string neverUsedSentence(const fleet::Survey& survey, const Terminal& terminal) {
-  const fleet::Group total = totalOf(survey);
-  const std::string day = shortSpan(fleet::kShortestHistorySeconds);
+std::string neverUsedSentence(const Survey& survey, const render::Terminal& terminal) {
+  const Group total = totalOf(survey);
+  const std::string day = shortSpan(kShortestHistorySeconds);
   if (!total.neverUsed.bytes)
     return terminal.paragraph(
         "", fmt::format("No VM has the {} of history that it takes to call memory unused.", day));
@@ -31,19 +30,19 @@ std::string neverUsedSentence(const fleet::Survey& survey, const Terminal& termi
                           : ""));
 }
 
-std::string policyAdvice(const fleet::PolicyAdvice& policy, const Terminal& terminal) {
+std::string policyAdvice(const PolicyAdvice& policy, const render::Terminal& terminal) {
   std::string text = terminal.paragraph(
       "",
       fmt::format("In {}, {} of {} are short of overhead. Apply this, or add its size to the policy if it "
                   "exists:",
                   policy.ns, policy.shortVms, counted(policy.vms, "VM")));
-  const std::string yaml = yamlOf(manifestOf(policy));
+  const std::string yaml = render::yamlOf(manifestOf(policy));
   for (std::string_view rest = yaml; !rest.empty();) text += "  " + printable(takeUntil(rest, '\n')) + '\n';
   return text;
 }
 
 /// Empty where there is nothing to say.
-std::string adviceForVm(const fleet::Vm& vm) {
+std::string adviceForVm(const Vm& vm) {
   if (!vm.advice) return {};
   const Bytes add = vm.advice->add - vm.advice->byPolicy;
   std::vector<std::string> parts;
@@ -62,7 +61,7 @@ std::string adviceForVm(const fleet::Vm& vm) {
 
 }  // namespace
 
-std::string manifestOf(const fleet::PolicyAdvice& policy) {
+std::string manifestOf(const PolicyAdvice& policy) {
   std::string json;
   manifest::JsonWriter out(json);
   out.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "OverheadPolicy");
@@ -75,14 +74,14 @@ std::string manifestOf(const fleet::PolicyAdvice& policy) {
   return json;
 }
 
-std::string topAdvice(const fleet::Survey& survey, const TopView& view, const Terminal& terminal) {
+std::string topAdvice(const Survey& survey, const TopView& view, const render::Terminal& terminal) {
   std::string text = '\n' + neverUsedSentence(survey, terminal);
-  for (const fleet::PolicyAdvice& policy : survey.policies) text += '\n' + policyAdvice(policy, terminal);
-  if (view.grouping != fleet::Grouping::Vm) return text;
+  for (const PolicyAdvice& policy : survey.policies) text += '\n' + policyAdvice(policy, terminal);
+  if (view.grouping != Grouping::Vm) return text;
 
   std::string lines;
   bool byAnnotation = false;
-  for (const fleet::Vm& vm : survey.vms) {
+  for (const Vm& vm : survey.vms) {
     const std::string advice = adviceForVm(vm);
     if (advice.empty()) continue;
     lines += terminal.paragraph("  ", fmt::format("{}/{}: {}", vm.ns, vm.name, advice));
@@ -97,4 +96,4 @@ std::string topAdvice(const fleet::Survey& survey, const TopView& view, const Te
   return text;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::top

@@ -5,7 +5,7 @@
 
 #include "core/manifest/json.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 namespace {
 
 /// How long a VM was observed is counted at this many moments.
@@ -100,4 +100,4 @@ Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask
   return survey;
 }
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

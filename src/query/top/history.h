@@ -7,7 +7,7 @@
 
 #include "query/top/survey.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 
 struct HistoryScope {
   std::int64_t seconds = 0;
@@ -22,4 +22,4 @@ using AskPrometheus =
 /// The VMs that Prometheus sees now, each with its history.
 Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask);
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

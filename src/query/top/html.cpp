@@ -5,46 +5,46 @@
 #include "query/render/html/page.h"
 #include "query/top/output.h"
 
-namespace vmfit::report::html {
+namespace vmfit::top {
 namespace {
 
-using fleet::Reading;
-using fleet::Risk;
-
-Cell readingCell(Reading reading) {
-  if (!reading) return {.text = "?", .tone = Tone::Faint};
+render::html::Cell readingCell(Reading reading) {
+  if (!reading) return {.text = "?", .tone = render::Tone::Faint};
   return {shortSize(reading), static_cast<double>(reading->count())};
 }
 
-Cell sumCell(const fleet::Sum& sum) {
-  Cell shown = readingCell(sum.bytes);
+render::html::Cell sumCell(const Sum& sum) {
+  render::html::Cell shown = readingCell(sum.bytes);
   shown.text = shortSize(sum);
   return shown;
 }
 
-Cell riskCell(Risk risk) { return {std::string(nameOf(risk)), -static_cast<double>(risk), toneOfRisk(risk)}; }
+render::html::Cell riskCell(Risk risk) {
+  return {std::string(nameOf(risk)), -static_cast<double>(risk), toneOfRisk(risk)};
+}
 
 /// With all of the guest resident, as the room is counted.
-Cell barAgainstLimit(const fleet::Vm& vm) {
+render::html::Cell barAgainstLimit(const Vm& vm) {
   if (!vm.guest || !vm.overheadUsed) return {};
-  Bar bar{.segments = {{"guest", *vm.guest}, {"overhead", *vm.overheadUsed}}};
-  if (vm.roomUnderLimit && *vm.roomUnderLimit != fleet::kNoLimit)
+  render::html::Bar bar{.segments = {{"guest", *vm.guest}, {"overhead", *vm.overheadUsed}}};
+  if (vm.roomUnderLimit && *vm.roomUnderLimit != kNoLimit)
     bar.limit = *vm.guest + *vm.overheadUsed + *vm.roomUnderLimit;
   return {.bars = {std::move(bar)}};
 }
 
-Cell usedOfReserved(Reading used, Reading reserved) {
-  Cell shown = readingCell(used);
+render::html::Cell usedOfReserved(Reading used, Reading reserved) {
+  render::html::Cell shown = readingCell(used);
   if (!used || !reserved) return shown;
   shown.bars = {{.segments = {{"overhead", *used}, {"unused", *reserved - *used}}}};
   if (*used > *reserved) shown.bars.front().limit = std::max(*reserved, Bytes());
   return shown;
 }
 
-Detail detailOfReadings(const fleet::Vm& vm) {
-  Table table({{"READING"}, {"SIZE", Table::Align::Right}, {"BYTES", Table::Align::Right}});
+render::Detail detailOfReadings(const Vm& vm) {
+  render::Table table(
+      {{"READING"}, {"SIZE", render::Table::Align::Right}, {"BYTES", render::Table::Align::Right}});
   const auto add = [&](const char* name, Reading reading) {
-    const bool finite = reading && *reading != fleet::kNoLimit;
+    const bool finite = reading && *reading != kNoLimit;
     table.add({name, shortSize(reading), finite ? std::to_string(reading->count()) : "-"});
   };
   add("guest", vm.guest);
@@ -63,7 +63,7 @@ Detail detailOfReadings(const fleet::Vm& vm) {
     add("overhead advised", vm.advice->overhead);
     add("never used", vm.advice->neverUsed);
   }
-  Detail detail{{std::move(table)}};
+  render::Detail detail{{std::move(table)}};
   if (vm.risk() != Risk::None)
     detail.facts.push_back({"Risk", std::string(meaningOf(vm.risk())), toneOfRisk(vm.risk())});
   if (!vm.pod.empty()) detail.facts.push_back({"Pod", vm.pod});
@@ -71,13 +71,13 @@ Detail detailOfReadings(const fleet::Vm& vm) {
   return detail;
 }
 
-void addVms(Page& page, const fleet::Survey& survey) {
-  using enum Column::Kind;
-  const std::vector<Column> columns{{"Name", Name},    {"Namespace", Choice}, {"Node", Choice},
-                                    {"Risk", Choice},  {"Guest", Number},     {"Room", Number},
-                                    {"Memory", Gauge}, {"Reserved", Number},  {"Used", Gauge}};
+void addVms(render::html::Page& page, const Survey& survey) {
+  using enum render::html::Column::Kind;
+  const std::vector<render::html::Column> columns{{"Name", Name},    {"Namespace", Choice}, {"Node", Choice},
+                                                  {"Risk", Choice},  {"Guest", Number},     {"Room", Number},
+                                                  {"Memory", Gauge}, {"Reserved", Number},  {"Used", Gauge}};
   page.beginTable("VMs", columns, "No running VM was found.");
-  for (const fleet::Vm& vm : survey.vms) {
+  for (const Vm& vm : survey.vms) {
     page.addRow({.cells = {{vm.name},
                            {vm.ns},
                            {vm.node},
@@ -91,16 +91,18 @@ void addVms(Page& page, const fleet::Survey& survey) {
   }
 }
 
-void addGroups(Page& page, const fleet::Survey& survey, fleet::Grouping grouping) {
-  using enum Column::Kind;
-  const std::vector<Column> columns{{"Name", Name},       {"Risk", Choice},  {"VMs", Number},
-                                    {"At risk", Number},  {"Guest", Number}, {"Least room", Number},
-                                    {"Reserved", Number}, {"Used", Gauge}};
-  page.beginTable(grouping == fleet::Grouping::Node ? "Nodes" : "Namespaces", columns, "None has a VM.");
-  for (const fleet::Group& group : groupsOf(survey, grouping)) {
-    Cell used = usedOfReserved(group.overheadUsed.bytes, group.overheadReserved.bytes);
+void addGroups(render::html::Page& page, const Survey& survey, Grouping grouping) {
+  using enum render::html::Column::Kind;
+  const std::vector<render::html::Column> columns{
+      {"Name", Name},    {"Risk", Choice},       {"VMs", Number},      {"At risk", Number},
+      {"Guest", Number}, {"Least room", Number}, {"Reserved", Number}, {"Used", Gauge}};
+  page.beginTable(grouping == Grouping::Node ? "Nodes" : "Namespaces", columns, "None has a VM.");
+  for (const Group& group : groupsOf(survey, grouping)) {
+    render::html::Cell used = usedOfReserved(group.overheadUsed.bytes, group.overheadReserved.bytes);
     used.text = shortSize(group.overheadUsed);
-    const auto known = [&](std::int64_t count) { return group.vms > 0 ? countCell(count) : readingCell({}); };
+    const auto known = [&](std::int64_t count) {
+      return group.vms > 0 ? render::html::countCell(count) : readingCell({});
+    };
     page.addRow({{{group.name},
                   riskCell(group.risk),
                   known(group.vms),
@@ -114,23 +116,24 @@ void addGroups(Page& page, const fleet::Survey& survey, fleet::Grouping grouping
 
 }  // namespace
 
-std::string topPage(const fleet::Survey& survey, fleet::Grouping grouping, std::string_view toolVersion) {
-  Page page("top", "What do the VMs use, and which is close to being killed? " + survey.time, toolVersion);
-  const fleet::Group total = totalOf(survey);
+std::string topPage(const Survey& survey, Grouping grouping, std::string_view toolVersion) {
+  render::html::Page page("top", "What do the VMs use, and which is close to being killed? " + survey.time,
+                          toolVersion);
+  const Group total = totalOf(survey);
   page.addFigure("VMs", std::to_string(total.vms));
   page.addFigure("At risk", std::to_string(total.atRisk),
-                 total.atRisk > 0 ? toneOfRisk(total.risk) : Tone::Plain);
+                 total.atRisk > 0 ? toneOfRisk(total.risk) : render::Tone::Plain);
   page.addFigure("Guest memory", shortSize(total.guest));
   page.addFigure("Overhead reserved", shortSize(total.overheadReserved));
   page.addFigure("Overhead used", shortSize(total.overheadUsed));
 
   std::vector<std::string> silent;
-  for (const fleet::Agent& agent : survey.silentAgents()) silent.push_back(describe(agent));
-  page.addNotes("Nodes without readings", silent, Tone::Warning);
-  if (grouping != fleet::Grouping::Vm) addGroups(page, survey, grouping);
+  for (const Agent& agent : survey.silentAgents()) silent.push_back(describe(agent));
+  page.addNotes("Nodes without readings", silent, render::Tone::Warning);
+  if (grouping != Grouping::Vm) addGroups(page, survey, grouping);
   addVms(page, survey);
   if (survey.historySeconds && !survey.vms.empty()) page.addText("From history", topAdvice(survey, {}, {}));
   return page.render();
 }
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::top

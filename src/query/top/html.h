@@ -5,9 +5,9 @@
 
 #include "query/top/survey.h"
 
-namespace vmfit::report::html {
+namespace vmfit::top {
 
 /// The VMs, after their nodes or namespaces if they are grouped so.
-std::string topPage(const fleet::Survey& survey, fleet::Grouping grouping, std::string_view toolVersion);
+std::string topPage(const Survey& survey, Grouping grouping, std::string_view toolVersion);
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::top

@@ -6,11 +6,8 @@
 #include "query/render/csv.h"
 #include "query/top/output.h"
 
-namespace vmfit::report {
+namespace vmfit::top {
 namespace {
-
-using fleet::Grouping;
-using fleet::Reading;
 
 /// One list of fields serves JSON, YAML and CSV, so that they cannot differ.
 class TopFields {
@@ -22,7 +19,7 @@ class TopFields {
     return value ? add(key, *value) : add(key, std::monostate());
   }
   TopFields& size(std::string_view key, Reading value) {
-    if (value == fleet::kNoLimit) return text(key, "unlimited");
+    if (value == kNoLimit) return text(key, "unlimited");
     return count(key, value ? std::optional(value->count()) : std::nullopt);
   }
 
@@ -38,14 +35,14 @@ class TopFields {
   }
 
   std::string csvHeader() const {
-    CsvRow row;
+    render::CsvRow row;
     row.text("time");
     for (const auto& field : fields_) row.text(field.first);
     return row.line();
   }
 
   std::string csvLine(std::string_view time) const {
-    CsvRow row;
+    render::CsvRow row;
     row.text(time);
     for (const auto& [key, value] : fields_) {
       if (const auto* word = std::get_if<std::string_view>(&value)) row.text(*word);
@@ -66,7 +63,7 @@ class TopFields {
   std::vector<std::pair<std::string_view, Value>> fields_;
 };
 
-TopFields fieldsOf(const fleet::Vm& vm, bool withHistory) {
+TopFields fieldsOf(const Vm& vm, bool withHistory) {
   TopFields fields;
   fields.text("namespace", vm.ns).text("name", vm.name).text("pod", vm.pod).text("node", vm.node);
   fields.text("runtime", vm.runtime).text("risk", nameOf(vm.risk()));
@@ -77,8 +74,8 @@ TopFields fieldsOf(const fleet::Vm& vm, bool withHistory) {
   fields.size("lockedBytes", vm.locked).count("oomKills", vm.oomKills);
   if (!withHistory) return fields;
 
-  const fleet::History history = vm.history.value_or(fleet::History());
-  const fleet::Advice advice = vm.advice.value_or(fleet::Advice());
+  const History history = vm.history.value_or(History());
+  const Advice advice = vm.advice.value_or(Advice());
   fields.count("observedSeconds", history.observedSeconds).count("oomKillsInHistory", history.oomKills);
   fields.size("peakGuestResidentBytes", history.peakGuestResident)
       .size("peakOverheadBytes", history.peakOverhead);
@@ -89,7 +86,7 @@ TopFields fieldsOf(const fleet::Vm& vm, bool withHistory) {
       .size("overheadNeverUsedBytes", advice.overheadNeverUsed);
 }
 
-TopFields& addSums(TopFields& fields, const fleet::Group& group, bool withHistory) {
+TopFields& addSums(TopFields& fields, const Group& group, bool withHistory) {
   fields.size("guestBytes", group.guest.bytes).size("overheadReservedBytes", group.overheadReserved.bytes);
   fields.size("overheadUsedBytes", group.overheadUsed.bytes)
       .size("leastRoomUnderLimitBytes", group.leastRoom);
@@ -100,7 +97,7 @@ TopFields& addSums(TopFields& fields, const fleet::Group& group, bool withHistor
       .size("overheadNeverUsedBytes", group.overheadNeverUsed.bytes);
 }
 
-TopFields fieldsOf(const fleet::Group& group, bool withHistory) {
+TopFields fieldsOf(const Group& group, bool withHistory) {
   // A group without a VM is a node whose agent is silent.
   const auto ifKnown = [&](std::int64_t count) {
     return group.vms > 0 ? std::optional(count) : std::nullopt;
@@ -111,17 +108,16 @@ TopFields fieldsOf(const fleet::Group& group, bool withHistory) {
   return addSums(fields, group, withHistory);
 }
 
-void forEachItem(const fleet::Survey& survey, Grouping grouping,
-                 const std::function<void(const TopFields&)>& take) {
+void forEachItem(const Survey& survey, Grouping grouping, const std::function<void(const TopFields&)>& take) {
   const bool withHistory = survey.historySeconds.has_value();
   if (grouping == Grouping::Vm) {
-    for (const fleet::Vm& vm : survey.vms) take(fieldsOf(vm, withHistory));
+    for (const Vm& vm : survey.vms) take(fieldsOf(vm, withHistory));
   } else {
-    for (const fleet::Group& group : groupsOf(survey, grouping)) take(fieldsOf(group, withHistory));
+    for (const Group& group : groupsOf(survey, grouping)) take(fieldsOf(group, withHistory));
   }
 }
 
-std::string restOfSurvey(const fleet::Survey& survey, Grouping grouping) {
+std::string restOfSurvey(const Survey& survey, Grouping grouping) {
   constexpr std::array kGroupings{"vm", "node", "namespace"};
   std::string json;
   manifest::JsonWriter out(json, manifest::JsonWriter::Style::Indented);
@@ -129,13 +125,13 @@ std::string restOfSurvey(const fleet::Survey& survey, Grouping grouping) {
       .member("by", kGroupings.at(static_cast<std::size_t>(grouping)))
       .member("time", survey.time);
   out.member("historySeconds", survey.historySeconds).key("policies").beginArray();
-  for (const fleet::PolicyAdvice& policy : survey.policies)
+  for (const PolicyAdvice& policy : survey.policies)
     out.value(manifest::parseJson(manifestOf(policy)).value().root());
   out.endArray().key("unreachable").beginArray();
-  for (const fleet::Agent& agent : survey.silentAgents())
+  for (const Agent& agent : survey.silentAgents())
     TopFields().text("node", agent.node).text("pod", agent.pod).text("problem", agent.problem).write(out);
 
-  const fleet::Group total = totalOf(survey);
+  const Group total = totalOf(survey);
   TopFields summary;
   summary.count("agents", std::ssize(survey.agents)).count("vms", total.vms);
   summary.count("atRisk", total.atRisk).count("unknown", total.unknown);
@@ -146,27 +142,27 @@ std::string restOfSurvey(const fleet::Survey& survey, Grouping grouping) {
 
 }  // namespace
 
-std::string topData(const fleet::Survey& survey, Grouping grouping, ListWriter::Format format) {
-  ListWriter list(format);
+std::string topData(const Survey& survey, Grouping grouping, render::ListWriter::Format format) {
+  render::ListWriter list(format);
   std::string text = list.begin("Usage", "items");
   forEachItem(survey, grouping, [&](const TopFields& fields) {
     std::string json;
-    manifest::JsonWriter out = ListWriter::itemWriter(json);
+    manifest::JsonWriter out = render::ListWriter::itemWriter(json);
     fields.write(out);
     text += list.add(list.convert(std::move(json)));
   });
   return text + list.end(restOfSurvey(survey, grouping));
 }
 
-std::string topCsv(const fleet::Survey& survey, Grouping grouping, bool withHeader) {
+std::string topCsv(const Survey& survey, Grouping grouping, bool withHeader) {
   const bool withHistory = survey.historySeconds.has_value();
   std::string text;
   if (withHeader) {
-    text = grouping == Grouping::Vm ? fieldsOf(fleet::Vm(), withHistory).csvHeader()
-                                    : fieldsOf(fleet::Group(), withHistory).csvHeader();
+    text = grouping == Grouping::Vm ? fieldsOf(Vm(), withHistory).csvHeader()
+                                    : fieldsOf(Group(), withHistory).csvHeader();
   }
   forEachItem(survey, grouping, [&](const TopFields& fields) { text += fields.csvLine(survey.time); });
   return text;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::top

@@ -8,33 +8,33 @@
 #include "query/render/terminal.h"
 #include "query/top/survey.h"
 
-namespace vmfit::report {
+namespace vmfit::top {
 
 struct TopView {
-  fleet::Grouping grouping = fleet::Grouping::Vm;
+  Grouping grouping = Grouping::Vm;
   bool withNamespace = true;
   bool wide = false;
   std::size_t mostRows = std::numeric_limits<std::size_t>::max();
 };
 
-std::string topText(const fleet::Survey& survey, const TopView& view, const Terminal& terminal);
+std::string topText(const Survey& survey, const TopView& view, const render::Terminal& terminal);
 /// What history suggests: overheads to add, policies, and the memory that was never used.
-std::string topAdvice(const fleet::Survey& survey, const TopView& view, const Terminal& terminal);
-std::string topData(const fleet::Survey& survey, fleet::Grouping grouping, ListWriter::Format format);
-std::string topCsv(const fleet::Survey& survey, fleet::Grouping grouping, bool withHeader);
+std::string topAdvice(const Survey& survey, const TopView& view, const render::Terminal& terminal);
+std::string topData(const Survey& survey, Grouping grouping, render::ListWriter::Format format);
+std::string topCsv(const Survey& survey, Grouping grouping, bool withHeader);
 
-Tone toneOfRisk(fleet::Risk risk);
+render::Tone toneOfRisk(Risk risk);
 
 /// For a narrow column, rounded down: "8Gi", "276Mi", "31.2Gi", "no limit", and "?" for unknown.
-std::string shortSize(fleet::Reading reading);
+std::string shortSize(Reading reading);
 /// With a "+" where a part is unknown.
-std::string shortSize(const fleet::Sum& sum);
+std::string shortSize(const Sum& sum);
 /// "7d", "5h", "20m".
 std::string shortSpan(std::int64_t seconds);
 
 /// "node-3 (agent vmfit-agent-x7k2p): no answer within 1.5s".
-std::string describe(const fleet::Agent& silent);
+std::string describe(const Agent& silent);
 /// The OverheadPolicy, as JSON.
-std::string manifestOf(const fleet::PolicyAdvice& policy);
+std::string manifestOf(const PolicyAdvice& policy);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::top

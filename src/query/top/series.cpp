@@ -5,7 +5,7 @@
 
 #include "core/base/text.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 namespace {
 
 std::optional<double> parseValue(std::string_view text) {
@@ -84,20 +84,20 @@ Result<std::vector<Series>> parseExposition(std::string_view text) {
   return all;
 }
 
-Result<std::vector<Series>> readQueryReply(const manifest::Node& reply) {
-  const manifest::Node* data = reply.find("data");
-  const manifest::Node* result = data ? data->find("result") : nullptr;
+Result<std::vector<Series>> readQueryReply(const manifest::Value& reply) {
+  const manifest::Value* data = reply.find("data");
+  const manifest::Value* result = data ? data->find("result") : nullptr;
   if (!result || data->stringAt("resultType") != "vector") return fail("it is not the result of a query");
   std::vector<Series> all;
-  for (const manifest::Node& item : result->children) {
-    const manifest::Node* labels = item.find("metric");
-    const manifest::Node* pair = item.find("value");
+  for (const manifest::Value& item : result->children) {
+    const manifest::Value* labels = item.find("metric");
+    const manifest::Value* pair = item.find("value");
     const auto value = pair && pair->children.size() == 2 ? parseValue(pair->children[1].text) : std::nullopt;
     if (!labels || !value) return fail("a series has no labels or no value");
     Series& series = all.emplace_back(Series{std::string(labels->stringAt("__name__")), {}, *value});
-    for (const manifest::Node& label : labels->children) series.labels.emplace(label.key, label.text);
+    for (const manifest::Value& label : labels->children) series.labels.emplace(label.key, label.text);
   }
   return all;
 }
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "core/base/result.h"
-#include "core/manifest/node.h"
+#include "core/manifest/value.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 
 /// One value of one Prometheus series.
 struct Series {
@@ -25,6 +25,6 @@ struct Series {
 Result<std::vector<Series>> parseExposition(std::string_view text);
 
 /// Prometheus's reply to an instant query.
-Result<std::vector<Series>> readQueryReply(const manifest::Node& reply);
+Result<std::vector<Series>> readQueryReply(const manifest::Value& reply);
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

@@ -4,7 +4,7 @@
 #include <set>
 #include <tuple>
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 namespace {
 
 auto rankOf(const Vm& vm) {
@@ -82,4 +82,4 @@ Group totalOf(const Survey& survey) {
   return total;
 }
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

@@ -7,7 +7,7 @@
 
 #include "query/top/vm.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 
 struct Agent {
   std::string node;
@@ -72,4 +72,4 @@ enum class Grouping : std::uint8_t { Vm, Node, Namespace };
 std::vector<Group> groupsOf(const Survey& survey, Grouping grouping);
 Group totalOf(const Survey& survey);
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

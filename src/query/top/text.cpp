@@ -4,20 +4,14 @@
 
 #include "query/top/output.h"
 
-namespace vmfit::report {
+namespace vmfit::top {
 namespace {
-
-using fleet::Group;
-using fleet::Grouping;
-using fleet::Risk;
-using fleet::Survey;
-using fleet::Vm;
 
 std::string countCell(std::optional<std::int64_t> count) { return count ? std::to_string(*count) : "?"; }
 
 /// A row, whose cells bring their own titles. The first is its name.
 struct TopRow {
-  std::vector<Table::Column> columns;
+  std::vector<render::Table::Column> columns;
   std::vector<std::string> cells;
   Risk risk = Risk::None;
 
@@ -27,7 +21,7 @@ struct TopRow {
     return *this;
   }
   TopRow& figure(std::string title, std::string_view cell) {
-    word(std::move(title), cell).columns.back().align = Table::Align::Right;
+    word(std::move(title), cell).columns.back().align = render::Table::Align::Right;
     return *this;
   }
 };
@@ -38,8 +32,8 @@ std::string lockCell(const Vm& vm) {
 }
 
 TopRow rowOfVm(const Vm& vm, std::string_view name, bool withHistory, bool wide) {
-  const fleet::History history = vm.history.value_or(fleet::History());
-  const fleet::Advice advice = vm.advice.value_or(fleet::Advice());
+  const History history = vm.history.value_or(History());
+  const Advice advice = vm.advice.value_or(Advice());
   TopRow row{.risk = vm.risk()};
   row.word("NAME", name)
       .figure("GUEST", shortSize(vm.guest))
@@ -100,18 +94,18 @@ std::vector<TopRow> rowsOf(const Survey& survey, const TopView& view) {
   return rows;
 }
 
-std::string tableOfRows(std::vector<TopRow> rows, const TopView& view, const Terminal& terminal) {
+std::string tableOfRows(std::vector<TopRow> rows, const TopView& view, const render::Terminal& terminal) {
   const std::size_t hidden = rows.size() - std::min(rows.size(), view.mostRows);
   rows.resize(rows.size() - hidden);
   if (rows.empty()) return {};
-  Table table(rows.front().columns);
+  render::Table table(rows.front().columns);
   for (TopRow& row : rows) table.add(std::move(row.cells), toneOfRisk(row.risk));
   if (!view.wide) table.shorten(0, terminal);
-  if (hidden > 0) table.add({fmt::format("and {} more", hidden)}, Tone::Faint);
+  if (hidden > 0) table.add({fmt::format("and {} more", hidden)}, render::Tone::Faint);
   return table.render(terminal) + '\n';
 }
 
-std::string legendOfRisks(const Survey& survey, const Terminal& terminal) {
+std::string legendOfRisks(const Survey& survey, const render::Terminal& terminal) {
   std::map<Risk, std::int64_t> counts;
   for (const Vm& vm : survey.vms) ++counts[vm.risk()];
   counts.erase(Risk::None);
@@ -126,7 +120,7 @@ std::string legendOfRisks(const Survey& survey, const Terminal& terminal) {
   return text;
 }
 
-std::string sentenceOfTotals(const Survey& survey, const Terminal& terminal) {
+std::string sentenceOfTotals(const Survey& survey, const render::Terminal& terminal) {
   if (survey.vms.empty()) return {};
   const Group total = totalOf(survey);
   return terminal.paragraph(
@@ -137,14 +131,14 @@ std::string sentenceOfTotals(const Survey& survey, const Terminal& terminal) {
 
 }  // namespace
 
-Tone toneOfRisk(Risk risk) {
-  if (fleet::isError(risk)) return Tone::Bad;
-  return risk <= Risk::Unknown ? Tone::Warning : Tone::Plain;
+render::Tone toneOfRisk(Risk risk) {
+  if (isError(risk)) return render::Tone::Bad;
+  return risk <= Risk::Unknown ? render::Tone::Warning : render::Tone::Plain;
 }
 
-std::string shortSize(fleet::Reading reading) {
+std::string shortSize(Reading reading) {
   if (!reading) return "?";
-  if (*reading == fleet::kNoLimit) return "no limit";
+  if (*reading == kNoLimit) return "no limit";
   if (*reading < Bytes()) return "-" + shortSize((*reading * -1).roundedUp(1_Mi));
   if (reading->isMultipleOf(1_Gi)) return human(*reading);
   if (*reading < 1_Mi) return fmt::format("{}Ki", *reading / 1_Ki);
@@ -154,9 +148,7 @@ std::string shortSize(fleet::Reading reading) {
   return fmt::format("{}.{}{}", tenths / 10, tenths % 10, tebibytes ? "Ti" : "Gi");
 }
 
-std::string shortSize(const fleet::Sum& sum) {
-  return shortSize(sum.bytes) + (sum.bytes && sum.partial ? "+" : "");
-}
+std::string shortSize(const Sum& sum) { return shortSize(sum.bytes) + (sum.bytes && sum.partial ? "+" : ""); }
 
 std::string shortSpan(std::int64_t seconds) {
   constexpr std::int64_t kHour = 3600;
@@ -165,22 +157,22 @@ std::string shortSpan(std::int64_t seconds) {
   return seconds >= kHour ? fmt::format("{}h", seconds / kHour) : fmt::format("{}m", seconds / 60);
 }
 
-std::string describe(const fleet::Agent& silent) {
+std::string describe(const Agent& silent) {
   return fmt::format("{} (agent {}): {}", silent.node.empty() ? "a node" : silent.node, silent.pod,
                      silent.problem);
 }
 
-std::string topText(const Survey& survey, const TopView& view, const Terminal& terminal) {
+std::string topText(const Survey& survey, const TopView& view, const render::Terminal& terminal) {
   std::string text = tableOfRows(rowsOf(survey, view), view, terminal);
   text += sentenceOfTotals(survey, terminal) + legendOfRisks(survey, terminal);
   if (const auto silent = survey.silentAgents(); !silent.empty()) {
     text += text.empty() ? "" : "\n";
-    text += terminal.paint(Tone::Warning, fmt::format("No readings from {} of {}:", silent.size(),
-                                                      counted(std::ssize(survey.agents), "node"))) +
+    text += terminal.paint(render::Tone::Warning, fmt::format("No readings from {} of {}:", silent.size(),
+                                                              counted(std::ssize(survey.agents), "node"))) +
             '\n';
-    for (const fleet::Agent& agent : silent) text += terminal.paragraph("  ", describe(agent));
+    for (const Agent& agent : silent) text += terminal.paragraph("  ", describe(agent));
   }
   return survey.historySeconds && !survey.vms.empty() ? text + topAdvice(survey, view, terminal) : text;
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::top

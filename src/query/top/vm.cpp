@@ -4,7 +4,7 @@
 #include <array>
 #include <cmath>
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 namespace {
 
 struct RiskText {
@@ -99,4 +99,4 @@ std::vector<Vm> readVms(std::span<const Series> series, std::string_view node) {
   return vms;
 }
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

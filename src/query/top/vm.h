@@ -10,7 +10,7 @@
 #include "core/base/amount.h"
 #include "query/top/series.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 
 /// Empty where it is not known.
 using Reading = std::optional<Bytes>;
@@ -87,4 +87,4 @@ std::vector<std::string_view> seriesOfVms();
 /// The VMs that an agent's series tell of. `node` is for series that do not name their own.
 std::vector<Vm> readVms(std::span<const Series> series, std::string_view node = {});
 
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

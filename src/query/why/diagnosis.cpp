@@ -10,55 +10,55 @@
 #include "core/sizing/workload.h"
 #include "query/why/causes.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
 constexpr std::size_t kMostOtherWarnings = 3;
 /// Between a kill and the last of the vaguer reports of it.
 constexpr std::chrono::minutes kAftermath{3};
 
-const model::Workload* workloadOf(const Dossier& dossier, const std::deque<model::Workload>& workloads) {
-  const model::ObjectRef& subject = dossier.subject;
+const api::Workload* workloadOf(const WorkloadEvidence& known, const std::deque<api::Workload>& workloads) {
+  const api::ObjectRef& subject = known.subject;
   // The VM comes first, because that is where a fix goes.
   for (const char* kind : {"VirtualMachine", "VirtualMachineInstance", "Pod"}) {
-    if ((std::string_view(kind) == "Pod") != dossier.isPod()) continue;
-    for (const model::Workload& workload : workloads) {
-      if (workload.meta.ref == model::ObjectRef{kind, subject.ns, subject.name}) return &workload;
+    if ((std::string_view(kind) == "Pod") != known.isPod()) continue;
+    for (const api::Workload& workload : workloads) {
+      if (workload.meta.ref == api::ObjectRef{kind, subject.ns, subject.name}) return &workload;
     }
   }
   return nullptr;
 }
 
-Result<void> checkSpec(Dossier& dossier, Diagnosis& diagnosis) {
-  const sizing::Environment& env = *dossier.env;
+Result<void> checkSpec(WorkloadEvidence& known, Diagnosis& diagnosis) {
+  const sizing::Environment& env = *known.env;
   diagnosis.assumptions = env.unseen;
-  if (dossier.workload == nullptr || !sizing::isSizable(*dossier.workload, env)) return {};
-  Result<checks::Verdict> verdict = checks::checkAlone(*dossier.workload, env);
+  if (known.workload == nullptr || !sizing::isSizable(*known.workload, env)) return {};
+  Result<rules::CheckedWorkload> verdict = rules::checkAlone(*known.workload, env);
   if (!verdict) return fail(verdict.error());
   // A mistaken unit or field that lets the VM start is for `check` to tell.
   std::ranges::copy_if(
-      verdict->findings, std::back_inserter(dossier.findings), [&](const checks::Finding& each) {
-        return (each.rule != checks::Rule::UnitTypo && each.rule != checks::Rule::UnknownField) ||
-               checks::blocksStart(each, *verdict);
+      verdict->findings, std::back_inserter(known.findings), [&](const rules::Finding& each) {
+        return (each.rule != rules::Rule::UnitTypo && each.rule != rules::Rule::UnknownField) ||
+               rules::blocksStart(each, *verdict);
       });
   diagnosis.checked = true;
-  if (const model::Vm* vm = dossier.workload->vm()) {
+  if (const api::Vm* vm = known.workload->vm()) {
     diagnosis.assumptions = env.assumptions;
-    Result<sizing::VmSizing> sized = sizing::sizeVm(*vm, dossier.subject.ns, env);
-    if (sized && !sized->refused()) dossier.sized = std::move(*sized);
+    Result<sizing::VmSizing> sized = sizing::sizeVm(*vm, known.subject.ns, env);
+    if (sized && !sized->refused()) known.sized = std::move(*sized);
   }
   std::ranges::move(verdict->assumptions, std::back_inserter(diagnosis.assumptions));
   return {};
 }
 
-bool isOver(const Cause& cause, const Dossier& dossier) {
+bool isOver(const Cause& cause, const WorkloadEvidence& known) {
   const auto succeededSince = [&](const Trace* migration) {
-    return migration->phase == "Succeeded" && migration == dossier.migrations.back() &&
+    return migration->phase == "Succeeded" && migration == known.migrations.back() &&
            (cause.time <= migration->created || cause.id != "migration-failed");
   };
   switch (cause.trouble) {
-    case Trouble::Start: return dossier.isRunning();
-    case Trouble::Migration: return std::ranges::any_of(dossier.migrations, succeededSince);
+    case Trouble::Start: return known.isRunning();
+    case Trouble::Migration: return std::ranges::any_of(known.migrations, succeededSince);
     default: return false;
   }
 }
@@ -91,12 +91,12 @@ std::vector<Remark> latestOf(const std::vector<const Remark*>& warnings) {
   return latest;
 }
 
-void readRemarks(const Dossier& dossier, Diagnosis& diagnosis) {
+void readRemarks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
   std::vector<const Remark*> otherWarnings;
-  for (const auto* remarks : {&dossier.events, &dossier.conditions}) {
+  for (const auto* remarks : {&known.events, &known.conditions}) {
     for (const Remark* remark : *remarks) {
-      std::vector<Cause> found = explainRefusal(*remark, dossier);
-      if (std::optional<Cause> failure = found.empty() ? explainFailure(*remark, dossier) : std::nullopt) {
+      std::vector<Cause> found = explainRefusal(*remark, known);
+      if (std::optional<Cause> failure = found.empty() ? explainFailure(*remark, known) : std::nullopt) {
         found.push_back(std::move(*failure));
       }
       if (found.empty() && remark->warning && !remark->message.empty()) otherWarnings.push_back(remark);
@@ -110,57 +110,57 @@ void readRemarks(const Dossier& dossier, Diagnosis& diagnosis) {
 bool isSymptom(const Cause& cause, const Cause& other) {
   if (cause.id == "restart-required") return other.id == "not-resized-in-place";
   const bool vague = cause.id == "crashed" || cause.id == "sandbox-lost" || cause.id == "migration-failed";
-  const bool telling = (other.kill && other.trouble == Trouble::Death) || other.id == "evicted" ||
+  const bool telling = (other.kill && other.trouble == Trouble::OomKill) || other.id == "evicted" ||
                        other.id == "memlock-too-low" ||
                        (other.id == "unschedulable" && other.trouble == cause.trouble);
   if (!vague || !telling) return false;
   return !cause.time || !other.time || std::chrono::abs(*cause.time - *other.time) <= kAftermath;
 }
 
-Trouble troubleOf(const checks::Finding& finding) {
-  using checks::Phase;
-  if (checks::risksOomKill(finding)) return Trouble::Death;
+Trouble troubleOf(const rules::Finding& finding) {
+  using rules::Phase;
+  if (rules::risksOomKill(finding)) return Trouble::OomKill;
   if (finding.phase == Phase::Start) return Trouble::Start;
   if (finding.phase == Phase::Migration) return Trouble::Migration;
   return finding.phase == Phase::Import ? Trouble::Import : Trouble::Hotplug;
 }
 
 /// Waste is for `check` to tell.
-bool isDanger(const checks::Finding& finding) {
-  return finding.rule != checks::Rule::LockPadding && finding.severity != checks::Severity::Note;
+bool isDanger(const rules::Finding& finding) {
+  return finding.rule != rules::Rule::LockPadding && finding.severity != rules::Severity::Note;
 }
 
 /// What `check` finds and nothing has shown yet.
-void addRisks(const Dossier& dossier, Diagnosis& diagnosis) {
-  for (const checks::Finding& finding : dossier.findings) {
+void addRisks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
+  for (const rules::Finding& finding : known.findings) {
     const bool told = std::ranges::any_of(diagnosis.causes, [&](const Cause& cause) {
       return cause.fix == finding.fix ||
              (cause.id == idOf(finding.rule) && cause.trouble == troubleOf(finding)) ||
-             (cause.filledBy == "guest" && troubleOf(finding) == Trouble::Death);
+             (cause.filledBy == "guest" && troubleOf(finding) == Trouble::OomKill);
     });
     if (told || !isDanger(finding)) continue;
-    if (checks::isSilenced(finding.rule, *dossier.workload, *dossier.env)) continue;
+    if (rules::isSilenced(finding.rule, *known.workload, *known.env)) continue;
     Cause cause{.id = std::string(idOf(finding.rule)),
                 .trouble = troubleOf(finding),
                 .message = finding.message,
                 .fix = finding.fix,
                 .source = "its spec; no Event says so"};
     // Events last an hour, and the reason why a VM is down may be older.
-    const bool keepsItDown = finding.severity == checks::Severity::Error && cause.trouble == Trouble::Start &&
-                             !dossier.isRunning();
+    const bool keepsItDown =
+        finding.severity == rules::Severity::Error && cause.trouble == Trouble::Start && !known.isRunning();
     (keepsItDown ? diagnosis.causes : diagnosis.risks).push_back(std::move(cause));
   }
 }
 
-void findCauses(const Dossier& dossier, Diagnosis& diagnosis) {
+void findCauses(const WorkloadEvidence& known, Diagnosis& diagnosis) {
   std::vector<Cause>& causes = diagnosis.causes;
-  causes = explainKills(dossier);
-  readRemarks(dossier, diagnosis);
-  for (const Trace* pod : dossier.pods) {
-    if (std::optional<Cause> cause = explainEnding(*pod, dossier)) merge(causes, std::move(*cause), false);
+  causes = explainKills(known);
+  readRemarks(known, diagnosis);
+  for (const Trace* pod : known.pods) {
+    if (std::optional<Cause> cause = explainEnding(*pod, known)) merge(causes, std::move(*cause), false);
   }
-  for (Cause& cause : causes) cause.over = isOver(cause, dossier);
-  if (std::optional<Cause> cause = explainResize(dossier)) causes.push_back(std::move(*cause));
+  for (Cause& cause : causes) cause.over = isOver(cause, known);
+  if (std::optional<Cause> cause = explainResize(known)) causes.push_back(std::move(*cause));
 
   const std::vector<Cause> all = causes;
   std::erase_if(causes, [&](const Cause& cause) {
@@ -173,17 +173,17 @@ void findCauses(const Dossier& dossier, Diagnosis& diagnosis) {
     causes.erase(found);
   };
   // Many VMs can never migrate, and are none the worse until someone tries.
-  if (dossier.migrations.empty()) onlyARisk("not-migratable");
+  if (known.migrations.empty()) onlyARisk("not-migratable");
   // If the leak has killed it, that is a cause of its own.
   onlyARisk("leak");
   std::ranges::stable_sort(causes, std::greater(),
                            [](const Cause& cause) { return std::pair(!cause.over, cause.time); });
-  addRisks(dossier, diagnosis);
+  addRisks(known, diagnosis);
 }
 
-std::string stateOf(const Dossier& dossier) {
-  for (const Trace* trace : {dossier.machine, dossier.instance,
-                             dossier.isPod() && !dossier.pods.empty() ? dossier.pods.back() : nullptr}) {
+std::string stateOf(const WorkloadEvidence& known) {
+  for (const Trace* trace :
+       {known.machine, known.instance, known.isPod() && !known.pods.empty() ? known.pods.back() : nullptr}) {
     if (trace != nullptr && !trace->phase.empty()) return trace->phase;
   }
   return {};
@@ -201,30 +201,30 @@ std::string_view nameOf(Help help) {
   return kNames.at(static_cast<std::size_t>(help));
 }
 
-Result<Diagnosis> diagnose(const model::ObjectRef& subject, const Evidence& evidence,
-                           const std::deque<model::Workload>& workloads, const sizing::Environment& env) {
-  Dossier dossier = dossierOf(subject, evidence);
-  dossier.env = &env;
-  dossier.workload = workloadOf(dossier, workloads);
+Result<Diagnosis> diagnose(const api::ObjectRef& subject, const Evidence& evidence,
+                           const std::deque<api::Workload>& workloads, const sizing::Environment& env) {
+  WorkloadEvidence known = evidenceAbout(subject, evidence);
+  known.env = &env;
+  known.workload = workloadOf(known, workloads);
   Diagnosis diagnosis{.subject = subject,
-                      .state = stateOf(dossier),
-                      .lookedAt = {{"VirtualMachine", dossier.machine != nullptr},
-                                   {"VirtualMachineInstance", dossier.instance != nullptr},
-                                   {"Pod", dossier.pods.size()},
-                                   {"VirtualMachineInstanceMigration", dossier.migrations.size()},
-                                   {"Event", dossier.events.size()},
-                                   {"KillRecord", dossier.killRecord != nullptr},
-                                   {"InstanceRecord", dossier.resizeRecord != nullptr}}};
-  if (dossier.isPod()) {
+                      .state = stateOf(known),
+                      .lookedAt = {{"VirtualMachine", known.machine != nullptr},
+                                   {"VirtualMachineInstance", known.instance != nullptr},
+                                   {"Pod", known.pods.size()},
+                                   {"VirtualMachineInstanceMigration", known.migrations.size()},
+                                   {"Event", known.events.size()},
+                                   {"KillRecord", known.killRecord != nullptr},
+                                   {"InstanceRecord", known.resizeRecord != nullptr}}};
+  if (known.isPod()) {
     std::erase_if(diagnosis.lookedAt, [](const auto& each) {
       return each.first.starts_with("VirtualMachine") || each.first == "InstanceRecord";
     });
   }
-  if (Result<void> done = checkSpec(dossier, diagnosis); !done) return fail(done.error());
+  if (Result<void> done = checkSpec(known, diagnosis); !done) return fail(done.error());
   return checked([&] {
-    findCauses(dossier, diagnosis);
+    findCauses(known, diagnosis);
     return std::move(diagnosis);
   });
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

@@ -9,10 +9,10 @@
 #include "core/sizing/environment.h"
 #include "query/why/evidence.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 
 /// What went wrong, or will.
-enum class Trouble : std::uint8_t { Death, HelperDeath, Start, Migration, Resize, Hotplug, Import };
+enum class Trouble : std::uint8_t { OomKill, HelperDeath, Start, Migration, Resize, Hotplug, Import };
 
 /// Whether giving the pod more memory would have averted it.
 enum class Help : std::uint8_t { Yes, No, Delays, Unknown };
@@ -29,13 +29,13 @@ struct Cause {
   Help moreMemory = Help::Unknown;
   std::string moreMemoryBecause;
   std::string fix;
-  std::optional<model::Kill> kill;
+  std::optional<api::Kill> kill;
   std::string source;  ///< Such as "Event FailedCreate of VirtualMachineInstance db".
   std::string quote;   ///< What the source says, word for word.
 };
 
 struct Diagnosis {
-  model::ObjectRef subject;
+  api::ObjectRef subject;
   std::string state;
   std::vector<Cause> causes;  ///< The present ones first, and of those the latest.
   /// What has not happened yet, and would.
@@ -52,13 +52,13 @@ std::string_view nameOf(Trouble trouble);
 std::string_view nameOf(Help help);
 
 /// The namespaces in which something is known of a VM, VMI or pod of this name.
-std::vector<std::string> namespacesOf(const model::ObjectRef& subject, const Evidence& evidence);
+std::vector<std::string> namespacesOf(const api::ObjectRef& subject, const Evidence& evidence);
 
 /// A launcher stands for its VMI; anything else for itself.
-model::ObjectRef subjectBehind(const model::ObjectRef& named, const Evidence& evidence);
+api::ObjectRef subjectBehind(const api::ObjectRef& named, const Evidence& evidence);
 
 /// For a VM, a VMI or a pod. The order of the evidence does not matter. Fails where sizes overflow.
-Result<Diagnosis> diagnose(const model::ObjectRef& subject, const Evidence& evidence,
-                           const std::deque<model::Workload>& workloads, const sizing::Environment& env);
+Result<Diagnosis> diagnose(const api::ObjectRef& subject, const Evidence& evidence,
+                           const std::deque<api::Workload>& workloads, const sizing::Environment& env);
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

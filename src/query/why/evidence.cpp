@@ -5,11 +5,11 @@
 
 #include "core/api/stored.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
-using model::Field;
-using model::readTimestamp;
+using api::Field;
+using api::readTimestamp;
 
 /// Conditions that mean trouble, with the status in which they do.
 constexpr auto kTroubles = std::to_array<std::pair<std::string_view, std::string_view>>(
@@ -22,7 +22,7 @@ constexpr auto kTroubles = std::to_array<std::pair<std::string_view, std::string
      {"PodResizePending", "True"},
      {"migrationRejectedByResourceQuota", "True"}});
 
-model::ObjectRef referenceIn(const Field& fields, std::string_view kind, std::string_view defaultNamespace) {
+api::ObjectRef referenceIn(const Field& fields, std::string_view kind, std::string_view defaultNamespace) {
   const std::string_view ns = fields["namespace"].text();
   return {std::string(kind), std::string(ns.empty() ? defaultNamespace : ns), fields["name"].string()};
 }
@@ -32,7 +32,7 @@ Remark readEvent(const Field& event, std::string_view defaultNamespace) {
   const auto either = [&](const char* core, const char* newer) {
     return event[core].present() ? event[core] : event[newer];
   };
-  const model::ObjectRef own = referenceIn(event["metadata"], "Event", defaultNamespace);
+  const api::ObjectRef own = referenceIn(event["metadata"], "Event", defaultNamespace);
   const Field about = either("involvedObject", "regarding");
   const Field series = event["series"];
   Remark remark{.about = referenceIn(about, about["kind"].text(), own.ns),
@@ -90,7 +90,7 @@ void readPodTrace(const Field& pod, Trace& trace) {
     trace.vmi = owner["name"].text();
     trace.vmiUid = owner["uid"].text();
   }
-  trace.spec = model::readPodSpec(pod["spec"]);
+  trace.spec = api::readPodSpec(pod["spec"]);
   trace.node = pod["spec"]["nodeName"].text();
   trace.migrationTarget = pod["metadata"]["labels"]["kubevirt.io/migrationJobUID"].present();
 
@@ -100,7 +100,7 @@ void readPodTrace(const Field& pod, Trace& trace) {
       for (const Field end : {container["lastState"]["terminated"], container["state"]["terminated"]}) {
         if (!end.isSet()) continue;
         // Windows and some runtimes report codes below zero, which are none of those that matter here.
-        const manifest::Node* code = end["exitCode"].node();
+        const manifest::Value* code = end["exitCode"].node();
         const bool negative = code != nullptr && code->text.starts_with('-');
         trace.endings.push_back({container["name"].string(), end["reason"].string(),
                                  negative ? 1 : end["exitCode"].count().value_or(0),
@@ -118,7 +118,7 @@ void readPodTrace(const Field& pod, Trace& trace) {
   }
 }
 
-Trace readTrace(const Field& object, const model::Origin& origin) {
+Trace readTrace(const Field& object, const api::Origin& origin) {
   const Field metadata = object["metadata"];
   const Field status = object["status"];
   Trace trace{.ref = referenceIn(metadata, origin.kind, origin.defaultNamespace),
@@ -143,9 +143,9 @@ bool Remark::says(std::string_view words) const {
   return message.find(words) != std::string::npos || reason.find(words) != std::string::npos;
 }
 
-Result<void> Evidence::add(const manifest::Node& root, const model::Origin& origin) {
+Result<void> Evidence::add(const manifest::Value& root, const api::Origin& origin) {
   const auto keep = [&](auto list, const auto& reader) -> Result<void> {
-    auto read = model::readWith(reader, root);
+    auto read = api::readWith(reader, root);
     if (!read)
       return fail(Error{fmt::format("{}: {}", origin.kind, read.error().message), read.error().line});
     if constexpr (requires { read->ns; }) {
@@ -162,8 +162,8 @@ Result<void> Evidence::add(const manifest::Node& root, const model::Origin& orig
     return keep(&InNamespace::events,
                 [&](const Field& event) { return readEvent(event, origin.defaultNamespace); });
   }
-  if (is("vmfit.io/", "KillRecord")) return keep(&InNamespace::kills, model::readKillRecord);
-  if (is("vmfit.io/", "InstanceRecord")) return keep(&InNamespace::resizes, model::readRecord);
+  if (is("vmfit.io/", "KillRecord")) return keep(&InNamespace::kills, api::readKillRecord);
+  if (is("vmfit.io/", "InstanceRecord")) return keep(&InNamespace::resizes, api::readRecord);
   if (is("", "Pod") || is("kubevirt.io/", "VirtualMachine") || is("kubevirt.io/", "VirtualMachineInstance") ||
       is("kubevirt.io/", "VirtualMachineInstanceMigration")) {
     return keep(&InNamespace::traces, [&](const Field& object) { return readTrace(object, origin); });
@@ -171,4 +171,4 @@ Result<void> Evidence::add(const manifest::Node& root, const model::Origin& orig
   return {};
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

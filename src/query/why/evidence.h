@@ -9,11 +9,11 @@
 #include "core/api/object.h"
 #include "core/api/record.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 
 /// Something that a component said of an object: an Event, or a condition that is not as it should be.
 struct Remark {
-  model::ObjectRef about;
+  api::ObjectRef about;
   std::string aboutUid;
   std::string condition;  ///< Its type; empty for an Event. A condition still holds, and an Event may not.
   std::string reason;
@@ -36,7 +36,7 @@ struct Ending {
 
 /// What the status of a VM, a VMI, a migration or a pod tells.
 struct Trace {
-  model::ObjectRef ref;
+  api::ObjectRef ref;
   std::string uid;
   std::string phase;  ///< For a VM, its `printableStatus`.
   std::optional<Timestamp> created;
@@ -51,7 +51,7 @@ struct Trace {
   bool grown = false;
 
   // Of a pod.
-  model::PodSpec spec;
+  api::PodSpec spec;
   std::string node;
   bool migrationTarget = false;
   std::vector<Ending> endings;
@@ -62,14 +62,14 @@ struct Evidence {
   struct InNamespace {
     std::vector<Trace> traces;
     std::vector<Remark> events;
-    std::vector<model::KillRecord> kills;
-    std::vector<model::Record> resizes;
+    std::vector<api::KillRecord> kills;
+    std::vector<api::Record> resizes;
   };
 
   std::map<std::string, InNamespace> namespaces;
 
   /// Takes an object of any kind; most have nothing to tell.
-  Result<void> add(const manifest::Node& root, const model::Origin& origin);
+  Result<void> add(const manifest::Value& root, const api::Origin& origin);
 };
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

@@ -4,12 +4,12 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "query/why/causes.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
-using checks::Finding;
-using checks::Phase;
-using checks::Rule;
+using rules::Finding;
+using rules::Phase;
+using rules::Rule;
 
 /// libvirt's VIR_DOMAIN_MEMORY_PARAM_UNLIMITED.
 constexpr std::int64_t kLibvirtUnlimited = 9007199254740991;
@@ -35,7 +35,7 @@ std::string lockDemandIn(std::string_view text) {
                      wanted->value() >= kLibvirtUnlimited ? "unlimited" : precise(wanted->bytes()));
 }
 
-std::optional<Cause> lockLimit(const Remark& remark, const Dossier& dossier) {
+std::optional<Cause> lockLimit(const Remark& remark, const WorkloadEvidence& known) {
   const bool byLibvirt = remark.says("cannot limit locked memory of process ");
   const bool byKernel = saysAny(remark, {"VFIO_MAP_DMA failed: Cannot allocate memory", "vhost vdpa map fail",
                                          "vhost-vdpa: DMA mapping failed"}) ||
@@ -44,11 +44,11 @@ std::optional<Cause> lockLimit(const Remark& remark, const Dossier& dossier) {
       remark.reason == "LockLimitRefused" || remark.says("did not raise this VM's lock limit");
   if (!byLibvirt && !byKernel && !byAgent) return std::nullopt;
 
-  Trouble trouble = dossier.stageOf(remark);
-  const bool grown = dossier.instance != nullptr && dossier.instance->grown;
+  Trouble trouble = known.stageOf(remark);
+  const bool grown = known.instance != nullptr && known.instance->grown;
   if ((trouble != Trouble::Start && grown) || remark.says("failed to update guest memory"))
     trouble = Trouble::Resize;
-  const Cause cause = causeFrom(remark, checks::idOf(Rule::MemlockTooLow), trouble);
+  const Cause cause = causeFrom(remark, rules::idOf(Rule::MemlockTooLow), trouble);
   constexpr const char* kNotRam = "a lock limit is a permission, not RAM";
   if (byAgent) {
     return completed(cause, "vmfit's node agent did not raise the lock limit that libvirt needs", Help::No,
@@ -56,8 +56,8 @@ std::optional<Cause> lockLimit(const Remark& remark, const Dossier& dossier) {
                      "see that the agent is ready on this VM's node, and has CAP_SYS_RESOURCE there");
   }
   const Finding* finding = trouble == Trouble::Start
-                               ? dossier.finding(Rule::MemlockTooLow, {Phase::Start})
-                               : dossier.finding(Rule::MemlockTooLow, {Phase::Hotplug, Phase::Migration});
+                               ? known.finding(Rule::MemlockTooLow, {Phase::Start})
+                               : known.finding(Rule::MemlockTooLow, {Phase::Hotplug, Phase::Migration});
   const std::string seen = byLibvirt
                                ? lockDemandIn(cause.quote)
                                : "the kernel refused to pin the guest's memory for a device, as it does at "
@@ -71,18 +71,18 @@ std::optional<Cause> lockLimit(const Remark& remark, const Dossier& dossier) {
       "that KubeVirt does not count, state its need in an OverheadPolicy");
 }
 
-std::optional<Cause> placement(const Remark& remark, const Dossier& dossier) {
+std::optional<Cause> placement(const Remark& remark, const WorkloadEvidence& known) {
   const bool unschedulable = remark.reason == "FailedScheduling" || remark.reason == "Unschedulable";
   const bool lacksRoom =
       (unschedulable && remark.says("Insufficient ")) ||
       (remark.says("Node didn't have enough resource: ") && remark.reason.starts_with("OutOf"));
   if (!lacksRoom) return std::nullopt;
-  const Trouble trouble = dossier.stageOf(remark);
+  const Trouble trouble = known.stageOf(remark);
   const Cause cause = causeFrom(remark, "unschedulable", trouble);
   const char* const because = "a larger pod is harder to place";
   if (const Finding* finding =
-          dossier.finding(Rule::NodeTooSmall, {trouble == Trouble::Start ? Phase::Start : Phase::Migration});
-      finding != nullptr && finding->severity != checks::Severity::Note) {
+          known.finding(Rule::NodeTooSmall, {trouble == Trouble::Start ? Phase::Start : Phase::Migration});
+      finding != nullptr && finding->severity != rules::Severity::Note) {
     return completed(cause, finding->message, Help::No, because, finding->fix);
   }
   std::string resource(unschedulable ? after(remark.message, "Insufficient ", ", ")
@@ -99,17 +99,17 @@ std::optional<Cause> placement(const Remark& remark, const Dossier& dossier) {
                      "hardware virtualization");
   }
   std::string message = fmt::format("{} has enough {} left", noNode, resource);
-  if (dossier.sized) {
-    const auto request = sizing::podTotals(dossier.sized->pod).requests.get(resource);
-    if (request) message += " for a pod that requests " + model::describeAmount(resource, *request);
+  if (known.sized) {
+    const auto request = sizing::podTotals(known.sized->pod).requests.get(resource);
+    if (request) message += " for a pod that requests " + api::describeAmount(resource, *request);
   }
   return completed(cause, std::move(message), Help::No, because,
                    "free that much on one node, add a node, or make the VM smaller");
 }
 
-std::optional<Cause> eviction(const Remark& remark, const Dossier& /*dossier*/) {
+std::optional<Cause> eviction(const Remark& remark, const WorkloadEvidence& /*dossier*/) {
   if (!remark.says("The node was low on resource: memory")) return std::nullopt;
-  const Cause cause = causeFrom(remark, "evicted", Trouble::Death);
+  const Cause cause = causeFrom(remark, "evicted", Trouble::OomKill);
   const std::string message =
       fmt::format("the kubelet evicted the pod {} because its node was low on memory", remark.about.name);
   const auto used = Quantity::parse(after(remark.message, " was using ", ","));
@@ -127,13 +127,13 @@ std::optional<Cause> eviction(const Remark& remark, const Dossier& /*dossier*/) 
 }
 
 /// Nothing says why the hypervisor has gone, so the sizes have to.
-Cause hypervisorLost(Cause cause, std::string_view seen, const Dossier& dossier) {
-  const Rule rule = dossier.isPod() ? Rule::KataGuestExceedsCgroup : Rule::OverheadTooLow;
-  if (const Finding* finding = dossier.finding(rule, {Phase::Start})) {
+Cause hypervisorLost(Cause cause, std::string_view seen, const WorkloadEvidence& known) {
+  const Rule rule = known.isPod() ? Rule::KataGuestExceedsCgroup : Rule::OverheadTooLow;
+  if (const Finding* finding = known.finding(rule, {Phase::Start})) {
     return completed(
         std::move(cause), fmt::format("{}. An OOM kill is likely: {}", seen, finding->message), Help::Yes,
-        dossier.isPod() ? "as pod overhead; a container's limit grows the guest as much as the cgroup"
-                        : "beside the guest",
+        known.isPod() ? "as pod overhead; a container's limit grows the guest as much as the cgroup"
+                      : "beside the guest",
         finding->fix);
   }
   return completed(
@@ -142,12 +142,12 @@ Cause hypervisorLost(Cause cause, std::string_view seen, const Dossier& dossier)
       "look for \"Killed process\" in the node's kernel log; vmfit's node agent records such kills");
 }
 
-std::optional<Cause> sandbox(const Remark& remark, const Dossier& dossier) {
-  if (!dossier.mayBeKata()) return std::nullopt;
+std::optional<Cause> sandbox(const Remark& remark, const WorkloadEvidence& known) {
+  if (!known.mayBeKata()) return std::nullopt;
   if (remark.says("annotation io.katacontainers.") && remark.says(" is not enabled")) {
-    const Finding* finding = dossier.finding(Rule::PodRefused, {Phase::Start});
+    const Finding* finding = known.finding(Rule::PodRefused, {Phase::Start});
     return completed(
-        causeFrom(remark, checks::idOf(Rule::PodRefused), Trouble::Start),
+        causeFrom(remark, rules::idOf(Rule::PodRefused), Trouble::Start),
         fmt::format("Kata does not accept the annotation io.katacontainers.{}",
                     after(remark.message, "annotation io.katacontainers.", " ")),
         Help::No, "the pod is refused whatever its size",
@@ -160,26 +160,26 @@ std::optional<Cause> sandbox(const Remark& remark, const Dossier& dossier) {
         after(remark.message, remark.says("minimum required ") ? "minimum required " : "minimum limitation ",
               ",:\" \n");
     return completed(
-        causeFrom(remark, checks::idOf(Rule::PodRefused), Trouble::Start),
+        causeFrom(remark, rules::idOf(Rule::PodRefused), Trouble::Start),
         fmt::format("the annotation default_memory asks for less than Kata's minimum of {}Mi", least),
         Help::No, "it is the annotation that is refused, whatever the pod's limits",
         fmt::format("raise io.katacontainers.config.hypervisor.default_memory to {}, or remove it", least));
   }
   if (remark.reason == "SandboxChanged") {
-    return hypervisorLost(causeFrom(remark, "sandbox-lost", Trouble::Death),
-                          "the pod's sandbox ended under it", dossier);
+    return hypervisorLost(causeFrom(remark, "sandbox-lost", Trouble::OomKill),
+                          "the pod's sandbox ended under it", known);
   }
   if (!saysAny(remark, {"ttrpc: closed", "Dead agent", "lost connection to VM", "exiting QMP loop"}))
     return std::nullopt;
-  const Trouble trouble = remark.reason == "FailedCreatePodSandBox" ? Trouble::Start : Trouble::Death;
+  const Trouble trouble = remark.reason == "FailedCreatePodSandBox" ? Trouble::Start : Trouble::OomKill;
   return hypervisorLost(causeFrom(remark, "sandbox-lost", trouble),
-                        "Kata lost the connection to the pod's VM", dossier);
+                        "Kata lost the connection to the pod's VM", known);
 }
 
-std::optional<Cause> crash(const Remark& remark, const Dossier& dossier) {
+std::optional<Cause> crash(const Remark& remark, const WorkloadEvidence& known) {
   if (remark.says("The VirtualMachineInstance crashed")) {
-    return hypervisorLost(causeFrom(remark, "crashed", Trouble::Death), "QEMU ended without being asked to",
-                          dossier);
+    return hypervisorLost(causeFrom(remark, "crashed", Trouble::OomKill), "QEMU ended without being asked to",
+                          known);
   }
   if (!remark.says("container init was OOM-killed")) return std::nullopt;
   return completed(
@@ -189,7 +189,7 @@ std::optional<Cause> crash(const Remark& remark, const Dossier& dossier) {
       "raise its limit; for KubeVirt's helpers, in spec.configuration.supportContainerResources");
 }
 
-std::optional<Cause> migration(const Remark& remark, const Dossier& dossier) {
+std::optional<Cause> migration(const Remark& remark, const WorkloadEvidence& known) {
   if (remark.condition == "LiveMigratable") {
     return completed(causeFrom(remark, "not-migratable", Trouble::Migration),
                      "KubeVirt cannot migrate this VM: " + remark.message, Help::No,
@@ -199,14 +199,14 @@ std::optional<Cause> migration(const Remark& remark, const Dossier& dossier) {
   const bool failed =
       remark.reason == "FailedMigration" || (remark.reason == "Migrated" && remark.says(" failed"));
   if (!failed) return std::nullopt;
-  const bool resizing = dossier.instance != nullptr && dossier.instance->resizing;
+  const bool resizing = known.instance != nullptr && known.instance->resizing;
   return completed(causeFrom(remark, "migration-failed", resizing ? Trouble::Resize : Trouble::Migration),
                    "a migration failed, and nothing on record points at sizes", Help::Unknown,
                    "only if a launcher ran short of it", "see the logs of the source and target launchers");
 }
 
-std::optional<Cause> hotplug(const Remark& remark, const Dossier& dossier) {
-  const Finding* obstacle = dossier.finding(Rule::HotplugUnavailable, {Phase::Hotplug});
+std::optional<Cause> hotplug(const Remark& remark, const WorkloadEvidence& known) {
+  const Finding* obstacle = known.finding(Rule::HotplugUnavailable, {Phase::Hotplug});
   if (remark.condition == "RestartRequired" && saysAny(remark, {"memory", "CPU"})) {
     return completed(causeFrom(remark, "restart-required", Trouble::Resize),
                      obstacle ? obstacle->message : "KubeVirt cannot make this change while the VM runs",
@@ -226,39 +226,39 @@ std::optional<Cause> hotplug(const Remark& remark, const Dossier& dossier) {
                    Help::No, "it is the node that lacks room", "free room on its node, or migrate the VM");
 }
 
-std::optional<Cause> leak(const Remark& remark, const Dossier& /*unused*/) {
+std::optional<Cause> leak(const Remark& remark, const WorkloadEvidence& /*unused*/) {
   if (remark.reason != "RescueLeak") return std::nullopt;
-  return completed(causeFrom(remark, "leak", Trouble::Death),
+  return completed(causeFrom(remark, "leak", Trouble::OomKill),
                    "its pod kept growing through several rescues, and gets no more", Help::Delays,
                    "a leak fills any limit", "migrate or restart the VM for now, and find what grows");
 }
 
 }  // namespace
 
-std::optional<Cause> explainFailure(const Remark& remark, const Dossier& dossier) {
+std::optional<Cause> explainFailure(const Remark& remark, const WorkloadEvidence& known) {
   for (const auto recognise : {lockLimit, placement, eviction, sandbox, crash, migration, hotplug, leak}) {
-    if (std::optional<Cause> cause = recognise(remark, dossier)) return cause;
+    if (std::optional<Cause> cause = recognise(remark, known)) return cause;
   }
   return std::nullopt;
 }
 
-std::optional<Cause> explainEnding(const Trace& pod, const Dossier& dossier) {
+std::optional<Cause> explainEnding(const Trace& pod, const WorkloadEvidence& known) {
   // containerd gives 255 and Unknown to a container whose shim it has lost. A shim that has lost only its VM
   // reports 255 itself, which becomes Error. So does a program's own exit(-1), and only the sizes tell them
   // apart.
-  const bool guestTooLarge = dossier.finding(Rule::KataGuestExceedsCgroup, {Phase::Start}) != nullptr;
+  const bool guestTooLarge = known.finding(Rule::KataGuestExceedsCgroup, {Phase::Start}) != nullptr;
   const auto found = std::ranges::find_if(pod.endings, [&](const Ending& ending) {
     return ending.exitCode == 255 &&
            (ending.reason == "Unknown" || (ending.reason == "Error" && guestTooLarge));
   });
-  if (!dossier.mayBeKata() || found == pod.endings.end()) return std::nullopt;
+  if (!known.mayBeKata() || found == pod.endings.end()) return std::nullopt;
   return hypervisorLost(
       {.id = "sandbox-lost",
-       .trouble = Trouble::Death,
+       .trouble = Trouble::OomKill,
        .time = found->time,
        .source = "status of Pod " + pod.ref.name},
       fmt::format("the container {} ended with 255, as it does when its VM vanishes", found->container),
-      dossier);
+      known);
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

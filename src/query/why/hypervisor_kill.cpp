@@ -6,14 +6,14 @@
 #include "core/rules/memory_rules.h"
 #include "core/sizing/kubevirt/overhead.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
-using checks::Phase;
-using checks::Rule;
-using model::Breakdown;
-using model::Kill;
-using model::kMemory;
+using api::Breakdown;
+using api::Kill;
+using api::kMemory;
+using rules::Phase;
+using rules::Rule;
 
 /// What a fix adds where nothing was measured.
 constexpr Bytes kBlindStep = 256_Mi;
@@ -37,11 +37,11 @@ constexpr std::array kGrowingParts{
     Part{"helpers", &Breakdown::helpers, "helper containers", "see which helper container grows"}};
 
 /// How to leave `wanted` beside the guest, where there was `had` at the kill.
-std::string widen(const Dossier& dossier, Bytes had, Bytes wanted) {
+std::string widen(const WorkloadEvidence& known, Bytes had, Bytes wanted) {
   Bytes missing = (wanted - had).roundedUp(kSpare);
-  if (!dossier.sized) return fmt::format("give the pod {} more beside the guest", missing);
+  if (!known.sized) return fmt::format("give the pod {} more beside the guest", missing);
 
-  const sizing::VmSizing& sized = *dossier.sized;
+  const sizing::VmSizing& sized = *known.sized;
   const std::optional<Quantity> limit = sized.compute().limits.get(kMemory);
   if (!limit) {
     return fmt::format(
@@ -55,8 +55,8 @@ std::string widen(const Dossier& dossier, Bytes had, Bytes wanted) {
                        inMebibytes(now));
   }
   if (now > had) missing = (wanted - now).roundedUp(kSpare);
-  const checks::QuotaBook noQuotas;
-  return checks::moreRoomFix({*dossier.workload, *dossier.env, noQuotas, &sized}, missing, missing);
+  const rules::QuotaBook noQuotas;
+  return rules::moreRoomFix({*known.workload, *known.env, noQuotas, &sized}, missing, missing);
 }
 
 std::string rateOf(Bytes growth, std::chrono::seconds span) {
@@ -71,7 +71,7 @@ std::string rateOf(Bytes growth, std::chrono::seconds span) {
 }
 
 /// Whether one part beside the guest rose by enough to matter between the two samples.
-bool blameGrowth(Cause& cause, const Dossier& dossier, Bytes room) {
+bool blameGrowth(Cause& cause, const WorkloadEvidence& known, Bytes room) {
   const Kill& kill = *cause.kill;
   if (!kill.earlierSample || kill.earlierSample->age <= kill.lastSample->age) return false;
   const auto growthOf = [&](const Part& part) {
@@ -90,12 +90,12 @@ bool blameGrowth(Cause& cause, const Dossier& dossier, Bytes room) {
       fmt::format("at {} this looks like a leak, which fills any limit", rateOf(growth, span));
   const Bytes used = kill.lastSample->use.besideGuest();
   cause.fix = fmt::format("{}. Meanwhile, {}", part.whereToLook,
-                          widen(dossier, room, std::max(room, used) + std::max(growth, kSpare)));
+                          widen(known, room, std::max(room, used) + std::max(growth, kSpare)));
   return true;
 }
 
-void blameFromSample(Cause& cause, const Dossier& dossier, Bytes guest, Bytes room) {
-  if (blameGrowth(cause, dossier, room)) return;
+void blameFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest, Bytes room) {
+  if (blameGrowth(cause, known, room)) return;
   const Kill& kill = *cause.kill;
   const Breakdown& use = kill.lastSample->use;
   const Bytes needed = use.besideGuest() + (kill.limit == Kill::Limit::Pod ? use.helpers : Bytes()) +
@@ -107,7 +107,7 @@ void blameFromSample(Cause& cause, const Dossier& dossier, Bytes guest, Bytes ro
                     inMebibytes(room), inMebibytes(needed));
     cause.moreMemory = Help::Yes;
     cause.moreMemoryBecause = "beside the guest; a larger guest would only fill a larger limit";
-    cause.fix = widen(dossier, room, needed + kSpare);
+    cause.fix = widen(known, room, needed + kSpare);
     return;
   }
   cause.filledBy = "burst";
@@ -116,11 +116,11 @@ void blameFromSample(Cause& cause, const Dossier& dossier, Bytes guest, Bytes ro
       "or a migration; until then all fitted",
       inMebibytes(room - needed), roughly(kill.lastSample->age + std::chrono::seconds(1)));
   cause.moreMemoryBecause = "only if the burst has a bound, and its size was not seen";
-  cause.fix = widen(dossier, room, room + kBlindStep);
+  cause.fix = widen(known, room, room + kBlindStep);
 }
 
-void blameUnmeasured(Cause& cause, const Dossier& dossier, std::optional<Bytes> room) {
-  if (const checks::Finding* thin = dossier.finding(Rule::OverheadTooLow, {Phase::Start})) {
+void blameUnmeasured(Cause& cause, const WorkloadEvidence& known, std::optional<Bytes> room) {
+  if (const rules::Finding* thin = known.finding(Rule::OverheadTooLow, {Phase::Start})) {
     cause.filledBy = "guest";
     cause.filling = "probably the guest: " + thin->message;
     cause.moreMemory = Help::Yes;
@@ -131,20 +131,20 @@ void blameUnmeasured(Cause& cause, const Dossier& dossier, std::optional<Bytes> 
   cause.filling = "not known: the node agent had not measured this pod";
   cause.moreMemoryBecause = "it would for a steady need, and not for a leak";
   const Bytes had = room.value_or(Bytes());
-  cause.fix = room ? widen(dossier, had, had + kBlindStep) : "give the pod more memory beside the guest";
-  if (!dossier.killRecord) cause.fix += "; and enable vmfit's node agent, which records what fills a pod";
+  cause.fix = room ? widen(known, had, had + kBlindStep) : "give the pod more memory beside the guest";
+  if (!known.killRecord) cause.fix += "; and enable vmfit's node agent, which records what fills a pod";
 }
 
 }  // namespace
 
-void explainHypervisorKill(Cause& cause, const Dossier& dossier) {
+void explainHypervisorKill(Cause& cause, const WorkloadEvidence& known) {
   Kill& kill = *cause.kill;
-  if (!kill.guest && dossier.sized) kill.guest = dossier.sized->guest;
+  if (!kill.guest && known.sized) kill.guest = known.sized->guest;
   const bool onHugepages = kill.lastSample ? !kill.lastSample->use.hugepages.isZero()
-                                           : dossier.sized && dossier.sized->vmi.memory.pageSize;
+                                           : known.sized && known.sized->vmi.memory.pageSize;
   const std::optional<Bytes> limit = limitHit(kill);
   if (!limit || !kill.guest) {
-    blameUnmeasured(cause, dossier, std::nullopt);
+    blameUnmeasured(cause, known, std::nullopt);
     return;
   }
   const Bytes guest = onHugepages ? Bytes() : *kill.guest;
@@ -155,12 +155,12 @@ void explainHypervisorKill(Cause& cause, const Dossier& dossier) {
     cause.moreMemory = Help::Yes;
     cause.moreMemoryBecause = "the limit has to hold the whole guest and its overhead";
     const Bytes beside = kill.lastSample ? kill.lastSample->use.besideGuest() : kBlindStep;
-    cause.fix = widen(dossier, room, beside + sizing::pageTablesFor(guest) + kSpare);
+    cause.fix = widen(known, room, beside + sizing::pageTablesFor(guest) + kSpare);
   } else if (kill.lastSample) {
-    blameFromSample(cause, dossier, guest, room);
+    blameFromSample(cause, known, guest, room);
   } else {
-    blameUnmeasured(cause, dossier, room);
+    blameUnmeasured(cause, known, room);
   }
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

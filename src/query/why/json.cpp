@@ -1,6 +1,6 @@
 #include "query/why/output.h"
 
-namespace vmfit::report {
+namespace vmfit::why {
 namespace {
 
 using manifest::JsonWriter;
@@ -13,7 +13,7 @@ void writeUnlessEmpty(JsonWriter& out, std::string_view key, const std::string& 
   out.member(key, text.empty() ? std::nullopt : std::optional(text));
 }
 
-void writeCause(JsonWriter& out, const diagnosis::Cause& cause) {
+void writeCause(JsonWriter& out, const Cause& cause) {
   out.beginObject().member("id", cause.id).member("trouble", nameOf(cause.trouble));
   writeTime(out, cause.time);
   out.member("count", cause.count).member("over", cause.over).member("message", cause.message);
@@ -33,39 +33,39 @@ void writeCause(JsonWriter& out, const diagnosis::Cause& cause) {
 
 }  // namespace
 
-std::string whyData(const diagnosis::Diagnosis& diagnosis, std::span<const std::string> forbidden,
-                    ListWriter::Format format) {
-  ListWriter list(format);
+std::string whyData(const Diagnosis& diagnosis, std::span<const std::string> forbidden,
+                    render::ListWriter::Format format) {
+  render::ListWriter list(format);
   std::string document = list.begin("Diagnosis", "causes");
-  for (const diagnosis::Cause& cause : diagnosis.causes) {
+  for (const Cause& cause : diagnosis.causes) {
     std::string json;
-    JsonWriter item = ListWriter::itemWriter(json);
+    JsonWriter item = render::ListWriter::itemWriter(json);
     writeCause(item, cause);
     document += list.add(list.convert(std::move(json)));
   }
 
   std::string json;
   JsonWriter out(json, JsonWriter::Style::Indented);
-  writeRef(out.beginObject().key("object").beginObject(), diagnosis.subject);
+  render::writeRef(out.beginObject().key("object").beginObject(), diagnosis.subject);
   writeUnlessEmpty(out.endObject(), "state", diagnosis.state);
   out.key("risks").beginArray();
-  for (const diagnosis::Cause& risk : diagnosis.risks) {
+  for (const Cause& risk : diagnosis.risks) {
     out.beginObject().member("id", risk.id).member("trouble", nameOf(risk.trouble));
     out.member("message", risk.message).member("fix", risk.fix).endObject();
   }
   out.endArray().key("otherWarnings").beginArray();
-  for (const diagnosis::Remark& warning : diagnosis.otherWarnings) {
-    writeRef(out.beginObject().key("object").beginObject(), warning.about);
+  for (const Remark& warning : diagnosis.otherWarnings) {
+    render::writeRef(out.beginObject().key("object").beginObject(), warning.about);
     writeTime(out.endObject(), warning.time);
     out.member("reason", warning.reason).member("message", warning.message).endObject();
   }
   out.endArray().key("lookedAt").beginObject();
   for (const auto& [kind, count] : diagnosis.lookedAt) out.member(kind, count);
   out.endObject().member("specChecked", diagnosis.checked);
-  writeStrings(out, "forbidden", forbidden);
-  writeStrings(out, "assumptions", diagnosis.assumptions);
+  render::writeStrings(out, "forbidden", forbidden);
+  render::writeStrings(out, "assumptions", diagnosis.assumptions);
   out.endObject();
   return document + list.end(json);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::why

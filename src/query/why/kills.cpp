@@ -5,13 +5,13 @@
 #include "query/why/causes.h"
 #include "query/why/hypervisor_kill.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
-using checks::Phase;
-using checks::Rule;
-using model::Kill;
-using model::kMemory;
+using api::Kill;
+using api::kMemory;
+using rules::Phase;
+using rules::Rule;
 
 bool isNodes(const Kill& kill) {
   // A container that is known, and has no limit, can have run into none.
@@ -35,15 +35,15 @@ std::string describeKill(const Kill& kill, std::string_view victim) {
                      kill.limit == Kill::Limit::Pod ? "the whole pod's" : "its", *limit);
 }
 
-std::optional<Bytes> requestOf(const Kill& kill, const Dossier& dossier) {
-  const Trace* pod = dossier.podNamed(kill.pod);
-  if (pod == nullptr && !dossier.sized) return std::nullopt;
-  return sizing::podTotals(pod ? pod->spec : dossier.sized->pod).requests.getOrZero(kMemory).bytes();
+std::optional<Bytes> requestOf(const Kill& kill, const WorkloadEvidence& known) {
+  const Trace* pod = known.podNamed(kill.pod);
+  if (pod == nullptr && !known.sized) return std::nullopt;
+  return sizing::podTotals(pod ? pod->spec : known.sized->pod).requests.getOrZero(kMemory).bytes();
 }
 
-void explainNodeKill(Cause& cause, const Dossier& dossier) {
+void explainNodeKill(Cause& cause, const WorkloadEvidence& known) {
   const Kill& kill = *cause.kill;
-  const std::optional<Bytes> request = requestOf(kill, dossier);
+  const std::optional<Bytes> request = requestOf(kill, known);
   const auto& sample = kill.lastSample;
   const Bytes used = sample ? sample->use.guest + sample->use.besideGuest() + sample->use.helpers : Bytes();
   if (request && used > *request) {
@@ -56,10 +56,10 @@ void explainNodeKill(Cause& cause, const Dossier& dossier) {
                             (used - *request).roundedUp(kSpare));
     return;
   }
-  if (request && !sample && dossier.sized && !dossier.sized->vmi.memory.pageSize &&
-      *request < dossier.sized->guest) {
+  if (request && !sample && known.sized && !known.sized->vmi.memory.pageSize &&
+      *request < known.sized->guest) {
     cause.filling = fmt::format("perhaps this pod among others: it had requested {} for a guest of {}",
-                                inMebibytes(*request), dossier.sized->guest);
+                                inMebibytes(*request), known.sized->guest);
     cause.moreMemoryBecause = "as a request, if the guest had outgrown it; a higher limit would not";
     cause.fix = "request the whole guest and its overhead, or overcommit fewer guests on that node";
     return;
@@ -90,10 +90,10 @@ void explainHelperKill(Cause& cause) {
       type, *kill.containerLimit, *kill.containerLimit * 2);
 }
 
-void explainSandboxKill(Cause& cause, const Dossier& dossier) {
+void explainSandboxKill(Cause& cause, const WorkloadEvidence& known) {
   const Kill& kill = *cause.kill;
   const bool guestTooLarge = kill.guest && kill.podLimit && *kill.guest + kSpare > *kill.podLimit;
-  const checks::Finding* finding = dossier.finding(Rule::KataGuestExceedsCgroup, {Phase::Start});
+  const rules::Finding* finding = known.finding(Rule::KataGuestExceedsCgroup, {Phase::Start});
   if (finding != nullptr || guestTooLarge) {
     cause.filledBy = "guest";
     cause.filling =
@@ -120,7 +120,7 @@ void explainKillInGuest(Cause& cause, std::string_view victim) {
                                 kill.container);
 }
 
-void explainKataKill(Cause& cause, std::string_view victim, const Dossier& dossier) {
+void explainKataKill(Cause& cause, std::string_view victim, const WorkloadEvidence& known) {
   Kill& kill = *cause.kill;
   // The host counts no kill that happens inside the guest.
   if (kill.limit == Kill::Limit::Unknown) {
@@ -130,9 +130,9 @@ void explainKataKill(Cause& cause, std::string_view victim, const Dossier& dossi
   if (kill.limit == Kill::Limit::Container) kill.limit = Kill::Limit::Pod;
   cause.message = describeKill(kill, "the sandbox");
   if (isNodes(kill)) {
-    explainNodeKill(cause, dossier);
+    explainNodeKill(cause, known);
   } else {
-    explainSandboxKill(cause, dossier);
+    explainSandboxKill(cause, known);
   }
 }
 
@@ -146,26 +146,25 @@ void explainPlainKill(Cause& cause) {
       "raise the memory limit of " + (kill.containerLimit ? "the container " + kill.container : "the pod");
 }
 
-Cause explainKill(const Kill& kill, const Dossier& dossier) {
-  Cause cause{.id = "oom-killed", .trouble = Trouble::Death, .time = kill.time, .kill = kill};
+Cause explainKill(const Kill& kill, const WorkloadEvidence& known) {
+  Cause cause{.id = "oom-killed", .trouble = Trouble::OomKill, .time = kill.time, .kill = kill};
   const std::string container = kill.container.empty() ? "a process" : "the container " + kill.container;
-  if (dossier.mayBeKata()) {
-    explainKataKill(cause, container, dossier);
+  if (known.mayBeKata()) {
+    explainKataKill(cause, container, known);
     return cause;
   }
 
   cause.message = describeKill(kill, container);
-  const bool helper =
-      !dossier.isPod() && !kill.container.empty() && kill.container != model::kComputeContainer;
+  const bool helper = !known.isPod() && !kill.container.empty() && kill.container != api::kComputeContainer;
   if (helper) cause.trouble = Trouble::HelperDeath;
   if (isNodes(kill)) {
-    explainNodeKill(cause, dossier);
-  } else if (dossier.isPod()) {
+    explainNodeKill(cause, known);
+  } else if (known.isPod()) {
     explainPlainKill(cause);
   } else if (helper && kill.limit != Kill::Limit::Pod) {
     explainHelperKill(cause);
   } else {
-    explainHypervisorKill(cause, dossier);
+    explainHypervisorKill(cause, known);
   }
   return cause;
 }
@@ -176,7 +175,7 @@ Kill killOf(const Trace& pod, const Ending& ending) {
             .pod = pod.ref.name,
             .podUid = pod.uid,
             .container = ending.container};
-  const model::Container* container = pod.spec.find(ending.container);
+  const api::Container* container = pod.spec.find(ending.container);
   if (const auto limit = container ? container->resources.limits.get(kMemory) : std::nullopt) {
     kill.containerLimit = limit->bytes();
   } else if (const auto podLimit = pod.spec.podLevel.limits.get(kMemory)) {
@@ -187,31 +186,31 @@ Kill killOf(const Trace& pod, const Ending& ending) {
 
 }  // namespace
 
-std::vector<Cause> explainKills(const Dossier& dossier) {
+std::vector<Cause> explainKills(const WorkloadEvidence& known) {
   std::vector<Cause> causes;
-  const model::KillRecord* record = dossier.killRecord;
+  const api::KillRecord* record = known.killRecord;
   if (record != nullptr) {
-    Cause& cause = causes.emplace_back(explainKill(record->last, dossier));
+    Cause& cause = causes.emplace_back(explainKill(record->last, known));
     cause.count = record->count;
     cause.source = "KillRecord " + record->name();
   }
-  for (const Trace* pod : dossier.pods) {
+  for (const Trace* pod : known.pods) {
     for (const Ending& ending : pod->endings) {
       if (ending.reason != "OOMKilled") continue;
       const Kill kill = killOf(*pod, ending);
-      const auto known = std::ranges::find_if(causes, [&](const Cause& cause) {
+      const auto earlier = std::ranges::find_if(causes, [&](const Cause& cause) {
         return cause.kill->container == kill.container ||
                (cause.kill->container.empty() && cause.kill->pod == kill.pod);
       });
       // The agent saw the kill itself, a little before the kubelet saw the container end.
-      const bool recorded = record != nullptr && known == causes.begin() && record->last.pod == kill.pod;
-      if (recorded || (known != causes.end() && known->kill->time > kill.time)) continue;
-      Cause cause = explainKill(kill, dossier);
+      const bool recorded = record != nullptr && earlier == causes.begin() && record->last.pod == kill.pod;
+      if (recorded || (earlier != causes.end() && earlier->kill->time > kill.time)) continue;
+      Cause cause = explainKill(kill, known);
       cause.time = ending.time;
       cause.source = "status of Pod " + kill.pod;
-      if (known != causes.end()) {
-        cause.count += known->count;
-        causes.erase(known);
+      if (earlier != causes.end()) {
+        cause.count += earlier->count;
+        causes.erase(earlier);
         if (record != nullptr && record->last.container == kill.container) record = nullptr;
       }
       causes.push_back(std::move(cause));
@@ -220,4 +219,4 @@ std::vector<Cause> explainKills(const Dossier& dossier) {
   return causes;
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

@@ -7,14 +7,14 @@
 #include "query/render/terminal.h"
 #include "query/why/diagnosis.h"
 
-namespace vmfit::report {
+namespace vmfit::why {
 
 // `forbidden` names the kinds that the cluster would not show.
 
-std::string whyText(const diagnosis::Diagnosis& diagnosis, std::span<const std::string> forbidden,
-                    const Terminal& terminal);
+std::string whyText(const Diagnosis& diagnosis, std::span<const std::string> forbidden,
+                    const render::Terminal& terminal);
 
-std::string whyData(const diagnosis::Diagnosis& diagnosis, std::span<const std::string> forbidden,
-                    ListWriter::Format format);
+std::string whyData(const Diagnosis& diagnosis, std::span<const std::string> forbidden,
+                    render::ListWriter::Format format);
 
-}  // namespace vmfit::report
+}  // namespace vmfit::why

@@ -8,17 +8,17 @@
 #include "query/why/causes.h"
 
 // The words are those of kube-apiserver's ResourceQuota and LimitRanger plugins, inside virt-controller's.
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
-using checks::Phase;
-using checks::Rule;
-using model::describeAmount;
+using api::describeAmount;
+using rules::Phase;
+using rules::Rule;
 
 /// A refusal, and the pod that it was about.
 struct Refused {
   const Remark& remark;
-  const Dossier& dossier;
+  const WorkloadEvidence& known;
   Trouble trouble;
 
   std::string_view pod() const {
@@ -31,21 +31,21 @@ struct Refused {
     }
   }
 
-  const checks::Finding* finding(Rule rule) const {
+  const rules::Finding* finding(Rule rule) const {
     switch (trouble) {
-      case Trouble::Migration: return dossier.finding(rule, {Phase::Migration, Phase::Start});
-      case Trouble::Resize: return dossier.finding(rule, {Phase::Migration, Phase::Start, Phase::Hotplug});
-      case Trouble::Hotplug: return dossier.finding(rule, {Phase::Hotplug});
-      case Trouble::Import: return dossier.finding(rule, {Phase::Import});
-      default: return dossier.finding(rule, {Phase::Start});
+      case Trouble::Migration: return known.finding(rule, {Phase::Migration, Phase::Start});
+      case Trouble::Resize: return known.finding(rule, {Phase::Migration, Phase::Start, Phase::Hotplug});
+      case Trouble::Hotplug: return known.finding(rule, {Phase::Hotplug});
+      case Trouble::Import: return known.finding(rule, {Phase::Import});
+      default: return known.finding(rule, {Phase::Start});
     }
   }
 
   /// In the words of `check` where it finds the same: it knows the objects, and has tried its fix.
   Cause cause(Rule rule, const std::string& message, const std::string& fix,
               std::string_view whyNotMemory) const {
-    Cause cause = causeFrom(remark, checks::idOf(rule), trouble);
-    const checks::Finding* same = finding(rule);
+    Cause cause = causeFrom(remark, rules::idOf(rule), trouble);
+    const rules::Finding* same = finding(rule);
     // A lone `max` is also the default limit, and the API server objects to the request above that first.
     if (same == nullptr && rule == Rule::VmRefused) same = finding(Rule::LimitRangeMax);
     cause.message = same ? same->message : message;
@@ -57,8 +57,8 @@ struct Refused {
 };
 
 /// "limits.cpu=2,limits.memory=1Gi".
-model::ResourceList parseAmounts(std::string_view text) {
-  model::ResourceList list;
+api::ResourceList parseAmounts(std::string_view text) {
+  api::ResourceList list;
   while (!text.empty()) {
     const std::string_view entry = takeUntil(text, ',');
     const std::size_t equals = entry.find('=');
@@ -70,15 +70,15 @@ model::ResourceList parseAmounts(std::string_view text) {
 }
 
 /// Where the figure in the refusal comes from, if it is the one that the engine gets.
-std::string deriveMemory(const Dossier& dossier, const model::ResourceList& requested) {
-  if (!dossier.sized) return {};
-  const sizing::VmSizing& sized = *dossier.sized;
-  const model::Resources totals = sizing::podTotals(sized.pod);
+std::string deriveMemory(const WorkloadEvidence& known, const api::ResourceList& requested) {
+  if (!known.sized) return {};
+  const sizing::VmSizing& sized = *known.sized;
+  const api::Resources totals = sizing::podTotals(sized.pod);
   for (const auto& [key, amount] : requested) {
-    if (!key.ends_with(model::kMemory)) continue;
-    const auto side = key.starts_with("limits.") ? &model::Resources::limits : &model::Resources::requests;
-    if ((totals.*side).getOrZero(model::kMemory).bytes() != amount.bytes()) continue;
-    const Bytes compute = (sized.compute().*side).getOrZero(model::kMemory).bytes();
+    if (!key.ends_with(api::kMemory)) continue;
+    const auto side = key.starts_with("limits.") ? &api::Resources::limits : &api::Resources::requests;
+    if ((totals.*side).getOrZero(api::kMemory).bytes() != amount.bytes()) continue;
+    const Bytes compute = (sized.compute().*side).getOrZero(api::kMemory).bytes();
     const Bytes base = compute - sized.overhead;
     if (base < Bytes()) continue;
     const Bytes helpers = amount.bytes() - compute;
@@ -93,15 +93,15 @@ std::string deriveMemory(const Dossier& dossier, const model::ResourceList& requ
 Cause exceededQuota(const Refused& refused) {
   const std::string_view text = refused.remark.message;
   const std::string_view quota = after(text, "exceeded quota: ", ",");
-  const model::ResourceList requested = parseAmounts(after(text, ", requested: ", " \"'"));
-  const model::ResourceList used = parseAmounts(after(text, ", used: ", " \"'"));
-  const model::ResourceList hard = parseAmounts(after(text, ", limited: ", " \"'"));
+  const api::ResourceList requested = parseAmounts(after(text, ", requested: ", " \"'"));
+  const api::ResourceList used = parseAmounts(after(text, ", used: ", " \"'"));
+  const api::ResourceList hard = parseAmounts(after(text, ", limited: ", " \"'"));
   std::vector<sizing::QuotaExcess> excess;
   std::vector<std::string> raises;
   for (const auto& [key, amount] : requested) {
     if (!hard.contains(key)) continue;
     excess.push_back({key, amount, used.getOrZero(key), hard.getOrZero(key)});
-    raises.push_back(fmt::format("{} to {}", key, checks::roundedForFix(key, amount + used.getOrZero(key))));
+    raises.push_back(fmt::format("{} to {}", key, rules::roundedForFix(key, amount + used.getOrZero(key))));
   }
   constexpr std::string_view kWhyNot = "the quota is what is short, and a larger pod needs more of it";
   if (excess.empty()) {
@@ -114,9 +114,9 @@ Cause exceededQuota(const Refused& refused) {
       fmt::format("in the ResourceQuota {}, raise {}", quota, joined(raises, " and ")), kWhyNot);
   // The figures of that moment, which `check` cannot know.
   cause.message = fmt::format("the ResourceQuota {} had no room for {}: {}{}", quota, refused.pod(),
-                              checks::describeExcess(excess), deriveMemory(refused.dossier, requested));
-  const model::Quota* now =
-      model::findNamed(refused.dossier.env->context->in(refused.dossier.subject.ns).quotas, quota);
+                              rules::describeExcess(excess), deriveMemory(refused.known, requested));
+  const api::Quota* now =
+      api::findNamed(refused.known.env->context->in(refused.known.subject.ns).quotas, quota);
   if (now != nullptr && now->used && sizing::quotaExcess(*now, *now->used, requested).empty()) {
     cause.fix = "none: the quota has room for it now, and KubeVirt tries again by itself";
   }
@@ -162,12 +162,12 @@ void addRangeBreaches(const Refused& refused, std::vector<Cause>& causes) {
   }
 }
 
-Trouble troubleOf(const Remark& remark, const Dossier& dossier) {
+Trouble troubleOf(const Remark& remark, const WorkloadEvidence& known) {
   if (remark.says("hp-volume-") || remark.says("attachment pod")) return Trouble::Hotplug;
   if (remark.says("DataVolume")) return Trouble::Import;
   if (remark.says("failed to create virtual machine pod") || remark.says("virtual machine instance"))
     return Trouble::Start;
-  return dossier.stageOf(remark);
+  return known.stageOf(remark);
 }
 
 }  // namespace
@@ -179,8 +179,8 @@ std::string_view after(std::string_view message, std::string_view lead, std::str
   return message.substr(0, message.find_first_of(ends));
 }
 
-std::vector<Cause> explainRefusal(const Remark& remark, const Dossier& dossier) {
-  const Refused refused{remark, dossier, troubleOf(remark, dossier)};
+std::vector<Cause> explainRefusal(const Remark& remark, const WorkloadEvidence& known) {
+  const Refused refused{remark, known, troubleOf(remark, known)};
   if (remark.says("exceeded quota: ") || remark.says("exceeds quota limits") ||
       remark.condition == "migrationRejectedByResourceQuota") {
     return {exceededQuota(refused)};
@@ -211,4 +211,4 @@ std::vector<Cause> explainRefusal(const Remark& remark, const Dossier& dossier) 
   return causes;
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

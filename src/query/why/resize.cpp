@@ -3,10 +3,10 @@
 
 #include "query/why/causes.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
-using model::Resize;
+using api::Resize;
 
 struct Remedy {
   std::string_view reason;
@@ -51,22 +51,22 @@ std::string_view describeOutcome(Resize::Phase phase) {
 
 }  // namespace
 
-std::optional<Cause> explainResize(const Dossier& dossier) {
-  const model::Record* record = dossier.resizeRecord;
+std::optional<Cause> explainResize(const WorkloadEvidence& known) {
+  const api::Record* record = known.resizeRecord;
   if (record == nullptr || record->resize.phase == Resize::Phase::Resized) return std::nullopt;
   const Resize& resize = record->resize;
-  const model::OrderResult* answer = resize.reason.empty() ? record->answer() : nullptr;
+  const api::OrderResult* answer = resize.reason.empty() ? record->answer() : nullptr;
   const std::string& reason = answer ? answer->reason : resize.reason;
   if (reason.empty()) return std::nullopt;
 
   const bool handedOver = resize.phase == Resize::Phase::HandedOver;
   std::string fix = handedOver ? "none, if the migration succeeds" : "restart the VM";
   if (!resize.isOver()) fix = "wait: vmfit goes on by itself, or gives up and says why";
-  if (const auto* known = std::ranges::find(kRemedies, reason, &Remedy::reason); known != kRemedies.end()) {
+  if (const auto* remedy = std::ranges::find(kRemedies, reason, &Remedy::reason); remedy != kRemedies.end()) {
     const bool arrivesByItself =
         reason == "GuestDidNotAccept" || (reason == "GuestPaused" && resize.asked.guest > resize.from.guest);
     const bool triesAgain = resize.isOver() && !handedOver && !arrivesByItself && reason != "Misaligned";
-    fix = fmt::format("{}{}", known->fix,
+    fix = fmt::format("{}{}", remedy->fix,
                       triesAgain ? "; then change the VM's annotation vmfit.io/retry to try again" : "");
   }
   const bool needsRoom = reason == "OverheadTooLarge";
@@ -74,7 +74,7 @@ std::optional<Cause> explainResize(const Dossier& dossier) {
       .id = resize.isOver() ? "not-resized-in-place" : "resize-waiting",
       .trouble = Trouble::Resize,
       .time = resize.since,
-      .over = handedOver && dossier.isRunning() && dossier.instance != nullptr && !dossier.instance->resizing,
+      .over = handedOver && known.isRunning() && known.instance != nullptr && !known.instance->resizing,
       .message = fmt::format("the resize {} {}: {}", describeChange(resize), describeOutcome(resize.phase),
                              answer ? answer->message : resize.message),
       .moreMemory = needsRoom ? Help::Yes : Help::No,
@@ -83,4 +83,4 @@ std::optional<Cause> explainResize(const Dossier& dossier) {
       .source = fmt::format("InstanceRecord {}, reason {}", record->name, reason)};
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

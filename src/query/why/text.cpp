@@ -5,13 +5,10 @@
 #include "query/render/assumptions.h"
 #include "query/why/output.h"
 
-namespace vmfit::report {
+namespace vmfit::why {
 namespace {
 
-using diagnosis::Cause;
-using diagnosis::Diagnosis;
-using diagnosis::Help;
-using model::Breakdown;
+using api::Breakdown;
 
 /// libvirt's errors quote QEMU's whole log.
 constexpr std::size_t kLongestQuote = 400;
@@ -22,7 +19,7 @@ struct Tenses {
   std::string_view future;
 };
 
-const Tenses& tensesOf(diagnosis::Trouble trouble) {
+const Tenses& tensesOf(Trouble trouble) {
   static constexpr auto kTenses =
       std::to_array<Tenses>({{"Died", "Died", "May die"},
                              {"Lost a helper", "Lost a helper", "May lose a helper"},
@@ -52,18 +49,18 @@ std::string whenAndHowOften(std::optional<Timestamp> time, std::int64_t count) {
 
 std::string wholeMebibytes(Bytes bytes) { return fmt::format("{}Mi", (bytes + 512_Ki) / 1_Mi); }
 
-std::string breakdownTable(const model::Kill& kill, const Terminal& terminal) {
-  std::vector<Table::Column> columns{{"  MEMORY BEFORE THE KILL"}};
+std::string breakdownTable(const api::Kill& kill, const render::Terminal& terminal) {
+  std::vector<render::Table::Column> columns{{"  MEMORY BEFORE THE KILL"}};
   std::vector<Breakdown> samples;
   for (const auto& sample : {kill.earlierSample, kill.lastSample}) {
     if (!sample) continue;
-    columns.push_back({roughly(sample->age), Table::Align::Right});
+    columns.push_back({roughly(sample->age), render::Table::Align::Right});
     samples.push_back(sample->use);
   }
   if (samples.empty()) return {};
 
-  Table table(std::move(columns));
-  const auto row = [&](const std::string& name, const auto& sizeOf, Tone tone = Tone::Plain) {
+  render::Table table(std::move(columns));
+  const auto row = [&](const std::string& name, const auto& sizeOf, render::Tone tone = render::Tone::Plain) {
     std::vector<std::string> cells{"  " + name};
     for (const Breakdown& sample : samples) cells.push_back(wholeMebibytes(std::invoke(sizeOf, sample)));
     table.add(std::move(cells), tone);
@@ -73,7 +70,7 @@ std::string breakdownTable(const model::Kill& kill, const Terminal& terminal) {
   row("tmpfs", &Breakdown::tmpfs);
   row("page tables", &Breakdown::pageTables);
   row("other kernel memory", &Breakdown::kernel);
-  row("together", [](const Breakdown& use) { return use.guest + use.besideGuest(); }, Tone::Strong);
+  row("together", [](const Breakdown& use) { return use.guest + use.besideGuest(); }, render::Tone::Strong);
   if (!samples.back().helpers.isZero()) row("helper containers, besides", &Breakdown::helpers);
   if (!samples.back().hugepages.isZero()) row("hugepages, outside the limit", &Breakdown::hugepages);
   return '\n' + table.render(terminal) + '\n';
@@ -84,31 +81,33 @@ std::string_view answerOf(Help help) {
   return kAnswers.at(static_cast<std::size_t>(help));
 }
 
-std::string heading(const Cause& cause, std::string_view title, Tone tone, const Terminal& terminal) {
+std::string heading(const Cause& cause, std::string_view title, render::Tone tone,
+                    const render::Terminal& terminal) {
   const std::string when = whenAndHowOften(cause.time, cause.count);
   return fmt::format("\n{}{} {}\n", terminal.paint(tone, title), when.empty() ? "" : ": " + when,
-                     terminal.paint(Tone::Faint, fmt::format("[{}]", cause.id)));
+                     terminal.paint(render::Tone::Faint, fmt::format("[{}]", cause.id)));
 }
 
-std::string causeText(const Cause& cause, const Terminal& terminal) {
+std::string causeText(const Cause& cause, const render::Terminal& terminal) {
   const Tenses& tenses = tensesOf(cause.trouble);
   std::string out = heading(cause, cause.over ? tenses.past : tenses.present,
-                            cause.over ? Tone::Warning : Tone::Bad, terminal);
+                            cause.over ? render::Tone::Warning : render::Tone::Bad, terminal);
   out += terminal.paragraph("  ", cause.message);
-  if (cause.kill && cause.trouble == diagnosis::Trouble::Death) out += breakdownTable(*cause.kill, terminal);
-  if (!cause.filling.empty()) out += terminal.paragraph("  filled by:   ", cause.filling, Tone::Strong);
+  if (cause.kill && cause.trouble == Trouble::OomKill) out += breakdownTable(*cause.kill, terminal);
+  if (!cause.filling.empty())
+    out += terminal.paragraph("  filled by:   ", cause.filling, render::Tone::Strong);
   if (!cause.moreMemoryBecause.empty()) {
     out += terminal.paragraph(
         "  more memory: ", fmt::format("{}: {}", answerOf(cause.moreMemory), cause.moreMemoryBecause),
-        Tone::Strong);
+        render::Tone::Strong);
   }
-  out += terminal.paragraph("  fix:         ", cause.fix, Tone::Good);
+  out += terminal.paragraph("  fix:         ", cause.fix, render::Tone::Good);
   const std::string quote = cause.quote.empty() ? "" : ": " + shortened(cause.quote);
-  return out + terminal.paragraph("  from:        ", cause.source + quote, Tone::Faint);
+  return out + terminal.paragraph("  from:        ", cause.source + quote, render::Tone::Faint);
 }
 
 std::string inventoryText(const Diagnosis& diagnosis, std::span<const std::string> forbidden,
-                          const Terminal& terminal) {
+                          const render::Terminal& terminal) {
   std::vector<std::string> found;
   std::vector<std::string> missing;
   for (const auto& [kind, count] : diagnosis.lookedAt) {
@@ -121,12 +120,13 @@ std::string inventoryText(const Diagnosis& diagnosis, std::span<const std::strin
     }
   }
   if (diagnosis.checked) found.emplace_back("what check says of its spec");
-  std::string out = terminal.paragraph("Looked at: ", found.empty() ? "nothing" : joined(found), Tone::Faint);
+  std::string out =
+      terminal.paragraph("Looked at: ", found.empty() ? "nothing" : joined(found), render::Tone::Faint);
   if (diagnosis.causes.empty() && !missing.empty())
-    out += terminal.paragraph("Found no:  ", joined(missing), Tone::Faint);
+    out += terminal.paragraph("Found no:  ", joined(missing), render::Tone::Faint);
   if (!forbidden.empty())
-    out += terminal.paragraph("Not allowed to read: ", joined(forbidden), Tone::Warning);
-  Assumptions assumptions;
+    out += terminal.paragraph("Not allowed to read: ", joined(forbidden), render::Tone::Warning);
+  render::Assumptions assumptions;
   assumptions.add(diagnosis.assumptions);
   return out + assumptions.render(terminal);
 }
@@ -134,8 +134,8 @@ std::string inventoryText(const Diagnosis& diagnosis, std::span<const std::strin
 }  // namespace
 
 std::string whyText(const Diagnosis& diagnosis, std::span<const std::string> forbidden,
-                    const Terminal& terminal) {
-  std::string out = terminal.paint(Tone::Strong, describe(diagnosis.subject));
+                    const render::Terminal& terminal) {
+  std::string out = terminal.paint(render::Tone::Strong, render::describe(diagnosis.subject));
   out += diagnosis.state.empty() ? "\n" : fmt::format(" ({})\n", printable(diagnosis.state));
   for (const Cause& cause : diagnosis.causes) out += causeText(cause, terminal);
   if (diagnosis.causes.empty()) {
@@ -146,11 +146,13 @@ std::string whyText(const Diagnosis& diagnosis, std::span<const std::string> for
   for (const Cause& risk : diagnosis.risks) {
     Cause timeless = risk;
     timeless.time.reset();
-    out += heading(timeless, tensesOf(risk.trouble).future, Tone::Warning, terminal);
-    out += terminal.paragraph("  ", risk.message) + terminal.paragraph("  fix: ", risk.fix, Tone::Good);
+    out += heading(timeless, tensesOf(risk.trouble).future, render::Tone::Warning, terminal);
+    out +=
+        terminal.paragraph("  ", risk.message) + terminal.paragraph("  fix: ", risk.fix, render::Tone::Good);
   }
-  if (!diagnosis.otherWarnings.empty()) out += '\n' + terminal.paint(Tone::Strong, "Other warnings") + '\n';
-  for (const diagnosis::Remark& warning : diagnosis.otherWarnings) {
+  if (!diagnosis.otherWarnings.empty())
+    out += '\n' + terminal.paint(render::Tone::Strong, "Other warnings") + '\n';
+  for (const Remark& warning : diagnosis.otherWarnings) {
     out += terminal.paragraph("  - ",
                               fmt::format("{} of {} {}: {}", shortened(warning.reason), warning.about.kind,
                                           warning.about.name, shortened(warning.message)));
@@ -158,4 +160,4 @@ std::string whyText(const Diagnosis& diagnosis, std::span<const std::string> for
   return out + '\n' + inventoryText(diagnosis, forbidden, terminal);
 }
 
-}  // namespace vmfit::report
+}  // namespace vmfit::why

@@ -6,7 +6,7 @@
 
 #include "core/sizing/kata/profile.h"
 
-namespace vmfit::diagnosis {
+namespace vmfit::why {
 namespace {
 
 constexpr std::string_view kMigrationKind = "VirtualMachineInstanceMigration";
@@ -34,13 +34,13 @@ std::string vmiInNameOf(std::string_view pod) {
 
 using Names = std::unordered_set<std::string_view>;
 
-bool concerns(const Remark& event, const Dossier& dossier, const Names& knownPods) {
-  const model::ObjectRef& about = event.about;
-  const model::ObjectRef& subject = dossier.subject;
-  if (dossier.isPod()) return about == subject;
+bool concerns(const Remark& event, const WorkloadEvidence& known, const Names& knownPods) {
+  const api::ObjectRef& about = event.about;
+  const api::ObjectRef& subject = known.subject;
+  if (known.isPod()) return about == subject;
   if (about.kind == "VirtualMachine" || about.kind == "VirtualMachineInstance")
     return about.name == subject.name;
-  return dossier.podsAndMigrations.contains(about) ||
+  return known.podsAndMigrations.contains(about) ||
          (about.kind == "Pod" && isNamedLikeLauncher(about.name, subject.name) &&
           !knownPods.contains(about.name));
 }
@@ -50,39 +50,39 @@ std::string identityOf(const Remark& remark) {
   return fmt::format("{}/{}/{}", remark.about.kind, remark.about.name, remark.aboutUid);
 }
 
-void collectTraces(Dossier& dossier, const Evidence::InNamespace& evidence) {
-  const model::ObjectRef& subject = dossier.subject;
+void collectTraces(WorkloadEvidence& known, const Evidence::InNamespace& evidence) {
+  const api::ObjectRef& subject = known.subject;
   for (const Trace& trace : evidence.traces) {
-    if (dossier.isPod() ? trace.ref == subject : trace.vmi == subject.name) {
-      (trace.ref.kind == kMigrationKind ? dossier.migrations : dossier.pods).push_back(&trace);
-    } else if (!dossier.isPod() && trace.ref.name == subject.name) {
-      if (trace.ref.kind == "VirtualMachine") dossier.machine = &trace;
-      if (trace.ref.kind == "VirtualMachineInstance") dossier.instance = &trace;
+    if (known.isPod() ? trace.ref == subject : trace.vmi == subject.name) {
+      (trace.ref.kind == kMigrationKind ? known.migrations : known.pods).push_back(&trace);
+    } else if (!known.isPod() && trace.ref.name == subject.name) {
+      if (trace.ref.kind == "VirtualMachine") known.machine = &trace;
+      if (trace.ref.kind == "VirtualMachineInstance") known.instance = &trace;
     }
   }
-  for (std::vector<const Trace*>* traces : {&dossier.pods, &dossier.migrations}) {
+  for (std::vector<const Trace*>* traces : {&known.pods, &known.migrations}) {
     std::ranges::sort(*traces, {}, [](const Trace* trace) { return std::tie(trace->created, trace->ref); });
     traces->erase(std::ranges::unique(*traces, {}, &Trace::ref).begin(), traces->end());
-    for (const Trace* trace : *traces) dossier.podsAndMigrations.emplace(trace->ref, trace);
+    for (const Trace* trace : *traces) known.podsAndMigrations.emplace(trace->ref, trace);
   }
 
-  std::vector<const Trace*> all{dossier.machine, dossier.instance};
-  all.insert(all.end(), dossier.pods.begin(), dossier.pods.end());
-  all.insert(all.end(), dossier.migrations.begin(), dossier.migrations.end());
+  std::vector<const Trace*> all{known.machine, known.instance};
+  all.insert(all.end(), known.pods.begin(), known.pods.end());
+  all.insert(all.end(), known.migrations.begin(), known.migrations.end());
   std::erase(all, nullptr);
   for (const Trace* trace : all) {
-    for (const Remark& remark : trace->remarks) dossier.conditions.push_back(&remark);
+    for (const Remark& remark : trace->remarks) known.conditions.push_back(&remark);
   }
 }
 
-void collectEvents(Dossier& dossier, const Evidence::InNamespace& evidence) {
+void collectEvents(WorkloadEvidence& known, const Evidence::InNamespace& evidence) {
   Names knownPods;
   for (const Trace& trace : evidence.traces) {
     if (trace.ref.kind == "Pod") knownPods.insert(trace.ref.name);
   }
-  std::vector<const Remark*>& events = dossier.events;
+  std::vector<const Remark*>& events = known.events;
   for (const Remark& event : evidence.events) {
-    if (concerns(event, dossier, knownPods)) events.push_back(&event);
+    if (concerns(event, known, knownPods)) events.push_back(&event);
   }
   // Of two copies of an Event, the later one stays.
   std::ranges::sort(events, std::greater(), [](const Remark* event) {
@@ -94,15 +94,15 @@ void collectEvents(Dossier& dossier, const Evidence::InNamespace& evidence) {
   events.erase(std::ranges::unique(events, areCopies).begin(), events.end());
   std::ranges::stable_sort(events, {}, &Remark::time);
   for (const Remark* event : events) {
-    if (event->reason == "Started") dossier.firstStart.emplace(identityOf(*event), event);
+    if (event->reason == "Started") known.firstStart.emplace(identityOf(*event), event);
     if (event->message.starts_with("Created virtual machine pod"))
-      dossier.firstPod.emplace(identityOf(*event), event);
+      known.firstPod.emplace(identityOf(*event), event);
   }
 }
 
 /// Whether this very VMI had come that far before the remark was made.
-bool wasUnderWay(const Dossier& dossier, const Remark& remark) {
-  const Trace* vmi = dossier.instance;
+bool wasUnderWay(const WorkloadEvidence& known, const Remark& remark) {
+  const Trace* vmi = known.instance;
   if (vmi != nullptr &&
       (remark.aboutUid.empty() || remark.aboutUid == vmi->uid || remark.about.kind != vmi->ref.kind)) {
     if (vmi->runningSince && remark.time) return *vmi->runningSince < *remark.time;
@@ -113,47 +113,47 @@ bool wasUnderWay(const Dossier& dossier, const Remark& remark) {
     return first != firsts.end() && first->second->time < remark.time;
   };
   // Only a migration asks for a second launcher.
-  return cameAfter(dossier.firstStart) || (remark.reason == "FailedCreate" && cameAfter(dossier.firstPod));
+  return cameAfter(known.firstStart) || (remark.reason == "FailedCreate" && cameAfter(known.firstPod));
 }
 
 }  // namespace
 
-bool Dossier::mayBeKata() const {
+bool WorkloadEvidence::mayBeKata() const {
   if (!isPod()) return false;
   if (pods.empty() || killRecord != nullptr) return true;
   const std::string& name = pods.back()->spec.runtimeClass;
   return sizing::isKata(name, env->context->runtimeClass(name), env->kata);
 }
 
-bool Dossier::isEmpty() const {
+bool WorkloadEvidence::isEmpty() const {
   return !machine && !instance && pods.empty() && migrations.empty() && events.empty() && !killRecord &&
          !resizeRecord;
 }
 
-bool Dossier::isRunning() const {
+bool WorkloadEvidence::isRunning() const {
   if (isPod()) return !pods.empty() && pods.back()->phase == "Running";
   if (instance) return instance->phase == "Running";
   return machine != nullptr &&
          (machine->phase == "Running" || machine->phase == "Migrating" || machine->phase == "Paused");
 }
 
-const Trace* Dossier::podNamed(std::string_view name) const {
-  const model::ObjectRef ref{"Pod", subject.ns, std::string(name)};
+const Trace* WorkloadEvidence::podNamed(std::string_view name) const {
+  const api::ObjectRef ref{"Pod", subject.ns, std::string(name)};
   const auto found = podsAndMigrations.find(ref);
   return found == podsAndMigrations.end() ? nullptr : found->second;
 }
 
-const checks::Finding* Dossier::finding(checks::Rule rule,
-                                        std::initializer_list<checks::Phase> phases) const {
-  for (const checks::Phase phase : phases) {
-    for (const checks::Finding& each : findings) {
+const rules::Finding* WorkloadEvidence::finding(rules::Rule rule,
+                                                std::initializer_list<rules::Phase> phases) const {
+  for (const rules::Phase phase : phases) {
+    for (const rules::Finding& each : findings) {
       if (each.rule == rule && each.phase == phase) return &each;
     }
   }
   return nullptr;
 }
 
-Trouble Dossier::stageOf(const Remark& remark) const {
+Trouble WorkloadEvidence::stageOf(const Remark& remark) const {
   if (isPod()) return Trouble::Start;
   const bool ofPod = remark.about.kind == "Pod";
   const Trace* pod = ofPod ? podNamed(remark.about.name) : nullptr;
@@ -164,23 +164,23 @@ Trouble Dossier::stageOf(const Remark& remark) const {
   return instance != nullptr && instance->resizing ? Trouble::Resize : Trouble::Migration;
 }
 
-Dossier dossierOf(const model::ObjectRef& subject, const Evidence& all) {
-  Dossier dossier{.subject = subject};
+WorkloadEvidence evidenceAbout(const api::ObjectRef& subject, const Evidence& all) {
+  WorkloadEvidence known{.subject = subject};
   const auto found = all.namespaces.find(subject.ns);
-  if (found == all.namespaces.end()) return dossier;
+  if (found == all.namespaces.end()) return known;
   const Evidence::InNamespace& evidence = found->second;
-  collectTraces(dossier, evidence);
-  collectEvents(dossier, evidence);
-  for (const model::KillRecord& record : evidence.kills) {
-    const bool isIt = dossier.isPod() ? record.last.pod == subject.name : record.vm == subject.name;
+  collectTraces(known, evidence);
+  collectEvents(known, evidence);
+  for (const api::KillRecord& record : evidence.kills) {
+    const bool isIt = known.isPod() ? record.last.pod == subject.name : record.vm == subject.name;
     if (!isIt) continue;
-    if (!dossier.killRecord || dossier.killRecord->last.time < record.last.time) dossier.killRecord = &record;
+    if (!known.killRecord || known.killRecord->last.time < record.last.time) known.killRecord = &record;
   }
-  for (const model::Record& record : evidence.resizes) {
-    if (dossier.isPod() || record.name != subject.name) continue;
-    if (!dossier.instance || dossier.instance->uid == record.instanceUid) dossier.resizeRecord = &record;
+  for (const api::Record& record : evidence.resizes) {
+    if (known.isPod() || record.name != subject.name) continue;
+    if (!known.instance || known.instance->uid == record.instanceUid) known.resizeRecord = &record;
   }
-  return dossier;
+  return known;
 }
 
 Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble) {
@@ -197,20 +197,20 @@ Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble) {
           .quote = isWord ? remark.message : fmt::format("{}: {}", remark.message, remark.reason)};
 }
 
-std::vector<std::string> namespacesOf(const model::ObjectRef& subject, const Evidence& evidence) {
+std::vector<std::string> namespacesOf(const api::ObjectRef& subject, const Evidence& evidence) {
   std::vector<std::string> namespaces;
   for (const auto& [ns, held] : evidence.namespaces) {
-    if (!dossierOf({subject.kind, ns, subject.name}, evidence).isEmpty()) namespaces.push_back(ns);
+    if (!evidenceAbout({subject.kind, ns, subject.name}, evidence).isEmpty()) namespaces.push_back(ns);
   }
   return namespaces;
 }
 
-model::ObjectRef subjectBehind(const model::ObjectRef& named, const Evidence& evidence) {
+api::ObjectRef subjectBehind(const api::ObjectRef& named, const Evidence& evidence) {
   if (named.kind != "Pod") return named;
-  const Dossier dossier = dossierOf(named, evidence);
-  std::string vmi = dossier.killRecord ? dossier.killRecord->vm : vmiInNameOf(named.name);
-  if (!dossier.pods.empty()) vmi = dossier.pods.back()->vmi;
-  return vmi.empty() ? named : model::ObjectRef{"VirtualMachineInstance", named.ns, vmi};
+  const WorkloadEvidence known = evidenceAbout(named, evidence);
+  std::string vmi = known.killRecord ? known.killRecord->vm : vmiInNameOf(named.name);
+  if (!known.pods.empty()) vmi = known.pods.back()->vmi;
+  return vmi.empty() ? named : api::ObjectRef{"VirtualMachineInstance", named.ns, vmi};
 }
 
-}  // namespace vmfit::diagnosis
+}  // namespace vmfit::why

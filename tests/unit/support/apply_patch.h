@@ -12,21 +12,21 @@ namespace vmfit::test {
 
 /// A JSON value that can be changed.
 struct Tree {
-  manifest::Node::Type type;
+  manifest::Value::Type type;
   std::string key;
   std::string text;
   std::vector<Tree> children;
 
-  explicit Tree(const manifest::Node& node) : type(node.type), key(node.key), text(manifest::toJson(node)) {
+  explicit Tree(const manifest::Value& node) : type(node.type), key(node.key), text(manifest::toJson(node)) {
     for (const auto& child : node.children) children.emplace_back(child);
   }
 
   /// RFC 6902's add, replace and remove, as strict as the API server: throws where it would fail.
-  void apply(std::string_view op, std::string_view pointer, const manifest::Node* value) {
+  void apply(std::string_view op, std::string_view pointer, const manifest::Value* value) {
     const auto end = std::min(pointer.find('/', 1), pointer.size());
     const std::string name = unescaped(pointer.substr(1, end - 1));
-    const bool isList = type == manifest::Node::Type::List;
-    if (!isList && type != manifest::Node::Type::Map) throw std::invalid_argument("no parent for " + name);
+    const bool isList = type == manifest::Value::Type::List;
+    if (!isList && type != manifest::Value::Type::Map) throw std::invalid_argument("no parent for " + name);
     auto at = isList ? children.begin() + std::stol(name) : std::ranges::find(children, name, &Tree::key);
     const bool adds = op == "add" && end == pointer.size();
     if (at > children.end() || (at == children.end() && !adds)) throw std::invalid_argument("no " + name);
@@ -40,11 +40,11 @@ struct Tree {
   }
 
   void write(manifest::JsonWriter& out) const {
-    if (type == manifest::Node::Type::Map) {
+    if (type == manifest::Value::Type::Map) {
       out.beginObject();
       for (const Tree& child : children) child.write(out.key(child.key));
       out.endObject();
-    } else if (type == manifest::Node::Type::List) {
+    } else if (type == manifest::Value::Type::List) {
       out.beginArray();
       for (const Tree& child : children) child.write(out);
       out.endArray();
@@ -67,7 +67,7 @@ struct Tree {
 };
 
 /// The object after a JSON Patch, as compact JSON.
-inline std::string applyPatch(const manifest::Node& object, std::string_view patch) {
+inline std::string applyPatch(const manifest::Value& object, std::string_view patch) {
   Tree tree(object);
   const auto operations = manifest::parseJson(patch).value();
   for (const auto& each : operations.root().children)

@@ -10,26 +10,26 @@
 // Whole objects, from YAML.
 namespace vmfit::test {
 
-inline model::Object objectOf(std::string_view yaml) {
+inline api::Object objectOf(std::string_view yaml) {
   const auto document = manifest::parseYaml(yaml).value();
-  const manifest::Node& root = document.root();
-  return model::readObject(root, {.apiVersion = root.stringAt("apiVersion"),
-                                  .kind = root.stringAt("kind"),
-                                  .defaultNamespace = "tenant"})
+  const manifest::Value& root = document.root();
+  return api::readObject(root, {.apiVersion = root.stringAt("apiVersion"),
+                                .kind = root.stringAt("kind"),
+                                .defaultNamespace = "tenant"})
       .value()
       .value();
 }
 
-inline model::Context contextOf(std::initializer_list<std::string> objects) {
-  model::Context context;
-  for (const std::string& yaml : objects) context.add(std::get<model::ContextObject>(objectOf(yaml)));
+inline api::Context contextOf(std::initializer_list<std::string> objects) {
+  api::Context context;
+  for (const std::string& yaml : objects) context.add(std::get<api::ContextObject>(objectOf(yaml)));
   return context;
 }
 
 inline std::string object(std::string_view kind, std::string_view name, std::string_view body,
                           std::string_view metadata = "") {
   return fmt::format("{{apiVersion: {}, kind: {}, metadata: {{name: {}, {}}}, {}}}",
-                     model::kindNamed(kind)->apiVersion, kind, name, metadata, body);
+                     api::kindNamed(kind)->apiVersion, kind, name, metadata, body);
 }
 
 /// With the binding plugin "vdpa" registered.

@@ -13,12 +13,12 @@ namespace vmfit::test {
 
 template <typename Reader>
 auto tryYaml(const Reader& reader, std::string_view yaml) {
-  return model::readWith(reader, manifest::parseYaml(yaml).value().root());
+  return api::readWith(reader, manifest::parseYaml(yaml).value().root());
 }
 
 inline Quantity quantity(std::string_view text) { return Quantity::parse(text).value(); }
 
-inline model::PodSpec podSpec(std::string_view yaml) { return tryYaml(model::readPodSpec, yaml).value(); }
+inline api::PodSpec podSpec(std::string_view yaml) { return tryYaml(api::readPodSpec, yaml).value(); }
 
 /// A container with these limits and no requests, for a list in flow style.
 inline std::string limited(std::string_view name, std::string_view limits, std::string_view more = "") {
@@ -26,16 +26,15 @@ inline std::string limited(std::string_view name, std::string_view limits, std::
 }
 
 /// One range, named "range", with these items.
-inline std::vector<model::LimitRange> limitRanges(std::string_view items) {
-  auto range = tryYaml(model::readLimitRange, fmt::format("spec: {{limits: [{}]}}", items)).value();
+inline std::vector<api::LimitRange> limitRanges(std::string_view items) {
+  auto range = tryYaml(api::readLimitRange, fmt::format("spec: {{limits: [{}]}}", items)).value();
   range.meta.ref.name = "range";
   return {range};
 }
 
 /// A class with this memory overhead, and `vmfit.io/kata-NAME` annotations given as "NAME: value, ...".
-inline model::RuntimeClass kataClass(std::string_view handler, Bytes overhead,
-                                     std::string_view settings = "") {
-  model::RuntimeClass made{.handler = std::string(handler), .overhead = {{model::kMemory, overhead}}};
+inline api::RuntimeClass kataClass(std::string_view handler, Bytes overhead, std::string_view settings = "") {
+  api::RuntimeClass made{.handler = std::string(handler), .overhead = {{api::kMemory, overhead}}};
   made.meta.ref.name = handler;
   const auto document = manifest::parseYaml(fmt::format("{{{}}}", settings)).value();
   for (const auto& each : document.root().children) {

@@ -29,12 +29,13 @@ constexpr auto kListenTimeLimit = 5s;
 std::string lastError() { return std::generic_category().message(errno); }
 
 /// Calls bind or connect on a new socket with an abstract name, which lives in the pod's network namespace.
-Descriptor socketAt(const std::string& name, int (*attach)(int, const sockaddr*, socklen_t)) {
+linux::Descriptor socketAt(const std::string& name, int (*attach)(int, const sockaddr*, socklen_t)) {
   sockaddr_un address{.sun_family = AF_UNIX};
   const std::size_t length = name.copy(&address.sun_path[1], sizeof(address.sun_path) - 1);
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + length);
-  Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-  if (attach(socket.number(), reinterpret_cast<const sockaddr*>(&address), size) != 0) return Descriptor();
+  linux::Descriptor socket(::socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
+  if (attach(socket.number(), reinterpret_cast<const sockaddr*>(&address), size) != 0)
+    return linux::Descriptor();
   return socket;
 }
 
@@ -48,7 +49,7 @@ Result<void> askForAgent() {
 }
 
 bool agentAnswered() {
-  const Result<LockLimit> limit = lockLimitOf(::getpid());
+  const Result<linux::LockLimit> limit = linux::lockLimitOf(::getpid());
   return limit && limit->soft >= kGateOpenLimit;
 }
 
@@ -60,7 +61,7 @@ class LauncherWatch {
   bool hasEnded(Clock::time_point now) {
     if (now < nextLook_) return false;
     nextLook_ = now + options_.launcherInterval;
-    const std::optional<Directory> network = Directory::open("/proc/self/net");
+    const std::optional<linux::Directory> network = linux::Directory::open("/proc/self/net");
     const std::optional<std::string> sockets = network ? network->read("unix", 1U << 20U) : std::nullopt;
     // In doubt the gate stays: a pod with an ended container is never ready again.
     if (!sockets) return false;
@@ -82,10 +83,10 @@ class LauncherWatch {
 };
 
 /// Answers the next probe, if one comes in time. Whether it was still there to hear.
-bool answerProbe(const Descriptor& listener, std::string_view answer, std::chrono::milliseconds wait) {
+bool answerProbe(const linux::Descriptor& listener, std::string_view answer, std::chrono::milliseconds wait) {
   pollfd waiting{.fd = listener.number(), .events = POLLIN};
   if (::poll(&waiting, 1, static_cast<int>(wait.count())) <= 0) return false;
-  const Descriptor probe(::accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC));
+  const linux::Descriptor probe(::accept4(listener.number(), nullptr, nullptr, SOCK_CLOEXEC));
   return ::send(probe.number(), answer.data(), answer.size(), MSG_NOSIGNAL) > 0;
 }
 
@@ -93,7 +94,7 @@ bool answerProbe(const Descriptor& listener, std::string_view answer, std::chron
 
 Result<void> runGate(const GateOptions& options, const std::function<bool()>& stopped) {
   if (Result<void> asked = askForAgent(); !asked) return asked;
-  const Descriptor listener = socketAt(options.socketName, ::bind);
+  const linux::Descriptor listener = socketAt(options.socketName, ::bind);
   if (!listener.isOpen() || ::listen(listener.number(), 16) != 0) {
     return fail("cannot listen on the socket @{}: {}", options.socketName, lastError());
   }
@@ -120,7 +121,7 @@ Result<void> runGate(const GateOptions& options, const std::function<bool()>& st
 
 Result<void> probeGate(const GateOptions& options) {
   const Clock::time_point deadline = Clock::now() + kListenTimeLimit;
-  Descriptor gate;
+  linux::Descriptor gate;
   while (!(gate = socketAt(options.socketName, ::connect)).isOpen()) {
     if (Clock::now() > deadline) return fail("the gate is not listening on @{}", options.socketName);
     std::this_thread::sleep_for(kWaitingInterval);

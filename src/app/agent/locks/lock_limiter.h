@@ -17,7 +17,7 @@ using Clock = std::chrono::steady_clock;
 /// Every process of the compute container is raised, whatever its name: they all run as one user, and each
 /// child inherits the limit anyway. Each pass works from what it finds, so the agent may be killed at any
 /// time.
-class LockKeeper {
+class LockLimiter {
  public:
   /// While a launcher starts, a new process is expected at any moment.
   static constexpr std::chrono::milliseconds kEagerInterval{40};
@@ -37,17 +37,18 @@ class LockKeeper {
     bool eager = false;  ///< Whether the next pass is due after `kEagerInterval`.
   };
 
-  explicit LockKeeper(Clock::time_point now) : eagerUntil_(now + kStartTime) {}
+  explicit LockLimiter(Clock::time_point now) : eagerUntil_(now + kStartTime) {}
 
-  Pass tend(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Clock::time_point now);
+  Pass tend(const VmPod& vmPod, const linux::CgroupTree& cgroups, const linux::Directory& proc,
+            Clock::time_point now);
 
  private:
   /// Whether all that were last listed are still there, and need nothing.
   bool isSettled(Bytes wanted, Clock::time_point now) const;
-  void raise(const std::vector<pid_t>& pids, Bytes wanted, const Directory& proc, Pass& pass);
+  void raise(const std::vector<pid_t>& pids, Bytes wanted, const linux::Directory& proc, Pass& pass);
 
   std::string computeId_;
-  std::optional<Cgroup> compute_;
+  std::optional<linux::Cgroup> compute_;
   std::vector<pid_t> members_;
   Clock::time_point listExpires_;
   pid_t hypervisor_ = 0;  ///< Among `members_`, once there is one.

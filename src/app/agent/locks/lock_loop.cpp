@@ -8,37 +8,37 @@
 namespace vmfit::agent {
 namespace {
 
-constexpr serve::MetricName kRaises{"vmfit_agent_lock_raises_total",
-                                    "Processes whose lock limit was raised."};
-constexpr serve::MetricName kRefusals{"vmfit_agent_lock_refusals_total",
-                                      "Times that the kernel refused to raise a launcher's lock limit."};
-constexpr serve::MetricName kGatesOpened{"vmfit_agent_gates_opened_total", "Start gates that were opened."};
+constexpr daemon::MetricName kRaises{"vmfit_agent_lock_raises_total",
+                                     "Processes whose lock limit was raised."};
+constexpr daemon::MetricName kRefusals{"vmfit_agent_lock_refusals_total",
+                                       "Times that the kernel refused to raise a launcher's lock limit."};
+constexpr daemon::MetricName kGatesOpened{"vmfit_agent_gates_opened_total", "Start gates that were opened."};
 
 }  // namespace
 
-LockRounds::LockRounds(const CgroupTree& cgroups, const Directory& proc, Follower& follower,
-                       serve::Metrics& metrics)
+LockLoop::LockLoop(const linux::CgroupTree& cgroups, const linux::Directory& proc, NodeWatcher& watcher,
+                   daemon::Metrics& metrics)
     : cgroups_(cgroups),
       proc_(proc),
-      follower_(follower),
+      watcher_(watcher),
       raises_(metrics.counter(kRaises)),
       refusals_(metrics.counter(kRefusals)),
       gatesOpened_(metrics.counter(kGatesOpened)) {}
 
-void LockRounds::run(WardBoard& board, const std::stop_token& stop) {
-  WardBoard::Snapshot wards;
+void LockLoop::run(PublishedPods& published, const std::stop_token& stop) {
+  PublishedPods::Snapshot vmPods;
   Clock::time_point nextFullRound;
   Clock::time_point next;
   // Kept apart, so that one launcher that is starting costs no walk over all the others.
   std::vector<Charge*> due;
   while (!stop.stop_requested()) {
-    WardBoard::Snapshot latest = board.awaitChange(wards, next, stop);
-    const bool changed = latest != wards;
-    wards = std::move(latest);
-    if (changed) adopt(*wards);
+    PublishedPods::Snapshot latest = published.awaitChange(vmPods, next, stop);
+    const bool changed = latest != vmPods;
+    vmPods = std::move(latest);
+    if (changed) adopt(*vmPods);
     const Clock::time_point now = Clock::now();
     const bool fullRound = now >= nextFullRound;
-    if (fullRound) nextFullRound = now + LockKeeper::kCalmInterval;
+    if (fullRound) nextFullRound = now + LockLimiter::kCalmInterval;
     if (changed || fullRound) {
       due.clear();
       for (auto& [uid, charge] : charges_) {
@@ -47,45 +47,45 @@ void LockRounds::run(WardBoard& board, const std::stop_token& stop) {
     }
     for (Charge* charge : due) tend(*charge, now);
     std::erase_if(due, [](const Charge* charge) { return !charge->eager; });
-    next = due.empty() ? nextFullRound : now + LockKeeper::kEagerInterval;
+    next = due.empty() ? nextFullRound : now + LockLimiter::kEagerInterval;
   }
 }
 
-void LockRounds::adopt(const Roster::Wards& wards) {
+void LockLoop::adopt(const VmPodIndex::VmPods& vmPods) {
   std::map<std::string, Charge> charges;
-  for (const std::shared_ptr<const Ward>& ward : wards) {
-    if (!ward->lockNeeded && ward->closedGateId.empty()) continue;
-    charges.insert(charges_.extract(ward->podUid));
-    Charge& charge = charges[ward->podUid];
-    charge.eager |= std::exchange(charge.ward, ward) != ward;
+  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
+    if (!vmPod->lockNeeded && vmPod->closedGateId.empty()) continue;
+    charges.insert(charges_.extract(vmPod->podUid));
+    Charge& charge = charges[vmPod->podUid];
+    charge.eager |= std::exchange(charge.vmPod, vmPod) != vmPod;
   }
   charges_ = std::move(charges);
 }
 
-void LockRounds::tend(Charge& charge, Clock::time_point now) {
-  const Ward& ward = *charge.ward;
-  const LockKeeper::Pass pass = charge.keeper.tend(ward, cgroups_, proc_, now);
+void LockLoop::tend(Charge& charge, Clock::time_point now) {
+  const VmPod& vmPod = *charge.vmPod;
+  const LockLimiter::Pass pass = charge.limiter.tend(vmPod, cgroups_, proc_, now);
   charge.eager = pass.eager;
   if (pass.raised > 0) {
     raises_.add(pass.raised);
-    serve::log(serve::Level::Info, "raised a lock limit",
-               {{"namespace", ward.ns},
-                {"pod", ward.pod},
-                {"limit", describeLimit(*ward.lockNeeded)},
-                {"processes", pass.raised}});
+    daemon::log(daemon::Level::Info, "raised a lock limit",
+                {{"namespace", vmPod.ns},
+                 {"pod", vmPod.pod},
+                 {"limit", linux::describeLimit(*vmPod.lockNeeded)},
+                 {"processes", pass.raised}});
   }
   if (pass.refusal) refusals_.add();
   if (pass.refusal && !std::exchange(charge.toldOfRefusal, true)) {
-    serve::log(serve::Level::Error, pass.refusal->message, {{"namespace", ward.ns}, {"pod", ward.pod}});
-    follower_.report(ward, kube::Event::Type::Warning, "LockLimitRefused",
-                     pass.refusal->message + ". The agent needs CAP_SYS_RESOURCE on the node.");
+    daemon::log(daemon::Level::Error, pass.refusal->message, {{"namespace", vmPod.ns}, {"pod", vmPod.pod}});
+    watcher_.report(vmPod, kube::Event::Type::Warning, "LockLimitRefused",
+                    pass.refusal->message + ". The agent needs CAP_SYS_RESOURCE on the node.");
   }
   if (pass.openedGate) {
     gatesOpened_.add();
-    if (ward.lockNeeded) {
-      follower_.report(
-          ward, kube::Event::Type::Normal, "LockLimitRaised",
-          "The lock limit is at least " + describeLimit(*ward.lockNeeded) + "; the VM may start.");
+    if (vmPod.lockNeeded) {
+      watcher_.report(
+          vmPod, kube::Event::Type::Normal, "LockLimitRaised",
+          "The lock limit is at least " + linux::describeLimit(*vmPod.lockNeeded) + "; the VM may start.");
     }
   }
 }

@@ -12,30 +12,31 @@
 
 namespace vmfit::agent {
 
-/// Gives each launcher's LockKeeper its turns, and tells of what they did.
-class LockRounds {
+/// Gives each launcher's LockLimiter its turns, and tells of what they did.
+class LockLoop {
  public:
-  LockRounds(const CgroupTree& cgroups, const Directory& proc, Follower& follower, serve::Metrics& metrics);
+  LockLoop(const linux::CgroupTree& cgroups, const linux::Directory& proc, NodeWatcher& watcher,
+           daemon::Metrics& metrics);
 
-  void run(WardBoard& board, const std::stop_token& stop);
+  void run(PublishedPods& published, const std::stop_token& stop);
 
  private:
   struct Charge {
-    LockKeeper keeper{Clock::now()};
-    std::shared_ptr<const Ward> ward;
+    LockLimiter limiter{Clock::now()};
+    std::shared_ptr<const VmPod> vmPod;
     bool eager = false;
     bool toldOfRefusal = false;
   };
 
-  void adopt(const Roster::Wards& wards);
+  void adopt(const VmPodIndex::VmPods& vmPods);
   void tend(Charge& charge, Clock::time_point now);
 
-  const CgroupTree& cgroups_;
-  const Directory& proc_;
-  Follower& follower_;
-  serve::Counter raises_;
-  serve::Counter refusals_;
-  serve::Counter gatesOpened_;
+  const linux::CgroupTree& cgroups_;
+  const linux::Directory& proc_;
+  NodeWatcher& watcher_;
+  daemon::Counter raises_;
+  daemon::Counter refusals_;
+  daemon::Counter gatesOpened_;
   std::map<std::string, Charge> charges_;  ///< By the pod's UID.
 };
 

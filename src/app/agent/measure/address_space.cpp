@@ -30,9 +30,9 @@ std::vector<Mapping> parseMaps(std::string_view text) {
   std::vector<Mapping> mappings;
   while (!text.empty()) {
     std::string_view line = takeUntil(text, '\n');
-    const auto start = numberIn(takeUntil(line, '-'), 16);
-    const auto end = numberIn(takeWord(line), 16);
-    const std::string_view mode = takeWord(line);
+    const auto start = linux::numberIn(takeUntil(line, '-'), 16);
+    const auto end = linux::numberIn(linux::takeWord(line), 16);
+    const std::string_view mode = linux::takeWord(line);
     if (!start || !end || mode.size() != 4 || mode[0] != 'r') continue;
     // The list is not read in one piece, so a mapping that has grown meanwhile can overlap those before it.
     const Bytes from = mappings.empty() ? Bytes(*start) : std::max(Bytes(*start), mappings.back().end);

@@ -20,7 +20,7 @@ constexpr Bytes kMostDrift = 1_Mi;
 
 /// The resident anonymous memory in a range. The kernel drops mmap_lock after every 512 entries of pagemap;
 /// its PAGEMAP_SCAN would hold that for the whole range.
-std::optional<Bytes> anonymousIn(const Descriptor& pagemap, Bytes start, Bytes end) {
+std::optional<Bytes> anonymousIn(const linux::Descriptor& pagemap, Bytes start, Bytes end) {
   // Linux's Documentation/admin-guide/mm/pagemap.rst. Being exclusive leaves out the zero page.
   constexpr std::uint64_t kPresent = 1ULL << 63U;
   constexpr std::uint64_t kFileOrShared = 1ULL << 61U;
@@ -43,13 +43,13 @@ std::optional<Bytes> anonymousIn(const Descriptor& pagemap, Bytes start, Bytes e
 }
 
 /// The anonymous memory that is not the guest's.
-std::optional<Bytes> ownMemory(const Process& process, const AddressSpace& space) {
+std::optional<Bytes> ownMemory(const linux::Process& process, const AddressSpace& space) {
   if (space.privateGuest.isZero()) return space.sharedGuest.isZero() ? std::nullopt : std::optional(Bytes());
   Bytes total;
   for (const auto& [start, end] : space.own) total += end - start;
   if (total > kMostToWalk) return std::nullopt;
 
-  const Descriptor pagemap = process.files().file("pagemap");
+  const linux::Descriptor pagemap = process.files().file("pagemap");
   Bytes own;
   for (const auto& [start, end] : space.own) {
     const std::optional<Bytes> found = anonymousIn(pagemap, start, end);
@@ -59,19 +59,24 @@ std::optional<Bytes> ownMemory(const Process& process, const AddressSpace& space
   return own;
 }
 
-std::string procStatusOf(const Process& process) { return process.files().read("status").value_or(""); }
+std::string procStatusOf(const linux::Process& process) {
+  return process.files().read("status").value_or("");
+}
 
-std::optional<Bytes> anonymousBy(std::string_view status) { return sizeAfter(status, "RssAnon:", 1_Ki); }
+std::optional<Bytes> anonymousBy(std::string_view status) {
+  return linux::sizeAfter(status, "RssAnon:", 1_Ki);
+}
 
 /// Brings `last` up to date, and `status` too where that takes time.
-bool walkAgain(const Process& hypervisor, Walk& last, std::string& status) {
+bool walkAgain(const linux::Process& hypervisor, Walk& last, std::string& status) {
   const std::optional<Bytes> before = anonymousBy(status);
   if (before && last.anonymous && *before <= *last.anonymous + kMostDrift &&
       *last.anonymous <= *before + kMostDrift)
     return true;
 
   // A guest that touches new memory changes no mapping.
-  const Walk::Extent extent{sizeAfter(status, "VmSize:", 1_Ki), sizeAfter(status, "VmData:", 1_Ki)};
+  const Walk::Extent extent{linux::sizeAfter(status, "VmSize:", 1_Ki),
+                            linux::sizeAfter(status, "VmData:", 1_Ki)};
   if (!extent.all || extent != last.extent) {
     last.space = readAddressSpace(hypervisor.files().read("maps", kLongestMaps).value_or(""), last.guest);
     last.extent = extent;
@@ -86,7 +91,7 @@ bool walkAgain(const Process& hypervisor, Walk& last, std::string& status) {
 
 }  // namespace
 
-std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest,
+std::optional<GuestMemory> guestMemoryOf(const linux::Process& hypervisor, const GuestSize& guest,
                                          std::optional<Walk>* last) {
   std::optional<Walk> forgotten;
   std::optional<Walk>& walk = last ? *last : forgotten;
@@ -95,27 +100,29 @@ std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestS
   std::string status = procStatusOf(hypervisor);
   const bool walked = walkAgain(hypervisor, *walk, status);
   const std::optional<Bytes> anonymous = anonymousBy(status);
-  const std::optional<Bytes> allShared = sizeAfter(status, "RssShmem:", 1_Ki);
+  const std::optional<Bytes> allShared = linux::sizeAfter(status, "RssShmem:", 1_Ki);
   if (!walked || !anonymous || !allShared) {
     walk.reset();
     return std::nullopt;
   }
   const Bytes unshared = std::clamp(*anonymous - walk->own, Bytes(), walk->space.privateGuest);
   const Bytes shared = std::min(*allShared, walk->space.sharedGuest);
-  return GuestMemory{
-      .resident = unshared + shared,
-      .huge = sizeAfter(status, "HugetlbPages:", 1_Ki).value_or(Bytes()),  // absent from kernels without them
-      .shared = shared,
-      .own = *anonymous - unshared,
-      .merged = numberIn(hypervisor.files().value("ksm_merging_pages")) > 0};
+  return GuestMemory{.resident = unshared + shared,
+                     .huge = linux::sizeAfter(status, "HugetlbPages:", 1_Ki)
+                                 .value_or(Bytes()),  // absent from kernels without them
+                     .shared = shared,
+                     .own = *anonymous - unshared,
+                     .merged = linux::numberIn(hypervisor.files().value("ksm_merging_pages")) > 0};
 }
 
-std::optional<Bytes> anonymousMemoryOf(const Process& process) { return anonymousBy(procStatusOf(process)); }
+std::optional<Bytes> anonymousMemoryOf(const linux::Process& process) {
+  return anonymousBy(procStatusOf(process));
+}
 
-std::optional<Bytes> lockedMemoryOf(const Process& process) {
+std::optional<Bytes> lockedMemoryOf(const linux::Process& process) {
   const std::string status = procStatusOf(process);
-  const std::optional<Bytes> locked = sizeAfter(status, "VmLck:", 1_Ki);
-  const std::optional<Bytes> pinned = sizeAfter(status, "VmPin:", 1_Ki);
+  const std::optional<Bytes> locked = linux::sizeAfter(status, "VmLck:", 1_Ki);
+  const std::optional<Bytes> pinned = linux::sizeAfter(status, "VmPin:", 1_Ki);
   if (!locked || !pinned) return std::nullopt;
   // Each is held to the limit on its own: VFIO counts in the first, vDPA in the second.
   return std::max(*locked, *pinned);

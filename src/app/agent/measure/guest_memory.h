@@ -41,12 +41,12 @@ struct Walk {
 /// and one waiting writer then stops every page fault. So this takes the kernel's running total of resident
 /// memory, and subtracts what it finds by walking everything but the guest, in short steps.
 /// `last`, if given, spares the walk where little has changed, and is brought up to date.
-std::optional<GuestMemory> guestMemoryOf(const Process& hypervisor, const GuestSize& guest,
+std::optional<GuestMemory> guestMemoryOf(const linux::Process& hypervisor, const GuestSize& guest,
                                          std::optional<Walk>* last = nullptr);
 
-std::optional<Bytes> anonymousMemoryOf(const Process& process);
+std::optional<Bytes> anonymousMemoryOf(const linux::Process& process);
 
 /// Memory that is locked, or pinned for devices. A page counts once for each device that pins it.
-std::optional<Bytes> lockedMemoryOf(const Process& process);
+std::optional<Bytes> lockedMemoryOf(const linux::Process& process);
 
 }  // namespace vmfit::agent

@@ -7,7 +7,7 @@
 namespace vmfit::agent {
 namespace {
 
-using serve::MetricName;
+using daemon::MetricName;
 
 /// Even where its size has not moved: QEMU may have grown by just what the guest gave back.
 constexpr std::size_t kRoundsPerWalk = 4;
@@ -37,25 +37,25 @@ constexpr MetricName kStalled{"vmfit_vm_memory_stalled_seconds_total",
 constexpr MetricName kMeasuring{"vmfit_agent_measuring",
                                 "1 while the readings of all VMs are current; absent if measuring is off."};
 
-void exposeVm(serve::Scrape& scrape, const Ward& ward, const Usage& usage) {
-  const serve::MetricLabels labels{{"namespace", ward.ns},
-                                   {"pod", ward.pod},
-                                   {"vm", ward.isKata() ? ward.pod : ward.vm},
-                                   {"runtime", ward.isKata() ? "kata" : "kubevirt"}};
+void exposeVm(daemon::Scrape& scrape, const VmPod& vmPod, const Usage& usage) {
+  const daemon::MetricLabels labels{{"namespace", vmPod.ns},
+                                    {"pod", vmPod.pod},
+                                    {"vm", vmPod.isKata() ? vmPod.pod : vmPod.vm},
+                                    {"runtime", vmPod.isKata() ? "kata" : "kubevirt"}};
   const auto size = [&](const MetricName& name, std::optional<Bytes> bytes) {
     if (!bytes) return;
-    const bool unlimited = *bytes == kUnlimited;
+    const bool unlimited = *bytes == linux::kUnlimited;
     scrape.gauge(name, labels,
                  unlimited ? std::numeric_limits<double>::infinity() : static_cast<double>(bytes->count()));
   };
-  size(kGuest, ward.guest.now);
+  size(kGuest, vmPod.guest.now);
   size(kGuestResident, usage.guestResident);
   size(kOverhead, usage.overhead);
   size(kOverheadReserved, usage.overheadReserved);
   size(kRoomUnderLimit, usage.roomUnderLimit);
   size(kRoomUnderRequest, usage.roomUnderRequest);
   size(kLockLimit, usage.lockLimit);
-  size(kLockNeeded, ward.lockNeeded);
+  size(kLockNeeded, vmPod.lockNeeded);
   size(kLocked, usage.locked);
   if (usage.oomKills) scrape.counter(kOomKills, labels, static_cast<double>(*usage.oomKills));
   if (usage.pressure) {
@@ -66,20 +66,21 @@ void exposeVm(serve::Scrape& scrape, const Ward& ward, const Usage& usage) {
 
 }  // namespace
 
-void Sampler::sample(std::span<const std::shared_ptr<const Ward>> wards, const CgroupTree& cgroups,
-                     const Directory& proc, const std::function<void(const Ward&, const Usage&)>& measured) {
+void Sampler::sample(std::span<const std::shared_ptr<const VmPod>> vmPods, const linux::CgroupTree& cgroups,
+                     const linux::Directory& proc,
+                     const std::function<void(const VmPod&, const Usage&)>& measured) {
   const Clock::time_point start = Clock::now();
   std::map<std::string, std::optional<Walk>> walks;
   ++rounds_;
-  for (const std::shared_ptr<const Ward>& ward : wards) {
-    std::optional<Walk>& walk = walks[ward->podUid];
+  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
+    std::optional<Walk>& walk = walks[vmPod->podUid];
     // In turns, so that each round costs the same.
-    if ((std::hash<std::string>()(ward->podUid) + rounds_) % kRoundsPerWalk != 0)
-      walk = std::move(walks_[ward->podUid]);
-    Sample sample{ward, measure(*ward, cgroups, proc, &walk), Clock::now()};
-    if (measured) measured(*ward, sample.usage);
+    if ((std::hash<std::string>()(vmPod->podUid) + rounds_) % kRoundsPerWalk != 0)
+      walk = std::move(walks_[vmPod->podUid]);
+    Sample sample{vmPod, measure(*vmPod, cgroups, proc, &walk), Clock::now()};
+    if (measured) measured(*vmPod, sample.usage);
     const std::scoped_lock lock(mutex_);
-    samples_.insert_or_assign(ward->podUid, std::move(sample));
+    samples_.insert_or_assign(vmPod->podUid, std::move(sample));
   }
   walks_ = std::move(walks);
   const std::scoped_lock lock(mutex_);
@@ -87,12 +88,12 @@ void Sampler::sample(std::span<const std::shared_ptr<const Ward>> wards, const C
   lastRound_ = start;
 }
 
-void Sampler::expose(serve::Scrape& scrape, Clock::time_point now) const {
+void Sampler::expose(daemon::Scrape& scrape, Clock::time_point now) const {
   const std::scoped_lock lock(mutex_);
   if (shelfLife_ > Clock::duration::zero())
     scrape.gauge(kMeasuring, {}, lastRound_ && now - *lastRound_ <= shelfLife_ ? 1 : 0);
   for (const auto& [uid, sample] : samples_) {
-    if (now - sample.time <= shelfLife_) exposeVm(scrape, *sample.ward, sample.usage);
+    if (now - sample.time <= shelfLife_) exposeVm(scrape, *sample.vmPod, sample.usage);
   }
 }
 

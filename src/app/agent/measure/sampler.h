@@ -20,14 +20,15 @@ class Sampler {
   /// A sample older than `shelfLife` is not shown: reading a process can block, and old is not current.
   explicit Sampler(Clock::duration shelfLife) : shelfLife_(shelfLife) {}
 
-  /// Measures these wards, and forgets all others.
-  void sample(std::span<const std::shared_ptr<const Ward>> wards, const CgroupTree& cgroups,
-              const Directory& proc, const std::function<void(const Ward&, const Usage&)>& measured = {});
-  void expose(serve::Scrape& scrape, Clock::time_point now) const;
+  /// Measures these VM pods, and forgets all others.
+  void sample(std::span<const std::shared_ptr<const VmPod>> vmPods, const linux::CgroupTree& cgroups,
+              const linux::Directory& proc,
+              const std::function<void(const VmPod&, const Usage&)>& measured = {});
+  void expose(daemon::Scrape& scrape, Clock::time_point now) const;
 
  private:
   struct Sample {
-    std::shared_ptr<const Ward> ward;
+    std::shared_ptr<const VmPod> vmPod;
     Usage usage;
     Clock::time_point time;
   };

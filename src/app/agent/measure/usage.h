@@ -24,14 +24,15 @@ struct Usage {
   std::optional<Bytes> lockLimit;  ///< The hypervisor's.
   std::optional<Bytes> locked;
   std::optional<std::int64_t> oomKills;
-  std::optional<Pressure> pressure;
-  std::optional<model::Breakdown> breakdown;
+  std::optional<linux::Pressure> pressure;
+  std::optional<api::Breakdown> breakdown;
 };
 
-Usage measure(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
+Usage measure(const VmPod& vmPod, const linux::CgroupTree& cgroups, const linux::Directory& proc,
               std::optional<Walk>* last = nullptr);
 
 /// The overhead of a launcher's compute container alone, which is what its limit must leave room for.
-std::optional<Bytes> overheadIn(const Cgroup& compute, const GuestSize& guest, const Directory& proc);
+std::optional<Bytes> overheadIn(const linux::Cgroup& compute, const GuestSize& guest,
+                                const linux::Directory& proc);
 
 }  // namespace vmfit::agent

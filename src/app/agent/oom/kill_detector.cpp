@@ -19,41 +19,41 @@
 namespace vmfit::agent {
 namespace {
 
-using model::Field;
-using model::Kill;
+using api::Field;
+using api::Kill;
 
 /// The kernel ends a container's processes one by one, and counts each.
 constexpr std::chrono::seconds kOneKillLasts{5};
 
-std::optional<Bytes> finiteLimitOf(const Cgroup& cgroup) {
+std::optional<Bytes> finiteLimitOf(const linux::Cgroup& cgroup) {
   const std::optional<Bytes> limit = cgroup.memoryLimit();
-  return limit == kUnlimited ? std::nullopt : limit;
+  return limit == linux::kUnlimited ? std::nullopt : limit;
 }
 
 /// The status has the limit in force, which a resize in place may not yet have reached.
-std::optional<Bytes> containerLimit(const Field& status, const model::PodSpec& spec) {
-  std::optional<Quantity> limit = status["resources"]["limits"][model::kMemory].quantity();
-  const model::Container* container = spec.find(status["name"].text());
-  if (!limit && container) limit = container->resources.limits.get(model::kMemory);
+std::optional<Bytes> containerLimit(const Field& status, const api::PodSpec& spec) {
+  std::optional<Quantity> limit = status["resources"]["limits"][api::kMemory].quantity();
+  const api::Container* container = spec.find(status["name"].text());
+  if (!limit && container) limit = container->resources.limits.get(api::kMemory);
   return checked([&] { return limit ? std::optional(limit->bytes()) : std::nullopt; }).value_or(std::nullopt);
 }
 
 }  // namespace
 
-KillDetector::KillDetector(const CgroupTree& cgroups, std::string node)
+KillDetector::KillDetector(const linux::CgroupTree& cgroups, std::string node)
     : cgroups_(cgroups), node_(std::move(node)), inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
 
 KillDetector::PodState KillDetector::readPodState(const Field& pod) {
   PodState state;
-  if (const std::optional<Field> vmi = model::controllingVmiOf(pod)) {
+  if (const std::optional<Field> vmi = api::controllingVmiOf(pod)) {
     state.vmi = (*vmi)["name"].text();
     state.vmiUid = (*vmi)["uid"].text();
   }
   if (state.vmiUid.empty() && !pod["spec"]["runtimeClassName"].present()) return state;
 
   state.uid = pod["metadata"]["uid"].text();
-  state.ended = model::hasEnded(pod);
-  const model::PodSpec spec = model::readPodSpec(pod["spec"]);
+  state.ended = api::hasEnded(pod);
+  const api::PodSpec spec = api::readPodSpec(pod["spec"]);
   for (const char* list : {"containerStatuses", "initContainerStatuses"}) {
     for (const Field status : pod["status"][list].items()) {
       ContainerState container{.name = status["name"].string(), .limit = containerLimit(status, spec)};
@@ -61,7 +61,7 @@ KillDetector::PodState KillDetector::readPodState(const Field& pod) {
       for (const Field end : {status["lastState"]["terminated"], status["state"]["terminated"]}) {
         if (end["reason"].text() != "OOMKilled") continue;
         container.killedId = end["containerID"].text();
-        container.killedAt = model::readTimestamp(end["finishedAt"]).value_or(Timestamp());
+        container.killedAt = api::readTimestamp(end["finishedAt"]).value_or(Timestamp());
       }
       state.containers.push_back(std::move(container));
     }
@@ -69,13 +69,14 @@ KillDetector::PodState KillDetector::readPodState(const Field& pod) {
   return state;
 }
 
-std::optional<KillDetector::Counters> KillDetector::countersOf(const Cgroup& pod) {
+std::optional<KillDetector::Counters> KillDetector::countersOf(const linux::Cgroup& pod) {
   const std::string all = pod.files().read("memory.events").value_or("");
-  const std::optional<std::int64_t> kills = numberAfter(all, "oom_kill");
+  const std::optional<std::int64_t> kills = linux::numberAfter(all, "oom_kill");
   if (!kills) return std::nullopt;
   if (*kills == 0) return Counters{};
   const std::string own = pod.files().read("memory.events.local").value_or("");
-  return Counters{*kills, numberAfter(all, "oom").value_or(0), numberAfter(own, "oom").value_or(0)};
+  return Counters{*kills, linux::numberAfter(all, "oom").value_or(0),
+                  linux::numberAfter(own, "oom").value_or(0)};
 }
 
 /// "oom" is counted where the limit is, and "oom_kill" where the victim is.
@@ -86,11 +87,11 @@ Kill::Limit KillDetector::limitBetween(const Counters& before, const Counters& a
 
 /// The container that has counted a kill, or else the only one whose cgroup has gone.
 const KillDetector::ContainerState* KillDetector::findVictim(Watched& watched) {
-  if (watched.ward->isKata()) return nullptr;
+  if (watched.vmPod->isKata()) return nullptr;
   std::vector<const ContainerState*> gone;
   for (ContainerState& container : watched.pod.containers) {
     if (container.runningId.empty()) continue;
-    const std::optional<Cgroup> cgroup = watched.cgroup->container(container.runningId);
+    const std::optional<linux::Cgroup> cgroup = watched.cgroup->container(container.runningId);
     const std::optional<std::int64_t> kills = cgroup ? cgroup->oomKills() : std::nullopt;
     if (!kills) {
       gone.push_back(&container);
@@ -107,7 +108,7 @@ void KillDetector::arm(Watched& watched) {
   if (isNew) watched.cgroup = cgroups_.pod(watched.pod.uid);
   if (!watched.cgroup) return;
   // This fails while root's other processes hold all of fs.inotify.max_user_watches. Each look tries again.
-  const Descriptor events = watched.cgroup->files().file("memory.events");
+  const linux::Descriptor events = watched.cgroup->files().file("memory.events");
   watched.watch = ::inotify_add_watch(inotify_.number(),
                                       fmt::format("/proc/self/fd/{}", events.number()).c_str(), IN_MODIFY);
   // Kills from before this are left to the pod's status, which knows their time.
@@ -119,8 +120,8 @@ void KillDetector::disarm(Watched& watched) {
   watched.cgroup.reset();
 }
 
-void KillDetector::look(const model::ObjectRef& ref, Watched& watched, Timestamp now) {
-  if (!watched.ward || watched.pod.ended) return;
+void KillDetector::look(const api::ObjectRef& ref, Watched& watched, Timestamp now) {
+  if (!watched.vmPod || watched.pod.ended) return;
   arm(watched);
   const std::optional<Counters> counters = watched.cgroup ? countersOf(*watched.cgroup) : std::nullopt;
   if (!counters || counters->kills <= watched.counters.kills) return;
@@ -132,7 +133,7 @@ void KillDetector::look(const model::ObjectRef& ref, Watched& watched, Timestamp
   report(ref, watched, victim, {.time = now, .containerId = victim ? victim->runningId : "", .limit = limit});
 }
 
-void KillDetector::report(const model::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
+void KillDetector::report(const api::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
                           Kill kill) {
   kill.node = node_;
   kill.pod = ref.name;
@@ -150,20 +151,20 @@ void KillDetector::report(const model::ObjectRef& ref, const Watched& watched, c
       if (const std::optional<Bytes> limit = finiteLimitOf(*own)) kill.containerLimit = limit;
     }
   }
-  if (watched.ward) kill.guest = watched.ward->guest.now;
-  const auto past = [&](const std::optional<Sample>& sample) -> std::optional<model::PastBreakdown> {
+  if (watched.vmPod) kill.guest = watched.vmPod->guest.now;
+  const auto past = [&](const std::optional<Sample>& sample) -> std::optional<api::PastBreakdown> {
     if (!sample || sample->time > kill.time) return std::nullopt;
-    return model::PastBreakdown{sample->use, kill.time - sample->time};
+    return api::PastBreakdown{sample->use, kill.time - sample->time};
   };
   kill.lastSample = past(watched.last);
   kill.earlierSample = past(watched.earlier);
-  deaths_.push_back({ref.ns, watched.pod.vmi, watched.ward ? "" : watched.pod.vmiUid, std::move(kill)});
+  kills_.push_back({ref.ns, watched.pod.vmi, watched.vmPod ? "" : watched.pod.vmiUid, std::move(kill)});
 }
 
-void KillDetector::reportStatus(const model::ObjectRef& ref, Watched& watched,
+void KillDetector::reportStatus(const api::ObjectRef& ref, Watched& watched,
                                 std::span<const ContainerState> before) {
-  // A runtime class does not make a pod Kata's; only the roster can tell.
-  if (!watched.ward && watched.pod.vmiUid.empty()) return;
+  // A runtime class does not make a pod Kata's; only the index can tell.
+  if (!watched.vmPod && watched.pod.vmiUid.empty()) return;
   for (const ContainerState& container : watched.pod.containers) {
     if (container.killedId.empty()) continue;
     if (std::ranges::find(before, container.killedId, &ContainerState::killedId) != before.end()) continue;
@@ -195,21 +196,21 @@ std::size_t KillDetector::takeNotices(Timestamp now) {
   return changed.size();
 }
 
-void KillDetector::follow(std::span<const std::shared_ptr<const Ward>> wards, Timestamp now) {
-  for (const std::shared_ptr<const Ward>& ward : wards) {
-    const auto found = pods_.find({"Pod", ward->ns, ward->pod});
+void KillDetector::follow(std::span<const std::shared_ptr<const VmPod>> vmPods, Timestamp now) {
+  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
+    const auto found = pods_.find({"Pod", vmPod->ns, vmPod->pod});
     if (found == pods_.end()) continue;
     Watched& watched = found->second;
-    if (watched.pod.uid != ward->podUid || watched.ward == ward) continue;
-    const bool isNew = !std::exchange(watched.ward, ward);
+    if (watched.pod.uid != vmPod->podUid || watched.vmPod == vmPod) continue;
+    const bool isNew = !std::exchange(watched.vmPod, vmPod);
     look(found->first, watched, now);
-    if (isNew && ward->isKata()) reportStatus(found->first, watched, {});
+    if (isNew && vmPod->isKata()) reportStatus(found->first, watched, {});
   }
 }
 
-void KillDetector::notePod(const model::ObjectRef& ref, const manifest::Node* pod, Timestamp now) {
-  Result<PodState> state = pod ? model::readWith(readPodState, *pod) : PodState();
-  if (!state) return;  // the roster tells of it
+void KillDetector::notePod(const api::ObjectRef& ref, const manifest::Value* pod, Timestamp now) {
+  Result<PodState> state = pod ? api::readWith(readPodState, *pod) : PodState();
+  if (!state) return;  // the index tells of it
   if (const auto known = pods_.find(ref); known != pods_.end()) {
     look(ref, known->second, now);
     if (known->second.pod.uid != state->uid) {
@@ -228,9 +229,9 @@ void KillDetector::notePod(const model::ObjectRef& ref, const manifest::Node* po
   reportStatus(ref, watched, before.containers);
 }
 
-void KillDetector::noteSample(const Ward& ward, const Usage& usage, Timestamp now) {
-  const auto found = pods_.find({"Pod", ward.ns, ward.pod});
-  if (found == pods_.end() || found->second.pod.uid != ward.podUid) return;
+void KillDetector::noteSample(const VmPod& vmPod, const Usage& usage, Timestamp now) {
+  const auto found = pods_.find({"Pod", vmPod.ns, vmPod.pod});
+  if (found == pods_.end() || found->second.pod.uid != vmPod.podUid) return;
   Watched& watched = found->second;
   // First, so that a sample taken while the victim was dying is not passed off as its last.
   look(found->first, watched, now);

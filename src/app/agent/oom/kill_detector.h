@@ -14,35 +14,35 @@
 namespace vmfit::agent {
 
 /// A kill, and whose it is.
-struct Death {
+struct OomKill {
   std::string ns;
   std::string vm;  ///< Empty for a Kata pod.
   /// Set where only the pod's word says that it is a launcher: the VMI with this UID has still to agree.
   std::string claimedVmiUid;
-  model::Kill kill;
+  api::Kill kill;
 };
 
-/// Tells OOM kills from the counters of each ward's cgroup, and from the status of pods.
+/// Tells OOM kills from the counters of each VM pod's cgroup, and from the status of pods.
 ///
 /// It reads the pod's cgroup, whose counters include its containers' and outlast them. One kill is usually
 /// found twice: at once in the counters, and later, with its container's name for certain, in the status.
 class KillDetector {
  public:
-  using Deaths = std::vector<Death>;
+  using OomKills = std::vector<OomKill>;
 
-  KillDetector(const CgroupTree& cgroups, std::string node);
+  KillDetector(const linux::CgroupTree& cgroups, std::string node);
 
   /// Readable when some pod's counters have changed. Not open if the kernel has no inotify to give.
-  const Descriptor& notices() const { return inotify_; }
+  const linux::Descriptor& notices() const { return inotify_; }
   /// Looks at the pods that have notices waiting, and returns how many those were.
   std::size_t takeNotices(Timestamp now);
 
-  void follow(std::span<const std::shared_ptr<const Ward>> wards, Timestamp now);
+  void follow(std::span<const std::shared_ptr<const VmPod>> vmPods, Timestamp now);
   /// Any pod of this node; null once it has gone.
-  void notePod(const model::ObjectRef& ref, const manifest::Node* pod, Timestamp now);
-  void noteSample(const Ward& ward, const Usage& usage, Timestamp now);
+  void notePod(const api::ObjectRef& ref, const manifest::Value* pod, Timestamp now);
+  void noteSample(const VmPod& vmPod, const Usage& usage, Timestamp now);
 
-  Deaths takeDeaths() { return std::exchange(deaths_, {}); }
+  OomKills takeKills() { return std::exchange(kills_, {}); }
 
  private:
   struct Counters {
@@ -52,7 +52,7 @@ class KillDetector {
   };
 
   struct Sample {
-    model::Breakdown use;
+    api::Breakdown use;
     Timestamp time;
   };
 
@@ -75,8 +75,8 @@ class KillDetector {
 
   struct Watched {
     PodState pod;
-    std::shared_ptr<const Ward> ward;  ///< Kept after the roster has dropped it.
-    std::optional<Cgroup> cgroup;
+    std::shared_ptr<const VmPod> vmPod;  ///< Kept after the index has dropped it.
+    std::optional<linux::Cgroup> cgroup;
     int watch = -1;
     Counters counters;
     Timestamp lastCounted;
@@ -85,25 +85,25 @@ class KillDetector {
     std::uint64_t samples = 0;
   };
 
-  using Pods = std::map<model::ObjectRef, Watched>;
+  using Pods = std::map<api::ObjectRef, Watched>;
 
-  static PodState readPodState(const model::Field& pod);
-  static std::optional<Counters> countersOf(const Cgroup& pod);
-  static model::Kill::Limit limitBetween(const Counters& before, const Counters& after);
+  static PodState readPodState(const api::Field& pod);
+  static std::optional<Counters> countersOf(const linux::Cgroup& pod);
+  static api::Kill::Limit limitBetween(const Counters& before, const Counters& after);
   static const ContainerState* findVictim(Watched& watched);
 
   void arm(Watched& watched);
   void disarm(Watched& watched);
-  void look(const model::ObjectRef& ref, Watched& watched, Timestamp now);
-  void report(const model::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
-              model::Kill kill);
-  void reportStatus(const model::ObjectRef& ref, Watched& watched, std::span<const ContainerState> before);
+  void look(const api::ObjectRef& ref, Watched& watched, Timestamp now);
+  void report(const api::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
+              api::Kill kill);
+  void reportStatus(const api::ObjectRef& ref, Watched& watched, std::span<const ContainerState> before);
 
-  const CgroupTree& cgroups_;
+  const linux::CgroupTree& cgroups_;
   const std::string node_;
-  const Descriptor inotify_;
+  const linux::Descriptor inotify_;
   Pods pods_;
-  Deaths deaths_;
+  OomKills kills_;
 };
 
 }  // namespace vmfit::agent

@@ -8,8 +8,8 @@
 namespace vmfit::agent {
 namespace {
 
-using model::Kill;
-using model::KillRecord;
+using api::Kill;
+using api::KillRecord;
 
 /// A container with a large guest takes a while to end after its kill, and its helpers may be killed with it.
 constexpr std::chrono::seconds kOneIncident{60};
@@ -34,7 +34,7 @@ void fillGap(std::optional<T>& gap, const std::optional<T>& other) {
 Kill combined(Kill known, const Kill& news) {
   if (news.container != known.container && !news.container.empty()) {
     // The VM's own death matters more than a helper's.
-    if (!known.container.empty()) return news.container == model::kComputeContainer ? news : known;
+    if (!known.container.empty()) return news.container == api::kComputeContainer ? news : known;
     known.container = news.container;
     known.containerId = news.containerId;
   }
@@ -55,21 +55,22 @@ struct Testimony {
   std::string ownerUid;
 };
 
-kube::Reply<Testimony> askInstance(kube::Client& client, const Death& death, const std::stop_token& stop) {
-  if (death.vm.empty()) return {};
-  const auto found = client.get({kube::kVirtualMachineInstances, death.ns, death.vm}, stop);
+kube::Reply<Testimony> askInstance(kube::Client& client, const OomKill& oomKill,
+                                   const std::stop_token& stop) {
+  if (oomKill.vm.empty()) return {};
+  const auto found = client.get({kube::kVirtualMachineInstances, oomKill.ns, oomKill.vm}, stop);
   if (!found) return found.error().isNotFound() ? kube::Reply<Testimony>() : tl::unexpected(found.error());
-  const auto read = [&](const model::Field& vmi) {
-    Testimony said{.listsPod = vmi["metadata"]["uid"].text() == death.claimedVmiUid &&
-                               vmi["status"]["activePods"][death.kill.podUid].text() == death.kill.node};
-    for (const model::Field owner : vmi["metadata"]["ownerReferences"].items()) {
+  const auto read = [&](const api::Field& vmi) {
+    Testimony said{.listsPod = vmi["metadata"]["uid"].text() == oomKill.claimedVmiUid &&
+                               vmi["status"]["activePods"][oomKill.kill.podUid].text() == oomKill.kill.node};
+    for (const api::Field owner : vmi["metadata"]["ownerReferences"].items()) {
       if (owner["kind"].text() != kube::kVirtualMachines.kind) continue;
       said.ownerName = owner["name"].text();
       said.ownerUid = owner["uid"].text();
     }
     return said;
   };
-  return model::readWith(read, found->root()).value_or(Testimony{});
+  return api::readWith(read, found->root()).value_or(Testimony{});
 }
 
 }  // namespace
@@ -84,10 +85,10 @@ KillRecord withKill(KillRecord record, const Kill& kill) {
   return record;
 }
 
-std::vector<model::ObjectRef> expiredAmong(std::vector<Expiring> records, std::string_view node,
-                                           Timestamp now) {
+std::vector<api::ObjectRef> expiredAmong(std::vector<Expiring> records, std::string_view node,
+                                         Timestamp now) {
   std::ranges::sort(records, std::greater(), &Expiring::time);
-  std::vector<model::ObjectRef> expired;
+  std::vector<api::ObjectRef> expired;
   std::size_t own = 0;
   for (Expiring& record : records) {
     const bool tooMany = record.node == node && ++own > kMostRecordsOfNode;
@@ -96,19 +97,19 @@ std::vector<model::ObjectRef> expiredAmong(std::vector<Expiring> records, std::s
   return expired;
 }
 
-kube::Reply<bool> storeDeath(kube::Client& client, const Death& death, const std::stop_token& stop) {
-  const kube::Reply<Testimony> said = askInstance(client, death, stop);
+kube::Reply<bool> storeKill(kube::Client& client, const OomKill& oomKill, const std::stop_token& stop) {
+  const kube::Reply<Testimony> said = askInstance(client, oomKill, stop);
   if (!said) return tl::unexpected(said.error());
-  if (!death.claimedVmiUid.empty() && !said->listsPod) return false;
+  if (!oomKill.claimedVmiUid.empty() && !said->listsPod) return false;
 
-  KillRecord record{.ns = death.ns, .vm = death.vm, .firstTime = death.kill.time, .last = death.kill};
-  const kube::Address address{kube::kKillRecords, death.ns, record.name()};
+  KillRecord record{.ns = oomKill.ns, .vm = oomKill.vm, .firstTime = oomKill.kill.time, .last = oomKill.kill};
+  const kube::Address address{kube::kKillRecords, oomKill.ns, record.name()};
   const auto stored = client.get(address, stop);
   if (!stored && !stored.error().isNotFound()) return tl::unexpected(stored.error());
   std::optional<KillRecord> before;
   if (stored) {
-    if (Result<KillRecord> read = model::readWith(model::readKillRecord, stored->root())) before = *read;
-    if (before && before->vm == death.vm) record = withKill(*before, death.kill);
+    if (Result<KillRecord> read = api::readWith(api::readKillRecord, stored->root())) before = *read;
+    if (before && before->vm == oomKill.vm) record = withKill(*before, oomKill.kill);
     record.version = kube::metadataOf(stored->root(), "resourceVersion");
   }
   if (!said->ownerUid.empty()) {
@@ -126,18 +127,18 @@ kube::Reply<bool> storeDeath(kube::Client& client, const Death& death, const std
 kube::Reply<void> removeExpired(kube::Client& client, std::string_view node, Timestamp now,
                                 const std::stop_token& stop) {
   std::vector<Expiring> records;
-  const auto note = [&](const manifest::Node& object) {
-    const Result<KillRecord> record = model::readWith(model::readKillRecord, object);
+  const auto note = [&](const manifest::Value& object) {
+    const Result<KillRecord> record = api::readWith(api::readKillRecord, object);
     if (!record) return;
     records.push_back({{.ns = record->ns, .name = std::string(kube::metadataOf(object, "name"))},
                        record->last.node,
                        record->last.time});
   };
   const auto listed =
-      client.list({.resource = kube::kKillRecords, .labelSelector = std::string(model::kExpiringLabel)}, note,
+      client.list({.resource = kube::kKillRecords, .labelSelector = std::string(api::kExpiringLabel)}, note,
                   stop, {.cached = true});
   if (!listed) return tl::unexpected(listed.error());
-  for (const model::ObjectRef& ref : expiredAmong(std::move(records), node, now)) {
+  for (const api::ObjectRef& ref : expiredAmong(std::move(records), node, now)) {
     kube::Reply<void> removed = client.remove({kube::kKillRecords, ref.ns, ref.name}, stop);
     if (!removed && !removed.error().isNotFound()) return removed;
   }

@@ -16,21 +16,20 @@ inline constexpr std::size_t kMostRecordsOfNode = 100;
 
 /// The record once it knows of `kill` too. News of a kill that it has counted only fills its gaps, so any
 /// kill may be told any number of times.
-model::KillRecord withKill(model::KillRecord record, const model::Kill& kill);
+api::KillRecord withKill(api::KillRecord record, const api::Kill& kill);
 
 /// A record without an owner, in short.
 struct Expiring {
-  model::ObjectRef ref;
+  api::ObjectRef ref;
   std::string node;
   Timestamp time;
 };
 
 /// Those that are too old, from any node, and the oldest of `node`'s where it has too many.
-std::vector<model::ObjectRef> expiredAmong(std::vector<Expiring> records, std::string_view node,
-                                           Timestamp now);
+std::vector<api::ObjectRef> expiredAmong(std::vector<Expiring> records, std::string_view node, Timestamp now);
 
-/// Creates or updates the death's KillRecord. True if that made a new one that will have to expire.
-kube::Reply<bool> storeDeath(kube::Client& client, const Death& death, const std::stop_token& stop);
+/// Creates or updates the kill's KillRecord. True if that made a new one that will have to expire.
+kube::Reply<bool> storeKill(kube::Client& client, const OomKill& oomKill, const std::stop_token& stop);
 kube::Reply<void> removeExpired(kube::Client& client, std::string_view node, Timestamp now,
                                 const std::stop_token& stop);
 

@@ -14,15 +14,15 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr serve::MetricName kRecordsLost{"vmfit_agent_kill_records_lost_total",
-                                         "OOM kills that could not be written to a KillRecord."};
-constexpr serve::MetricName kKillNotices{"vmfit_agent_kill_notices_total",
-                                         "Signs of an OOM kill in a VM's pod. One kill may give two."};
+constexpr daemon::MetricName kRecordsLost{"vmfit_agent_kill_records_lost_total",
+                                          "OOM kills that could not be written to a KillRecord."};
+constexpr daemon::MetricName kKillNotices{"vmfit_agent_kill_notices_total",
+                                          "Signs of an OOM kill in a VM's pod. One kill may give two."};
 
 /// An agent that starts finds old kills in the statuses of pods, and those are no news.
 constexpr auto kOldestNotice = 5min;
 /// Two for each kill, when a node runs out and all of its pods die.
-constexpr std::size_t kMostQueuedDeaths = 512;
+constexpr std::size_t kMostQueuedKills = 512;
 constexpr auto kSweepInterval = 1h;
 constexpr auto kLongestRetryPause = 30s;
 
@@ -39,8 +39,8 @@ bool mayPass(const kube::ApiError& error) {
 
 }  // namespace
 
-Coroner::Coroner(kube::Client& client, const CgroupTree& cgroups, const std::string& node,
-                 serve::Metrics& metrics)
+OomRecorder::OomRecorder(kube::Client& client, const linux::CgroupTree& cgroups, const std::string& node,
+                         daemon::Metrics& metrics)
     : client_(client),
       node_(node),
       lost_(metrics.counter(kRecordsLost)),
@@ -49,42 +49,42 @@ Coroner::Coroner(kube::Client& client, const CgroupTree& cgroups, const std::str
       listener_([this](const std::stop_token& stop) { listen(stop); }),
       writer_([this](const std::stop_token& stop) { write(stop); }) {}
 
-void Coroner::follow(std::span<const std::shared_ptr<const Ward>> wards) {
-  detect([&](Timestamp now) { detector_.follow(wards, now); });
+void OomRecorder::follow(std::span<const std::shared_ptr<const VmPod>> vmPods) {
+  detect([&](Timestamp now) { detector_.follow(vmPods, now); });
 }
 
-void Coroner::notePod(const model::ObjectRef& ref, const manifest::Node* pod) {
+void OomRecorder::notePod(const api::ObjectRef& ref, const manifest::Value* pod) {
   detect([&](Timestamp now) { detector_.notePod(ref, pod, now); });
 }
 
-void Coroner::noteSample(const Ward& ward, const Usage& usage) {
-  detect([&](Timestamp now) { detector_.noteSample(ward, usage, now); });
+void OomRecorder::noteSample(const VmPod& vmPod, const Usage& usage) {
+  detect([&](Timestamp now) { detector_.noteSample(vmPod, usage, now); });
 }
 
-void Coroner::detect(const std::function<void(Timestamp)>& step) {
+void OomRecorder::detect(const std::function<void(Timestamp)>& step) {
   const std::scoped_lock lock(mutex_);
   step(presentTime());
-  for (Death& death : detector_.takeDeaths()) {
-    if (presentTime() - death.kill.time <= kOldestNotice) noticed_.add();
-    if (deaths_.size() >= kMostQueuedDeaths) {
+  for (OomKill& oomKill : detector_.takeKills()) {
+    if (presentTime() - oomKill.kill.time <= kOldestNotice) noticed_.add();
+    if (kills_.size() >= kMostQueuedKills) {
       lost_.add();
       continue;
     }
-    deaths_.push_back(std::move(death));
+    kills_.push_back(std::move(oomKill));
     queued_.notify_all();
   }
 }
 
-void Coroner::pause(std::chrono::milliseconds length, const std::stop_token& stop) {
+void OomRecorder::pause(std::chrono::milliseconds length, const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   queued_.wait_for(lock, stop, length, [] { return false; });
 }
 
-void Coroner::listen(const std::stop_token& stop) {
-  const Descriptor stopped(::eventfd(0, EFD_CLOEXEC));
+void OomRecorder::listen(const std::stop_token& stop) {
+  const linux::Descriptor stopped(::eventfd(0, EFD_CLOEXEC));
   if (!detector_.notices().isOpen() || !stopped.isOpen()) {
-    serve::log(
-        serve::Level::Warning,
+    daemon::log(
+        daemon::Level::Warning,
         "cannot use inotify, so OOM kills will be known in less detail; see fs.inotify.max_user_instances");
     return;
   }
@@ -98,13 +98,13 @@ void Coroner::listen(const std::stop_token& stop) {
   }
 }
 
-bool Coroner::storePatiently(const Death& death, const std::stop_token& stop) {
+bool OomRecorder::storePatiently(const OomKill& oomKill, const std::stop_token& stop) {
   for (std::chrono::milliseconds wait = 100ms; !stop.stop_requested();
        wait = std::min<std::chrono::milliseconds>(2 * wait, kLongestRetryPause)) {
-    const kube::Reply<bool> stored = storeDeath(client_, death, stop);
+    const kube::Reply<bool> stored = storeKill(client_, oomKill, stop);
     if (stored) return *stored;
-    serve::log(serve::Level::Warning, "cannot write a KillRecord",
-               {{"namespace", death.ns}, {"pod", death.kill.pod}, {"error", stored.error().message}});
+    daemon::log(daemon::Level::Warning, "cannot write a KillRecord",
+                {{"namespace", oomKill.ns}, {"pod", oomKill.kill.pod}, {"error", stored.error().message}});
     if (!mayPass(stored.error())) break;
     pause(wait, stop);
   }
@@ -112,20 +112,20 @@ bool Coroner::storePatiently(const Death& death, const std::stop_token& stop) {
   return false;
 }
 
-void Coroner::write(const std::stop_token& stop) {
+void OomRecorder::write(const std::stop_token& stop) {
   auto nextSweep = std::chrono::steady_clock::now();
   while (!stop.stop_requested()) {
     std::unique_lock lock(mutex_);
-    if (queued_.wait_until(lock, stop, nextSweep, [this] { return !deaths_.empty(); })) {
-      const Death death = std::move(deaths_.front());
-      deaths_.pop_front();
+    if (queued_.wait_until(lock, stop, nextSweep, [this] { return !kills_.empty(); })) {
+      const OomKill oomKill = std::move(kills_.front());
+      kills_.pop_front();
       lock.unlock();
-      serve::log(serve::Level::Info, "found an OOM kill",
-                 {{"namespace", death.ns},
-                  {"pod", death.kill.pod},
-                  {"container", death.kill.container},
-                  {"limit", nameOf(death.kill.limit)}});
-      if (storePatiently(death, stop))
+      daemon::log(daemon::Level::Info, "found an OOM kill",
+                  {{"namespace", oomKill.ns},
+                   {"pod", oomKill.kill.pod},
+                   {"container", oomKill.kill.container},
+                   {"limit", nameOf(oomKill.kill.limit)}});
+      if (storePatiently(oomKill, stop))
         nextSweep = std::min(nextSweep, std::chrono::steady_clock::now() + 1min);
       continue;
     }
@@ -133,7 +133,8 @@ void Coroner::write(const std::stop_token& stop) {
     nextSweep = std::chrono::steady_clock::now() + kSweepInterval;
     if (const auto swept = removeExpired(client_, node_, presentTime(), stop);
         !swept && !stop.stop_requested()) {
-      serve::log(serve::Level::Warning, "cannot remove old KillRecords", {{"error", swept.error().message}});
+      daemon::log(daemon::Level::Warning, "cannot remove old KillRecords",
+                  {{"error", swept.error().message}});
     }
   }
 }

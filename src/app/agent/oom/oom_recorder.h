@@ -11,15 +11,16 @@
 
 namespace vmfit::agent {
 
-/// Leaves a KillRecord in the cluster for each OOM kill in a ward. One thread listens to the kernel, and
+/// Leaves a KillRecord in the cluster for each OOM kill in a VM pod. One thread listens to the kernel, and
 /// another writes, so that a slow API server does not let a cgroup vanish unread. Thread-safe.
-class Coroner {
+class OomRecorder {
  public:
-  Coroner(kube::Client& client, const CgroupTree& cgroups, const std::string& node, serve::Metrics& metrics);
+  OomRecorder(kube::Client& client, const linux::CgroupTree& cgroups, const std::string& node,
+              daemon::Metrics& metrics);
 
-  void follow(std::span<const std::shared_ptr<const Ward>> wards);
-  void notePod(const model::ObjectRef& ref, const manifest::Node* pod);
-  void noteSample(const Ward& ward, const Usage& usage);
+  void follow(std::span<const std::shared_ptr<const VmPod>> vmPods);
+  void notePod(const api::ObjectRef& ref, const manifest::Value* pod);
+  void noteSample(const VmPod& vmPod, const Usage& usage);
 
  private:
   /// Runs `step` on the detector, and queues what it has found.
@@ -27,18 +28,18 @@ class Coroner {
   void listen(const std::stop_token& stop);
   void write(const std::stop_token& stop);
   /// True if it made a record that will have to expire.
-  bool storePatiently(const Death& death, const std::stop_token& stop);
+  bool storePatiently(const OomKill& oomKill, const std::stop_token& stop);
   void pause(std::chrono::milliseconds length, const std::stop_token& stop);
 
   kube::Client& client_;
   const std::string node_;
-  const serve::Counter lost_;
-  const serve::Counter noticed_;
+  const daemon::Counter lost_;
+  const daemon::Counter noticed_;
 
   std::mutex mutex_;
   std::condition_variable_any queued_;
   KillDetector detector_;
-  std::deque<Death> deaths_;
+  std::deque<OomKill> kills_;
   std::jthread listener_;
   std::jthread writer_;
 };

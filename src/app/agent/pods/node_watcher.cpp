@@ -15,45 +15,45 @@ constexpr auto kLookupInterval = 100ms;
 
 /// The names that one watch has brought, to tell after a new list which have gone.
 struct Seen {
-  std::set<model::ObjectRef> known;
-  std::set<model::ObjectRef> listed;
+  std::set<api::ObjectRef> known;
+  std::set<api::ObjectRef> listed;
 };
 
-void leaveGatesClosed(Roster::Wards& wards) {
-  for (std::shared_ptr<const Ward>& ward : wards) {
-    if (ward->closedGateId.empty()) continue;
-    Ward withoutGate = *ward;
+void leaveGatesClosed(VmPodIndex::VmPods& vmPods) {
+  for (std::shared_ptr<const VmPod>& vmPod : vmPods) {
+    if (vmPod->closedGateId.empty()) continue;
+    VmPod withoutGate = *vmPod;
     withoutGate.closedGateId.clear();
-    ward = std::make_shared<const Ward>(std::move(withoutGate));
+    vmPod = std::make_shared<const VmPod>(std::move(withoutGate));
   }
 }
 
 }  // namespace
 
-Follower::Follower(kube::Client& client, std::string node, bool rescues,
-                   std::function<void(Roster::Wards)> publish, PodObserver observePod)
+NodeWatcher::NodeWatcher(kube::Client& client, std::string node, bool rescues,
+                         std::function<void(VmPodIndex::VmPods)> publish, PodObserver observePod)
     : client_(client),
       node_(std::move(node)),
       publish_(std::move(publish)),
       observePod_(std::move(observePod)),
-      roster_(node_, rescues),
+      index_(node_, rescues),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-bool Follower::hasListed(const kube::Resource& resource) const {
+bool NodeWatcher::hasListed(const kube::Resource& resource) const {
   const auto feed = feeds_.find(resource.kind);
   return feed != feeds_.end() && feed->second.listed;
 }
 
-bool Follower::lockInputsAre(const std::function<bool(const Feed&)>& test) const {
+bool NodeWatcher::lockInputsAre(const std::function<bool(const Feed&)>& test) const {
   const auto passes = [&](const kube::Resource& resource) {
     const auto feed = feeds_.find(resource.kind);
     return feed != feeds_.end() && test(feed->second);
   };
   return passes(kube::kKubeVirts) && passes(kube::kOverheadPolicies) &&
-         (!roster_.policiesSelectNamespaces() || passes(kube::kNamespaces));
+         (!index_.policiesSelectNamespaces() || passes(kube::kNamespaces));
 }
 
-std::string Follower::describeStale() const {
+std::string NodeWatcher::describeStale() const {
   const std::scoped_lock lock(mutex_);
   std::string lines;
   for (const auto& [kind, feed] : feeds_)
@@ -61,13 +61,13 @@ std::string Follower::describeStale() const {
   return lines;
 }
 
-void Follower::expose(serve::Scrape& scrape) const {
+void NodeWatcher::expose(daemon::Scrape& scrape) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [kind, feed] : feeds_)
-    scrape.gauge(serve::kSynced, {{"kind", std::string(kind)}}, kube::isCurrent(feed.state) ? 1 : 0);
+    scrape.gauge(daemon::kSynced, {{"kind", std::string(kind)}}, kube::isCurrent(feed.state) ? 1 : 0);
 }
 
-Result<void> Follower::readiness() const {
+Result<void> NodeWatcher::readiness() const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [kind, feed] : feeds_) {
     const bool essential = kind == kube::kPods.kind || kind == kube::kVirtualMachineInstances.kind;
@@ -78,44 +78,44 @@ Result<void> Follower::readiness() const {
   return {};
 }
 
-void Follower::update(const std::function<Result<void>()>& change) {
+void NodeWatcher::update(const std::function<Result<void>()>& change) {
   const std::scoped_lock lock(mutex_);
   std::vector<Error> problems;
   if (const Result<void> done = change(); !done) problems.push_back(done.error());
   changed_.notify_all();
 
   if (lockInputsAre(&Feed::tried)) {
-    Roster::Wards wards = roster_.wards(problems);
+    VmPodIndex::VmPods vmPods = index_.vmPods(problems);
     // With a part of the context missing, a need could come out too small and its gate open too soon.
-    if (!lockInputsAre(&Feed::listed)) leaveGatesClosed(wards);
-    if (wards != published_) {
-      published_ = wards;
-      publish_(std::move(wards));
+    if (!lockInputsAre(&Feed::listed)) leaveGatesClosed(vmPods);
+    if (vmPods != published_) {
+      published_ = vmPods;
+      publish_(std::move(vmPods));
     }
   }
   for (const Error& problem : problems) {
-    serve::log(serve::Level::Warning, "cannot use an object", {{"error", problem.message}});
+    daemon::log(daemon::Level::Warning, "cannot use an object", {{"error", problem.message}});
   }
 }
 
-std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
+std::unique_ptr<kube::Watch> NodeWatcher::watch(const kube::Query& query) {
   const std::string_view kind = query.resource.kind;
   feeds_.try_emplace(kind);
   const auto seen = std::make_shared<Seen>();
-  const auto put = [this, kind](const manifest::Node& object) {
+  const auto put = [this, kind](const manifest::Value& object) {
     if (kind == kube::kPods.kind) observePod_(referenceTo(object), &object);
-    update([&] { return roster_.put(object); });
+    update([&] { return index_.put(object); });
   };
 
   kube::WatchCallbacks callbacks;
   callbacks.listStarted = [seen] { seen->listed.clear(); };
-  callbacks.listed = [seen, put](const manifest::Node& object) {
+  callbacks.listed = [seen, put](const manifest::Value& object) {
     seen->known.insert(*seen->listed.insert(referenceTo(object)).first);
     put(object);
   };
   callbacks.listFinished = [this, seen, kind] {
     update([&] {
-      for (const model::ObjectRef& ref : seen->known) {
+      for (const api::ObjectRef& ref : seen->known) {
         if (!seen->listed.contains(ref)) erase(ref);
       }
       feeds_[kind].listed = true;
@@ -123,11 +123,11 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
     });
     seen->known = std::exchange(seen->listed, {});
   };
-  callbacks.changed = [seen, put](const manifest::Node& object) {
+  callbacks.changed = [seen, put](const manifest::Value& object) {
     seen->known.insert(referenceTo(object));
     put(object);
   };
-  callbacks.deleted = [this, seen](const manifest::Node& object) {
+  callbacks.deleted = [this, seen](const manifest::Value& object) {
     seen->known.erase(referenceTo(object));
     update([&] {
       erase(referenceTo(object));
@@ -135,7 +135,7 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
     });
   };
   callbacks.stateChanged = [this, kind](kube::WatchState state, std::string_view why) {
-    serve::logWatchState(kind, state, why);
+    daemon::logWatchState(kind, state, why);
     update([&] {
       feeds_[kind].state = state;
       feeds_[kind].why = why;
@@ -147,24 +147,25 @@ std::unique_ptr<kube::Watch> Follower::watch(const kube::Query& query) {
                                        kube::WatchOptions{.cachedLists = true});
 }
 
-void Follower::erase(const model::ObjectRef& ref) {
+void NodeWatcher::erase(const api::ObjectRef& ref) {
   if (ref.kind == kube::kPods.kind) observePod_(ref, nullptr);
-  roster_.erase(ref);
+  index_.erase(ref);
 }
 
-void Follower::lookUp(const model::ObjectRef& vmi, const std::stop_token& stop) {
+void NodeWatcher::lookUp(const api::ObjectRef& vmi, const std::stop_token& stop) {
   const auto found = client_.get({kube::kVirtualMachineInstances, vmi.ns, vmi.name}, stop);
   if (found) {
-    update([&] { return roster_.offer(found->root()); });
+    update([&] { return index_.offer(found->root()); });
   } else if (!found.error().isNotFound() && !stop.stop_requested()) {
-    serve::log(serve::Level::Warning, "cannot fetch a VMI",
-               {{"vmi", vmi.qualifiedName()}, {"error", found.error().message}});
+    daemon::log(daemon::Level::Warning, "cannot fetch a VMI",
+                {{"vmi", vmi.qualifiedName()}, {"error", found.error().message}});
   }
 }
 
-void Follower::report(const Ward& ward, kube::Event::Type type, std::string reason, std::string message) {
-  events_.add({.about = {kube::kPods, ward.ns, ward.pod},
-               .uid = ward.podUid,
+void NodeWatcher::report(const VmPod& vmPod, kube::Event::Type type, std::string reason,
+                         std::string message) {
+  events_.add({.about = {kube::kPods, vmPod.ns, vmPod.pod},
+               .uid = vmPod.podUid,
                .type = type,
                .reason = std::move(reason),
                .message = std::move(message),
@@ -172,7 +173,7 @@ void Follower::report(const Ward& ward, kube::Event::Type type, std::string reas
                .host = node_});
 }
 
-void Follower::run(const std::stop_token& stop) {
+void NodeWatcher::run(const std::stop_token& stop) {
   // Declared before the lock, because ending a watch waits for callbacks that take it.
   std::vector<std::unique_ptr<kube::Watch>> watches;
   std::unique_lock lock(mutex_);
@@ -188,14 +189,14 @@ void Follower::run(const std::stop_token& stop) {
   if (!changed_.wait(lock, stop, [this] { return hasListed(kube::kVirtualMachineInstances); })) return;
 
   const auto lacksNamespaces = [this] {
-    return roster_.needsNamespaces() && !feeds_.contains(kube::kNamespaces.kind);
+    return index_.needsNamespaces() && !feeds_.contains(kube::kNamespaces.kind);
   };
-  const auto hasWork = [&] { return roster_.hasOpenLookups() || lacksNamespaces(); };
+  const auto hasWork = [&] { return index_.hasOpenLookups() || lacksNamespaces(); };
   while (changed_.wait(lock, stop, hasWork) && !stop.stop_requested()) {
     if (lacksNamespaces()) watches.push_back(watch({kube::kNamespaces}));
-    const std::vector<model::ObjectRef> lookups = roster_.dueLookups(std::chrono::steady_clock::now());
+    const std::vector<api::ObjectRef> lookups = index_.dueLookups(std::chrono::steady_clock::now());
     lock.unlock();
-    for (const model::ObjectRef& vmi : lookups) lookUp(vmi, stop);
+    for (const api::ObjectRef& vmi : lookups) lookUp(vmi, stop);
     kube::sleepFor(kLookupInterval, stop);
     lock.lock();
   }

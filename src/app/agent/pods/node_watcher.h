@@ -13,24 +13,24 @@
 
 namespace vmfit::agent {
 
-/// The agent's side of the API server: keeps a Roster up to date, and sends Events. All waiting on the
+/// The agent's side of the API server: keeps a VmPodIndex up to date, and sends Events. All waiting on the
 /// network happens on its own threads, so a slow API server never delays a lock limit.
-class Follower {
+class NodeWatcher {
  public:
-  /// Shown each pod of the node before the roster is, and null once it has gone.
-  using PodObserver = std::function<void(const model::ObjectRef&, const manifest::Node*)>;
+  /// Shown each pod of the node before the index is, and null once it has gone.
+  using PodObserver = std::function<void(const api::ObjectRef&, const manifest::Value*)>;
 
-  /// `publish` is called with every new set of wards, from any of those threads, one call at a time.
-  Follower(kube::Client& client, std::string node, bool rescues, std::function<void(Roster::Wards)> publish,
-           PodObserver observePod);
+  /// `publish` is called with every new set of VM pods, from any of those threads, one call at a time.
+  NodeWatcher(kube::Client& client, std::string node, bool rescues,
+              std::function<void(VmPodIndex::VmPods)> publish, PodObserver observePod);
 
   /// Fails, with the reason, unless pods and VMIs are up to date and every other kind has been asked for.
   Result<void> readiness() const;
   /// A line for each kind that is stale.
   std::string describeStale() const;
-  void expose(serve::Scrape& scrape) const;
-  /// Records an Event about a ward's pod in the background.
-  void report(const Ward& ward, kube::Event::Type type, std::string reason, std::string message);
+  void expose(daemon::Scrape& scrape) const;
+  /// Records an Event about a VM pod in the background.
+  void report(const VmPod& vmPod, kube::Event::Type type, std::string reason, std::string message);
 
  private:
   struct Feed {
@@ -44,8 +44,8 @@ class Follower {
 
   void run(const std::stop_token& stop);
   std::unique_ptr<kube::Watch> watch(const kube::Query& query);
-  void erase(const model::ObjectRef& ref);
-  void lookUp(const model::ObjectRef& vmi, const std::stop_token& stop);
+  void erase(const api::ObjectRef& ref);
+  void lookUp(const api::ObjectRef& vmi, const std::stop_token& stop);
   /// Runs `change` under the lock, and publishes what follows from it.
   void update(const std::function<Result<void>()>& change);
   bool hasListed(const kube::Resource& resource) const;
@@ -54,15 +54,15 @@ class Follower {
 
   kube::Client& client_;
   const std::string node_;
-  const std::function<void(Roster::Wards)> publish_;
+  const std::function<void(VmPodIndex::VmPods)> publish_;
   const PodObserver observePod_;
 
   mutable std::mutex mutex_;
   std::condition_variable_any changed_;
-  Roster roster_;
-  Roster::Wards published_;
+  VmPodIndex index_;
+  VmPodIndex::VmPods published_;
   std::map<std::string_view, Feed> feeds_;  ///< By kind.
-  serve::EventQueue events_{client_};
+  daemon::EventQueue events_{client_};
   std::jthread thread_;
 };
 

@@ -9,35 +9,35 @@
 
 namespace vmfit::agent {
 
-/// Hands the present wards from the Follower's threads to those that work on them.
-class WardBoard {
+/// Hands the present VM pods from the NodeWatcher's threads to those that work on them.
+class PublishedPods {
  public:
   using Moment = std::chrono::steady_clock::time_point;
-  using Snapshot = std::shared_ptr<const Roster::Wards>;
+  using Snapshot = std::shared_ptr<const VmPodIndex::VmPods>;
 
-  void post(Roster::Wards wards) {
+  void post(VmPodIndex::VmPods vmPods) {
     const std::scoped_lock lock(mutex_);
-    wards_ = std::make_shared<const Roster::Wards>(std::move(wards));
+    vmPods_ = std::make_shared<const VmPodIndex::VmPods>(std::move(vmPods));
     posted_.notify_all();
   }
 
-  /// Returns at `deadline`, or as soon as the wards are other than `known`.
+  /// Returns at `deadline`, or as soon as the VM pods are other than `known`.
   Snapshot awaitChange(const Snapshot& known, Moment deadline, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    posted_.wait_until(lock, stop, deadline, [&] { return wards_ != known; });
-    return wards_;
+    posted_.wait_until(lock, stop, deadline, [&] { return vmPods_ != known; });
+    return vmPods_;
   }
 
   Snapshot at(Moment time, const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
     posted_.wait_until(lock, stop, time, [] { return false; });
-    return wards_;
+    return vmPods_;
   }
 
  private:
   std::mutex mutex_;
   std::condition_variable_any posted_;
-  Snapshot wards_ = std::make_shared<const Roster::Wards>();
+  Snapshot vmPods_ = std::make_shared<const VmPodIndex::VmPods>();
 };
 
 }  // namespace vmfit::agent

@@ -25,7 +25,7 @@ struct RunningContainer {
 };
 
 /// A pod that holds a virtual machine, and all that the agent needs to know to look after it.
-struct Ward {
+struct VmPod {
   std::string ns;
   std::string pod;
   std::string podUid;
@@ -45,7 +45,7 @@ struct Ward {
   std::vector<RunningContainer> containers;  ///< Those of a launcher, but for the gate.
 
   bool isKata() const { return vm.empty(); }
-  bool operator==(const Ward&) const = default;
+  bool operator==(const VmPod&) const = default;
 };
 
 }  // namespace vmfit::agent

@@ -17,34 +17,34 @@ namespace vmfit::agent {
 ///
 /// A pod's labels and annotations count for nothing. It is a launcher only if its owner reference names a
 /// VMI whose status lists the pod on this node, and every size then comes from that VMI through the engine.
-class Roster {
+class VmPodIndex {
  public:
-  using Wards = std::vector<std::shared_ptr<const Ward>>;
+  using VmPods = std::vector<std::shared_ptr<const VmPod>>;
 
-  explicit Roster(std::string node, bool rescues = false) : node_(std::move(node)), rescues_(rescues) {}
+  explicit VmPodIndex(std::string node, bool rescues = false) : node_(std::move(node)), rescues_(rescues) {}
 
   /// A Pod of this node, a VirtualMachineInstance, or an object of the context. A VMI that no pod here
   /// names is dropped. What was known of an unreadable pod or VMI still holds; an unreadable
   /// object of the context counts as absent.
-  Result<void> put(const manifest::Node& object);
+  Result<void> put(const manifest::Value& object);
   /// A VMI that was asked for by name. It may be older than what a watch has brought, so it only fills a gap.
-  Result<void> offer(const manifest::Node& vmi);
-  void erase(const model::ObjectRef& ref);
+  Result<void> offer(const manifest::Value& vmi);
+  void erase(const api::ObjectRef& ref);
 
   /// The VMIs to ask for now: those of pods that no VMI has vouched for yet. The pauses between tries grow.
-  std::vector<model::ObjectRef> dueLookups(std::chrono::steady_clock::time_point now);
+  std::vector<api::ObjectRef> dueLookups(std::chrono::steady_clock::time_point now);
   bool hasOpenLookups() const;
   /// Whether rescue or a policy goes by the labels of namespaces, so that those must be shown too.
   bool needsNamespaces() const { return rescues_ || policiesSelectNamespaces(); }
   bool policiesSelectNamespaces() const;
 
-  /// A ward that has not changed stays the same object. Pods that cannot be sized are added to `problems`,
+  /// A VmPod that has not changed stays the same object. Pods that cannot be sized are added to `problems`,
   /// once for each change.
-  Wards wards(std::vector<Error>& problems);
+  VmPods vmPods(std::vector<Error>& problems);
 
  private:
   struct Instance {
-    model::Vm vm;
+    api::Vm vm;
     std::optional<Bytes> guestRequested;
   };
 
@@ -54,30 +54,30 @@ class Roster {
   };
 
   struct Entry {
-    Ward pod;  ///< What the pod itself tells.
+    VmPod pod;  ///< What the pod itself tells.
     std::string vmiUid;
-    std::optional<Instance> vmi;             ///< Set once it has vouched for the pod.
-    std::optional<model::PodTemplate> kata;  ///< For a pod with a runtime class and no VMI.
+    std::optional<Instance> vmi;           ///< Set once it has vouched for the pod.
+    std::optional<api::PodTemplate> kata;  ///< For a pod with a runtime class and no VMI.
     Lookup lookup;
     bool outdated = true;
-    std::shared_ptr<const Ward> ward;
+    std::shared_ptr<const VmPod> vmPod;
 
     bool awaitsVmi() const { return !vmiUid.empty() && !vmi; }
   };
 
-  static Entry readPod(const model::Field& pod);
-  Result<void> putPod(const manifest::Node& object);
-  Result<void> putVmi(const manifest::Node& object, bool onlyWhereAwaited);
-  void outdate(const model::ObjectRef& changed);
-  Result<std::optional<Ward>> launcherWard(const Entry& entry) const;
-  Result<std::optional<Ward>> kataWard(const Entry& entry) const;
+  static Entry readPod(const api::Field& pod);
+  Result<void> putPod(const manifest::Value& object);
+  Result<void> putVmi(const manifest::Value& object, bool onlyWhereAwaited);
+  void outdate(const api::ObjectRef& changed);
+  Result<std::optional<VmPod>> launcherPod(const Entry& entry) const;
+  Result<std::optional<VmPod>> kataPod(const Entry& entry) const;
 
   std::string node_;
   bool rescues_;
-  model::Context context_;
-  std::map<model::ObjectRef, Entry> entries_;
+  api::Context context_;
+  std::map<api::ObjectRef, Entry> entries_;
 };
 
-model::ObjectRef referenceTo(const manifest::Node& object);
+api::ObjectRef referenceTo(const manifest::Value& object);
 
 }  // namespace vmfit::agent

@@ -16,51 +16,52 @@ constexpr std::int64_t kPartsOfRoom = 32;
 
 }  // namespace
 
-bool Gauge::isNotable(Bytes before, Bytes after) const {
+bool ContainerGauge::isNotable(Bytes before, Bytes after) const {
   const Bytes least = std::max(last_->room.value_or(Bytes()) / kPartsOfRoom, 256_Ki);
   return std::max(after - before, before - after) >= least;
 }
 
-bool Gauge::couldHaveChanged(Time now) {
+bool ContainerGauge::couldHaveChanged(Time now) {
   const bool current = last_ && now - last_->time < kMeasurementLasts;
-  if (current && last_->limit == kUnlimited) return false;
+  if (current && last_->limit == linux::kUnlimited) return false;
   const std::optional<Bytes> charged = meter_.read();
   // At its limit a cgroup trades cache for other memory, and its charge stands still.
   if (current && !short_ && charged && !isNotable(charged_, *charged) &&
-      *charged < last_->limit - plan::thresholdUnder(last_->limit, threshold_)) {
+      *charged < last_->limit - rescue::thresholdUnder(last_->limit, threshold_)) {
     return false;
   }
   charged_ = charged.value_or(Bytes());
   return true;
 }
 
-void Gauge::refresh(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Time now) {
-  const std::optional<Cgroup> cgroup = cgroups.container(ward.podUid, id_);
+void ContainerGauge::refresh(const VmPod& vmPod, const linux::CgroupTree& cgroups,
+                             const linux::Directory& proc, Time now) {
+  const std::optional<linux::Cgroup> cgroup = cgroups.container(vmPod.podUid, id_);
   if (!cgroup) return last_.reset();
   const std::optional<Bytes> limit = cgroup->memoryLimit();
   const std::optional<Bytes> held = cgroup->unreclaimable();
-  if (!limit || !held || limit == kUnlimited) {
-    last_ = limit == kUnlimited ? std::optional(Measured{now, kUnlimited}) : std::nullopt;
+  if (!limit || !held || limit == linux::kUnlimited) {
+    last_ = limit == linux::kUnlimited ? std::optional(Measured{now, linux::kUnlimited}) : std::nullopt;
     return;
   }
   if (last_ && now - last_->time < kMeasurementLasts && last_->limit == limit &&
       !isNotable(last_->held, *held))
     return;
   const std::optional<Bytes> room =
-      container_ == model::kComputeContainer ? measure(ward, cgroups, proc).roomUnderLimit : *limit - *held;
+      container_ == api::kComputeContainer ? measure(vmPod, cgroups, proc).roomUnderLimit : *limit - *held;
   // The room means nothing without the limit that it was measured against.
   last_ = cgroup->memoryLimit() == limit ? std::optional(Measured{now, *limit, *held, room}) : std::nullopt;
 }
 
-std::optional<model::Shortage> Gauge::look(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
-                                           Time now) {
-  if (couldHaveChanged(now)) refresh(ward, cgroups, proc, now);
+std::optional<api::Shortage> ContainerGauge::look(const VmPod& vmPod, const linux::CgroupTree& cgroups,
+                                                  const linux::Directory& proc, Time now) {
+  if (couldHaveChanged(now)) refresh(vmPod, cgroups, proc, now);
   short_ = false;
   if (!last_ || !last_->room) return std::nullopt;
   const Bytes use = std::max(last_->limit - *last_->room, Bytes());
   trend_.note(now, use);
-  model::Shortage measured{container_, last_->limit, use, trend_.perSecond()};
-  short_ = plan::isShort(measured, threshold_);
+  api::Shortage measured{container_, last_->limit, use, trend_.perSecond()};
+  short_ = rescue::isShort(measured, threshold_);
   return short_ ? std::optional(std::move(measured)) : std::nullopt;
 }
 

@@ -10,19 +10,19 @@ namespace vmfit::agent {
 
 /// Tells whether one container of a launcher is running out of memory. A look at a container in which nothing
 /// moves is one system call.
-class Gauge {
+class ContainerGauge {
  public:
-  using Time = plan::Trend::Time;
+  using Time = rescue::Trend::Time;
 
-  Gauge(std::string container, std::string id, ChargeMeter meter, Bytes threshold)
+  ContainerGauge(std::string container, std::string id, linux::ChargeMeter meter, Bytes threshold)
       : container_(std::move(container)),
         id_(std::move(id)),
         meter_(std::move(meter)),
         threshold_(threshold) {}
 
   /// Nothing while there is room, no limit, or no way to tell. Throws Overflow.
-  std::optional<model::Shortage> look(const Ward& ward, const CgroupTree& cgroups, const Directory& proc,
-                                      Time now);
+  std::optional<api::Shortage> look(const VmPod& vmPod, const linux::CgroupTree& cgroups,
+                                    const linux::Directory& proc, Time now);
 
  private:
   struct Measured {
@@ -33,16 +33,16 @@ class Gauge {
   };
 
   bool couldHaveChanged(Time now);
-  void refresh(const Ward& ward, const CgroupTree& cgroups, const Directory& proc, Time now);
+  void refresh(const VmPod& vmPod, const linux::CgroupTree& cgroups, const linux::Directory& proc, Time now);
   bool isNotable(Bytes before, Bytes after) const;
 
   std::string container_;
   std::string id_;
-  ChargeMeter meter_;
+  linux::ChargeMeter meter_;
   Bytes threshold_;
   Bytes charged_;  ///< Caches included, when the cgroup's holdings were last read.
   std::optional<Measured> last_;
-  plan::Trend trend_;
+  rescue::Trend trend_;
   bool short_ = false;
 };
 

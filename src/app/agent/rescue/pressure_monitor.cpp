@@ -14,14 +14,14 @@ constexpr std::chrono::seconds kPauseAfterFailure{3};
 /// An agent that starts has one to make for each VM, and must not look away for long.
 constexpr int kMostWithdrawalsInRound = 10;
 
-bool hasNews(std::span<const model::Shortage> shortages, std::span<const model::Shortage> told) {
-  return std::ranges::any_of(shortages, [&](const model::Shortage& shortage) {
-    const auto known = std::ranges::find(told, shortage.container, &model::Shortage::container);
+bool hasNews(std::span<const api::Shortage> shortages, std::span<const api::Shortage> told) {
+  return std::ranges::any_of(shortages, [&](const api::Shortage& shortage) {
+    const auto known = std::ranges::find(told, shortage.container, &api::Shortage::container);
     return known == told.end() || known->limit != shortage.limit;
   });
 }
 
-kube::Reply<manifest::Document> storeRequest(kube::Client& client, const model::RescueRequest& request,
+kube::Reply<manifest::Document> storeRequest(kube::Client& client, const api::RescueRequest& request,
                                              const std::stop_token& stop) {
   const std::string json = toJson(request);
   auto patched = client.patch({kube::kRescueRequests, request.ns, request.name}, kube::PatchType::Merge, json,
@@ -31,14 +31,14 @@ kube::Reply<manifest::Document> storeRequest(kube::Client& client, const model::
 }
 
 /// Leaves alone a request about another pod: during a migration, two agents look at one VMI.
-kube::Reply<void> withdrawShortages(kube::Client& client, const Ward& ward, const std::stop_token& stop) {
+kube::Reply<void> withdrawShortages(kube::Client& client, const VmPod& vmPod, const std::stop_token& stop) {
   std::string patch;
   manifest::JsonWriter json(patch);
   json.beginArray().beginObject().member("op", "test").member("path", "/spec/podUID");
-  json.member("value", ward.podUid).endObject();
+  json.member("value", vmPod.podUid).endObject();
   json.beginObject().member("op", "add").member("path", "/spec/shortages");
   json.key("value").beginArray().endArray().endObject().endArray();
-  const auto patched = client.patch({kube::kRescueRequests, ward.ns, ward.vm}, kube::PatchType::Json, patch,
+  const auto patched = client.patch({kube::kRescueRequests, vmPod.ns, vmPod.vm}, kube::PatchType::Json, patch,
                                     kube::DryRun::No, stop);
   constexpr int kTestFailed = 422;
   if (patched || patched.error().isNotFound() || patched.error().code == kTestFailed) return {};
@@ -47,38 +47,39 @@ kube::Reply<void> withdrawShortages(kube::Client& client, const Ward& ward, cons
 
 }  // namespace
 
-std::vector<model::Shortage> Lookout::look(const Ward& ward, Post& post, Gauge::Time now) const {
+std::vector<api::Shortage> PressureMonitor::look(const VmPod& vmPod, Post& post,
+                                                 ContainerGauge::Time now) const {
   // Memory that is plugged in is no growth, and what was told with the former size is void.
-  if (post.guest != ward.guest.now) post = {.guest = ward.guest.now};
-  std::map<std::string, Gauge> gauges;
-  std::vector<model::Shortage> shortages;
-  for (const auto& [name, id] : ward.containers) {
+  if (post.guest != vmPod.guest.now) post = {.guest = vmPod.guest.now};
+  std::map<std::string, ContainerGauge> gauges;
+  std::vector<api::Shortage> shortages;
+  for (const auto& [name, id] : vmPod.containers) {
     gauges.insert(post.gauges.extract(id));
     if (!gauges.contains(id)) {
-      const std::optional<Cgroup> cgroup = cgroups_.container(ward.podUid, id);
+      const std::optional<linux::Cgroup> cgroup = cgroups_.container(vmPod.podUid, id);
       if (!cgroup) continue;
       gauges.try_emplace(id, name, id, cgroup->meter(), threshold_);
     }
-    Gauge& gauge = gauges.at(id);
-    const auto shortage = checked([&] { return gauge.look(ward, cgroups_, proc_, now); });
+    ContainerGauge& gauge = gauges.at(id);
+    const auto shortage = checked([&] { return gauge.look(vmPod, cgroups_, proc_, now); });
     if (shortage && *shortage) shortages.push_back(**shortage);
   }
   post.gauges = std::move(gauges);
   return shortages;
 }
 
-void Lookout::tend(const Ward& ward, Post& post, const std::stop_token& stop) const {
-  const Gauge::Time now = Gauge::Time::clock::now();
-  std::vector<model::Shortage> shortages = look(ward, post, now);
+void PressureMonitor::tend(const VmPod& vmPod, Post& post, const std::stop_token& stop) const {
+  const ContainerGauge::Time now = ContainerGauge::Time::clock::now();
+  std::vector<api::Shortage> shortages = look(vmPod, post, now);
   const bool retell = now >= post.nextRetelling && !post.told.empty();
   if (now < post.nextTry || !(retell || hasNews(shortages, post.told))) return;
 
   const auto stored = storeRequest(client_,
-                                   {.ns = ward.ns,
-                                    .name = ward.vm,
-                                    .instanceUid = ward.vmiUid,
-                                    .podUid = ward.podUid,
-                                    .guest = ward.guest.now,
+                                   {.ns = vmPod.ns,
+                                    .name = vmPod.vm,
+                                    .instanceUid = vmPod.vmiUid,
+                                    .podUid = vmPod.podUid,
+                                    .guest = vmPod.guest.now,
                                     .shortages = shortages},
                                    stop);
   if (stored) {
@@ -87,34 +88,36 @@ void Lookout::tend(const Ward& ward, Post& post, const std::stop_token& stop) co
     post.nextRetelling = now + kRetellingInterval;
   } else if (!stop.stop_requested()) {
     post.nextTry = now + kPauseAfterFailure;
-    serve::log(serve::Level::Warning, "cannot ask for a rescue",
-               {{"namespace", ward.ns}, {"pod", ward.pod}, {"error", stored.error().message}});
+    daemon::log(daemon::Level::Warning, "cannot ask for a rescue",
+                {{"namespace", vmPod.ns}, {"pod", vmPod.pod}, {"error", stored.error().message}});
   }
 }
 
-void Lookout::round(std::span<const std::shared_ptr<const Ward>> wards, const std::stop_token& stop) {
+void PressureMonitor::round(std::span<const std::shared_ptr<const VmPod>> vmPods,
+                            const std::stop_token& stop) {
   std::map<std::string, Post> posts;
-  for (const std::shared_ptr<const Ward>& ward : wards) {
-    if (!ward->wantsRescue) continue;
-    posts.insert(posts_.extract(ward->podUid));
-    tend(*ward, posts[ward->podUid], stop);
+  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
+    if (!vmPod->wantsRescue) continue;
+    posts.insert(posts_.extract(vmPod->podUid));
+    tend(*vmPod, posts[vmPod->podUid], stop);
   }
   posts_ = std::move(posts);
-  withdrawStale(wards, stop);
+  withdrawStale(vmPods, stop);
 }
 
-void Lookout::withdrawStale(std::span<const std::shared_ptr<const Ward>> wards, const std::stop_token& stop) {
+void PressureMonitor::withdrawStale(std::span<const std::shared_ptr<const VmPod>> vmPods,
+                                    const std::stop_token& stop) {
   int left = kMostWithdrawalsInRound;
-  for (const std::shared_ptr<const Ward>& ward : wards) {
-    const auto found = posts_.find(ward->podUid);
+  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
+    const auto found = posts_.find(vmPod->podUid);
     if (found == posts_.end() || !found->second.mayBeStale) continue;
-    if (left-- == 0 || Gauge::Time::clock::now() < nextWithdrawal_) return;
-    const kube::Reply<void> withdrawn = withdrawShortages(client_, *ward, stop);
+    if (left-- == 0 || ContainerGauge::Time::clock::now() < nextWithdrawal_) return;
+    const kube::Reply<void> withdrawn = withdrawShortages(client_, *vmPod, stop);
     found->second.mayBeStale = !withdrawn;
     if (withdrawn || stop.stop_requested()) continue;
-    nextWithdrawal_ = Gauge::Time::clock::now() + kRetellingInterval;
-    serve::log(serve::Level::Warning, "cannot withdraw an earlier request for a rescue",
-               {{"namespace", ward->ns}, {"pod", ward->pod}, {"error", withdrawn.error().message}});
+    nextWithdrawal_ = ContainerGauge::Time::clock::now() + kRetellingInterval;
+    daemon::log(daemon::Level::Warning, "cannot withdraw an earlier request for a rescue",
+                {{"namespace", vmPod->ns}, {"pod", vmPod->pod}, {"error", withdrawn.error().message}});
   }
 }
 

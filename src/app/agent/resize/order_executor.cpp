@@ -8,14 +8,14 @@
 namespace vmfit::agent {
 namespace {
 
-using model::OrderResult;
-using model::Record;
+using api::OrderResult;
+using api::Record;
 
-constexpr serve::MetricName kOpenOrders{"vmfit_agent_open_orders",
-                                        "Orders to resize a guest that have no final result."};
-constexpr serve::MetricName kOrderResults{"vmfit_agent_order_results_total",
-                                          "Times that an order reached a state, by state and reason."};
-constexpr serve::MetricName kOrderDuration{
+constexpr daemon::MetricName kOpenOrders{"vmfit_agent_open_orders",
+                                         "Orders to resize a guest that have no final result."};
+constexpr daemon::MetricName kOrderResults{"vmfit_agent_order_results_total",
+                                           "Times that an order reached a state, by state and reason."};
+constexpr daemon::MetricName kOrderDuration{
     "vmfit_agent_order_duration_seconds",
     "From seeing an order to its final result, the guest's time included."};
 
@@ -40,21 +40,21 @@ kube::Address addressOf(const Record& record, std::string_view subresource = {})
 }
 
 void warnOf(const Record& record, std::string_view what, const Error& error) {
-  serve::log(serve::Level::Warning, what,
-             {{"namespace", record.ns}, {"vm", record.name}, {"error", error.message}});
+  daemon::log(daemon::Level::Warning, what,
+              {{"namespace", record.ns}, {"vm", record.name}, {"error", error.message}});
 }
 
 }  // namespace
 
-Executor::Executor(kube::Client& client, std::string node, const CgroupTree& cgroups, const Directory& proc,
-                   serve::Metrics& metrics)
+OrderExecutor::OrderExecutor(kube::Client& client, std::string node, const linux::CgroupTree& cgroups,
+                             const linux::Directory& proc, daemon::Metrics& metrics)
     : client_(client), node_(std::move(node)), cgroups_(cgroups), proc_(proc), metrics_(metrics) {
   const kube::Query query{.resource = kube::kInstanceRecords,
-                          .labelSelector = fmt::format("{}={}", model::kRecordNodeLabel, node_)};
+                          .labelSelector = fmt::format("{}={}", api::kRecordNodeLabel, node_)};
   watch_.emplace(client_, query, callbacks(), kube::WatchOptions{.cachedLists = true});
 }
 
-Executor::~Executor() {
+OrderExecutor::~OrderExecutor() {
   watch_.reset();
   {
     const std::scoped_lock lock(mutex_);
@@ -64,43 +64,43 @@ Executor::~Executor() {
   workers_.clear();
 }
 
-kube::WatchCallbacks Executor::callbacks() {
+kube::WatchCallbacks OrderExecutor::callbacks() {
   return {.listStarted = [this] { listed_.clear(); },
           .listed =
-              [this](const manifest::Node& object) {
+              [this](const manifest::Value& object) {
                 listed_.insert(referenceTo(object));
                 put(object);
               },
           .listFinished =
-              [this] { forget([this](const model::ObjectRef& ref) { return !listed_.contains(ref); }); },
-          .changed = [this](const manifest::Node& object) { put(object); },
+              [this] { forget([this](const api::ObjectRef& ref) { return !listed_.contains(ref); }); },
+          .changed = [this](const manifest::Value& object) { put(object); },
           .deleted =
-              [this](const manifest::Node& object) {
-                forget([gone = referenceTo(object)](const model::ObjectRef& ref) { return ref == gone; });
+              [this](const manifest::Value& object) {
+                forget([gone = referenceTo(object)](const api::ObjectRef& ref) { return ref == gone; });
               }};
 }
 
-Result<void> Executor::readiness() const {
+Result<void> OrderExecutor::readiness() const {
   const kube::WatchState state = watch_->state();
   if (!kube::isCurrent(state)) return fail("{}: {}", kube::kInstanceRecords.kind, kube::nameOf(state));
   return {};
 }
 
-void Executor::expose(serve::Scrape& scrape) const {
+void OrderExecutor::expose(daemon::Scrape& scrape) const {
   const std::scoped_lock lock(mutex_);
   scrape.gauge(kOpenOrders, {}, static_cast<double>(open_.size()));
 }
 
-void Executor::adopt(const Roster::Wards& wards) {
+void OrderExecutor::adopt(const VmPodIndex::VmPods& vmPods) {
   const std::scoped_lock lock(mutex_);
-  wards_.clear();
-  for (const std::shared_ptr<const Ward>& ward : wards) wards_.emplace(ward->podUid, ward);
+  vmPods_.clear();
+  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) vmPods_.emplace(vmPod->podUid, vmPod);
   dispatch();
 }
 
-void Executor::put(const manifest::Node& object) {
-  const model::ObjectRef ref = referenceTo(object);
-  Result<Record> record = model::readWith(model::readRecord, object);
+void OrderExecutor::put(const manifest::Value& object) {
+  const api::ObjectRef ref = referenceTo(object);
+  Result<Record> record = api::readWith(api::readRecord, object);
   if (!record) warnOf({.ns = ref.ns, .name = ref.name}, "cannot use an InstanceRecord", record.error());
 
   const std::scoped_lock lock(mutex_);
@@ -112,77 +112,77 @@ void Executor::put(const manifest::Node& object) {
   dispatch();
 }
 
-void Executor::forget(const std::function<bool(const model::ObjectRef&)>& isGone) {
+void OrderExecutor::forget(const std::function<bool(const api::ObjectRef&)>& isGone) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(open_, [&](const auto& each) { return isGone(each.first); });
   dispatch();
 }
 
-std::shared_ptr<const Ward> Executor::wardOf(const Record& record) const {
-  const auto found = wards_.find(record.pod.uid);
+std::shared_ptr<const VmPod> OrderExecutor::vmPodOf(const Record& record) const {
+  const auto found = vmPods_.find(record.pod.uid);
   const bool fits =
-      found != wards_.end() && found->second->ns == record.ns && found->second->vm == record.name;
+      found != vmPods_.end() && found->second->ns == record.ns && found->second->vm == record.name;
   return fits ? found->second : nullptr;
 }
 
-void Executor::dispatch() {
+void OrderExecutor::dispatch() {
   if (stop_.stop_requested() || (open_.empty() && jobs_.empty())) return;
   std::erase_if(jobs_, [this](const auto& each) {
     const auto record = open_.find(each.first);
-    return (record == open_.end() || !wardOf(record->second)) && rota_.close(each.first);
+    return (record == open_.end() || !vmPodOf(record->second)) && queue_.close(each.first);
   });
   const Moment now = std::chrono::steady_clock::now();
   for (const auto& [ref, record] : open_) {
-    std::shared_ptr<const Ward> ward = wardOf(record);
-    if (!ward) continue;
-    const auto [job, isNew] = jobs_.try_emplace(ref, Plugger(cgroups_, proc_, stop_.get_token()));
-    job->second.ward = std::move(ward);
+    std::shared_ptr<const VmPod> vmPod = vmPodOf(record);
+    if (!vmPod) continue;
+    const auto [job, isNew] = jobs_.try_emplace(ref, GuestResizer(cgroups_, proc_, stop_.get_token()));
+    job->second.vmPod = std::move(vmPod);
     if (!isNew && sameOrder(record, job->second.watched)) continue;
     job->second.watched = record;
     job->second.start = now;
     job->second.stored.reset();
-    rota_.open(ref, now);
+    queue_.open(ref, now);
   }
   std::erase_if(workers_, [](const auto& worker) {
     return worker.wait_for(std::chrono::seconds::zero()) == std::future_status::ready;
   });
-  for (; working_ < std::min(jobs_.size(), Rota::kMostTurnsAtOnce); ++working_)
-    workers_.push_back(std::async(std::launch::async, &Executor::work, this, stop_.get_token()));
+  for (; working_ < std::min(jobs_.size(), OrderQueue::kMostTurnsAtOnce); ++working_)
+    workers_.push_back(std::async(std::launch::async, &OrderExecutor::work, this, stop_.get_token()));
   changed_.notify_all();
 }
 
-void Executor::work(const std::stop_token& stop) noexcept {
+void OrderExecutor::work(const std::stop_token& stop) noexcept {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested() && working_ <= jobs_.size()) {
-    const std::optional<model::ObjectRef> ref = rota_.beginTurn(std::chrono::steady_clock::now());
+    const std::optional<api::ObjectRef> ref = queue_.beginTurn(std::chrono::steady_clock::now());
     if (!ref) {
-      changed_.wait_until(lock, rota_.nextDue().value_or(Moment::max()));
+      changed_.wait_until(lock, queue_.nextDue().value_or(Moment::max()));
       continue;
     }
     Job& job = jobs_.at(*ref);  // which stays for as long as its turn
-    const std::shared_ptr<const Ward> ward = job.ward;
+    const std::shared_ptr<const VmPod> vmPod = job.vmPod;
     const Moment start = job.start;
     Record record = job.stored.value_or(job.watched);
     if (sameOrder(record, job.watched) && hasOpenOrder(record)) {
       lock.unlock();
-      attempt(record, *ward, job.plugger, start, stop);
+      attempt(record, *vmPod, job.resizer, start, stop);
       lock.lock();
       if (job.start == start) job.stored = std::move(record);
     }
-    rota_.endTurn(*ref, std::chrono::steady_clock::now());
+    queue_.endTurn(*ref, std::chrono::steady_clock::now());
     dispatch();
   }
   --working_;
 }
 
-void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Moment start,
-                       const std::stop_token& stop) {
+void OrderExecutor::attempt(Record& record, const VmPod& vmPod, GuestResizer& resizer, Moment start,
+                            const std::stop_token& stop) {
   const Record given = record;
   // The watch may lag, and the controller may have shrunk the pod since it withdrew this order.
   const auto stillStands = [&] {
     return refresh(record, stop) && sameOrder(record, given) && hasOpenOrder(record);
   };
-  const std::optional<OrderResult> result = plugger.advance(given, ward, stillStands);
+  const std::optional<OrderResult> result = resizer.advance(given, vmPod, stillStands);
   if (!result || result == record.result || stop.stop_requested()) return;
 
   for (bool again = true;; again = false) {
@@ -203,9 +203,9 @@ void Executor::attempt(Record& record, const Ward& ward, Plugger& plugger, Momen
   }
 }
 
-bool Executor::refresh(Record& record, const std::stop_token& stop) {
+bool OrderExecutor::refresh(Record& record, const std::stop_token& stop) {
   const auto found = inTurn([&] { return client_.get(addressOf(record), stop); });
-  Result<Record> read = found ? model::readWith(model::readRecord, found->root()) : fail(found.error());
+  Result<Record> read = found ? api::readWith(api::readRecord, found->root()) : fail(found.error());
   if (read) {
     record = std::move(*read);
   } else {
@@ -214,7 +214,7 @@ bool Executor::refresh(Record& record, const std::stop_token& stop) {
   return read.has_value();
 }
 
-kube::Reply<manifest::Document> Executor::inTurn(
+kube::Reply<manifest::Document> OrderExecutor::inTurn(
     const std::function<kube::Reply<manifest::Document>()>& request) {
   std::unique_lock lock(mutex_);
   requestEnded_.wait(lock, [this] { return requests_ < kMostRequestsAtOnce; });
@@ -227,7 +227,7 @@ kube::Reply<manifest::Document> Executor::inTurn(
   return reply;
 }
 
-void Executor::tellOf(const Record& record, Moment start) {
+void OrderExecutor::tellOf(const Record& record, Moment start) {
   const OrderResult& result = *record.result;
   const std::string state(nameOf(result.state));
   metrics_.counter(kOrderResults, {{"state", state}, {"reason", result.reason}}).add();
@@ -236,13 +236,13 @@ void Executor::tellOf(const Record& record, Moment start) {
     metrics_.histogram(kOrderDuration, {}, {0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300})
         .observe(taken.count());
   }
-  serve::log(serve::Level::Info, "answered an order",
-             {{"namespace", record.ns},
-              {"vm", record.name},
-              {"serial", result.serial},
-              {"state", state},
-              {"reason", result.reason},
-              {"why", result.message}});
+  daemon::log(daemon::Level::Info, "answered an order",
+              {{"namespace", record.ns},
+               {"vm", record.name},
+               {"serial", result.serial},
+               {"state", state},
+               {"reason", result.reason},
+               {"why", result.message}});
 }
 
 }  // namespace vmfit::agent

@@ -21,62 +21,62 @@ namespace vmfit::agent {
 ///
 /// Orders take turns on a few threads, so a few slow launchers delay no other, and the calls to one launcher
 /// never overlap. All else is in the record and the domain: the agent may be killed at any time.
-class Executor {
+class OrderExecutor {
  public:
-  Executor(kube::Client& client, std::string node, const CgroupTree& cgroups, const Directory& proc,
-           serve::Metrics& metrics);
-  ~Executor();
+  OrderExecutor(kube::Client& client, std::string node, const linux::CgroupTree& cgroups,
+                const linux::Directory& proc, daemon::Metrics& metrics);
+  ~OrderExecutor();
 
-  void adopt(const Roster::Wards& wards);
+  void adopt(const VmPodIndex::VmPods& vmPods);
   Result<void> readiness() const;
-  void expose(serve::Scrape& scrape) const;
+  void expose(daemon::Scrape& scrape) const;
 
  private:
-  using Moment = Rota::Moment;
+  using Moment = OrderQueue::Moment;
 
   /// An open order whose launcher is known.
   struct Job {
-    explicit Job(Plugger own) : plugger(std::move(own)) {}
+    explicit Job(GuestResizer own) : resizer(std::move(own)) {}
 
-    Plugger plugger;  ///< Only for the thread that has the turn, and all else under the lock.
-    std::shared_ptr<const Ward> ward;
-    model::Record watched;                ///< As the watch first showed the present order.
-    std::optional<model::Record> stored;  ///< As the API server last did.
+    GuestResizer resizer;  ///< Only for the thread that has the turn, and all else under the lock.
+    std::shared_ptr<const VmPod> vmPod;
+    api::Record watched;                ///< As the watch first showed the present order.
+    std::optional<api::Record> stored;  ///< As the API server last did.
     Moment start;
   };
 
   kube::WatchCallbacks callbacks();
-  void put(const manifest::Node& object);
-  void forget(const std::function<bool(const model::ObjectRef&)>& isGone);
+  void put(const manifest::Value& object);
+  void forget(const std::function<bool(const api::ObjectRef&)>& isGone);
   // These two need the lock.
-  std::shared_ptr<const Ward> wardOf(const model::Record& record) const;
+  std::shared_ptr<const VmPod> vmPodOf(const api::Record& record) const;
   void dispatch();
 
   /// Ends once there are more workers than jobs.
   void work(const std::stop_token& stop) noexcept;
   /// One look at the guest, and its result written. Keeps `record` as the API server has it.
-  void attempt(model::Record& record, const Ward& ward, Plugger& plugger, Moment start,
+  void attempt(api::Record& record, const VmPod& vmPod, GuestResizer& resizer, Moment start,
                const std::stop_token& stop);
-  bool refresh(model::Record& record, const std::stop_token& stop);
+  bool refresh(api::Record& record, const std::stop_token& stop);
   kube::Reply<manifest::Document> inTurn(const std::function<kube::Reply<manifest::Document>()>& request);
-  void tellOf(const model::Record& record, Moment start);
+  void tellOf(const api::Record& record, Moment start);
 
   kube::Client& client_;
   const std::string node_;
-  const CgroupTree& cgroups_;
-  const Directory& proc_;
-  serve::Metrics& metrics_;
+  const linux::CgroupTree& cgroups_;
+  const linux::Directory& proc_;
+  daemon::Metrics& metrics_;
 
   mutable std::mutex mutex_;
   std::stop_source stop_;
   std::condition_variable changed_;
   std::condition_variable requestEnded_;
   int requests_ = 0;
-  std::map<std::string_view, std::shared_ptr<const Ward>> wards_;  ///< By the pod's UID.
-  std::map<model::ObjectRef, model::Record> open_;  ///< Those with an order that has no final result.
-  std::set<model::ObjectRef> listed_;
-  std::map<model::ObjectRef, Job> jobs_;
-  Rota rota_;
+  std::map<std::string_view, std::shared_ptr<const VmPod>> vmPods_;  ///< By the pod's UID.
+  std::map<api::ObjectRef, api::Record> open_;  ///< Those with an order that has no final result.
+  std::set<api::ObjectRef> listed_;
+  std::map<api::ObjectRef, Job> jobs_;
+  OrderQueue queue_;
   std::size_t working_ = 0;  ///< Those of the workers that have not ended.
   std::vector<std::future<void>> workers_;
   std::optional<kube::Watch> watch_;

@@ -15,24 +15,24 @@ std::chrono::nanoseconds pauseAfter(std::chrono::nanoseconds waited) {
 
 }  // namespace
 
-void Rota::open(const model::ObjectRef& ref, Moment now) {
+void OrderQueue::open(const api::ObjectRef& ref, Moment now) {
   Order& order = orders_[ref];
   order.opened = order.due = now;
 }
 
-bool Rota::close(const model::ObjectRef& ref) {
+bool OrderQueue::close(const api::ObjectRef& ref) {
   if (orders_.at(ref).turnBegan) return false;
   orders_.erase(ref);
   return true;
 }
 
-bool Rota::mayBegin(const Order& order) const {
+bool OrderQueue::mayBegin(const Order& order) const {
   return !order.turnBegan && turns_ < kMostTurnsAtOnce &&
          (order.pace != Pace::Slow || slowTurns_ < kMostSlowTurnsAtOnce);
 }
 
-std::optional<model::ObjectRef> Rota::beginTurn(Moment now) {
-  // The newest of the untried first: a crowd of launchers that hang then costs a later order one turn at
+std::optional<api::ObjectRef> OrderQueue::beginTurn(Moment now) {
+  // The newest of the untried first: many launchers that hang then costs a later order one turn at
   // most.
   const auto rank = [now](const Order& order) {
     return std::pair(order.pace, order.pace == Pace::Untried ? now - order.due : order.due - now);
@@ -49,7 +49,7 @@ std::optional<model::ObjectRef> Rota::beginTurn(Moment now) {
   return best->first;
 }
 
-void Rota::endTurn(const model::ObjectRef& ref, Moment now) {
+void OrderQueue::endTurn(const api::ObjectRef& ref, Moment now) {
   Order& order = orders_.at(ref);
   const Moment began = *std::exchange(order.turnBegan, std::nullopt);
   --turns_;
@@ -58,7 +58,7 @@ void Rota::endTurn(const model::ObjectRef& ref, Moment now) {
   if (order.opened <= began) order.due = now + pauseAfter(now - order.opened);
 }
 
-std::optional<Rota::Moment> Rota::nextDue() const {
+std::optional<OrderQueue::Moment> OrderQueue::nextDue() const {
   std::optional<Moment> next;
   for (const auto& [ref, order] : orders_) {
     if (mayBegin(order)) next = std::min(next.value_or(order.due), order.due);

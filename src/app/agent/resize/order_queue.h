@@ -13,7 +13,7 @@ namespace vmfit::agent {
 /// Decides which open order has the next turn. A turn lasts as long as its launcher takes to answer, and
 /// holds a thread and a connection, so only some can be under way. Launchers that have been slow get half of
 /// those.
-class Rota {
+class OrderQueue {
  public:
   using Moment = std::chrono::steady_clock::time_point;
 
@@ -22,13 +22,13 @@ class Rota {
   static constexpr std::chrono::seconds kSlowTurn{2};
 
   /// A new order, which may replace another, is due at once.
-  void open(const model::ObjectRef& ref, Moment now);
+  void open(const api::ObjectRef& ref, Moment now);
   /// False, and nothing is done, during its turn.
-  bool close(const model::ObjectRef& ref);
+  bool close(const api::ObjectRef& ref);
 
   /// Nothing if no order may have a turn now. None has two at once.
-  std::optional<model::ObjectRef> beginTurn(Moment now);
-  void endTurn(const model::ObjectRef& ref, Moment now);
+  std::optional<api::ObjectRef> beginTurn(Moment now);
+  void endTurn(const api::ObjectRef& ref, Moment now);
   /// When `beginTurn` will next give one, unless something else is called first.
   std::optional<Moment> nextDue() const;
 
@@ -45,7 +45,7 @@ class Rota {
 
   bool mayBegin(const Order& order) const;
 
-  std::map<model::ObjectRef, Order> orders_;
+  std::map<api::ObjectRef, Order> orders_;
   std::size_t turns_ = 0;
   std::size_t slowTurns_ = 0;
 };

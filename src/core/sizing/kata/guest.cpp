@@ -7,12 +7,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::KataRuntime;
-using model::kCpu;
-using model::kMemory;
-using model::PodSpec;
-using model::ResourceList;
+using api::Container;
+using api::KataRuntime;
+using api::kCpu;
+using api::kMemory;
+using api::PodSpec;
+using api::ResourceList;
 
 /// The configuration after the pod's annotations.
 struct Boot {
@@ -55,27 +55,27 @@ Boot bootOf(KataSizing& sizing) {
     sizing.failsOnDisabledAnnotation = false;
   };
 
-  if (const std::string* text = enabledAnnotation(sizing, model::kKataDefaultMemory)) {
+  if (const std::string* text = enabledAnnotation(sizing, api::kKataDefaultMemory)) {
     const auto size = parseMemory(*text, isRust);
     const Bytes least = leastDefaultMemory(profile);
     if (size && *size >= least) {
       boot.memory = {"default-memory", *size, "the pod's default_memory annotation"};
     } else {
-      refuse(model::kKataDefaultMemory, fmt::format("must be a number of MiB, at least {}", least / 1_Mi));
+      refuse(api::kKataDefaultMemory, fmt::format("must be a number of MiB, at least {}", least / 1_Mi));
     }
   }
-  if (const std::string* text = enabledAnnotation(sizing, model::kKataDefaultVcpus)) {
+  if (const std::string* text = enabledAnnotation(sizing, api::kKataDefaultVcpus)) {
     const auto count = Quantity::parse(*text);
     const bool plain = text->find_first_not_of("0123456789.") == std::string::npos;
     if (!plain || !count || *count > Quantity::of(UINT16_MAX)) {
-      refuse(model::kKataDefaultVcpus, "must be a number, such as 2 or 0.5");
+      refuse(api::kKataDefaultVcpus, "must be a number, such as 2 or 0.5");
     } else if (!count->isZero()) {
       boot.vcpus = count->millicores();
     }
   }
-  if (const std::string* text = enabledAnnotation(sizing, model::kKataMemoryOverhead)) {
+  if (const std::string* text = enabledAnnotation(sizing, api::kKataMemoryOverhead)) {
     if (profile.subtractsOverhead) boot.memoryOverhead = parseMemory(*text, false);
-    if (isRust && !profile.subtractsOverhead) refuse(model::kKataMemoryOverhead, "is unknown to runtime-rs");
+    if (isRust && !profile.subtractsOverhead) refuse(api::kKataMemoryOverhead, "is unknown to runtime-rs");
   }
   return boot;
 }
@@ -191,14 +191,14 @@ bool KataSizing::isStarved() const {
 }
 
 std::string kataAnnotation(std::string_view name) {
-  return fmt::format("{}{}", model::kKataAnnotationPrefix, name);
+  return fmt::format("{}{}", api::kKataAnnotationPrefix, name);
 }
 
 Bytes leastDefaultMemory(const KataProfile& profile) {
   return profile.runtime == KataRuntime::Go ? 256_Mi : 64_Mi;
 }
 
-KataSizing sizeGuest(PodSpec pod, model::Labels annotations, KataProfile profile) {
+KataSizing sizeGuest(PodSpec pod, api::Labels annotations, KataProfile profile) {
   KataSizing sizing{
       .pod = std::move(pod), .annotations = std::move(annotations), .profile = std::move(profile)};
   sizing.assumptions = sizing.profile.assumptions;

@@ -13,8 +13,8 @@ namespace vmfit::sizing {
 
 /// A Kata pod, its guest and the host's cgroup. A peer pod has no guest here, and no shortfall.
 struct KataSizing {
-  model::PodSpec pod;  ///< As the API server stores it.
-  model::Labels annotations;
+  api::PodSpec pod;  ///< As the API server stores it.
+  api::Labels annotations;
   KataProfile profile;
 
   std::vector<Term> terms;  ///< They sum to `guest`.
@@ -29,7 +29,7 @@ struct KataSizing {
   std::vector<std::string> assumptions;
 
   bool isRemote() const { return profile.rule == KataRule::Remote; }
-  Bytes overhead() const { return pod.overhead.getOrZero(model::kMemory).bytes(); }
+  Bytes overhead() const { return pod.overhead.getOrZero(api::kMemory).bytes(); }
   /// What the cgroup lacks for the guest and the hypervisor together: safe at zero or below.
   Bytes deficit() const { return shortfall ? *shortfall + profile.vmmMemory : Bytes(); }
   /// The memory that the containers were promised: the larger of the pod's request and limit.
@@ -46,6 +46,6 @@ std::string kataAnnotation(std::string_view name);
 Bytes leastDefaultMemory(const KataProfile& profile);
 
 /// For a pod that has all its defaults and its overhead. Throws Overflow.
-KataSizing sizeGuest(model::PodSpec pod, model::Labels annotations, KataProfile profile);
+KataSizing sizeGuest(api::PodSpec pod, api::Labels annotations, KataProfile profile);
 
 }  // namespace vmfit::sizing

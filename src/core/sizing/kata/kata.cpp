@@ -6,12 +6,12 @@
 namespace vmfit::sizing {
 namespace {
 
-void assumeShippedClass(model::PodSpec& pod, KataProfile& profile) {
+void assumeShippedClass(api::PodSpec& pod, KataProfile& profile) {
   if (!pod.overhead.empty()) return;  // a pod from a cluster carries its class's
   pod.overhead = profile.shippedOverhead;
   profile.assumptions.push_back(
       fmt::format("RuntimeClass {} is not in the input; by its name it is Kata's, with an overhead of {}",
-                  pod.runtimeClass, pod.overhead.getOrZero(model::kMemory)));
+                  pod.runtimeClass, pod.overhead.getOrZero(api::kMemory)));
 }
 
 KataSizing afterWebhook(KataSizing sizing, const KataContext& context, const KataOptions& options) {
@@ -23,9 +23,9 @@ KataSizing afterWebhook(KataSizing sizing, const KataContext& context, const Kat
 
 }  // namespace
 
-Result<KataSizing> sizeKataPod(model::PodSpec pod, const model::Labels& annotations,
-                               const KataContext& context, const KataOptions& options) {
-  const model::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
+Result<KataSizing> sizeKataPod(api::PodSpec pod, const api::Labels& annotations, const KataContext& context,
+                               const KataOptions& options) {
+  const api::RuntimeClass* runtimeClass = context.findClass(pod.runtimeClass);
   if (runtimeClass) applyRuntimeClass(pod, *runtimeClass);
   auto profile = kataProfileOf(pod, runtimeClass, options);
   if (!profile) return fail(profile.error());

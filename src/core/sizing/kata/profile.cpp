@@ -10,8 +10,8 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::KataRuntime;
-using model::RuntimeClass;
+using api::KataRuntime;
+using api::RuntimeClass;
 
 constexpr std::string_view kMark = "vmfit.io/kata";
 constexpr std::array<std::string_view, 4> kRules{"hotplug", "static", "static-overhead", "remote"};
@@ -100,7 +100,7 @@ class Settings {
       error_ = Error{fmt::format("RuntimeClass {}: {}-{}: {}", meta_.ref.name, kMark, name, problem)};
   }
 
-  const model::Meta& meta_;
+  const api::Meta& meta_;
   std::vector<std::string_view> known_;
   std::optional<Error> error_;
 };
@@ -122,7 +122,7 @@ bool applySettings(Settings& settings, KataProfile& profile) {
     profile.enabledAnnotations = *enabled;
     profile.enabledAnnotationsAreStated = true;
   } else if (profile.subtractsOverhead || (profile.passesOverhead && profile.runtime == KataRuntime::Go)) {
-    profile.enabledAnnotations.emplace_back(model::kKataMemoryOverhead);  // whoever opts in has enabled it
+    profile.enabledAnnotations.emplace_back(api::kKataMemoryOverhead);  // whoever opts in has enabled it
   }
   for (const auto& word : settings.list("remedies").value_or(std::vector<std::string>())) {
     profile.remedies.push_back(settings.choose<KataRemedy>("remedies", word, kRemedies));
@@ -131,7 +131,7 @@ bool applySettings(Settings& settings, KataProfile& profile) {
   return statesRule;
 }
 
-KataRule ruleUnder(const model::KataConfig& config, const KataProfile& before) {
+KataRule ruleUnder(const api::KataConfig& config, const KataProfile& before) {
   if (config.hypervisor == "remote") return KataRule::Remote;
   // A whole file stands alone; a fragment keeps what it does not mention.
   const bool isFragment = !config.runtime;
@@ -140,7 +140,7 @@ KataRule ruleUnder(const model::KataConfig& config, const KataProfile& before) {
   return hasOverhead ? KataRule::StaticOverhead : KataRule::Static;
 }
 
-void applyFile(const model::KataConfig& config, KataProfile& profile) {
+void applyFile(const api::KataConfig& config, KataProfile& profile) {
   profile.rule = ruleUnder(config, profile);
   profile.runtime = config.runtime.value_or(config.overheadMemory ? KataRuntime::Rust : profile.runtime);
   // Zero stands for the runtime's built-in default.
@@ -203,14 +203,14 @@ bool isKata(std::string_view className, const RuntimeClass* runtimeClass, const 
   if (std::ranges::find(options.files, className, &KataOptions::File::className) != options.files.end())
     return true;
   if (runtimeClass == nullptr) return hasWord(className, "kata");
-  const model::Labels& annotations = runtimeClass->meta.annotations;
+  const api::Labels& annotations = runtimeClass->meta.annotations;
   if (const std::string* mark = annotations.find(kMark)) return *mark != "false";
   return hasWord(runtimeClass->handler, "kata") ||
          std::ranges::any_of(annotations.entries,
                              [](const auto& each) { return each.first.starts_with(kMark); });
 }
 
-Result<KataProfile> kataProfileOf(const model::PodSpec& pod, const RuntimeClass* runtimeClass,
+Result<KataProfile> kataProfileOf(const api::PodSpec& pod, const RuntimeClass* runtimeClass,
                                   const KataOptions& options) {
   const std::string_view className = pod.runtimeClass;
   const std::string* architecture = pod.nodeSelector.find("kubernetes.io/arch");

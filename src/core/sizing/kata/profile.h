@@ -31,7 +31,7 @@ std::string_view nameOf(KataRemedy remedy);
 /// Everything about a class that bears on its guests. A RuntimeClass itself shows little of it.
 struct KataProfile {
   KataRule rule = KataRule::Hotplug;
-  model::KataRuntime runtime = model::KataRuntime::Go;
+  api::KataRuntime runtime = api::KataRuntime::Go;
   bool isCrio = false;
   Bytes defaultMemory = 2_Gi;
   Bytes maxMemory;  ///< Zero for the node's.
@@ -46,7 +46,7 @@ struct KataProfile {
   bool enabledAnnotationsAreStated = false;
   /// The runtime plugs less when given `memory_overhead`, as Kata's unmerged PR 11824 intends.
   bool subtractsOverhead = false;
-  model::ResourceList shippedOverhead;  ///< For a class that is not in the input.
+  api::ResourceList shippedOverhead;  ///< For a class that is not in the input.
 
   // What the class asks of the webhook.
   bool passesOverhead = false;
@@ -63,7 +63,7 @@ struct KataProfile {
 struct KataOptions {
   struct File {
     std::string className;  ///< Empty for every Kata class. A named class is a Kata class.
-    model::KataConfig config;
+    api::KataConfig config;
   };
 
   std::vector<File> files;        ///< `--kata-config [CLASS=]FILE`. Later files override earlier ones.
@@ -71,10 +71,10 @@ struct KataOptions {
 };
 
 /// By handler, by a `vmfit.io/kata*` annotation, or by a file for it. Without the object, by its name.
-bool isKata(std::string_view className, const model::RuntimeClass* runtimeClass, const KataOptions& options);
+bool isKata(std::string_view className, const api::RuntimeClass* runtimeClass, const KataOptions& options);
 
 /// Shipped defaults, then the class's annotations, then configuration files. Fails on a bad annotation.
-Result<KataProfile> kataProfileOf(const model::PodSpec& pod, const model::RuntimeClass* runtimeClass,
+Result<KataProfile> kataProfileOf(const api::PodSpec& pod, const api::RuntimeClass* runtimeClass,
                                   const KataOptions& options);
 
 }  // namespace vmfit::sizing

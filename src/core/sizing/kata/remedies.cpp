@@ -8,12 +8,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
-using model::PodSpec;
+using api::kCpu;
+using api::kMemory;
+using api::PodSpec;
 
 KataSizing annotated(const KataSizing& sizing, std::string_view name, Bytes size) {
-  model::Labels annotations = sizing.annotations;
+  api::Labels annotations = sizing.annotations;
   annotations.set(kataAnnotation(name), std::to_string(size / 1_Mi));
   return sizeGuest(sizing.pod, std::move(annotations), sizing.profile);
 }
@@ -32,7 +32,7 @@ Result<KataSizing> withPassedOverhead(const KataSizing& sizing) {
     return fail("overhead.podFixed.memory is {}, and must be from {} to {}", overhead, kLeastPassedOverhead,
                 kMostPassedOverhead);
   }
-  KataSizing after = annotated(sizing, model::kKataMemoryOverhead, overhead);
+  KataSizing after = annotated(sizing, api::kKataMemoryOverhead, overhead);
   if (after.sandboxFailure.empty()) return after;
   return fail("Kata would not start the pod: {}", after.sandboxFailure);
 }
@@ -43,7 +43,7 @@ Result<KataSizing> apply(KataRemedy remedy, const KataSizing& sizing, const Kata
   if (remedy == KataRemedy::PodLimit) return withPodLimit(sizing, context.ranges);
   const std::string& name = sizing.profile.largerClass;
   if (name.empty()) return fail("the class has no vmfit.io/kata-larger-class annotation");
-  const model::RuntimeClass* target = context.findClass(name);
+  const api::RuntimeClass* target = context.findClass(name);
   if (target == nullptr) return fail("there is no RuntimeClass {}", name);
   return withClass(sizing, *target, options);
 }
@@ -62,7 +62,7 @@ std::string describe(KataRemedy remedy, const KataSizing& after) {
 
 }  // namespace
 
-const model::RuntimeClass* KataContext::findClass(std::string_view name) const {
+const api::RuntimeClass* KataContext::findClass(std::string_view name) const {
   const auto found =
       std::ranges::find_if(classes, [&](const auto& each) { return each.meta.ref.name == name; });
   return found == classes.end() ? nullptr : &*found;
@@ -78,17 +78,17 @@ Bytes overheadNeeded(const KataSizing& sizing) {
 Result<KataSizing> withDefaultMemory(const KataSizing& sizing) {
   if (sizing.defaultMemory.isZero())
     return fail("the static-overhead rule ignores default_memory once a limit is set");
-  if (!sizing.profile.enables(model::kKataDefaultMemory))
+  if (!sizing.profile.enables(api::kKataDefaultMemory))
     return fail("enable_annotations lacks default_memory");
   if (!sizing.cgroup) return fail("a container has no memory limit to size the guest by");
   const Bytes most = sizing.defaultMemory - sizing.deficit();
   const Bytes least = leastDefaultMemory(sizing.profile);
   if (most < least)
     return fail("even the least default_memory, {}, leaves the cgroup {} short", least, least - most);
-  return ifItWorks(annotated(sizing, model::kKataDefaultMemory, most));
+  return ifItWorks(annotated(sizing, api::kKataDefaultMemory, most));
 }
 
-Result<KataSizing> withPodLimit(const KataSizing& sizing, std::span<const model::LimitRange> ranges) {
+Result<KataSizing> withPodLimit(const KataSizing& sizing, std::span<const api::LimitRange> ranges) {
   if (sizing.deficit() <= Bytes()) return fail("a pod-level limit does not enlarge this guest");
   if (sizing.profile.rule != KataRule::Hotplug && !sizing.profile.ignoresLimits()) {
     return fail("under the {} rule the guest grows with the pod-level limit", nameOf(sizing.profile.rule));
@@ -100,7 +100,7 @@ Result<KataSizing> withPodLimit(const KataSizing& sizing, std::span<const model:
   }
 
   // Pod-level values alone decide the QoS class, so a Guaranteed pod needs all four.
-  const model::Resources totals = podTotalsWithoutOverhead(pod);
+  const api::Resources totals = podTotalsWithoutOverhead(pod);
   const Bytes limit = (totals.limits.getOrZero(kMemory).bytes() + sizing.deficit()).roundedUp(1_Mi);
   pod.podLevel.limits.set(kMemory, limit);
   if (totals.requests.get(kMemory) == totals.limits.get(kMemory)) pod.podLevel.requests.set(kMemory, limit);
@@ -116,7 +116,7 @@ Result<KataSizing> withPodLimit(const KataSizing& sizing, std::span<const model:
   return ifItWorks(sizeGuest(std::move(pod), sizing.annotations, sizing.profile));
 }
 
-Result<KataSizing> withClass(const KataSizing& sizing, const model::RuntimeClass& target,
+Result<KataSizing> withClass(const KataSizing& sizing, const api::RuntimeClass& target,
                              const KataOptions& options) {
   PodSpec pod = sizing.pod;
   pod.runtimeClass = target.meta.ref.name;
@@ -132,8 +132,8 @@ Result<KataSizing> withClass(const KataSizing& sizing, const model::RuntimeClass
   if (!profile) return fail(profile.error());
   if (profile->rule == KataRule::Remote) return fail("{} runs peer pods", pod.runtimeClass);
 
-  model::Labels annotations = sizing.annotations;
-  if (sizing.profile.passesOverhead) annotations.erase(kataAnnotation(model::kKataMemoryOverhead));
+  api::Labels annotations = sizing.annotations;
+  if (sizing.profile.passesOverhead) annotations.erase(kataAnnotation(api::kKataMemoryOverhead));
   KataSizing after = sizeGuest(std::move(pod), std::move(annotations), std::move(*profile));
   return after.profile.passesOverhead ? withPassedOverhead(after).and_then(ifItWorks)
                                       : ifItWorks(std::move(after));

@@ -14,10 +14,10 @@ namespace vmfit::sizing {
 
 /// The objects around a Kata pod.
 struct KataContext {
-  std::span<const model::RuntimeClass> classes;
-  std::span<const model::LimitRange> ranges;  ///< Those of the pod's namespace.
+  std::span<const api::RuntimeClass> classes;
+  std::span<const api::LimitRange> ranges;  ///< Those of the pod's namespace.
 
-  const model::RuntimeClass* findClass(std::string_view name) const;
+  const api::RuntimeClass* findClass(std::string_view name) const;
 };
 
 /// The bounds of the `memory_overhead` annotation, which counts MiB.
@@ -30,9 +30,9 @@ Bytes overheadNeeded(const KataSizing& sizing);
 /// Sets the pod's `default_memory` annotation to the most that fits its cgroup.
 Result<KataSizing> withDefaultMemory(const KataSizing& sizing);
 /// Raises the pod-level memory limit until the cgroup holds the guest.
-Result<KataSizing> withPodLimit(const KataSizing& sizing, std::span<const model::LimitRange> ranges);
+Result<KataSizing> withPodLimit(const KataSizing& sizing, std::span<const api::LimitRange> ranges);
 /// Moves the pod to another class.
-Result<KataSizing> withClass(const KataSizing& sizing, const model::RuntimeClass& target,
+Result<KataSizing> withClass(const KataSizing& sizing, const api::RuntimeClass& target,
                              const KataOptions& options);
 
 struct KataAdmission {

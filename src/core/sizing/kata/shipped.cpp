@@ -83,18 +83,17 @@ KataProfile shippedProfile(std::string_view handler, bool onArm) {
   const auto has = [&](Trait trait) { return (shim.traits & trait) != 0; };
 
   KataProfile profile{.rule = has(Hotplugs) && !onArm ? KataRule::Hotplug : KataRule::Static,
-                      .runtime = rust ? model::KataRuntime::Rust : model::KataRuntime::Go,
+                      .runtime = rust ? api::KataRuntime::Rust : api::KataRuntime::Go,
                       .isCrio = has(OpenShift),
                       .defaultMemory = shim.defaultMemory,
                       .overheadMemory = shim.overheadMemory,
                       .overheadVcpus = shim.overheadVcpus,
                       .vmmMemory = has(LightVmm) ? kLightVmmMemory : kQemuMemory,
-                      .shippedOverhead = {{model::kCpu, shim.podCpu}, {model::kMemory, shim.podMemory}}};
+                      .shippedOverhead = {{api::kCpu, shim.podCpu}, {api::kMemory, shim.podMemory}}};
   if (rust) profile.rule = KataRule::StaticOverhead;
   if (remote) profile.rule = KataRule::Remote;
   if (has(SizingAnnotations)) {
-    profile.enabledAnnotations = {std::string(model::kKataDefaultMemory),
-                                  std::string(model::kKataDefaultVcpus)};
+    profile.enabledAnnotations = {std::string(api::kKataDefaultMemory), std::string(api::kKataDefaultVcpus)};
   }
   return profile;
 }

@@ -11,14 +11,14 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::kCpu;
-using model::kMemory;
-using model::LimitRange;
-using model::PodSpec;
-using model::Resources;
+using api::Container;
+using api::kCpu;
+using api::kMemory;
+using api::LimitRange;
+using api::PodSpec;
+using api::Resources;
 
-constexpr std::array kFitted{kCpu, kMemory, model::kEphemeralStorage};
+constexpr std::array kFitted{kCpu, kMemory, api::kEphemeralStorage};
 
 /// Fitting takes time that grows with the square of this count. It allows about 80 helpers.
 constexpr std::size_t kMostFittedParts = 512;
@@ -32,7 +32,7 @@ std::size_t partsOf(const PodSpec& pod) {
 }
 
 bool isHelper(std::string_view container, HelperPod kind) {
-  return kind == HelperPod::Other || container != model::kComputeContainer;
+  return kind == HelperPod::Other || container != api::kComputeContainer;
 }
 
 /// The tightest of all ranges, for one type and resource.
@@ -82,7 +82,7 @@ class ResourceFit {
         tightest_{.items = {each_.asItem(LimitRange::Type::Container, resource),
                             whole_.asItem(LimitRange::Type::Pod, resource)}},
         keepsEqual_(kind == HelperPod::Launcher && qosClassOf(pod) == QosClass::Guaranteed &&
-                    resource != model::kEphemeralStorage) {
+                    resource != api::kEphemeralStorage) {
     for (Container& container : pod.containers) {
       if (isHelper(container.name, kind)) helpers_.push_back({&container.resources, container.resources});
     }
@@ -107,7 +107,7 @@ class ResourceFit {
     Resources* now;
     Resources original;
   };
-  using Side = model::ResourceList Resources::*;
+  using Side = api::ResourceList Resources::*;
 
   static constexpr int kMostRounds = 16;
 
@@ -249,7 +249,7 @@ class ResourceFit {
     bool any = false;
     for (const Helper& helper : helpers_) {
       for (const Side side : {&Resources::requests, &Resources::limits}) {
-        model::ResourceList& list = helper.now->*side;
+        api::ResourceList& list = helper.now->*side;
         const auto value = list.get(resource_);
         const auto original = (helper.original.*side).get(resource_);
         if (!value || (!original && side == &Resources::limits)) continue;

@@ -35,6 +35,6 @@ struct HelperFit {
 
 /// Changes the helpers of a pod that has all its defaults by the least that satisfies every range. A ratio
 /// is met by raising the request, and a memory limit is never lowered. Throws Overflow.
-HelperFit fitHelpers(model::PodSpec& pod, HelperPod kind, std::span<const model::LimitRange> ranges);
+HelperFit fitHelpers(api::PodSpec& pod, HelperPod kind, std::span<const api::LimitRange> ranges);
 
 }  // namespace vmfit::sizing

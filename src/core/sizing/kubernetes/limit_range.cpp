@@ -8,11 +8,11 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::LimitRange;
-using model::PodSpec;
-using model::ResourceList;
-using model::Resources;
+using api::Container;
+using api::LimitRange;
+using api::PodSpec;
+using api::ResourceList;
+using api::Resources;
 using Kind = LimitRangeBreach::Kind;
 
 void fill(Container& container, bool isLimit, const LimitRange& range, const ResourceList& defaults,

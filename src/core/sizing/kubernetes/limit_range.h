@@ -13,25 +13,25 @@ namespace vmfit::sizing {
 
 /// A value that a LimitRange gave to a container that had none.
 struct FilledDefault {
-  const model::LimitRange* range = nullptr;
+  const api::LimitRange* range = nullptr;
   std::string container;
   std::string resource;
   bool isLimit = false;
   Quantity value;
   /// A range with another default for the same value. Which of the two wins varies from pod to pod.
-  const model::LimitRange* rival = nullptr;
+  const api::LimitRange* rival = nullptr;
 };
 
 /// For a pod that has its API defaults. Where ranges disagree, the first is taken.
-std::vector<FilledDefault> applyLimitRangeDefaults(model::PodSpec& pod,
-                                                   std::span<const model::LimitRange> ranges);
+std::vector<FilledDefault> applyLimitRangeDefaults(api::PodSpec& pod,
+                                                   std::span<const api::LimitRange> ranges);
 
 /// One reason for which the API server refuses a pod. It points into the ranges that it was made from.
 struct LimitRangeBreach {
   enum class Kind : std::uint8_t { Min, Max, Ratio };
 
-  const model::LimitRange* range = nullptr;
-  model::LimitRange::Type type = model::LimitRange::Type::Container;
+  const api::LimitRange* range = nullptr;
+  api::LimitRange::Type type = api::LimitRange::Type::Container;
   std::string container;  ///< Empty for type Pod.
   std::string resource;
   Kind kind = Kind::Min;
@@ -45,8 +45,8 @@ struct LimitRangeBreach {
 
 /// For a pod that has all its defaults. Of breaches that differ only in their range, it gives the three
 /// tightest: whatever meets those meets the rest, and a fix for each of a thousand would take their square.
-std::vector<LimitRangeBreach> limitRangeBreaches(const model::PodSpec& pod,
-                                                 std::span<const model::LimitRange> ranges);
+std::vector<LimitRangeBreach> limitRangeBreaches(const api::PodSpec& pod,
+                                                 std::span<const api::LimitRange> ranges);
 
 /// The API server's test, in its floating point: 4030Mi over 1000Mi exceeds 4.03. Neither may be zero.
 bool exceedsRatio(const Quantity& request, const Quantity& limit, const Quantity& ratio);

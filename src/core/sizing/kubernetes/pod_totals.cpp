@@ -5,12 +5,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::kCpu;
-using model::kMemory;
-using model::PodSpec;
-using model::ResourceList;
-using model::Resources;
+using api::Container;
+using api::kCpu;
+using api::kMemory;
+using api::PodSpec;
+using api::ResourceList;
+using api::Resources;
 
 void raiseTo(ResourceList& peak, const ResourceList& other) {
   for (const auto& [name, quantity] : other) {
@@ -87,7 +87,7 @@ void applyApiDefaults(PodSpec& pod) {
   pod.overhead = std::move(pod.overhead).roundedUpToMilli();
 }
 
-void applyRuntimeClass(PodSpec& pod, const model::RuntimeClass& runtimeClass) {
+void applyRuntimeClass(PodSpec& pod, const api::RuntimeClass& runtimeClass) {
   if (pod.overhead.empty()) pod.overhead = runtimeClass.overhead;
   for (const auto& [key, value] : runtimeClass.nodeSelector.entries) {
     if (!pod.nodeSelector.contains(key)) pod.nodeSelector.set(key, value);
@@ -142,10 +142,10 @@ std::optional<Bytes> podCgroupMemoryLimit(const PodSpec& pod) {
   return limit.isZero() ? std::nullopt : std::optional(limit);
 }
 
-Bytes ramIn(const model::ResourceList& list) {
+Bytes ramIn(const api::ResourceList& list) {
   Bytes ram;
   for (const auto& [name, quantity] : list) {
-    if (name == model::kMemory || isHugepages(name)) ram += quantity.bytes();
+    if (name == api::kMemory || isHugepages(name)) ram += quantity.bytes();
   }
   return ram;
 }

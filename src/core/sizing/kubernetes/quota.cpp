@@ -7,12 +7,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
-using model::PodSpec;
-using model::Quota;
-using model::ResourceList;
-using model::Resources;
+using api::kCpu;
+using api::kMemory;
+using api::PodSpec;
+using api::Quota;
+using api::ResourceList;
+using api::Resources;
 
 /// The value of a pod that a quota key counts.
 struct Counted {
@@ -29,8 +29,8 @@ std::optional<Counted> countedBy(std::string_view key) {
   const bool limits = drop("limits.");
   const bool requests = !limits && drop("requests.");
   // Hugepages and devices are counted by request alone, and devices only under that prefix.
-  const bool counts = key == kCpu || key == kMemory || key == model::kEphemeralStorage ||
-                      (!limits && isHugepages(key)) || (requests && model::isExtendedResource(key));
+  const bool counts = key == kCpu || key == kMemory || key == api::kEphemeralStorage ||
+                      (!limits && isHugepages(key)) || (requests && api::isExtendedResource(key));
   if (!counts) return std::nullopt;
   return Counted{limits ? &Resources::limits : &Resources::requests, key};
 }

@@ -11,13 +11,13 @@
 namespace vmfit::sizing {
 
 /// These take a pod that has all its defaults and its overhead.
-bool inScope(const model::Quota& quota, const model::PodSpec& pod);
+bool inScope(const api::Quota& quota, const api::PodSpec& pod);
 
 /// What one pod adds under a key such as `limits.memory` or `pods`, given its `podTotals`. Nothing for a
 /// key that does not count it.
-std::optional<Quantity> quotaCharge(std::string_view key, const model::Resources& totals);
+std::optional<Quantity> quotaCharge(std::string_view key, const api::Resources& totals);
 /// What the pod adds under each of this quota's keys, whatever its scopes.
-model::ResourceList quotaCharge(const model::Quota& quota, const model::PodSpec& pod);
+api::ResourceList quotaCharge(const api::Quota& quota, const api::PodSpec& pod);
 
 /// A CPU or memory key of a quota, and the containers that are refused for not stating that value.
 struct MissingForQuota {
@@ -25,7 +25,7 @@ struct MissingForQuota {
   std::vector<std::string> containers;  ///< In name order.
 };
 
-std::vector<MissingForQuota> missingForQuota(const model::Quota& quota, const model::PodSpec& pod);
+std::vector<MissingForQuota> missingForQuota(const api::Quota& quota, const api::PodSpec& pod);
 
 struct QuotaExcess {
   std::string key;
@@ -35,7 +35,7 @@ struct QuotaExcess {
 };
 
 /// The keys that the increase takes over the quota. One that does not grow may stay over it.
-std::vector<QuotaExcess> quotaExcess(const model::Quota& quota, const model::ResourceList& used,
-                                     const model::ResourceList& increase);
+std::vector<QuotaExcess> quotaExcess(const api::Quota& quota, const api::ResourceList& used,
+                                     const api::ResourceList& increase);
 
 }  // namespace vmfit::sizing

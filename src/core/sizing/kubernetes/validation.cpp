@@ -5,21 +5,20 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::kCpu;
-using model::kMemory;
-using model::PodSpec;
-using model::Resources;
+using api::Container;
+using api::kCpu;
+using api::kMemory;
+using api::PodSpec;
+using api::Resources;
 using Errors = std::vector<std::string>;
 
 bool canOvercommit(std::string_view name) {
-  const bool native =
-      !model::isExtendedResource(name) || name.find("kubernetes.io/") != std::string_view::npos;
+  const bool native = !api::isExtendedResource(name) || name.find("kubernetes.io/") != std::string_view::npos;
   return native && !isHugepages(name);
 }
 
 bool isWholePages(std::string_view name, const Quantity& quantity) {
-  const auto page = Quantity::parse(name.substr(model::kHugepagesPrefix.size()));
+  const auto page = Quantity::parse(name.substr(api::kHugepagesPrefix.size()));
   return page && page->isWhole() && page->value() > 0 && quantity.bytes().isMultipleOf(page->bytes());
 }
 

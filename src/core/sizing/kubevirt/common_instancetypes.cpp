@@ -3,8 +3,8 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Instancetype;
-using model::Preference;
+using api::Instancetype;
+using api::Preference;
 
 struct Size {
   std::string_view name;

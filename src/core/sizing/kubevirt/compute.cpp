@@ -7,11 +7,11 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kCpu;
-using model::kEphemeralStorage;
-using model::kMemory;
-using model::Resources;
-using model::VmiSpec;
+using api::kCpu;
+using api::kEphemeralStorage;
+using api::kMemory;
+using api::Resources;
+using api::VmiSpec;
 
 constexpr std::string_view kEvenParityAnnotation = "alpha.kubevirt.io/EmulatorThreadCompleteToEvenParity";
 
@@ -81,7 +81,7 @@ double automaticLimitRatio(std::string_view ns, const Environment& env) {
   const auto& object = env.context->in(ns).object;
   const std::string* label =
       object ? object->meta.labels.find("alpha.kubevirt.io/auto-memory-limits-ratio") : nullptr;
-  const double ratio = label ? model::parseRatio(*label).value_or(kDefault) : kDefault;
+  const double ratio = label ? api::parseRatio(*label).value_or(kDefault) : kDefault;
   return ratio < 1 ? kDefault : ratio;
 }
 
@@ -94,7 +94,7 @@ MemoryCauses setMemory(Resources& compute, const VmiSpec& vmi, Bytes overhead, s
   if (vmi.memory.pageSize) {
     // The guest moves to hugepages. Only what was asked for beyond it stays ordinary memory.
     const Quantity guest = *vmi.memory.guest;
-    const std::string resource = std::string(model::kHugepagesPrefix) + *vmi.memory.pageSize;
+    const std::string resource = std::string(api::kHugepagesPrefix) + *vmi.memory.pageSize;
     compute.requests.set(resource, std::min(request, guest));
     compute.limits.set(resource, std::min(request, guest));
     request = std::max(request - guest, Quantity());
@@ -116,8 +116,7 @@ MemoryCauses setMemory(Resources& compute, const VmiSpec& vmi, Bytes overhead, s
 }
 
 /// Limits only: the API server copies them to the requests.
-void addDevices(model::ResourceList& limits, const VmiSpec& vmi, std::string_view ns,
-                const Environment& env) {
+void addDevices(api::ResourceList& limits, const VmiSpec& vmi, std::string_view ns, const Environment& env) {
   const auto need = [&](bool needed, std::string_view resource) {
     if (needed && !resource.empty()) limits.add(resource, Quantity::of(1));
   };
@@ -125,11 +124,11 @@ void addDevices(model::ResourceList& limits, const VmiSpec& vmi, std::string_vie
   const bool defaultInterface = vmi.interfaces.empty() && vmi.podInterface.value_or(true);
   need(kvm, "devices.kubevirt.io/kvm");
   need(defaultInterface || !vmi.interfaces.empty(), "devices.kubevirt.io/tun");
-  need(kvm && (defaultInterface || std::ranges::any_of(vmi.interfaces, &model::Interface::virtio)),
+  need(kvm && (defaultInterface || std::ranges::any_of(vmi.interfaces, &api::Interface::virtio)),
        "devices.kubevirt.io/vhost-net");
   need(vmi.vsock, "devices.kubevirt.io/vhost-vsock");
-  need(vmi.encryption == model::Encryption::Sev, "devices.kubevirt.io/sev");
-  need(vmi.encryption == model::Encryption::Tdx, "devices.kubevirt.io/tdx");
+  need(vmi.encryption == api::Encryption::Sev, "devices.kubevirt.io/sev");
+  need(vmi.encryption == api::Encryption::Tdx, "devices.kubevirt.io/tdx");
   for (const auto& device : vmi.passthrough)
     need(!vmi.resources.limits.contains(device.resource), device.resource);
 
@@ -137,7 +136,7 @@ void addDevices(model::ResourceList& limits, const VmiSpec& vmi, std::string_vie
   for (const std::string_view network : vmi.multusNetworks) {
     const auto slash = network.find('/');
     const auto home = slash == std::string_view::npos ? ns : network.substr(0, slash);
-    const auto* attachment = model::findNamed(env.context->in(home).networks, network.substr(slash + 1));
+    const auto* attachment = api::findNamed(env.context->in(home).networks, network.substr(slash + 1));
     if (attachment) need(!vmi.resources.limits.contains(attachment->resource), attachment->resource);
   }
 }
@@ -145,7 +144,7 @@ void addDevices(model::ResourceList& limits, const VmiSpec& vmi, std::string_vie
 }  // namespace
 
 bool quotaCountsLimits(std::string_view resource, std::string_view ns, const Environment& env) {
-  return std::ranges::any_of(env.context->in(ns).quotas, [&](const model::Quota& quota) {
+  return std::ranges::any_of(env.context->in(ns).quotas, [&](const api::Quota& quota) {
     return quota.hard.contains(std::string("limits.").append(resource));
   });
 }
@@ -157,7 +156,7 @@ Compute computeContainer(const VmiSpec& vmi, Bytes overhead, std::string_view ns
   setCpu(compute, vmi, ns, env);
   const MemoryCauses causes = setMemory(compute, vmi, overhead, ns, env);
   addDevices(compute.limits, vmi, ns, env);
-  return {{.name = std::string(model::kComputeContainer), .resources = std::move(compute)}, causes};
+  return {{.name = std::string(api::kComputeContainer), .resources = std::move(compute)}, causes};
 }
 
 }  // namespace vmfit::sizing

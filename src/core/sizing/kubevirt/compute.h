@@ -15,12 +15,12 @@ struct MemoryCauses {
 };
 
 struct Compute {
-  model::Container container;
+  api::Container container;
   MemoryCauses causes;
 };
 
 /// The container that runs QEMU, as virt-controller renders it for a VMI with its defaults.
-Compute computeContainer(const model::VmiSpec& vmi, Bytes overhead, std::string_view ns,
+Compute computeContainer(const api::VmiSpec& vmi, Bytes overhead, std::string_view ns,
                          const Environment& env);
 
 /// Whether a quota of this namespace counts limits of the resource, which makes KubeVirt set one.

@@ -8,9 +8,9 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
-using model::VmiSpec;
+using api::kCpu;
+using api::kMemory;
+using api::VmiSpec;
 
 void defaultGuest(VmiSpec& vmi) {
   if (vmi.memory.guest) return;
@@ -32,7 +32,7 @@ void defaultMemoryRequest(VmiSpec& vmi, const Environment& env) {
   requests.set(kMemory, shrinksHere ? afterClusterOvercommit(size, env) : size);
 }
 
-void defaultCpu(VmiSpec& vmi, const model::KubeVirtConfig& kubevirt) {
+void defaultCpu(VmiSpec& vmi, const api::KubeVirtConfig& kubevirt) {
   auto& [requests, limits] = vmi.resources;
   const Quantity limit = limits.getOrZero(kCpu);
   if (!limit.isZero() && requests.getOrZero(kCpu).isZero()) requests.set(kCpu, limit);
@@ -46,7 +46,7 @@ void defaultCpu(VmiSpec& vmi, const model::KubeVirtConfig& kubevirt) {
   vmi.cpu.cores = vmi.cpu.threads = 1;
 }
 
-std::int64_t defaultMaxSockets(const model::CpuSpec& cpu, const model::KubeVirtConfig& kubevirt) {
+std::int64_t defaultMaxSockets(const api::CpuSpec& cpu, const api::KubeVirtConfig& kubevirt) {
   if (kubevirt.maxCpuSockets != 0) return std::max(kubevirt.maxCpuSockets, cpu.sockets);
   const std::int64_t sockets = checkedMultiply(cpu.sockets, kubevirt.maxHotplugRatio);
   // With cores or threads unset this is zero, and KubeVirt then applies no cap.
@@ -100,7 +100,7 @@ std::optional<Obstacle> memoryHotplugObstacle(const VmiSpec& vmi, const Quantity
   if (vmi.architecture != "amd64") return Obstacle{"it is not amd64", kRestart};
   if (vmi.cpu.realtime) return Obstacle{"it is realtime", kRestart};
   if (vmi.cpu.numaPassthrough) return Obstacle{"it passes NUMA topology through", kRestart};
-  if (vmi.encryption != model::Encryption::None) return Obstacle{"it is encrypted", kRestart};
+  if (vmi.encryption != api::Encryption::None) return Obstacle{"it is encrypted", kRestart};
 
   const Bytes guest = vmi.memory.guestBytes();
   const Bytes block = hotplugBlockOf(vmi.memory);

@@ -9,12 +9,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::kCpu;
-using model::kMemory;
-using model::Resources;
-using model::VmiSpec;
-using model::Volume;
+using api::Container;
+using api::kCpu;
+using api::kMemory;
+using api::Resources;
+using api::VmiSpec;
+using api::Volume;
 using Role = Container::Role;
 
 /// A helper's resources unless the cluster overrides them. Zero is "none".
@@ -40,7 +40,7 @@ constexpr Stock kImporter{"", 100_m, 750_m, 60_M, 600_M};
 
 Resources overridden(const Stock& stock, const Resources* overrides) {
   Resources resources;
-  const auto choose = [&](model::ResourceList Resources::* list, std::string_view name, const Quantity& own) {
+  const auto choose = [&](api::ResourceList Resources::* list, std::string_view name, const Quantity& own) {
     const Quantity value = overrides ? (overrides->*list).get(name).value_or(own) : own;
     if (!value.isZero()) (resources.*list).set(name, value);
   };
@@ -67,7 +67,7 @@ std::vector<std::string> diskContainerNames(const VmiSpec& vmi) {
 }
 
 std::int64_t sidecarCount(const VmiSpec& vmi, const Environment& env) {
-  std::int64_t count = std::min<std::int64_t>(hookSidecarCount(vmi).value_or(0), model::kMostEntries);
+  std::int64_t count = std::min<std::int64_t>(hookSidecarCount(vmi).value_or(0), api::kMostEntries);
   for (const auto name : vmi.plugins()) {
     const auto plugin = env.kubevirt->bindingPlugins.find(name);
     if (plugin != env.kubevirt->bindingPlugins.end() && plugin->second.hasSidecar) ++count;
@@ -81,7 +81,7 @@ Result<std::int64_t> hookSidecarCount(const VmiSpec& vmi) {
   const std::string* json = vmi.annotations.find(kHookSidecarsAnnotation);
   if (!json) return 0;
   const auto list = manifest::parseJson(*json);
-  if (!list || list->root().type != manifest::Node::Type::List) {
+  if (!list || list->root().type != manifest::Value::Type::List) {
     return fail("the annotation {} is not a JSON list", kHookSidecarsAnnotation);
   }
   return std::ssize(list->root().children);
@@ -99,7 +99,7 @@ std::vector<Container> launcherContainers(const VmiSpec& vmi, Container compute,
   const auto disks = diskContainerNames(vmi);
   const auto addDisks = [&](std::string_view suffix, Role as) {
     for (const auto& name : disks) {
-      add(name + std::string(suffix), as, kContainerDisk).requests.set(model::kEphemeralStorage, 50_M);
+      add(name + std::string(suffix), as, kContainerDisk).requests.set(api::kEphemeralStorage, 50_M);
     }
   };
 
@@ -135,11 +135,11 @@ std::string_view supportTypeOf(std::string_view container) {
   return {};
 }
 
-model::PodSpec attachmentPod(const Environment& env) {
+api::PodSpec attachmentPod(const Environment& env) {
   return {.containers = {{.name = "hotplug-disk", .resources = configured(kAttachment, env)}}};
 }
 
-model::PodSpec importerPod(const Environment& env) {
+api::PodSpec importerPod(const Environment& env) {
   const auto* cdi = env.context->cdi();
   return {.containers = {{.name = "importer",
                           .resources = overridden(kImporter, cdi ? &cdi->workerResources : nullptr)}}};

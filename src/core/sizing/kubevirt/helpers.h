@@ -12,21 +12,21 @@ namespace vmfit::sizing {
 inline constexpr std::string_view kHookSidecarsAnnotation = "hooks.kubevirt.io/hookSidecars";
 
 /// How many sidecars that annotation asks for.
-Result<std::int64_t> hookSidecarCount(const model::VmiSpec& vmi);
+Result<std::int64_t> hookSidecarCount(const api::VmiSpec& vmi);
 
 enum class LauncherRole : std::uint8_t { FirstStart, MigrationTarget };
 
 /// A launcher's containers in the pod's order, as virt-controller renders them around `compute`.
-std::vector<model::Container> launcherContainers(const model::VmiSpec& vmi, model::Container compute,
-                                                 LauncherRole role, const Environment& env);
+std::vector<api::Container> launcherContainers(const api::VmiSpec& vmi, api::Container compute,
+                                               LauncherRole role, const Environment& env);
 
 /// The type under `supportContainerResources` that sizes a container of this name; empty if none does.
 std::string_view supportTypeOf(std::string_view container);
 
 /// The pod through which a hotplugged volume reaches the node.
-model::PodSpec attachmentPod(const Environment& env);
+api::PodSpec attachmentPod(const Environment& env);
 
 /// The pod in which CDI imports, clones or receives one disk.
-model::PodSpec importerPod(const Environment& env);
+api::PodSpec importerPod(const Environment& env);
 
 }  // namespace vmfit::sizing

@@ -5,20 +5,20 @@
 namespace vmfit::sizing {
 namespace {
 
-void hotplugSockets(model::VmiSpec& vmi, std::int64_t sockets, const Environment& env) {
+void hotplugSockets(api::VmiSpec& vmi, std::int64_t sockets, const Environment& env) {
   const std::int64_t before = vmi.cpu.vcpus();
   vmi.cpu.sockets = sockets;
   const Millicores change = 1000_m / env.kubevirt->cpuAllocationRatio * (vmi.cpu.vcpus() - before);
-  for (model::ResourceList* list : {&vmi.resources.requests, &vmi.resources.limits}) {
-    if (const Quantity cpu = list->getOrZero(model::kCpu); !cpu.isZero())
-      list->set(model::kCpu, std::max<Quantity>(cpu + change, 1_m));
+  for (api::ResourceList* list : {&vmi.resources.requests, &vmi.resources.limits}) {
+    if (const Quantity cpu = list->getOrZero(api::kCpu); !cpu.isZero())
+      list->set(api::kCpu, std::max<Quantity>(cpu + change, 1_m));
   }
 }
 
 }  // namespace
 
-void hotplugMemory(model::VmiSpec& vmi, Bytes guest) {
-  using model::kMemory;
+void hotplugMemory(api::VmiSpec& vmi, Bytes guest) {
+  using api::kMemory;
   const Quantity growth = guest - vmi.memory.guestBytes();
   vmi.memory.guest = guest;
   auto& [requests, limits] = vmi.resources;
@@ -31,11 +31,11 @@ void hotplugMemory(model::VmiSpec& vmi, Bytes guest) {
   if (limits.contains(kMemory)) limits.add(kMemory, growth);
 }
 
-model::VmiSpec withSize(model::VmiSpec vmi, Bytes guest, std::int64_t sockets, const Environment& env) {
+api::VmiSpec withSize(api::VmiSpec vmi, Bytes guest, std::int64_t sockets, const Environment& env) {
   if (const Bytes growth = guest - vmi.memory.guestBytes(); !growth.isZero()) {
-    const auto limit = vmi.resources.limits.get(model::kMemory);
+    const auto limit = vmi.resources.limits.get(api::kMemory);
     hotplugMemory(vmi, guest);
-    if (limit) vmi.resources.limits.set(model::kMemory, std::max<Quantity>(*limit + growth, guest));
+    if (limit) vmi.resources.limits.set(api::kMemory, std::max<Quantity>(*limit + growth, guest));
   }
   if (sockets != vmi.cpu.sockets) hotplugSockets(vmi, sockets, env);
   return vmi;

@@ -13,14 +13,14 @@ inline constexpr Bytes kHotplugBlock = 2_Mi;
 inline constexpr Bytes kSmallestHotplugGuest = 1_Gi;
 inline constexpr std::int64_t kMostHotplugVcpus = 512;
 
-inline Bytes hotplugBlockOf(const model::MemorySpec& memory) {
+inline Bytes hotplugBlockOf(const api::MemorySpec& memory) {
   return memory.pageSize == "1Gi" ? 1_Gi : kHotplugBlock;
 }
 
 /// What virt-controller writes into a running VMI when its VM asks for another guest size.
-void hotplugMemory(model::VmiSpec& vmi, Bytes guest);
+void hotplugMemory(api::VmiSpec& vmi, Bytes guest);
 
 /// A running VMI at another size. Unlike `hotplugMemory`, this always moves a memory limit with the guest.
-model::VmiSpec withSize(model::VmiSpec vmi, Bytes guest, std::int64_t sockets, const Environment& env);
+api::VmiSpec withSize(api::VmiSpec vmi, Bytes guest, std::int64_t sockets, const Environment& env);
 
 }  // namespace vmfit::sizing

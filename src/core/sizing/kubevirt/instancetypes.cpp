@@ -7,12 +7,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::CpuSpec;
-using model::Instancetype;
-using model::kCpu;
-using model::kMemory;
-using model::Preference;
-using model::VmiSpec;
+using api::CpuSpec;
+using api::Instancetype;
+using api::kCpu;
+using api::kMemory;
+using api::Preference;
+using api::VmiSpec;
 
 /// Spreading over all three levels always gives a core two threads.
 constexpr std::int64_t kSpreadThreads = 2;
@@ -49,7 +49,7 @@ Quantity overcommitted(const Quantity& guest, std::int64_t percent) {
   return Quantity::of(checkedTruncate(static_cast<float>(guest.value()) * share), guest.format());
 }
 
-void addMissing(model::Labels& annotations, const model::Labels& more) {
+void addMissing(api::Labels& annotations, const api::Labels& more) {
   for (const auto& [key, value] : more.entries) {
     if (!annotations.contains(key)) annotations.set(key, value);
   }
@@ -57,13 +57,13 @@ void addMissing(model::Labels& annotations, const model::Labels& more) {
 
 std::vector<std::string> conflictingFields(const VmiSpec& vmi, const Instancetype& type,
                                            const Traits& traits) {
-  using Kind = model::Passthrough::Kind;
+  using Kind = api::Passthrough::Kind;
   std::vector<std::string> fields;
   const auto both = [&](bool inVm, bool inType, std::string_view field) {
     if (inVm && inType) fields.emplace_back(field);
   };
   const auto typeHas = [&](Kind kind) {
-    return std::ranges::count(type.passthrough, kind, &model::Passthrough::kind) > 0;
+    return std::ranges::count(type.passthrough, kind, &api::Passthrough::kind) > 0;
   };
   const auto& [requests, limits] = vmi.resources;
 
@@ -90,7 +90,7 @@ std::vector<std::string> conflictingFields(const VmiSpec& vmi, const Instancetyp
   both(vmi.supplementalIoThreads != 0, traits.instancetypeSetsIoThreads && type.supplementalIoThreads != 0,
        "domain.ioThreads");
   both(vmi.hasIoThreadsPolicy, type.ioThreadsPolicy.has_value(), "domain.ioThreadsPolicy");
-  both(vmi.encryption != model::Encryption::None, type.encryption != model::Encryption::None,
+  both(vmi.encryption != api::Encryption::None, type.encryption != api::Encryption::None,
        "domain.launchSecurity");
   both(vmi.count(Kind::Gpu) > 0, typeHas(Kind::Gpu), "domain.devices.gpus");
   both(vmi.count(Kind::HostDevice) > 0, typeHas(Kind::HostDevice), "domain.devices.hostDevices");
@@ -158,7 +158,7 @@ void applyInstancetype(VmiSpec& vmi, const Instancetype& type, const Preference*
 
   if (type.ioThreadsPolicy) vmi.poolsIoThreads = type.ioThreadsPolicy == "supplementalPool";
   if (traits.instancetypeSetsIoThreads) vmi.supplementalIoThreads += type.supplementalIoThreads;
-  if (type.encryption != model::Encryption::None) vmi.encryption = type.encryption;
+  if (type.encryption != api::Encryption::None) vmi.encryption = type.encryption;
   vmi.passthrough.insert(vmi.passthrough.end(), type.passthrough.begin(), type.passthrough.end());
   addMissing(vmi.nodeSelector, type.nodeSelector);
   addMissing(vmi.annotations, type.annotations);
@@ -171,7 +171,7 @@ void applyPreference(VmiSpec& vmi, const Preference& preference, const Traits& t
   if (!vmi.tpm) vmi.tpm = preference.tpm;
   if (traits.preferenceSetsArchitecture && vmi.architecture.empty())
     vmi.architecture = preference.architecture;
-  if (traits.preferenceSetsEncryption && vmi.encryption == model::Encryption::None) {
+  if (traits.preferenceSetsEncryption && vmi.encryption == api::Encryption::None) {
     vmi.encryption = preference.encryption;
   }
   addMissing(vmi.annotations, preference.annotations);

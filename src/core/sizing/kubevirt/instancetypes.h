@@ -7,17 +7,17 @@
 namespace vmfit::sizing {
 
 /// What a VM's own fields and its instancetype both claim, and vCPUs that the preference cannot spread.
-Refusals instancetypeConflicts(const model::VmiSpec& vmi, const model::Instancetype& type,
-                               const model::Preference* preference, const Traits& traits);
+Refusals instancetypeConflicts(const api::VmiSpec& vmi, const api::Instancetype& type,
+                               const api::Preference* preference, const Traits& traits);
 
-void applyInstancetype(model::VmiSpec& vmi, const model::Instancetype& type,
-                       const model::Preference* preference, const Traits& traits);
+void applyInstancetype(api::VmiSpec& vmi, const api::Instancetype& type, const api::Preference* preference,
+                       const Traits& traits);
 
 /// A preference fills only what is still unset.
-void applyPreference(model::VmiSpec& vmi, const model::Preference& preference, const Traits& traits);
+void applyPreference(api::VmiSpec& vmi, const api::Preference& preference, const Traits& traits);
 
 /// For a VMI that has its defaults.
-Refusals unmetRequirements(const model::VmiSpec& vmi, const model::Preference& preference,
-                           bool hasInstancetype, const Traits& traits);
+Refusals unmetRequirements(const api::VmiSpec& vmi, const api::Preference& preference, bool hasInstancetype,
+                           const Traits& traits);
 
 }  // namespace vmfit::sizing

@@ -8,12 +8,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Interface;
-using model::VmiSpec;
-using Locks = model::Policy::Locks;
+using api::Interface;
+using api::VmiSpec;
+using Locks = api::Policy::Locks;
 
 Bytes lockBaseOf(const VmiSpec& vmi, LockBase base) {
-  const Quantity request = vmi.resources.requests.getOrZero(model::kMemory);
+  const Quantity request = vmi.resources.requests.getOrZero(api::kMemory);
   const Quantity guest = vmi.memory.guest.value_or(request);
   switch (base) {
     case LockBase::Request: return request.bytes();
@@ -35,7 +35,7 @@ Locks locksOf(const Device& device, const Policies& policies) {
   return locks;
 }
 
-bool isUsb(const model::Passthrough& device, const Environment& env) {
+bool isUsb(const api::Passthrough& device, const Environment& env) {
   const auto& permitted = env.kubevirt->permittedDevices;
   return permitted && std::ranges::count(permitted->usb, device.resource) > 0;
 }
@@ -45,7 +45,7 @@ bool isUsb(const model::Passthrough& device, const Environment& env) {
 std::optional<LockLimit> kubevirtLockGrant(const VmiSpec& vmi, LockedProcess process,
                                            const Environment& env) {
   const std::int64_t vfioDevices = vmi.vfioDevices();
-  if (vfioDevices == 0 && !vmi.cpu.realtime && vmi.encryption != model::Encryption::Sev &&
+  if (vfioDevices == 0 && !vmi.cpu.realtime && vmi.encryption != api::Encryption::Sev &&
       !vmi.memory.memLockRequired) {
     return std::nullopt;
   }

@@ -10,10 +10,10 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::VmiSpec;
+using api::VmiSpec;
 
 Term pageTables(const VmiSpec& vmi) {
-  const Bytes request = vmi.resources.requests.getOrZero(model::kMemory).bytes();
+  const Bytes request = vmi.resources.requests.getOrZero(api::kMemory).bytes();
   return {
       std::string(kPageTablesTerm), pageTablesFor(request),
       request.isZero() ? "no resources.requests.memory" : fmt::format("memory request {} / 512", request)};
@@ -21,9 +21,9 @@ Term pageTables(const VmiSpec& vmi) {
 
 std::string vfioCause(const VmiSpec& vmi) {
   std::vector<std::string> fields;
-  if (vmi.count(model::Passthrough::Kind::Gpu) > 0) fields.emplace_back("devices.gpus");
-  if (vmi.count(model::Passthrough::Kind::HostDevice) > 0) fields.emplace_back("devices.hostDevices");
-  if (vmi.count(model::Interface::Binding::Sriov) > 0) fields.emplace_back("interfaces[].sriov");
+  if (vmi.count(api::Passthrough::Kind::Gpu) > 0) fields.emplace_back("devices.gpus");
+  if (vmi.count(api::Passthrough::Kind::HostDevice) > 0) fields.emplace_back("devices.hostDevices");
+  if (vmi.count(api::Interface::Binding::Sriov) > 0) fields.emplace_back("interfaces[].sriov");
   return joined(fields);
 }
 
@@ -52,10 +52,10 @@ std::vector<Term> hypervisorOverhead(const VmiSpec& vmi, std::string_view archit
   add(vmi.graphics.value_or(true), "video", 32_Mi, "devices.autoattachGraphicsDevice");
   add(architecture == "arm64", "firmware-flash", 128_Mi, "architecture: arm64");
   add(vmi.vfioDevices() > 0, "vfio", 1_Gi, vfioCause(vmi));
-  add(vmi.count(model::Volume::Source::DownwardMetrics) > 0, "downward-metrics", 1_Mi,
+  add(vmi.count(api::Volume::Source::DownwardMetrics) > 0, "downward-metrics", 1_Mi,
       "volumes[].downwardMetrics");
   add(vmi.execProbes > 0, "probes", 100_Mi + 10_Mi * vmi.execProbes, "exec probes: 100Mi, and 10Mi each");
-  add(vmi.encryption == model::Encryption::Sev, "sev", 256_Mi, "launchSecurity");
+  add(vmi.encryption == api::Encryption::Sev, "sev", 256_Mi, "launchSecurity");
   add(vmi.tpm.value_or(false), "tpm", 53_Mi, "devices.tpm");
   add(wantsGuaranteedQos(vmi), "guaranteed", 100_Mi,
       vmi.cpu.dedicated ? "cpu.dedicatedCpuPlacement" : "resources: requests equal limits");
@@ -69,7 +69,7 @@ std::vector<Term> hypervisorOverhead(const VmiSpec& vmi, std::string_view archit
 
 std::vector<Term> launcherOverhead(const VmiSpec& vmi, const Environment& env) {
   auto terms = hypervisorOverhead(vmi, vmi.architecture, env);
-  if (vmi.count(model::Interface::Binding::Passt) > 0) {
+  if (vmi.count(api::Interface::Binding::Passt) > 0) {
     terms.push_back({"passt", 250_Mi, "interfaces[].passtBinding"});
   }
   for (const auto name : vmi.plugins()) {

@@ -17,10 +17,10 @@ inline constexpr std::string_view kOverheadRatioTerm = "overhead-ratio";
 Bytes pageTablesFor(Bytes memory);
 
 /// The overhead of the hypervisor, which counts toward the lock limit too. For a VMI with its defaults.
-std::vector<Term> hypervisorOverhead(const model::VmiSpec& vmi, std::string_view architecture,
+std::vector<Term> hypervisorOverhead(const api::VmiSpec& vmi, std::string_view architecture,
                                      const Environment& env);
 
 /// All that KubeVirt adds to the memory of `compute`: the above, and what networking needs.
-std::vector<Term> launcherOverhead(const model::VmiSpec& vmi, const Environment& env);
+std::vector<Term> launcherOverhead(const api::VmiSpec& vmi, const Environment& env);
 
 }  // namespace vmfit::sizing

@@ -16,8 +16,8 @@ struct Shelves {
 };
 
 template <typename T>
-std::string adviceFor(const model::Reference& reference, const Shelves<T>& shelves) {
-  if (!reference.namespaced && model::findNamed(shelves.inNamespace, reference.name)) {
+std::string adviceFor(const api::Reference& reference, const Shelves<T>& shelves) {
+  if (!reference.namespaced && api::findNamed(shelves.inNamespace, reference.name)) {
     return fmt::format("add `kind: VirtualMachine{}`: without it KubeVirt looks for the cluster-wide kind",
                        shelves.noun);
   }
@@ -34,12 +34,12 @@ std::string adviceFor(const model::Reference& reference, const Shelves<T>& shelv
 }
 
 template <typename T>
-const T* resolve(const model::Reference& reference, const Shelves<T>& shelves, References& result) {
+const T* resolve(const api::Reference& reference, const Shelves<T>& shelves, References& result) {
   const std::string noun = lowercase(shelves.noun);
   const T* found =
-      model::findNamed(reference.namespaced ? shelves.inNamespace : shelves.inCluster, reference.name);
+      api::findNamed(reference.namespaced ? shelves.inNamespace : shelves.inCluster, reference.name);
   if (!found && !reference.namespaced && shelves.builtIn) {
-    found = model::findNamed(*shelves.builtIn, reference.name);
+    found = api::findNamed(*shelves.builtIn, reference.name);
     if (found) {
       result.assumptions.push_back(fmt::format("the {} {} is that of common-instancetypes {}", noun,
                                                reference.name, kCommonInstancetypesRelease));
@@ -59,7 +59,7 @@ const T* resolve(const model::Reference& reference, const Shelves<T>& shelves, R
 
 }  // namespace
 
-References resolveReferences(const model::Vm& vm, std::string_view ns, const Environment& env) {
+References resolveReferences(const api::Vm& vm, std::string_view ns, const Environment& env) {
   References result;
   if (!vm.instancetype && !vm.preference) return result;
   const auto& local = env.context->in(ns);
@@ -72,15 +72,15 @@ References resolveReferences(const model::Vm& vm, std::string_view ns, const Env
          "name the instancetype, or check the VM once it exists in the cluster", vm.instancetype->line,
          Refusal::Kind::Unknowable});
   } else if (vm.instancetype) {
-    const Shelves<model::Instancetype> shelves{"Instancetype", local.instancetypes, cluster.instancetypes,
-                                               common ? &commonInstancetypes() : nullptr};
+    const Shelves<api::Instancetype> shelves{"Instancetype", local.instancetypes, cluster.instancetypes,
+                                             common ? &commonInstancetypes() : nullptr};
     result.instancetype = resolve(*vm.instancetype, shelves, result);
   }
   if (vm.preference && vm.preference->name.empty()) {
     result.assumptions.emplace_back("the preference that is inferred from a volume changes no size");
   } else if (vm.preference) {
-    const Shelves<model::Preference> shelves{"Preference", local.preferences, cluster.preferences,
-                                             common ? &commonPreferences() : nullptr};
+    const Shelves<api::Preference> shelves{"Preference", local.preferences, cluster.preferences,
+                                           common ? &commonPreferences() : nullptr};
     result.preference = resolve(*vm.preference, shelves, result);
   }
   return result;

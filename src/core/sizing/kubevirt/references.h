@@ -11,13 +11,13 @@ namespace vmfit::sizing {
 
 /// The objects that a VM names. Null where it names none, or where one is missing.
 struct References {
-  const model::Instancetype* instancetype = nullptr;
-  const model::Preference* preference = nullptr;
+  const api::Instancetype* instancetype = nullptr;
+  const api::Preference* preference = nullptr;
   Refusals unresolved;
   std::vector<std::string> assumptions;
 };
 
 /// Looks in the context first, then among the common ones that KubeVirt installs.
-References resolveReferences(const model::Vm& vm, std::string_view ns, const Environment& env);
+References resolveReferences(const api::Vm& vm, std::string_view ns, const Environment& env);
 
 }  // namespace vmfit::sizing

@@ -10,11 +10,11 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kCpu;
-using model::kMemory;
-using model::Passthrough;
-using model::VmiSpec;
-using model::Volume;
+using api::kCpu;
+using api::kMemory;
+using api::Passthrough;
+using api::VmiSpec;
+using api::Volume;
 
 void validateMemory(const VmiSpec& vmi, const Environment& env, Refusals& out) {
   const Quantity request = vmi.resources.requests.getOrZero(kMemory);
@@ -126,7 +126,7 @@ void validateFeatures(const VmiSpec& vmi, const Environment& env, Refusals& out)
   const Traits& traits = env.traits();
   gated(vmi.memory.hasReservedOverhead, "reservedOverhead", kReservedOverheadGate,
         traits.hasReservedOverhead);
-  gated(vmi.count(model::Interface::Binding::Passt) > 0, "passtBinding", {"PasstBinding", kBeta},
+  gated(vmi.count(api::Interface::Binding::Passt) > 0, "passtBinding", {"PasstBinding", kBeta},
         traits.hasPasstBinding);
   gated(vmi.count(Passthrough::Kind::HostDevice) > 0, "a host device", {"HostDevices"});
   gated(claims(Passthrough::Kind::Gpu), "a GPU without a deviceName", {"GPUsWithDRA", kBeta});
@@ -134,8 +134,8 @@ void validateFeatures(const VmiSpec& vmi, const Environment& env, Refusals& out)
         {"HostDevicesWithDRA", kBeta});
   gated(vmi.count(Volume::Source::DownwardMetrics) > 0, "a downwardMetrics volume", {"DownwardMetrics"});
   gated(vmi.annotations.contains(kHookSidecarsAnnotation), "a hook sidecar", {"Sidecar"});
-  gated(vmi.encryption == model::Encryption::Sev, "SEV", {"WorkloadEncryptionSEV", kBeta});
-  gated(vmi.encryption == model::Encryption::Tdx, "TDX", {"WorkloadEncryptionTDX"});
+  gated(vmi.encryption == api::Encryption::Sev, "SEV", {"WorkloadEncryptionSEV", kBeta});
+  gated(vmi.encryption == api::Encryption::Tdx, "TDX", {"WorkloadEncryptionTDX"});
   gated(shares(Volume::Source::Storage), "virtiofs for a claim", {"EnableVirtioFsStorageVolumes"});
   gated(traits.gatesVirtiofsConfigVolumes && shares(Volume::Source::Config), "virtiofs for a config volume",
         {"EnableVirtioFsConfigVolumes"});
@@ -146,8 +146,8 @@ void validateFeatures(const VmiSpec& vmi, const Environment& env, Refusals& out)
 void validateDevices(const VmiSpec& vmi, const Environment& env, Refusals& out) {
   if (const auto hooks = hookSidecarCount(vmi); !hooks) {
     out.push_back({hooks.error().message, R"(write it as a JSON list, such as [{"image": "IMAGE"}])"});
-  } else if (std::cmp_greater(*hooks, model::kMostEntries)) {
-    out.push_back({fmt::format("{} hook sidecars are over vmfit's limit of {}", *hooks, model::kMostEntries),
+  } else if (std::cmp_greater(*hooks, api::kMostEntries)) {
+    out.push_back({fmt::format("{} hook sidecars are over vmfit's limit of {}", *hooks, api::kMostEntries),
                    "use fewer", 0, Refusal::Kind::Unknowable});
   }
   for (const auto plugin : vmi.plugins()) {

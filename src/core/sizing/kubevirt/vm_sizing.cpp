@@ -16,15 +16,15 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kMemory;
-using model::VmiSpec;
+using api::kMemory;
+using api::VmiSpec;
 
 template <typename T>
 void append(std::vector<T>& to, std::vector<T> more) {
   to.insert(to.end(), std::make_move_iterator(more.begin()), std::make_move_iterator(more.end()));
 }
 
-std::string guestCause(const VmiSpec& written, const model::Instancetype* instancetype) {
+std::string guestCause(const VmiSpec& written, const api::Instancetype* instancetype) {
   if (instancetype) return "instancetype " + instancetype->meta.ref.name;
   if (written.memory.guest) return "memory.guest";
   if (!written.resources.requests.getOrZero(kMemory).isZero()) return "resources.requests.memory";
@@ -32,7 +32,7 @@ std::string guestCause(const VmiSpec& written, const model::Instancetype* instan
 }
 
 /// From the manifest to the VMI that virt-api admits.
-Refusals expand(const model::Vm& vm, const References& references, const Environment& env, VmiSpec& vmi) {
+Refusals expand(const api::Vm& vm, const References& references, const Environment& env, VmiSpec& vmi) {
   if (!references.unresolved.empty()) return references.unresolved;
   const Traits& traits = env.traits();
   if (const auto* type = references.instancetype) {
@@ -55,15 +55,14 @@ Refusals expand(const model::Vm& vm, const References& references, const Environ
 
 std::string shareCause(std::string_view share) {
   if (share == kLockPaddingShare) return "unused RAM that buys the lock limit";
-  if (share.starts_with(model::kRescueShare)) return "rescues from the OOM killer";
+  if (share.starts_with(api::kRescueShare)) return "rescues from the OOM killer";
   const auto name = share.substr(share.find('/') + 1);
-  return share.starts_with("policy/")
-             ? fmt::format("OverheadPolicy {}", name)
-             : fmt::format("annotation {}{}", model::kOverheadAnnotationPrefix, name);
+  return share.starts_with("policy/") ? fmt::format("OverheadPolicy {}", name)
+                                      : fmt::format("annotation {}{}", api::kOverheadAnnotationPrefix, name);
 }
 
 /// Gives each of the ledger's shares a term of its own.
-void nameShares(std::vector<Term>& terms, const model::Ledger& ledger) {
+void nameShares(std::vector<Term>& terms, const api::Ledger& ledger) {
   for (const auto& share : ledger.growth)
     terms.push_back({"growth/" + share.name, share.bytes, shareCause(share.name) + ", since the VM started"});
   if (ledger.shares.empty()) return;
@@ -78,14 +77,14 @@ void nameShares(std::vector<Term>& terms, const model::Ledger& ledger) {
     at = std::next(terms.insert(at, {share.name, share.bytes, shareCause(share.name)}));
 }
 
-LockRoute routeOf(const LockLimits& lock, const model::Ledger& ledger) {
+LockRoute routeOf(const LockLimits& lock, const api::Ledger& ledger) {
   if (!lock.needed) return LockRoute::NotNeeded;
   if (!lock.granted) return ledger.gated ? LockRoute::Agent : LockRoute::Missing;
   if (!lock.granted->covers(*lock.needed)) return LockRoute::Missing;
   return shareNamed(ledger, kLockPaddingShare).isZero() ? LockRoute::KubeVirt : LockRoute::Padding;
 }
 
-void sizeLock(VmSizing& sizing, const model::Vm& vm, const Policies& policies, const Environment& env) {
+void sizeLock(VmSizing& sizing, const api::Vm& vm, const Policies& policies, const Environment& env) {
   const VmiSpec& vmi = sizing.vmi;
   LockingDomain domain = lockingDomainOf(vmi, policies, env);
   if (undeclaredVdpaInterfaces(vmi, policies) > 0) {
@@ -117,9 +116,8 @@ void noteWhatIsNotModelled(VmSizing& sizing, const Environment& env) {
   };
   note(std::ranges::any_of(vmi.passthrough, [](const auto& device) { return device.resource.empty(); }),
        "a device claimed through DRA is a VFIO device");
-  note(vmi.encryption == model::Encryption::Tdx,
-       "TDX needs no more memory than KubeVirt reserves for any VM");
-  note(!env.knowsKubeVirt() && vmi.count(model::Interface::Binding::Plugin) > 0,
+  note(vmi.encryption == api::Encryption::Tdx, "TDX needs no more memory than KubeVirt reserves for any VM");
+  note(!env.knowsKubeVirt() && vmi.count(api::Interface::Binding::Plugin) > 0,
        "binding plugins have no sidecar and no overhead; the KubeVirt object would tell");
   if (sizing.lock.granted && !env.traits().lockUsesVmiArchitecture &&
       (vmi.architecture == "arm64") != (env.kubevirt->defaultArchitecture == "arm64")) {
@@ -131,13 +129,13 @@ void noteWhatIsNotModelled(VmSizing& sizing, const Environment& env) {
        "vmfit's webhook is installed, since there are overhead annotations");
 }
 
-model::PodSpec renderLauncher(const VmiSpec& vmi, model::Container compute, LauncherRole role,
-                              const Environment& env) {
-  model::PodSpec pod{.containers = launcherContainers(vmi, std::move(compute), role, env),
-                     .runtimeClass = env.kubevirt->defaultRuntimeClass,
-                     .priorityClass = vmi.priorityClass,
-                     .nodeSelector = vmi.nodeSelector,
-                     .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
+api::PodSpec renderLauncher(const VmiSpec& vmi, api::Container compute, LauncherRole role,
+                            const Environment& env) {
+  api::PodSpec pod{.containers = launcherContainers(vmi, std::move(compute), role, env),
+                   .runtimeClass = env.kubevirt->defaultRuntimeClass,
+                   .priorityClass = vmi.priorityClass,
+                   .nodeSelector = vmi.nodeSelector,
+                   .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
   // The selector matters only where there are nodes to select.
   if (env.context->nodes().empty()) return pod;
   pod.nodeSelector.set("kubernetes.io/arch", vmi.architecture);
@@ -146,7 +144,7 @@ model::PodSpec renderLauncher(const VmiSpec& vmi, model::Container compute, Laun
   return pod;
 }
 
-VmSizing size(const model::Vm& vm, std::string_view ns, const Environment& env) {
+VmSizing size(const api::Vm& vm, std::string_view ns, const Environment& env) {
   References references = resolveReferences(vm, ns, env);
   VmSizing sizing{.assumptions = std::move(references.assumptions),
                   .vmi = vm.spec,
@@ -157,7 +155,7 @@ VmSizing size(const model::Vm& vm, std::string_view ns, const Environment& env) 
   // A VMI that exists keeps what it was given, whatever the policies say now.
   const Policies policies = policiesFor(sizing.vmi, ns, env);
   if (vm.admitted) {
-    sizing.ledger = model::ledgerOf(sizing.vmi.annotations).value_or(model::Ledger());
+    sizing.ledger = api::ledgerOf(sizing.vmi.annotations).value_or(api::Ledger());
   } else if (env.webhookSkips(ns)) {
     sizing.assumptions.push_back(
         fmt::format("vmfit adds nothing in {}, which its webhook.namespaceSelector leaves out", ns));
@@ -184,31 +182,31 @@ VmSizing size(const model::Vm& vm, std::string_view ns, const Environment& env) 
 
 }  // namespace
 
-Result<VmSizing> sizeVm(const model::Vm& vm, std::string_view ns, const Environment& env) {
+Result<VmSizing> sizeVm(const api::Vm& vm, std::string_view ns, const Environment& env) {
   return checked([&] { return size(vm, ns, env); });
 }
 
-model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env) {
+api::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env) {
   Compute compute = computeContainer(sizing.vmi, sumOf(launcherOverhead(sizing.vmi, env)), ns, env);
   auto pod = renderLauncher(sizing.vmi, std::move(compute.container), LauncherRole::MigrationTarget, env);
-  model::Ledger ledger = sizing.ledger;
+  api::Ledger ledger = sizing.ledger;
   ledger.gated = isGated(ledger, LauncherRole::MigrationTarget, env);
   admitPod(pod, ledger, ns, env);
   return pod;
 }
 
-model::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest) {
-  model::Vm vm{.spec = sizing.vmi, .guestAtBoot = sizing.guest, .bare = true, .admitted = true};
-  if (!sizing.ledger.empty()) vm.spec.annotations.set(model::kLedgerAnnotation, toJson(sizing.ledger));
+api::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest) {
+  api::Vm vm{.spec = sizing.vmi, .guestAtBoot = sizing.guest, .bare = true, .admitted = true};
+  if (!sizing.ledger.empty()) vm.spec.annotations.set(api::kLedgerAnnotation, toJson(sizing.ledger));
   hotplugMemory(vm.spec, guest);
   return vm;
 }
 
 std::string_view migrationObstacle(const VmiSpec& vmi, const Environment& env) {
-  const std::int64_t gpus = vmi.count(model::Passthrough::Kind::Gpu);
-  if (vmi.count(model::Passthrough::Kind::HostDevice) > 0) return "it has a host device";
+  const std::int64_t gpus = vmi.count(api::Passthrough::Kind::Gpu);
+  if (vmi.count(api::Passthrough::Kind::HostDevice) > 0) return "it has a host device";
   if (gpus > 1 || (gpus == 1 && !env.isOn({"VGPULiveMigration"}))) return "it has a GPU";
-  if (vmi.encryption != model::Encryption::None) return "it is encrypted";
+  if (vmi.encryption != api::Encryption::None) return "it is encrypted";
   if (vmi.bridgesPodNetwork &&
       !vmi.annotations.contains("kubevirt.io/allow-pod-bridge-network-live-migration")) {
     return "it bridges the pod network";

@@ -41,35 +41,35 @@ struct VmSizing {
   Refusals refusals;
   std::vector<std::string> assumptions;  ///< Beyond those of the Environment.
 
-  model::VmiSpec vmi;  ///< As the cluster stores it: instancetype, defaults and webhooks applied.
-  const model::Instancetype* instancetype = nullptr;
+  api::VmiSpec vmi;  ///< As the cluster stores it: instancetype, defaults and webhooks applied.
+  const api::Instancetype* instancetype = nullptr;
   Bytes guest;
   std::string guestBecause;
   std::vector<Term> terms;
   Bytes overhead;
   MemoryCauses memoryCauses;
-  model::Ledger ledger;
+  api::Ledger ledger;
   LockLimits lock;
-  model::PodSpec pod;  ///< The launcher, as the API server stores it.
+  api::PodSpec pod;  ///< The launcher, as the API server stores it.
 
   bool refused() const { return !refusals.empty(); }
-  const model::Resources& compute() const { return pod.find(model::kComputeContainer)->resources; }
+  const api::Resources& compute() const { return pod.find(api::kComputeContainer)->resources; }
 };
 
 /// Fails only where sizes overflow.
-Result<VmSizing> sizeVm(const model::Vm& vm, std::string_view ns, const Environment& env);
+Result<VmSizing> sizeVm(const api::Vm& vm, std::string_view ns, const Environment& env);
 
 /// The second launcher that exists while the VM migrates.
-model::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env);
+api::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, const Environment& env);
 
 /// The running VMI after KubeVirt has hotplugged its memory to `guest`.
-model::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest);
+api::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest);
 
 /// Why its devices or its network keep a VM from migrating; empty if they do not. Its storage is not looked
 /// at.
-std::string_view migrationObstacle(const model::VmiSpec& vmi, const Environment& env);
+std::string_view migrationObstacle(const api::VmiSpec& vmi, const Environment& env);
 
 /// What keeps KubeVirt from adding memory to this VMI while it runs, in this cluster.
-std::optional<Obstacle> growthObstacle(const model::VmiSpec& vmi, const Environment& env);
+std::optional<Obstacle> growthObstacle(const api::VmiSpec& vmi, const Environment& env);
 
 }  // namespace vmfit::sizing

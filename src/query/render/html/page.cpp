@@ -7,7 +7,7 @@
 #include "html_shell.h"
 #include "query/render/brief.h"
 
-namespace vmfit::report::html {
+namespace vmfit::render::html {
 namespace {
 
 using manifest::JsonWriter;
@@ -180,4 +180,4 @@ std::string Page::render() const {
   return page += kAfterData;
 }
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::render::html

@@ -13,7 +13,7 @@
 
 // What every HTML report is made of. The page holds it as JSON, and page.js makes text nodes of that, so no
 // markup is ever built from input.
-namespace vmfit::report::html {
+namespace vmfit::render::html {
 
 struct Bar {
   /// Those of one name have one colour throughout the page.
@@ -91,4 +91,4 @@ class Page {
   std::unordered_map<std::string, std::size_t> indexes_;
 };
 
-}  // namespace vmfit::report::html
+}  // namespace vmfit::render::html

@@ -65,8 +65,8 @@ class Child {
   ~Child() { end(); }
 
   pid_t pid() const { return pid_; }
-  LockLimit lockLimit() const { return lockLimitOf(pid_).value(); }
-  void setLockLimit(LockLimit limit) const { setLockLimitOf(pid_, limit); }
+  linux::LockLimit lockLimit() const { return linux::lockLimitOf(pid_).value(); }
+  void setLockLimit(linux::LockLimit limit) const { setLockLimitOf(pid_, limit); }
   bool isRunning() { return running_ = running_ && ::waitpid(pid_, &status_, WNOHANG) == 0; }
   int exitCode() const { return WIFEXITED(status_) ? WEXITSTATUS(status_) : -1; }
   void end() {
@@ -75,7 +75,7 @@ class Child {
     ::waitpid(pid_, &status_, 0);
   }
 
-  static void setLockLimitOf(pid_t pid, LockLimit limit) {
+  static void setLockLimitOf(pid_t pid, linux::LockLimit limit) {
     const rlimit both{static_cast<rlim_t>(limit.soft.count()), static_cast<rlim_t>(limit.hard.count())};
     ASSERT_EQ(::prlimit(pid, RLIMIT_MEMLOCK, &both, nullptr), 0);
   }
@@ -89,7 +89,7 @@ class Child {
 inline const std::string kPod = "kubepods/burstable/pod1234-ab";
 inline const std::string kCompute = kPod + "/c0";
 
-inline Ward launcherWard() {
+inline VmPod launcherPod() {
   return {.ns = "tenant",
           .pod = "virt-launcher-db-x",
           .podUid = "1234-ab",
@@ -104,7 +104,7 @@ class NodeTest : public testing::Test {
  protected:
   NodeTest() { cgroupFiles.write("cgroup.controllers", "memory\n"); }
 
-  CgroupTree cgroups() const { return CgroupTree::open(cgroupFiles.root(), "/").value(); }
+  linux::CgroupTree cgroups() const { return linux::CgroupTree::open(cgroupFiles.root(), "/").value(); }
   void place(const std::string& cgroup, std::initializer_list<pid_t> pids) const {
     std::string lines;
     for (const pid_t pid : pids) lines += std::to_string(pid) + "\n";
@@ -112,8 +112,8 @@ class NodeTest : public testing::Test {
   }
 
   Tree cgroupFiles;
-  Directory realProc = Directory::open("/proc").value();
-  Ward ward = launcherWard();
+  linux::Directory realProc = linux::Directory::open("/proc").value();
+  VmPod vmPod = launcherPod();
 };
 
 }  // namespace vmfit::agent

@@ -15,7 +15,7 @@ std::string instanceReply(std::string_view guest) {
 
 /// The guest that the VM is seen to ask for, where the VMI has changed and the watch of VMs has said nothing.
 std::optional<Bytes> askedBeside(std::vector<std::string> replies) {
-  plan::Observed kept{.vmi = {.version = "1", .spec = {.memory = {.guest = 4_Gi}}}};
+  resize::Observed kept{.vmi = {.version = "1", .spec = {.memory = {.guest = 4_Gi}}}};
   kept.machine.emplace();
   kept.machine->uid = "m";
   kept.machine->version = "1";

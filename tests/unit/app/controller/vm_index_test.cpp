@@ -8,7 +8,7 @@ namespace vmfit::controller {
 namespace {
 
 using namespace std::chrono_literals;
-using Kind = Fleet::Kind;
+using Kind = VmIndex::Kind;
 using Priority = WorkQueue::Priority;
 
 std::string nextOf(WorkQueue& queue) {
@@ -38,11 +38,11 @@ TEST(WorkQueue, GivesAKeyToOneWorkerAtATime) {
   EXPECT_EQ(nextOf(queue), "a");
 }
 
-class FleetTest : public testing::Test {
+class VmIndexTest : public testing::Test {
  protected:
   /// Whether that queues anything.
   bool put(Kind kind, std::string_view yaml) {
-    fleet_.put(kind, manifest::parseYaml(yaml).value().root());
+    index_.put(kind, manifest::parseYaml(yaml).value().root());
     if (queue_.size() == 0) return false;
     queue_.done({"n1", nextOf(queue_)});
     return true;
@@ -62,18 +62,18 @@ class FleetTest : public testing::Test {
   }
 
   WorkQueue queue_;
-  Fleet fleet_{queue_, {.overhead = true, .guest = true}, [](const model::Instance&) { return false; }};
+  VmIndex index_{queue_, {.overhead = true, .guest = true}, [](const api::Instance&) { return false; }};
 };
 
-TEST_F(FleetTest, QueuesNothingForAVmAtRest) {
+TEST_F(VmIndexTest, QueuesNothingForAVmAtRest) {
   EXPECT_FALSE(putInstance(""));
   EXPECT_FALSE(putPod("a", "phase: Running"));
   EXPECT_FALSE(putInstance("", "nodeName: other"));
 }
 
-TEST_F(FleetTest, SweepsOnlyWhereAPolicyReachesOrHasLeftGrowth) {
+TEST_F(VmIndexTest, SweepsOnlyWhereAPolicyReachesOrHasLeftGrowth) {
   const auto sweeps = [&](std::string_view selected) {
-    fleet_.sweep([&](std::string_view ns) { return ns == selected; });
+    index_.sweep([&](std::string_view ns) { return ns == selected; });
     return queue_.size() == 1;
   };
   putInstance("");
@@ -84,43 +84,43 @@ TEST_F(FleetTest, SweepsOnlyWhereAPolicyReachesOrHasLeftGrowth) {
   EXPECT_TRUE(sweeps("n2"));
 }
 
-TEST_F(FleetTest, QueuesAHeldVmOnlyForChangesThatMatter) {
+TEST_F(VmIndexTest, QueuesAHeldVmOnlyForChangesThatMatter) {
   EXPECT_TRUE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit"));
-  EXPECT_EQ(fleet_.totals().held, 1);
+  EXPECT_EQ(index_.totals().held, 1);
   EXPECT_FALSE(putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit", "guestOSInfo: {id: x}"));
 }
 
-TEST_F(FleetTest, NotesTheVersionOfAChangeThatDoesNotMatter) {
+TEST_F(VmIndexTest, NotesTheVersionOfAChangeThatDoesNotMatter) {
   for (const char* version : {"7", "8"}) {
     EXPECT_FALSE(
         put(Kind::Instance,
             fmt::format(
                 "{{metadata: {{namespace: n1, name: vm, resourceVersion: '{}'}}, spec: {{domain: {{}}}}}}",
                 version)));
-    EXPECT_EQ(fleet_.versionsOf({"n1", "vm"}).instance, version);
+    EXPECT_EQ(index_.versionsOf({"n1", "vm"}).instance, version);
   }
 }
 
-TEST_F(FleetTest, AnUnmetShrinkEndsWithItsVmi) {
+TEST_F(VmIndexTest, AnUnmetShrinkEndsWithItsVmi) {
   putInstance("");
   putPod("a", "phase: Running");
-  fleet_.setShrinkUnmet({"n1", "vm"}, true);
-  EXPECT_EQ(fleet_.totals().unmetShrinks, 1);
-  fleet_.startList(Kind::Instance);
-  fleet_.finishList(Kind::Instance);
+  index_.setShrinkUnmet({"n1", "vm"}, true);
+  EXPECT_EQ(index_.totals().unmetShrinks, 1);
+  index_.startList(Kind::Instance);
+  index_.finishList(Kind::Instance);
   putInstance("");
-  EXPECT_EQ(fleet_.totals().unmetShrinks, 0);
+  EXPECT_EQ(index_.totals().unmetShrinks, 0);
 }
 
-TEST_F(FleetTest, ForgetsPodsThatEndOrAreMissingFromANewList) {
+TEST_F(VmIndexTest, ForgetsPodsThatEndOrAreMissingFromANewList) {
   for (const char* name : {"a", "b", "c"}) putPod(name, "phase: Running");
   putPod("a", "phase: Succeeded");
-  fleet_.startList(Kind::Pod);
+  index_.startList(Kind::Pod);
   putPod("c", "phase: Running");
-  EXPECT_THAT(fleet_.versionsOf({"n1", "vm"}).pods,
+  EXPECT_THAT(index_.versionsOf({"n1", "vm"}).pods,
               testing::ElementsAre(testing::Key("b"), testing::Key("c")));
-  fleet_.finishList(Kind::Pod);
-  EXPECT_THAT(fleet_.versionsOf({"n1", "vm"}).pods, testing::ElementsAre(testing::Key("c")));
+  index_.finishList(Kind::Pod);
+  EXPECT_THAT(index_.versionsOf({"n1", "vm"}).pods, testing::ElementsAre(testing::Key("c")));
 }
 
 }  // namespace

@@ -20,7 +20,7 @@ TEST(Review, IsDecoded) {
   const auto review =
       decodeReview(reviewOf(R"({"uid":"7","operation":"CREATE","kind":{"kind":"Pod"},"namespace":"vms",
       "userInfo":{"username":"ann"},"object":{"kind":"Pod"},"oldObject":null,"dryRun":true,"newerField":1})"));
-  const plan::AdmissionRequest& request = review.value().request;
+  const admission::AdmissionRequest& request = review.value().request;
   EXPECT_EQ(
       fmt::format("{} {} {} {} {}", review->uid, request.operation, request.kind, request.ns, request.user),
       "7 CREATE Pod vms ann");
@@ -97,7 +97,7 @@ TEST(Keyring, AReplicaWhoseClockIsWrongMisleadsNoOther) {
     for (int round = 0; round < 10; ++round) {
       for (const kube::Time clock : {now + skew, now})
         if (secret.needsRenewal(clock)) secret.renew(certificate(++issued, clock, 24h), clock);
-      const serve::Validity served = secret.serving(now, true).validity;
+      const daemon::Validity served = secret.serving(now, true).validity;
       EXPECT_TRUE(served.from <= now && now < served.until) << skew.count();
     }
     EXPECT_LE(issued, 3) << skew.count();

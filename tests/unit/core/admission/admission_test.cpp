@@ -10,7 +10,7 @@
 #include "unit/support/apply_patch.h"
 #include "unit/support/cluster.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
 using test::object;
@@ -54,12 +54,12 @@ std::string edited(std::string_view json, const JsonPatch::Path& path, std::stri
   return test::applyPatch(document.root(), patch.toJson());
 }
 
-model::Vm vmOf(std::string_view json) { return *std::get<model::Workload>(test::objectOf(json)).vm(); }
+api::Vm vmOf(std::string_view json) { return *std::get<api::Workload>(test::objectOf(json)).vm(); }
 Bytes addedOverheadOf(std::string_view json) {
   return vmOf(json).spec.memory.addedOverhead.value_or(Quantity()).bytes();
 }
-model::Ledger ledgerOf(std::string_view json) {
-  return model::ledgerOf(vmOf(json).spec.annotations).value_or(model::Ledger());
+api::Ledger ledgerOf(std::string_view json) {
+  return api::ledgerOf(vmOf(json).spec.annotations).value_or(api::Ledger());
 }
 
 /// All that admission decides of a VMI, whatever its spelling.
@@ -69,8 +69,7 @@ std::string outcomeOf(std::string_view json) {
 }
 
 struct Cluster {
-  model::Context context =
-      test::contextOf({test::kubevirt("v1.9.0", "ReservedOverheadMemlock"), vdpaPolicy()});
+  api::Context context = test::contextOf({test::kubevirt("v1.9.0", "ReservedOverheadMemlock"), vdpaPolicy()});
   AdmissionSettings settings;
 
   Decision ask(decltype(mutate) decide, std::string_view json, std::string_view oldJson = "",
@@ -164,13 +163,13 @@ RC_GTEST_PROP(Ledger, NoForgeryGetsLessThanThePoliciesAsk, ()) {
   const Cluster cluster = arbitraryCluster();
   const Bytes base = 1_Gi * arbitraryBelow(3);
   const Bytes share = 1_Gi * arbitraryBelow(12);
-  const model::Ledger forged{base,
-                             base + share,
-                             {{"policy/vdpa", share}},
-                             {},
-                             arbitraryBelow(2) == 1,
-                             arbitraryBelow(2) == 1,
-                             arbitraryBelow(2) == 1};
+  const api::Ledger forged{base,
+                           base + share,
+                           {{"policy/vdpa", share}},
+                           {},
+                           arbitraryBelow(2) == 1,
+                           arbitraryBelow(2) == 1,
+                           arbitraryBelow(2) == 1};
   const std::string written =
       vmi(2, fmt::format("reservedOverhead: {{addedOverhead: {}Gi}}", arbitraryBelow(14)),
           fmt::format("vmfit.io/ledger: '{}'", toJson(forged)));
@@ -187,18 +186,18 @@ RC_GTEST_PROP(Ledger, ThePredictionIsWhatTheWebhookDoes, ()) {
   auto env = sizing::makeEnvironment(cluster.context).value();
   env.vmfit = cluster.settings;
   const auto predicted = sizing::sizeVm(vmOf(original), "tenant", env).value();
-  RC_ASSERT(toJson(predicted.ledger.empty() ? model::Ledger() : predicted.ledger) ==
+  RC_ASSERT(toJson(predicted.ledger.empty() ? api::Ledger() : predicted.ledger) ==
             toJson(ledgerOf(cluster.admit(original))));
   RC_ASSERT(predicted.lock.route != sizing::LockRoute::Missing);
 }
 
 TEST(Ledger, VersionOneReads) {
   const auto ledger =
-      model::parseLedger(R"({"version":1,"base":5,"total":12,"shares":{"policy/a":7},"gated":true})");
+      api::parseLedger(R"({"version":1,"base":5,"total":12,"shares":{"policy/a":7},"gated":true})");
   EXPECT_EQ(ledger.value(),
-            (model::Ledger{Bytes(5), Bytes(12), {{"policy/a", Bytes(7)}}, {}, false, false, true}));
-  EXPECT_FALSE(model::parseLedger(R"({"version":2,"base":0,"total":0})"));
-  EXPECT_FALSE(model::parseLedger(R"({"version":1,"base":5,"total":1})"));
+            (api::Ledger{Bytes(5), Bytes(12), {{"policy/a", Bytes(7)}}, {}, false, false, true}));
+  EXPECT_FALSE(api::parseLedger(R"({"version":2,"base":0,"total":0})"));
+  EXPECT_FALSE(api::parseLedger(R"({"version":1,"base":5,"total":1})"));
 }
 
 TEST(VmiAdmission, LeavesAVmiThatNoPolicyIsForAlone) {
@@ -213,9 +212,9 @@ TEST(VmiAdmission, NeedsNoName) {
 
 TEST(VmiAdmission, WithResizingOffTakesOnlyOurHoldAway) {
   const auto held = [](std::string_view value) {
-    return edited(vmi(0), annotationPath(model::kHoldAnnotation), fmt::format("\"{}\"", value));
+    return edited(vmi(0), annotationPath(api::kHoldAnnotation), fmt::format("\"{}\"", value));
   };
-  const std::string ours = held(valueOf(model::Hold::Resizing));
+  const std::string ours = held(valueOf(api::Hold::Resizing));
   EXPECT_THAT(Cluster().ask(mutate, ours, ours).patch, HasSubstr(R"("op":"remove")"));
   EXPECT_THAT(Cluster().ask(mutate, held("theirs"), vmi(0)).patch, IsEmpty());
 }
@@ -275,13 +274,13 @@ TEST(PodAdmission, CarriesTheOverheadOnceWhereTheFieldIsMissing) {
        {test::kubevirt("v1.7.4"), test::kubevirt("v1.9.0"), object("Namespace", "tenant", "")}) {
     const Cluster cluster{.context = test::contextOf({kubevirt, vdpaPolicy()})};
     const std::string written = vmi(2, "", "vmfit.io/ledger-applied: '1'");
-    const model::VmiSpec admitted = vmOf(cluster.admit(written)).spec;
+    const api::VmiSpec admitted = vmOf(cluster.admit(written)).spec;
     EXPECT_FALSE(admitted.memory.hasReservedOverhead);
     EXPECT_FALSE(admitted.annotations.contains("vmfit.io/ledger-applied"));
     EXPECT_THAT(cluster.ask(mutate, written).warnings, ElementsAre(HasSubstr("memlock-too-low")));
 
     const std::string ledger =
-        fmt::format("vmfit.io/ledger: '{}'", *admitted.annotations.find(model::kLedgerAnnotation));
+        fmt::format("vmfit.io/ledger: '{}'", *admitted.annotations.find(api::kLedgerAnnotation));
     const std::string pod = cluster.admit(launcher(ledger));
     EXPECT_THAT(pod, HasSubstr(R"("memory":"2176Mi")"));
     EXPECT_THAT(pod, HasSubstr(R"("memory":"3200Mi")"));
@@ -307,8 +306,8 @@ TEST(PodAdmission, AddsTheGateLastAndOnceWhileTheAgentIsEnabled) {
   const std::string pod = cluster.admit(launcher(ledger));
 
   const auto document = manifest::parseJson(pod).value();
-  const manifest::Node& spec = *document.root().find("spec");
-  EXPECT_EQ(model::readWith(model::readPodSpec, spec).value().containers.at(1).resources,
+  const manifest::Value& spec = *document.root().find("spec");
+  EXPECT_EQ(api::readWith(api::readPodSpec, spec).value().containers.at(1).resources,
             sizing::gateContainer().resources);
   EXPECT_THAT(manifest::toJson(spec.find("containers")->children.back()),
               AllOf(HasSubstr("example/vmfit:1"), HasSubstr("--time-limit=45s"), HasSubstr("startupProbe")));
@@ -395,4 +394,4 @@ TEST(VmValidation, OnlyTheNamespaceCanLiftARefusal) {
 }
 
 }  // namespace
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -7,7 +7,7 @@
 #include "unit/support/apply_patch.h"
 #include "unit/support/pods.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
 using test::applyPatch;
@@ -66,8 +66,8 @@ RC_GTEST_PROP(JsonPatch, AlwaysAppliesAndTheLastEditHolds, ()) {
   RC_ASSERT(patched.root().stringAt("1") == "edit");
 }
 
-model::PodSpec specOf(const manifest::Node& pod) {
-  return model::readWith(model::readPodSpec, *pod.find("spec")).value();
+api::PodSpec specOf(const manifest::Value& pod) {
+  return api::readWith(api::readPodSpec, *pod.find("spec")).value();
 }
 
 TEST(HelperPods, AreKnownByTheirLabels) {
@@ -98,17 +98,17 @@ struct Admitted {
   std::vector<std::string> warnings;
 };
 
-Admitted admitOnce(std::string_view json, const std::vector<model::RuntimeClass>& classes) {
+Admitted admitOnce(std::string_view json, const std::vector<api::RuntimeClass>& classes) {
   const auto pod = manifest::parseJson(json).value();
-  const auto annotations = model::readWith(
-      [](const model::Field& root) { return readAnnotations(root["metadata"]["annotations"]); }, pod.root());
+  const auto annotations = api::readWith(
+      [](const api::Field& root) { return readAnnotations(root["metadata"]["annotations"]); }, pod.root());
   JsonPatch patch(pod.root());
   const auto warnings = patchKataPod(patch, specOf(pod.root()), *annotations, {classes}, {}).value();
   return {applyPatch(pod.root(), patch.toJson()), patch.toJson(), warnings};
 }
 
 /// Admits a Guaranteed pod of the first class, and makes sure that a second call changes nothing.
-Admitted admit(const std::vector<model::RuntimeClass>& classes, std::string_view annotations = "") {
+Admitted admit(const std::vector<api::RuntimeClass>& classes, std::string_view annotations = "") {
   const auto yaml =
       fmt::format(R"(metadata: {{annotations: {{{}}}}}
 spec:
@@ -168,4 +168,4 @@ TEST(KataPods, ARemedyThatDoesNotWorkIsRefusedWithAWarning) {
 }
 
 }  // namespace
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

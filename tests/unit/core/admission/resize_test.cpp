@@ -7,10 +7,10 @@
 #include "unit/support/apply_patch.h"
 #include "unit/support/cluster.h"
 
-namespace vmfit::plan {
+namespace vmfit::admission {
 namespace {
 
-using model::Hold;
+using api::Hold;
 
 constexpr std::string_view kVirtController = "system:serviceaccount:kubevirt:kubevirt-controller";
 constexpr std::string_view kVirtHandler = "system:serviceaccount:kubevirt:kubevirt-handler";
@@ -68,24 +68,22 @@ class ResizeWebhook : public testing::Test {
     return decision;
   }
 
-  void commit(std::string_view user, const Commit& what) {
-    write(user, annotation(kCommitAnnotation, toJson(what)));
+  void commit(std::string_view user, const resize::Commit& what) {
+    write(user, annotation(resize::kCommitAnnotation, resize::toJson(what)));
   }
 
-  model::Instance vmi() const {
-    return model::readWith(model::readInstance, manifest::parseJson(stored_).value().root()).value();
+  api::Instance vmi() const {
+    return api::readWith(api::readInstance, manifest::parseJson(stored_).value().root()).value();
   }
 
-  Bytes growth() const {
-    return model::ledgerOf(vmi().spec.annotations).value_or(model::Ledger()).totalGrowth();
-  }
+  Bytes growth() const { return api::ledgerOf(vmi().spec.annotations).value_or(api::Ledger()).totalGrowth(); }
 
   void addPolicy(std::string_view spec, std::string_view metadata = "") {
     context_.add(
-        std::get<model::ContextObject>(test::objectOf(test::object("OverheadPolicy", "p", spec, metadata))));
+        std::get<api::ContextObject>(test::objectOf(test::object("OverheadPolicy", "p", spec, metadata))));
   }
 
-  model::Context context_ = test::contextOf({test::kubevirt("v1.9.0")});
+  api::Context context_ = test::contextOf({test::kubevirt("v1.9.0")});
   AdmissionSettings settings_;
   bool alive_ = true;
   std::string stored_ =
@@ -99,15 +97,15 @@ class ResizeWebhook : public testing::Test {
 TEST_F(ResizeWebhook, HoldsAnEditAndRecordsItsCommit) {
   write(kVirtController, guest("6Gi"));
   EXPECT_EQ(vmi().hold, Hold::Resizing);
-  EXPECT_EQ(vmi().spec.resources.limits.get(model::kMemory), Quantity(6_Gi));
-  write(kVirtController, condition(model::kMemoryChangeCondition));
+  EXPECT_EQ(vmi().spec.resources.limits.get(api::kMemory), Quantity(6_Gi));
+  write(kVirtController, condition(api::kMemoryChangeCondition));
 
   commit(kVmfit, {6_Gi, 2});
   EXPECT_EQ(vmi().guestRequested, 6_Gi);
   EXPECT_EQ(vmi().hold, Hold::None);
   EXPECT_FALSE(vmi().memoryChanging);
   EXPECT_THAT(stored_, testing::HasSubstr(R"("memoryOverhead":"288Mi")"));
-  EXPECT_THAT(stored_, testing::Not(testing::HasSubstr(kCommitAnnotation)));
+  EXPECT_THAT(stored_, testing::Not(testing::HasSubstr(resize::kCommitAnnotation)));
 }
 
 TEST_F(ResizeWebhook, KeepsTheHoldUntilMemoryAndSocketsBothAgree) {
@@ -130,9 +128,9 @@ TEST_F(ResizeWebhook, HonoursOnlyTheControllersCommitAndOnlyWithConsent) {
 }
 
 TEST_F(ResizeWebhook, DropsATenantsHoldAndLeavesAnothersAlone) {
-  write("alice", annotation(model::kHoldAnnotation, "vmfit-adopt"));
+  write("alice", annotation(api::kHoldAnnotation, "vmfit-adopt"));
   EXPECT_EQ(vmi().hold, Hold::None);
-  write("alice", annotation(model::kHoldAnnotation, "mine"));
+  write("alice", annotation(api::kHoldAnnotation, "mine"));
   write(kVirtController, guest("6Gi"));
   EXPECT_EQ(vmi().hold, Hold::Foreign);
 }
@@ -169,7 +167,7 @@ TEST_F(ResizeWebhook, CorrectsTheResourcesOfASizeThatItLeavesToKubeVirt) {
   write(kVirtController, miscounted);
   EXPECT_EQ(vmi().guest(), 3_Gi);
   EXPECT_EQ(vmi().hold, Hold::None);
-  EXPECT_EQ(vmi().spec.resources.limits.get(model::kMemory), Quantity(3_Gi));
+  EXPECT_EQ(vmi().spec.resources.limits.get(api::kMemory), Quantity(3_Gi));
 }
 
 TEST_F(ResizeWebhook, KeepsASmallerSizeBackUntilItIsAdopted) {
@@ -181,9 +179,9 @@ TEST_F(ResizeWebhook, KeepsASmallerSizeBackUntilItIsAdopted) {
   commit(kVmfit, {3_Gi, 2, true});
   write(kVirtHandler, {{{"status", "memory", "guestCurrent"}, "\"3Gi\""}});
   EXPECT_EQ(vmi().hold, Hold::Adopting);
-  write(kVirtController, condition(model::kMemoryChangeCondition));
+  write(kVirtController, condition(api::kMemoryChangeCondition));
   EXPECT_EQ(vmi().guest(), 3_Gi);
-  EXPECT_EQ(vmi().spec.resources.requests.get(model::kMemory), Quantity(3_Gi));
+  EXPECT_EQ(vmi().spec.resources.requests.get(api::kMemory), Quantity(3_Gi));
   EXPECT_EQ(vmi().hold, Hold::None);
   EXPECT_FALSE(vmi().memoryChanging);
 }
@@ -194,8 +192,8 @@ TEST_F(ResizeWebhook, GrowsTheLedgerWithAnAnnotationUpToTheCap) {
   EXPECT_EQ(growth(), 512_Mi);
   EXPECT_THAT(write("alice", annotation("overhead.vmfit.io/tool", "2Gi")).reason,
               testing::HasSubstr("allows 1Gi"));
-  write("alice", annotation(model::kLedgerAnnotation,
-                            R"({"version":1,"base":0,"total":0,"growth":{"x":9999999999}})"));
+  write("alice",
+        annotation(api::kLedgerAnnotation, R"({"version":1,"base":0,"total":0,"growth":{"x":9999999999}})"));
   EXPECT_EQ(growth(), 512_Mi);
   write("alice", annotation("overhead.vmfit.io/tool", "0"));
   EXPECT_EQ(growth(), Bytes());
@@ -210,14 +208,14 @@ TEST_F(ResizeWebhook, GivesNothingToAnAnnotationThatSlippedPastTheCap) {
 
 TEST_F(ResizeWebhook, CountsWhatThePodStartedWithAgainstTheCap) {
   settings_.tenantOverheadCap = 1_Gi;
-  const model::Ledger ledger{.total = 1_Gi, .shares = {{"annotation/a", 1_Gi}}, .onPod = true};
-  put(annotation(model::kLedgerAnnotation, toJson(ledger)));
+  const api::Ledger ledger{.total = 1_Gi, .shares = {{"annotation/a", 1_Gi}}, .onPod = true};
+  put(annotation(api::kLedgerAnnotation, toJson(ledger)));
   EXPECT_FALSE(write("alice", annotation("overhead.vmfit.io/b", "1Gi")).allowed);
 }
 
 TEST_F(ResizeWebhook, HasVirtControllerWriteAgainAfterAMissedAdoptionOrGoesBack) {
   commit(kVmfit, {6_Gi, 2, true});
-  put(condition(model::kMemoryChangeCondition));
+  put(condition(api::kMemoryChangeCondition));
   commit(kVmfit, {6_Gi, 2, true});
   EXPECT_FALSE(vmi().memoryChanging);
   EXPECT_EQ(vmi().hold, Hold::Adopting);
@@ -246,4 +244,4 @@ TEST_F(ResizeWebhook, FollowsADeviceInAndOut) {
 }
 
 }  // namespace
-}  // namespace vmfit::plan
+}  // namespace vmfit::admission

@@ -13,7 +13,7 @@
 #include "core/manifest/document.h"
 
 // What the first release stored in a cluster is read whole: written again, it has lost no value.
-namespace vmfit::model {
+namespace vmfit::admission {
 namespace {
 
 using Values = std::map<std::string, std::string>;
@@ -24,10 +24,10 @@ std::string stored(std::string_view name) {
   return text.str();
 }
 
-void collect(const manifest::Node& node, const std::string& path, Values& values) {
+void collect(const manifest::Value& node, const std::string& path, Values& values) {
   if (node.children.empty()) values[path] = node.text;
   for (std::size_t i = 0; i < node.children.size(); ++i) {
-    const manifest::Node& child = node.children[i];
+    const manifest::Value& child = node.children[i];
     collect(child, fmt::format("{}/{}", path, child.key.empty() ? std::to_string(i) : std::string(child.key)),
             values);
   }
@@ -42,32 +42,34 @@ Values valuesIn(const std::string& json) {
 }
 
 template <typename T>
-T readStored(std::string_view name, T (*reader)(const Field&)) {
-  return readWith(reader, manifest::parseJson(stored(name)).value().root()).value();
+T readStored(std::string_view name, T (*reader)(const api::Field&)) {
+  return api::readWith(reader, manifest::parseJson(stored(name)).value().root()).value();
 }
 
 TEST(StoredFormats, Ledger) {
-  EXPECT_EQ(valuesIn(toJson(parseLedger(stored("ledger")).value())), valuesIn(stored("ledger")));
+  EXPECT_EQ(valuesIn(api::toJson(api::parseLedger(stored("ledger")).value())), valuesIn(stored("ledger")));
 }
 
 TEST(StoredFormats, InstanceRecord) {
-  EXPECT_EQ(valuesIn(toJson(readStored("InstanceRecord", readRecord))), valuesIn(stored("InstanceRecord")));
+  EXPECT_EQ(valuesIn(api::toJson(readStored("InstanceRecord", api::readRecord))),
+            valuesIn(stored("InstanceRecord")));
 }
 
 TEST(StoredFormats, KillRecord) {
-  EXPECT_EQ(valuesIn(toJson(readStored("KillRecord", readKillRecord))), valuesIn(stored("KillRecord")));
+  EXPECT_EQ(valuesIn(api::toJson(readStored("KillRecord", api::readKillRecord))),
+            valuesIn(stored("KillRecord")));
 }
 
 TEST(StoredFormats, RescueRequest) {
-  EXPECT_EQ(valuesIn(toJson(readStored("RescueRequest", readRescueRequest))),
+  EXPECT_EQ(valuesIn(api::toJson(readStored("RescueRequest", api::readRescueRequest))),
             valuesIn(stored("RescueRequest")));
 }
 
 TEST(StoredFormats, OverheadPolicy) {
-  const Policy policy = readStored("OverheadPolicy", readPolicy);
+  const api::Policy policy = readStored("OverheadPolicy", api::readPolicy);
   EXPECT_EQ(std::tie(policy.perVm, policy.perVcpu, policy.perGuestGiB), std::tuple(100_Mi, 10_Mi, 8_Mi));
   EXPECT_EQ(policy.namespaceSelector.requirements.size(), 1U);
 }
 
 }  // namespace
-}  // namespace vmfit::model
+}  // namespace vmfit::admission

@@ -130,7 +130,7 @@ TEST(Document, NodesKnowTheirLinesAndSurviveAMove) {
   for (const auto parse : {parseJson, parseYaml}) {
     auto parsed = parse("{\n \"a\": 1,\n \"b\":\n [\n  \"x\\ny\"\n ]\n}\n\n", {.firstLine = 11});
     ASSERT_TRUE(parsed);
-    const Node* list = parsed->root().find("b");
+    const Value* list = parsed->root().find("b");
     const Document moved = std::move(*parsed);
     EXPECT_EQ(moved.root().find("b"), list);
     EXPECT_EQ(list->line, 13);

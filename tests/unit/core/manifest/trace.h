@@ -36,7 +36,7 @@ class Trace : Sink {
   std::size_t pieces = 0;
 
  private:
-  void object(const Node& root, std::string_view apiVersion, std::string_view kind) override {
+  void object(const Value& root, std::string_view apiVersion, std::string_view kind) override {
     events.push_back(fmt::format("{}: {} {}", root.line, apiVersion, kind));
     objects.push_back(toJson(root));
   }

@@ -11,14 +11,14 @@
 #include "unit/support/cluster.h"
 #include "unit/support/pods.h"
 
-namespace vmfit::plan {
+namespace vmfit::rescue {
 namespace {
 
 using namespace std::chrono_literals;
-using model::kMemory;
-using model::Verdict;
+using api::kMemory;
+using api::RescueDecision;
 using testing::HasSubstr;
-using Judged = Verdict::Outcome;
+using Judged = RescueDecision::Outcome;
 
 Bytes rateOf(std::initializer_list<std::int64_t> mebibytesEachSecond) {
   Trend trend;
@@ -49,8 +49,8 @@ class RescueScene {
                        std::string_view helperRequest = "40Mi")
       : context_(test::contextOf(objects)) {
     observed.vmi = {.ns = "tenant", .uid = "vmi", .node = "a", .activePods = {"pod"}, .running = true};
-    observed.vmi.spec.labels.set(model::kRescueLabel, "true");
-    observed.pods = {{.uid = "pod", .node = "a", .inForce = model::Resources{{}, {{kMemory, 1_Gi}}}}};
+    observed.vmi.spec.labels.set(api::kRescueLabel, "true");
+    observed.pods = {{.uid = "pod", .node = "a", .inForce = api::Resources{{}, {{kMemory, 1_Gi}}}}};
     pod().spec =
         test::podSpec(fmt::format("containers: [{{name: compute, resources: {{requests: {{cpu: 1, memory: "
                                   "1Gi}}, limits: {{cpu: 1, memory: 1Gi}}}}}}, "
@@ -60,10 +60,10 @@ class RescueScene {
     rescue.request = {.instanceUid = "vmi", .podUid = "pod"};
   }
 
-  model::Launcher& pod() { return observed.pods.front(); }
+  api::Launcher& pod() { return observed.pods.front(); }
   const auto& limitRanges() const { return context_.in("tenant").limitRanges; }
   Bytes limit(std::string_view name) { return pod().spec.find(name)->resources.limits.get(kMemory)->bytes(); }
-  Verdict verdict() const { return rescue.request.verdicts.at(0); }
+  RescueDecision verdict() const { return rescue.request.verdicts.at(0); }
 
   void report(const std::string& name, Bytes room, Bytes perSecond = {}) {
     rescue.request.shortages = {{name, limit(name), limit(name) - room, perSecond}};
@@ -75,17 +75,17 @@ class RescueScene {
     env.vmfit = {.inPlace = {.overhead = true}};
     const RescueStep step = nextRescueStep(observed, rescue, settings, {}, env).value();
     if (const auto* judged = std::get_if<WriteVerdict>(&step)) {
-      rescue = {test::tryYaml(model::readRescueRequest, toJson(judged->request)).value()};
+      rescue = {test::tryYaml(api::readRescueRequest, toJson(judged->request)).value()};
       EXPECT_EQ(rescue.request, judged->request);
-    } else if (const auto* ledger = std::get_if<WriteLedger>(&step)) {
+    } else if (const auto* ledger = std::get_if<resize::WriteLedger>(&step)) {
       observed.vmi.spec.annotations = ledger->annotations;
       if (nodeHasRoom) pod().inForce = resize("compute", 1_Gi + share(), 1_Gi + share());
     } else if (const auto* helper = std::get_if<ResizeHelper>(&step)) {
       resize(helper->container, *helper->memory.requests.get(kMemory), *helper->memory.limits.get(kMemory));
-      pod().resizing = nodeHasRoom || pod().isTurnedDown() ? model::Launcher::Resizing::Done
-                                                           : model::Launcher::Resizing::Infeasible;
+      pod().resizing = nodeHasRoom || pod().isTurnedDown() ? api::Launcher::Resizing::Done
+                                                           : api::Launcher::Resizing::Infeasible;
     }
-    return !std::holds_alternative<Wait>(step);
+    return !std::holds_alternative<resize::Wait>(step);
   }
 
   int settle() {
@@ -103,149 +103,149 @@ class RescueScene {
 
   Bytes share() const { return rescueShareOf(observed.vmi); }
 
-  Observed observed{.now = Timestamp(1'800'000'000s)};
+  resize::Observed observed{.now = Timestamp(1'800'000'000s)};
   RescueCase rescue;
   RescueSettings settings;
   bool nodeHasRoom = true;
 
  private:
-  model::Resources resize(std::string_view name, const Quantity& request, const Quantity& most) {
-    model::Resources& resources = pod().spec.find(name)->resources;
+  api::Resources resize(std::string_view name, const Quantity& request, const Quantity& most) {
+    api::Resources& resources = pod().spec.find(name)->resources;
     resources.requests.set(kMemory, request);
     resources.limits.set(kMemory, most);
     return resources;
   }
 
-  model::Context context_;
+  api::Context context_;
 };
 
 TEST(Rescue, TheStepFollowsTheRateAndCoversWhatIsMissing) {
   for (const auto& [room, perSecond, step] : std::vector<std::array<Bytes, 3>>{
            {20_Mi, 0_Mi, 128_Mi}, {90_Mi, 4_Mi, 240_Mi}, {90_Mi, 1_Gi, 512_Mi}, {50_Mi * -1, 0_Mi, 178_Mi}}) {
-    RescueScene scene;
-    EXPECT_EQ(scene.ask("compute", room, perSecond), Judged::Rescued);
-    EXPECT_EQ(scene.share(), step);
-    EXPECT_EQ(scene.settle(), 0);
+    RescueScene loaded;
+    EXPECT_EQ(loaded.ask("compute", room, perSecond), Judged::Rescued);
+    EXPECT_EQ(loaded.share(), step);
+    EXPECT_EQ(loaded.settle(), 0);
   }
 }
 
 TEST(Rescue, IgnoresWhatIsNotAboutThisVmAsItIs) {
   for (const auto change : std::initializer_list<void (*)(RescueScene&)>{
-           [](RescueScene& scene) { scene.rescue.request.instanceUid = "earlier"; },
-           [](RescueScene& scene) { scene.rescue.request.podUid = "source"; },
-           [](RescueScene& scene) { scene.rescue.request.guest = 4_Gi; },
-           [](RescueScene& scene) { scene.rescue.request.shortages[0].limit -= 1_Mi; },
-           [](RescueScene& scene) { scene.rescue.request.shortages[0].container = "other"; },
-           [](RescueScene& scene) { scene.observed.vmi.migrating = true; },
-           [](RescueScene& scene) { scene.observed.served = false; },
-           [](RescueScene& scene) { scene.observed.vmi.spec.labels = {}; }}) {
-    RescueScene scene;
-    scene.report("compute", 1_Mi);
-    change(scene);
-    EXPECT_EQ(scene.settle(), 0);
+           [](RescueScene& loaded) { loaded.rescue.request.instanceUid = "earlier"; },
+           [](RescueScene& loaded) { loaded.rescue.request.podUid = "source"; },
+           [](RescueScene& loaded) { loaded.rescue.request.guest = 4_Gi; },
+           [](RescueScene& loaded) { loaded.rescue.request.shortages[0].limit -= 1_Mi; },
+           [](RescueScene& loaded) { loaded.rescue.request.shortages[0].container = "other"; },
+           [](RescueScene& loaded) { loaded.observed.vmi.migrating = true; },
+           [](RescueScene& loaded) { loaded.observed.served = false; },
+           [](RescueScene& loaded) { loaded.observed.vmi.spec.labels = {}; }}) {
+    RescueScene loaded;
+    loaded.report("compute", 1_Mi);
+    change(loaded);
+    EXPECT_EQ(loaded.settle(), 0);
   }
 }
 
 TEST(Rescue, SteadyGrowthIsALeakAndStaysOneUntilARetry) {
-  RescueScene scene;
-  scene.observed.machine = {.request = "1/"};
-  for (int i = 0; i < 3; ++i, scene.observed.now += 30min)
-    EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
-  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Leak);
-  EXPECT_THAT(scene.verdict().message, HasSubstr("3 rescues in 90 min"));
-  scene.observed.now += 100h;
-  EXPECT_EQ(scene.settle(), 0);
-  EXPECT_EQ(scene.share(), 384_Mi);
-  scene.observed.machine->request = "1/again";
-  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
+  RescueScene loaded;
+  loaded.observed.machine = {.request = "1/"};
+  for (int i = 0; i < 3; ++i, loaded.observed.now += 30min)
+    EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
+  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Leak);
+  EXPECT_THAT(loaded.verdict().message, HasSubstr("3 rescues in 90 min"));
+  loaded.observed.now += 100h;
+  EXPECT_EQ(loaded.settle(), 0);
+  EXPECT_EQ(loaded.share(), 384_Mi);
+  loaded.observed.machine->request = "1/again";
+  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
 }
 
 TEST(Rescue, GrowthThatSlowsOrIsBriefIsNoLeak) {
   for (const int slowing : {1, 3}) {
-    RescueScene scene;
+    RescueScene loaded;
     std::chrono::seconds pause = 5min;
-    for (int i = 0; i < 8; ++i, scene.observed.now += pause, pause *= slowing)
-      EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
-    EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Capped);
+    for (int i = 0; i < 8; ++i, loaded.observed.now += pause, pause *= slowing)
+      EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
+    EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Capped);
   }
 }
 
 TEST(Rescue, WhatTheNodeRefusesIsTakenBackAndNotAskedForAgain) {
   for (const char* name : {"compute", "helper"}) {
-    RescueScene scene;
-    const auto before = scene.pod().spec.containers;
-    scene.nodeHasRoom = false;
-    EXPECT_EQ(scene.ask(name, 1_Mi), Judged::Refused);
-    EXPECT_EQ(scene.share(), 0_Mi);
-    EXPECT_EQ(scene.pod().spec.containers, before);
-    EXPECT_EQ(scene.settle(), 0);
+    RescueScene loaded;
+    const auto before = loaded.pod().spec.containers;
+    loaded.nodeHasRoom = false;
+    EXPECT_EQ(loaded.ask(name, 1_Mi), Judged::Refused);
+    EXPECT_EQ(loaded.share(), 0_Mi);
+    EXPECT_EQ(loaded.pod().spec.containers, before);
+    EXPECT_EQ(loaded.settle(), 0);
   }
 }
 
 TEST(Rescue, GrowthThatOnlyThePodStillHasDoesNotSwallowTheStep) {
-  RescueScene scene;
-  scene.observed.record = {.pod = {.uid = "pod", .overheadGrowth = 512_Mi}};
-  EXPECT_EQ(scene.ask("compute", 20_Mi), Judged::Rescued);
-  EXPECT_EQ(model::ledgerOf(scene.observed.vmi.spec.annotations)->totalGrowth(), 512_Mi + 128_Mi);
+  RescueScene loaded;
+  loaded.observed.record = {.pod = {.uid = "pod", .overheadGrowth = 512_Mi}};
+  EXPECT_EQ(loaded.ask("compute", 20_Mi), Judged::Rescued);
+  EXPECT_EQ(api::ledgerOf(loaded.observed.vmi.spec.annotations)->totalGrowth(), 512_Mi + 128_Mi);
 }
 
 TEST(Rescue, DoesNotWaitForEverOnAKubeletThatIsStuckWithAHelper) {
-  RescueScene scene;
-  scene.report("helper", 1_Mi);
-  ASSERT_TRUE(scene.write() && scene.write());
-  scene.pod().resizing = model::Launcher::Resizing::Underway;
-  EXPECT_FALSE(scene.write());
-  scene.observed.now += 10min;
-  scene.settle();
-  EXPECT_EQ(scene.verdict().outcome, Judged::Refused);
-  EXPECT_EQ(scene.verdict().given, 30_Mi);
+  RescueScene loaded;
+  loaded.report("helper", 1_Mi);
+  ASSERT_TRUE(loaded.write() && loaded.write());
+  loaded.pod().resizing = api::Launcher::Resizing::Underway;
+  EXPECT_FALSE(loaded.write());
+  loaded.observed.now += 10min;
+  loaded.settle();
+  EXPECT_EQ(loaded.verdict().outcome, Judged::Refused);
+  EXPECT_EQ(loaded.verdict().given, 30_Mi);
 }
 
 TEST(Rescue, TakesTheLargestStepThatALimitRangeAllows) {
-  RescueScene scene(
+  RescueScene loaded(
       {test::object("LimitRange", "small", "spec: {limits: [{type: Container, max: {memory: 1100Mi}}]}")});
-  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Rescued);
-  EXPECT_EQ(scene.limit("compute"), 1100_Mi);
-  EXPECT_EQ(scene.ask("compute", 1_Mi), Judged::Blocked);
-  EXPECT_THAT(scene.verdict().message, HasSubstr("LimitRange small"));
+  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
+  EXPECT_EQ(loaded.limit("compute"), 1100_Mi);
+  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Blocked);
+  EXPECT_THAT(loaded.verdict().message, HasSubstr("LimitRange small"));
 }
 
 RC_GTEST_PROP(Rescue, GivesEachLimitOneStepAndKeepsEveryBound, ()) {
-  RescueScene scene(
+  RescueScene loaded(
       {test::object("LimitRange", "range",
                     fmt::format("spec: {{limits: [{{type: Container, maxLimitRequestRatio: {{memory: {}}}}}, "
                                 "{{type: Pod, max: {{memory: {}Mi}}}}]}}",
                                 *rc::gen::inRange(2, 5), *rc::gen::inRange(1084, 3000)))},
       *rc::gen::element("30Mi", "59Mi", "60Mi"));
-  scene.settings.cap = 1_Mi * *rc::gen::inRange(1, 1500);
-  scene.settings.helperCap = 1_Mi * *rc::gen::inRange(1, 300);
-  const sizing::QosClass qos = sizing::qosClassOf(scene.pod().spec);
+  loaded.settings.cap = 1_Mi * *rc::gen::inRange(1, 1500);
+  loaded.settings.helperCap = 1_Mi * *rc::gen::inRange(1, 300);
+  const sizing::QosClass qos = sizing::qosClassOf(loaded.pod().spec);
   std::map<std::string, Bytes> limits;
 
   // The agent reports between any two writes, and the planner keeps nothing from one to the next.
   for (int move = 0; move < 40; ++move) {
     const std::string name = *rc::gen::element("compute", "helper");
-    if (*rc::gen::inRange(0, 3) == 0) scene.report(name, 1_Mi, 1_Mi * *rc::gen::inRange(0, 9));
-    scene.observed.now += 1s * *rc::gen::inRange(0, 900);
-    const std::vector<model::Shortage> told = scene.rescue.request.shortages;
-    const std::vector<Verdict> verdicts = scene.rescue.request.verdicts;
-    scene.write();
-    if (scene.rescue.request.verdicts != verdicts && scene.verdict().outcome == Judged::Granted) {
-      const Verdict granted = scene.verdict();
+    if (*rc::gen::inRange(0, 3) == 0) loaded.report(name, 1_Mi, 1_Mi * *rc::gen::inRange(0, 9));
+    loaded.observed.now += 1s * *rc::gen::inRange(0, 900);
+    const std::vector<api::Shortage> told = loaded.rescue.request.shortages;
+    const std::vector<RescueDecision> verdicts = loaded.rescue.request.verdicts;
+    loaded.write();
+    if (loaded.rescue.request.verdicts != verdicts && loaded.verdict().outcome == Judged::Granted) {
+      const RescueDecision granted = loaded.verdict();
       RC_ASSERT(granted.limit == told.at(0).limit);
       RC_ASSERT(std::exchange(limits[granted.container], granted.limit) < granted.limit);
     }
-    RC_ASSERT(scene.limit("compute") <= 1_Gi + scene.settings.cap);
-    RC_ASSERT(scene.limit("helper") <= 60_Mi + scene.settings.helperCap);
-    RC_ASSERT(scene.limit(name) >= limits[name]);
-    RC_ASSERT(sizing::qosClassOf(scene.pod().spec) == qos);
-    RC_ASSERT(sizing::limitRangeBreaches(scene.pod().spec, scene.limitRanges()).empty());
+    RC_ASSERT(loaded.limit("compute") <= 1_Gi + loaded.settings.cap);
+    RC_ASSERT(loaded.limit("helper") <= 60_Mi + loaded.settings.helperCap);
+    RC_ASSERT(loaded.limit(name) >= limits[name]);
+    RC_ASSERT(sizing::qosClassOf(loaded.pod().spec) == qos);
+    RC_ASSERT(sizing::limitRangeBreaches(loaded.pod().spec, loaded.limitRanges()).empty());
   }
-  scene.settle();
-  for (const Verdict& verdict : scene.rescue.request.verdicts)
-    RC_ASSERT(scene.limit(verdict.container) ==
+  loaded.settle();
+  for (const RescueDecision& verdict : loaded.rescue.request.verdicts)
+    RC_ASSERT(loaded.limit(verdict.container) ==
               (verdict.container == "compute" ? 1_Gi : 60_Mi) + verdict.given);
 }
 
 }  // namespace
-}  // namespace vmfit::plan
+}  // namespace vmfit::rescue

@@ -3,13 +3,13 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
 /// A guest that booted with 2Gi, has grown to 4Gi, and is ordered to stay as it is.
 struct Plugging {
-  model::Record record{.instanceUid = "uid",
-                       .order = model::Order{.serial = 7, .guest = 4_Gi, .sockets = 2, .memoryLimit = 7_Gi}};
+  api::Record record{.instanceUid = "uid",
+                     .order = api::Order{.serial = 7, .guest = 4_Gi, .sockets = 2, .memoryLimit = 7_Gi}};
   NodeFacts facts{.domain = {"uid", true, 2_Gi, 8_Gi, 4_Gi, 4_Gi, 2, 8},
                   .memoryLimit = 7_Gi,
                   .guestUsed = 1_Gi,
@@ -17,12 +17,12 @@ struct Plugging {
 
   /// "memory 2Gi 6Gi 8Gi", "cpus 4 1 1", "Done" or "Refused OutOfRange".
   std::string next() const {
-    const PlugStep step = nextPlugStep(record, facts);
+    const HotplugStep step = nextHotplugStep(record, facts);
     if (const auto* set = std::get_if<SetMemory>(&step))
       return fmt::format("memory {} {} {}", set->boot, set->guest, set->maxGuest);
     if (const auto* set = std::get_if<SetCpus>(&step))
       return fmt::format("cpus {} {} {}", set->sockets, set->cores, set->threads);
-    const auto& result = std::get<model::OrderResult>(step);
+    const auto& result = std::get<api::OrderResult>(step);
     return std::string(nameOf(result.state)) + (result.reason.empty() ? "" : " " + result.reason);
   }
 };
@@ -39,8 +39,8 @@ TEST_F(Plug, AddsVcpusThenMemoryThenWaitsForTheGuest) {
   facts.domain.current = 6_Gi - 2_Mi;
   EXPECT_EQ(next(), "Asked");
   facts.domain.current = 6_Gi;
-  const model::OrderResult done{7, model::OrderResult::State::Done, "", "", 6_Gi, 4, 90_Mi};
-  EXPECT_TRUE(std::get<model::OrderResult>(nextPlugStep(record, facts)) == done);
+  const api::OrderResult done{7, api::OrderResult::State::Done, "", "", 6_Gi, 4, 90_Mi};
+  EXPECT_TRUE(std::get<api::OrderResult>(nextHotplugStep(record, facts)) == done);
 }
 
 TEST_F(Plug, GrowthWaitsForTheCgroupAndTheLockLimit) {
@@ -109,7 +109,7 @@ TEST_F(Plug, RefusesWhatTheDomainCannotTake) {
 RC_GTEST_PROP(PlugCalls, NeverUnplugAVcpuNorPassALimit, ()) {
   const auto size = [](int least) { return 1_Gi * *rc::gen::resize(100, rc::gen::inRange(least, 10)); };
   Plugging plugging;
-  model::Order& order = *plugging.record.order;
+  api::Order& order = *plugging.record.order;
   NodeFacts& facts = plugging.facts;
   order.guest = size(1);
   order.memoryLimit = *order.guest + 300_Mi;
@@ -119,7 +119,7 @@ RC_GTEST_PROP(PlugCalls, NeverUnplugAVcpuNorPassALimit, ()) {
   facts.lockLimit = size(3);
   facts.guestUsed = size(0);
 
-  const PlugStep step = nextPlugStep(plugging.record, facts);
+  const HotplugStep step = nextHotplugStep(plugging.record, facts);
   if (const auto* cpus = std::get_if<SetCpus>(&step)) RC_ASSERT(cpus->sockets == 4);
   if (const auto* memory = std::get_if<SetMemory>(&step)) {
     const bool inRange = memory->guest >= 2_Gi && memory->guest <= 8_Gi;
@@ -130,4 +130,4 @@ RC_GTEST_PROP(PlugCalls, NeverUnplugAVcpuNorPassALimit, ()) {
 }
 
 }  // namespace
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

@@ -6,29 +6,29 @@
 namespace vmfit::test::oracle {
 namespace {
 
-using model::kMemory;
-using model::Resources;
+using api::kMemory;
+using api::Resources;
 
 constexpr std::array kSides{&Resources::requests, &Resources::limits};
 
-Bytes memoryIn(const model::ResourceList& list) { return list.getOrZero(kMemory).bytes(); }
+Bytes memoryIn(const api::ResourceList& list) { return list.getOrZero(kMemory).bytes(); }
 
 }  // namespace
 
-Resources renderCompute(const model::VmiSpec& vmi, Bytes added) {
+Resources renderCompute(const api::VmiSpec& vmi, Bytes added) {
   const std::int64_t vcpus = vmi.cpu.sockets * vmi.cpu.cores;
   const Bytes request = memoryIn(vmi.resources.requests);
   const Bytes pageTables((request.count() + 999) / 1000 * 1000 / 512);
   const Bytes overhead =
       260_Mi + 8_Mi * vcpus + pageTables + (vmi.passthrough.empty() ? Bytes() : 1_Gi) + added;
-  Resources compute{{{model::kCpu, 100_m * vcpus},
+  Resources compute{{{api::kCpu, 100_m * vcpus},
                      {kMemory, (request.isZero() ? vmi.memory.guest->bytes() : request) + overhead}}};
   if (vmi.resources.limits.contains(kMemory))
     compute.limits.set(kMemory, memoryIn(vmi.resources.limits) + overhead);
   return compute;
 }
 
-Resources computeNeeded(model::VmiSpec booted, Bytes guest, std::int64_t sockets, Bytes annotated) {
+Resources computeNeeded(api::VmiSpec booted, Bytes guest, std::int64_t sockets, Bytes annotated) {
   booted.memory.guest = guest;
   booted.cpu.sockets = sockets;
   for (const auto side : kSides) {
@@ -38,7 +38,7 @@ Resources computeNeeded(model::VmiSpec booted, Bytes guest, std::int64_t sockets
                        annotated + (booted.passthrough.empty() ? Bytes() : kPolicyPerGiB * (guest / 1_Gi)));
 }
 
-void hotplugMemory(model::Instance& vmi, Bytes guest) {
+void hotplugMemory(api::Instance& vmi, Bytes guest) {
   auto& [requests, limits] = vmi.spec.resources;
   vmi.spec.memory.guest = guest;
   if (!requests.contains(kMemory)) return;
@@ -48,10 +48,10 @@ void hotplugMemory(model::Instance& vmi, Bytes guest) {
   limits.add(kMemory, change);
 }
 
-bool policyAdmits(const model::Instance& old, const model::Instance& now, bool shrinkEnabled) {
+bool policyAdmits(const api::Instance& old, const api::Instance& now, bool shrinkEnabled) {
   const Bytes change = now.guest() - old.guest();
   if (change.isZero()) return true;
-  const bool recorded = old.hold == model::Hold::Adopting && now.guest() >= old.guestRequested;
+  const bool recorded = old.hold == api::Hold::Adopting && now.guest() >= old.guestRequested;
   if (shrinkEnabled && change < Bytes() && !recorded) return false;
   return std::ranges::all_of(kSides, [&](const auto side) {
     const Bytes has = memoryIn(now.spec.resources.*side);

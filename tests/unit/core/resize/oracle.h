@@ -12,15 +12,15 @@ namespace vmfit::test::oracle {
 inline constexpr Bytes kPolicyPerGiB = 8_Mi;
 
 /// The `compute` that virt-controller renders, with this much added by the webhook.
-model::Resources renderCompute(const model::VmiSpec& vmi, Bytes added);
+api::Resources renderCompute(const api::VmiSpec& vmi, Bytes added);
 
 /// The `compute` of the VM that started as `booted`, had it started at this size instead.
-model::Resources computeNeeded(model::VmiSpec booted, Bytes guest, std::int64_t sockets, Bytes annotated);
+api::Resources computeNeeded(api::VmiSpec booted, Bytes guest, std::int64_t sockets, Bytes annotated);
 
 /// virt-controller's write for a VM that asks for this guest.
-void hotplugMemory(model::Instance& vmi, Bytes guest);
+void hotplugMemory(api::Instance& vmi, Bytes guest);
 
 /// The chart's policy vmfit-guest-size. tests/cluster/test_resize_outages.py runs the policy itself.
-bool policyAdmits(const model::Instance& old, const model::Instance& now, bool shrinkEnabled);
+bool policyAdmits(const api::Instance& old, const api::Instance& now, bool shrinkEnabled);
 
 }  // namespace vmfit::test::oracle

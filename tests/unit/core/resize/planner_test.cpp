@@ -8,17 +8,17 @@
 #include "unit/support/cluster.h"
 #include "unit/support/pods.h"
 
-namespace vmfit::plan {
+namespace vmfit::resize {
 namespace {
 
 using namespace std::chrono_literals;
-using model::kMemory;
+using api::kMemory;
 
 /// A VM of 2Gi that cannot migrate, among a kubelet, an agent and a webhook that answer at once.
 class ResizePlanner : public testing::Test {
  protected:
   void start() {
-    model::Instance& vmi = observed_.vmi;
+    api::Instance& vmi = observed_.vmi;
     vmi = {.ns = "tenant", .name = "vm", .uid = "vmi", .node = "a", .activePods = {"pod"}, .running = true};
     vmi.spec.architecture = "amd64";
     vmi.spec.cpu = {.sockets = 1, .cores = 1, .threads = 1, .maxSockets = 4};
@@ -68,12 +68,12 @@ class ResizePlanner : public testing::Test {
   Bytes limit() const { return observed_.pods[0].compute.limits.getOrZero(kMemory).bytes(); }
 
   std::string outcome() const {
-    const model::Resize& resize = observed_.record.value().resize;
+    const api::Resize& resize = observed_.record.value().resize;
     return std::string(nameOf(resize.phase)) + (resize.reason.empty() ? "" : " " + resize.reason);
   }
 
-  model::Context context_ = test::contextOf({test::kubevirt("v1.9.0")});
-  model::InPlace inPlace_{.overhead = true, .guest = true};
+  api::Context context_ = test::contextOf({test::kubevirt("v1.9.0")});
+  api::InPlace inPlace_{.overhead = true, .guest = true};
   Observed observed_{.now = std::chrono::sys_seconds(1'800'000'000s)};
   NodeFacts node_{.domain = {"vmi", true, 2_Gi, 8_Gi, 2_Gi, 2_Gi, 1, 4},
                   .memoryLimit = NodeFacts::kNoLimit,
@@ -87,25 +87,25 @@ class ResizePlanner : public testing::Test {
     return made;
   }
 
-  void givePod(const model::Resources& compute) {
-    model::Launcher& pod = observed_.pods[0];
+  void givePod(const api::Resources& compute) {
+    api::Launcher& pod = observed_.pods[0];
     pod.inForce = pod.compute = compute;
     pod.spec = withCompute(pod.spec, compute);
   }
 
   void take(const WriteRecord& step) {
-    observed_.record = test::tryYaml(model::readRecord, toJson(step.record)).value();
+    observed_.record = test::tryYaml(api::readRecord, toJson(step.record)).value();
   }
   void take(const ResizePod& step) { givePod(step.compute); }
   void take(const WriteLedger& step) { observed_.vmi.spec.annotations = step.annotations; }
-  void take(const ReleaseHold& /*unused*/) { observed_.vmi.hold = model::Hold::None; }
+  void take(const ReleaseHold& /*unused*/) { observed_.vmi.hold = api::Hold::None; }
 
   void take(const Wait& /*unused*/) {
-    const PlugStep step = nextPlugStep(*observed_.record, node_);
+    const HotplugStep step = nextHotplugStep(*observed_.record, node_);
     if (const auto* set = std::get_if<SetMemory>(&step)) {
       node_.domain.current = node_.domain.requested = set->guest;
     } else {
-      observed_.record->result = std::get<model::OrderResult>(step);
+      observed_.record->result = std::get<api::OrderResult>(step);
     }
   }
 
@@ -113,7 +113,7 @@ class ResizePlanner : public testing::Test {
     using enum InstanceWrite::Writer;
     observed_.now += 10s;
     if (!webhookUp_) return;
-    model::Instance& vmi = observed_.vmi;
+    api::Instance& vmi = observed_.vmi;
     vmi = steerWrite(vmi, vmi, {VmfitController, true, commit}, env());
     vmi = steerWrite(vmi, vmi, {VirtController, true}, env());
   }
@@ -168,7 +168,7 @@ TEST_F(ResizePlanner, AGuestGrowsUnderADefaultLimitThatHasTheRoom) {
 
 TEST_F(ResizePlanner, APodIsNotResizedIntoALimitThatItDoesNotHave) {
   start();
-  const model::Resources before = observed_.pods[0].compute;
+  const api::Resources before = observed_.pods[0].compute;
   defaultLimitTo("8Gi");
   EXPECT_EQ(ask(4_Gi), "NeedsRestart LimitRangeDefault");
   EXPECT_THAT(observed_.record->resize.message, testing::HasSubstr("limit the memory of compute to 8Gi"));
@@ -197,8 +197,8 @@ TEST_F(ResizePlanner, WritesNothingWhereTheWebhookDoesNotServe) {
   start();
   observed_.served = false;
   observed_.machine->guest = 4_Gi;
-  observed_.vmi.spec.annotations.set(model::kLedgerAnnotation,
-                                     toJson(model::Ledger{.growth = {{"rescue", 1_Gi}}}));
+  observed_.vmi.spec.annotations.set(api::kLedgerAnnotation,
+                                     toJson(api::Ledger{.growth = {{"rescue", 1_Gi}}}));
   observed_.vmi.spec.annotations.set("overhead.vmfit.io/tool", "1Gi");
   EXPECT_TRUE(std::holds_alternative<Wait>(next()));
 }
@@ -207,12 +207,12 @@ TEST_F(ResizePlanner, LetsGoOfAVmWhoseNamespaceLeavesTheSelector) {
   start();
   observed_.machine->guest = 4_Gi;
   observed_.record = std::get<WriteRecord>(next()).record;
-  observed_.vmi.hold = model::Hold::Resizing;
+  observed_.vmi.hold = api::Hold::Resizing;
   observed_.served = false;
   settle();
   EXPECT_EQ(outcome(), "NeedsRestart NotServed");
-  EXPECT_EQ(observed_.vmi.hold, model::Hold::None);
+  EXPECT_EQ(observed_.vmi.hold, api::Hold::None);
 }
 
 }  // namespace
-}  // namespace vmfit::plan
+}  // namespace vmfit::resize

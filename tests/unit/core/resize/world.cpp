@@ -10,9 +10,9 @@
 namespace vmfit::test {
 namespace {
 
-using model::kMemory;
-using Resizing = model::Launcher::Resizing;
-using Writer = plan::InstanceWrite::Writer;
+using api::kMemory;
+using Resizing = api::Launcher::Resizing;
+using Writer = resize::InstanceWrite::Writer;
 
 constexpr Bytes kBoot = 2_Gi;
 constexpr Bytes kMost = 8_Gi;
@@ -25,8 +25,8 @@ struct Overloaded : Handlers... {
   using Handlers::operator()...;
 };
 
-model::Context simulatedCluster() {
-  static const model::Context kCluster = contextOf(
+api::Context simulatedCluster() {
+  static const api::Context kCluster = contextOf(
       {object("KubeVirt", "kubevirt",
               "spec: {workloadUpdateStrategy: {workloadUpdateMethods: [LiveMigrate]}}, "
               "status: {observedKubeVirtVersion: v1.9.0}",
@@ -35,12 +35,12 @@ model::Context simulatedCluster() {
   return kCluster;
 }
 
-Bytes limitOf(const model::Resources& resources) {
+Bytes limitOf(const api::Resources& resources) {
   const auto limit = resources.limits.get(kMemory);
-  return limit ? limit->bytes() : plan::NodeFacts::kNoLimit;
+  return limit ? limit->bytes() : resize::NodeFacts::kNoLimit;
 }
 
-bool covers(const model::Resources& has, const model::Resources& needed) {
+bool covers(const api::Resources& has, const api::Resources& needed) {
   return limitOf(has) >= limitOf(needed) && std::ranges::all_of(needed.requests, [&](const auto& request) {
            return has.requests.getOrZero(request.first) >= request.second;
          });
@@ -56,7 +56,7 @@ World::World(std::uint64_t seed)
   guestUsed_ = chance(80) ? 1_Gi : 3_Gi;
   overheadUsed_ = chance(85) ? 150_Mi : 260_Mi;
 
-  model::Instance vmi{
+  api::Instance vmi{
       .ns = "tenant", .name = "vm", .uid = "vmi", .machineUid = "vm", .node = "a", .running = true};
   vmi.spec.architecture = "amd64";
   vmi.spec.cpu = {.sockets = 1, .cores = 2, .threads = 1, .maxSockets = kMostSockets};
@@ -68,7 +68,7 @@ World::World(std::uint64_t seed)
     lockLimit_ = kBoot + 1_Gi;
     const auto reserved =
         sizing::reserveOverhead(vmi.spec, sizing::policiesFor(vmi.spec, vmi.ns, env_), env_);
-    if (chance(85)) vmi.spec.annotations.set(model::kLedgerAnnotation, toJson(reserved.ledger));
+    if (chance(85)) vmi.spec.annotations.set(api::kLedgerAnnotation, toJson(reserved.ledger));
     webhookUp_ = chance(85);
   }
   vmi.spec.createdUnixSeconds = 1;
@@ -103,32 +103,32 @@ void World::require(bool promise, const char* what) {
   if (!promise && broken_.empty()) broken_ = what;
 }
 
-void World::store(model::Instance vmi) {
+void World::store(api::Instance vmi) {
   vmi.version = nextVersion();
   vmi_.push_back(std::move(vmi));
 }
 
-void World::admit(model::Instance vmi, plan::InstanceWrite write) {
-  const model::Instance& old = vmi_.back();
+void World::admit(api::Instance vmi, resize::InstanceWrite write) {
+  const api::Instance& old = vmi_.back();
   write.controllerAlive = leaseFresh_;
   if (webhookUp_) {
-    vmi = plan::steerWrite(old, std::move(vmi), write, env_);
-    const model::Instance again = plan::steerWrite(old, vmi, {write.writer, leaseFresh_}, env_);
+    vmi = resize::steerWrite(old, std::move(vmi), write, env_);
+    const api::Instance again = resize::steerWrite(old, vmi, {write.writer, leaseFresh_}, env_);
     require(
         again.hold == vmi.hold && again.guest() == vmi.guest() && again.spec.resources == vmi.spec.resources,
         "a second call of the webhook changes nothing");
     if (vmi.guest() != old.guest())
-      vmi.spec.annotations.set(model::kLedgerAnnotation,
+      vmi.spec.annotations.set(api::kLedgerAnnotation,
                                toJson(sizing::reviseLedger(old.spec, vmi.spec, vmi.ns, env_).ledger));
   }
   if (!oracle::policyAdmits(old, vmi, env_.vmfit->inPlace.shrink)) {
     require(!webhookUp_, "the admission policy refuses nothing that the webhook has seen");
-    const std::optional<model::Record>& record = record_.back();
+    const std::optional<api::Record>& record = record_.back();
     const bool refused = record && record->resize.reason == "GuestUsesMemory" && record->resize.isOver();
     situations_.insert(refused ? "no webhook after a refusal" : "no webhook at an edit");
     return;
   }
-  const auto facts = [](const model::Instance& each) {
+  const auto facts = [](const api::Instance& each) {
     return std::tuple(each.guest().count(), each.guestRequested.count(), each.spec.cpu.sockets,
                       each.socketsPlugged, static_cast<int>(each.hold), each.memoryChanging, each.cpuChanging,
                       each.migrating, each.node, each.running, each.spec.annotations.entries);
@@ -147,9 +147,9 @@ void World::publishPods() {
 }
 
 World::Pod World::newPod(const std::string& node) {
-  const model::Instance& vmi = vmi_.back();
-  const model::Ledger ledger = model::ledgerOf(vmi.spec.annotations).value_or(model::Ledger());
-  const model::Resources compute = oracle::renderCompute(vmi.spec, webhookUp_ ? ledger.owedToPod() : Bytes());
+  const api::Instance& vmi = vmi_.back();
+  const api::Ledger ledger = api::ledgerOf(vmi.spec.annotations).value_or(api::Ledger());
+  const api::Resources compute = oracle::renderCompute(vmi.spec, webhookUp_ ? ledger.owedToPod() : Bytes());
   const std::string id = nextVersion();
   return {{.name = id,
            .uid = id,
@@ -167,7 +167,7 @@ World::Pod World::newPod(const std::string& node) {
 void World::owner() {
   if (!stormy_ || edits_ == 0 || !chance(15)) return;
   --edits_;
-  model::Machine machine = machine_.back();
+  api::Machine machine = machine_.back();
   if (chance(75)) machine.guest = 1_Gi * (2 + pick(7));
   if (chance(35)) wantedSockets_ = std::min(wantedSockets_ + 1, kMostSockets);
   if (chance(20)) {
@@ -183,7 +183,7 @@ void World::owner() {
 }
 
 void World::vmController() {
-  model::Instance vmi = vmi_.back();
+  api::Instance vmi = vmi_.back();
   if (vmi.migrating || !vmi.running) return;
   if (wantedSockets_ != vmi.spec.cpu.sockets && !vmi.cpuChanging) {
     vmi.spec.cpu.sockets = wantedSockets_;
@@ -201,8 +201,8 @@ void World::vmController() {
 
 void World::vmiController() {
   // Its cache may lag, and its patch tests only the conditions.
-  const model::Instance& cached = read(vmi_);
-  model::Instance vmi = vmi_.back();
+  const api::Instance& cached = read(vmi_);
+  api::Instance vmi = vmi_.back();
   if (cached.memoryChanging != vmi.memoryChanging || cached.cpuChanging != vmi.cpuChanging) return;
   if ((!cached.memoryPending() || vmi.memoryChanging) && (!cached.cpuPending() || vmi.cpuChanging)) return;
   vmi.memoryChanging |= cached.memoryPending();
@@ -211,7 +211,7 @@ void World::vmiController() {
 }
 
 void World::virtHandler() {
-  model::Instance vmi = vmi_.back();
+  api::Instance vmi = vmi_.back();
   if (vmi.guestCurrent == domain_.current || (stormy_ && chance(70))) return;
   vmi.guestCurrent = domain_.current;
   tell(fmt::format("virt-handler: guestCurrent {}", vmi.guestCurrent));
@@ -219,11 +219,11 @@ void World::virtHandler() {
 }
 
 void World::migration() {
-  model::Instance vmi = vmi_.back();
+  api::Instance vmi = vmi_.back();
   if (!vmi.migratable || !vmi.running) return;
   if (pods_.size() == 1) {
     const bool forHotplug =
-        (vmi.memoryChanging || vmi.cpuChanging) && vmi.hold == model::Hold::None && (!stormy_ || chance(30));
+        (vmi.memoryChanging || vmi.cpuChanging) && vmi.hold == api::Hold::None && (!stormy_ || chance(30));
     if (!forHotplug && !fault(1)) return;
     pods_.push_back(newPod(vmi.node == "a" ? "b" : "a"));
     publishPods();
@@ -243,10 +243,10 @@ void World::migration() {
 }
 
 void World::finishMigration() {
-  model::Instance vmi = vmi_.back();
+  api::Instance vmi = vmi_.back();
   pods_.erase(pods_.begin());
   publishPods();
-  const model::Launcher& pod = pods_[0].object;
+  const api::Launcher& pod = pods_[0].object;
   // Stock KubeVirt moves a guest into the pod for a smaller size first, and asks for the memory afterwards.
   const Bytes room = pods_[0].renderedFor;
   stockShrinking_ |= room < vmi.guestRequested || vmi.guest() < vmi.guestRequested;
@@ -271,7 +271,7 @@ void World::finishMigration() {
 
 void World::kubelet() {
   Pod& pod = pods_[0];
-  model::Launcher& object = pod.object;
+  api::Launcher& object = pod.object;
   if (object.resizing == Resizing::Done || object.resizing == Resizing::Infeasible) return;
   const bool grows = !covers(pod.cgroup, object.compute);
   if (grows && nodeAnswer_ != Resizing::Done) {
@@ -298,10 +298,10 @@ void World::guest() {
 }
 
 void World::agentCalls() {
-  const plan::PlugStep call = *std::exchange(agentsCall_, std::nullopt);
+  const resize::HotplugStep call = *std::exchange(agentsCall_, std::nullopt);
   // libvirt takes no such call on a domain that is migrating or has left.
   if (agentsPod_ != pods_[0].object.uid || vmi_.back().migrating) return;
-  if (const auto* memory = std::get_if<plan::SetMemory>(&call)) {
+  if (const auto* memory = std::get_if<resize::SetMemory>(&call)) {
     require(memory->guest >= std::min(guestUsed_, hadAtAgentsLook_),
             "the guest is never asked for memory that it uses");
     require(env_.vmfit->inPlace.shrink || memory->guest >= hadAtAgentsLook_,
@@ -309,7 +309,7 @@ void World::agentCalls() {
     domain_.requested = memory->guest;
     tell(fmt::format("agent: asks for {}", memory->guest));
   } else {
-    const auto& cpus = std::get<plan::SetCpus>(call);
+    const auto& cpus = std::get<resize::SetCpus>(call);
     require(cpus.sockets * cpus.cores * cpus.threads > domain_.vcpus, "no vCPU is unplugged");
     domain_.vcpus = cpus.sockets * cpus.cores * cpus.threads;
     tell(fmt::format("agent: {} vCPUs", domain_.vcpus));
@@ -329,13 +329,13 @@ void World::agent() {
     return;
   }
   if (!record->order || record->pod.uid != pods_[0].object.uid) return;
-  if (record->answer() && record->answer()->state >= model::OrderResult::State::Done) return;
+  if (record->answer() && record->answer()->state >= api::OrderResult::State::Done) return;
   if (lockNeeded_ && !fault(10)) lockLimit_ = *lockNeeded_;
-  const plan::PlugStep step =
-      plan::nextPlugStep(*record, {domain_, limitOf(pods_[0].cgroup), lockNeeded_, lockLimit_,
-                                   std::min(guestUsed_, domain_.current), overheadUsed_});
-  model::Record stored = *record_.back();
-  if (const auto* result = std::get_if<model::OrderResult>(&step)) {
+  const resize::HotplugStep step =
+      resize::nextHotplugStep(*record, {domain_, limitOf(pods_[0].cgroup), lockNeeded_, lockLimit_,
+                                        std::min(guestUsed_, domain_.current), overheadUsed_});
+  api::Record stored = *record_.back();
+  if (const auto* result = std::get_if<api::OrderResult>(&step)) {
     if (stored.version != record->version || stored.result == *result) return;
     stored.result = *result;
     stored.version = nextVersion();
@@ -348,7 +348,7 @@ void World::agent() {
   }
 }
 
-bool World::resizePod(const plan::ResizePod& step) {
+bool World::resizePod(const resize::ResizePod& step) {
   const auto pod = std::ranges::find(pods_, step.name, [](const Pod& each) { return each.object.name; });
   if (pod == pods_.end() || pod->object.version != observed_.pods[0].version) return false;
   if (fault(3)) {
@@ -356,7 +356,7 @@ bool World::resizePod(const plan::ResizePod& step) {
     loweringFailed_ |= !covers(step.compute, pod->object.compute);
     return true;
   }
-  model::Launcher& object = pod->object;
+  api::Launcher& object = pod->object;
   object.compute = step.compute;
   object.spec.containers[0].resources = step.compute;
   object.resizing = Resizing::Underway;
@@ -368,36 +368,36 @@ bool World::resizePod(const plan::ResizePod& step) {
   return true;
 }
 
-bool World::controllerWrites(const plan::ResizeStep& step) {
-  const auto annotate = [&](const auto& change, std::optional<plan::Commit> commit) {
-    model::Instance vmi = vmi_.back();
+bool World::controllerWrites(const resize::ResizeStep& step) {
+  const auto annotate = [&](const auto& change, std::optional<resize::Commit> commit) {
+    api::Instance vmi = vmi_.back();
     if (vmi.version != observed_.vmi.version) return false;
     change(vmi);
     admit(std::move(vmi), {.writer = Writer::VmfitController, .commit = commit});
     vmi_.erase(vmi_.begin(), vmi_.end() - 1);
     return std::exchange(observed_.vmi, vmi_.back()).version != vmi_.back().version;
   };
-  const auto writeRecord = [&](const plan::WriteRecord& write) {
-    const std::optional<model::Record>& stored = record_.back();
+  const auto writeRecord = [&](const resize::WriteRecord& write) {
+    const std::optional<api::Record>& stored = record_.back();
     if (write.record.version != (stored ? stored->version : "")) return false;
     observed_.record = write.record;
     observed_.record->version = nextVersion();
     record_ = {observed_.record};
     if (!write.record.resize.isOver()) observed_.podRefusal.reset();
     tell(fmt::format("controller: {} {}", nameOf(write.record.resize.phase),
-                     plan::describeProgress(write.record.resize)));
+                     resize::describeProgress(write.record.resize)));
     return true;
   };
   return std::visit(
-      Overloaded{[](const plan::Wait&) { return false; }, writeRecord,
-                 [&](const plan::ResizePod& write) { return resizePod(write); },
-                 [&](const plan::WriteLedger& write) {
-                   return annotate([&](model::Instance& vmi) { vmi.spec.annotations = write.annotations; },
+      Overloaded{[](const resize::Wait&) { return false; }, writeRecord,
+                 [&](const resize::ResizePod& write) { return resizePod(write); },
+                 [&](const resize::WriteLedger& write) {
+                   return annotate([&](api::Instance& vmi) { vmi.spec.annotations = write.annotations; },
                                    std::nullopt);
                  },
-                 [&](const plan::Commit& commit) { return annotate([](model::Instance&) {}, commit); },
-                 [&](const plan::ReleaseHold&) {
-                   return annotate([](model::Instance& vmi) { vmi.hold = model::Hold::None; }, std::nullopt);
+                 [&](const resize::Commit& commit) { return annotate([](api::Instance&) {}, commit); },
+                 [&](const resize::ReleaseHold&) {
+                   return annotate([](api::Instance& vmi) { vmi.hold = api::Hold::None; }, std::nullopt);
                  }},
       step);
 }
@@ -417,7 +417,7 @@ void World::controller() {
       return;
     default:
       observed_.now = now_;
-      if (!controllerWrites(plan::nextResizeStep(observed_, {}, env_).value())) reads_ = 0;
+      if (!controllerWrites(resize::nextResizeStep(observed_, {}, env_).value())) reads_ = 0;
   }
 }
 
@@ -435,10 +435,10 @@ void World::move() {
   nodeAnswer_ = !fault(8) ? Resizing::Done : chance(50) ? Resizing::Deferred : Resizing::Infeasible;
   if (fault(8)) {
     now_ += std::chrono::seconds(pick(150));
-    loweringFailed_ |= record_.back() && record_.back()->resize.phase == model::Resize::Phase::ShrinkingPod;
+    loweringFailed_ |= record_.back() && record_.back()->resize.phase == api::Resize::Phase::ShrinkingPod;
   }
   if (fault(1) && chance(30)) {
-    model::Instance vmi = vmi_.back();
+    api::Instance vmi = vmi_.back();
     vmi.running = false;
     admit(std::move(vmi), {});
   }
@@ -453,13 +453,13 @@ void World::checkLimits() {
 }
 
 void World::checkTheEnd() {
-  const model::Instance& vmi = vmi_.back();
-  const std::optional<model::Record>& record = record_.back();
-  require(vmi.hold == model::Hold::None, "nothing stays held");
+  const api::Instance& vmi = vmi_.back();
+  const std::optional<api::Record>& record = record_.back();
+  require(vmi.hold == api::Hold::None, "nothing stays held");
   require(!record || (record->resize.isOver() && !record->order), "every attempt ends");
   if (!vmi.running) return;
   const bool explained =
-      record && record->resize.phase != model::Resize::Phase::Resized && !record->resize.reason.empty();
+      record && record->resize.phase != api::Resize::Phase::Resized && !record->resize.reason.empty();
   const bool resized = domain_.requested == machine_.back().guest && domain_.vcpus == 2 * wantedSockets_ &&
                        vmi.guest() == domain_.requested && !vmi.pending() && !vmi.memoryChanging &&
                        !vmi.cpuChanging;
@@ -473,12 +473,12 @@ void World::checkThePod() {
   const auto needed = [&](Bytes annotated) {
     return oracle::computeNeeded(booted_, *machine_.back().guest, wantedSockets_, annotated);
   };
-  const model::Resources& has = pods_[0].cgroup;
+  const api::Resources& has = pods_[0].cgroup;
   // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
   require(stockPluggedCpus_ || stockSqueezed_ || covers(has, needed(annotated_)),
           "the pod has what the final size needs");
   // Overhead is given back only where shrinking is on.
-  const model::Resources most = needed(env_.vmfit->inPlace.shrink ? annotated_ : mostAnnotated_);
+  const api::Resources most = needed(env_.vmfit->inPlace.shrink ? annotated_ : mostAnnotated_);
   const bool tooTight = *machine_.back().guest + overheadUsed_ + 32_Mi > limitOf(most);
   require(covers(most, has) || loweringFailed_ || tooTight || stockPodOutdated_,
           "the pod has no more than the final size needs");
@@ -516,7 +516,7 @@ std::string World::run() {
 }
 
 std::string World::outcome() const {
-  const std::optional<model::Record>& record = record_.back();
+  const std::optional<api::Record>& record = record_.back();
   if (!vmi_.back().running) return "Deleted";
   if (!record) return "Untouched";
   return std::string(nameOf(record->resize.phase)) + (record->resize.reason.empty() ? "" : " ") +

@@ -14,7 +14,7 @@ namespace vmfit::test {
 
 /// One VM in a cluster, in which each actor makes one move at a time, in an order that a seed decides.
 ///
-/// vmfit's decisions are the real ones: `nextResizeStep`, `steerWrite`, `reviseLedger` and `nextPlugStep`.
+/// vmfit's decisions are the real ones: `nextResizeStep`, `steerWrite`, `reviseLedger` and `nextHotplugStep`.
 /// The API server, KubeVirt, the kubelet and the guest are models, and oracle.h has their arithmetic.
 class World {
  public:
@@ -34,8 +34,8 @@ class World {
 
  private:
   struct Pod {
-    model::Launcher object;
-    model::Resources cgroup;
+    api::Launcher object;
+    api::Resources cgroup;
     Bytes renderedFor;
   };
 
@@ -52,8 +52,8 @@ class World {
   void tell(const std::string& what);
   void require(bool promise, const char* what);
 
-  void admit(model::Instance vmi, plan::InstanceWrite write);
-  void store(model::Instance vmi);
+  void admit(api::Instance vmi, resize::InstanceWrite write);
+  void store(api::Instance vmi);
   void publishPods();
   Pod newPod(const std::string& node);
 
@@ -70,8 +70,8 @@ class World {
   void agent();
   void agentCalls();
   void controller();
-  bool controllerWrites(const plan::ResizeStep& step);
-  bool resizePod(const plan::ResizePod& step);
+  bool controllerWrites(const resize::ResizeStep& step);
+  bool resizePod(const resize::ResizePod& step);
   void checkLimits();
   void checkTheEnd();
   void checkThePod();
@@ -87,29 +87,29 @@ class World {
   std::int64_t changes_ = 0;
   std::chrono::sys_seconds now_;
 
-  model::Context context_;
+  api::Context context_;
   sizing::Environment env_;
   bool webhookUp_ = true;
   bool leaseFresh_ = true;
 
-  model::VmiSpec booted_;
-  History<model::Machine> machine_;
-  History<model::Instance> vmi_;
-  History<std::vector<model::Launcher>> launchers_;
-  History<std::optional<model::Record>> record_{std::nullopt};
+  api::VmiSpec booted_;
+  History<api::Machine> machine_;
+  History<api::Instance> vmi_;
+  History<std::vector<api::Launcher>> launchers_;
+  History<std::optional<api::Record>> record_{std::nullopt};
   std::int64_t wantedSockets_ = 1;
   Bytes annotated_;  ///< The overhead that the owner asks for.
   Bytes mostAnnotated_;
   std::vector<Pod> pods_;  ///< The first runs the domain.
 
-  plan::Domain domain_;
+  resize::Domain domain_;
   Bytes guestUsed_;
   Bytes overheadUsed_;
   std::optional<Bytes> lockNeeded_;
   Bytes lockLimit_;
   bool hasDriver_ = true;
   bool agentUp_ = true;
-  model::Launcher::Resizing nodeAnswer_ = model::Launcher::Resizing::Done;
+  api::Launcher::Resizing nodeAnswer_ = api::Launcher::Resizing::Done;
   /// Stock KubeVirt has chosen a pod that is too small, with vmfit out of the way.
   bool stockSqueezed_ = false;
   bool stockShrinking_ = false;
@@ -118,9 +118,9 @@ class World {
   bool loweringFailed_ = false;  ///< The API server refused to lower the pod, or the kubelet took too long.
 
   int reads_ = 0;  ///< How far the controller has come in reading its objects.
-  plan::Observed observed_;
-  std::optional<model::Record> agentsRecord_;
-  std::optional<plan::PlugStep> agentsCall_;
+  resize::Observed observed_;
+  std::optional<api::Record> agentsRecord_;
+  std::optional<resize::HotplugStep> agentsCall_;
   std::string agentsPod_;
   Bytes hadAtAgentsLook_;
 };

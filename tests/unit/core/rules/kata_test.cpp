@@ -2,7 +2,7 @@
 
 #include "unit/support/pods.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
 using test::kataClass;
@@ -13,10 +13,10 @@ using testing::IsEmpty;
 using testing::Not;
 
 struct Case {
-  std::vector<model::RuntimeClass> classes;  // the pod has the first
+  std::vector<api::RuntimeClass> classes;  // the pod has the first
   std::string resources;
   std::string ranges;
-  model::Labels annotations;
+  api::Labels annotations;
   sizing::KataOptions options;
 };
 
@@ -82,7 +82,7 @@ TEST(KataChecks, GuestsThatAreTooSmall) {
 }
 
 TEST(KataChecks, AnAnnotationThatIsNotEnabledIsAnErrorOnlyWhereThatIsKnown) {
-  const model::Labels annotations{{{sizing::kataAnnotation("default_memory"), "512"}}};
+  const api::Labels annotations{{{sizing::kataAnnotation("default_memory"), "512"}}};
   EXPECT_EQ(theFinding({{kataClass("kata-qemu", 320_Mi)}, "", "", annotations}).severity, Severity::Warning);
   EXPECT_EQ(
       theFinding({{kataClass("kata-qemu", 320_Mi, "enable-annotations: ''")}, "", "", annotations}).severity,
@@ -97,4 +97,4 @@ TEST(KataChecks, WhatTheWebhookWillMendIsNoFinding) {
 }
 
 }  // namespace
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

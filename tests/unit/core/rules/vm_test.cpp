@@ -5,7 +5,7 @@
 #include "core/sizing/kubevirt/vm_sizing.h"
 #include "unit/support/cluster.h"
 
-namespace vmfit::checks {
+namespace vmfit::rules {
 namespace {
 
 using test::object;
@@ -15,9 +15,9 @@ std::string oneOf(const Choices&... choices) {
   return *rc::gen::element<std::string>(std::string(choices)...);
 }
 
-model::Workload workloadOf(std::string_view yaml) { return std::get<model::Workload>(test::objectOf(yaml)); }
+api::Workload workloadOf(std::string_view yaml) { return std::get<api::Workload>(test::objectOf(yaml)); }
 
-model::Workload arbitraryVm() {
+api::Workload arbitraryVm() {
   const auto size = [] { return oneOf("0", "512Mi", "2Gi", "4096M", "31.2Gi", "64Gi", "3Ei"); };
   const auto maybe = [](const std::string& field) { return oneOf("", field + ", "); };
   const std::string memory = maybe("guest: " + size()) +
@@ -31,7 +31,7 @@ model::Workload arbitraryVm() {
       oneOf("", "interfaces: [{sriov: {}}]", "interfaces: [{binding: {name: vdpa}}]") + "}"));
 }
 
-model::Context arbitraryContext() {
+api::Context arbitraryContext() {
   return test::contextOf(
       {test::kubevirt(oneOf("v1.6.2", "v1.6.3", "v1.7.4", "v1.9.0", "main"),
                       oneOf("", "ReservedOverheadMemlock")),
@@ -45,19 +45,19 @@ model::Context arbitraryContext() {
 }
 
 RC_GTEST_PROP(AnyVm, HasTermsThatSumToItsOverheadOrARefusalWithAFix, ()) {
-  const model::Context context = arbitraryContext();
-  const model::Workload workload = arbitraryVm();
+  const api::Context context = arbitraryContext();
+  const api::Workload workload = arbitraryVm();
   const auto sized = sizing::sizeVm(*workload.vm(), "tenant", sizing::makeEnvironment(context).value());
   RC_PRE(sized.has_value());
   for (const auto& refusal : sized->refusals) RC_ASSERT(!refusal.fix.empty());
   if (sized->refused()) return;
-  const Bytes request = sized->compute().requests.getOrZero(model::kMemory).bytes();
+  const Bytes request = sized->compute().requests.getOrZero(api::kMemory).bytes();
   RC_ASSERT(sumOf(sized->terms) == sized->overhead);
   RC_ASSERT(request >= sized->overhead);
 }
 
 RC_GTEST_PROP(AnyVm, GetsFindingsWithFixesOrAnOverflowError, ()) {
-  const model::Context context = arbitraryContext();
+  const api::Context context = arbitraryContext();
   const auto verdict = checkAlone(arbitraryVm(), sizing::makeEnvironment(context).value());
   if (!verdict) {
     RC_ASSERT(verdict.error().message == Overflow().what());
@@ -68,7 +68,7 @@ RC_GTEST_PROP(AnyVm, GetsFindingsWithFixesOrAnOverflowError, ()) {
 }
 
 TEST(LockLimit, TheFirstHotplugTakesTheDemandToMaxGuest) {
-  const model::Context context;
+  const api::Context context;
   const auto env = sizing::makeEnvironment(context).value();
   const auto vm = workloadOf(
       test::virtualMachine("memory: {guest: 2Gi, maxGuest: 8Gi}, devices: {interfaces: [{sriov: {}}]}"));
@@ -83,9 +83,9 @@ TEST(Context, ReplacesRemovesAndClears) {
   const auto quota = [](std::string_view name, int pods) {
     return object("ResourceQuota", name, fmt::format("spec: {{hard: {{pods: {}}}}}", pods));
   };
-  model::Context context =
+  api::Context context =
       test::contextOf({quota("b", 1), quota("a", 1), quota("b", 2), object("Namespace", "tenant", "")});
-  context.add(std::get<model::ContextObject>(test::objectOf(quota("b", 3))), model::Context::Clash::Keep);
+  context.add(std::get<api::ContextObject>(test::objectOf(quota("b", 3))), api::Context::Clash::Keep);
   context.remove({"ResourceQuota", "tenant", "a"});
   ASSERT_EQ(context.in("tenant").quotas.size(), 1U);
   EXPECT_EQ(context.in("tenant").quotas[0].hard.get("pods"), Quantity::of(2));
@@ -95,4 +95,4 @@ TEST(Context, ReplacesRemovesAndClears) {
 }
 
 }  // namespace
-}  // namespace vmfit::checks
+}  // namespace vmfit::rules

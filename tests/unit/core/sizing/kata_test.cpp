@@ -9,8 +9,8 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::kMemory;
-using model::RuntimeClass;
+using api::kMemory;
+using api::RuntimeClass;
 using test::kataClass;
 using test::limited;
 using testing::Contains;
@@ -20,19 +20,19 @@ std::string app(std::string_view limits, std::string_view rest = "") {
   return fmt::format("containers: [{}]\n{}", limited("app", limits), rest);
 }
 
-model::Labels annotation(std::string_view name, std::string_view value) {
+api::Labels annotation(std::string_view name, std::string_view value) {
   return {{{kataAnnotation(name), std::string(value)}}};
 }
 
 Result<KataSizing> trySizing(const RuntimeClass& runtimeClass, const std::string& yaml,
-                             const model::Labels& annotations = {}, const KataOptions& options = {}) {
+                             const api::Labels& annotations = {}, const KataOptions& options = {}) {
   auto pod = test::podSpec(yaml);
   pod.runtimeClass = runtimeClass.meta.ref.name;
   return sizeKataPod(pod, annotations, {.classes = std::span(&runtimeClass, 1)}, options);
 }
 
 KataSizing sized(const RuntimeClass& runtimeClass, const std::string& yaml,
-                 const model::Labels& annotations = {}, const KataOptions& options = {}) {
+                 const api::Labels& annotations = {}, const KataOptions& options = {}) {
   return trySizing(runtimeClass, yaml, annotations, options).value();
 }
 
@@ -41,7 +41,7 @@ RuntimeClass hotplug(Bytes overhead) {
 }
 
 KataOptions withFile(std::string_view toml, std::string_view className = "") {
-  return {.files = {{std::string(className), model::parseKataConfig(toml).value()}}};
+  return {.files = {{std::string(className), api::parseKataConfig(toml).value()}}};
 }
 
 struct Example {
@@ -51,7 +51,7 @@ struct Example {
   Bytes guest;
   std::optional<Bytes> cgroup;
   std::optional<Bytes> podLimit;  // that closes the gap, with nothing for the hypervisor
-  model::Labels annotations;
+  api::Labels annotations;
 };
 
 TEST(Kata, WorkedExamples) {
@@ -239,7 +239,7 @@ TEST(KataConfig, FilesOverrideTheShippedDefaults) {
   both.files.push_back(withFile(kRustFile).files[0]);
   EXPECT_EQ(guest(both), 2_Gi);
   EXPECT_THAT(sized(hotplug(320_Mi), app(""), {}, both).assumptions, testing::IsEmpty());
-  EXPECT_THAT(*model::parseKataConfig(kRustFile)->enabledAnnotations, testing::ElementsAre("default_memory"));
+  EXPECT_THAT(*api::parseKataConfig(kRustFile)->enabledAnnotations, testing::ElementsAre("default_memory"));
 }
 
 TEST(KataConfig, BadFilesNameTheirCauseAndLine) {
@@ -253,7 +253,7 @@ TEST(KataConfig, BadFilesNameTheirCauseAndLine) {
       {"version = 2", "not a Kata configuration", 0},
       {std::string(5000, '.'), "at most 1Mi and 4000 dots", 0}};
   for (const auto& [toml, message, line] : cases) {
-    const Error error = model::parseKataConfig(toml).error();
+    const Error error = api::parseKataConfig(toml).error();
     EXPECT_THAT(error.message, HasSubstr(message));
     EXPECT_EQ(error.line, line) << message;
   }
@@ -265,7 +265,7 @@ RC_GTEST_PROP(KataConfig, ADamagedFileIsReadOrRefusedWithAReason, ()) {
     toml.at(*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, toml.size()))) =
         *rc::gen::elementOf(std::string("[]{}=.,\"'\n\\-_09e:\xff"));
   }
-  const auto config = model::parseKataConfig(toml);
+  const auto config = api::parseKataConfig(toml);
   RC_ASSERT(config.has_value() || !config.error().message.empty());
 }
 

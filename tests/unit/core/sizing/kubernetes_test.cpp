@@ -11,12 +11,12 @@
 namespace vmfit::sizing {
 namespace {
 
-using model::Container;
-using model::kCpu;
-using model::kMemory;
-using model::LimitRange;
-using model::PodSpec;
-using model::ResourceList;
+using api::Container;
+using api::kCpu;
+using api::kMemory;
+using api::LimitRange;
+using api::PodSpec;
+using api::ResourceList;
 using test::limited;
 using test::limitRanges;
 using test::quantity;
@@ -128,7 +128,7 @@ TEST(LimitRanges, TheRatioIsTestedInFloatingPoint) {
 
 TEST(LimitRanges, RefusesWhatTheApiServerWouldNotStore) {
   const auto error = [](std::string_view item) {
-    return test::tryYaml(model::readLimitRange, fmt::format("spec: {{limits: [{{{}}}]}}", item))
+    return test::tryYaml(api::readLimitRange, fmt::format("spec: {{limits: [{{{}}}]}}", item))
         .error()
         .message;
   };
@@ -138,7 +138,7 @@ TEST(LimitRanges, RefusesWhatTheApiServerWouldNotStore) {
   EXPECT_THAT(limitRanges("{type: PersistentVolumeClaim}, {type: openshift.io/Image}")[0].items, IsEmpty());
 }
 
-model::Quota quotaOf(std::string_view yaml) { return test::tryYaml(model::readQuota, yaml).value(); }
+api::Quota quotaOf(std::string_view yaml) { return test::tryYaml(api::readQuota, yaml).value(); }
 
 TEST(Quotas, ChargesEachKey) {
   const auto quota =
@@ -193,7 +193,7 @@ TEST(Quotas, Scopes) {
 
 TEST(Nodes, AllocatableDefaultsToCapacity) {
   const auto node =
-      test::tryYaml(model::readNode, "{spec: {unschedulable: true}, status: {capacity: {cpu: 4}}}");
+      test::tryYaml(api::readNode, "{spec: {unschedulable: true}, status: {capacity: {cpu: 4}}}");
   EXPECT_EQ(node->allocatable, (ResourceList{{kCpu, 4000_m}}));
   EXPECT_TRUE(node->unschedulable);
 }

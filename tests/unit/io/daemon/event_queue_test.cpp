@@ -4,7 +4,7 @@
 
 #include "unit/support/scripted_server.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 using test::reply;
@@ -21,4 +21,4 @@ TEST(EventQueue, OutlastsAnOutageButNotARefusal) {
 }
 
 }  // namespace
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

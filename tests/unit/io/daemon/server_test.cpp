@@ -13,7 +13,7 @@
 #include "io/daemon/request_reader.h"
 #include "io/kube/client.h"
 
-namespace vmfit::serve {
+namespace vmfit::daemon {
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,8 +28,8 @@ class Peer {
   explicit Peer(std::uint16_t port) {
     const sockaddr_in address{AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
     EXPECT_EQ(connect(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
-    const timeval patience{20};
-    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+    const timeval timeouts{20};
+    setsockopt(socket_, SOL_SOCKET, SO_RCVTIMEO, &timeouts, sizeof timeouts);
   }
   Peer(const Peer&) = delete;
   ~Peer() { close(socket_); }
@@ -280,4 +280,4 @@ TEST(Log, IsOneLineOfJson) {
 }
 
 }  // namespace
-}  // namespace vmfit::serve
+}  // namespace vmfit::daemon

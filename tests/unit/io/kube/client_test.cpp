@@ -15,7 +15,7 @@ namespace vmfit::kube {
 namespace {
 
 using namespace std::chrono_literals;
-using manifest::Node;
+using manifest::Value;
 using test::reply;
 using test::ScriptedServer;
 using testing::AllOf;
@@ -41,7 +41,7 @@ const Address kPod{kPods, "vms", "db"};
 TEST(Client, FollowsPagesAndGivesItemsTheirKind) {
   ScriptedServer server({page("a", "x/y="), page("b")});
   std::vector<std::string> seen;
-  const auto version = Client(server.config).list({kPods, "vms", "app in (db)"}, [&](const Node& item) {
+  const auto version = Client(server.config).list({kPods, "vms", "app in (db)"}, [&](const Value& item) {
     seen.push_back(fmt::format("{} {} {}", item.stringAt("apiVersion"), item.stringAt("kind"),
                                metadataOf(item, "name")));
   });
@@ -61,7 +61,7 @@ TEST(Client, ReadsAListOfAnyLengthFromTheCacheOfTheServer) {
       {reply(200, R"({"items":[)" + items + R"({}],"metadata":{"continue":"x"}})"), page("a")});
   std::size_t seen = 0;
   EXPECT_EQ(Client(server.config)
-                .list({kPods}, [&](const Node& /*item*/) { ++seen; }, {}, {.cached = true})
+                .list({kPods}, [&](const Value& /*item*/) { ++seen; }, {}, {.cached = true})
                 .value(),
             "7");
   EXPECT_EQ(seen, items.size() / item.size() + 2);
@@ -75,16 +75,16 @@ TEST(Client, ReadsABrokenPageAgainUnlessItHasPassedAnItemOn) {
                          reply(200, R"({"items":[{},)" + padding, "Content-Length: 999")});
   Client client(server.config);
   int seen = 0;
-  EXPECT_TRUE(client.list({kPods}, [&](const Node& /*item*/) { ++seen; }));
-  EXPECT_TRUE(client.list({kPods}, [&](const Node& /*item*/) { ++seen; }).error().isTransient());
+  EXPECT_TRUE(client.list({kPods}, [&](const Value& /*item*/) { ++seen; }));
+  EXPECT_TRUE(client.list({kPods}, [&](const Value& /*item*/) { ++seen; }).error().isTransient());
   EXPECT_EQ(seen, 2);
 }
 
 TEST(Client, LetsWhatAVisitorThrowsThrough) {
   ScriptedServer server({reply(200, R"({"items":[{},)" + std::string(manifest::kLookahead, ' ') + "{}]}")});
-  EXPECT_THROW(
-      std::ignore = Client(server.config).list({kPods}, [](const Node& /*item*/) { throw std::bad_alloc(); }),
-      std::bad_alloc);
+  EXPECT_THROW(std::ignore =
+                   Client(server.config).list({kPods}, [](const Value& /*item*/) { throw std::bad_alloc(); }),
+               std::bad_alloc);
 }
 
 TEST(ListReader, FindsTheSameItemsWhereverThePiecesEnd) {
@@ -95,7 +95,7 @@ TEST(ListReader, FindsTheSameItemsWhereverThePiecesEnd) {
                   tricky, "\n", object("b"));
   for (std::size_t size = 1; size <= list.size(); ++size) {
     std::vector<std::string> names;
-    ListReader reader([&](const Node& item) { names.emplace_back(metadataOf(item, "name")); });
+    ListReader reader([&](const Value& item) { names.emplace_back(metadataOf(item, "name")); });
     for (std::size_t at = 0; at < list.size(); at += size) ASSERT_TRUE(reader.feed(list.substr(at, size)));
     ASSERT_EQ(metadataOf(reader.finish().value().root(), "continue"), "z");
     ASSERT_THAT(names, ElementsAre("a\"],\\", "a\"],\\", "b")) << size;
@@ -104,10 +104,10 @@ TEST(ListReader, FindsTheSameItemsWhereverThePiecesEnd) {
 
 TEST(ListReader, RefusesAListThatEndsEarlyAndAnItemWithoutEnd) {
   for (const char* cut : {"", R"({"items":[)", R"({"items":[{},)", R"({"items":[{}])", R"({"items":[{]})"}) {
-    ListReader reader([](const Node& /*item*/) {});
+    ListReader reader([](const Value& /*item*/) {});
     EXPECT_FALSE(reader.feed(cut).and_then([&] { return reader.finish(); })) << cut;
   }
-  ListReader reader([](const Node& /*item*/) {});
+  ListReader reader([](const Value& /*item*/) {});
   EXPECT_THAT(reader.feed(R"({"items":[")" + std::string(17U << 20U, 'x')).error().message,
               HasSubstr("larger than 16 MiB"));
 }
@@ -116,7 +116,7 @@ TEST(Client, GoesOnAfterAnEmptyPageAndTakesNullForNoItems) {
   ScriptedServer server({reply(200, R"({"metadata":{"continue":"x"},"items":[]})"), page("a", "y"),
                          reply(200, R"({"metadata":{"resourceVersion":"7"},"items":null})")});
   int seen = 0;
-  EXPECT_EQ(Client(server.config).list({kPods}, [&](const Node& /*item*/) { ++seen; }).value(), "7");
+  EXPECT_EQ(Client(server.config).list({kPods}, [&](const Value& /*item*/) { ++seen; }).value(), "7");
   EXPECT_EQ(seen, 1);
 }
 
@@ -150,7 +150,7 @@ TEST(Decoding, DropsOnlyWhatIsTooDeep) {
   const manifest::Document document = decodeObjects(deepObject()).value();
   EXPECT_EQ(metadataOf(document.root(), "name"), "[deep\\");
   std::size_t depth = 0;
-  for (const Node* node = &document.root(); node->type != Node::Type::Null; node = &node->children.front())
+  for (const Value* node = &document.root(); node->type != Value::Type::Null; node = &node->children.front())
     ++depth;
   EXPECT_EQ(depth, manifest::kMostDepth);
   EXPECT_FALSE(decodeObjects(std::string(9000, '[')));
@@ -206,8 +206,8 @@ TEST(Client, ErrorsAreTypedAndPrintable) {
   EXPECT_EQ(conflict.message, "taken\\x1b[2J");
   EXPECT_EQ(client.get(kPod).error().message, "the server answered 502: " + std::string(200, 'x'));
   EXPECT_THAT(client.get(kPod).error().message, HasSubstr("cannot be read"));
-  EXPECT_THAT(client.list({kPods}, [](const Node&) {}).error().message, HasSubstr("not a list of pods"));
-  EXPECT_THAT(client.list({kPods}, [](const Node&) {}).error().message, HasSubstr("the same page"));
+  EXPECT_THAT(client.list({kPods}, [](const Value&) {}).error().message, HasSubstr("not a list of pods"));
+  EXPECT_THAT(client.list({kPods}, [](const Value&) {}).error().message, HasSubstr("the same page"));
   EXPECT_THAT(client.get(kPod).error().message, HasSubstr("larger than 64 MiB"));
 }
 
@@ -247,7 +247,7 @@ TEST(Lease, ARequestThatHangsIsGivenUpWhateverTheClientsLimit) {
 std::vector<std::string> watched(ScriptedServer& server, std::vector<std::string>* requests = nullptr) {
   std::vector<std::string> told;
   const auto note = [&](std::string_view what) {
-    return [&told, what](const Node& item) {
+    return [&told, what](const Value& item) {
       told.push_back(fmt::format("{} {}", what, metadataOf(item, "name")));
     };
   };

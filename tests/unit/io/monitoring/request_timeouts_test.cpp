@@ -2,40 +2,40 @@
 
 #include <gtest/gtest.h>
 
-namespace vmfit::cli {
+namespace vmfit::monitoring {
 namespace {
 
 using namespace std::chrono_literals;
 
-TEST(PatienceTest, GivesUpOnlyOnceARequestIsLateAndAnswersHaveStopped) {
-  const Patience::Clock::time_point start(1h);
-  Patience patience(3s, start);
-  const std::stop_token early = patience.begin(0, start);
-  const std::stop_token later = patience.begin(1, start + 2s);
+TEST(RequestTimeoutsTest, GivesUpOnlyOnceARequestIsLateAndAnswersHaveStopped) {
+  const RequestTimeouts::Clock::time_point start(1h);
+  RequestTimeouts timeouts(3s, start);
+  const std::stop_token early = timeouts.begin(0, start);
+  const std::stop_token later = timeouts.begin(1, start + 2s);
 
-  patience.giveUpOnLate(start + 3s);
-  patience.noteAnswer(start + 3s);
-  patience.giveUpOnLate(start + 3999ms);
+  timeouts.giveUpOnLate(start + 3s);
+  timeouts.noteAnswer(start + 3s);
+  timeouts.giveUpOnLate(start + 3999ms);
   EXPECT_FALSE(early.stop_requested());
 
-  patience.giveUpOnLate(start + 4s);
+  timeouts.giveUpOnLate(start + 4s);
   EXPECT_TRUE(early.stop_requested());
   EXPECT_FALSE(later.stop_requested());
 }
 
-TEST(PatienceTest, SitsOutALongerLullWhileMostAreUnanswered) {
-  const Patience::Clock::time_point start(1h);
-  Patience patience(3s, start);
-  const std::stop_token token = patience.begin(0, start);
-  patience.begin(1, start);
-  patience.begin(2, start);
-  patience.noteAnswer(start + 1s);
+TEST(RequestTimeoutsTest, SitsOutALongerLullWhileMostAreUnanswered) {
+  const RequestTimeouts::Clock::time_point start(1h);
+  RequestTimeouts timeouts(3s, start);
+  const std::stop_token token = timeouts.begin(0, start);
+  timeouts.begin(1, start);
+  timeouts.begin(2, start);
+  timeouts.noteAnswer(start + 1s);
 
-  patience.giveUpOnLate(start + 9999ms);
+  timeouts.giveUpOnLate(start + 9999ms);
   EXPECT_FALSE(token.stop_requested());
-  patience.giveUpOnLate(start + 10s);
+  timeouts.giveUpOnLate(start + 10s);
   EXPECT_TRUE(token.stop_requested());
 }
 
 }  // namespace
-}  // namespace vmfit::cli
+}  // namespace vmfit::monitoring

@@ -7,7 +7,7 @@
 
 #include <gtest/gtest.h>
 
-namespace vmfit::cli {
+namespace vmfit::parallel {
 namespace {
 
 TEST(Parallel, EveryIndexIsConsumedOnceAndInOrder) {
@@ -47,4 +47,4 @@ TEST(Parallel, AnExceptionEndsEndlessWorkAndReachesTheCaller) {
 }
 
 }  // namespace
-}  // namespace vmfit::cli
+}  // namespace vmfit::parallel

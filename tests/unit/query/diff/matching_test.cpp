@@ -4,10 +4,10 @@
 
 #include <gmock/gmock.h>
 
-namespace vmfit::whatif {
+namespace vmfit::diff {
 namespace {
 
-using model::Workload;
+using api::Workload;
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::Pair;
@@ -60,4 +60,4 @@ TEST(Matching, APoolCountsItsVmsOnlyIfItIsThere) {
 }
 
 }  // namespace
-}  // namespace vmfit::whatif
+}  // namespace vmfit::diff

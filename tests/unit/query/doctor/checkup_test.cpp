@@ -24,10 +24,10 @@ constexpr Lifetime kFresh{kNow - days(10), kNow + days(80)};
 
 /// With everything switched on.
 Observations healthy() {
-  const model::Installation settings{.agent = true, .inPlace = {true, true, true, true}};
+  const api::Installation settings{.agent = true, .inPlace = {true, true, true, true}};
   const Part part{
       "vmfit:1", {"--agent=true", "--in-place=overhead,guest,shrink,vfio-memory", "--rescue"}, "", 2, 2};
-  const model::KubeVirtConfig config{
+  const api::KubeVirtConfig config{
       .observedVersion = "v1.9.0", .featureGates = {"ReservedOverheadMemlock"}, .updatesByMigration = true};
   const Webhook both{.name = "all.vmfit.io",
                      .path = "/mutate/" + std::string(32, 'f'),
@@ -47,12 +47,12 @@ Observations healthy() {
           .ns = "vmfit-system",
           .kubernetes = "v1.34.3-eks-1",
           .resizesPods = true,
-          .nodes = std::vector<Node>{{"a", "v1.33.0", true}, {"storage", "v1.31.0", false}},
+          .nodes = std::vector<ObservedNode>{{"a", "v1.33.0", true}, {"storage", "v1.31.0", false}},
           .namespaces =
-              std::map<std::string, model::Labels>{{"shop", {}}, {"vmfit-system", {{{"team", "platform"}}}}},
+              std::map<std::string, api::Labels>{{"shop", {}}, {"vmfit-system", {{{"team", "platform"}}}}},
           .kubevirts = std::vector<KubeVirt>{{"kubevirt/kubevirt", config}},
           .definitions = shippedOutlines(),
-          .policies = std::vector<Policy>{{"all", model::Policy{.perVm = 1_Gi}}},
+          .policies = std::vector<Policy>{{"all", api::Policy{.perVm = 1_Gi}}},
           .mutating = std::vector{kubevirt, own},
           .validating = std::vector{own},
           .admissionPolicies = std::set<std::string>{"vmfit-webhook", "vmfit-launchers", "vmfit-controller",
@@ -78,7 +78,7 @@ Checkup after(const Change& change) {
 /// "ID STATUS" of each verdict that asks for attention.
 std::string problemsIn(const Checkup& checkup) {
   std::vector<std::string> problems;
-  for (const Verdict& verdict : checkup.verdicts) {
+  for (const CheckResult& verdict : checkup.verdicts) {
     EXPECT_EQ(verdict.fix.empty(), verdict.status <= Status::Skipped) << verdict.id;
     if (verdict.status > Status::Skipped)
       problems.push_back(fmt::format("{} {}", verdict.id, nameOf(verdict.status)));
@@ -88,21 +88,19 @@ std::string problemsIn(const Checkup& checkup) {
 
 std::string wordsOf(const Checkup& checkup) {
   std::string words;
-  for (const Verdict& verdict : checkup.verdicts)
+  for (const CheckResult& verdict : checkup.verdicts)
     words += fmt::format("{}; {}\n", verdict.message, verdict.fix);
   return words;
 }
 
 KubeVirt& kubevirtOf(Observations& seen) { return seen.kubevirts->front(); }
-model::KubeVirtConfig& configOf(Observations& seen) { return *kubevirtOf(seen).config; }
+api::KubeVirtConfig& configOf(Observations& seen) { return *kubevirtOf(seen).config; }
 WebhookConfiguration& ownOf(Observations& seen) { return seen.mutating->at(1); }
-model::Policy& policyOf(Observations& seen) { return *seen.policies->front().spec; }
-model::Selector selecting(const std::string& team) {
-  return {{{"team", model::Selector::Operator::In, {team}}}};
-}
+api::Policy& policyOf(Observations& seen) { return *seen.policies->front().spec; }
+api::Selector selecting(const std::string& team) { return {{{"team", api::Selector::Operator::In, {team}}}}; }
 
 void switchAllOff(Observations& seen) {
-  ownOf(seen).settings = model::Installation();
+  ownOf(seen).settings = api::Installation();
   (*seen.webhook)->arguments = {"--agent=false"};
   seen.controller = seen.agent = std::optional<Part>();
 }
@@ -123,7 +121,7 @@ void expectEach(const std::vector<Fault>& faults) {
 
 template <typename Reader>
 auto readYaml(const Reader& reader, std::string_view yaml) {
-  return model::readWith(reader, manifest::parseYaml(yaml).value().root()).value();
+  return api::readWith(reader, manifest::parseYaml(yaml).value().root()).value();
 }
 
 using O = Observations;
@@ -151,7 +149,7 @@ TEST(Checkup, WhatIsSwitchedOffIsNotAskedFor) {
 
 TEST(Checkup, FaultsOfThePlatform) {
   const auto lockingGpus = [](O& o) {
-    policyOf(o) = {.devices = model::Policy::Devices::Gpu, .locks = model::Policy::Locks::Once};
+    policyOf(o) = {.devices = api::Policy::Devices::Gpu, .locks = api::Policy::Locks::Once};
     configOf(o).featureGates.clear();
   };
   expectEach({
@@ -188,7 +186,7 @@ TEST(Checkup, FaultsOfThePlatform) {
 }
 
 TEST(Checkup, FaultsOfTheInstallation) {
-  using enum model::Policy::Devices;
+  using enum api::Policy::Devices;
   const auto outdate = [](O& o) {
     o.definitions->at("instancerecords.vmfit.io").erase("v1alpha1 .spec.pod.uid");
   };
@@ -332,7 +330,7 @@ TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
       {[&](O& o) { o.gatedPods = unseen(); }, "gated-pods"}};
   for (const auto& [change, ids] : cases) {
     std::vector<std::string> notOk;
-    for (const Verdict& verdict : after(change).verdicts) {
+    for (const CheckResult& verdict : after(change).verdicts) {
       if (verdict.status == Status::Ok) continue;
       EXPECT_EQ(verdict.status, Status::Unknown) << verdict.id;
       notOk.emplace_back(verdict.id);
@@ -349,18 +347,18 @@ TEST(Checkup, AHoldIsNotGivenUpOnWhereTheSettingsAreOfANewerChart) {
     ownOf(o).settings = fail("an unknown value");
     o.fleet->held["a/a"].ours = true;
   });
-  EXPECT_EQ(std::ranges::find(checkup.verdicts, "held-vms", &Verdict::id)->status, Status::Unknown);
+  EXPECT_EQ(std::ranges::find(checkup.verdicts, "held-vms", &CheckResult::id)->status, Status::Unknown);
 }
 
 TEST(Readers, AVmiThatRunsMayWaitAtAGateOnlyWhileItHasATarget) {
   const auto gatedWith = [](std::string_view pods) {
     Fleet fleet;
-    const auto add = [&](const model::Field& vmi) { return addInstance(fleet, vmi), true; };
+    const auto add = [&](const api::Field& vmi) { return addInstance(fleet, vmi), true; };
     readYaml(
         add,
         fmt::format(
             "metadata: {{uid: u, annotations: {{{}: '{}'}}}}\nstatus: {{phase: Running, activePods: {}}}",
-            model::kLedgerAnnotation, toJson(model::Ledger{.gatedTarget = true}), pods));
+            api::kLedgerAnnotation, toJson(api::Ledger{.gatedTarget = true}), pods));
     return fleet.gatedUids.size();
   };
   EXPECT_EQ(gatedWith("{a: node-a}"), 0U);

@@ -2,11 +2,11 @@
 
 #include <gtest/gtest.h>
 
-namespace vmfit::whatif {
+namespace vmfit::fit {
 namespace {
 
-using checks::Finding;
-using checks::Rule;
+using rules::Finding;
+using rules::Rule;
 
 constexpr std::int64_t kMost = 40;
 
@@ -43,4 +43,4 @@ TEST(Search, WhereNothingFitsTheObstacleIsThatOfTheGuess) {
 }
 
 }  // namespace
-}  // namespace vmfit::whatif
+}  // namespace vmfit::fit

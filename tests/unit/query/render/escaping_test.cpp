@@ -3,7 +3,7 @@
 #include "query/render/csv.h"
 #include "query/render/markdown.h"
 
-namespace vmfit::report {
+namespace vmfit::render {
 namespace {
 
 TEST(Csv, QuotesOnlyWhatNeedsIt) {
@@ -31,4 +31,4 @@ TEST(Markdown, PlainWordsStayAndOthersAreQuoted) {
 }
 
 }  // namespace
-}  // namespace vmfit::report
+}  // namespace vmfit::render

@@ -6,7 +6,7 @@
 
 #include "query/top/advice.h"
 
-namespace vmfit::fleet {
+namespace vmfit::top {
 namespace {
 
 using testing::ElementsAre;
@@ -122,4 +122,4 @@ TEST(AdviceTest, OnceFollowedItAsksForNoMoreAndThePeakFits) {
 }
 
 }  // namespace
-}  // namespace vmfit::fleet
+}  // namespace vmfit::top

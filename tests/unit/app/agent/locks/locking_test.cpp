@@ -18,10 +18,10 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
-constexpr LockLimit kLow{16_Ki, 64_Ki};
-constexpr LockLimit kRaised{48_Ki, 64_Ki};
+constexpr linux::LockLimit kLow{16_Ki, 64_Ki};
+constexpr linux::LockLimit kRaised{48_Ki, 64_Ki};
 
-Child named(const char* name, LockLimit limit = kLow) {
+Child named(const char* name, linux::LockLimit limit = kLow) {
   return Child([=] {
     ::prctl(PR_SET_NAME, name);
     Child::setLockLimitOf(0, limit);
@@ -37,12 +37,12 @@ bool eventually(const std::function<bool()>& holds) {
 
 class LockTest : public NodeTest {
  protected:
-  LockTest() { ward.lockNeeded = kRaised.soft; }
+  LockTest() { vmPod.lockNeeded = kRaised.soft; }
 
-  LockKeeper::Pass tend() { return keeper.tend(ward, cgroups(), realProc, now); }
+  LockLimiter::Pass tend() { return limiter.tend(vmPod, cgroups(), realProc, now); }
 
   Clock::time_point now = Clock::now();
-  LockKeeper keeper{now};
+  LockLimiter limiter{now};
 };
 
 TEST_F(LockTest, RaisesTheComputeContainerAndNothingElse) {
@@ -109,18 +109,18 @@ TEST_F(LockTest, BesideARunningQemuANewProcessCanWaitButAGreaterNeedCannot) {
   EXPECT_EQ(tend().raised, 1);
   tend();
 
-  const Child visitor = named("sh");
-  place(kCompute, {qemu.pid(), visitor.pid()});
+  const Child helper = named("sh");
+  place(kCompute, {qemu.pid(), helper.pid()});
   EXPECT_EQ(tend().raised, 0);
-  now += LockKeeper::kListLasts;
+  now += LockLimiter::kListLasts;
   EXPECT_EQ(tend().raised, 1);
   tend();
-  ward.lockNeeded = 56_Ki;
+  vmPod.lockNeeded = 56_Ki;
   EXPECT_EQ(tend().raised, 2);
 }
 
 TEST_F(LockTest, IsNotEagerForEver) {
-  now += LockKeeper::kStartTime;
+  now += LockLimiter::kStartTime;
   EXPECT_FALSE(tend().eager);
 }
 
@@ -128,7 +128,7 @@ TEST_F(LockTest, PassesOverAProcessThatHasEnded) {
   Child gone = named("qemu-kvm");
   place(kCompute, {gone.pid()});
   gone.end();
-  const LockKeeper::Pass pass = tend();
+  const LockLimiter::Pass pass = tend();
   EXPECT_EQ(pass.raised, 0);
   EXPECT_FALSE(pass.refusal);
 }
@@ -136,7 +136,7 @@ TEST_F(LockTest, PassesOverAProcessThatHasEnded) {
 TEST_F(LockTest, DoesNotFollowAPidToItsNextOwner) {
   Child first = named("qemu-kvm");
   pid_t pid = first.pid();
-  const Process held = Process::open(realProc, pid).value();
+  const linux::Process held = linux::Process::open(realProc, pid).value();
   first.end();
 
   clone_args arguments{
@@ -147,7 +147,7 @@ TEST_F(LockTest, DoesNotFollowAPidToItsNextOwner) {
   Child::setLockLimitOf(pid, kLow);
 
   EXPECT_EQ(held.raiseLockLimit(kRaised.soft), false);
-  EXPECT_EQ(lockLimitOf(pid), kLow);
+  EXPECT_EQ(linux::lockLimitOf(pid), kLow);
   ::kill(pid, SIGKILL);
   ::waitpid(pid, nullptr, 0);
 }
@@ -157,14 +157,14 @@ TEST_F(LockTest, ReportsARefusalAndKeepsTheGateClosed) {
   const Child gate = named("vmfit", {Bytes(), 64_Ki});
   place(kCompute, {libvirt.pid()});
   place(kPod + "/9a", {gate.pid()});
-  ward.closedGateId = "containerd://9a";
+  vmPod.closedGateId = "containerd://9a";
 
-  const LockKeeper::Pass pass = tend();
+  const LockLimiter::Pass pass = tend();
   if (libvirt.lockLimit().hard == kRaised.soft) GTEST_SKIP() << "with CAP_SYS_RESOURCE nothing is refused";
   EXPECT_THAT(pass.refusal.value().message, HasSubstr("from 32Ki to 48Ki: Operation not permitted"));
   EXPECT_EQ(libvirt.lockLimit().soft, 32_Ki);
   EXPECT_FALSE(tend().refusal);
-  now += LockKeeper::kRefusalPause;
+  now += LockLimiter::kRefusalPause;
   EXPECT_TRUE(tend().refusal);
   EXPECT_EQ(gate.lockLimit().soft, Bytes());
 }
@@ -172,7 +172,7 @@ TEST_F(LockTest, ReportsARefusalAndKeepsTheGateClosed) {
 /// The real gate, in a process of its own.
 class GateTest : public LockTest {
  protected:
-  GateTest() { ward.closedGateId = "containerd://9a"; }
+  GateTest() { vmPod.closedGateId = "containerd://9a"; }
 
   Child& startGate() {
     gate_.emplace([] {}, [this] { return runGate(options, [] { return false; }) ? 0 : 1; });
@@ -180,10 +180,10 @@ class GateTest : public LockTest {
     return *gate_;
   }
 
-  Descriptor listenAsLauncher() const {
+  linux::Descriptor listenAsLauncher() const {
     sockaddr_un address{.sun_family = AF_UNIX};
     (options.launcherSockets + "launcher-sock").copy(address.sun_path, sizeof address.sun_path - 1);
-    Descriptor socket(::socket(AF_UNIX, SOCK_STREAM, 0));
+    linux::Descriptor socket(::socket(AF_UNIX, SOCK_STREAM, 0));
     EXPECT_EQ(::bind(socket.number(), reinterpret_cast<const sockaddr*>(&address), sizeof address), 0);
     return socket;
   }
@@ -218,7 +218,7 @@ TEST_F(GateTest, OpensOnceLibvirtHasItsLimit) {
 }
 
 TEST_F(GateTest, OpensAtOnceWhereNothingIsNeeded) {
-  ward.lockNeeded.reset();
+  vmPod.lockNeeded.reset();
   startGate();
   EXPECT_TRUE(eventually([&] { return tend().openedGate; }));
   EXPECT_TRUE(probeGate(options));
@@ -234,7 +234,7 @@ TEST_F(GateTest, WithoutAnAgentOneProbeFailsAndSaysWhy) {
 
 TEST_F(GateTest, LivesAsLongAsTheLauncher) {
   options.timeLimit = options.launcherTimeLimit = 0ms;
-  Child launcher([this] { static const Descriptor kSocket = listenAsLauncher(); });
+  Child launcher([this] { static const linux::Descriptor kSocket = listenAsLauncher(); });
   Child& gate = startGate();
   EXPECT_FALSE(probeGate(options));
   std::this_thread::sleep_for(5 * options.launcherInterval);

@@ -38,7 +38,7 @@ TEST(CgroupTree, FindsAContainerUnderEachDriverAndRuntime) {
       if (version == 2) files.write("cgroup.controllers", "");
       files.write((version == 1 ? "memory/" : "") + layout.container + "/cgroup.procs", "7\n0\n42\n");
 
-      const CgroupTree tree = CgroupTree::open(files.root(), layout.kubeletRoot).value();
+      const linux::CgroupTree tree = linux::CgroupTree::open(files.root(), layout.kubeletRoot).value();
       EXPECT_EQ(tree.version(), version);
       EXPECT_TRUE(tree.hasPods());
       EXPECT_THAT(tree.pod("12-ab").value().container("cri-o://c0").value().processes(), ElementsAre(7, 42))
@@ -49,8 +49,9 @@ TEST(CgroupTree, FindsAContainerUnderEachDriverAndRuntime) {
 
 TEST(CgroupTree, NamesAFolderThatIsNoCgroupFileSystem) {
   const Tree files;
-  EXPECT_THAT(CgroupTree::open(files.root(), "/").error().message, HasSubstr("not a cgroup file system"));
-  EXPECT_THAT(CgroupTree::open(files.at("gone"), "/").error().message, HasSubstr("cannot open"));
+  EXPECT_THAT(linux::CgroupTree::open(files.root(), "/").error().message,
+              HasSubstr("not a cgroup file system"));
+  EXPECT_THAT(linux::CgroupTree::open(files.at("gone"), "/").error().message, HasSubstr("cannot open"));
 }
 
 TEST_F(NodeTest, LookAlikeCgroupsLinksAndPathsLeadNowhere) {
@@ -62,7 +63,7 @@ TEST_F(NodeTest, LookAlikeCgroupsLinksAndPathsLeadNowhere) {
 
   EXPECT_FALSE(cgroups().pod("ffff"));
   EXPECT_FALSE(cgroups().pod("1234-ab/../../../system.slice"));
-  const Cgroup pod = cgroups().pod("1234-ab").value();
+  const linux::Cgroup pod = cgroups().pod("1234-ab").value();
   for (const char* id : {"", "containerd://", "c2", "..", ".", "c0/kubepods"})
     EXPECT_FALSE(pod.container(id)) << id;
   EXPECT_THAT(pod.container("c0").value().processes(), ElementsAre());
@@ -72,7 +73,7 @@ TEST_F(NodeTest, ListsOnlySoManyProcesses) {
   std::string lines;
   for (int pid = 1; pid < 5000; ++pid) lines += std::to_string(pid) + "\n";
   cgroupFiles.write(kCompute + "/cgroup.procs", lines);
-  EXPECT_EQ(cgroups().pod("1234-ab")->allProcesses().size(), Cgroup::kMostProcesses);
+  EXPECT_EQ(cgroups().pod("1234-ab")->allProcesses().size(), linux::Cgroup::kMostProcesses);
 }
 
 std::string memoryStat(Bytes anonymous, Bytes shared) {
@@ -113,8 +114,8 @@ class MeasuringTest : public NodeTest {
                                              "RssShmem:\t {} kB\nHugetlbPages:\t {} kB\n",
                                              shared / 1_Ki, huge / 1_Ki));
   }
-  Directory proc() const { return Directory::open(procFiles.root()).value(); }
-  Usage usage() const { return measure(ward, cgroups(), proc()); }
+  linux::Directory proc() const { return linux::Directory::open(procFiles.root()).value(); }
+  Usage usage() const { return measure(vmPod, cgroups(), proc()); }
 
   Tree procFiles;
 };
@@ -124,7 +125,7 @@ TEST_F(MeasuringTest, CountsHelpersAndTheKernelButNoCache) {
   EXPECT_EQ(found.guestResident, 1_Gi);
   EXPECT_EQ(found.overhead, 200_Mi);
   EXPECT_EQ(found.overheadReserved, 276_Mi);
-  EXPECT_EQ(found.lockLimit, kUnlimited);
+  EXPECT_EQ(found.lockLimit, linux::kUnlimited);
   EXPECT_EQ(found.locked, 8_Ki);
   EXPECT_EQ(found.oomKills, 2);
   EXPECT_EQ(found.pressure.value().some, 2.5);
@@ -134,12 +135,12 @@ TEST_F(MeasuringTest, CountsHelpersAndTheKernelButNoCache) {
 TEST_F(MeasuringTest, TheBreakdownTellsASharedGuestFromTmpfs) {
   cgroupFiles.write(kCompute + "/memory.stat",
                     memoryStat(150_Mi, 1_Gi + 5_Mi) + "pagetables 2097152\nsec_pagetables 1048576\n");
-  EXPECT_EQ(usage().breakdown, (model::Breakdown{.guest = 1_Gi,
-                                                 .anonymous = 150_Mi,
-                                                 .tmpfs = 5_Mi,
-                                                 .pageTables = 3_Mi,
-                                                 .kernel = 8_Mi,
-                                                 .helpers = 34_Mi}));
+  EXPECT_EQ(usage().breakdown, (api::Breakdown{.guest = 1_Gi,
+                                               .anonymous = 150_Mi,
+                                               .tmpfs = 5_Mi,
+                                               .pageTables = 3_Mi,
+                                               .kernel = 8_Mi,
+                                               .helpers = 34_Mi}));
 }
 
 TEST_F(MeasuringTest, RoomAllowsForTheUntouchedGuestAndItsPageTables) {
@@ -151,24 +152,24 @@ TEST_F(MeasuringTest, RoomAllowsForTheUntouchedGuestAndItsPageTables) {
 
   cgroupFiles.write(kPod + "/memory.max", "max");
   cgroupFiles.write(kCompute + "/memory.max", "max");
-  EXPECT_EQ(usage().roomUnderLimit, kUnlimited);
+  EXPECT_EQ(usage().roomUnderLimit, linux::kUnlimited);
 }
 
 TEST_F(MeasuringTest, AGuestOnHugepagesTakesNoRoom) {
   setStatus(Bytes(), 2_Gi);
   cgroupFiles.write(kPod + "/memory.stat", memoryStat(189_Mi, Bytes()));
-  ward.request = 276_Mi;
+  vmPod.request = 276_Mi;
   EXPECT_EQ(usage().guestResident, 2_Gi);
   EXPECT_EQ(usage().overhead, 200_Mi);
   EXPECT_EQ(usage().roomUnderRequest, 76_Mi);
-  EXPECT_EQ(usage().overheadReserved, ward.request);
+  EXPECT_EQ(usage().overheadReserved, vmPod.request);
 }
 
 TEST_F(MeasuringTest, HugepagesThatAreChargedTakeRoomButAreNoOverhead) {
   setStatus(Bytes(), 2_Gi);
   for (const std::string& cgroup : {kPod, kCompute})
     cgroupFiles.write(cgroup + "/memory.stat", memoryStat(189_Mi, Bytes()) + "hugetlb 2147483648\n");
-  ward.request = 276_Mi;
+  vmPod.request = 276_Mi;
   EXPECT_EQ(usage().overhead, 200_Mi);
   EXPECT_EQ(usage().roomUnderLimit, 2300_Mi - 2_Gi - 200_Mi);
   EXPECT_EQ(usage().roomUnderRequest, 76_Mi - 2_Gi);
@@ -176,7 +177,7 @@ TEST_F(MeasuringTest, HugepagesThatAreChargedTakeRoomButAreNoOverhead) {
 
 TEST_F(MeasuringTest, KernelCachesThatRunAheadOfTheirSumTakeNothingAway) {
   cgroupFiles.write(kPod + "/memory.stat", "anon 100\nshmem 0\nsock 0\nkernel 10\nslab_reclaimable 64\n");
-  EXPECT_EQ(cgroups().pod(ward.podUid)->unreclaimable(), Bytes(100));
+  EXPECT_EQ(cgroups().pod(vmPod.podUid)->unreclaimable(), Bytes(100));
 }
 
 /// The same launcher with a private guest, all of it touched. QEMU has 4Mi of its own, and libvirt 96Mi.
@@ -205,12 +206,13 @@ TEST_F(PrivateGuestTest, PagesThatKsmHasChargedElsewhereAreStillToCome) {
   EXPECT_EQ(usage().guestResident, 2_Gi);
   EXPECT_EQ(usage().overhead, 111_Mi);
   EXPECT_EQ(usage().roomUnderLimit, 2300_Mi - 2_Gi - 111_Mi);
-  EXPECT_EQ(overheadIn(cgroups().container(ward.podUid, ward.computeId).value(), ward.guest, proc()), 111_Mi);
+  EXPECT_EQ(overheadIn(cgroups().container(vmPod.podUid, vmPod.computeId).value(), vmPod.guest, proc()),
+            111_Mi);
 }
 
 TEST_F(PrivateGuestTest, MappingsAreReadAgainOnlyWhenTheirSumHasMoved) {
   std::optional<Walk> last;
-  const auto resident = [&] { return measure(ward, cgroups(), proc(), &last).guestResident; };
+  const auto resident = [&] { return measure(vmPod, cgroups(), proc(), &last).guestResident; };
   EXPECT_EQ(resident(), 2_Gi);
   procFiles.write("11/maps", "0-100000 rw-p 0 0:0 0 [heap]\n40000000-c0000000 rw-p 0 0:0 0\n");
   show(1_Gi, 3_Gi);
@@ -232,12 +234,12 @@ TEST(AddressSpaces, AMappingThatGrewWhileTheListWasReadCountsOnce) {
 TEST_F(MeasuringTest, AddsUpTheKernelsPartsWhereItHasNoSum) {
   cgroupFiles.write(kPod + "/memory.stat",
                     "anon 1\nshmem 2\nsock 4\nkernel_stack 8\npagetables 16\nslab_reclaimable 64\nslab 96\n");
-  EXPECT_EQ(cgroups().pod(ward.podUid)->unreclaimable(), Bytes(63));
+  EXPECT_EQ(cgroups().pod(vmPod.podUid)->unreclaimable(), Bytes(63));
 }
 
 TEST_F(MeasuringTest, FindsAKataHypervisorAnywhereInItsPod) {
-  ward.vm = ward.computeId = "";
-  ward.guest = {2560_Mi, 2560_Mi, 2560_Mi};  // the boot memory is only a part of it
+  vmPod.vm = vmPod.computeId = "";
+  vmPod.guest = {2560_Mi, 2560_Mi, 2560_Mi};  // the boot memory is only a part of it
   place(kCompute, {});
   place(kPod + "/kata_5a/vcpus", {11});
   procFiles.write("11/comm", "cloud-hyperviso\n");
@@ -269,20 +271,20 @@ TEST_F(MeasuringTest, CgroupV1GivesOnlyWhatProcHas) {
   const Tree v1;
   v1.write("memory/" + kCompute + "/cgroup.procs", "11\n");
   v1.write("memory/" + kPod + "/memory.stat", "cache 0\nrss 4096\nshmem 0\n");
-  const Usage found = measure(ward, CgroupTree::open(v1.root(), "/").value(), proc());
+  const Usage found = measure(vmPod, linux::CgroupTree::open(v1.root(), "/").value(), proc());
   EXPECT_EQ(found.guestResident, 1_Gi);
-  EXPECT_EQ(found.lockLimit, kUnlimited);
+  EXPECT_EQ(found.lockLimit, linux::kUnlimited);
   EXPECT_FALSE(found.overhead || found.roomUnderLimit || found.oomKills || found.pressure);
 }
 
 TEST_F(MeasuringTest, SeriesLastOnlyWhileTheyAreTrue) {
   Sampler sampler(1min);
   auto now = Sampler::Clock::now();
-  serve::Metrics metrics;
-  metrics.onScrape([&](serve::Scrape& scrape) { sampler.expose(scrape, now); });
+  daemon::Metrics metrics;
+  metrics.onScrape([&](daemon::Scrape& scrape) { sampler.expose(scrape, now); });
   const std::string labels = R"({namespace="tenant",pod="virt-launcher-db-x",runtime="kubevirt",vm="db"} )";
 
-  sampler.sample(std::array{std::make_shared<const Ward>(ward)}, cgroups(), proc());
+  sampler.sample(std::array{std::make_shared<const VmPod>(vmPod)}, cgroups(), proc());
   EXPECT_THAT(metrics.render(), HasSubstr("vmfit_vm_overhead_bytes" + labels + "209715200\n"));
   EXPECT_THAT(metrics.render(), HasSubstr("vmfit_vm_lock_limit_bytes" + labels + "+Inf\n"));
   EXPECT_THAT(metrics.render(), Not(HasSubstr("vmfit_vm_lock_needed_bytes")));
@@ -324,7 +326,7 @@ class GuestMemoryTest : public NodeTest {
   /// taken for the guest's, so the figure is given beyond that of a child with an untouched guest.
   double residentIn(const std::function<void()>& prepare, const GuestSize& guest) {
     const auto resident = [&](const Child& child) {
-      const Process process = Process::open(realProc, child.pid()).value();
+      const linux::Process process = linux::Process::open(realProc, child.pid()).value();
       return static_cast<double>(guestMemoryOf(process, guest).value().resident / 1_Ki) / 1024;
     };
     return resident(Child(prepare)) - resident(Child([&] { mapBlock(guest.boot, Bytes()); }));
@@ -358,7 +360,7 @@ TEST_F(GuestMemoryTest, CountsNumaCellsOfEitherKind) {
 TEST_F(GuestMemoryTest, WalksAgainOnlyWhenTheProcessHasChanged) {
   const GuestSize guest{256_Mi, 256_Mi, 256_Mi};
   const Child child([] { mapBlock(256_Mi, 32_Mi); });
-  const Process process = Process::open(realProc, child.pid()).value();
+  const linux::Process process = linux::Process::open(realProc, child.pid()).value();
   std::optional<Walk> last;
   const Bytes resident = guestMemoryOf(process, guest, &last).value().resident;
   last->own += 8_Mi;
@@ -375,7 +377,7 @@ TEST_F(GuestMemoryTest, WalksNoGuestHoweverLargeAndNotMuchElse) {
     mapBlock(1024_Gi, Bytes());
     mapBlock(512_Gi, Bytes());
   });
-  EXPECT_FALSE(guestMemoryOf(Process::open(realProc, bloated.pid()).value(), guest));
+  EXPECT_FALSE(guestMemoryOf(linux::Process::open(realProc, bloated.pid()).value(), guest));
 }
 
 }  // namespace

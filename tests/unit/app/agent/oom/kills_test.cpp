@@ -8,7 +8,7 @@ namespace vmfit::agent {
 namespace {
 
 using namespace std::chrono_literals;
-using model::Kill;
+using api::Kill;
 
 constexpr Timestamp kStart{1'800'000'000s};
 constexpr const char* kRunning = "{running: {}}";
@@ -28,7 +28,7 @@ class Kills : public NodeTest {
     follow();
   }
 
-  void follow() { detector.follow(std::array{std::make_shared<const Ward>(ward)}, kStart); }
+  void follow() { detector.follow(std::array{std::make_shared<const VmPod>(vmPod)}, kStart); }
 
   void count(const std::string& cgroup, int limitsHit, int kills) const {
     cgroupFiles.write(cgroup + "/memory.events",
@@ -51,13 +51,13 @@ status:
   initContainerStatuses: [{{name: console, containerID: 'containerd://c1', state: {}}}]
 )",
                                          phase, compute, console);
-    detector.notePod({"Pod", ward.ns, ward.pod}, &manifest::parseYaml(text).value().root(), now);
+    detector.notePod({"Pod", vmPod.ns, vmPod.pod}, &manifest::parseYaml(text).value().root(), now);
   }
 
   Kill onlyKill() {
-    const KillDetector::Deaths deaths = detector.takeDeaths();
-    EXPECT_EQ(deaths.size(), 1);
-    return deaths.at(0).kill;
+    const KillDetector::OomKills oomKills = detector.takeKills();
+    EXPECT_EQ(oomKills.size(), 1);
+    return oomKills.at(0).kill;
   }
 
   Kill noticed(Timestamp now = kStart + 1h) {
@@ -65,7 +65,7 @@ status:
     return onlyKill();
   }
 
-  const CgroupTree tree = cgroups();
+  const linux::CgroupTree tree = cgroups();
   KillDetector detector{tree, "n1"};
 };
 
@@ -101,25 +101,24 @@ TEST_F(Kills, AVictimWhoseCgroupHasGoneIsStillNamed) {
 TEST_F(Kills, ReclaimIsNoKillAndAGroupsKillIsOne) {
   count(kPod, 0, 0);
   EXPECT_EQ(detector.takeNotices(kStart), 1);
-  EXPECT_THAT(detector.takeDeaths(), testing::IsEmpty());
+  EXPECT_THAT(detector.takeKills(), testing::IsEmpty());
   count(kPod, 1, 1);
   noticed(kStart);
   count(kPod, 1, 6);
   detector.takeNotices(kStart + 1s);
-  EXPECT_THAT(detector.takeDeaths(), testing::IsEmpty());
+  EXPECT_THAT(detector.takeKills(), testing::IsEmpty());
 }
 
 TEST_F(Kills, TheSamplesAreFromBeforeTheKill) {
   const auto sample = [&](int minute) {
-    detector.noteSample(ward, {.breakdown = model::Breakdown{.tmpfs = 1_Mi * minute}},
-                        kStart + minute * 1min);
+    detector.noteSample(vmPod, {.breakdown = api::Breakdown{.tmpfs = 1_Mi * minute}}, kStart + minute * 1min);
   };
   for (int minute = 1; minute <= 20; ++minute) sample(minute);
   count(kPod, 1, 1);
   sample(21);
   const Kill kill = onlyKill();
-  EXPECT_EQ(kill.lastSample, (model::PastBreakdown{{.tmpfs = 20_Mi}, 1min}));
-  EXPECT_EQ(kill.earlierSample, (model::PastBreakdown{{.tmpfs = 8_Mi}, 13min}));
+  EXPECT_EQ(kill.lastSample, (api::PastBreakdown{{.tmpfs = 20_Mi}, 1min}));
+  EXPECT_EQ(kill.earlierSample, (api::PastBreakdown{{.tmpfs = 8_Mi}, 13min}));
 }
 
 TEST_F(Kills, AStatusIsToldOnce) {
@@ -139,24 +138,24 @@ TEST_F(Kills, APodThatHasEndedIsReadOnceMoreAndThenLetGo) {
   count(kPod, 1, 1);
   showPod("{terminated: {reason: Error}}", kRunning, kStart + 10s, "Failed");
   EXPECT_EQ(onlyKill().limit, Kill::Limit::Container);
-  detector.noteSample(ward, {}, kStart + 20s);
+  detector.noteSample(vmPod, {}, kStart + 20s);
   EXPECT_EQ(descriptors(), whileRunning - 1);
 }
 
 TEST_F(Kills, AWatchThatCouldNotBeMadeIsTriedAgain) {
-  detector.notePod({"Pod", ward.ns, ward.pod}, nullptr, kStart);
+  detector.notePod({"Pod", vmPod.ns, vmPod.pod}, nullptr, kStart);
   std::filesystem::remove(cgroupFiles.at(kPod + "/memory.events"));
   showPod(kRunning, kRunning, kStart);
   follow();
   count(kPod, 0, 0);
   detector.takeNotices(kStart);
-  detector.noteSample(ward, {}, kStart);
+  detector.noteSample(vmPod, {}, kStart);
   count(kPod, 1, 1);
   EXPECT_EQ(noticed().limit, Kill::Limit::Container);
 }
 
 TEST_F(Kills, KatasSandboxIsInNoContainer) {
-  ward.vm.clear();
+  vmPod.vm.clear();
   follow();
   std::filesystem::remove_all(cgroupFiles.at(kCompute));
   count(kPod, 1, 1);
@@ -172,8 +171,8 @@ Kill killOf(std::string container, std::string id, std::chrono::seconds after, K
           .limit = limit};
 }
 
-model::KillRecord recordOf(std::initializer_list<Kill> kills, std::string vm = "db") {
-  model::KillRecord record{.vm = std::move(vm), .last = *kills.begin()};
+api::KillRecord recordOf(std::initializer_list<Kill> kills, std::string vm = "db") {
+  api::KillRecord record{.vm = std::move(vm), .last = *kills.begin()};
   for (const Kill& kill : kills) record = withKill(record, kill);
   for (const Kill& kill : kills) EXPECT_EQ(withKill(record, kill), record) << "told again";
   return record;
@@ -197,23 +196,22 @@ TEST(KillRecords, EachRunOfAHelperAndEachSandboxCounts) {
 }
 
 TEST(KillRecords, AreReadAsTheyWereWritten) {
-  model::KillRecord record{"tenant", "7", "db",   "db",
-                           "u0",     3,   kStart, killOf("compute", "c0", 9s, Kill::Limit::Node)};
+  api::KillRecord record{"tenant", "7", "db",   "db",
+                         "u0",     3,   kStart, killOf("compute", "c0", 9s, Kill::Limit::Node)};
   record.last.podPeak = 3_Gi;
   record.last.lastSample = {{1_Gi, 2_Mi, 3_Mi, 4_Mi, 5_Mi, 6_Mi, 7_Mi}, 8s};
-  EXPECT_EQ(model::readWith(model::readKillRecord, manifest::parseJson(toJson(record))->root()).value(),
-            record);
+  EXPECT_EQ(api::readWith(api::readKillRecord, manifest::parseJson(toJson(record))->root()).value(), record);
 }
 
 TEST(KillRecords, TheLongestPodNameStillGivesAName) {
-  const model::KillRecord record{.last = {.pod = "abcde--" + std::string(246, 'x')}};
+  const api::KillRecord record{.last = {.pod = "abcde--" + std::string(246, 'x')}};
   EXPECT_EQ(record.name(), "kata." + std::string(246, 'x'));
 }
 
 TEST(KillRecords, ANodeKeepsOnlyItsNewest) {
   std::vector<Expiring> records{{{.name = "elsewhere"}, "n2", kStart - 1h}};
   for (int i = 0; i <= 100; ++i) records.push_back({{.name = std::to_string(i)}, "n1", kStart + i * 1s});
-  EXPECT_THAT(expiredAmong(records, "n1", kStart), testing::ElementsAre(model::ObjectRef{.name = "0"}));
+  EXPECT_THAT(expiredAmong(records, "n1", kStart), testing::ElementsAre(api::ObjectRef{.name = "0"}));
 }
 
 }  // namespace

@@ -60,50 +60,50 @@ std::string edited(std::string_view text, std::string_view from, std::string_vie
   return std::string(text).replace(text.find(from), from.size(), to);
 }
 
-class RosterTest : public testing::Test {
+class VmPodIndexTest : public testing::Test {
  protected:
-  Result<void> tryPut(std::string_view yaml) { return roster.put(manifest::parseYaml(yaml).value().root()); }
+  Result<void> tryPut(std::string_view yaml) { return index.put(manifest::parseYaml(yaml).value().root()); }
   void put(std::initializer_list<std::string_view> objects) {
     for (const std::string_view yaml : objects) {
       const Result<void> done = tryPut(yaml);
       EXPECT_TRUE(done) << done.error().message;
     }
   }
-  Roster::Wards wards() { return roster.wards(problems); }
-  Ward onlyWard() { return *wards().at(0); }
+  VmPodIndex::VmPods vmPods() { return index.vmPods(problems); }
+  VmPod onlyPod() { return *vmPods().at(0); }
 
-  Roster roster{"node-a"};
+  VmPodIndex index{"node-a"};
   std::vector<Error> problems;
 };
 
-TEST_F(RosterTest, TwoDevicesNeedTwoGuestsAndOneGibibyte) {
+TEST_F(VmPodIndexTest, TwoDevicesNeedTwoGuestsAndOneGibibyte) {
   put({kPolicy, kLauncher, kVmi});
-  const Ward expected{.ns = "tenant",
-                      .pod = "virt-launcher-db-x",
-                      .podUid = "pod-1",
-                      .vm = "db",
-                      .computeId = "cri-o://c0",
-                      .closedGateId = "cri-o://9a",
-                      .lockNeeded = 17_Gi,
-                      .guest = {8_Gi, 8_Gi, 8_Gi},
-                      .request = 9_Gi + 32_Mi,
-                      .vmiUid = "vmi-1",
-                      .containers = {{"compute", "cri-o://c0"}}};
-  EXPECT_EQ(onlyWard(), expected);
+  const VmPod expected{.ns = "tenant",
+                       .pod = "virt-launcher-db-x",
+                       .podUid = "pod-1",
+                       .vm = "db",
+                       .computeId = "cri-o://c0",
+                       .closedGateId = "cri-o://9a",
+                       .lockNeeded = 17_Gi,
+                       .guest = {8_Gi, 8_Gi, 8_Gi},
+                       .request = 9_Gi + 32_Mi,
+                       .vmiUid = "vmi-1",
+                       .containers = {{"compute", "cri-o://c0"}}};
+  EXPECT_EQ(onlyPod(), expected);
 
   put({edited(kLauncher, "ready: false", "ready: true")});
-  EXPECT_EQ(onlyWard().closedGateId, "");
+  EXPECT_EQ(onlyPod().closedGateId, "");
 }
 
-TEST_F(RosterTest, MakesRoomForHotplugAndTakesTheGuestFromTheStatus) {
+TEST_F(VmPodIndexTest, MakesRoomForHotplugAndTakesTheGuestFromTheStatus) {
   put({kPolicy, kLauncher,
        edited(kVmi, "guest: 8Gi", "guest: 16Gi, maxGuest: 32Gi") +
            "  memory: {guestAtBoot: 8Gi, guestRequested: 12Gi}\n"});
-  EXPECT_EQ(onlyWard().lockNeeded, 65_Gi);
-  EXPECT_EQ(onlyWard().guest, (GuestSize{8_Gi, 12_Gi, 32_Gi}));
+  EXPECT_EQ(onlyPod().lockNeeded, 65_Gi);
+  EXPECT_EQ(onlyPod().guest, (GuestSize{8_Gi, 12_Gi, 32_Gi}));
 }
 
-TEST_F(RosterTest, CoversAnOvercommittedPassthroughVmOnAnyRelease) {
+TEST_F(VmPodIndexTest, CoversAnOvercommittedPassthroughVmOnAnyRelease) {
   put({kLauncher, edited(kVmi, "    devices:",
                          "    resources: {requests: {memory: 2Gi}}\n"
                          "    devices:\n      gpus: [{name: g, deviceName: example.com/gpu}]")});
@@ -112,25 +112,25 @@ TEST_F(RosterTest, CoversAnOvercommittedPassthroughVmOnAnyRelease) {
         {fmt::format("{{apiVersion: kubevirt.io/v1, kind: KubeVirt, metadata: {{name: k}}, "
                      "status: {{observedKubeVirtVersion: {}}}}}",
                      release)});
-    EXPECT_EQ(onlyWard().lockNeeded, 9_Gi) << release;
+    EXPECT_EQ(onlyPod().lockNeeded, 9_Gi) << release;
   }
 }
 
-TEST_F(RosterTest, FollowsPoliciesAndNamespaces) {
+TEST_F(VmPodIndexTest, FollowsPoliciesAndNamespaces) {
   put({kLauncher, kVmi});
-  EXPECT_FALSE(onlyWard().lockNeeded);
-  EXPECT_FALSE(roster.needsNamespaces());
+  EXPECT_FALSE(onlyPod().lockNeeded);
+  EXPECT_FALSE(index.needsNamespaces());
 
   put({std::string(kPolicy) + "  namespaceSelector: {matchLabels: {tier: gold}}\n"});
-  EXPECT_TRUE(roster.needsNamespaces());
-  EXPECT_FALSE(onlyWard().lockNeeded);
+  EXPECT_TRUE(index.needsNamespaces());
+  EXPECT_FALSE(onlyPod().lockNeeded);
   put({"{apiVersion: v1, kind: Namespace, metadata: {name: tenant, labels: {tier: gold}}}"});
-  EXPECT_EQ(onlyWard().lockNeeded, 17_Gi);
-  roster.erase({"OverheadPolicy", "", "nics"});
-  EXPECT_FALSE(onlyWard().lockNeeded);
+  EXPECT_EQ(onlyPod().lockNeeded, 17_Gi);
+  index.erase({"OverheadPolicy", "", "nics"});
+  EXPECT_FALSE(onlyPod().lockNeeded);
 }
 
-TEST_F(RosterTest, APodIsNoLauncherUnlessItsVmiSaysSo) {
+TEST_F(VmPodIndexTest, APodIsNoLauncherUnlessItsVmiSaysSo) {
   const std::vector<std::pair<std::string, std::string>> claims{
       {edited(kLauncher, "ownerReferences", "notes"), std::string(kVmi)},
       {edited(kLauncher, "controller: true", "controller: false"), std::string(kVmi)},
@@ -141,62 +141,62 @@ TEST_F(RosterTest, APodIsNoLauncherUnlessItsVmiSaysSo) {
       {std::string(kLauncher), edited(kVmi, "uid: vmi-1", "uid: vmi-2")},
       {std::string(kLauncher), edited(kVmi, "node-a", "node-b")}};
   for (const auto& [pod, vmi] : claims) {
-    roster = Roster("node-a");
+    index = VmPodIndex("node-a");
     put({kPolicy, pod, vmi});
-    EXPECT_THAT(wards(), IsEmpty()) << pod << vmi;
+    EXPECT_THAT(vmPods(), IsEmpty()) << pod << vmi;
   }
 }
 
-TEST_F(RosterTest, NoAnnotationOrRequestMovesTheLimit) {
+TEST_F(VmPodIndexTest, NoAnnotationOrRequestMovesTheLimit) {
   const std::string annotations =
       "annotations: {overhead.vmfit.io/more: 1Ti, kubevirt.io/memory-overhead-bytes: '9'}";
   put({kPolicy, edited(edited(kLauncher, "  labels:", "  " + annotations + "\n  labels:"), "9Gi", "900Gi"),
        edited(kVmi, "uid: vmi-1", "uid: vmi-1, " + annotations)});
-  EXPECT_EQ(onlyWard().lockNeeded, 17_Gi);
+  EXPECT_EQ(onlyPod().lockNeeded, 17_Gi);
 }
 
-TEST_F(RosterTest, ANewPodUnderAnOldNameInheritsNothing) {
+TEST_F(VmPodIndexTest, ANewPodUnderAnOldNameInheritsNothing) {
   put({kPolicy, kLauncher, kVmi, edited(kLauncher, "uid: pod-1", "uid: pod-2")});
-  EXPECT_THAT(wards(), IsEmpty());
+  EXPECT_THAT(vmPods(), IsEmpty());
 }
 
-TEST_F(RosterTest, AsksForAMissingVmiLessAndLessOften) {
+TEST_F(VmPodIndexTest, AsksForAMissingVmiLessAndLessOften) {
   put({kLauncher});
   int lookups = 0;
   const auto start = std::chrono::steady_clock::now();
   for (auto now = start; now < start + 1min; now += 100ms) {
     put({kLauncher});
-    lookups += static_cast<int>(roster.dueLookups(now).size());
+    lookups += static_cast<int>(index.dueLookups(now).size());
   }
   EXPECT_EQ(lookups, 12);
 
-  EXPECT_TRUE(roster.offer(manifest::parseYaml(kVmi).value().root()));
-  EXPECT_FALSE(roster.hasOpenLookups());
-  EXPECT_THAT(wards(), SizeIs(1));
+  EXPECT_TRUE(index.offer(manifest::parseYaml(kVmi).value().root()));
+  EXPECT_FALSE(index.hasOpenLookups());
+  EXPECT_THAT(vmPods(), SizeIs(1));
 }
 
-TEST_F(RosterTest, KeepsWhatItKnewOverAnOlderOrBrokenVmi) {
+TEST_F(VmPodIndexTest, KeepsWhatItKnewOverAnOlderOrBrokenVmi) {
   put({kPolicy, kLauncher, kVmi});
-  const Roster::Wards before = wards();
-  EXPECT_TRUE(roster.offer(manifest::parseYaml(edited(kVmi, "8Gi", "4Gi")).value().root()));
+  const VmPodIndex::VmPods before = vmPods();
+  EXPECT_TRUE(index.offer(manifest::parseYaml(edited(kVmi, "8Gi", "4Gi")).value().root()));
   EXPECT_THAT(tryPut(edited(kVmi, "8Gi", "lots")).error().message, HasSubstr("tenant/db"));
-  roster.erase({"VirtualMachineInstance", "tenant", "db"});
+  index.erase({"VirtualMachineInstance", "tenant", "db"});
   put({kPolicy, kLauncher});
-  EXPECT_EQ(wards(), before);
+  EXPECT_EQ(vmPods(), before);
 
-  roster.erase({"Pod", "tenant", "virt-launcher-db-x"});
-  EXPECT_THAT(wards(), IsEmpty());
+  index.erase({"Pod", "tenant", "virt-launcher-db-x"});
+  EXPECT_THAT(vmPods(), IsEmpty());
 }
 
-TEST_F(RosterTest, TellsOnceOfAVmThatCannotBeSized) {
+TEST_F(VmPodIndexTest, TellsOnceOfAVmThatCannotBeSized) {
   put({kPolicy, kLauncher, edited(kVmi, "8Gi", "7Ei")});
-  EXPECT_THAT(wards(), IsEmpty());
-  EXPECT_THAT(wards(), IsEmpty());
+  EXPECT_THAT(vmPods(), IsEmpty());
+  EXPECT_THAT(vmPods(), IsEmpty());
   ASSERT_THAT(problems, SizeIs(1));
   EXPECT_THAT(problems[0].message, HasSubstr("Pod tenant/virt-launcher-db-x: the sizes add up"));
 }
 
-TEST_F(RosterTest, KnowsAKataSandboxByItsClass) {
+TEST_F(VmPodIndexTest, KnowsAKataSandboxByItsClass) {
   constexpr std::string_view kClass =
       "{apiVersion: node.k8s.io/v1, kind: RuntimeClass, metadata: {name: safe}, handler: kata-qemu}";
   put({R"(
@@ -208,16 +208,16 @@ spec:
   overhead: {memory: 320Mi}
   containers: [{name: web, resources: {requests: {memory: 512Mi}, limits: {memory: 512Mi}}}]
 )"});
-  EXPECT_THAT(wards(), IsEmpty());
+  EXPECT_THAT(vmPods(), IsEmpty());
   put({kClass});
-  EXPECT_TRUE(onlyWard().isKata());
-  EXPECT_EQ(onlyWard().guest.now, 2560_Mi);
-  EXPECT_EQ(onlyWard().request, 832_Mi);
-  EXPECT_FALSE(onlyWard().lockNeeded);
+  EXPECT_TRUE(onlyPod().isKata());
+  EXPECT_EQ(onlyPod().guest.now, 2560_Mi);
+  EXPECT_EQ(onlyPod().request, 832_Mi);
+  EXPECT_FALSE(onlyPod().lockNeeded);
 
   for (const char* handler : {"runsc", "kata-remote"}) {
     put({edited(kClass, "kata-qemu", handler)});
-    EXPECT_THAT(wards(), IsEmpty()) << handler;
+    EXPECT_THAT(vmPods(), IsEmpty()) << handler;
   }
 }
 

@@ -11,15 +11,15 @@ using namespace std::chrono_literals;
 class Gauging : public NodeTest {
  protected:
   void SetUp() override {
-    ward.guest = {512_Mi, 512_Mi, 512_Mi};
+    vmPod.guest = {512_Mi, 512_Mi, 512_Mi};
     cgroupFiles.write(kPod + "/memory.max", "max\n");
     cgroupFiles.write(kCompute + "/memory.max", "1073741824\n");
     place(kCompute, {7});
     procFiles.write("7/comm", "qemu-kvm\n");
     procFiles.write("7/maps", "40000000-60000000 rw-s 00000000 00:01 1 /memfd:ram\n");
     hold(0_Mi, 0_Mi);
-    gauge.emplace("compute", ward.computeId, cgroups().container(ward.podUid, ward.computeId).value().meter(),
-                  32_Mi);
+    gauge.emplace("compute", vmPod.computeId,
+                  cgroups().container(vmPod.podUid, vmPod.computeId).value().meter(), 32_Mi);
   }
 
   void hold(Bytes guest, Bytes overhead, Bytes cache = {}) const {
@@ -32,13 +32,13 @@ class Gauging : public NodeTest {
     }
   }
 
-  std::optional<model::Shortage> look() {
-    return gauge->look(ward, cgroups(), Directory::open(procFiles.root()).value(), now += 1s);
+  std::optional<api::Shortage> look() {
+    return gauge->look(vmPod, cgroups(), linux::Directory::open(procFiles.root()).value(), now += 1s);
   }
 
   Tree procFiles;
-  std::optional<Gauge> gauge;
-  Gauge::Time now;
+  std::optional<ContainerGauge> gauge;
+  ContainerGauge::Time now;
 };
 
 TEST_F(Gauging, AGuestThatTouchesItsRamAndACacheThatFillsAreNoGrowth) {
@@ -49,7 +49,7 @@ TEST_F(Gauging, AGuestThatTouchesItsRamAndACacheThatFillsAreNoGrowth) {
 }
 
 TEST_F(Gauging, AMeterReadsItsFileAnewEachTime) {
-  const ChargeMeter meter = cgroups().container(ward.podUid, ward.computeId).value().meter();
+  const linux::ChargeMeter meter = cgroups().container(vmPod.podUid, vmPod.computeId).value().meter();
   hold(512_Mi, 100_Mi);
   EXPECT_EQ(meter.read(), 612_Mi);
   hold(0_Mi, 1_Mi);
@@ -57,7 +57,7 @@ TEST_F(Gauging, AMeterReadsItsFileAnewEachTime) {
 }
 
 TEST_F(Gauging, SeesGrowthThatDisplacesCacheAtTheLimit) {
-  std::optional<model::Shortage> shortage;
+  std::optional<api::Shortage> shortage;
   for (Bytes overhead = 200_Mi; !shortage && overhead < 512_Mi; overhead += 8_Mi) {
     hold(512_Mi, overhead, 512_Mi - overhead);
     shortage = look();

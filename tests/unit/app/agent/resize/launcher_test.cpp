@@ -30,23 +30,26 @@ std::string captured(const std::string& name) {
   return bytes;
 }
 
-std::string capturedJson(const std::string& name) { return readLauncherReply(captured(name)).value().json; }
+std::string capturedJson(const std::string& name) {
+  return launcher::readLauncherReply(captured(name)).value().json;
+}
 
 std::string withReplaced(std::string text, std::string_view old, std::string_view replacement) {
   return text.replace(text.find(old), old.size(), replacement);
 }
 
-static_assert(!std::is_default_constructible_v<LauncherRequest>);
-static_assert(!std::is_constructible_v<LauncherRequest, std::string_view, std::string_view>);
-static_assert(!std::is_default_constructible_v<plan::SetMemory> &&
-              !std::is_default_constructible_v<plan::SetCpus>);
+static_assert(!std::is_default_constructible_v<launcher::LauncherRequest>);
+static_assert(!std::is_constructible_v<launcher::LauncherRequest, std::string_view, std::string_view>);
+static_assert(!std::is_default_constructible_v<resize::SetMemory> &&
+              !std::is_default_constructible_v<resize::SetCpus>);
 
 TEST(LauncherRequests, AreThoseThatTheRealLauncherTook) {
-  EXPECT_EQ(LauncherRequest("tenant", "demo", plan::SetCpus({.sockets = 2})).body(),
+  EXPECT_EQ(launcher::LauncherRequest("tenant", "demo", resize::SetCpus({.sockets = 2})).body(),
             captured("cpus.request"));
-  EXPECT_EQ(LauncherRequest::domain().body(), captured("empty.request"));
+  EXPECT_EQ(launcher::LauncherRequest::domain().body(), captured("empty.request"));
 
-  const std::string body = LauncherRequest("tenant", "demo", plan::SetMemory(1_Gi, 2_Gi, 4_Gi)).body();
+  const std::string body =
+      launcher::LauncherRequest("tenant", "demo", resize::SetMemory(1_Gi, 2_Gi, 4_Gi)).body();
   std::string json = captured("memory.request").substr(11);
   for (const Bytes size : {1_Gi, 2_Gi, 4_Gi})
     json = withReplaced(json, human(size), std::to_string(size.count()));
@@ -54,73 +57,74 @@ TEST(LauncherRequests, AreThoseThatTheRealLauncherTook) {
 }
 
 TEST(LauncherReplies, SayWhetherAChangeWasAccepted) {
-  EXPECT_EQ(readLauncherReply(captured("memory.response"))->refusal, std::nullopt);
-  EXPECT_EQ(readLauncherReply(captured("cpus.response"))->refusal, std::nullopt);
-  EXPECT_THAT(readLauncherReply(captured("memory-misaligned.response"))->refusal.value(),
+  EXPECT_EQ(launcher::readLauncherReply(captured("memory.response"))->refusal, std::nullopt);
+  EXPECT_EQ(launcher::readLauncherReply(captured("cpus.response"))->refusal, std::nullopt);
+  EXPECT_THAT(launcher::readLauncherReply(captured("memory-misaligned.response"))->refusal.value(),
               HasSubstr("multiple of block size"));
-  EXPECT_THAT(readLauncherReply(captured("cpus-above-max.response"))->refusal.value(), HasSubstr("vcpus"));
-  EXPECT_EQ(readLauncherReply(captured("empty.request"))->refusal, "it gave no reason");
-  EXPECT_EQ(readLauncherReply(std::string("\0\0\0\0\2\x12\0", 7))->refusal, "it gave no reason");
+  EXPECT_THAT(launcher::readLauncherReply(captured("cpus-above-max.response"))->refusal.value(),
+              HasSubstr("vcpus"));
+  EXPECT_EQ(launcher::readLauncherReply(captured("empty.request"))->refusal, "it gave no reason");
+  EXPECT_EQ(launcher::readLauncherReply(std::string("\0\0\0\0\2\x12\0", 7))->refusal, "it gave no reason");
 }
 
 TEST(LauncherReplies, DescribeTheDomainBeforeAndAfterItGrew) {
-  EXPECT_FALSE(readDomain(capturedJson("get-domain-none.response"))->active);
+  EXPECT_FALSE(launcher::readDomain(capturedJson("get-domain-none.response"))->active);
 
-  const plan::Domain before = readDomain(capturedJson("get-domain-before.response")).value();
+  const resize::Domain before = launcher::readDomain(capturedJson("get-domain-before.response")).value();
   EXPECT_TRUE(before.active);
   EXPECT_EQ(before.instanceUid, "11111111-2222-3333-4444-555555555555");
   EXPECT_EQ(std::tie(before.boot, before.requested, before.current, before.maxGuest),
             std::tuple(1_Gi, 1_Gi, 1_Gi, 4_Gi));
   EXPECT_EQ(std::tie(before.vcpus, before.maxVcpus), std::tuple(1, 4));
 
-  const plan::Domain after = readDomain(capturedJson("get-domain-after.response")).value();
+  const resize::Domain after = launcher::readDomain(capturedJson("get-domain-after.response")).value();
   EXPECT_EQ(std::tie(after.boot, after.requested, after.current, after.maxGuest),
             std::tuple(1_Gi, 2_Gi, 2_Gi, 4_Gi));
   EXPECT_EQ(std::tie(after.vcpus, after.maxVcpus), std::tuple(2, 4));
 }
 
 TEST(LauncherReplies, AHardResetDoesNotCountPluggedMemoryTwice) {
-  EXPECT_EQ(readDomain(capturedText("domain-after-reset.json"))->current, 3_Gi);
+  EXPECT_EQ(launcher::readDomain(capturedText("domain-after-reset.json"))->current, 3_Gi);
 }
 
 TEST(LauncherReplies, ADomainThatMakesNoSenseIsAnError) {
   const std::string json = capturedJson("get-domain-after.response");
   const auto errorWith = [&](std::string_view old, std::string_view replacement) {
-    const Result<plan::Domain> domain = readDomain(withReplaced(json, old, replacement));
+    const Result<resize::Domain> domain = launcher::readDomain(withReplaced(json, old, replacement));
     return domain ? "" : domain.error().message;
   };
   EXPECT_THAT(errorWith(R"("KiB")", R"("MiB")"), HasSubstr("Spec.Memory: not a size in KiB"));
   EXPECT_THAT(errorWith("4194304", "9223372036854775807"), HasSubstr("Spec.Memory.Value"));
   EXPECT_THAT(errorWith("3145728", "4194304"), HasSubstr("nothing to boot with"));
   EXPECT_THAT(errorWith(R"("Requested")", R"("Other")"), HasSubstr("Requested"));
-  EXPECT_FALSE(readDomain("null"));
-  EXPECT_FALSE(readDomain(std::string(kLongestLauncherReply, '[')));
+  EXPECT_FALSE(launcher::readDomain("null"));
+  EXPECT_FALSE(launcher::readDomain(std::string(launcher::kLongestLauncherReply, '[')));
 }
 
 TEST(LauncherReplies, TheGuestsUseIsUnknownUnlessItTells) {
   const std::string told =
       R"({"Memory":{"AvailableSet":true,"Available":2097152,"UsableSet":true,"Usable":1572864}})";
-  EXPECT_EQ(readGuestUse(told), 512_Mi);
-  EXPECT_EQ(readGuestUse(withReplaced(told, "true", "false")), std::nullopt);
-  EXPECT_EQ(readGuestUse(withReplaced(told, "1572864", "3000000")), std::nullopt);
+  EXPECT_EQ(launcher::readGuestUse(told), 512_Mi);
+  EXPECT_EQ(launcher::readGuestUse(withReplaced(told, "true", "false")), std::nullopt);
+  EXPECT_EQ(launcher::readGuestUse(withReplaced(told, "1572864", "3000000")), std::nullopt);
   for (const char* other : {"", "null", "[]", R"({"Memory":null})"})
-    EXPECT_EQ(readGuestUse(other), std::nullopt);
+    EXPECT_EQ(launcher::readGuestUse(other), std::nullopt);
 }
 
 TEST(LauncherReplies, TheGuestsUseIsCurrentOnlyIfQemuKeepsAsking) {
   const std::string json = capturedJson("get-domain-after.response");
-  EXPECT_TRUE(readDomain(json)->asksForUse);
+  EXPECT_TRUE(launcher::readDomain(json)->asksForUse);
   for (const char* other : {"null", R"({"Period":0})", R"({"Period":61})"})
-    EXPECT_FALSE(readDomain(withReplaced(json, R"({"Period":10})", other))->asksForUse) << other;
+    EXPECT_FALSE(launcher::readDomain(withReplaced(json, R"({"Period":10})", other))->asksForUse) << other;
 }
 
 RC_GTEST_PROP(LauncherReplies, DamageGivesAnErrorOrADomainThatCanBePlannedFor, ()) {
   std::string body = captured("get-domain-after.response");
-  RC_ASSERT(!readLauncherReply(body.substr(0, *rc::gen::inRange<std::size_t>(0, body.size()))));
+  RC_ASSERT(!launcher::readLauncherReply(body.substr(0, *rc::gen::inRange<std::size_t>(0, body.size()))));
   const std::size_t reach = *rc::gen::element<std::size_t>(16, 400, body.size());
   body[*rc::gen::resize(100, rc::gen::inRange<std::size_t>(0, reach))] = *rc::gen::arbitrary<char>();
-  const auto domain =
-      readLauncherReply(body).and_then([](const LauncherReply& reply) { return readDomain(reply.json); });
+  const auto domain = launcher::readLauncherReply(body).and_then(
+      [](const launcher::LauncherReply& reply) { return launcher::readDomain(reply.json); });
   RC_ASSERT(!domain || !domain->active || (Bytes() < domain->boot && domain->boot <= domain->current));
 }
 
@@ -148,16 +152,17 @@ class SilentLauncher : public NodeTest {
   }
 
   std::string errorOfCall(std::chrono::milliseconds timeLimit = 200ms) const {
-    const Cgroup compute = cgroups().pod(ward.podUid)->container(ward.computeId).value();
-    const Directory proc = Directory::open(files.at("proc")).value();
-    return callLauncher(compute, proc, LauncherRequest::domain(), stop.get_token(), timeLimit)
+    const linux::Cgroup compute = cgroups().pod(vmPod.podUid)->container(vmPod.computeId).value();
+    const linux::Directory proc = linux::Directory::open(files.at("proc")).value();
+    return launcher::callLauncher(compute, proc, launcher::LauncherRequest::domain(), stop.get_token(),
+                                  timeLimit)
         .error()
         .message;
   }
 
   const std::string socketPath = "pod/run/kubevirt/sockets/launcher-sock";
   Tree files;
-  Descriptor listener{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
+  linux::Descriptor listener{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
   std::stop_source stop;
 };
 
@@ -181,14 +186,14 @@ class FailingLauncher : public SilentLauncher {
     const std::string frames =
         "\0\0\0\4\0\0\0\0\0\0\0"s + static_cast<char>(headers.size()) + "\1\5\0\0\0\1"s + headers;
     const std::jthread server([&] {
-      const Descriptor call(::accept(listener.number(), nullptr, nullptr));
+      const linux::Descriptor call(::accept(listener.number(), nullptr, nullptr));
       std::string heard;
       std::array<char, 512> buffer{};
       bool answered = false;
       for (ssize_t size = 0; (size = ::read(call.number(), buffer.data(), buffer.size())) > 0;) {
         heard.append(buffer.data(), static_cast<std::size_t>(size));
         const bool hasMessage =
-            heard.find("\0\0\0\1"s + LauncherRequest::domain().body()) != std::string::npos;
+            heard.find("\0\0\0\1"s + launcher::LauncherRequest::domain().body()) != std::string::npos;
         if (hasMessage && !std::exchange(answered, true))
           ::send(call.number(), frames.data(), frames.size(), MSG_NOSIGNAL);
       }
@@ -222,11 +227,11 @@ TEST_F(SilentLauncher, IsNotReachedThroughALink) {
 }
 
 TEST_F(NodeTest, TheMemoryLimitIsKnownOnEitherVersion) {
-  const auto limit = [&] { return cgroups().pod(ward.podUid)->memoryLimitOnAnyVersion(); };
+  const auto limit = [&] { return cgroups().pod(vmPod.podUid)->memoryLimitOnAnyVersion(); };
   place(kPod, {});
   EXPECT_EQ(limit(), std::nullopt);
   cgroupFiles.write(kPod + "/memory.max", "max\n");
-  EXPECT_EQ(limit(), kUnlimited);
+  EXPECT_EQ(limit(), linux::kUnlimited);
 
   std::filesystem::remove(cgroupFiles.at("cgroup.controllers"));
   cgroupFiles.write("memory/" + kPod + "/memory.limit_in_bytes", "2147483648\n");

@@ -6,8 +6,8 @@
 
 namespace vmfit::manifest {
 
-/// One value of a parsed document. Nodes and their text belong to the document, and never change.
-struct Node {
+/// One value of a parsed document. Values and their text belong to the document, and never change.
+struct Value {
   enum class Type : std::uint8_t { Null, Bool, Number, String, List, Map };
 
   Type type = Type::Null;
@@ -15,18 +15,18 @@ struct Node {
   std::string_view key;  ///< Set on the members of a map, where it is unique.
   /// A scalar as kubectl would send it: "true" for `yes`, "8" for `010`, a string without its quotes.
   std::string_view text;
-  std::span<const Node> children;
+  std::span<const Value> children;
 
   /// The member of a map with this key, or null.
-  const Node* find(std::string_view name) const;
+  const Value* find(std::string_view name) const;
   /// The text of that member if it is a string, else empty.
   std::string_view stringAt(std::string_view name) const;
 };
 
 /// Whether two trees agree in everything, order and lines included.
-bool identical(const Node& a, const Node& b);
+bool identical(const Value& a, const Value& b);
 
 /// "a string", "a map": for error messages.
-std::string_view describe(Node::Type type);
+std::string_view describe(Value::Type type);
 
 }  // namespace vmfit::manifest
