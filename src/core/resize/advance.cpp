@@ -131,22 +131,30 @@ ResizeStep growPod(const Situation& at, Record record) {
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
+void addMemory(api::Resources& resources, Bytes more) {
+  for (api::ResourceList* list : {&resources.requests, &resources.limits}) {
+    if (list->contains(kMemory)) list->add(kMemory, more);
+  }
+}
+
 WriteRecord lowerPodIfItFits(const Situation& at, Record record, const api::OrderResult& answer) {
   Resize& resize = record.resize;
   const Bytes guest = std::max(answer.guest.value_or(Bytes()), resize.to.guest);
-  for (api::ResourceList* list : {&resize.podAfter.requests, &resize.podAfter.limits}) {
-    if (list->contains(kMemory)) list->add(kMemory, guest - resize.to.guest);
-  }
+  addMemory(resize.podAfter, guest - resize.to.guest);
   if (const auto limit = resize.podAfter.limits.get(kMemory)) {
     if (!answer.overhead)
       return keepPod(at, std::move(record), {"UseUnknown", "the agent cannot measure its pod"});
-    if (guest + *answer.overhead + kShrinkMargin > limit->bytes()) {
+    const Bytes lacking = guest + *answer.overhead + kShrinkMargin - limit->bytes();
+    if (lacking > Bytes() && isShrinking(resize)) {
       Obstacle cause{
           "OverheadTooLarge",
           fmt::format("its pod uses {} beside the guest, and would not have {} to spare under a limit of {}",
                       answer.overhead->roundedUp(1_Mi), kShrinkMargin, limit->bytes())};
-      return keepPod(at, std::move(record), std::move(cause));
+      return restore(at, std::move(record), std::move(cause));
     }
+    // Of room that an earlier attempt left, the pod keeps what it has come to need.
+    const Bytes spare = at.pod.compute.limits.getOrZero(kMemory).bytes() - limit->bytes();
+    if (lacking > Bytes()) addMemory(resize.podAfter, std::min(lacking, spare));
   }
   return enterPhase(std::move(record), Resize::Phase::ShrinkingPod, at.observed.now);
 }
@@ -200,13 +208,13 @@ ResizeStep shrinkPod(const Situation& at, Record record) {
 ResizeStep recordResult(const Situation& at, Record record) {
   const api::Instance& vmi = at.vmi;
   Resize& resize = record.resize;
+  record.pod.overheadGrowth = resize.to.overheadGrowth;
   const bool adopting = vmi.hold == api::Hold::Adopting;
   const bool inStatus = vmi.guestRequested == resize.to.guest && vmi.socketsPlugged == resize.to.sockets &&
                         (vmi.memoryPending() || !vmi.memoryChanging) &&
                         (vmi.cpuPending() || !vmi.cpuChanging);
   if (inStatus && !adopting) {
     resize.guestInDoubt = false;
-    record.pod.overheadGrowth = resize.to.overheadGrowth;
     const bool failed = !resize.reason.empty();
     if (!failed) resize.message = describeChange(resize);
     return enterPhase(std::move(record), failed ? Resize::Phase::Failed : Resize::Phase::Resized,

@@ -39,9 +39,10 @@ api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, con
   const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
   const Quantity request = settledResources(pod).requests.getOrZero(api::kMemory);
   const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
-  const Bytes former = resizedBefore ? observed.record->resize.from.guest : vmi.guest();
-  for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former}) {
-    for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets}) {
+  const api::VmSize former =
+      resizedBefore ? observed.record->resize.from : api::VmSize{vmi.guest(), vmi.socketsPlugged};
+  for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest}) {
+    for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets, former.sockets}) {
       if (computeAt(vmi, {guest, sockets}, env).requests.getOrZero(api::kMemory) + added == request)
         return {guest, sockets};
     }
@@ -123,8 +124,7 @@ Resources baseResources(const Observed& observed, const api::Launcher& pod, cons
         has, withSurplus(computeAt(vmi, presentSize(vmi, recorded), env), recorded.surplus, has));
   }
   const api::Resize& last = observed.record->resize;
-  // After a hand-over the guest may be using that room, and nothing is left in the record to say so.
-  if (last.phase == Phase::Resized || last.phase == Phase::HandedOver) return has;
+  if (last.phase == Phase::Resized) return has;
   // An attempt that has failed still ends with a size recorded. One that was given up does not.
   return withMemoryAtMost(has, last.phase == Phase::Failed ? last.podAfter : last.podBefore);
 }

@@ -31,6 +31,13 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from) {
   return size;
 }
 
+/// A hand-over leaves it to a migration to settle the guest, and in the same pod there has been none.
+bool leftGuestInDoubt(const Record& earlier, const Situation& at) {
+  const api::Resize& resize = earlier.resize;
+  return resize.guestInDoubt || (resize.phase == Phase::HandedOver && isAboutThisPod(&earlier, at) &&
+                                 resize.to.guest > resize.from.guest);
+}
+
 Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   const VmSize from = presentSize(at.vmi, pod);
   const Record* earlier = recordOf(at);
@@ -44,7 +51,7 @@ Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to)
                    .request = requestOf(at),
                    .podBefore = base,
                    .podAfter = resourcesAfter(at.vmi, base, record.pod, from, to, at.env),
-                   .guestInDoubt = earlier && earlier->resize.guestInDoubt};
+                   .guestInDoubt = earlier && leftGuestInDoubt(*earlier, at)};
   return record;
 }
 

@@ -13,11 +13,14 @@ std::uint64_t fromEnvironment(const char* name, std::uint64_t otherwise) {
   return text ? std::strtoull(text, nullptr, 10) : otherwise;
 }
 
-TEST(ResizeSimulation, DoesNotAlternateBetweenTwoAttemptsThatFail) { EXPECT_EQ(World(1874).run(), ""); }
+// Rare orders of events, which the first thousand seeds do not reach.
+TEST(ResizeSimulation, TakesBackRoomAfterAHandOverThatDidNotHappen) { EXPECT_EQ(World(24520).run(), ""); }
 
-TEST(ResizeSimulation, DoesNotLowerAPodOnAnOldReadingOfIt) { EXPECT_EQ(World(14789).run(), ""); }
+TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForTheFormerSize) { EXPECT_EQ(World(29260).run(), ""); }
 
-TEST(ResizeSimulation, StartsNothingFromAnAdoptionThatWasGivenUp) { EXPECT_EQ(World(17067).run(), ""); }
+TEST(ResizeSimulation, KeepsOnlyTheLeftoverRoomThatThePodUses) { EXPECT_EQ(World(52304).run(), ""); }
+
+TEST(ResizeSimulation, CountsOverheadOfAnAttemptThatWasNotRecorded) { EXPECT_EQ(World(36438).run(), ""); }
 
 /// VMFIT_SIMULATION_RUNS and VMFIT_SIMULATION_SEED choose other runs.
 TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
