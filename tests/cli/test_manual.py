@@ -16,8 +16,8 @@ from output_schemas import validate
 HARMLESS = {"cat", "head", "jq", "sed"}
 NAMES_OF_VMFIT = (["vmfit"], ["kubectl", "vmfit"], ["scripts/run"], ["build/vmfit"])
 SELF_CONTAINED = {"version", "completion", "man", "--version", "--help", "-h"}
-# Code that is shown in part, and plain output. Every other language is looked into.
-ILLUSTRATIONS = {"cpp", "python", "text"}
+# Code that is shown in part, diagrams and plain output. Every other language is looked into.
+ILLUSTRATIONS = {"cpp", "mermaid", "python", "text"}
 IN_THE_TREE = re.compile(r"(\.ci|bench|cmake|deploy|docs|examples|schemas|scripts|src|tests)/[\w./*-]*")
 UNKNOWN_FLAG = "--no-such-flag"
 
