@@ -78,7 +78,7 @@ void assumeController(sizing::Environment& env, bool fromCluster) {
 }
 
 bool takesRestart(const resize::Forecast& forecast) {
-  return forecast.route == Route::Restart && forecast.cause.reason != "Stopped";
+  return forecast.route == Route::Restart && forecast.cause.reason != api::ResizeReason::Stopped;
 }
 
 /// Why the flags do not let this go ahead.
@@ -89,7 +89,7 @@ Result<void> permits(const ResizeFlags& flags, const resize::Forecast& forecast)
     return fail("Nothing was changed, because of --in-place-only.");
   if (restarts && !flags.allowRestart) {
     return fail("Nothing was changed. --allow-restart edits the VM all the same.{}",
-                forecast.cause.reason == "OwnResources"
+                forecast.cause.reason == api::ResizeReason::OwnResources
                     ? " To resize it live in future, take those fields out, or set them for its largest size."
                     : "");
   }

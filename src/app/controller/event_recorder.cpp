@@ -31,7 +31,8 @@ void EventRecorder::announce(const api::Instance& vmi, const api::Resize* previo
         .observe(static_cast<double>((resize.since - previous->since).count()));
   }
   const std::string phase(nameOf(resize.phase));
-  if (resize.isOver()) metrics_.counter(kResizes, {{"outcome", phase}, {"reason", resize.reason}}).add();
+  if (resize.isOver())
+    metrics_.counter(kResizes, {{"outcome", phase}, {"reason", resize.reason.name()}}).add();
   if (resize.phase == Phase::Recording) return;
   const bool troubled = !resize.reason.empty() && (resize.isOver() || resize.phase == Phase::GrowingPod);
   send(vmi, troubled ? Type::Warning : Type::Normal,

@@ -13,7 +13,6 @@ constexpr std::size_t kLongestObjectName = 253;
 /// Far above any machine, and low enough that sums of a few cannot overflow.
 constexpr std::int64_t kMostRecordedBytes = std::int64_t{1} << 59;
 
-constexpr std::array<std::string_view, 4> kLimitNames{"Unknown", "Container", "Pod", "Node"};
 constexpr std::array<std::pair<const char*, Bytes Breakdown::*>, 7> kBreakdownKeys{
     {{"guestBytes", &Breakdown::guest},
      {"anonymousBytes", &Breakdown::anonymous},
@@ -47,7 +46,7 @@ PastBreakdown readPastBreakdown(const Field& sample) {
 
 Kill readKill(const Field& last) {
   Kill kill{.time = readTimestamp(last.required("time")).value_or(Timestamp())};
-  kill.limit = readNamed<Kill::Limit>(last["limit"], kLimitNames);
+  kill.limit = readNamed<Kill::Limit>(last["limit"]);
   for (const auto& [key, text] : kKillTexts) kill.*text = last[key].string();
   for (const auto& [key, size] : kKillSizes) {
     if (const auto count = last[key].count(kMostRecordedBytes)) kill.*size = Bytes(*count);
@@ -68,8 +67,6 @@ std::string KillRecord::name() const {
   const std::size_t start = std::min(last.pod.find_first_not_of(".-", excess), last.pod.size());
   return std::string(kPrefix) + last.pod.substr(start);
 }
-
-std::string_view nameOf(Kill::Limit limit) { return kLimitNames.at(static_cast<std::size_t>(limit)); }
 
 KillRecord readKillRecord(const Field& object) {
   const Field metadata = object["metadata"];

@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/api/enum_names.h"
 #include "core/base/amount.h"
 #include "core/base/timestamp.h"
 #include "core/manifest/json.h"
@@ -75,8 +76,6 @@ struct KillRecord {
   std::string name() const;
   bool operator==(const KillRecord&) const = default;
 };
-
-std::string_view nameOf(Kill::Limit limit);
 
 KillRecord readKillRecord(const Field& object);
 void writeKill(manifest::JsonWriter& json, const Kill& kill);

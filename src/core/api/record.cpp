@@ -1,7 +1,5 @@
 #include "core/api/record.h"
 
-#include <array>
-
 #include "core/api/stored.h"
 #include "core/manifest/json.h"
 
@@ -9,11 +7,6 @@ namespace vmfit::api {
 namespace {
 
 using manifest::JsonWriter;
-
-constexpr std::array<std::string_view, 9> kPhaseNames{"GrowingPod", "ChangingGuest", "ShrinkingPod",
-                                                      "Recording",  "Paused",        "Resized",
-                                                      "HandedOver", "NeedsRestart",  "Failed"};
-constexpr std::array<std::string_view, 4> kStateNames{"Blocked", "Asked", "Done", "Refused"};
 
 std::int64_t readNumber(const Field& field) { return field.count(INT64_MAX).value_or(0); }
 
@@ -40,8 +33,8 @@ Order readOrder(const Field& order) {
 
 OrderResult readOrderResult(const Field& status) {
   return {.serial = readNumber(status.required("serial")),
-          .state = readNamed<OrderResult::State>(status.required("state"), kStateNames),
-          .reason = status["reason"].string(),
+          .state = readNamed<OrderResult::State>(status.required("state")),
+          .reason = ResizeReason::named(status["reason"].text()),
           .message = status["message"].string(),
           .guest = readByteCount(status["guestBytes"]),
           .vcpus = status["vcpus"].count(),
@@ -50,8 +43,8 @@ OrderResult readOrderResult(const Field& status) {
 
 Resize readResize(const Field& resize) {
   return {
-      .phase = readNamed<Resize::Phase>(resize.required("phase"), kPhaseNames),
-      .reason = resize["reason"].string(),
+      .phase = readNamed<Resize::Phase>(resize.required("phase")),
+      .reason = ResizeReason::named(resize["reason"].text()),
       .message = resize["message"].string(),
       .since = std::chrono::sys_seconds(std::chrono::seconds(resize["sinceUnixSeconds"].count().value_or(0))),
       .from = readVmSize(resize["from"]),
@@ -88,7 +81,7 @@ void write(JsonWriter& json, const Order& order) {
 void write(JsonWriter& json, const OrderResult& result) {
   json.beginObject().member("serial", result.serial);
   json.member("state", nameOf(result.state));
-  writeText(json, "reason", result.reason);
+  writeText(json, "reason", result.reason.name());
   writeText(json, "message", result.message);
   writeByteCount(json, "guestBytes", result.guest);
   if (result.vcpus) json.member("vcpus", *result.vcpus);
@@ -98,7 +91,7 @@ void write(JsonWriter& json, const OrderResult& result) {
 
 void write(JsonWriter& json, const Resize& resize) {
   json.beginObject().member("phase", nameOf(resize.phase));
-  writeText(json, "reason", resize.reason);
+  writeText(json, "reason", resize.reason.name());
   writeText(json, "message", resize.message);
   json.member("sinceUnixSeconds", resize.since.time_since_epoch().count());
   write(json.key("from"), resize.from);
@@ -112,10 +105,6 @@ void write(JsonWriter& json, const Resize& resize) {
 }
 
 }  // namespace
-
-std::string_view nameOf(Resize::Phase phase) { return kPhaseNames.at(static_cast<std::size_t>(phase)); }
-
-std::string_view nameOf(OrderResult::State state) { return kStateNames.at(static_cast<std::size_t>(state)); }
 
 void writeResources(JsonWriter& json, const Resources& resources) {
   json.beginObject();

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/api/enum_names.h"
+#include "core/api/resize_reason.h"
 #include "core/api/resources.h"
 #include "core/manifest/json.h"
 
@@ -52,7 +54,7 @@ struct OrderResult {
 
   std::int64_t serial = 0;
   State state = State::Blocked;
-  std::string reason;
+  ResizeReason reason;
   std::string message;
   std::optional<Bytes> guest;  ///< What the live domain has.
   std::optional<std::int64_t> vcpus;
@@ -77,7 +79,7 @@ struct Resize {
   };
 
   Phase phase = Phase::GrowingPod;
-  std::string reason;  ///< Why it is not going as asked; empty while it is.
+  ResizeReason reason;  ///< Why it is not going as asked; empty while it is.
   std::string message;
   std::chrono::sys_seconds since;  ///< When this phase began.
   VmSize from;
@@ -122,9 +124,6 @@ struct Record {
   }
   bool operator==(const Record&) const = default;
 };
-
-std::string_view nameOf(Resize::Phase phase);
-std::string_view nameOf(OrderResult::State state);
 
 void writeResources(manifest::JsonWriter& json, const Resources& resources);
 

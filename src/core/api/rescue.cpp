@@ -1,14 +1,10 @@
 #include "core/api/rescue.h"
 
-#include <array>
-
 #include "core/api/stored.h"
 
 namespace vmfit::api {
 namespace {
 
-constexpr std::array<std::string_view, 6> kOutcomeNames{"Granted", "Rescued", "Capped",
-                                                        "Blocked", "Refused", "Leak"};
 /// Far above any container, and far below where a rate times an hour would overflow.
 constexpr Bytes kLargestRescueSize = 1048576_Gi;
 
@@ -26,7 +22,7 @@ Shortage readShortage(const Field& shortage) {
 RescueDecision readVerdict(const Field& verdict) {
   const Field streak = verdict["streak"];
   return {.container = verdict.required("container").string(),
-          .outcome = readNamed<RescueDecision::Outcome>(verdict.required("outcome"), kOutcomeNames),
+          .outcome = readNamed<RescueDecision::Outcome>(verdict.required("outcome")),
           .message = verdict["message"].string(),
           .time = readTimestamp(verdict.required("time")).value_or(Timestamp()),
           .attempt = verdict["attempt"].string(),
@@ -65,10 +61,6 @@ void writeVerdict(manifest::JsonWriter& json, const RescueDecision& verdict) {
 bool wantsRescue(const Labels& vmi, const Labels& ns) {
   const std::string* value = vmi.contains(kRescueLabel) ? vmi.find(kRescueLabel) : ns.find(kRescueLabel);
   return value && *value == "true";
-}
-
-std::string_view nameOf(RescueDecision::Outcome outcome) {
-  return kOutcomeNames.at(static_cast<std::size_t>(outcome));
 }
 
 RescueRequest readRescueRequest(const Field& object) {

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/api/enum_names.h"
 #include "core/api/labels.h"
 #include "core/base/amount.h"
 #include "core/base/timestamp.h"
@@ -82,8 +83,6 @@ struct RescueRequest {
 
   bool operator==(const RescueRequest&) const = default;
 };
-
-std::string_view nameOf(RescueDecision::Outcome outcome);
 
 RescueRequest readRescueRequest(const Field& object);
 /// The whole object. It also serves as a merge patch of the spec, if it has no version and no verdicts.

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <string_view>
 
+#include "core/api/enum_names.h"
 #include "core/api/field.h"
 #include "core/base/timestamp.h"
 #include "core/manifest/json.h"
@@ -25,8 +25,8 @@ std::optional<Timestamp> readTimestamp(const Field& field);
 
 /// The enumerator whose name this is; the first where the field is absent.
 template <typename Enum>
-Enum readNamed(const Field& field, std::span<const std::string_view> names) {
-  return static_cast<Enum>(field.oneOf(names).value_or(0));
+Enum readNamed(const Field& field) {
+  return static_cast<Enum>(field.oneOf(kNamesOf<Enum>).value_or(0));
 }
 
 }  // namespace vmfit::api

@@ -89,20 +89,21 @@ std::variant<std::monostate, ResizeStep, Obstacle> movePod(const Situation& at, 
   const auto kubeletSays = [&](std::string what) {
     return pod.kubeletMessage.empty() ? what : fmt::format("{}: {}", what, pod.kubeletMessage);
   };
-  if (at.observed.podRefusal) return Obstacle{"PodResizeRefused", *at.observed.podRefusal};
+  if (at.observed.podRefusal) return Obstacle{Reason::PodResizeRefused, *at.observed.podRefusal};
   const bool late = isLate(at, record, at.limits.kubelet);
   if (pod.compute != target) {
-    if (late) return Obstacle{"PodResizeTimedOut", "the API server could not be made to resize its pod"};
+    if (late)
+      return Obstacle{Reason::PodResizeTimedOut, "the API server could not be made to resize its pod"};
     return ResizePod{pod.name, target};
   }
   if (pod.resizing == Resizing::Done || !pod.inForce) return std::monostate();
   if (pod.resizing == Resizing::Infeasible)
-    return Obstacle{"Infeasible", kubeletSays("the kubelet cannot do that on its node")};
+    return Obstacle{Reason::Infeasible, kubeletSays("the kubelet cannot do that on its node")};
   if (!late) return waitUntilLate(record, at.limits.kubelet);
   const auto seconds = at.limits.kubelet.count();
   if (pod.resizing == Resizing::Deferred)
-    return Obstacle{"Deferred", kubeletSays(fmt::format("its node had no room within {} s", seconds))};
-  return Obstacle{"PodResizeTimedOut",
+    return Obstacle{Reason::Deferred, kubeletSays(fmt::format("its node had no room within {} s", seconds))};
+  return Obstacle{Reason::PodResizeTimedOut,
                   kubeletSays(fmt::format("the kubelet did not resize its pod within {} s", seconds))};
 }
 
@@ -124,7 +125,7 @@ ResizeStep growPod(const Situation& at, Record record) {
   if (auto* cause = std::get_if<Obstacle>(&move)) return giveUp(at, std::move(record), std::move(*cause));
   // A migration's target is made from the spec, and must hold the guest.
   if (at.vmi.migratable && resize.to.guest > std::max(at.vmi.guest(), resize.from.guest))
-    return giveUp(at, std::move(record), {"NotHeld", "the VMI does not ask for that size"});
+    return giveUp(at, std::move(record), {Reason::NotHeld, "the VMI does not ask for that size"});
   // A limit comes down only on a fresh measurement, and that comes with the answer to an order.
   if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize, at.pod.compute))
     return giveOrder(at, std::move(record));
@@ -143,11 +144,11 @@ WriteRecord lowerPodIfItFits(const Situation& at, Record record, const api::Orde
   addMemory(resize.podAfter, guest - resize.to.guest);
   if (const auto limit = resize.podAfter.limits.get(kMemory)) {
     if (!answer.overhead)
-      return keepPod(at, std::move(record), {"UseUnknown", "the agent cannot measure its pod"});
+      return keepPod(at, std::move(record), {Reason::UseUnknown, "the agent cannot measure its pod"});
     const Bytes lacking = guest + *answer.overhead + kShrinkMargin - limit->bytes();
     if (lacking > Bytes() && isShrinking(resize)) {
       Obstacle cause{
-          "OverheadTooLarge",
+          Reason::OverheadTooLarge,
           fmt::format("its pod uses {} beside the guest, and would not have {} to spare under a limit of {}",
                       answer.overhead->roundedUp(1_Mi), kShrinkMargin, limit->bytes())};
       return restore(at, std::move(record), std::move(cause));
@@ -160,19 +161,21 @@ WriteRecord lowerPodIfItFits(const Situation& at, Record record, const api::Orde
 }
 
 Obstacle pausedGuest(bool shrinks) {
-  return {"GuestPaused", shrinks ? "the VM is paused, so its guest cannot give memory back"
-                                 : "the VM is paused, and its guest takes the memory once it runs again"};
+  return {Reason::GuestPaused, shrinks
+                                   ? "the VM is paused, so its guest cannot give memory back"
+                                   : "the VM is paused, and its guest takes the memory once it runs again"};
 }
 
 WriteRecord onSlowGuest(const Situation& at, Record record, Bytes has) {
   const auto seconds = at.limits.guest.count();
   if (at.vmi.paused) blame(record.resize, pausedGuest(has > record.resize.to.guest));
   if (has > record.resize.to.guest) {
-    return fallBack(at, std::move(record),
-                    {"GuestKeptMemory", fmt::format("the guest still had {} after {} s", has, seconds)});
+    return fallBack(
+        at, std::move(record),
+        {Reason::GuestKeptMemory, fmt::format("the guest still had {} after {} s", has, seconds)});
   }
   // A migration would not help, and the memory arrives when a driver does: so the pod keeps the room for it.
-  blame(record.resize, {"GuestDidNotAccept",
+  blame(record.resize, {Reason::GuestDidNotAccept,
                         fmt::format("the guest had only {} after {} s; it needs a virtio-mem driver, and "
                                     "gets the rest when it has one",
                                     has, seconds)});
@@ -191,11 +194,13 @@ ResizeStep changeGuest(const Situation& at, Record record) {
   }
   const bool refused = answer && answer->state == Answer::Refused;
   if (!refused && !isLate(at, record, at.limits.agent)) return waitUntilLate(record, at.limits.agent);
-  if (at.vmi.paused && answer && answer->reason == "GuestUseUnknown") blame(record.resize, pausedGuest(true));
-  return fallBack(at, std::move(record),
-                  answer ? Obstacle{answer->reason, answer->message}
-                         : Obstacle{"AgentSilent", fmt::format("the agent on {} did not answer within {} s",
-                                                               at.pod.node, at.limits.agent.count())});
+  if (at.vmi.paused && answer && answer->reason == Reason::GuestUseUnknown)
+    blame(record.resize, pausedGuest(true));
+  return fallBack(
+      at, std::move(record),
+      answer ? Obstacle{answer->reason, answer->message}
+             : Obstacle{Reason::AgentSilent, fmt::format("the agent on {} did not answer within {} s",
+                                                         at.pod.node, at.limits.agent.count())});
 }
 
 ResizeStep shrinkPod(const Situation& at, Record record) {
@@ -224,7 +229,7 @@ ResizeStep recordResult(const Situation& at, Record record) {
     // KubeVirt may evict a VMI whose status differs from its spec, so the status goes back first.
     if (adopting && !isLate(at, record, 4 * at.limits.agent)) return Commit{vmi.guest(), resize.to.sockets};
     return giveUp(at, std::move(record),
-                  {"NotRecorded", "the webhook or virt-controller did not record the new size"});
+                  {Reason::NotRecorded, "the webhook or virt-controller did not record the new size"});
   }
   // The condition shows that virt-controller's write missed the webhook. Without it, it writes again.
   if (adopting && vmi.memoryChanging) return Commit{resize.to.guest, resize.to.sockets, true};
@@ -258,7 +263,7 @@ ResizeStep advanceResize(const Situation& at, Record record) {
     // It is KubeVirt's size that counts from here on.
     record.resize.asked.guest = at.vmi.guest();
     record.resize.asked.sockets = at.vmi.spec.cpu.sockets;
-    return giveUp(at, std::move(record), {"NotHeld", "the hold was taken away"});
+    return giveUp(at, std::move(record), {Reason::NotHeld, "the hold was taken away"});
   }
   switch (record.resize.phase) {
     case Resize::Phase::GrowingPod: return growPod(at, std::move(record));

@@ -37,7 +37,7 @@ std::vector<std::string> reviewResize(const Workload& old, const Workload& now,
   std::vector<std::string> warnings;
   for (const Obstacle& hazard : hazardsOfEdit(old, now, from, to, env)) {
     warnings.push_back(fmt::format("vmfit warning: {}.{}", hazard.message,
-                                   hazard.reason == kUncheckedShrink
+                                   hazard.reason == Reason::UncheckedShrink
                                        ? " A size below the one it started with waits for a restart."
                                        : ""));
   }

@@ -57,7 +57,7 @@ std::optional<Obstacle> objectToChange(std::span<const ExternalQuota> quotas, co
          sizing::quotaExcess(quota, used, increaseOf(external, change))) {
       const std::string_view resource = std::string_view(key).substr(0, key.rfind("/vmi"));
       return Obstacle{
-          "Quota",
+          Reason::Quota,
           fmt::format("{} takes {} more of {}, and the {} {} has {} left",
                       change.migrates ? "the pod to migrate to" : "it",
                       api::describeAmount(resource, requested), key, quota.meta.ref.kind, quota.meta.ref.name,

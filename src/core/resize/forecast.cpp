@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/text.h"
 #include "core/resize/desired_size.h"
 #include "core/resize/hazard.h"
 #include "core/resize/next_start.h"
@@ -40,30 +39,31 @@ Bytes hugepagesOf(const api::PodSpec& pod) {
 std::optional<Obstacle> objectToRequest(const api::Vm& vm, const ResizeRequest& request) {
   const bool sizesGuest = request.memory || request.sockets;
   if (vm.bare && (sizesGuest || request.instancetype))
-    return Obstacle{"NoVirtualMachine",
+    return Obstacle{Reason::NoVirtualMachine,
                     "only its overhead can change: KubeVirt resizes a VMI through its VirtualMachine"};
   if (vm.instancetype && sizesGuest) {
-    return Obstacle{"HasInstancetype",
+    return Obstacle{Reason::HasInstancetype,
                     fmt::format("its size is that of the instancetype {}; name another with --instancetype",
                                 vm.instancetype->name)};
   }
   if (!vm.instancetype && request.instancetype)
-    return Obstacle{"NoInstancetype", "it has no instancetype; use --memory and --sockets"};
+    return Obstacle{Reason::NoInstancetype, "it has no instancetype; use --memory and --sockets"};
   return std::nullopt;
 }
 
 std::optional<Obstacle> restartCause(const api::Workload& workload, const api::Vm& after,
                                      const DependentFields& dependent, const sizing::Environment& env) {
   if (!dependent.empty()) {
-    return Obstacle{"OwnResources",
+    return Obstacle{Reason::OwnResources,
                     "the resources or maximums set in the VM's template have to change with its size, and "
                     "KubeVirt applies that only at a start"};
   }
   const std::string field = fieldThatTakesRestart(*workload.vm(), after, workload.meta.ref.ns, env);
   if (field.empty()) return std::nullopt;
   if (!after.instancetype)
-    return Obstacle{"RestartRequired", fmt::format("KubeVirt resizes nothing live once {} is added", field)};
-  return Obstacle{"OtherShape",
+    return Obstacle{Reason::RestartRequired,
+                    fmt::format("KubeVirt resizes nothing live once {} is added", field)};
+  return Obstacle{Reason::OtherShape,
                   fmt::format("the instancetypes also differ in {}, and KubeVirt changes only the "
                               "guest and the sockets live",
                               field)};
@@ -79,7 +79,7 @@ std::optional<Obstacle> objectToTarget(const api::Instance& vmi, const Forecast&
   if (computeAt(vmi, forecast.to, env).requests.getOrZero(api::kMemory).bytes() >= demanded)
     return std::nullopt;
   return Obstacle{
-      "OvercommittedTarget",
+      Reason::OvercommittedTarget,
       fmt::format("{}, and with {} virt-handler would find the pod to migrate to too small, and leave "
                   "the guest as it is; stop the VM to resize it",
                   forecast.cause.message,
@@ -110,7 +110,7 @@ std::optional<Obstacle> liveObstacle(const Forecast& forecast, const Observed& r
   if (proposal.restart) return proposal.restart;
   const bool passesThroughVmi = to.sockets != from.sockets || (vmi.migratable && to.guest > from.guest);
   if (running.machine->frozen && passesThroughVmi)
-    return Obstacle{"RestartRequired",
+    return Obstacle{Reason::RestartRequired,
                     "KubeVirt resizes nothing live while an earlier edit waits for a restart"};
   return to.guest == from.guest ? std::nullopt : virtioMemObstacle(vmi.spec);
 }
@@ -129,7 +129,7 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
     decide(Route::Restart, cause, objectToPod(proposal.wanted.pod, &pod.spec, &pod.spec, proposal.ns));
   };
   if (const auto cause = liveObstacle(forecast, running, proposal))
-    return cause->reason == "Misaligned" ? decide(Route::Never, cause, {}) : byRestart(*cause);
+    return cause->reason == Reason::Misaligned ? decide(Route::Never, cause, {}) : byRestart(*cause);
 
   const api::PodSpec after = withCompute(pod.spec, forecast.podAfter);
   auto cause = inPlaceObstacle(vmi, forecast.from, forecast.to, env);
@@ -139,7 +139,7 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
   if (cause && (keptFromKubeVirt || !migratesFor(vmi, forecast, env, *cause))) return byRestart(*cause);
   if (vmi.paused && forecast.to.guest != forecast.from.guest)
     return decide(Route::Never,
-                  Obstacle{"GuestPaused",
+                  Obstacle{Reason::GuestPaused,
                            "the VM is paused, and only a guest that runs takes or gives "
                            "back memory; unpause it first"},
                   {});
@@ -147,6 +147,10 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
   forecast.cause = *cause;
   const auto refusal = objectToTarget(vmi, forecast, env);
   decide(Route::Migration, cause, refusal ? refusal : objectToPod(after, nullptr, &pod.spec, proposal.ns));
+}
+
+bool awaitsGuest(const Reason& reason) {
+  return reason == Reason::GuestDidNotAccept || reason == Reason::GuestPaused;
 }
 
 Forecast forRunning(Observed running, const Proposal& proposal) {
@@ -159,13 +163,14 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
   if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||
       (running.record && !running.record->resize.isOver()))
     return {.route = Route::Never,
-            .cause = {"Busy", "another resize or a migration is under way; try again after it"}};
+            .cause = {Reason::Busy, "another resize or a migration is under way; try again after it"}};
   const api::Launcher& pod = running.pods.front();
   const api::RecordedPod recorded = recordedPod(running, pod, env);
   Forecast forecast{.from = presentSize(vmi, recorded), .podBefore = settledResources(pod)};
 
   const auto annotations = revisedAnnotations(running, env);
-  if (!annotations) return {.route = Route::Never, .cause = {"OverheadRefused", annotations.error().message}};
+  if (!annotations)
+    return {.route = Route::Never, .cause = {Reason::OverheadRefused, annotations.error().message}};
   if (*annotations) vmi.spec.annotations = **annotations;
   const bool whole = request.instancetype.has_value();
   forecast.to = sizeWith(vmi, whole || request.memory ? wanted.guest : vmi.guest(), env);
@@ -189,8 +194,7 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
     // An edit that takes a restart stops KubeVirt, unless it undoes an earlier one.
     if (frozen == proposal.restart.has_value())
       forecast.hazards = hazardsOf(vmi, forecast.from, forecast.to, env);
-  } else if (running.record && isAnyOf(running.record->resize.reason, {"GuestDidNotAccept", "GuestPaused"}) &&
-             vmi.guestCurrent < vmi.guest()) {
+  } else if (running.record && awaitsGuest(running.record->resize.reason) && vmi.guestCurrent < vmi.guest()) {
     forecast.route = Route::Never;
     forecast.cause = {running.record->resize.reason, running.record->resize.message};
   }
@@ -201,7 +205,7 @@ Forecast forStopped(const Proposal& proposal) {
   const api::Workload& workload = proposal.workload;
   const sizing::VmSizing& wanted = proposal.wanted;
   Forecast forecast{.route = Route::Restart,
-                    .cause = {"Stopped", "it is not running"},
+                    .cause = {Reason::Stopped, "it is not running"},
                     .to = {wanted.guest, wanted.vmi.cpu.sockets, wanted.ledger.total},
                     .podAfter = api::cpuAndMemoryOf(wanted.compute()),
                     .hugepagesAfter = hugepagesOf(wanted.pod)};
@@ -219,7 +223,7 @@ Forecast forStopped(const Proposal& proposal) {
 }
 
 Obstacle causeOf(const sizing::Refusal& refusal) {
-  return {"Refused", fmt::format("{}; {}", refusal.message, refusal.fix)};
+  return {Reason::Refused, fmt::format("{}; {}", refusal.message, refusal.fix)};
 }
 
 bool hasRoomToGrow(const api::Workload& workload, const sizing::Environment& env) {
@@ -290,7 +294,7 @@ Result<Forecast> forecastResize(const api::Workload& workload, const Observed* r
       if (forecast.route == Route::Restart) forecast.cause = std::move(cause);
     }
     // `check` knows what makes a pod invalid, and how to mend that.
-    if (forecast.route != Route::Never || forecast.cause.reason == "InvalidPod")
+    if (forecast.route != Route::Never || forecast.cause.reason == Reason::InvalidPod)
       checkEditedVm(forecast, workload, neighbours, env);
     if (forecast.route == Route::Never) forecast.hazards.clear();
     if (const DependentFields& more = forecast.edit.dependent;

@@ -15,14 +15,14 @@ std::vector<Obstacle> hazardsOf(const api::Instance& vmi, const api::VmSize& fro
   const std::optional<Obstacle> obstacle = inPlaceObstacle(vmi, from, passed, env);
   if (obstacle && passed.guest < from.guest) {
     hazards.push_back(
-        {std::string(kUncheckedShrink),
+        {Reason::UncheckedShrink,
          fmt::format("KubeVirt would take the guest from {} to {} with no look at what it uses, "
                      "which can crash it. vmfit cannot check that, because {}",
                      from.guest, passed.guest, obstacle->message)});
   }
   if (kubevirt.updatesByEviction && !(vmi.migratable && kubevirt.updatesByMigration)) {
     hazards.push_back(
-        {"Eviction",
+        {Reason::Eviction,
          fmt::format("{}KubeVirt would shut the VM down: Evict is among its workloadUpdateMethods, and {}",
                      obstacle ? "" : "If the resize in place fails, as on a full node, ",
                      vmi.migratable ? "LiveMigrate is not" : "the VM cannot migrate")});

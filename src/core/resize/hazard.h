@@ -11,6 +11,4 @@ namespace vmfit::resize {
 std::vector<Obstacle> hazardsOf(const api::Instance& vmi, const api::VmSize& from, const api::VmSize& to,
                                 const sizing::Environment& env);
 
-inline constexpr std::string_view kUncheckedShrink = "UncheckedShrink";
-
 }  // namespace vmfit::resize

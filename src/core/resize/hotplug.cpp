@@ -7,11 +7,12 @@
 namespace vmfit::resize {
 namespace {
 
+using Reason = api::ResizeReason;
 using State = api::OrderResult::State;
 
 struct Objection {
   State state;
-  const char* reason;
+  Reason reason;
   std::string message;
 };
 
@@ -20,7 +21,7 @@ Bytes headroomIn(Bytes guest) { return std::max(guest / 10, 128_Mi); }
 
 std::optional<Objection> objectToSize(const api::Order& order, const Domain& domain) {
   const auto refuse = [](std::string message) {
-    return Objection{State::Refused, "OutOfRange", std::move(message)};
+    return Objection{State::Refused, Reason::OutOfRange, std::move(message)};
   };
   if (order.vcpus() > std::max(domain.maxVcpus, domain.vcpus))
     return refuse(fmt::format("the domain has room for {} vCPUs, not {}", domain.maxVcpus, order.vcpus()));
@@ -36,15 +37,15 @@ std::optional<Objection> objectToSize(const api::Order& order, const Domain& dom
 
 std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts& facts) {
   if (!facts.memoryLimit)
-    return Objection{State::Blocked, "CgroupUnknown", "the pod's cgroup cannot be read"};
+    return Objection{State::Blocked, Reason::CgroupUnknown, "the pod's cgroup cannot be read"};
   // The kernel keeps a limit in whole pages, of up to 64Ki.
   const Bytes needed = order.memoryLimit.value_or(NodeFacts::kNoLimit).roundedDown(64_Ki);
   if (*facts.memoryLimit < needed) {
-    return Objection{State::Blocked, "CgroupTooSmall",
+    return Objection{State::Blocked, Reason::CgroupTooSmall,
                      fmt::format("the pod's cgroup is still limited to {}", *facts.memoryLimit)};
   }
   if (facts.lockNeeded && facts.lockLimit < facts.lockNeeded) {
-    return Objection{State::Blocked, "LockLimitTooLow",
+    return Objection{State::Blocked, Reason::LockLimitTooLow,
                      fmt::format("the lock limit could not be raised to {}", *facts.lockNeeded)};
   }
   return std::nullopt;
@@ -53,12 +54,12 @@ std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts
 std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) {
   if (guest >= facts.domain.current) return std::nullopt;
   if (!facts.guestUsed) {
-    return Objection{State::Blocked, "GuestUseUnknown",
+    return Objection{State::Blocked, Reason::GuestUseUnknown,
                      "the guest does not say how much memory it uses; it needs a balloon driver, and a "
                      "memBalloonStatsPeriod of 1 to 60 in KubeVirt"};
   }
   if (*facts.guestUsed + headroomIn(guest) <= guest) return std::nullopt;
-  return Objection{State::Refused, "GuestUsesMemory",
+  return Objection{State::Refused, Reason::GuestUsesMemory,
                    fmt::format("the guest uses {}, and must keep {} free in {}",
                                facts.guestUsed->roundedUp(1_Mi), headroomIn(guest).roundedUp(1_Mi), guest)};
 }
@@ -66,9 +67,9 @@ std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) 
 std::optional<Objection> objectTo(const api::Record& record, const NodeFacts& facts) {
   const api::Order& order = *record.order;
   const Domain& domain = facts.domain;
-  if (!domain.active) return Objection{State::Blocked, "DomainNotRunning", "the domain is not running"};
+  if (!domain.active) return Objection{State::Blocked, Reason::DomainNotRunning, "the domain is not running"};
   if (domain.instanceUid != record.instanceUid)
-    return Objection{State::Refused, "WrongDomain", "the launcher runs another VMI"};
+    return Objection{State::Refused, Reason::WrongDomain, "the launcher runs another VMI"};
   if (auto objection = objectToSize(order, domain)) return objection;
   if (!order.guest) return std::nullopt;
   if (*order.guest == domain.requested) {
@@ -79,7 +80,7 @@ std::optional<Objection> objectTo(const api::Record& record, const NodeFacts& fa
   if (*order.guest > domain.requested) return objectToGrowth(order, facts);
   if (order.keepsMemory && *order.guest < domain.current) {
     return Objection{
-        State::Refused, "ShrinkNotEnabled",
+        State::Refused, Reason::ShrinkNotEnabled,
         fmt::format("the guest already has {}, and shrinking in place is off (the chart's resize.shrink)",
                     domain.current)};
   }

@@ -52,7 +52,7 @@ std::optional<Obstacle> objectToLimit(const Workload& present, const Workload& r
   if (!was || !is) return std::nullopt;
   const auto tooLow = [&](std::string_view resource, const std::string& what) {
     return Obstacle{
-        "LimitTooLow",
+        Reason::LimitTooLow,
         fmt::format("its next pod's {0} limit of {1} would be too low for {2}; raise the LimitRange's "
                     "default, or give the VM a resources.limits.{0} of its own",
                     resource, api::describeAmount(resource, is->compute().limits.getOrZero(resource)), what)};
@@ -74,7 +74,7 @@ std::optional<Obstacle> objectToStart(const Findings& before, const Findings& af
   for (const Finding& finding : after) {
     const auto isAlike = [&](const Finding& each) { return stopsStart(each) && each.rule == finding.rule; };
     if (stopsStart(finding) && std::ranges::none_of(before, isAlike))
-      return Obstacle{"WouldNotStart",
+      return Obstacle{Reason::WouldNotStart,
                       fmt::format("it would not start at that size: {}; {}", finding.message, finding.fix)};
   }
   return std::nullopt;

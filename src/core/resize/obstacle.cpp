@@ -12,11 +12,12 @@ using api::VmSize;
 
 std::optional<Obstacle> socketObstacle(const api::VmiSpec& vmi, const VmSize& from, const VmSize& to) {
   const api::CpuSpec& cpu = vmi.cpu;
-  if (to.sockets < from.sockets) return Obstacle{"FewerSockets", "vCPUs are never unplugged"};
+  if (to.sockets < from.sockets) return Obstacle{Reason::FewerSockets, "vCPUs are never unplugged"};
   if (to.sockets == from.sockets) return std::nullopt;
-  if (vmi.architecture == "arm64") return Obstacle{"Arm64", "KubeVirt adds no vCPUs to a running arm64 VM"};
+  if (vmi.architecture == "arm64")
+    return Obstacle{Reason::Arm64, "KubeVirt adds no vCPUs to a running arm64 VM"};
   if (to.sockets <= cpu.maxSockets) return std::nullopt;
-  return Obstacle{"AboveMaxSockets",
+  return Obstacle{Reason::AboveMaxSockets,
                   cpu.maxSockets == 0
                       ? "it was started with no room for more sockets"
                       : fmt::format("it was started with room for {} sockets", cpu.maxSockets)};
@@ -24,12 +25,12 @@ std::optional<Obstacle> socketObstacle(const api::VmiSpec& vmi, const VmSize& fr
 
 std::optional<Obstacle> memoryObstacle(const api::Instance& vmi, Bytes guest) {
   const api::MemorySpec& memory = vmi.spec.memory;
-  if (!memory.maxGuest) return Obstacle{"NoMaxGuest", "it was started with no room for more memory"};
+  if (!memory.maxGuest) return Obstacle{Reason::NoMaxGuest, "it was started with no room for more memory"};
   if (guest > memory.maxGuest->bytes())
-    return Obstacle{"AboveMaxGuest",
+    return Obstacle{Reason::AboveMaxGuest,
                     fmt::format("it was started with a maxGuest of {}", memory.maxGuest->bytes())};
   if (guest < vmi.guestAtBoot)
-    return Obstacle{"BelowBootSize",
+    return Obstacle{Reason::BelowBootSize,
                     fmt::format("it cannot go below the {} that it was started with", vmi.guestAtBoot)};
   return misalignment(memory, guest);
 }
@@ -44,8 +45,8 @@ bool pinsItsMemory(const api::Instance& vmi, const sizing::Environment& env) {
 std::optional<Obstacle> misalignment(const api::MemorySpec& memory, Bytes guest) {
   const Bytes block = sizing::hotplugBlockOf(memory);
   if (guest.isMultipleOf(block)) return std::nullopt;
-  return Obstacle{"Misaligned", fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
-                                            guest.roundedUp(block))};
+  return Obstacle{Reason::Misaligned, fmt::format("{} is not a multiple of {}; {} is", precise(guest), block,
+                                                  guest.roundedUp(block))};
 }
 
 std::optional<Obstacle> virtioMemObstacle(const api::VmiSpec& vmi) {
@@ -54,7 +55,7 @@ std::optional<Obstacle> virtioMemObstacle(const api::VmiSpec& vmi) {
     return each.plugin.find("vdpa") != std::string::npos;
   };
   if (std::ranges::none_of(vmi.interfaces, isVdpa)) return std::nullopt;
-  return Obstacle{"Vdpa", "QEMU cannot plug memory into a guest that has a vDPA interface"};
+  return Obstacle{Reason::Vdpa, "QEMU cannot plug memory into a guest that has a vDPA interface"};
 }
 
 api::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {
@@ -82,28 +83,30 @@ std::optional<Obstacle> inPlaceObstacle(const api::Instance& vmi, const VmSize& 
   const bool changesMemory = to.guest != from.guest;
   const bool changesGuest = changesMemory || to.sockets != from.sockets;
   if (env.webhookSkips(vmi.ns))
-    return Obstacle{"NotEnabled", "webhook.namespaceSelector leaves its namespace out"};
+    return Obstacle{Reason::NotEnabled, "webhook.namespaceSelector leaves its namespace out"};
   if (env.vmfit && allowed != env.vmfit->inPlace)
-    return Obstacle{"NotEnabled", fmt::format("its namespace is labelled {}=false", kResizeLabel)};
+    return Obstacle{Reason::NotEnabled, fmt::format("its namespace is labelled {}=false", kResizeLabel)};
   if (!(changesGuest ? allowed.guest : allowed.overhead)) {
-    return Obstacle{"NotEnabled", fmt::format("resizing in place is off (the chart's resize.{})",
-                                              changesGuest ? "writeStatus" : "enabled")};
+    return Obstacle{Reason::NotEnabled, fmt::format("resizing in place is off (the chart's resize.{})",
+                                                    changesGuest ? "writeStatus" : "enabled")};
   }
   if (!changesGuest) return std::nullopt;
 
-  if (!env.kubevirt->liveUpdate) return Obstacle{"NotEnabled", "the cluster's vmRolloutStrategy is Stage"};
+  if (!env.kubevirt->liveUpdate)
+    return Obstacle{Reason::NotEnabled, "the cluster's vmRolloutStrategy is Stage"};
   if (!env.traits().triedResizeInPlace)
-    return Obstacle{"UntestedRelease", "resizing in place has not been tried on this release of KubeVirt"};
+    return Obstacle{Reason::UntestedRelease,
+                    "resizing in place has not been tried on this release of KubeVirt"};
   if (vmi.spec.cpu.dedicated)
-    return Obstacle{"DedicatedCpus", "the kubelet cannot resize a pod with dedicated CPUs"};
+    return Obstacle{Reason::DedicatedCpus, "the kubelet cannot resize a pod with dedicated CPUs"};
   if (!changesMemory) return std::nullopt;
 
   if (auto cause = virtioMemObstacle(vmi.spec)) return cause;
-  if (vmi.spec.memory.pageSize) return Obstacle{"Hugepages", "a pod's hugepages cannot be resized"};
+  if (vmi.spec.memory.pageSize) return Obstacle{Reason::Hugepages, "a pod's hugepages cannot be resized"};
   if (to.guest < from.guest && !allowed.shrink)
-    return Obstacle{"ShrinkNotEnabled", "shrinking in place is off (the chart's resize.shrink)"};
+    return Obstacle{Reason::ShrinkNotEnabled, "shrinking in place is off (the chart's resize.shrink)"};
   if (!allowed.vfioMemory && pinsItsMemory(vmi, env))
-    return Obstacle{"VfioMemory",
+    return Obstacle{Reason::VfioMemory,
                     "a device pins its memory, and resizing that is off (the chart's resize.vfioMemory)"};
   return std::nullopt;
 }

@@ -12,9 +12,11 @@ namespace vmfit::resize {
 /// On a Namespace, "false" leaves its VMs to KubeVirt.
 inline constexpr std::string_view kResizeLabel = "vmfit.io/resize";
 
+using Reason = api::ResizeReason;
+
 /// Why a resize does not go as asked.
 struct Obstacle {
-  std::string reason;  ///< One word, for Events and metrics.
+  Reason reason;
   std::string message;
 };
 

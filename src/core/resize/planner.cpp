@@ -14,7 +14,7 @@ using Stage = api::Resize::Phase;
 ResizeStep standBack(const Observed& observed, std::optional<api::Record> underway) {
   const api::Instance& vmi = observed.vmi;
   if (underway && !vmi.running) {
-    underway->resize.reason = "Stopped";
+    underway->resize.reason = Reason::Stopped;
     underway->resize.message = "the VM has stopped";
     return enterPhase(std::move(*underway), Stage::NeedsRestart, observed.now);
   }
@@ -37,14 +37,15 @@ ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizi
   const Situation at{observed, observed.vmi, *pod, limits, env};
   if (!underway) return startResize(at);
   if (!observed.served)
-    return giveUp(at, std::move(*underway), {"NotServed", "the webhook no longer serves its namespace"});
+    return giveUp(at, std::move(*underway),
+                  {Reason::NotServed, "the webhook no longer serves its namespace"});
   const bool moved = underway->pod.uid != pod->uid;
   if (!moved && underway->resize.phase != Stage::Paused) return advanceResize(at, std::move(*underway));
   if (!moved || !hasArrived(observed.vmi, underway->resize)) return startResize(at);
 
   api::Resize& resize = underway->resize;
   resize.guestInDoubt &= resize.asked.guest <= resize.from.guest;
-  resize.reason = "Migrated";
+  resize.reason = Reason::Migrated;
   resize.message = "the VM was migrated in the middle";
   return enterPhase(std::move(*underway), Stage::HandedOver, observed.now);
 }

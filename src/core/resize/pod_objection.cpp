@@ -11,9 +11,9 @@ namespace vmfit::resize {
 std::optional<Obstacle> objectToPod(const api::PodSpec& pod, const api::PodSpec* replaced,
                                     const api::PodSpec* running, const api::NamespaceContext& ns) {
   if (const auto errors = sizing::validationErrors(pod); !errors.empty())
-    return Obstacle{"InvalidPod", errors.front()};
+    return Obstacle{Reason::InvalidPod, errors.front()};
   if (const auto breaches = sizing::limitRangeBreaches(pod, ns.limitRanges); !breaches.empty()) {
-    return Obstacle{"LimitRange",
+    return Obstacle{Reason::LimitRange,
                     fmt::format("the LimitRange {} refuses its pod: {}",
                                 breaches.front().range->meta.ref.name, breaches.front().message())};
   }
@@ -26,10 +26,11 @@ std::optional<Obstacle> objectToPod(const api::PodSpec& pod, const api::PodSpec*
     const auto used =
         quota.used.value_or(running ? sizing::quotaCharge(quota, *running) : api::ResourceList());
     for (const auto& [key, requested, taken, hard] : sizing::quotaExcess(quota, used, increase)) {
-      return Obstacle{"Quota", fmt::format("{} takes {} more of {}, and the quota {} has {} left",
-                                           replaced || !running ? "it" : "the pod to migrate to",
-                                           api::describeAmount(key, requested), key, quota.meta.ref.name,
-                                           api::describeAmount(key, std::max(hard - taken, Quantity())))};
+      return Obstacle{Reason::Quota,
+                      fmt::format("{} takes {} more of {}, and the quota {} has {} left",
+                                  replaced || !running ? "it" : "the pod to migrate to",
+                                  api::describeAmount(key, requested), key, quota.meta.ref.name,
+                                  api::describeAmount(key, std::max(hard - taken, Quantity())))};
     }
   }
   return std::nullopt;

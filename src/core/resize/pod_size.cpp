@@ -156,7 +156,7 @@ std::optional<Obstacle> podObstacle(const api::Instance& vmi, const api::Launche
         sumOf(sizing::launcherOverhead(sizing::withSize(vmi.spec, to.guest, to.sockets, env), env));
     if (limit->bytes() < to.guest + overhead) {
       return Obstacle{
-          "LimitTooLow",
+          Reason::LimitTooLow,
           fmt::format("its pod's memory limit would be {}, too little for that guest and {} of overhead",
                       limit->bytes(), overhead)};
     }
@@ -167,15 +167,15 @@ std::optional<Obstacle> podObstacle(const api::Instance& vmi, const api::Launche
   for (const auto& filled : sizing::applyLimitRangeDefaults(defaulted, env.context->in(vmi.ns).limitRanges)) {
     if (!filled.isLimit) continue;
     return Obstacle{
-        "LimitRangeDefault",
+        Reason::LimitRangeDefault,
         fmt::format("the LimitRange {} is newer than its pod, and would limit the {} of {} to {}",
                     filled.range->meta.ref.name, filled.resource, filled.container, filled.value)};
   }
-  if (!pod.inForce) return Obstacle{"PodResizeUnsupported", "the kubelet does not resize pods"};
+  if (!pod.inForce) return Obstacle{Reason::PodResizeUnsupported, "the kubelet does not resize pods"};
   const sizing::QosClass is = sizing::qosClassOf(pod.spec);
   const sizing::QosClass wouldBe = sizing::qosClassOf(withCompute(pod.spec, compute));
   if (is == wouldBe) return std::nullopt;
-  return Obstacle{"QosChange",
+  return Obstacle{Reason::QosChange,
                   fmt::format("its pod would change from {} to {}", nameOf(is), nameOf(wouldBe))};
 }
 

@@ -60,7 +60,8 @@ WriteRecord begin(const Situation& at, const RecordedPod& pod, const VmSize& to)
   std::optional<Obstacle> obstacle = inPlaceObstacle(at.vmi, record.resize.from, to, at.env);
   if (!obstacle) obstacle = podObstacle(at.vmi, at.pod, to, record.resize.podAfter, at.env);
   if (!obstacle && at.isKubeVirts())
-    obstacle = Obstacle{"NotHeld", "vmfit was away at the time of the edit, or another migration was due"};
+    obstacle =
+        Obstacle{Reason::NotHeld, "vmfit was away at the time of the edit, or another migration was due"};
   if (obstacle) return giveUp(at, std::move(record), std::move(*obstacle));
   return enterPhase(std::move(record), Phase::GrowingPod, at.observed.now);
 }

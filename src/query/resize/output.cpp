@@ -45,7 +45,7 @@ std::string routeVerdict(const Forecast& forecast, const render::Terminal& termi
     case ResizeRoute::Migration: return terminal.paragraph("By migration: ", because, render::Tone::Warning);
     case ResizeRoute::Restart:
       return terminal.paragraph(
-          forecast.cause.reason == "Stopped" ? "At its next start: " : "After a restart: ", because,
+          forecast.cause.reason == Reason::Stopped ? "At its next start: " : "After a restart: ", because,
           render::Tone::Warning);
     case ResizeRoute::Never: break;
   }
@@ -86,7 +86,7 @@ std::string toJson(const ResizeReport& report) {
   json.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", "ResizeForecast");
   render::writeRef(json.key("object").beginObject(), report.object);
   json.endObject().member("route", kResizeRoutes.at(static_cast<std::size_t>(forecast.route)));
-  json.member("reason", forecast.cause.reason).member("message", forecast.cause.message);
+  json.member("reason", forecast.cause.reason.name()).member("message", forecast.cause.message);
   if (!forecast.to.guest.isZero()) {
     writeResizeSide(json.key("from"), forecast.from, forecast.podBefore);
     writeResizeSide(json.key("to"), forecast.to, forecast.podAfter);
@@ -94,7 +94,7 @@ std::string toJson(const ResizeReport& report) {
   if (!report.patch.empty()) json.key("patch").raw(report.patch);
   json.key("hazards").beginArray();
   for (const auto& [reason, message] : forecast.hazards)
-    json.beginObject().member("reason", reason).member("message", message).endObject();
+    json.beginObject().member("reason", reason.name()).member("message", message).endObject();
   json.endArray();
   render::writeStrings(json, "warnings", forecast.warnings);
   render::writeStrings(json, "assumptions", report.assumptions);

@@ -27,11 +27,15 @@ std::optional<Bytes> raisedLockLimit(const VmPod& vmPod, const linux::CgroupTree
 }
 
 OrderResult unreachable(const api::Order& order, std::string why) {
-  return {order.serial, OrderResult::State::Blocked, "LauncherUnreachable", std::move(why)};
+  return {order.serial, OrderResult::State::Blocked, api::ResizeReason::LauncherUnreachable, std::move(why)};
 }
 
 OrderResult refusedBy(const resize::Domain& domain, const api::Order& order, std::string why) {
-  return {order.serial, OrderResult::State::Refused, "LauncherRefused", std::move(why), domain.current,
+  return {order.serial,
+          OrderResult::State::Refused,
+          api::ResizeReason::LauncherRefused,
+          std::move(why),
+          domain.current,
           domain.vcpus};
 }
 

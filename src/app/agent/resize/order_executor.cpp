@@ -230,7 +230,7 @@ kube::Reply<manifest::Document> OrderExecutor::inTurn(
 void OrderExecutor::tellOf(const Record& record, Moment start) {
   const OrderResult& result = *record.result;
   const std::string state(nameOf(result.state));
-  metrics_.counter(kOrderResults, {{"state", state}, {"reason", result.reason}}).add();
+  metrics_.counter(kOrderResults, {{"state", state}, {"reason", result.reason.name()}}).add();
   if (isFinal(result)) {
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
     metrics_.histogram(kOrderDuration, {}, {0.05, 0.1, 0.25, 0.5, 1, 2, 5, 15, 60, 300})
@@ -241,7 +241,7 @@ void OrderExecutor::tellOf(const Record& record, Moment start) {
                {"vm", record.name},
                {"serial", result.serial},
                {"state", state},
-               {"reason", result.reason},
+               {"reason", result.reason.name()},
                {"why", result.message}});
 }
 

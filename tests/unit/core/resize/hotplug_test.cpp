@@ -23,7 +23,7 @@ struct Plugging {
     if (const auto* set = std::get_if<SetCpus>(&step))
       return fmt::format("cpus {} {} {}", set->sockets, set->cores, set->threads);
     const auto& result = std::get<api::OrderResult>(step);
-    return std::string(nameOf(result.state)) + (result.reason.empty() ? "" : " " + result.reason);
+    return std::string(nameOf(result.state)) + (result.reason.empty() ? "" : " " + result.reason.name());
   }
 };
 
@@ -39,7 +39,7 @@ TEST_F(Plug, AddsVcpusThenMemoryThenWaitsForTheGuest) {
   facts.domain.current = 6_Gi - 2_Mi;
   EXPECT_EQ(next(), "Asked");
   facts.domain.current = 6_Gi;
-  const api::OrderResult done{7, api::OrderResult::State::Done, "", "", 6_Gi, 4, 90_Mi};
+  const api::OrderResult done{7, api::OrderResult::State::Done, {}, "", 6_Gi, 4, 90_Mi};
   EXPECT_TRUE(std::get<api::OrderResult>(nextHotplugStep(record, facts)) == done);
 }
 

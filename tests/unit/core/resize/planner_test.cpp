@@ -69,7 +69,7 @@ class ResizePlanner : public testing::Test {
 
   std::string outcome() const {
     const api::Resize& resize = observed_.record.value().resize;
-    return std::string(nameOf(resize.phase)) + (resize.reason.empty() ? "" : " " + resize.reason);
+    return std::string(nameOf(resize.phase)) + (resize.reason.empty() ? "" : " " + resize.reason.name());
   }
 
   api::Context context_ = test::contextOf({test::kubevirt("v1.9.0")});

@@ -124,7 +124,8 @@ void World::admit(api::Instance vmi, resize::InstanceWrite write) {
   if (!oracle::policyAdmits(old, vmi, env_.vmfit->inPlace.shrink)) {
     require(!webhookUp_, "the admission policy refuses nothing that the webhook has seen");
     const std::optional<api::Record>& record = record_.back();
-    const bool refused = record && record->resize.reason == "GuestUsesMemory" && record->resize.isOver();
+    const bool refused =
+        record && record->resize.reason == api::ResizeReason::GuestUsesMemory && record->resize.isOver();
     situations_.insert(refused ? "no webhook after a refusal" : "no webhook at an edit");
     return;
   }
@@ -190,7 +191,7 @@ void World::vmController() {
   } else if (*machine_.back().guest != vmi.guest() && vmi.migratable && !vmi.memoryChanging) {
     if (vmi.guestCurrent != vmi.guest()) situations_.insert("guestCurrent is stale at an edit");
     if (const auto& record = record_.back();
-        !leaseFresh_ && record && record->resize.reason == "GuestUsesMemory")
+        !leaseFresh_ && record && record->resize.reason == api::ResizeReason::GuestUsesMemory)
       situations_.insert("no controller after a refusal");
     oracle::hotplugMemory(vmi, *machine_.back().guest);
   } else {
@@ -340,7 +341,7 @@ void World::agent() {
     stored.result = *result;
     stored.version = nextVersion();
     record_.emplace_back(std::move(stored));
-    tell(fmt::format("agent: state {} {}", static_cast<int>(result->state), result->reason));
+    tell(fmt::format("agent: state {} {}", static_cast<int>(result->state), result->reason.name()));
   } else if (stored.order == record->order) {
     agentsCall_ = step;
     hadAtAgentsLook_ = domain_.current;
@@ -520,7 +521,7 @@ std::string World::outcome() const {
   if (!vmi_.back().running) return "Deleted";
   if (!record) return "Untouched";
   return std::string(nameOf(record->resize.phase)) + (record->resize.reason.empty() ? "" : " ") +
-         record->resize.reason;
+         record->resize.reason.name();
 }
 
 }  // namespace vmfit::test
