@@ -20,11 +20,6 @@ Reply<std::optional<T>> parsedIfThere(const Reply<manifest::Document>& reply,
   return parsed(reply, reader);
 }
 
-std::optional<Bytes> readRevisionGuest(const api::Field& revision) {
-  const auto guest = revision["data"]["spec"]["memory"]["guest"].quantity();
-  return guest ? std::optional(guest->bytes()) : std::nullopt;
-}
-
 Reply<std::optional<api::Machine>> machineOf(kube::Client& client, const api::Instance& vmi,
                                              const std::stop_token& stop) {
   if (vmi.machineUid.empty()) return std::nullopt;
@@ -37,7 +32,7 @@ Reply<std::optional<api::Machine>> machineOf(kube::Client& client, const api::In
   if (const std::string& revision = (*machine)->instancetypeRevision;
       (*machine)->vm.instancetype && !revision.empty()) {
     const auto guest =
-        parsedIfThere(client.get({kControllerRevisions, vmi.ns, revision}, stop), readRevisionGuest);
+        parsedIfThere(client.get({kControllerRevisions, vmi.ns, revision}, stop), api::readRevisionGuest);
     if (!guest) return tl::unexpected(guest.error());
     (*machine)->guest = guest->value_or(std::nullopt);
   }

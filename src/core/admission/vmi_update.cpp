@@ -26,25 +26,23 @@ void writeSpec(JsonPatch& patch, const api::VmiSpec& now, const api::VmiSpec& ne
   writeResourceChanges(patch, {"spec", "domain", "resources"}, now.resources, next.resources);
 }
 
-void writeStatus(JsonPatch& patch, const api::Field& status, const Instance& now, const Instance& next,
+void writeStatus(JsonPatch& patch, const Instance& now, const Instance& next,
                  const sizing::Environment& env) {
   if (next.guestRequested != now.guestRequested)
     patch.set({"status", "memory", "guestRequested"}, Quantity(next.guestRequested));
   if (next.socketsPlugged != now.socketsPlugged)
     patch.setJson({"status", "currentCPUTopology", "sockets"}, std::to_string(next.socketsPlugged));
-  std::size_t index = 0;
-  for (const api::Field condition : status["conditions"].items()) {
-    const std::string_view type = condition["type"].text();
+  for (std::size_t index = 0; index < now.conditionTypes.size(); ++index) {
+    const std::string& type = now.conditionTypes[index];
     if ((type == api::kMemoryChangeCondition && now.memoryChanging && !next.memoryChanging) ||
         (type == api::kCpuChangeCondition && now.cpuChanging && !next.cpuChanging)) {
       patch.remove({"status", "conditions", std::to_string(index)});
     }
-    ++index;
   }
   if (!now.pending() || next.pending()) return;
   // What virt-handler does at the end of a hotplug.
   patch.remove({"metadata", "labels", "kubevirt.io/memory-hotplug-overhead-ratio"});
-  if (status["memory"]["memoryOverhead"].present())
+  if (now.reportsOverhead)
     patch.set({"status", "memory", "memoryOverhead"},
               Quantity(sumOf(sizing::launcherOverhead(next.spec, env))));
 }
@@ -74,9 +72,8 @@ Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const Admis
 
   return checked([&]() -> std::optional<sizing::Refusal> {
     const Instance next = resize::steerWrite(*old, *now, write, env);
-    api::Reading reading{*request.object};
     writeSpec(patch, now->spec, next.spec);
-    writeStatus(patch, api::Field(reading)["status"], *now, next, env);
+    writeStatus(patch, *now, next, env);
     if (isOurs(next.hold)) patch.set(annotationPath(api::kHoldAnnotation), valueOf(next.hold));
     if (isOurs(now->hold) && !isOurs(next.hold)) patch.remove(annotationPath(api::kHoldAnnotation));
 

@@ -1,8 +1,11 @@
 #include "core/api/running.h"
 
+#include <algorithm>
+
 #include "core/api/ledger.h"
 #include "core/api/owner.h"
 #include "core/api/phase.h"
+#include "core/api/stored.h"
 
 namespace vmfit::api {
 namespace {
@@ -10,16 +13,12 @@ namespace {
 constexpr std::string_view kResizingValue = "vmfit";
 constexpr std::string_view kAdoptingValue = "vmfit-adopt";
 
-std::optional<Field> itemWith(const Field& list, std::string_view key, std::string_view value) {
-  for (const Field item : list.items()) {
-    if (item[key].text() == value) return item;
+std::optional<Field> trueCondition(const Field& status, std::string_view type) {
+  for (const Field condition : status["conditions"].items()) {
+    if (condition["type"].text() == type)
+      return condition["status"].text() == "True" ? std::optional(condition) : std::nullopt;
   }
   return std::nullopt;
-}
-
-std::optional<Field> trueCondition(const Field& status, std::string_view type) {
-  const auto condition = itemWith(status["conditions"], "type", type);
-  return condition && (*condition)["status"].text() == "True" ? condition : std::nullopt;
 }
 
 bool isUnderway(const Field& migration) {
@@ -48,7 +47,28 @@ void takeResizing(const Field& pod, Launcher& launcher) {
   }
 }
 
+ContainerStatus readContainerStatus(const Field& field) {
+  ContainerStatus status{.name = field["name"].string(),
+                         .id = field["containerID"].string(),
+                         .running = field["state"]["running"].isSet(),
+                         .ready = field["ready"].isTrue(),
+                         .terminated = field["state"]["terminated"].isSet()};
+  if (field["resources"].isSet()) status.resources = readResources(field["resources"]);
+  for (const Field end : {field["lastState"]["terminated"], field["state"]["terminated"]}) {
+    if (!end.isSet()) continue;
+    status.terminations.push_back({.containerId = end["containerID"].string(),
+                                   .reason = end["reason"].string(),
+                                   .finishedAt = readTimestamp(end["finishedAt"])});
+  }
+  return status;
+}
+
 }  // namespace
+
+bool Instance::hasActivePod(const std::string& podUid, std::string_view podNode) const {
+  const auto found = activePods.find(podUid);
+  return found != activePods.end() && found->second == podNode;
+}
 
 std::string_view valueOf(Hold hold) { return hold == Hold::Adopting ? kAdoptingValue : kResizingValue; }
 
@@ -87,9 +107,14 @@ Instance readInstance(const Field& object) {
                .migrating = isUnderway(status["migrationState"]),
                .awaitsMigration = has("MigrationRequired") || has("VolumesChange"),
                .memoryChanging = has(kMemoryChangeCondition),
-               .cpuChanging = has(kCpuChangeCondition)};
-  if (const auto owner = controllerOf(object, "VirtualMachine")) vmi.machineUid = (*owner)["uid"].string();
-  for (const Field pod : status["activePods"].members()) vmi.activePods.emplace_back(pod.key());
+               .cpuChanging = has(kCpuChangeCondition),
+               .reportsOverhead = status["memory"]["memoryOverhead"].present()};
+  if (const auto owner = controllerOf(object, "VirtualMachine")) {
+    vmi.machineName = (*owner)["name"].string();
+    vmi.machineUid = (*owner)["uid"].string();
+  }
+  for (const Field pod : status["activePods"].members()) vmi.activePods.emplace(pod.key(), pod.text());
+  for (const Field each : status["conditions"].items()) vmi.conditionTypes.push_back(each["type"].string());
   vmi.guestAtBoot = status["memory"]["guestAtBoot"].quantity().value_or(vmi.guest()).bytes();
   vmi.guestCurrent = status["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes();
   vmi.guestRequested = status["memory"]["guestRequested"].quantity().value_or(vmi.guest()).bytes();
@@ -117,30 +142,46 @@ Machine readMachine(const Field& object) {
 
 Launcher readLauncher(const Field& pod) {
   const Field metadata = pod["metadata"];
-  Launcher launcher{.name = metadata["name"].string(),
+  Launcher launcher{.ns = metadata["namespace"].string(),
+                    .name = metadata["name"].string(),
                     .uid = metadata["uid"].string(),
                     .version = metadata["resourceVersion"].string(),
                     .node = pod["spec"]["nodeName"].string(),
+                    .finished = hasEnded(pod),
                     .ended = hasEnded(pod),
                     .deleting = metadata["deletionTimestamp"].present(),
+                    .annotations = readAnnotations(metadata["annotations"]),
                     .spec = readPodSpec(pod["spec"])};
   if (const auto owner = controllingVmiOf(pod)) {
     launcher.instance = (*owner)["name"].string();
     launcher.instanceUid = (*owner)["uid"].string();
   }
-  const Labels annotations = readAnnotations(metadata["annotations"]);
-  if (const auto ledger = ledgerOf(annotations)) launcher.growthAtCreation = ledger->totalGrowth();
-  launcher.missedByWebhook = !unappliedOverheadOf(annotations).isZero();
+  if (const auto ledger = ledgerOf(launcher.annotations)) launcher.growthAtCreation = ledger->totalGrowth();
+  launcher.missedByWebhook = !unappliedOverheadOf(launcher.annotations).isZero();
   if (const Container* compute = launcher.spec.find(kComputeContainer))
     launcher.compute = cpuAndMemoryOf(compute->resources);
-  if (const auto status = itemWith(pod["status"]["containerStatuses"], "name", kComputeContainer)) {
+  for (const char* list : {"containerStatuses", "initContainerStatuses"}) {
+    for (const Field status : pod["status"][list].items())
+      launcher.statuses.push_back(readContainerStatus(status));
+  }
+  if (const auto status = std::ranges::find(launcher.statuses, kComputeContainer, &ContainerStatus::name);
+      status != launcher.statuses.end()) {
     // After a migration, the old pod lingers for as long as one of its helpers does.
-    launcher.ended |= (*status)["state"]["terminated"].isSet();
-    if ((*status)["resources"].isSet())
-      launcher.inForce = cpuAndMemoryOf(readResources((*status)["resources"]));
+    launcher.ended |= status->terminated;
+    if (status->resources) launcher.inForce = cpuAndMemoryOf(*status->resources);
   }
   takeResizing(pod, launcher);
   return launcher;
+}
+
+std::optional<Launcher> readPossibleVmPod(const Field& pod) {
+  if (!controllingVmiOf(pod) && !pod["spec"]["runtimeClassName"].present()) return std::nullopt;
+  return readLauncher(pod);
+}
+
+std::optional<Bytes> readRevisionGuest(const Field& revision) {
+  const auto guest = revision["data"]["spec"]["memory"]["guest"].quantity();
+  return guest ? std::optional(guest->bytes()) : std::nullopt;
 }
 
 }  // namespace vmfit::api

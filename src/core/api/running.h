@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,8 +9,9 @@
 
 #include "core/api/record.h"
 #include "core/api/workload.h"
+#include "core/base/timestamp.h"
 
-// The objects of a VM that runs, with the parts of their status that a resize depends on.
+// The objects of a VM that runs, with the parts of their status that vmfit acts on.
 namespace vmfit::api {
 
 /// While a VMI has this annotation, whatever its value, KubeVirt starts no migration for a hotplug.
@@ -38,9 +40,10 @@ struct Instance {
   std::string name;
   std::string uid;
   std::string version;
-  std::string machineUid;  ///< Empty unless a VirtualMachine owns it.
+  std::string machineName;  ///< Like `machineUid`, empty unless a VirtualMachine owns it.
+  std::string machineUid;
   std::string node;
-  std::vector<std::string> activePods;  ///< UIDs.
+  std::map<std::string, std::string> activePods;  ///< The node of each, by the pod's UID.
   VmiSpec spec;
   Hold hold = Hold::None;
 
@@ -51,6 +54,8 @@ struct Instance {
   bool awaitsMigration = false;  ///< For something other than its size.
   bool memoryChanging = false;   ///< It has KubeVirt's condition for that.
   bool cpuChanging = false;
+  std::vector<std::string> conditionTypes;  ///< In the order of its status, whether true or not.
+  bool reportsOverhead = false;             ///< Its status has `memoryOverhead`.
 
   Bytes guestAtBoot;
   Bytes guestCurrent;    ///< libvirt's figure, which a hard reset of the guest falsifies.
@@ -61,6 +66,8 @@ struct Instance {
   bool memoryPending() const { return guest() != guestRequested; }
   bool cpuPending() const { return spec.cpu.sockets != socketsPlugged; }
   bool pending() const { return memoryPending() || cpuPending(); }
+  /// Anyone can make a pod that names a VMI as its owner, but only KubeVirt writes this.
+  bool hasActivePod(const std::string& podUid, std::string_view podNode) const;
 };
 
 /// A VirtualMachine.
@@ -76,21 +83,43 @@ struct Machine {
   bool frozen = false;
 };
 
-/// A virt-launcher pod.
+/// What the kubelet says of one container.
+struct ContainerStatus {
+  struct Termination {
+    std::string containerId;
+    std::string reason;
+    std::optional<Timestamp> finishedAt;
+  };
+
+  std::string name;
+  std::string id;
+  bool running = false;
+  bool ready = false;
+  bool terminated = false;
+  std::optional<Resources> resources;  ///< Those in force, which lag behind the spec during a resize.
+  std::vector<Termination>
+      terminations;  ///< Of its previous run and then of this one, where they have ended.
+};
+
+/// A virt-launcher pod. Any other pod reads as one that no VMI owns.
 struct Launcher {
   /// What the kubelet says of the resources in the pod's spec.
   enum class Resizing : std::uint8_t { Done, Underway, Deferred, Infeasible };
 
+  std::string ns;
   std::string name;
   std::string uid;
   std::string version;
   std::string instance;  ///< The name of the VMI that owns it.
   std::string instanceUid;
   std::string node;
-  bool ended = false;
+  bool finished = false;  ///< Its phase is Succeeded or Failed.
+  bool ended = false;     ///< It has finished, or at least its `compute` has.
   bool deleting = false;
+  Labels annotations;
   PodSpec spec;
-  Resources compute;  ///< CPU and memory alone, as in `inForce`.
+  std::vector<ContainerStatus> statuses;  ///< Init containers and sidecars last.
+  Resources compute;                      ///< CPU and memory alone, as in `inForce`.
   std::optional<Resources> inForce;
   Resizing resizing = Resizing::Done;
   std::string kubeletMessage;
@@ -103,6 +132,17 @@ struct Launcher {
 Instance readInstance(const Field& object);
 Machine readMachine(const Field& object);
 Launcher readLauncher(const Field& pod);
+/// Nothing for a pod that cannot hold a VM, because no VMI owns it and it has no runtime class.
+std::optional<Launcher> readPossibleVmPod(const Field& pod);
+/// The guest's memory in the ControllerRevision that holds a copy of an instancetype.
+std::optional<Bytes> readRevisionGuest(const Field& revision);
+
+/// For callers that a mistake in an unrelated field must not stop. What cannot be read counts as absent.
+template <typename T>
+Result<T> readLeniently(T (*reader)(const Field&), const manifest::Value& object) {
+  Reading reading{.root = object, .looksForUnknownFields = false};
+  return checked([&] { return reader(Field(reading)); });
+}
 
 /// The resources that a running container can change, with memory in whole bytes.
 Resources cpuAndMemoryOf(const Resources& resources);

@@ -58,7 +58,7 @@ const api::Launcher* onlyPodOf(const Observed& observed) {
   const api::Instance& vmi = observed.vmi;
   if (!vmi.running || vmi.migrating || observed.pods.size() != 1) return nullptr;
   const api::Launcher& pod = observed.pods.front();
-  const bool vouchedFor = pod.node == vmi.node && std::ranges::count(vmi.activePods, pod.uid) > 0;
+  const bool vouchedFor = pod.node == vmi.node && vmi.activePods.contains(pod.uid);
   return vouchedFor && !pod.deleting ? &pod : nullptr;
 }
 

@@ -48,7 +48,7 @@ class RescueScene {
   explicit RescueScene(std::initializer_list<std::string> objects = {},
                        std::string_view helperRequest = "40Mi")
       : context_(test::contextOf(objects)) {
-    observed.vmi = {.ns = "tenant", .uid = "vmi", .node = "a", .activePods = {"pod"}, .running = true};
+    observed.vmi = {.ns = "tenant", .uid = "vmi", .node = "a", .activePods = {{"pod", "a"}}, .running = true};
     observed.vmi.spec.labels.set(api::kRescueLabel, "true");
     observed.pods = {{.uid = "pod", .node = "a", .inForce = api::Resources{{}, {{kMemory, 1_Gi}}}}};
     pod().spec =

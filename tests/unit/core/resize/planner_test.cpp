@@ -19,7 +19,12 @@ class ResizePlanner : public testing::Test {
  protected:
   void start() {
     api::Instance& vmi = observed_.vmi;
-    vmi = {.ns = "tenant", .name = "vm", .uid = "vmi", .node = "a", .activePods = {"pod"}, .running = true};
+    vmi = {.ns = "tenant",
+           .name = "vm",
+           .uid = "vmi",
+           .node = "a",
+           .activePods = {{"pod", "a"}},
+           .running = true};
     vmi.spec.architecture = "amd64";
     vmi.spec.cpu = {.sockets = 1, .cores = 1, .threads = 1, .maxSockets = 4};
     vmi.spec.memory = {.guest = 2_Gi, .maxGuest = 8_Gi};

@@ -79,7 +79,7 @@ World::World(std::uint64_t seed)
   vmi_.push_back(vmi);
   pods_.push_back(newPod("a"));
   webhookUp_ = true;
-  vmi.activePods = {pods_[0].object.uid};
+  vmi.activePods = {{pods_[0].object.uid, vmi.node}};
   vmi_.clear();
   store(vmi);
   publishPods();
@@ -265,7 +265,7 @@ void World::finishMigration() {
   }
   vmi.migrating = false;
   vmi.node = pod.node;
-  vmi.activePods = {pod.uid};
+  vmi.activePods = {{pod.uid, pod.node}};
   tell("the migration ends");
   admit(std::move(vmi), {});
 }
