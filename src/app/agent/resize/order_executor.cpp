@@ -19,8 +19,14 @@ constexpr daemon::MetricName kOrderDuration{
     "vmfit_agent_order_duration_seconds",
     "From seeing an order to its final result, the guest's time included."};
 
-/// To the API server. Each that is under way takes a connection of its own.
-constexpr int kMostRequestsAtOnce = 4;
+/// A worker is busy for as long as its launcher takes to answer.
+constexpr std::size_t kMostWorkers = 24;
+
+/// Polling adds at most a twentieth to the time that a guest takes, and one that stalls costs little.
+std::chrono::nanoseconds pollInterval(std::chrono::nanoseconds waited) {
+  using namespace std::chrono_literals;
+  return std::clamp<std::chrono::nanoseconds>(waited / 20, 20ms, 5s);
+}
 
 bool isFinal(const OrderResult& result) {
   return result.state == OrderResult::State::Done || result.state == OrderResult::State::Refused;
@@ -58,7 +64,7 @@ OrderExecutor::~OrderExecutor() {
   watch_.reset();
   {
     const std::scoped_lock lock(mutex_);
-    stop_.request_stop();  // under the lock, so that no worker is added after it
+    stop_.request_stop();  // under the lock, so that no worker misses it on its way to wait
   }
   changed_.notify_all();
   workers_.clear();
@@ -88,14 +94,14 @@ Result<void> OrderExecutor::readiness() const {
 
 void OrderExecutor::expose(daemon::Scrape& scrape) const {
   const std::scoped_lock lock(mutex_);
-  scrape.gauge(kOpenOrders, {}, static_cast<double>(open_.size()));
+  scrape.gauge(kOpenOrders, {}, static_cast<double>(jobs_.size()));
 }
 
 void OrderExecutor::adopt(const VmPodIndex::VmPods& vmPods) {
   const std::scoped_lock lock(mutex_);
   vmPods_.clear();
   for (const std::shared_ptr<const VmPod>& vmPod : vmPods) vmPods_.emplace(vmPod->podUid, vmPod);
-  dispatch();
+  changed_.notify_all();
 }
 
 void OrderExecutor::put(const manifest::Value& object) {
@@ -103,19 +109,33 @@ void OrderExecutor::put(const manifest::Value& object) {
   Result<Record> record = api::readWith(api::readRecord, object);
   if (!record) warnOf({.ns = ref.ns, .name = ref.name}, "cannot use an InstanceRecord", record.error());
 
+  if (!record || !hasOpenOrder(*record) || record->order->node != node_)
+    return forget([&](const api::ObjectRef& each) { return each == ref; });
+
   const std::scoped_lock lock(mutex_);
-  if (record && hasOpenOrder(*record) && record->order->node == node_) {
-    open_.insert_or_assign(ref, std::move(*record));
-  } else {
-    open_.erase(ref);
-  }
-  dispatch();
+  Job& job = jobs_.try_emplace(ref, GuestResizer(cgroups_, proc_, stop_.get_token())).first->second;
+  job.closed = false;
+  if (sameOrder(*record, job.watched)) return;
+  job.watched = std::move(*record);
+  job.stored.reset();
+  job.start = job.due = std::chrono::steady_clock::now();
+  startWorkers();
+  changed_.notify_all();
 }
 
 void OrderExecutor::forget(const std::function<bool(const api::ObjectRef&)>& isGone) {
   const std::scoped_lock lock(mutex_);
-  std::erase_if(open_, [&](const auto& each) { return isGone(each.first); });
-  dispatch();
+  for (auto& [ref, job] : jobs_) job.closed = job.closed || isGone(ref);
+  std::erase_if(jobs_, [](const auto& each) { return each.second.closed && !each.second.running; });
+  changed_.notify_all();
+}
+
+void OrderExecutor::startWorkers() {
+  std::erase_if(workers_, [](const auto& worker) {
+    return worker.wait_for(std::chrono::seconds::zero()) == std::future_status::ready;
+  });
+  for (; working_ < std::min(jobs_.size(), kMostWorkers); ++working_)
+    workers_.push_back(std::async(std::launch::async, &OrderExecutor::work, this, stop_.get_token()));
 }
 
 std::shared_ptr<const VmPod> OrderExecutor::vmPodOf(const Record& record) const {
@@ -125,52 +145,43 @@ std::shared_ptr<const VmPod> OrderExecutor::vmPodOf(const Record& record) const 
   return fits ? found->second : nullptr;
 }
 
-void OrderExecutor::dispatch() {
-  if (stop_.stop_requested() || (open_.empty() && jobs_.empty())) return;
-  std::erase_if(jobs_, [this](const auto& each) {
-    const auto record = open_.find(each.first);
-    return (record == open_.end() || !vmPodOf(record->second)) && queue_.close(each.first);
-  });
-  const Moment now = std::chrono::steady_clock::now();
-  for (const auto& [ref, record] : open_) {
-    std::shared_ptr<const VmPod> vmPod = vmPodOf(record);
-    if (!vmPod) continue;
-    const auto [job, isNew] = jobs_.try_emplace(ref, GuestResizer(cgroups_, proc_, stop_.get_token()));
-    job->second.vmPod = std::move(vmPod);
-    if (!isNew && sameOrder(record, job->second.watched)) continue;
-    job->second.watched = record;
-    job->second.start = now;
-    job->second.stored.reset();
-    queue_.open(ref, now);
+OrderExecutor::Jobs::iterator OrderExecutor::nextJob() {
+  auto next = jobs_.end();
+  for (auto each = jobs_.begin(); each != jobs_.end(); ++each) {
+    const Job& job = each->second;
+    if (!job.running && (next == jobs_.end() || job.due < next->second.due) && vmPodOf(job.watched))
+      next = each;
   }
-  std::erase_if(workers_, [](const auto& worker) {
-    return worker.wait_for(std::chrono::seconds::zero()) == std::future_status::ready;
-  });
-  for (; working_ < std::min(jobs_.size(), OrderQueue::kMostTurnsAtOnce); ++working_)
-    workers_.push_back(std::async(std::launch::async, &OrderExecutor::work, this, stop_.get_token()));
-  changed_.notify_all();
+  return next;
 }
 
 void OrderExecutor::work(const std::stop_token& stop) noexcept {
   std::unique_lock lock(mutex_);
   while (!stop.stop_requested() && working_ <= jobs_.size()) {
-    const std::optional<api::ObjectRef> ref = queue_.beginTurn(std::chrono::steady_clock::now());
-    if (!ref) {
-      changed_.wait_until(lock, queue_.nextDue().value_or(Moment::max()));
+    const auto next = nextJob();
+    const Moment due = next == jobs_.end() ? Moment::max() : next->second.due;
+    if (due > std::chrono::steady_clock::now()) {
+      changed_.wait_until(lock, due);
       continue;
     }
-    Job& job = jobs_.at(*ref);  // which stays for as long as its turn
-    const std::shared_ptr<const VmPod> vmPod = job.vmPod;
+    Job& job = next->second;
+    const std::shared_ptr<const VmPod> vmPod = vmPodOf(job.watched);
     const Moment start = job.start;
     Record record = job.stored.value_or(job.watched);
     if (sameOrder(record, job.watched) && hasOpenOrder(record)) {
+      job.running = true;
       lock.unlock();
       attempt(record, *vmPod, job.resizer, start, stop);
       lock.lock();
-      if (job.start == start) job.stored = std::move(record);
+      job.running = false;
     }
-    queue_.endTurn(*ref, std::chrono::steady_clock::now());
-    dispatch();
+    if (job.start == start) {  // else another order has come meanwhile, which is due at once
+      const Moment now = std::chrono::steady_clock::now();
+      job.stored = std::move(record);
+      job.due = now + pollInterval(now - start);
+    }
+    if (job.closed) jobs_.erase(next);
+    changed_.notify_all();
   }
   --working_;
 }
@@ -188,12 +199,11 @@ void OrderExecutor::attempt(Record& record, const VmPod& vmPod, GuestResizer& re
   for (bool again = true;; again = false) {
     Record answered = record;
     answered.result = result;
-    const auto written =
-        inTurn([&] { return client_.update(addressOf(record, "status"), toJson(answered), stop); });
+    const auto written = client_.update(addressOf(record, "status"), toJson(answered), stop);
     if (written) {
       const OrderResult* former = record.answer();
       if (!former || former->state != result->state || former->reason != result->reason)
-        tellOf(answered, start);
+        report(answered, start);
       answered.version = kube::metadataOf(written->root(), "resourceVersion");
       record = std::move(answered);
       return;
@@ -204,7 +214,7 @@ void OrderExecutor::attempt(Record& record, const VmPod& vmPod, GuestResizer& re
 }
 
 bool OrderExecutor::refresh(Record& record, const std::stop_token& stop) {
-  const auto found = inTurn([&] { return client_.get(addressOf(record), stop); });
+  const auto found = client_.get(addressOf(record), stop);
   Result<Record> read = found ? api::readWith(api::readRecord, found->root()) : fail(found.error());
   if (read) {
     record = std::move(*read);
@@ -214,20 +224,7 @@ bool OrderExecutor::refresh(Record& record, const std::stop_token& stop) {
   return read.has_value();
 }
 
-kube::Reply<manifest::Document> OrderExecutor::inTurn(
-    const std::function<kube::Reply<manifest::Document>()>& request) {
-  std::unique_lock lock(mutex_);
-  requestEnded_.wait(lock, [this] { return requests_ < kMostRequestsAtOnce; });
-  ++requests_;
-  lock.unlock();
-  kube::Reply<manifest::Document> reply = request();
-  lock.lock();
-  --requests_;
-  requestEnded_.notify_one();
-  return reply;
-}
-
-void OrderExecutor::tellOf(const Record& record, Moment start) {
+void OrderExecutor::report(const Record& record, Moment start) {
   const OrderResult& result = *record.result;
   const std::string state(nameOf(result.state));
   metrics_.counter(kOrderResults, {{"state", state}, {"reason", result.reason.name()}}).add();

@@ -11,7 +11,6 @@
 
 #include "app/agent/pods/vm_pod_index.h"
 #include "app/agent/resize/guest_resizer.h"
-#include "app/agent/resize/order_queue.h"
 #include "io/daemon/metrics.h"
 #include "io/kube/watch.h"
 
@@ -19,8 +18,9 @@ namespace vmfit::agent {
 
 /// Carries out the orders that InstanceRecords hold for this node's launchers, and writes back the results.
 ///
-/// Orders take turns on a few threads, so a few slow launchers delay no other, and the calls to one launcher
-/// never overlap. All else is in the record and the domain: the agent may be killed at any time.
+/// A pool of workers takes the orders as they fall due, so a launcher that hangs delays no other, and the
+/// calls to one launcher never overlap. All else is in the record and the domain: the agent may be killed at
+/// any time.
 class OrderExecutor {
  public:
   OrderExecutor(kube::Client& client, std::string node, const linux::CgroupTree& cgroups,
@@ -32,25 +32,30 @@ class OrderExecutor {
   void expose(daemon::Scrape& scrape) const;
 
  private:
-  using Moment = OrderQueue::Moment;
+  using Moment = std::chrono::steady_clock::time_point;
 
-  /// An open order whose launcher is known.
+  /// An order that has no final result.
   struct Job {
     explicit Job(GuestResizer own) : resizer(std::move(own)) {}
 
-    GuestResizer resizer;  ///< Only for the thread that has the turn, and all else under the lock.
-    std::shared_ptr<const VmPod> vmPod;
+    GuestResizer resizer;               ///< Only for the worker that runs the job; all else under the lock.
     api::Record watched;                ///< As the watch first showed the present order.
     std::optional<api::Record> stored;  ///< As the API server last did.
     Moment start;
+    Moment due;
+    bool running = false;
+    bool closed = false;  ///< Its worker is to remove it.
   };
+  using Jobs = std::map<api::ObjectRef, Job>;
 
   kube::WatchCallbacks callbacks();
   void put(const manifest::Value& object);
   void forget(const std::function<bool(const api::ObjectRef&)>& isGone);
-  // These two need the lock.
+  // These three need the lock.
+  void startWorkers();
   std::shared_ptr<const VmPod> vmPodOf(const api::Record& record) const;
-  void dispatch();
+  /// The earliest due of those that no worker runs and whose launcher is known.
+  Jobs::iterator nextJob();
 
   /// Ends once there are more workers than jobs.
   void work(const std::stop_token& stop) noexcept;
@@ -58,8 +63,7 @@ class OrderExecutor {
   void attempt(api::Record& record, const VmPod& vmPod, GuestResizer& resizer, Moment start,
                const std::stop_token& stop);
   bool refresh(api::Record& record, const std::stop_token& stop);
-  kube::Reply<manifest::Document> inTurn(const std::function<kube::Reply<manifest::Document>()>& request);
-  void tellOf(const api::Record& record, Moment start);
+  void report(const api::Record& record, Moment start);
 
   kube::Client& client_;
   const std::string node_;
@@ -70,13 +74,9 @@ class OrderExecutor {
   mutable std::mutex mutex_;
   std::stop_source stop_;
   std::condition_variable changed_;
-  std::condition_variable requestEnded_;
-  int requests_ = 0;
   std::map<std::string_view, std::shared_ptr<const VmPod>> vmPods_;  ///< By the pod's UID.
-  std::map<api::ObjectRef, api::Record> open_;  ///< Those with an order that has no final result.
   std::set<api::ObjectRef> listed_;
-  std::map<api::ObjectRef, Job> jobs_;
-  OrderQueue queue_;
+  Jobs jobs_;
   std::size_t working_ = 0;  ///< Those of the workers that have not ended.
   std::vector<std::future<void>> workers_;
   std::optional<kube::Watch> watch_;
