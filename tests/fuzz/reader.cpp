@@ -8,7 +8,6 @@
 #include "core/manifest/json.h"
 #include "core/manifest/objects.h"
 #include "core/manifest/splitter.h"
-#include "core/manifest/yaml_parsers.h"
 #include "require.h"
 
 namespace vmfit::fuzz {
@@ -69,11 +68,7 @@ void fuzz(std::string_view input) {
   const std::size_t runBytes = input.size() % 2 == 0 ? 16 : manifest::Splitter::kRunBytes;
   require(traceOf(input, SIZE_MAX, runBytes) == traceOf(input, 1 + input.size() % 61, runBytes),
           "the result does not depend on how the bytes arrive");
-  const auto yaml = manifest::parseWithLibyaml(input, {});
-  if (const auto simple = manifest::parseSimpleYaml(input, {})) {
-    require(yaml && identical(simple->root(), yaml->root()), "the fast path agrees with libyaml");
-  }
-  if (yaml) requireRoundTrips(yaml->root());
+  if (const auto yaml = manifest::parseYaml(input)) requireRoundTrips(yaml->root());
   if (const auto json = manifest::parseJson(input)) requireRoundTrips(json->root());
 }
 

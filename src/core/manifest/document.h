@@ -33,4 +33,7 @@ Result<Document> parseJson(std::string_view text, const ParseOptions& options = 
 /// One YAML document, with kubectl's YAML 1.1 scalars, anchors and merge keys. An empty one is null.
 Result<Document> parseYaml(std::string_view text, const ParseOptions& options = {});
 
+/// Whether the text defines an anchor, up to any error or limit.
+bool hasYamlAnchor(std::string_view text);
+
 }  // namespace vmfit::manifest

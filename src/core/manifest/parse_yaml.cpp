@@ -12,7 +12,6 @@
 #include "core/manifest/document.h"
 #include "core/manifest/scalar.h"
 #include "core/manifest/scanner.h"
-#include "core/manifest/yaml_parsers.h"
 
 namespace vmfit::manifest {
 namespace {
@@ -240,11 +239,6 @@ class Reader {
 }  // namespace
 
 Result<Document> parseYaml(std::string_view text, const ParseOptions& options) {
-  if (auto simple = parseSimpleYaml(text, options)) return std::move(*simple);
-  return parseWithLibyaml(text, options);
-}
-
-Result<Document> parseWithLibyaml(std::string_view text, const ParseOptions& options) {
   if (text.starts_with(kUtf8Bom)) text.remove_prefix(kUtf8Bom.size());
   if (const auto at = findTagDirective(text)) {
     return fail(Error{"kubectl does not accept %TAG directives",

@@ -128,10 +128,10 @@ std::optional<std::string> respellAsDouble(std::string_view decimal) {
 }
 
 Result<Scalar> resolvePlain(std::string_view text, std::string& storage) {
-  if (isPlainlyText(text)) return Scalar{Type::String, text};
   if (text.empty()) return Scalar{Type::Null};
   const char first = text.front();
   if (isDigit(first) || first == '-' || first == '+' || first == '.') return resolveNumber(text, storage);
+  if (text.size() > std::string_view("false").size()) return Scalar{Type::String, text};
 
   if (isAnyOf(text, {"true", "True", "TRUE", "y", "Y", "yes", "Yes", "YES", "on", "On", "ON"})) {
     return Scalar{Type::Bool, "true"};

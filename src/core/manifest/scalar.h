@@ -14,19 +14,6 @@ struct Scalar {
   std::string_view text;
 };
 
-/// Whether an unquoted scalar can be neither a number nor a word such as `yes`, as is true of most.
-inline bool isPlainlyText(std::string_view text) {
-  if (text.empty() || text.front() < 'A' || text.front() > 'z') return false;
-  switch (text.front() | 0x20) {
-    case 'f': return text.size() != 5;
-    case 'n': return text.size() > 4 || (text.size() == 4 && (text[1] | 0x20) != 'u');
-    case 'o':
-    case 't':
-    case 'y': return text.size() > 4;
-    default: return true;
-  }
-}
-
 /// What kubectl makes of an unquoted YAML scalar. The result points into `text`, `storage` or a constant.
 Result<Scalar> resolvePlain(std::string_view text, std::string& storage);
 

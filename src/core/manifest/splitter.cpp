@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/base/text.h"
-#include "core/manifest/yaml_parsers.h"
 
 namespace vmfit::manifest {
 namespace {

@@ -1,7 +1,5 @@
 #include "core/manifest/value.h"
 
-#include <algorithm>
-
 namespace vmfit::manifest {
 
 const Value* Value::find(std::string_view name) const {
@@ -15,11 +13,6 @@ const Value* Value::find(std::string_view name) const {
 std::string_view Value::stringAt(std::string_view name) const {
   const Value* member = find(name);
   return member && member->type == Type::String ? member->text : std::string_view();
-}
-
-bool identical(const Value& a, const Value& b) {
-  return a.type == b.type && a.line == b.line && a.key == b.key && a.text == b.text &&
-         std::ranges::equal(a.children, b.children, identical);
 }
 
 std::string_view describe(Value::Type type) {

@@ -23,9 +23,6 @@ struct Value {
   std::string_view stringAt(std::string_view name) const;
 };
 
-/// Whether two trees agree in everything, order and lines included.
-bool identical(const Value& a, const Value& b);
-
 /// "a string", "a map": for error messages.
 std::string_view describe(Value::Type type);
 

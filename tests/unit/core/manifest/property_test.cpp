@@ -1,12 +1,10 @@
 #include <array>
-#include <random>
 #include <string>
 #include <vector>
 
 #include <gtest/gtest.h>
 #include <rapidcheck.h>
 
-#include "core/manifest/yaml_parsers.h"
 #include "trace.h"
 
 namespace vmfit::manifest {
@@ -103,39 +101,6 @@ TEST(Property, AListGivesTheSameObjectsAndLinesWhereverItIsCut) {
     RC_ASSERT(cut.objects == objects);
     RC_ASSERT(cut.events == Trace(list).events);
   }));
-}
-
-/// A few lines at the edge of what the fast path takes.
-std::string nearlySimpleYaml(std::mt19937& random) {
-  const auto any = [&](std::initializer_list<std::string_view> parts) {
-    return parts.begin()[random() % parts.size()];
-  };
-  std::string text;
-  for (auto lines = 1 + random() % 5; lines > 0; --lines) {
-    text += any({"", "", "", " ", "  ", "  ", "    "});
-    text += any({"a:", "b:", "a: ", "c: ", "y: ", "- ", "- ", "-", "- a: ", "- a:", "-  - ", "", "", "# "});
-    text += any({"",    "",    "",    "",    "",    "",      "|",    "|",  "|-", "x",
-                 "010", "x y", "x:y", "x#y", "--x", "'x #'", "\"\"", "{}", "[]", "null"});
-    if (random() % 8 == 0) text += any({" ", " # c", "#c", ":", ": x", "'", "\\", " -", "...", "---", "+"});
-    text += '\n';
-  }
-  return text;
-}
-
-TEST(Property, TheFastPathAgreesWithLibyamlOrDeclines) {
-  std::size_t taken = 0;
-  EXPECT_TRUE(rc::check([&] {
-    std::mt19937 random(static_cast<std::uint32_t>(below(UINT32_MAX)));
-    for (int i = 0; i < 500; ++i) {
-      const std::string text = nearlySimpleYaml(random);
-      const auto simple = parseSimpleYaml(text, {});
-      if (!simple) continue;
-      ++taken;
-      const auto full = parseWithLibyaml(text, {});
-      if (!full || !identical(simple->root(), full->root())) RC_FAIL(text);
-    }
-  }));
-  EXPECT_GT(taken, 0);
 }
 
 TEST(Property, DamageToOneDocumentLeavesItsNeighbours) {
