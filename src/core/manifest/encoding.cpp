@@ -2,23 +2,15 @@
 
 #include <array>
 
+#include <boost/endian/conversion.hpp>
+#include <boost/locale/encoding_utf.hpp>
+
 #include "core/base/text.h"
 
 namespace vmfit::manifest {
 namespace {
 
-constexpr std::uint32_t kReplacement = 0xfffd;
 constexpr std::size_t kBytesToDetect = 4;
-
-void appendUtf8(std::string& text, std::uint32_t c) {
-  constexpr std::array<std::uint32_t, 4> kLeads{0, 0xc0, 0xe0, 0xf0};
-  std::uint32_t following = (c >= 0x80 ? 1U : 0U) + (c >= 0x800 ? 1U : 0U) + (c >= 0x10000 ? 1U : 0U);
-  text += static_cast<char>(kLeads.at(following) | c >> (6 * following));
-  while (following-- > 0) text += static_cast<char>(0x80U | (c >> (6 * following) & 0x3fU));
-}
-
-bool isHighSurrogate(std::uint32_t unit) { return unit >= 0xd800 && unit < 0xdc00; }
-bool isLowSurrogate(std::uint32_t unit) { return unit >= 0xdc00 && unit < 0xe000; }
 
 }  // namespace
 
@@ -36,8 +28,8 @@ Result<bool> Decoder::appendTo(std::string& text) {
   if (encoding_ == Encoding::Utf8) {
     text += undecoded_;
     undecoded_.clear();
-  } else {
-    convertUtf16(text, atEnd);
+  } else if (!convertUtf16(text) || (atEnd && !undecoded_.empty())) {
+    return fail(Error{"this has the byte order mark of UTF-16, but is not valid UTF-16", 1});
   }
   unifyLineEnds(text, start);
   return !atEnd;
@@ -63,23 +55,22 @@ Result<void> Decoder::detect() {
   return fail(Error{"this is not text in UTF-8, or in UTF-16 with a byte order mark", 1});
 }
 
-void Decoder::convertUtf16(std::string& text, bool atEnd) {
-  const auto unitAt = [this](std::size_t at) {
-    const std::uint32_t first = static_cast<unsigned char>(undecoded_[at]);
-    const std::uint32_t second = static_cast<unsigned char>(undecoded_[at + 1]);
-    return encoding_ == Encoding::Utf16Big ? first << 8U | second : second << 8U | first;
-  };
-  std::size_t at = 0;
-  for (; at + (atEnd ? 2 : 4) <= undecoded_.size(); at += 2) {
-    std::uint32_t c = unitAt(at);
-    if (isHighSurrogate(c) && at + 4 <= undecoded_.size() && isLowSurrogate(unitAt(at + 2))) {
-      at += 2;
-      c = 0x10000 + ((c - 0xd800) << 10U) + (unitAt(at) - 0xdc00);
-    }
-    appendUtf8(text, isHighSurrogate(c) || isLowSurrogate(c) ? kReplacement : c);
+bool Decoder::convertUtf16(std::string& text) {
+  namespace locale = boost::locale;
+  const auto load =
+      encoding_ == Encoding::Utf16Big ? boost::endian::load_big_u16 : boost::endian::load_little_u16;
+  std::u16string units;
+  for (std::size_t at = 0; at + 1 < undecoded_.size(); at += 2)
+    units += load(reinterpret_cast<const unsigned char*>(&undecoded_[at]));
+  // The chunk may end in the middle of a character.
+  if (!units.empty() && locale::utf::utf_traits<char16_t>::trail_length(units.back()) > 0) units.pop_back();
+  undecoded_.erase(0, 2 * units.size());
+  try {
+    text += locale::conv::utf_to_utf<char>(units, locale::conv::stop);
+  } catch (const locale::conv::conversion_error&) {
+    return false;
   }
-  undecoded_.erase(0, at);
-  if (atEnd && !undecoded_.empty()) appendUtf8(text, kReplacement);
+  return true;
 }
 
 std::string repairedUtf8(std::string_view text) {
@@ -87,7 +78,7 @@ std::string repairedUtf8(std::string_view text) {
   repaired.reserve(text.size());
   while (!text.empty()) {
     const auto character = decodeUtf8(text);
-    appendUtf8(repaired, character ? character->value : kReplacement);
+    repaired += character ? text.substr(0, character->size) : "\ufffd";
     text.remove_prefix(character ? character->size : 1);
   }
   return repaired;

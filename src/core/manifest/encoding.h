@@ -27,7 +27,7 @@ class Decoder {
   enum class Encoding : std::uint8_t { Unknown, Utf8, Utf16Little, Utf16Big };
 
   Result<void> detect();
-  void convertUtf16(std::string& text, bool atEnd);
+  bool convertUtf16(std::string& text);
   void unifyLineEnds(std::string& text, std::size_t from);
 
   ReadBytes read_;

@@ -52,6 +52,9 @@ TEST(Stream, Encodings) {
   EXPECT_EQ(Trace("kind: caf\xe9").objects, Lines{"{\"kind\":\"caf\xef\xbf\xbd\"}"});
   EXPECT_EQ(Trace("\xfe\xff\0k\0i\0n\0d\0:\0 \xd8\x3d\xde\x00\x00\xe9"s, {.chunkBytes = 1}).objects,
             Lines{R"({"kind":"😀é"})"});
+  for (const std::string& broken : {"\xfe\xff\0a\xd8\x3d\0a"s, "\xfe\xff\0a\xd8\x3d"s, "\xfe\xff\0a\0"s}) {
+    EXPECT_EQ(events(broken).at(0), "1: this has the byte order mark of UTF-16, but is not valid UTF-16");
+  }
   EXPECT_EQ(events("k\0i\0n\0d\0"s),
             Lines{"1: this is not text in UTF-8, or in UTF-16 with a byte order mark"});
   EXPECT_EQ(events("\xef\xbb\xbf" + kPod + "\xef\xbb\xbf---\n" + kPod), (Lines{"1: v1 Pod", "4: v1 Pod"}));
