@@ -13,7 +13,7 @@ include(cmake/ShippedCrds.cmake)
 
 find_package(Boost 1.81 REQUIRED)
 find_package(CLI11 REQUIRED)
-find_package(CURL REQUIRED)
+find_package(CURL 7.84 REQUIRED) # from which any thread may initialize it
 find_package(fmt REQUIRED)
 find_package(OpenSSL 3 REQUIRED)
 find_package(PkgConfig REQUIRED)
@@ -48,12 +48,12 @@ vmfit_layer(query/doctor USES query/render core/resize)
 
 vmfit_layer(io/console USES query/render)
 vmfit_layer(io/parallel USES io/console PUBLIC Threads::Threads)
-vmfit_layer(io/kube USES core/api PUBLIC Threads::Threads PRIVATE ${CMAKE_DL_LIBS} OpenSSL::Crypto)
+vmfit_layer(io/kube USES core/api PUBLIC Threads::Threads PRIVATE CURL::libcurl OpenSSL::Crypto)
 vmfit_layer(io/input USES io/kube io/parallel)
 vmfit_layer(io/daemon USES io/kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
 vmfit_layer(io/monitoring USES io/daemon io/input query/top)
 vmfit_layer(io/linux USES core/base)
-vmfit_layer(io/launcher USES core/resize io/kube io/linux)
+vmfit_layer(io/launcher USES core/resize io/kube io/linux PRIVATE CURL::libcurl)
 
 vmfit_layer(app/webhook USES core/admission io/daemon)
 vmfit_layer(app/controller USES core/admission core/rescue io/daemon)
@@ -64,8 +64,7 @@ vmfit_layer(app/cli
   PRIVATE CLI11::CLI11 OpenSSL::Crypto)
 
 target_include_directories(vmfit_core_api SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
-target_include_directories(vmfit_io_kube SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
-target_include_directories(vmfit_io_launcher SYSTEM PRIVATE ${CURL_INCLUDE_DIRS} ${PROTOZERO_HEADERS})
+target_include_directories(vmfit_io_launcher SYSTEM PRIVATE ${PROTOZERO_HEADERS})
 vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/query/render/html)
 vmfit_shipped_crds(src/query/doctor/definitions.cpp)
 set_source_files_properties(src/app/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")

@@ -53,7 +53,7 @@ set(CPACK_PACKAGE_FILE_NAME vmfit-${PROJECT_VERSION}-linux-${vmfit_architecture}
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.80)") # loaded on demand, so dpkg-shlibdeps cannot see it
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4 (>= 7.84)") # dpkg-shlibdeps sees only the functions, which are older
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS ca-certificates)
 set(CPACK_DEBIAN_PACKAGE_ENHANCES kubernetes-client)
 include(CPack)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-LOADED_ON_DEMAND = "libcurl.so.4"
 # Header-only libraries. Boost is one too, but its licence asks for no notice beside a binary.
 COMPILED_IN = ["libcli11-dev", "libexpected-dev", "libfmt-dev", "libprotozero-dev", "libtomlplusplus-dev"]
 
@@ -17,10 +16,9 @@ def output_of(*command: str | Path) -> str:
 
 def libraries_of(binary: Path) -> list[Path]:
     """All that it can load, the dynamic loader included, under the names by which it asks for them."""
-    asking = {"LD_TRACE_LOADED_OBJECTS": "1", "LD_PRELOAD": LOADED_ON_DEMAND}  # as ldd does
-    needs = subprocess.run([binary.resolve()], env=asking, text=True, capture_output=True).stdout
-    if "not found" in needs or LOADED_ON_DEMAND not in needs:
-        sys.exit(f"{binary} needs {LOADED_ON_DEMAND} and these, which are not all installed:\n{needs}")
+    needs = output_of("ldd", binary)
+    if "not found" in needs:
+        sys.exit(f"{binary} needs these, which are not all installed:\n{needs}")
     return [Path(path) for path in re.findall(r"(/\S+) \(0x", needs)]
 
 

@@ -18,10 +18,6 @@ def output_of(*command, **options):
     return done.stdout
 
 
-def libraries_of(program):
-    return re.findall(r"(/\S+) \(0x", subprocess.run(["ldd", program], text=True, capture_output=True).stdout)
-
-
 def files_of(*packages):
     return output_of("dpkg-query", "--listfiles", *packages).splitlines()
 

@@ -11,7 +11,7 @@ import yaml
 from cluster.harness import ROOT, tool
 from cluster.harness.objects import vm
 
-from .conftest import BASE_URL, BUILD, files_of, libraries_of, output_of
+from .conftest import BASE_URL, BUILD, files_of, output_of
 
 
 def assert_explains(machine, explanation, *command, path):
@@ -63,13 +63,6 @@ def test_the_install_manifest_lists_every_file_under_destdir(tmp_path):
     installed = {f"/{file.relative_to(tmp_path)}" for file in tmp_path.rglob("*") if not file.is_dir()}
     assert "/opt/a b/share/man/man1/vmfit.1" in installed
     assert installed == set((BUILD / "install_manifest.txt").read_text().splitlines())
-
-
-def test_without_libcurl_files_are_read_and_a_cluster_is_refused_clearly(machine, prefix, explanation):
-    machine.mounts |= {"/opt": prefix, **{library: library for library in libraries_of(BUILD / "vmfit")}}
-    assert_explains(machine, explanation, "vmfit", path="/opt/bin")
-    done = machine.run("vmfit", "check", "--server=https://127.0.0.1:1", path="/opt/bin")
-    assert done.returncode == 2 and "needs libcurl.so.4" in done.stderr
 
 
 def test_the_tarball_needs_only_glibc(machine, unpacked, explanation):

@@ -1,19 +1,18 @@
 #include "io/kube/encoding.h"
 
 #include <algorithm>
-#include <cctype>
+#include <new>
+#include <utility>
 
 #include <openssl/evp.h>
 
 #include "core/base/text.h"
 #include "core/base/timestamp.h"
+#include "io/kube/curl.h"
 
 namespace vmfit::kube {
-namespace {
 
 using std::chrono::seconds;
-
-}  // namespace
 
 std::string toBase64(std::string_view bytes) {
   std::string text((bytes.size() + 2) / 3 * 4, '\0');
@@ -39,15 +38,10 @@ Result<std::string> fromBase64(std::string_view text) {
 }
 
 std::string percentEncoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (std::isalnum(byte) != 0 || std::string_view("-._~").find(c) != std::string_view::npos)
-      encoded += c;
-    else
-      encoded += fmt::format("%{:02X}", byte);
-  }
-  return encoded;
+  if (text.empty()) return "";  // for libcurl, a length of 0 means a C string
+  const curl::Text encoded(curl_easy_escape(nullptr, text.data(), static_cast<int>(text.size())));
+  if (!encoded) throw std::bad_alloc();
+  return encoded.get();
 }
 
 std::string toTimestamp(Time time) { return formatTimestamp(std::chrono::floor<seconds>(time)); }

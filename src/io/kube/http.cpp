@@ -5,7 +5,7 @@
 #include <exception>
 
 #include "core/base/text.h"
-#include "io/kube/libcurl.h"
+#include "io/kube/curl.h"
 
 namespace vmfit::kube {
 namespace {
@@ -18,22 +18,10 @@ constexpr long kKeepAliveSeconds = 10;
 /// Connections that a burst of requests has left over are closed by the first request after this.
 constexpr std::chrono::seconds kLongestSpare{15};
 
-template <typename T, typename Status = void>
-using Owned = std::unique_ptr<T, Status (*)(T*)>;
-
-struct FreeLines {
-  void operator()(curl_slist* lines) const { LIBCURL(curl_slist_free_all)(lines); }
-};
-using Lines = std::unique_ptr<curl_slist, FreeLines>;
-
-void append(Lines& lines, const std::string& line) {
-  lines.reset(LIBCURL(curl_slist_append)(lines.release(), line.c_str()));
-}
-
 std::string partOf(CURLU* url, CURLUPart part, unsigned flags = 0) {
   char* text = nullptr;
-  LIBCURL(curl_url_get)(url, part, &text, flags);
-  const Owned<void> owner(text, LIBCURL(curl_free));
+  curl_url_get(url, part, &text, flags);
+  const curl::Text owner(text);
   return text ? text : "";
 }
 
@@ -64,9 +52,10 @@ class Exchange {
       : request_(request) {
     address(cluster);
     secure(cluster, credentials);
-    for (const auto& [name, value] : request.headers) append(headers_, name + ": " + printable(value));
-    if (!credentials.token.empty()) append(headers_, "Authorization: Bearer " + printable(credentials.token));
-    append(headers_, "Expect:");
+    for (const auto& [name, value] : request.headers) curl::append(headers_, name + ": " + printable(value));
+    if (!credentials.token.empty())
+      curl::append(headers_, "Authorization: Bearer " + printable(credentials.token));
+    curl::append(headers_, "Expect:");
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_CUSTOMREQUEST, request.method.c_str());
     if (!request.body.empty()) {
@@ -111,16 +100,15 @@ class Exchange {
                                         fmt::format("it is larger than {} MiB", kMostResponseBytes >> 20U)});
     if (code != CURLE_OK && !endedByCaller_)
       return tl::unexpected(HttpFailure{
-          causeOf(code),
-          printable(errorText_[0] != '\0' ? errorText_.data() : LIBCURL(curl_easy_strerror)(code))});
+          causeOf(code), printable(errorText_[0] != '\0' ? errorText_.data() : curl_easy_strerror(code))});
     curl_off_t seconds = 0;
-    LIBCURL(curl_easy_getinfo)(handle(), CURLINFO_RETRY_AFTER, &seconds);
+    curl_easy_getinfo(handle(), CURLINFO_RETRY_AFTER, &seconds);
     if (seconds > 0) response_.retryAfter = std::chrono::seconds(std::min<curl_off_t>(seconds, 3600));
     return std::move(response_);
   }
 
  private:
-  void set(CURLoption option, auto value) { LIBCURL(curl_easy_setopt)(handle(), option, value); }
+  void set(CURLoption option, auto value) { curl_easy_setopt(handle(), option, value); }
 
   void setPem(CURLoption option, const std::string& pem) {
     curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
@@ -129,16 +117,16 @@ class Exchange {
 
   void address(const Cluster& cluster) {
     std::string target = cluster.server + request_.path;
-    const Owned<CURLU> url(LIBCURL(curl_url)(), LIBCURL(curl_url_cleanup));
+    const curl::Url url(curl_url());
     if (!cluster.tlsServerName.empty() &&
-        LIBCURL(curl_url_set)(url.get(), CURLUPART_URL, target.c_str(), 0) == CURLUE_OK) {
+        curl_url_set(url.get(), CURLUPART_URL, target.c_str(), 0) == CURLUE_OK) {
       // libcurl checks the certificate against the URL's host, so that is where the name must go.
       const std::string authority =
           partOf(url.get(), CURLUPART_HOST) + ":" + partOf(url.get(), CURLUPART_PORT, CURLU_DEFAULT_PORT);
-      append(connectTo_, "::" + authority);
-      append(headers_, "Host: " + authority);
+      curl::append(connectTo_, "::" + authority);
+      curl::append(headers_, "Host: " + authority);
       set(CURLOPT_CONNECT_TO, connectTo_.get());
-      LIBCURL(curl_url_set)(url.get(), CURLUPART_HOST, cluster.tlsServerName.c_str(), 0);
+      curl_url_set(url.get(), CURLUPART_HOST, cluster.tlsServerName.c_str(), 0);
       target = partOf(url.get(), CURLUPART_URL);
     }
     set(CURLOPT_URL, target.c_str());
@@ -153,8 +141,8 @@ class Exchange {
   }
 
   static bool isLoopback(const std::string& server) {
-    const Owned<CURLU> url(LIBCURL(curl_url)(), LIBCURL(curl_url_cleanup));
-    LIBCURL(curl_url_set)(url.get(), CURLUPART_URL, server.c_str(), 0);
+    const curl::Url url(curl_url());
+    curl_url_set(url.get(), CURLUPART_URL, server.c_str(), 0);
     const std::string host = partOf(url.get(), CURLUPART_HOST);
     return host == "localhost" || host == "[::1]" ||
            (host.starts_with("127.") && host.find_first_not_of("0123456789.") == std::string::npos);
@@ -193,7 +181,7 @@ class Exchange {
     if (auto warning = warningIn({data, size})) self.response_.warnings.push_back(std::move(*warning));
     if (!trimmed({data, size}).empty()) return size;
     long status = 0;
-    LIBCURL(curl_easy_getinfo)(self.handle(), CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(self.handle(), CURLINFO_RESPONSE_CODE, &status);
     self.response_.status = static_cast<int>(status);
     return !self.streaming() || self.pass({}) ? size : 0;
   }
@@ -211,9 +199,9 @@ class Exchange {
   std::exception_ptr thrown_;
   Clock::time_point lastHeard_ = Clock::now();
   std::array<char, CURL_ERROR_SIZE> errorText_{};
-  Lines headers_;
-  Lines connectTo_;
-  Owned<CURL> easy_{LIBCURL(curl_easy_init)(), LIBCURL(curl_easy_cleanup)};
+  curl::Lines headers_;
+  curl::Lines connectTo_;
+  curl::Easy easy_{curl_easy_init()};
 };
 
 }  // namespace
@@ -221,24 +209,23 @@ class Exchange {
 /// A multi handle: it owns the open socket, and unlike an easy handle it can be woken from another thread.
 class Http::Connection {
  public:
-  Connection() { LIBCURL(curl_multi_setopt)(multi_.get(), CURLMOPT_MAXCONNECTS, 1L); }
+  Connection() { curl_multi_setopt(multi_.get(), CURLMOPT_MAXCONNECTS, 1L); }
 
   CURLcode perform(const Exchange& exchange, const std::stop_token& stop) {
     CURL* easy = exchange.handle();
     CURLM* multi = multi_.get();
-    const std::stop_callback wake(stop, [multi] { LIBCURL(curl_multi_wakeup)(multi); });
-    LIBCURL(curl_multi_add_handle)(multi, easy);
+    const std::stop_callback wake(stop, [multi] { curl_multi_wakeup(multi); });
+    curl_multi_add_handle(multi, easy);
     int running = 1;
-    while (!stop.stop_requested() && LIBCURL(curl_multi_perform)(multi, &running) == CURLM_OK &&
-           running > 0) {
+    while (!stop.stop_requested() && curl_multi_perform(multi, &running) == CURLM_OK && running > 0) {
       const Duration left = std::min<Duration>(exchange.timeLeft(), std::chrono::minutes(1));
       if (left.count() <= 0) break;
-      LIBCURL(curl_multi_poll)(multi, nullptr, 0, static_cast<int>(left.count()), nullptr);
+      curl_multi_poll(multi, nullptr, 0, static_cast<int>(left.count()), nullptr);
     }
     int queued = 0;
-    const CURLMsg* done = LIBCURL(curl_multi_info_read)(multi, &queued);
+    const CURLMsg* done = curl_multi_info_read(multi, &queued);
     const CURLcode code = done ? done->data.result : CURLE_ABORTED_BY_CALLBACK;
-    LIBCURL(curl_multi_remove_handle)(multi, easy);
+    curl_multi_remove_handle(multi, easy);
     lastUsed_ = Clock::now();
     return code;
   }
@@ -247,17 +234,15 @@ class Http::Connection {
 
  private:
   Clock::time_point lastUsed_;
-  Owned<CURLM, CURLMcode> multi_{LIBCURL(curl_multi_init)(), LIBCURL(curl_multi_cleanup)};
+  curl::Multi multi_{curl_multi_init()};
 };
 
-Http::Http(Cluster cluster) : cluster_(std::move(cluster)) {}
+Http::Http(Cluster cluster) : cluster_(std::move(cluster)) { curl_global_init(CURL_GLOBAL_DEFAULT); }
 
 Http::~Http() = default;
 
 HttpOutcome Http::send(const HttpRequest& request, const Credentials& credentials,
                        const std::stop_token& stop) {
-  if (const auto loaded = loadLibcurl(); !loaded)
-    return tl::unexpected(HttpFailure{.message = loaded.error().message});
   std::unique_lock lock(mutex_);
   if (idle_.empty()) idle_.push_back(std::make_unique<Connection>());
   std::unique_ptr<Connection> connection = std::move(idle_.back());

@@ -1,11 +1,8 @@
 #include "io/launcher/call.h"
 
-#include <algorithm>
-#include <memory>
-
 #include <sys/socket.h>
 
-#include "io/kube/libcurl.h"
+#include "io/kube/curl.h"
 #include "io/linux/process.h"
 
 namespace vmfit::launcher {
@@ -42,7 +39,7 @@ class LauncherCall {
   Result<std::string> send(const linux::Descriptor& socket, const LauncherRequest& request,
                            std::chrono::milliseconds timeLimit) {
     if (!set(CURLOPT_PREREQFUNCTION, &LauncherCall::onConnected))
-      return fail("talking to a launcher needs libcurl 7.80 or later");
+      return fail("libcurl cannot check who serves the launcher's socket");
     set(CURLOPT_SOCKOPTFUNCTION, &LauncherCall::onSocket);
     set(CURLOPT_WRITEFUNCTION, &LauncherCall::onBody);
     set(CURLOPT_HEADERFUNCTION, &LauncherCall::onHeader);
@@ -59,23 +56,21 @@ class LauncherCall {
     set(CURLOPT_PROXY, "");
     set(CURLOPT_URL, fmt::format("http://localhost/kubevirt.cmd.v1.Cmd/{}", request.method()).c_str());
     set(CURLOPT_HTTP_VERSION, static_cast<long>(CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE));
-    for (const char* line : {"content-type: application/grpc", "te: trailers"})
-      headers_.reset(LIBCURL(curl_slist_append)(headers_.release(), line));
+    kube::curl::append(headers_, "content-type: application/grpc");
+    kube::curl::append(headers_, "te: trailers");
     set(CURLOPT_HTTPHEADER, headers_.get());
     set(CURLOPT_POSTFIELDSIZE, static_cast<long>(request.body().size()));
     set(CURLOPT_POSTFIELDS, request.body().data());
 
-    const CURLcode code = LIBCURL(curl_easy_perform)(easy_.get());
+    const CURLcode code = curl_easy_perform(easy_.get());
     if (objection_) return fail(*objection_);
-    if (code != CURLE_OK) return fail("the launcher does not answer: {}", LIBCURL(curl_easy_strerror)(code));
+    if (code != CURLE_OK) return fail("the launcher does not answer: {}", curl_easy_strerror(code));
     if (const Result<void> served = status_.check(request.method()); !served) return fail(served.error());
     return std::move(body_);
   }
 
  private:
-  bool set(CURLoption option, auto value) {
-    return LIBCURL(curl_easy_setopt)(easy_.get(), option, value) == CURLE_OK;
-  }
+  bool set(CURLoption option, auto value) { return curl_easy_setopt(easy_.get(), option, value) == CURLE_OK; }
 
   static int onSocket(void* context, curl_socket_t socket, curlsocktype /*purpose*/) {
     static_cast<LauncherCall*>(context)->connection_ = socket;
@@ -121,8 +116,8 @@ class LauncherCall {
   std::string body_;
   GrpcStatus status_;
   std::optional<Error> objection_;
-  std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers_{nullptr, LIBCURL(curl_slist_free_all)};
-  std::unique_ptr<CURL, void (*)(CURL*)> easy_{LIBCURL(curl_easy_init)(), LIBCURL(curl_easy_cleanup)};
+  kube::curl::Lines headers_;
+  kube::curl::Easy easy_{curl_easy_init()};
 };
 
 }  // namespace
@@ -130,7 +125,6 @@ class LauncherCall {
 Result<LauncherReply> callLauncher(const linux::Cgroup& compute, const linux::Directory& proc,
                                    const LauncherRequest& request, const std::stop_token& stop,
                                    std::chrono::milliseconds timeLimit) {
-  if (const Result<void> loaded = kube::loadLibcurl(); !loaded) return fail(loaded.error());
   const linux::Descriptor socket = findLauncherSocket(compute, proc);
   if (!socket.isOpen()) return fail("the launcher's socket cannot be found in the container compute");
   return LauncherCall(compute, stop).send(socket, request, timeLimit).and_then(readLauncherReply);
