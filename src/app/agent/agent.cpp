@@ -4,8 +4,6 @@
 #include <functional>
 #include <thread>
 
-#include <malloc.h>
-
 #include "app/agent/locks/lock_loop.h"
 #include "app/agent/measure/sampler.h"
 #include "app/agent/oom/oom_recorder.h"
@@ -13,6 +11,7 @@
 #include "app/agent/pods/published_pods.h"
 #include "app/agent/rescue/pressure_monitor.h"
 #include "app/agent/resize/order_executor.h"
+#include "io/daemon/footprint.h"
 #include "io/daemon/log.h"
 #include "io/daemon/server.h"
 #include "io/daemon/termination.h"
@@ -28,9 +27,7 @@ constexpr daemon::MetricName kCgroupVersion{"vmfit_agent_cgroup_version",
 }  // namespace
 
 Result<void> runAgent(const kube::Config& connection, const AgentOptions& options) {
-  // Else each thread keeps an arena as large as the largest list or scrape that it has handled.
-  mallopt(M_ARENA_MAX, 1);               // NOLINT(concurrency-mt-unsafe): no thread has started
-  mallopt(M_MMAP_THRESHOLD, 128 << 10);  // NOLINT(concurrency-mt-unsafe)
+  daemon::keepHeapSmall();
   daemon::Termination termination;
   const Result<linux::CgroupTree> cgroups =
       linux::CgroupTree::open(options.cgroupMount, options.kubeletCgroupRoot);

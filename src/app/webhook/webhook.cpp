@@ -97,8 +97,6 @@ Result<void> run(const Options& options, kube::Config config) {
   });
   daemon::log(daemon::Level::Info, "listening", {{"port", server->port()}, {"statusPort", status->port()}});
 
-  while (!ready() && !termination.waitFor(kStartupInterval)) continue;
-  daemon::releaseStartupPages();
   while (!termination.waitFor(kTrimInterval)) daemon::trimHeap();
 
   daemon::log(daemon::Level::Info, "draining", {{"milliseconds", options.drain.count()}});

@@ -10,8 +10,4 @@ void keepHeapSmall();
 /// Gives freed memory back to the kernel.
 void trimHeap();
 
-/// Unmaps the program's and its libraries' read-only pages. Those that are used again come back from the
-/// page cache; the many that only ran at start-up, as for protocols of libcurl that we never speak, do not.
-void releaseStartupPages();
-
 }  // namespace vmfit::daemon
