@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "io/daemon/stream.h"
+#include "io/daemon/tls_identity.h"
 #include "io/kube/client.h"
 
 namespace vmfit::webhook {

@@ -20,7 +20,7 @@ class RequestReader::Parser final : public http::basic_parser<true> {
     body_limit(limits.bodyBytes);
     eager(true);
   }
-  ~Parser() override { largeBytesInUse_ -= charged_; }
+  ~Parser() override { largeBytesInUse_ -= reserved_; }
 
   const Limits& limits;
   Request request;
@@ -46,7 +46,7 @@ class RequestReader::Parser final : public http::basic_parser<true> {
   std::size_t on_body_impl(Text piece, error_code& error) override {
     const std::size_t size = request.body.size() + piece.size();
     if (size > limits.ordinaryBodyBytes) {
-      largeBytesInUse_ += size - std::exchange(charged_, size);
+      largeBytesInUse_ += size - std::exchange(reserved_, size);
       if (largeBytesInUse_ > limits.largeBodiesBytes) {
         error = http::error::bad_alloc;
         return 0;
@@ -67,7 +67,7 @@ class RequestReader::Parser final : public http::basic_parser<true> {
   void on_finish_impl(error_code& /*error*/) override {}
 
   std::size_t& largeBytesInUse_;
-  std::size_t charged_ = 0;
+  std::size_t reserved_ = 0;
 };
 
 RequestReader::RequestReader(const Limits& limits, std::size_t& largeBytesInUse)

@@ -6,7 +6,7 @@
 
 #include "io/daemon/message.h"
 #include "io/daemon/metrics.h"
-#include "io/daemon/stream.h"
+#include "io/daemon/tls_identity.h"
 
 namespace vmfit::daemon {
 
@@ -53,8 +53,8 @@ struct MetricsToken {
 };
 
 /// Plain HTTP for the kubelet and Prometheus: /healthz, /metrics, and /readyz, which answers 503 with the
-/// error of `ready`, or else 200 with any `remarks`.
+/// error of `ready`, or else 200 with any `notes`.
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
-                           std::function<std::string()> remarks = {}, MetricsToken token = {});
+                           std::function<std::string()> notes = {}, MetricsToken token = {});
 
 }  // namespace vmfit::daemon

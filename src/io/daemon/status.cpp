@@ -20,8 +20,8 @@ Response serveMetrics(const Request& request, const Metrics& metrics, const Metr
 }  // namespace
 
 Result<Server> serveStatus(std::string address, const Metrics& metrics, std::function<Result<void>()> ready,
-                           std::function<std::string()> remarks, MetricsToken token) {
-  auto handler = [&metrics, ready = std::move(ready), remarks = std::move(remarks),
+                           std::function<std::string()> notes, MetricsToken token) {
+  auto handler = [&metrics, ready = std::move(ready), notes = std::move(notes),
                   token = std::move(token)](const Request& request) -> Response {
     if (request.method != "GET" && request.method != "HEAD") return {405, "only GET is served here\n"};
     if (request.path == "/healthz") return {200, "ok\n"};
@@ -29,7 +29,7 @@ Result<Server> serveStatus(std::string address, const Metrics& metrics, std::fun
     if (request.path != "/readyz") return {404, "try /healthz, /readyz or /metrics\n"};
     const Result<void> readiness = ready();
     if (!readiness) return {503, readiness.error().message + "\n"};
-    return {200, "ok\n" + (remarks ? remarks() : "")};
+    return {200, "ok\n" + (notes ? notes() : "")};
   };
   return Server::start({.address = std::move(address), .limits = {.bodyBytes = 0, .connections = 64}},
                        std::move(handler));

@@ -6,6 +6,8 @@
 
 #include <arpa/inet.h>
 #include <gmock/gmock.h>
+#include <netinet/tcp.h>
+#include <openssl/ssl.h>
 #include <rapidcheck/gtest.h>
 #include <unistd.h>
 
@@ -50,6 +52,8 @@ class Peer {
     }
     return text;
   }
+
+  int descriptor() const { return socket_; }
 
  private:
   int socket_ = socket(AF_INET, SOCK_STREAM, 0);
@@ -236,6 +240,34 @@ TEST(Tls, ANewCertificateLeavesOpenConnectionsAlone) {
   EXPECT_TRUE(early.send(request));
   EXPECT_TRUE(trusting(second).send(request));
   EXPECT_FALSE(trusting(first).send(request));
+}
+
+TEST(Tls, RecordsThatArriveTogetherAreAllAnswered) {
+  const auto now = std::chrono::system_clock::now();
+  TlsIdentity identity;
+  ASSERT_TRUE(
+      identity.use(issueSelfSigned(std::vector<std::string>{"a.test"}, {now - 1h, now + 1h}).value()));
+  const Server server = Server::start({"127.0.0.1:0", &identity}, echo).value();
+  const Peer peer(server.port());
+  const std::shared_ptr<SSL_CTX> context(SSL_CTX_new(TLS_client_method()), SSL_CTX_free);
+  const std::shared_ptr<SSL> tls(SSL_new(context.get()), SSL_free);
+  SSL_set_fd(tls.get(), peer.descriptor());
+  ASSERT_EQ(SSL_connect(tls.get()), 1);
+
+  const auto cork = [&](int on) { setsockopt(peer.descriptor(), IPPROTO_TCP, TCP_CORK, &on, sizeof on); };
+  const std::string large(40'000, 'x');
+  cork(1);
+  for (const std::string& request :
+       {post("a"), post("b"), post(large), std::string("GET /c HTTP/1.0\r\n\r\n")})
+    SSL_write(tls.get(), request.data(), static_cast<int>(request.size()));
+  cork(0);
+
+  std::string replies;
+  std::array<char, 4096> buffer{};
+  for (std::size_t size = 0; SSL_read_ex(tls.get(), buffer.data(), buffer.size(), &size) == 1;)
+    replies.append(buffer.data(), size);
+  EXPECT_THAT(replies, AllOf(HasSubstr("[a]"), HasSubstr("[b]"), HasSubstr(large), EndsWith("/c[]")));
+  EXPECT_EQ(SSL_get_shutdown(tls.get()), SSL_RECEIVED_SHUTDOWN) << "it ends with a close_notify";
 }
 
 TEST(Certificate, CoversItsNamesAndNoOthers) {
