@@ -20,8 +20,8 @@ namespace {
 
 using FileName = std::shared_ptr<const std::string>;
 
-/// Enough work to be worth a hand-over between threads.
-constexpr std::size_t kBatchBytes = std::size_t{64} << 10U;
+/// Enough work to be worth a thread.
+constexpr std::size_t kBatchBytes = std::size_t{128} << 10U;
 constexpr std::size_t kBatchPieces = 256;
 /// Larger pieces are read one at a time, so that the worst case for memory does not grow with the cores.
 constexpr std::size_t kLargePieceBytes = std::size_t{512} << 10U;

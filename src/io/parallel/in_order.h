@@ -1,13 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstddef>
-#include <exception>
-#include <map>
-#include <mutex>
+#include <deque>
+#include <functional>
+#include <future>
 #include <optional>
-#include <thread>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -24,95 +22,28 @@ inline std::size_t usableCores() {
   return static_cast<std::size_t>(std::clamp(CPU_COUNT(&cores), 1, kMostCores));
 }
 
-namespace detail {
-
-template <typename Produce, typename Work, typename Consume>
-class Pipeline {
- public:
-  Pipeline(Produce& produce, Work& work, Consume& consume, std::size_t threads)
-      : produce_(produce), work_(work), consume_(consume), threads_(threads) {}
-
-  void run() {
-    serve();
-    for (auto& helper : helpers_) helper.join();
-    if (failure_) std::rethrow_exception(failure_);
-  }
-
- private:
-  using Task = typename std::invoke_result_t<Produce&>::value_type;
-  using Output = std::invoke_result_t<Work&, Task&&>;
-
-  /// How far each thread may run ahead of a slow task.
-  static constexpr std::size_t kTasksAhead = 8;
-
-  void serve() {
-    try {
-      while (auto task = take()) deliver(task->first, work_(std::move(task->second)));
-    } catch (...) {
-      {
-        const std::lock_guard lock(consuming_);
-        if (!failure_) failure_ = std::current_exception();
-      }
-      progress_.notify_all();
-      const std::lock_guard lock(producing_);
-      exhausted_ = true;
-    }
-  }
-
-  std::optional<std::pair<std::size_t, Task>> take() {
-    const std::lock_guard lock(producing_);
-    if (exhausted_ || !awaitRoom()) return std::nullopt;
-    auto task = produce_();
-    exhausted_ = !task;
-    if (!task) return std::nullopt;
-    // Threads start only from the second task on, so that small inputs do not pay for them.
-    if (produced_ > 0 && helpers_.size() + 1 < threads_) helpers_.emplace_back([this] { serve(); });
-    return std::pair(produced_++, std::move(*task));
-  }
-
-  bool awaitRoom() {
-    std::unique_lock lock(consuming_);
-    progress_.wait(lock, [this] { return failure_ || produced_ - consumed_ < threads_ * kTasksAhead; });
-    return !failure_;
-  }
-
-  void deliver(std::size_t index, Output&& output) {
-    const std::lock_guard lock(consuming_);
-    finished_.emplace(index, std::move(output));
-    for (; auto next = finished_.extract(consumed_); ++consumed_) consume_(std::move(next.mapped()));
-    progress_.notify_all();
-  }
-
-  Produce& produce_;
-  Work& work_;
-  Consume& consume_;
-  std::size_t threads_;
-
-  std::mutex producing_;
-  std::size_t produced_ = 0;
-  bool exhausted_ = false;
-  std::vector<std::thread> helpers_;
-
-  std::mutex consuming_;
-  std::condition_variable progress_;
-  std::size_t consumed_ = 0;
-  std::map<std::size_t, Output> finished_;
-  std::exception_ptr failure_;
-};
-
-}  // namespace detail
-
 /// `consume(work(task))` for each task until `produce()` returns an empty optional. Only `work` runs on
 /// several threads at once, and `consume` sees the tasks' order. The first exception is rethrown here.
 template <typename Produce, typename Work, typename Consume>
 void processInOrder(Produce produce, Work work, Consume consume, std::size_t threads = usableCores()) {
-  detail::Pipeline(produce, work, consume, threads).run();
+  std::deque<std::future<decltype(work(*produce()))>> pending;
+  const auto consumeOldest = [&] {
+    consume(pending.front().get());
+    pending.pop_front();
+  };
+  while (auto task = produce()) {
+    // The first task runs on this thread, so that a small input pays for no other.
+    const auto policy = pending.empty() || threads == 1 ? std::launch::deferred : std::launch::async;
+    pending.push_back(std::async(policy, std::ref(work), std::move(*task)));
+    if (pending.size() > threads) consumeOldest();
+  }
+  while (!pending.empty()) consumeOldest();
 }
 
 /// `consume(work(index))` for each index below `count`, likewise.
 template <typename Work, typename Consume>
 void forEachInOrder(std::size_t count, Work work, Consume consume, std::size_t threads = usableCores()) {
-  constexpr std::size_t kBatch = 64;
+  constexpr std::size_t kBatch = 256;  // enough work to be worth a thread
   using Outputs = std::vector<std::invoke_result_t<Work&, std::size_t>>;
   std::size_t next = 0;
   processInOrder(

@@ -11,7 +11,7 @@ namespace vmfit::parallel {
 namespace {
 
 TEST(Parallel, EveryIndexIsConsumedOnceAndInOrder) {
-  for (const std::size_t count : {0U, 1U, 64U, 65U, 10'000U}) {
+  for (const std::size_t count : {0U, 1U, 256U, 257U, 10'000U}) {
     for (const std::size_t threads : {1U, 2U, 8U}) {
       std::vector<std::size_t> seen;
       forEachInOrder(
