@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <functional>
-#include <tuple>
+#include <set>
 #include <utility>
 
 namespace vmfit::manifest {
@@ -51,7 +51,7 @@ std::string_view Builder::copy(std::string_view text) {
   return {kept, text.size()};
 }
 
-inline std::string_view Builder::keep(std::string_view text) {
+std::string_view Builder::keep(std::string_view text) {
   const std::less<> before;
   const bool isAdopted =
       !before(text.data(), adopted_.data()) && before(text.data(), adopted_.data() + adopted_.size());
@@ -65,7 +65,7 @@ std::span<const Value> Builder::keep(std::span<const Value> nodes) {
   return {kept, nodes.size()};
 }
 
-inline bool Builder::charge(const Extent& extent, int line) {
+bool Builder::count(const Extent& extent, int line) {
   total_.values += extent.values;
   total_.bytes += extent.bytes;
   total_.depth = std::max(total_.depth, open_.size() + extent.depth);
@@ -84,8 +84,8 @@ bool Builder::refuseExcess(int line) {
                            line);
 }
 
-inline bool Builder::add(Value node, const Extent& extent, int line) {
-  if (!charge(extent, line)) return false;
+bool Builder::add(Value node, const Extent& extent, int line) {
+  if (!count(extent, line)) return false;
   node.key = std::exchange(key_, {});
   node.line = keyLine_ != 0 ? std::exchange(keyLine_, 0) : line;
   pending_.push_back(node);
@@ -96,7 +96,7 @@ inline bool Builder::add(Value node, const Extent& extent, int line) {
 bool Builder::key(std::string_view name, int line) {
   key_ = keep(name);
   keyLine_ = line;
-  return charge({.bytes = name.size()}, line);
+  return count({.bytes = name.size()}, line);
 }
 
 bool Builder::scalar(Value::Type type, std::string_view text, int line) {
@@ -126,26 +126,13 @@ void Builder::close() {
 void Builder::dropOverriddenMembers(std::size_t first) {
   const auto members = std::span(pending_).subspan(first);
   if (plainlyUnique(members)) return;
-  // Sorted, not hashed into a table: no choice of keys makes this slow.
-  std::vector<std::pair<std::size_t, std::size_t>> order;  // a key's hash, and its place
-  order.reserve(members.size());
-  for (const Value& member : members)
-    order.emplace_back(std::hash<std::string_view>()(member.key), order.size());
-  std::ranges::sort(order, [&](const auto& a, const auto& b) {
-    if (a.first != b.first) return a.first < b.first;
-    return std::tie(members[a.second].key, a.second) < std::tie(members[b.second].key, b.second);
-  });
-  std::vector<bool> overridden(members.size());
-  for (std::size_t i = 1; i < order.size(); ++i) {
-    const std::size_t earlier = order[i - 1].second;
-    overridden[earlier] =
-        order[i - 1].first == order[i].first && members[earlier].key == members[order[i].second].key;
+  std::set<std::string_view> later;  // not hashed, so that no choice of keys makes this slow
+  std::size_t kept = members.size();
+  for (std::size_t i = members.size(); i-- > 0;) {
+    if (later.insert(members[i].key).second) members[--kept] = members[i];
   }
-  std::size_t kept = 0;
-  for (std::size_t i = 0; i < members.size(); ++i) {
-    if (!overridden[i]) members[kept++] = members[i];
-  }
-  pending_.resize(first + kept);
+  const auto start = pending_.begin() + static_cast<std::ptrdiff_t>(first);
+  pending_.erase(start, start + static_cast<std::ptrdiff_t>(kept));
 }
 
 bool Builder::mergeLast() {
@@ -157,7 +144,7 @@ bool Builder::mergeLast() {
     const Value& map = maps[i];
     if (map.type != Value::Type::Map)
       return refuse("a merge key (<<) needs a map or a list of maps", merged.line);
-    if (!charge({.values = map.children.size()}, merged.line)) return false;
+    if (!count({.values = map.children.size()}, merged.line)) return false;
     pending_.insert(pending_.end(), map.children.begin(), map.children.end());
   }
   return true;

@@ -61,8 +61,8 @@ class Builder {
   };
 
   bool add(Value node, const Extent& extent, int line);
-  bool charge(const Extent& extent, int line);
-  [[gnu::cold]] bool refuseExcess(int line);
+  bool count(const Extent& extent, int line);
+  bool refuseExcess(int line);
   void dropOverriddenMembers(std::size_t first);
   std::string_view copy(std::string_view text);
   std::string_view keep(std::string_view text);

@@ -14,6 +14,7 @@ constexpr std::size_t kLookahead = 256;
 constexpr std::string_view kUtf8Bom = "\xef\xbb\xbf";
 
 enum class Mark : std::uint8_t { None, FirstItem, NextItem, EndOfItems, EndOfDocument };
+enum class Place : std::uint8_t { BeforeItems, AfterKey, InItems, AfterItems };
 
 /// The text that a scanner has passed, and what it stopped at.
 struct Step {
@@ -31,8 +32,6 @@ class YamlScanner {
   Step scan(std::string_view text, bool atEnd);
 
  private:
-  enum class Place : std::uint8_t { BeforeItems, AfterKey, InItems, AfterItems };
-
   Mark classify(std::string_view line);
 
   Place place_ = Place::BeforeItems;
@@ -47,8 +46,6 @@ class JsonScanner {
   Step scan(std::string_view text, bool atEnd);
 
  private:
-  enum class Place : std::uint8_t { BeforeItems, AfterKey, InItems, AfterItems };
-
   Mark pass(std::string_view rest);
   void passInString(char c);
   bool startsNextDocument(std::string_view line) const;
@@ -69,7 +66,6 @@ class FlowScanner {
   Step scan(std::string_view text, bool atEnd);
 
  private:
-  enum class Place : std::uint8_t { BeforeItems, AfterKey, InItems, AfterItems };
   /// A property is an anchor, an alias or a tag.
   enum class Token : std::uint8_t { None, Plain, Property, Comment, SingleQuoted, DoubleQuoted, Escape };
 
