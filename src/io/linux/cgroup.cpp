@@ -95,11 +95,11 @@ void Cgroup::collectProcesses(std::vector<pid_t>& found, int& cgroupsLeft) const
 }
 
 std::optional<Bytes> Cgroup::unreclaimable() const {
-  const std::optional<Holdings> held = holdings();
+  const std::optional<MemoryStat> held = memoryStat();
   return held ? std::optional(held->total()) : std::nullopt;
 }
 
-std::optional<Holdings> Cgroup::holdings() const {
+std::optional<MemoryStat> Cgroup::memoryStat() const {
   const std::string stat = directory_.read("memory.stat").value_or("");
   const auto anonymous = sizeAfter(stat, "anon");
   const auto shared = sizeAfter(stat, "shmem");
@@ -110,11 +110,11 @@ std::optional<Holdings> Cgroup::holdings() const {
   const auto ifShown = [&](std::string_view key) { return sizeAfter(stat, key).value_or(Bytes()); };
   const Bytes pageTables = ifShown("pagetables") + ifShown("sec_pagetables");
   // Each counter is batched on its own, so the parts can exceed their sum.
-  return Holdings{.anonymous = *anonymous,
-                  .shared = *shared,
-                  .pageTables = pageTables,
-                  .otherKernel = std::max(*kernel - *kernelCaches - pageTables, Bytes()) + *sockets,
-                  .huge = ifShown("hugetlb")};
+  return MemoryStat{.anonymous = *anonymous,
+                    .shared = *shared,
+                    .pageTables = pageTables,
+                    .otherKernel = std::max(*kernel - *kernelCaches - pageTables, Bytes()) + *sockets,
+                    .huge = ifShown("hugetlb")};
 }
 
 std::optional<Bytes> Cgroup::bytesIn(std::string_view file) const {

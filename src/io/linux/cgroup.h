@@ -21,7 +21,7 @@ struct Pressure {
 };
 
 /// What a cgroup holds that the kernel cannot take back without swap.
-struct Holdings {
+struct MemoryStat {
   Bytes anonymous;
   Bytes shared;
   Bytes pageTables;
@@ -61,7 +61,7 @@ class Cgroup {
 
   /// Memory that the kernel cannot take back without swap: all that is charged, less caches.
   std::optional<Bytes> unreclaimable() const;
-  std::optional<Holdings> holdings() const;
+  std::optional<MemoryStat> memoryStat() const;
   ChargeMeter meter() const;
   /// Caches included.
   std::optional<Bytes> peak() const;

@@ -83,8 +83,8 @@ bool LockLimiter::isSettled(Bytes wanted, Clock::time_point now) const {
              });
 }
 
-LockLimiter::Pass LockLimiter::tend(const VmPod& vmPod, const linux::CgroupTree& cgroups,
-                                    const linux::Directory& proc, Clock::time_point now) {
+LockLimiter::Pass LockLimiter::enforce(const VmPod& vmPod, const linux::CgroupTree& cgroups,
+                                       const linux::Directory& proc, Clock::time_point now) {
   if (vmPod.computeId != computeId_ || !compute_) {
     computeId_ = vmPod.computeId;
     compute_ = cgroups.container(vmPod.podUid, computeId_);

@@ -39,8 +39,8 @@ class LockLimiter {
 
   explicit LockLimiter(Clock::time_point now) : eagerUntil_(now + kStartTime) {}
 
-  Pass tend(const VmPod& vmPod, const linux::CgroupTree& cgroups, const linux::Directory& proc,
-            Clock::time_point now);
+  Pass enforce(const VmPod& vmPod, const linux::CgroupTree& cgroups, const linux::Directory& proc,
+               Clock::time_point now);
 
  private:
   /// Whether all that were last listed are still there, and need nothing.

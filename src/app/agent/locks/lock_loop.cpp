@@ -30,7 +30,7 @@ void LockLoop::run(PublishedPods& published, const std::stop_token& stop) {
   Clock::time_point nextFullRound;
   Clock::time_point next;
   // Kept apart, so that one launcher that is starting costs no walk over all the others.
-  std::vector<Charge*> due;
+  std::vector<Launcher*> due;
   while (!stop.stop_requested()) {
     PublishedPods::Snapshot latest = published.awaitChange(vmPods, next, stop);
     const bool changed = latest != vmPods;
@@ -41,31 +41,31 @@ void LockLoop::run(PublishedPods& published, const std::stop_token& stop) {
     if (fullRound) nextFullRound = now + LockLimiter::kCalmInterval;
     if (changed || fullRound) {
       due.clear();
-      for (auto& [uid, charge] : charges_) {
-        if (fullRound || charge.eager) due.push_back(&charge);
+      for (auto& [uid, launcher] : launchers_) {
+        if (fullRound || launcher.eager) due.push_back(&launcher);
       }
     }
-    for (Charge* charge : due) tend(*charge, now);
-    std::erase_if(due, [](const Charge* charge) { return !charge->eager; });
+    for (Launcher* launcher : due) enforce(*launcher, now);
+    std::erase_if(due, [](const Launcher* launcher) { return !launcher->eager; });
     next = due.empty() ? nextFullRound : now + LockLimiter::kEagerInterval;
   }
 }
 
 void LockLoop::adopt(const VmPodIndex::VmPods& vmPods) {
-  std::map<std::string, Charge> charges;
+  std::map<std::string, Launcher> launchers;
   for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
     if (!vmPod->lockNeeded && vmPod->closedGateId.empty()) continue;
-    charges.insert(charges_.extract(vmPod->podUid));
-    Charge& charge = charges[vmPod->podUid];
-    charge.eager |= std::exchange(charge.vmPod, vmPod) != vmPod;
+    launchers.insert(launchers_.extract(vmPod->podUid));
+    Launcher& launcher = launchers[vmPod->podUid];
+    launcher.eager |= std::exchange(launcher.vmPod, vmPod) != vmPod;
   }
-  charges_ = std::move(charges);
+  launchers_ = std::move(launchers);
 }
 
-void LockLoop::tend(Charge& charge, Clock::time_point now) {
-  const VmPod& vmPod = *charge.vmPod;
-  const LockLimiter::Pass pass = charge.limiter.tend(vmPod, cgroups_, proc_, now);
-  charge.eager = pass.eager;
+void LockLoop::enforce(Launcher& launcher, Clock::time_point now) {
+  const VmPod& vmPod = *launcher.vmPod;
+  const LockLimiter::Pass pass = launcher.limiter.enforce(vmPod, cgroups_, proc_, now);
+  launcher.eager = pass.eager;
   if (pass.raised > 0) {
     raises_.add(pass.raised);
     daemon::log(daemon::Level::Info, "raised a lock limit",
@@ -75,7 +75,7 @@ void LockLoop::tend(Charge& charge, Clock::time_point now) {
                  {"processes", pass.raised}});
   }
   if (pass.refusal) refusals_.add();
-  if (pass.refusal && !std::exchange(charge.toldOfRefusal, true)) {
+  if (pass.refusal && !std::exchange(launcher.refusalReported, true)) {
     daemon::log(daemon::Level::Error, pass.refusal->message, {{"namespace", vmPod.ns}, {"pod", vmPod.pod}});
     watcher_.report(vmPod, kube::Event::Type::Warning, "LockLimitRefused",
                     pass.refusal->message + ". The agent needs CAP_SYS_RESOURCE on the node.");

@@ -12,7 +12,7 @@
 
 namespace vmfit::agent {
 
-/// Gives each launcher's LockLimiter its turns, and tells of what they did.
+/// Runs each launcher's LockLimiter, and reports what it did.
 class LockLoop {
  public:
   LockLoop(const linux::CgroupTree& cgroups, const linux::Directory& proc, NodeWatcher& watcher,
@@ -21,15 +21,15 @@ class LockLoop {
   void run(PublishedPods& published, const std::stop_token& stop);
 
  private:
-  struct Charge {
+  struct Launcher {
     LockLimiter limiter{Clock::now()};
     std::shared_ptr<const VmPod> vmPod;
     bool eager = false;
-    bool toldOfRefusal = false;
+    bool refusalReported = false;
   };
 
   void adopt(const VmPodIndex::VmPods& vmPods);
-  void tend(Charge& charge, Clock::time_point now);
+  void enforce(Launcher& launcher, Clock::time_point now);
 
   const linux::CgroupTree& cgroups_;
   const linux::Directory& proc_;
@@ -37,7 +37,7 @@ class LockLoop {
   daemon::Counter raises_;
   daemon::Counter refusals_;
   daemon::Counter gatesOpened_;
-  std::map<std::string, Charge> charges_;  ///< By the pod's UID.
+  std::map<std::string, Launcher> launchers_;  ///< By the pod's UID.
 };
 
 }  // namespace vmfit::agent

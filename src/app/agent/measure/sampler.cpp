@@ -90,10 +90,10 @@ void Sampler::sample(std::span<const std::shared_ptr<const VmPod>> vmPods, const
 
 void Sampler::expose(daemon::Scrape& scrape, Clock::time_point now) const {
   const std::scoped_lock lock(mutex_);
-  if (shelfLife_ > Clock::duration::zero())
-    scrape.gauge(kMeasuring, {}, lastRound_ && now - *lastRound_ <= shelfLife_ ? 1 : 0);
+  if (maxAge_ > Clock::duration::zero())
+    scrape.gauge(kMeasuring, {}, lastRound_ && now - *lastRound_ <= maxAge_ ? 1 : 0);
   for (const auto& [uid, sample] : samples_) {
-    if (now - sample.time <= shelfLife_) exposeVm(scrape, *sample.vmPod, sample.usage);
+    if (now - sample.time <= maxAge_) exposeVm(scrape, *sample.vmPod, sample.usage);
   }
 }
 

@@ -17,8 +17,8 @@ class Sampler {
  public:
   using Clock = std::chrono::steady_clock;
 
-  /// A sample older than `shelfLife` is not shown: reading a process can block, and old is not current.
-  explicit Sampler(Clock::duration shelfLife) : shelfLife_(shelfLife) {}
+  /// A sample older than `maxAge` is not shown: reading a process can block, and old is not current.
+  explicit Sampler(Clock::duration maxAge) : maxAge_(maxAge) {}
 
   /// Measures these VM pods, and forgets all others.
   void sample(std::span<const std::shared_ptr<const VmPod>> vmPods, const linux::CgroupTree& cgroups,
@@ -33,7 +33,7 @@ class Sampler {
     Clock::time_point time;
   };
 
-  const Clock::duration shelfLife_;
+  const Clock::duration maxAge_;
   std::map<std::string, std::optional<Walk>> walks_;  ///< By the pod's UID. Only `sample` uses these two.
   std::size_t rounds_ = 0;
   mutable std::mutex mutex_;

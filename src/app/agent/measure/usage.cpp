@@ -28,7 +28,7 @@ std::optional<linux::Process> findHypervisor(const linux::Cgroup& cgroup, bool a
   return std::nullopt;
 }
 
-std::optional<Bytes> roomUnder(std::optional<Bytes> ceiling, const std::optional<linux::Holdings>& held,
+std::optional<Bytes> roomUnder(std::optional<Bytes> ceiling, const std::optional<linux::MemoryStat>& held,
                                Bytes toCome) {
   if (ceiling == linux::kUnlimited) return linux::kUnlimited;
   if (!ceiling || !held) return std::nullopt;
@@ -41,7 +41,7 @@ Bytes restOf(Bytes whole, Bytes part) { return std::max(whole - part, Bytes()); 
 /// The part of a resident guest that its cgroup is charged for. A page that KSM has merged is resident in
 /// each process that maps it, and charged to only one cgroup, until the guest writes to it.
 Bytes chargedPart(const GuestMemory& guest, const linux::Process& hypervisor, const linux::Cgroup& cgroup,
-                  const std::optional<linux::Holdings>& held, const linux::Directory& proc) {
+                  const std::optional<linux::MemoryStat>& held, const linux::Directory& proc) {
   if (!guest.merged || !held) return guest.resident;
   Bytes others = guest.own;
   for (const pid_t pid : cgroup.allProcesses()) {
@@ -52,7 +52,7 @@ Bytes chargedPart(const GuestMemory& guest, const linux::Process& hypervisor, co
   return std::min(guest.resident, guest.shared + restOf(held->anonymous, others));
 }
 
-Bytes besideGuest(const linux::Holdings& held, Bytes charged) {
+Bytes besideGuest(const linux::MemoryStat& held, Bytes charged) {
   return restOf(held.total() - held.huge, charged);
 }
 
@@ -60,8 +60,8 @@ Bytes besideGuest(const linux::Holdings& held, Bytes charged) {
 struct Readings {
   GuestMemory guest;
   Bytes charged;  ///< Of `guest.resident`.
-  std::optional<linux::Holdings> pod;
-  std::optional<linux::Holdings> inner;  ///< Of the compute container; for Kata, of the pod again.
+  std::optional<linux::MemoryStat> pod;
+  std::optional<linux::MemoryStat> inner;  ///< Of the compute container; for Kata, of the pod again.
   std::optional<Bytes> podLimit;
   std::optional<Bytes> innerLimit;
 };
@@ -109,8 +109,8 @@ Usage measureOrThrow(const VmPod& vmPod, const linux::CgroupTree& cgroups, const
   usage.locked = lockedMemoryOf(*hypervisor);
   const std::optional<GuestMemory> guest = guestMemoryOf(*hypervisor, vmPod.guest, last);
   if (!guest) return usage;
-  Readings read{.guest = *guest, .pod = pod->holdings(), .podLimit = pod->memoryLimit()};
-  read.inner = compute ? compute->holdings() : read.pod;
+  Readings read{.guest = *guest, .pod = pod->memoryStat(), .podLimit = pod->memoryLimit()};
+  read.inner = compute ? compute->memoryStat() : read.pod;
   read.innerLimit = compute ? compute->memoryLimit() : read.podLimit;
   read.charged = chargedPart(*guest, *hypervisor, inner, read.inner, proc);
   addGuest(usage, vmPod, read);
@@ -129,7 +129,7 @@ std::optional<Bytes> overheadIn(const linux::Cgroup& compute, const GuestSize& g
   const auto overhead = checked([&]() -> std::optional<Bytes> {
     const std::optional<linux::Process> hypervisor = findHypervisor(compute, false, proc);
     const std::optional<GuestMemory> memory = hypervisor ? guestMemoryOf(*hypervisor, guest) : std::nullopt;
-    const std::optional<linux::Holdings> held = compute.holdings();
+    const std::optional<linux::MemoryStat> held = compute.memoryStat();
     if (!memory || !held) return std::nullopt;
     return besideGuest(*held, chargedPart(*memory, *hypervisor, compute, held, proc));
   });

@@ -16,7 +16,7 @@ using api::OrderResult;
 std::optional<Bytes> raisedLockLimit(const VmPod& vmPod, const linux::CgroupTree& cgroups,
                                      const linux::Cgroup& compute, const linux::Directory& proc) {
   const Clock::time_point now = Clock::now();
-  LockLimiter(now).tend(vmPod, cgroups, proc, now);
+  LockLimiter(now).enforce(vmPod, cgroups, proc, now);
   std::optional<Bytes> lowest;
   for (const pid_t pid : compute.processes()) {
     const std::optional<linux::Process> process = linux::Process::open(proc, pid);

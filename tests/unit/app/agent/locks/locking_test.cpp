@@ -39,7 +39,7 @@ class LockTest : public NodeTest {
  protected:
   LockTest() { vmPod.lockNeeded = kRaised.soft; }
 
-  LockLimiter::Pass tend() { return limiter.tend(vmPod, cgroups(), realProc, now); }
+  LockLimiter::Pass enforce() { return limiter.enforce(vmPod, cgroups(), realProc, now); }
 
   Clock::time_point now = Clock::now();
   LockLimiter limiter{now};
@@ -54,39 +54,39 @@ TEST_F(LockTest, RaisesTheComputeContainerAndNothingElse) {
   place(kPod + "/c1", {sidecar.pid()});
   place("kubepods/burstable/pod99/c0", {neighbour.pid()});
 
-  EXPECT_EQ(tend().raised, 2);
+  EXPECT_EQ(enforce().raised, 2);
   EXPECT_EQ(launcher.lockLimit(), kRaised);
   EXPECT_EQ(libvirt.lockLimit(), kRaised);
   EXPECT_EQ(sidecar.lockLimit(), kLow);
   EXPECT_EQ(neighbour.lockLimit(), kLow);
-  EXPECT_EQ(tend().raised, 0);
+  EXPECT_EQ(enforce().raised, 0);
 }
 
 TEST_F(LockTest, NeverLowers) {
   const Child qemu = named("qemu-kvm", {60_Ki, 64_Ki});
   place(kCompute, {qemu.pid()});
-  EXPECT_EQ(tend().raised, 0);
+  EXPECT_EQ(enforce().raised, 0);
   EXPECT_EQ(qemu.lockLimit().soft, 60_Ki);
 }
 
 TEST_F(LockTest, MendsALimitThatWasLowered) {
   const Child qemu = named("qemu-kvm");
   place(kCompute, {qemu.pid()});
-  tend();
+  enforce();
   qemu.setLockLimit(kLow);
-  EXPECT_EQ(tend().raised, 1);
+  EXPECT_EQ(enforce().raised, 1);
   EXPECT_EQ(qemu.lockLimit(), kRaised);
 }
 
 TEST_F(LockTest, IsEagerUntilQemuRuns) {
-  EXPECT_TRUE(tend().eager) << "the container has no cgroup yet";
+  EXPECT_TRUE(enforce().eager) << "the container has no cgroup yet";
   const Child libvirt = named("virtqemud");
   place(kCompute, {libvirt.pid()});
-  EXPECT_TRUE(tend().eager);
+  EXPECT_TRUE(enforce().eager);
 
   const Child qemu = named("qemu-system-x86");
   place(kCompute, {libvirt.pid(), qemu.pid()});
-  EXPECT_FALSE(tend().eager);
+  EXPECT_FALSE(enforce().eager);
   EXPECT_EQ(qemu.lockLimit(), kRaised);
 }
 
@@ -94,41 +94,41 @@ TEST_F(LockTest, IsEagerAgainWhenThatQemuWasOnlyAProbe) {
   const Child libvirt = named("virtqemud");
   Child probe = named("qemu-kvm");
   place(kCompute, {libvirt.pid(), probe.pid()});
-  tend();
+  enforce();
   probe.end();
   place(kCompute, {libvirt.pid()});
-  EXPECT_TRUE(tend().eager);
+  EXPECT_TRUE(enforce().eager);
 }
 
 TEST_F(LockTest, BesideARunningQemuANewProcessCanWaitButAGreaterNeedCannot) {
   const Child qemu = named("qemu-kvm");
   place(kCompute, {qemu.pid()});
-  tend();
+  enforce();
   const Child forkedMeanwhile = named("passt");
   place(kCompute, {qemu.pid(), forkedMeanwhile.pid()});
-  EXPECT_EQ(tend().raised, 1);
-  tend();
+  EXPECT_EQ(enforce().raised, 1);
+  enforce();
 
   const Child helper = named("sh");
   place(kCompute, {qemu.pid(), helper.pid()});
-  EXPECT_EQ(tend().raised, 0);
+  EXPECT_EQ(enforce().raised, 0);
   now += LockLimiter::kListLasts;
-  EXPECT_EQ(tend().raised, 1);
-  tend();
+  EXPECT_EQ(enforce().raised, 1);
+  enforce();
   vmPod.lockNeeded = 56_Ki;
-  EXPECT_EQ(tend().raised, 2);
+  EXPECT_EQ(enforce().raised, 2);
 }
 
 TEST_F(LockTest, IsNotEagerForEver) {
   now += LockLimiter::kStartTime;
-  EXPECT_FALSE(tend().eager);
+  EXPECT_FALSE(enforce().eager);
 }
 
 TEST_F(LockTest, PassesOverAProcessThatHasEnded) {
   Child gone = named("qemu-kvm");
   place(kCompute, {gone.pid()});
   gone.end();
-  const LockLimiter::Pass pass = tend();
+  const LockLimiter::Pass pass = enforce();
   EXPECT_EQ(pass.raised, 0);
   EXPECT_FALSE(pass.refusal);
 }
@@ -159,13 +159,13 @@ TEST_F(LockTest, ReportsARefusalAndKeepsTheGateClosed) {
   place(kPod + "/9a", {gate.pid()});
   vmPod.closedGateId = "containerd://9a";
 
-  const LockLimiter::Pass pass = tend();
+  const LockLimiter::Pass pass = enforce();
   if (libvirt.lockLimit().hard == kRaised.soft) GTEST_SKIP() << "with CAP_SYS_RESOURCE nothing is refused";
   EXPECT_THAT(pass.refusal.value().message, HasSubstr("from 32Ki to 48Ki: Operation not permitted"));
   EXPECT_EQ(libvirt.lockLimit().soft, 32_Ki);
-  EXPECT_FALSE(tend().refusal);
+  EXPECT_FALSE(enforce().refusal);
   now += LockLimiter::kRefusalPause;
-  EXPECT_TRUE(tend().refusal);
+  EXPECT_TRUE(enforce().refusal);
   EXPECT_EQ(gate.lockLimit().soft, Bytes());
 }
 
@@ -202,25 +202,25 @@ TEST_F(GateTest, OpensOnceLibvirtHasItsLimit) {
   const Child& gate = startGate();
   Child probe([] {}, [this] { return probeGate(options) ? 0 : 1; });
   ASSERT_TRUE(eventually([&] { return gate.lockLimit().soft.isZero(); }));
-  for (int pass = 0; pass < 3; ++pass) EXPECT_FALSE(tend().openedGate);
+  for (int pass = 0; pass < 3; ++pass) EXPECT_FALSE(enforce().openedGate);
 
   const Child libvirt = named("virtqemud");
   place(kCompute, {launcher.pid(), libvirt.pid()});
-  EXPECT_FALSE(tend().openedGate) << "a pass that raised is followed by one that checks";
+  EXPECT_FALSE(enforce().openedGate) << "a pass that raised is followed by one that checks";
   EXPECT_TRUE(probe.isRunning());
-  EXPECT_TRUE(tend().openedGate);
+  EXPECT_TRUE(enforce().openedGate);
   EXPECT_EQ(libvirt.lockLimit(), kRaised);
 
   ASSERT_TRUE(eventually([&] { return !probe.isRunning(); }));
   EXPECT_EQ(probe.exitCode(), 0);
-  EXPECT_FALSE(tend().openedGate);
+  EXPECT_FALSE(enforce().openedGate);
   EXPECT_TRUE(probeGate(options)) << "a restarted kubelet probes again";
 }
 
 TEST_F(GateTest, OpensAtOnceWhereNothingIsNeeded) {
   vmPod.lockNeeded.reset();
   startGate();
-  EXPECT_TRUE(eventually([&] { return tend().openedGate; }));
+  EXPECT_TRUE(eventually([&] { return enforce().openedGate; }));
   EXPECT_TRUE(probeGate(options));
 }
 
