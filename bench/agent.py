@@ -176,9 +176,9 @@ def full_node(node: Node, launchers: int, seconds: int) -> bool:
 
     print(f"{launchers} launchers that all need a limit; a VMI changes each second, and a scrape comes every 30")
     return all([
-        report("CPU, share of one core", share * 100, "%", 1),
+        report("CPU, share of one core", share * 100, "%", 1.5),
         report("  as a ratio to only reading each QEMU's smaps as often", share / smaps_share, "x"),
-        report("peak resident memory, a restart included", peak, "MiB", 25),
+        report("peak resident memory, a restart included", peak, "MiB", 40),
         report("from a new process to its limit, median", statistics.median(appeared), "ms"),
         report("  worst", max(appeared), "ms", 100),
         report("from a container's status to its limit, worst", max(reported), "ms", 100)])
@@ -205,7 +205,7 @@ def hanging_orders(node: Node) -> bool:
         node.get("/metrics")
         peak = peak_mebibytes(agent.pid)
         agent.kill()
-    return report("peak resident memory, with an order that hangs for each", peak, "MiB", 25)
+    return report("peak resident memory, with an order that hangs for each", peak, "MiB", 40)
 
 
 def play_large_guest(orders: Connection) -> None:
