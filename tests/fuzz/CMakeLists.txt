@@ -1,18 +1,34 @@
-# Each NAME.cpp here is the program fuzz_NAME, linked to the layers whose headers it includes.
-# Other builds get an object library that nothing builds, so that clang-tidy knows the file.
+# Each NAME.cpp here is a fuzz target, linked to the layers whose headers it includes. With VMFIT_FUZZ it becomes the
+# program fuzz_NAME. Otherwise it becomes unit_fuzz_NAME, which runs it once on each of its seeds.
 get_property(layers GLOBAL PROPERTY VMFIT_LAYERS)
 list(JOIN layers "|" any_layer)
+
+function(vmfit_fuzz_program program source)
+  add_executable(${program} EXCLUDE_FROM_ALL ${source})
+  file(STRINGS ${source} used REGEX "^#include \"(${any_layer})/")
+  list(TRANSFORM used REPLACE "^#include \"([a-z]+)/([a-z]+)/.*" "vmfit_\\1_\\2")
+  list(REMOVE_DUPLICATES used)
+  target_include_directories(${program} PRIVATE . ..)
+  target_link_libraries(${program} PRIVATE ${used})
+endfunction()
+
+function(vmfit_seed_test program source seeds)
+  vmfit_fuzz_program(${program} ${source})
+  target_compile_definitions(${program} PRIVATE VMFIT_SEEDS="${CMAKE_CURRENT_SOURCE_DIR}/${seeds}")
+  target_compile_options(${program} PRIVATE -O0)
+  target_link_libraries(${program} PRIVATE GTest::gmock GTest::gtest_main)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_dependencies(unit_tests ${program})
+endfunction()
+
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 foreach(source IN LISTS sources)
   get_filename_component(name ${source} NAME_WE)
   if(VMFIT_FUZZ)
-    add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${source})
+    vmfit_fuzz_program(fuzz_${name} ${source})
   else()
-    add_library(fuzz_${name} OBJECT EXCLUDE_FROM_ALL ${source})
+    vmfit_seed_test(unit_fuzz_${name} ${source} seeds/${name})
+    target_sources(unit_fuzz_${name} PRIVATE regression/replay_test.cpp)
   endif()
-  file(STRINGS ${source} used REGEX "^#include \"(${any_layer})/")
-  list(TRANSFORM used REPLACE "^#include \"([a-z]+)/([a-z]+)/.*" "vmfit_\\1_\\2")
-  list(REMOVE_DUPLICATES used)
-  target_include_directories(fuzz_${name} PRIVATE ..)
-  target_link_libraries(fuzz_${name} PRIVATE ${used})
 endforeach()
+vmfit_seed_test(unit_fuzz_seeds regression/seeds_test.cpp seeds)

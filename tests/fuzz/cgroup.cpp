@@ -17,6 +17,7 @@ namespace {
 using vmfit::Bytes;
 using vmfit::fuzz::require;
 namespace agent = vmfit::agent;
+namespace linux = vmfit::linux;
 
 constexpr pid_t kPid = 7;
 

@@ -12,7 +12,7 @@ namespace {
 
 using vmfit::Bytes;
 using vmfit::fuzz::require;
-namespace agent = vmfit::agent;
+namespace launcher = vmfit::launcher;
 
 void requireReason(const std::string& message) {
   require(!message.empty() && message.size() < 4096, "a reason is short");

@@ -17,7 +17,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using vmfit::fuzz::require;
   using vmfit::sizing::baseOf;
 
-  const auto ledger = vmfit::model::parseLedger({reinterpret_cast<const char*>(data), size});
+  const auto ledger = vmfit::api::parseLedger({reinterpret_cast<const char*>(data), size});
   if (!ledger) {
     require(!ledger.error().message.empty(), "a refusal has a reason");
     return 0;
@@ -26,7 +26,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   for (const auto& share : ledger->shares) sum += share.bytes;
   require(sum == ledger->total, "the base and the shares make the total");
   require(ledger->owedToPod() >= Bytes(), "a ledger takes nothing from a pod");
-  require(vmfit::model::parseLedger(toJson(*ledger)) == *ledger, "what is written reads the same");
+  require(vmfit::api::parseLedger(toJson(*ledger)) == *ledger, "what is written reads the same");
   require(baseOf(ledger->base, *ledger) == ledger->base, "the owner's manifest keeps its base");
   require(ledger->onPod || baseOf(ledger->total, *ledger) == ledger->base, "a second call keeps the base");
   return 0;
