@@ -40,6 +40,10 @@ class Vmfit:
     binary = str(Path(os.environ.get("VMFIT", ROOT / "build" / "vmfit")).resolve())
     # No test may reach the cluster of whoever runs it.
     environment = {"PATH": os.environ["PATH"], "KUBECONFIG": "/nonexistent"}
+    sanitized = b"__asan_init" in Path(binary).read_bytes()
+    if sanitized:
+        # Their usual status is 1, which would pass for a finding.
+        environment |= {"ASAN_OPTIONS": "exitcode=99", "UBSAN_OPTIONS": "exitcode=99"}
 
     def __call__(self, *arguments, stdin=""):
         done = subprocess.run([self.binary, *map(str, arguments)], cwd=ROOT, env=self.environment, timeout=120,
