@@ -9,8 +9,6 @@ template <typename... Visitors>
 struct Overloaded : Visitors... {
   using Visitors::operator()...;
 };
-template <typename... Visitors>
-Overloaded(Visitors...) -> Overloaded<Visitors...>;
 
 template <typename T>
 bool place(std::vector<T>& objects, T& object, Context::Clash clash) {

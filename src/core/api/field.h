@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/api/enum_names.h"
 #include "core/base/quantity.h"
 #include "core/base/result.h"
 #include "core/manifest/value.h"
@@ -75,6 +76,11 @@ class Field {
   std::optional<std::size_t> oneOf(std::span<const std::string_view> choices) const;
   std::optional<std::size_t> oneOf(std::initializer_list<std::string_view> choices) const {
     return oneOf(std::span(choices));
+  }
+  /// The enumerator of this name; the first where absent.
+  template <typename Enum>
+  Enum named() const {
+    return static_cast<Enum>(oneOf(kNamesOf<Enum>).value_or(0));
   }
   std::optional<bool> boolean() const;
   bool isTrue() const { return boolean().value_or(false); }

@@ -80,13 +80,12 @@ Preference readPreference(const Field& object) {
   const auto topology =
       cpu["preferredCPUTopology"].oneOf({"sockets", "cores", "threads", "spread", "any", "preferSockets",
                                          "preferCores", "preferThreads", "preferSpread", "preferAny"});
-  const auto across = spread["across"].oneOf({"SocketsCores", "CoresThreads", "SocketsCoresThreads"});
   const auto oldRatio = spec["preferSpreadSocketToCoreRatio"].count().value_or(0);
   const auto ratio = spread["ratio"].count().value_or(oldRatio != 0 ? oldRatio : Preference().spreadRatio);
   if (ratio == 0) spread["ratio"].reject("must be at least 1");
 
   return {.topology = static_cast<Preference::Topology>(topology.value_or(0) % kTopologies),
-          .spreadAcross = static_cast<Preference::Spread>(across.value_or(0)),
+          .spreadAcross = spread["across"].named<Preference::Spread>(),
           .spreadRatio = ratio,
           .graphics = devices["preferredAutoattachGraphicsDevice"].boolean(),
           .serialConsole = devices["preferredAutoattachSerialConsole"].boolean(),

@@ -1,63 +1,49 @@
 #include "core/api/kill_record.h"
 
-#include <array>
+#include <algorithm>
 
 #include "core/api/stored.h"
 
 namespace vmfit::api {
-namespace {
-
-using manifest::JsonWriter;
 
 constexpr std::size_t kLongestObjectName = 253;
 /// Far above any machine, and low enough that sums of a few cannot overflow.
 constexpr std::int64_t kMostRecordedBytes = std::int64_t{1} << 59;
 
-constexpr std::array<std::pair<const char*, Bytes Breakdown::*>, 7> kBreakdownKeys{
-    {{"guestBytes", &Breakdown::guest},
-     {"anonymousBytes", &Breakdown::anonymous},
-     {"tmpfsBytes", &Breakdown::tmpfs},
-     {"pageTablesBytes", &Breakdown::pageTables},
-     {"kernelBytes", &Breakdown::kernel},
-     {"helpersBytes", &Breakdown::helpers},
-     {"hugepagesBytes", &Breakdown::hugepages}}};
-constexpr std::array<std::pair<const char*, std::string Kill::*>, 5> kKillTexts{
-    {{"node", &Kill::node},
-     {"pod", &Kill::pod},
-     {"podUID", &Kill::podUid},
-     {"container", &Kill::container},
-     {"containerID", &Kill::containerId}}};
-constexpr std::array<std::pair<const char*, std::optional<Bytes> Kill::*>, 5> kKillSizes{
-    {{"containerLimitBytes", &Kill::containerLimit},
-     {"podLimitBytes", &Kill::podLimit},
-     {"containerPeakBytes", &Kill::containerPeak},
-     {"podPeakBytes", &Kill::podPeak},
-     {"guestBytes", &Kill::guest}}};
-constexpr std::array<std::pair<const char*, std::optional<PastBreakdown> Kill::*>, 2> kKillSamples{
-    {{"lastSample", &Kill::lastSample}, {"earlierSample", &Kill::earlierSample}}};
-
-PastBreakdown readPastBreakdown(const Field& sample) {
-  PastBreakdown past{.age = std::chrono::seconds(sample["ageSeconds"].count().value_or(0))};
-  for (const auto& [key, part] : kBreakdownKeys) {
-    past.use.*part = Bytes(sample[key].count(kMostRecordedBytes).value_or(0));
-  }
-  return past;
+static void members(Codec& codec, PastBreakdown& sample) {
+  codec.member("ageSeconds", sample.age, UINT32_MAX);
+  codec.member("guestBytes", sample.use.guest, kMostRecordedBytes);
+  codec.member("anonymousBytes", sample.use.anonymous, kMostRecordedBytes);
+  codec.member("tmpfsBytes", sample.use.tmpfs, kMostRecordedBytes);
+  codec.member("pageTablesBytes", sample.use.pageTables, kMostRecordedBytes);
+  codec.member("kernelBytes", sample.use.kernel, kMostRecordedBytes);
+  codec.member("helpersBytes", sample.use.helpers, kMostRecordedBytes);
+  codec.member("hugepagesBytes", sample.use.hugepages, kMostRecordedBytes);
 }
 
-Kill readKill(const Field& last) {
-  Kill kill{.time = readTimestamp(last.required("time")).value_or(Timestamp())};
-  kill.limit = readNamed<Kill::Limit>(last["limit"]);
-  for (const auto& [key, text] : kKillTexts) kill.*text = last[key].string();
-  for (const auto& [key, size] : kKillSizes) {
-    if (const auto count = last[key].count(kMostRecordedBytes)) kill.*size = Bytes(*count);
-  }
-  for (const auto& [key, sample] : kKillSamples) {
-    if (last[key].present()) kill.*sample = readPastBreakdown(last[key]);
-  }
-  return kill;
+static void members(Codec& codec, Kill& kill) {
+  codec.required("time", kill.time);
+  codec.omitEmpty("node", kill.node);
+  codec.omitEmpty("pod", kill.pod);
+  codec.omitEmpty("podUID", kill.podUid);
+  codec.omitEmpty("container", kill.container);
+  codec.omitEmpty("containerID", kill.containerId);
+  codec.member("limit", kill.limit);
+  codec.omitEmpty("containerLimitBytes", kill.containerLimit, kMostRecordedBytes);
+  codec.omitEmpty("podLimitBytes", kill.podLimit, kMostRecordedBytes);
+  codec.omitEmpty("containerPeakBytes", kill.containerPeak, kMostRecordedBytes);
+  codec.omitEmpty("podPeakBytes", kill.podPeak, kMostRecordedBytes);
+  codec.omitEmpty("guestBytes", kill.guest, kMostRecordedBytes);
+  codec.omitEmpty("lastSample", kill.lastSample);
+  codec.omitEmpty("earlierSample", kill.earlierSample);
 }
 
-}  // namespace
+static void members(Codec& spec, KillRecord& record) {
+  spec.omitEmpty("vm", record.vm);
+  spec.member("count", record.count, UINT32_MAX);
+  spec.member("firstTime", record.firstTime);
+  spec.required("last", record.last);
+}
 
 std::string KillRecord::name() const {
   if (!vm.empty()) return vm;
@@ -69,54 +55,28 @@ std::string KillRecord::name() const {
 }
 
 KillRecord readKillRecord(const Field& object) {
-  const Field metadata = object["metadata"];
-  const Field spec = object.required("spec");
-  KillRecord record{.ns = metadata["namespace"].string(),
-                    .version = metadata["resourceVersion"].string(),
-                    .vm = spec["vm"].string(),
-                    .count = spec["count"].count().value_or(1),
-                    .last = readKill(spec.required("last"))};
-  record.firstTime = readTimestamp(spec["firstTime"]).value_or(record.last.time);
-  for (const Field owner : metadata["ownerReferences"].items()) {
+  auto record = readStored<KillRecord>(object);
+  if (!object["spec"]["firstTime"].present()) record.firstTime = record.last.time;
+  for (const Field owner : object["metadata"]["ownerReferences"].items()) {
     record.ownerName = owner["name"].text();
     record.ownerUid = owner["uid"].text();
   }
   return record;
 }
 
-void writeKill(JsonWriter& json, const Kill& kill) {
-  json.beginObject().member("time", formatTimestamp(kill.time));
-  for (const auto& [key, text] : kKillTexts) {
-    if (!(kill.*text).empty()) json.member(key, kill.*text);
-  }
-  json.member("limit", nameOf(kill.limit));
-  for (const auto& [key, size] : kKillSizes) {
-    if (kill.*size) json.member(key, (kill.*size)->count());
-  }
-  for (const auto& [key, sample] : kKillSamples) {
-    const std::optional<PastBreakdown>& past = kill.*sample;
-    if (!past) continue;
-    json.key(key).beginObject().member("ageSeconds", past->age.count());
-    for (const auto& [name, part] : kBreakdownKeys) json.member(name, (past->use.*part).count());
-    json.endObject();
-  }
-  json.endObject();
-}
+void writeKill(manifest::JsonWriter& json, const Kill& kill) { Codec::write(json, kill); }
 
 std::string toJson(const KillRecord& record) {
   std::string text;
-  JsonWriter json(text);
+  manifest::JsonWriter json(text);
   beginStored(json, "KillRecord", record.ns, record.name(), record.version);
   if (record.ownerUid.empty()) {
     json.key("labels").beginObject().member(kExpiringLabel, "true").endObject();
   } else {
     writeOwner(json, "VirtualMachine", record.ownerName, record.ownerUid);
   }
-  json.endObject().key("spec").beginObject();
-  if (!record.vm.empty()) json.member("vm", record.vm);
-  json.member("count", record.count).member("firstTime", formatTimestamp(record.firstTime));
-  writeKill(json.key("last"), record.last);
-  json.endObject().endObject();
+  Codec::write(json.endObject().key("spec"), record);
+  json.endObject();
   return text;
 }
 

@@ -99,6 +99,9 @@ KubeVirtConfig readKubeVirtConfig(const Field& object) {
   KubeVirtConfig config{
       .observedVersion = status["observedKubeVirtVersion"].string(),
       .operatorVersion = status["operatorVersion"].string(),
+      .targetVersion = status["targetKubeVirtVersion"].string(),
+      .rollingOut = status["phase"].text() != "Deployed" ||
+                    status["observedDeploymentID"].text() != status["targetDeploymentID"].text(),
       .versionLine = status["observedKubeVirtVersion"].line(),
       .defaultRuntimeClass = settings["defaultRuntimeClass"].string(),
       .cpuRequest = settings["cpuRequest"].quantity(),

@@ -24,6 +24,8 @@ struct KubeVirtConfig {
   Meta meta;
   std::string observedVersion;  ///< The tag or digest of KubeVirt's images.
   std::string operatorVersion;  ///< What virt-operator was built as.
+  std::string targetVersion;
+  bool rollingOut = false;  ///< KubeVirt's workload updater stands still until that has ended.
   int versionLine = 0;
   std::string defaultArchitecture = "amd64";
   std::string hypervisor;  ///< Empty for the default, KVM.

@@ -73,11 +73,9 @@ Labels readAnnotations(const Field& map) {
 }
 
 Selector::Requirement readRequirement(const Field& expression, std::string_view keyName) {
-  Selector::Requirement requirement{.key = expression[keyName].string(),
-                                    .values = expression["values"].strings()};
-  const auto op = expression.required("operator").oneOf({"In", "NotIn", "Exists", "DoesNotExist"});
-  requirement.op = static_cast<Selector::Operator>(op.value_or(0));
-  return requirement;
+  return {.key = expression[keyName].string(),
+          .op = expression.required("operator").named<Selector::Operator>(),
+          .values = expression["values"].strings()};
 }
 
 Selector readSelector(const Field& selector) {

@@ -37,8 +37,6 @@ LimitRange::Item readItem(const Field& field, LimitRange::Type type) {
 
 }  // namespace
 
-std::string_view nameOf(LimitRange::Type type) { return type == LimitRange::Type::Pod ? "Pod" : "Container"; }
-
 LimitRange readLimitRange(const Field& object) {
   const Field spec = object["spec"];
   spec.allowOnly({"limits"});

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <cstdint>
-#include <string_view>
 #include <vector>
 
+#include "core/api/enum_names.h"
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
@@ -25,9 +25,6 @@ struct LimitRange {
   Meta meta;
   std::vector<Item> items;  ///< Those that bear on pods, as the API server stores them.
 };
-
-/// "Container" or "Pod".
-std::string_view nameOf(LimitRange::Type type);
 
 LimitRange readLimitRange(const Field& object);
 

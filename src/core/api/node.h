@@ -28,6 +28,8 @@ struct Node {
   NodeLabels labels;
   ResourceList allocatable;  ///< The capacity where that is absent, as the API server defaults it.
   bool unschedulable = false;
+  bool takesVms = false;  ///< virt-handler says so.
+  std::string kubeletVersion;
 };
 
 Node readNode(const Field& object);

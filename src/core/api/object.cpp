@@ -119,6 +119,17 @@ const Meta& ContextObject::meta() const {
   return std::visit([](const auto& each) -> const Meta& { return each.meta; }, value);
 }
 
+bool Origin::is(std::string_view group, std::string_view name) const {
+  return kind == name && groupOf(apiVersion) == group;
+}
+
+Meta metaOf(const Field& object) {
+  const Field metadata = object["metadata"];
+  return {.ref = {object["kind"].string(), metadata["namespace"].string(), metadata["name"].string()},
+          .labels = readLabels(metadata["labels"]),
+          .annotations = readAnnotations(metadata["annotations"])};
+}
+
 std::span<const Kind> knownKinds() { return kKinds; }
 
 const Kind* kindNamed(std::string_view name) {
@@ -129,7 +140,7 @@ const Kind* kindNamed(std::string_view name) {
 Result<std::optional<Object>> readObject(const manifest::Value& root, const Origin& origin) {
   // Other projects have kinds of the same names, VirtualMachine among them.
   const Kind* kind = kindNamed(origin.kind);
-  if (!kind || groupOf(origin.apiVersion) != groupOf(kind->apiVersion)) return std::nullopt;
+  if (!kind || !origin.is(groupOf(kind->apiVersion), kind->name)) return std::nullopt;
 
   Reading reading{.root = root, .looksForUnknownFields = !origin.accepted};
   const Field object(reading);

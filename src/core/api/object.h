@@ -58,7 +58,13 @@ struct Origin {
   std::string_view defaultNamespace = "default";
   /// An API server has accepted the object, so a field that vmfit does not know is a newer one, and no typo.
   bool accepted = false;
+
+  /// `group` is empty for the core group.
+  bool is(std::string_view group, std::string_view name) const;
 };
+
+/// Of any object, with its kind and namespace as it states them.
+Meta metaOf(const Field& object);
 
 /// Nothing for an object that has no bearing on sizes. Safe to call from many threads.
 Result<std::optional<Object>> readObject(const manifest::Value& root, const Origin& origin);

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/base/timestamp.h"
-
 namespace vmfit::api {
 namespace {
 
@@ -13,6 +11,13 @@ std::int64_t unixSecondsIn(const manifest::Value* object, std::string_view key) 
 }
 
 }  // namespace
+
+std::optional<Timestamp> readTimestamp(const Field& field) {
+  if (!field.present()) return std::nullopt;
+  const std::optional<Timestamp> time = parseTimestamp(field.text());
+  if (!time) field.reject("not an RFC 3339 time");
+  return time;
+}
 
 std::int64_t creationTimeOf(const Field& object) {
   return unixSecondsIn(object["metadata"].node(), "creationTimestamp");

@@ -1,12 +1,16 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 
 #include "core/api/field.h"
+#include "core/base/timestamp.h"
 
-// When an object was written, in Unix seconds by the API server's clock. Zero for one that it has not stored.
 namespace vmfit::api {
 
+std::optional<Timestamp> readTimestamp(const Field& field);
+
+/// In Unix seconds by the API server's clock, like `specTimeOf`. Zero for an object that it has not stored.
 std::int64_t creationTimeOf(const Field& object);
 
 /// The last write by anyone who manages a field of its spec. For one that was edited at an unknown

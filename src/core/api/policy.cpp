@@ -1,9 +1,9 @@
 #include "core/api/policy.h"
 
 #include <algorithm>
+#include <tuple>
 
 #include "core/api/object_times.h"
-#include "core/api/policy_limits.h"
 
 namespace vmfit::api {
 namespace {
@@ -30,18 +30,27 @@ void readDevices(const Field& devices, Policy& policy) {
 
 }  // namespace
 
+Result<void> checkLimits(const Policy& policy) {
+  for (const auto& [name, size, most] :
+       {std::tuple{"perVM", policy.perVm, 64_Gi}, std::tuple{"perDevice", policy.perDevice, 16_Gi},
+        std::tuple{"perVCPU", policy.perVcpu, 1_Gi}, std::tuple{"perGuestGiB", policy.perGuestGiB, 1_Gi}}) {
+    if (!size.isZero() && (size < 16_Ki || size > most))
+      return fail("{} must be 0, or between 16Ki and {}. Is the unit right?", name, most);
+  }
+  return {};
+}
+
 Policy readPolicy(const Field& object) {
   const Field spec = object.required("spec");
   const Field memory = spec["memory"];
   spec.allowOnly({"devices", "memory", "locksGuestMemory", "namespaceSelector", "selector"});
   memory.allowOnly({"perVM", "perDevice", "perVCPU", "perGuestGiB"});
   const auto size = [&](std::string_view name) { return memory[name].memory().value_or(Quantity()).bytes(); };
-  const auto locks = spec["locksGuestMemory"].oneOf({"None", "Once", "PerDevice"});
   Policy policy{.perVm = size("perVM"),
                 .perDevice = size("perDevice"),
                 .perVcpu = size("perVCPU"),
                 .perGuestGiB = size("perGuestGiB"),
-                .locks = static_cast<Policy::Locks>(locks.value_or(0)),
+                .locks = spec["locksGuestMemory"].named<Policy::Locks>(),
                 .namespaceSelector = readSelector(spec["namespaceSelector"]),
                 .selector = readSelector(spec["selector"]),
                 .changedUnixSeconds = specTimeOf(object)};

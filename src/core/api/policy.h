@@ -4,6 +4,7 @@
 
 #include "core/api/meta.h"
 #include "core/base/amount.h"
+#include "core/base/result.h"
 
 namespace vmfit::api {
 
@@ -26,5 +27,9 @@ struct Policy {
 };
 
 Policy readPolicy(const Field& object);
+
+/// Fails for an amount that no device needs, so that its unit or its field is surely mistaken. The CRD has
+/// the same limits, but a policy that was stored before it had them is still read and applied.
+Result<void> checkLimits(const Policy& policy);
 
 }  // namespace vmfit::api

@@ -8,12 +8,6 @@
 namespace vmfit::api {
 namespace {
 
-Quota::Scope::Name readScopeName(const Field& name) {
-  const auto index = name.oneOf({"Terminating", "NotTerminating", "BestEffort", "NotBestEffort",
-                                 "PriorityClass", "CrossNamespacePodAffinity", "VolumeAttributesClass"});
-  return static_cast<Quota::Scope::Name>(index.value_or(0));
-}
-
 Quota quotaFrom(const Field& spec, const Field& status) {
   spec.allowOnly({"hard", "scopes", "scopeSelector"});
   spec["hard"].watchSpelling({"cpu", "memory", "pods", "requests.cpu", "requests.memory", "limits.cpu",
@@ -22,12 +16,12 @@ Quota quotaFrom(const Field& spec, const Field& status) {
   Quota quota{.hard = readResourceList((spec["hard"].present() ? spec : status)["hard"]).roundedUpToMilli()};
   if (status["used"].present()) quota.used = readResourceList(status["used"]);
   for (const Field name : spec["scopes"].items()) {
-    quota.scopes.push_back({readScopeName(name), {.op = Selector::Operator::Exists}});
+    quota.scopes.push_back({name.named<Quota::Scope::Name>(), {.op = Selector::Operator::Exists}});
   }
   spec["scopeSelector"].allowOnly({"matchExpressions"});
   for (const Field expression : spec["scopeSelector"]["matchExpressions"].items()) {
     quota.scopes.push_back(
-        {readScopeName(expression.required("scopeName")), readRequirement(expression, "scopeName")});
+        {expression.required("scopeName").named<Quota::Scope::Name>(), readRequirement(expression, "scopeName")});
   }
   return quota;
 }

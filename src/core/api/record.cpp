@@ -1,158 +1,81 @@
 #include "core/api/record.h"
 
 #include "core/api/stored.h"
-#include "core/manifest/json.h"
 
 namespace vmfit::api {
-namespace {
 
-using manifest::JsonWriter;
-
-std::int64_t readNumber(const Field& field) { return field.count(INT64_MAX).value_or(0); }
-
-std::optional<Bytes> readByteCount(const Field& field) {
-  return field.present() ? std::optional(Bytes(readNumber(field))) : std::nullopt;
+static void members(Codec& codec, VmSize& size) {
+  codec.member("guestBytes", size.guest);
+  codec.member("sockets", size.sockets, UINT32_MAX);
+  codec.member("overheadGrowthBytes", size.overheadGrowth);
 }
 
-VmSize readVmSize(const Field& size) {
-  return {Bytes(readNumber(size["guestBytes"])), size["sockets"].count().value_or(0),
-          Bytes(readNumber(size["overheadGrowthBytes"]))};
+static void members(Codec& codec, Order& order) {
+  codec.required("serial", order.serial);
+  codec.required("node", order.node);
+  codec.omitEmpty("guestBytes", order.guest);
+  codec.required("sockets", order.sockets, UINT16_MAX);
+  codec.required("cores", order.cores, UINT16_MAX);
+  codec.required("threads", order.threads, UINT16_MAX);
+  codec.omitEmpty("memoryLimitBytes", order.memoryLimit);
+  codec.omitEmpty("keepsMemory", order.keepsMemory);
 }
 
-Order readOrder(const Field& order) {
-  const auto topology = [&](const char* name) { return order.required(name).count(UINT16_MAX).value_or(1); };
-  return {.serial = readNumber(order.required("serial")),
-          .node = order.required("node").string(),
-          .guest = readByteCount(order["guestBytes"]),
-          .sockets = topology("sockets"),
-          .cores = topology("cores"),
-          .threads = topology("threads"),
-          .memoryLimit = readByteCount(order["memoryLimitBytes"]),
-          .keepsMemory = order["keepsMemory"].isTrue()};
+static void members(Codec& codec, OrderResult& result) {
+  codec.required("serial", result.serial);
+  codec.required("state", result.state);
+  codec.omitEmpty("reason", result.reason);
+  codec.omitEmpty("message", result.message);
+  codec.omitEmpty("guestBytes", result.guest);
+  codec.omitEmpty("vcpus", result.vcpus, UINT32_MAX);
+  codec.omitEmpty("overheadBytes", result.overhead);
 }
 
-OrderResult readOrderResult(const Field& status) {
-  return {.serial = readNumber(status.required("serial")),
-          .state = readNamed<OrderResult::State>(status.required("state")),
-          .reason = ResizeReason::named(status["reason"].text()),
-          .message = status["message"].string(),
-          .guest = readByteCount(status["guestBytes"]),
-          .vcpus = status["vcpus"].count(),
-          .overhead = readByteCount(status["overheadBytes"])};
+static void members(Codec& codec, Resize& resize) {
+  codec.required("phase", resize.phase);
+  codec.omitEmpty("reason", resize.reason);
+  codec.omitEmpty("message", resize.message);
+  std::chrono::seconds since = resize.since.time_since_epoch();
+  codec.member("sinceUnixSeconds", since, UINT32_MAX);
+  resize.since = Timestamp(since);
+  codec.member("from", resize.from);
+  codec.member("asked", resize.asked);
+  codec.member("to", resize.to);
+  codec.omitEmpty("request", resize.request);
+  codec.member("podBefore", resize.podBefore);
+  codec.member("podAfter", resize.podAfter);
+  codec.omitEmpty("guestInDoubt", resize.guestInDoubt);
 }
 
-Resize readResize(const Field& resize) {
-  return {
-      .phase = readNamed<Resize::Phase>(resize.required("phase")),
-      .reason = ResizeReason::named(resize["reason"].text()),
-      .message = resize["message"].string(),
-      .since = std::chrono::sys_seconds(std::chrono::seconds(resize["sinceUnixSeconds"].count().value_or(0))),
-      .from = readVmSize(resize["from"]),
-      .asked = readVmSize(resize["asked"]),
-      .to = readVmSize(resize["to"]),
-      .request = resize["request"].string(),
-      .podBefore = readResources(resize["podBefore"]),
-      .podAfter = readResources(resize["podAfter"]),
-      .guestInDoubt = resize["guestInDoubt"].isTrue()};
+static void members(Codec& codec, RecordedPod& pod) {
+  codec.member("name", pod.name);
+  codec.member("uid", pod.uid);
+  codec.member("surplus", pod.surplus);
+  codec.member("overheadGrowthBytes", pod.overheadGrowth);
 }
 
-void writeByteCount(JsonWriter& json, std::string_view name, const std::optional<Bytes>& bytes) {
-  if (bytes) json.member(name, bytes->count());
-}
-
-void writeText(JsonWriter& json, std::string_view name, std::string_view text) {
-  if (!text.empty()) json.member(name, text);
-}
-
-void write(JsonWriter& json, const VmSize& size) {
-  json.beginObject().member("guestBytes", size.guest.count()).member("sockets", size.sockets);
-  json.member("overheadGrowthBytes", size.overheadGrowth.count()).endObject();
-}
-
-void write(JsonWriter& json, const Order& order) {
-  json.beginObject().member("serial", order.serial).member("node", order.node);
-  writeByteCount(json, "guestBytes", order.guest);
-  json.member("sockets", order.sockets).member("cores", order.cores).member("threads", order.threads);
-  writeByteCount(json, "memoryLimitBytes", order.memoryLimit);
-  if (order.keepsMemory) json.member("keepsMemory", true);
-  json.endObject();
-}
-
-void write(JsonWriter& json, const OrderResult& result) {
-  json.beginObject().member("serial", result.serial);
-  json.member("state", nameOf(result.state));
-  writeText(json, "reason", result.reason.name());
-  writeText(json, "message", result.message);
-  writeByteCount(json, "guestBytes", result.guest);
-  if (result.vcpus) json.member("vcpus", *result.vcpus);
-  writeByteCount(json, "overheadBytes", result.overhead);
-  json.endObject();
-}
-
-void write(JsonWriter& json, const Resize& resize) {
-  json.beginObject().member("phase", nameOf(resize.phase));
-  writeText(json, "reason", resize.reason.name());
-  writeText(json, "message", resize.message);
-  json.member("sinceUnixSeconds", resize.since.time_since_epoch().count());
-  write(json.key("from"), resize.from);
-  write(json.key("asked"), resize.asked);
-  write(json.key("to"), resize.to);
-  writeText(json, "request", resize.request);
-  writeResources(json.key("podBefore"), resize.podBefore);
-  writeResources(json.key("podAfter"), resize.podAfter);
-  if (resize.guestInDoubt) json.member("guestInDoubt", true);
-  json.endObject();
-}
-
-}  // namespace
-
-void writeResources(JsonWriter& json, const Resources& resources) {
-  json.beginObject();
-  for (const auto& [side, list] :
-       {std::pair("requests", &resources.requests), {"limits", &resources.limits}}) {
-    if (list->empty()) continue;
-    json.key(side).beginObject();
-    for (const auto& [name, quantity] : *list) json.member(name, quantity.str());
-    json.endObject();
-  }
-  json.endObject();
+static void members(Codec& spec, Record& record) {
+  spec.required("instanceUID", record.instanceUid);
+  spec.required("pod", record.pod);
+  spec.required("resize", record.resize);
+  spec.member("lastSerial", record.lastSerial);
+  spec.omitEmpty("order", record.order);
 }
 
 Record readRecord(const Field& object) {
-  const Field metadata = object["metadata"];
-  const Field spec = object.required("spec");
-  const Field pod = spec.required("pod");
-  Record record{.ns = metadata["namespace"].string(),
-                .name = metadata["name"].string(),
-                .version = metadata["resourceVersion"].string(),
-                .instanceUid = spec.required("instanceUID").string(),
-                .pod = {.name = pod["name"].string(),
-                        .uid = pod["uid"].string(),
-                        .surplus = readResources(pod["surplus"]),
-                        .overheadGrowth = Bytes(readNumber(pod["overheadGrowthBytes"]))},
-                .resize = readResize(spec.required("resize")),
-                .lastSerial = readNumber(spec["lastSerial"])};
-  if (spec["order"].present()) record.order = readOrder(spec["order"]);
-  if (object["status"]["serial"].present()) record.result = readOrderResult(object["status"]);
+  auto record = readStored<Record>(object);
+  if (object["status"]["serial"].present()) Codec::read(object["status"], record.result);
   return record;
 }
 
 std::string toJson(const Record& record) {
   std::string text;
-  JsonWriter json(text);
+  manifest::JsonWriter json(text);
   beginStored(json, "InstanceRecord", record.ns, record.name, record.version);
   if (record.order) json.key("labels").beginObject().member(kRecordNodeLabel, record.order->node).endObject();
   writeOwner(json, "VirtualMachineInstance", record.name, record.instanceUid);
-  json.endObject();
-  json.key("spec").beginObject().member("instanceUID", record.instanceUid);
-  json.key("pod").beginObject().member("name", record.pod.name).member("uid", record.pod.uid);
-  writeResources(json.key("surplus"), record.pod.surplus);
-  json.member("overheadGrowthBytes", record.pod.overheadGrowth.count()).endObject();
-  write(json.key("resize"), record.resize);
-  json.member("lastSerial", record.lastSerial);
-  if (record.order) write(json.key("order"), *record.order);
-  json.endObject();
-  if (record.result) write(json.key("status"), *record.result);
+  Codec::write(json.endObject().key("spec"), record);
+  if (record.result) Codec::write(json.key("status"), record.result);
   json.endObject();
   return text;
 }

@@ -125,8 +125,6 @@ struct Record {
   bool operator==(const Record&) const = default;
 };
 
-void writeResources(manifest::JsonWriter& json, const Resources& resources);
-
 Record readRecord(const Field& object);
 /// The whole object, for a create or an update of either part.
 std::string toJson(const Record& record);

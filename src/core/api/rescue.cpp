@@ -3,60 +3,45 @@
 #include "core/api/stored.h"
 
 namespace vmfit::api {
-namespace {
 
 /// Far above any container, and far below where a rate times an hour would overflow.
-constexpr Bytes kLargestRescueSize = 1048576_Gi;
+constexpr std::int64_t kMostRescueBytes = (1048576_Gi).count();
 
-Bytes readRescueSize(const Field& field) {
-  return Bytes(field.count(kLargestRescueSize.count()).value_or(0));
+static void members(Codec& codec, Shortage& shortage) {
+  codec.required("container", shortage.container);
+  codec.required("limitBytes", shortage.limit, kMostRescueBytes);
+  codec.required("useBytes", shortage.use, kMostRescueBytes);
+  codec.member("bytesPerSecond", shortage.perSecond, kMostRescueBytes);
 }
 
-Shortage readShortage(const Field& shortage) {
-  return {.container = shortage.required("container").string(),
-          .limit = readRescueSize(shortage.required("limitBytes")),
-          .use = readRescueSize(shortage.required("useBytes")),
-          .perSecond = readRescueSize(shortage["bytesPerSecond"])};
+static void members(Codec& codec, Streak& streak) {
+  codec.member("count", streak.count, UINT32_MAX);
+  codec.member("first", streak.first);
+  codec.member("last", streak.last);
+  codec.member("lastStepBytes", streak.lastStep, kMostRescueBytes);
+  codec.member("bytesPerHour", streak.perHour);
 }
 
-RescueDecision readVerdict(const Field& verdict) {
-  const Field streak = verdict["streak"];
-  return {.container = verdict.required("container").string(),
-          .outcome = readNamed<RescueDecision::Outcome>(verdict.required("outcome")),
-          .message = verdict["message"].string(),
-          .time = readTimestamp(verdict.required("time")).value_or(Timestamp()),
-          .attempt = verdict["attempt"].string(),
-          .limit = readRescueSize(verdict["limitBytes"]),
-          .request = readRescueSize(verdict["requestBytes"]),
-          .step = readRescueSize(verdict["stepBytes"]),
-          .requestStep = readRescueSize(verdict["requestStepBytes"]),
-          .given = readRescueSize(verdict["givenBytes"]),
-          .streak = streak.present()
-                        ? Streak{.count = streak["count"].count().value_or(0),
-                                 .first = readTimestamp(streak["first"]).value_or(Timestamp()),
-                                 .last = readTimestamp(streak["last"]).value_or(Timestamp()),
-                                 .lastStep = readRescueSize(streak["lastStepBytes"]),
-                                 .perHour = Bytes(streak["bytesPerHour"].count(INT64_MAX).value_or(0))}
-                        : Streak()};
+static void members(Codec& codec, RescueDecision& decision) {
+  codec.required("container", decision.container);
+  codec.required("outcome", decision.outcome);
+  codec.member("message", decision.message);
+  codec.required("time", decision.time);
+  codec.member("attempt", decision.attempt);
+  codec.member("givenBytes", decision.given, kMostRescueBytes);
+  codec.member("limitBytes", decision.limit, kMostRescueBytes);
+  codec.member("stepBytes", decision.step, kMostRescueBytes);
+  codec.member("requestBytes", decision.request, kMostRescueBytes);
+  codec.member("requestStepBytes", decision.requestStep, kMostRescueBytes);
+  codec.omitEmpty("streak", decision.streak);
 }
 
-void writeVerdict(manifest::JsonWriter& json, const RescueDecision& verdict) {
-  json.beginObject().member("container", verdict.container).member("outcome", nameOf(verdict.outcome));
-  json.member("message", verdict.message).member("time", formatTimestamp(verdict.time));
-  json.member("attempt", verdict.attempt).member("givenBytes", verdict.given.count());
-  json.member("limitBytes", verdict.limit.count()).member("stepBytes", verdict.step.count());
-  json.member("requestBytes", verdict.request.count())
-      .member("requestStepBytes", verdict.requestStep.count());
-  if (const Streak& streak = verdict.streak; streak.count > 0) {
-    json.key("streak").beginObject().member("count", streak.count);
-    json.member("first", formatTimestamp(streak.first)).member("last", formatTimestamp(streak.last));
-    json.member("lastStepBytes", streak.lastStep.count()).member("bytesPerHour", streak.perHour.count());
-    json.endObject();
-  }
-  json.endObject();
+static void members(Codec& spec, RescueRequest& request) {
+  spec.required("instanceUID", request.instanceUid);
+  spec.required("podUID", request.podUid);
+  spec.member("guestBytes", request.guest, kMostRescueBytes);
+  spec.member("shortages", request.shortages);
 }
-
-}  // namespace
 
 bool wantsRescue(const Labels& vmi, const Labels& ns) {
   const std::string* value = vmi.contains(kRescueLabel) ? vmi.find(kRescueLabel) : ns.find(kRescueLabel);
@@ -64,18 +49,9 @@ bool wantsRescue(const Labels& vmi, const Labels& ns) {
 }
 
 RescueRequest readRescueRequest(const Field& object) {
-  const Field metadata = object["metadata"];
-  const Field spec = object.required("spec");
-  RescueRequest request{.ns = metadata["namespace"].string(),
-                        .name = metadata["name"].string(),
-                        .version = metadata["resourceVersion"].string(),
-                        .instanceUid = spec.required("instanceUID").string(),
-                        .podUid = spec.required("podUID").string(),
-                        .guest = readRescueSize(spec["guestBytes"]),
-                        .judgedPodUid = object["status"]["podUID"].string()};
-  for (const Field shortage : spec["shortages"].items()) request.shortages.push_back(readShortage(shortage));
-  for (const Field verdict : object["status"]["verdicts"].items())
-    request.verdicts.push_back(readVerdict(verdict));
+  auto request = readStored<RescueRequest>(object);
+  request.judgedPodUid = object["status"]["podUID"].text();
+  Codec::read(object["status"]["verdicts"], request.verdicts);
   return request;
 }
 
@@ -84,22 +60,11 @@ std::string toJson(const RescueRequest& request) {
   manifest::JsonWriter json(text);
   beginStored(json, "RescueRequest", request.ns, request.name, request.version);
   writeOwner(json, "VirtualMachineInstance", request.name, request.instanceUid);
-  json.endObject();
-
-  json.key("spec").beginObject().member("instanceUID", request.instanceUid).member("podUID", request.podUid);
-  json.member("guestBytes", request.guest.count()).key("shortages").beginArray();
-  for (const Shortage& shortage : request.shortages) {
-    json.beginObject().member("container", shortage.container).member("limitBytes", shortage.limit.count());
-    json.member("useBytes", shortage.use.count())
-        .member("bytesPerSecond", shortage.perSecond.count())
-        .endObject();
-  }
-  json.endArray().endObject();
-
+  Codec::write(json.endObject().key("spec"), request);
   if (!request.verdicts.empty()) {
-    json.key("status").beginObject().member("podUID", request.judgedPodUid).key("verdicts").beginArray();
-    for (const RescueDecision& verdict : request.verdicts) writeVerdict(json, verdict);
-    json.endArray().endObject();
+    json.key("status").beginObject().member("podUID", request.judgedPodUid);
+    Codec::write(json.key("verdicts"), request.verdicts);
+    json.endObject();
   }
   json.endObject();
   return text;

@@ -5,6 +5,7 @@
 
 #include "core/api/field.h"
 #include "core/base/text.h"
+#include "core/manifest/json.h"
 
 namespace vmfit::api {
 namespace {
@@ -83,6 +84,18 @@ ResourceList readResourceList(const Field& map) {
 Resources readResources(const Field& resources) {
   resources.allowOnly({"requests", "limits", "claims", "overcommitGuestOverhead"});
   return {readDemands(resources["requests"]), readDemands(resources["limits"])};
+}
+
+void writeResources(manifest::JsonWriter& json, const Resources& resources) {
+  json.beginObject();
+  for (const auto& [side, list] :
+       {std::pair("requests", &resources.requests), {"limits", &resources.limits}}) {
+    if (list->empty()) continue;
+    json.key(side).beginObject();
+    for (const auto& [name, quantity] : *list) json.member(name, quantity.str());
+    json.endObject();
+  }
+  json.endObject();
 }
 
 }  // namespace vmfit::api

@@ -8,6 +8,10 @@
 
 #include "core/base/quantity.h"
 
+namespace vmfit::manifest {
+class JsonWriter;
+}
+
 namespace vmfit::api {
 
 class Field;
@@ -70,5 +74,6 @@ std::string describeAmount(std::string_view name, const Quantity& quantity);
 ResourceList readResourceList(const Field& map);
 /// The `requests` and `limits` of a container or a VM, with warnings for odd names and units.
 Resources readResources(const Field& resources);
+void writeResources(manifest::JsonWriter& json, const Resources& resources);
 
 }  // namespace vmfit::api

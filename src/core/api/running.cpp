@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "core/api/ledger.h"
+#include "core/api/object_times.h"
 #include "core/api/owner.h"
 #include "core/api/phase.h"
-#include "core/api/stored.h"
 
 namespace vmfit::api {
 namespace {
@@ -52,13 +52,17 @@ ContainerStatus readContainerStatus(const Field& field) {
                          .id = field["containerID"].string(),
                          .running = field["state"]["running"].isSet(),
                          .ready = field["ready"].isTrue(),
-                         .terminated = field["state"]["terminated"].isSet()};
+                         .terminated = field["state"]["terminated"].isSet(),
+.waitingReason = field["state"]["waiting"]["reason"].string(),
+.runningSince = parseTimestamp(field["state"]["running"]["startedAt"].text())};
   if (field["resources"].isSet()) status.resources = readResources(field["resources"]);
   for (const Field end : {field["lastState"]["terminated"], field["state"]["terminated"]}) {
     if (!end.isSet()) continue;
+    const bool negative = end["exitCode"].present() && end["exitCode"].node()->text.starts_with('-');
     status.terminations.push_back({.containerId = end["containerID"].string(),
                                    .reason = end["reason"].string(),
-                                   .finishedAt = readTimestamp(end["finishedAt"])});
+                                   .finishedAt = readTimestamp(end["finishedAt"]),
+.exitCode = negative ? 1 : end["exitCode"].count().value_or(0)});
   }
   return status;
 }
@@ -102,6 +106,7 @@ Instance readInstance(const Field& object) {
                .spec = readVmiSpec(object),
                .hold = readHold(metadata),
                .running = status["phase"].text() == "Running" && !metadata["deletionTimestamp"].present(),
+               .ended = hasEnded(object),
                .paused = has("Paused"),
                .migratable = has("LiveMigratable"),
                .migrating = isUnderway(status["migrationState"]),
@@ -114,7 +119,12 @@ Instance readInstance(const Field& object) {
     vmi.machineUid = (*owner)["uid"].string();
   }
   for (const Field pod : status["activePods"].members()) vmi.activePods.emplace(pod.key(), pod.text());
-  for (const Field each : status["conditions"].items()) vmi.conditionTypes.push_back(each["type"].string());
+  for (const Field condition : status["conditions"].items()) {
+    const std::string& type = vmi.conditionTypes.emplace_back(condition["type"].text());
+    if (type != kMemoryChangeCondition && type != kCpuChangeCondition) continue;
+    const auto since = parseTimestamp(condition["lastTransitionTime"].text());
+    if (since && (!vmi.changingSince || since < vmi.changingSince)) vmi.changingSince = since;
+  }
   vmi.guestAtBoot = status["memory"]["guestAtBoot"].quantity().value_or(vmi.guest()).bytes();
   vmi.guestCurrent = status["memory"]["guestCurrent"].quantity().value_or(Quantity()).bytes();
   vmi.guestRequested = status["memory"]["guestRequested"].quantity().value_or(vmi.guest()).bytes();
@@ -130,6 +140,7 @@ Machine readMachine(const Field& object) {
                                          metadata["annotations"][kRetryAnnotation].text().substr(0, 64)),
                   .vm = std::get<Vm>(readVirtualMachine(object).body),
                   .instancetypeRevision = object["spec"]["instancetype"]["revisionName"].string(),
+                  .stopped = object["status"]["printableStatus"].text() == "Stopped",
                   .restartRequired = trueCondition(object["status"], "RestartRequired").has_value()};
   if (const auto restart = trueCondition(object["status"], "RestartRequired"))
     machine.frozen = (*restart)["message"].text().find("non-live-updatable") != std::string_view::npos;

@@ -48,12 +48,14 @@ struct Instance {
   Hold hold = Hold::None;
 
   bool running = false;  ///< And not being deleted.
+  bool ended = false;
   bool paused = false;
   bool migratable = false;
   bool migrating = false;
   bool awaitsMigration = false;  ///< For something other than its size.
   bool memoryChanging = false;   ///< It has KubeVirt's condition for that.
   bool cpuChanging = false;
+  std::optional<Timestamp> changingSince;  ///< When the first of those two conditions came.
   std::vector<std::string> conditionTypes;  ///< In the order of its status, whether true or not.
   bool reportsOverhead = false;             ///< Its status has `memoryOverhead`.
 
@@ -78,6 +80,7 @@ struct Machine {
   Vm vm;
   std::optional<Bytes> guest;        ///< Unset until its instancetype, if it has one, has been looked up.
   std::string instancetypeRevision;  ///< The ControllerRevision that holds KubeVirt's copy of that.
+  bool stopped = false;
   bool restartRequired = false;
   /// KubeVirt passes no edit on to the VMI, because one that takes a restart is waiting.
   bool frozen = false;
@@ -89,6 +92,7 @@ struct ContainerStatus {
     std::string containerId;
     std::string reason;
     std::optional<Timestamp> finishedAt;
+    std::int64_t exitCode = 0;  ///< 1 for one below zero, as Windows and some runtimes report.
   };
 
   std::string name;
@@ -96,6 +100,8 @@ struct ContainerStatus {
   bool running = false;
   bool ready = false;
   bool terminated = false;
+  std::string waitingReason;
+  std::optional<Timestamp> runningSince;
   std::optional<Resources> resources;  ///< Those in force, which lag behind the spec during a resize.
   std::vector<Termination>
       terminations;  ///< Of its previous run and then of this one, where they have ended.

@@ -4,7 +4,7 @@ namespace vmfit::api {
 
 void beginStored(manifest::JsonWriter& json, std::string_view kind, std::string_view ns,
                  std::string_view name, std::string_view version) {
-  json.beginObject().member("apiVersion", kStoredApiVersion).member("kind", kind);
+  json.beginObject().member("apiVersion", "vmfit.io/v1alpha1").member("kind", kind);
   json.key("metadata").beginObject().member("namespace", ns).member("name", name);
   if (!version.empty()) json.member("resourceVersion", version);
 }
@@ -13,13 +13,6 @@ void writeOwner(manifest::JsonWriter& json, std::string_view kind, std::string_v
                 std::string_view uid) {
   json.key("ownerReferences").beginArray().beginObject().member("apiVersion", "kubevirt.io/v1");
   json.member("kind", kind).member("name", name).member("uid", uid).endObject().endArray();
-}
-
-std::optional<Timestamp> readTimestamp(const Field& field) {
-  if (!field.present()) return std::nullopt;
-  const std::optional<Timestamp> time = parseTimestamp(field.text());
-  if (!time) field.reject("not an RFC 3339 time");
-  return time;
 }
 
 }  // namespace vmfit::api

@@ -4,7 +4,6 @@
 #include <iterator>
 #include <tuple>
 
-#include "core/api/policy_limits.h"
 #include "core/base/text.h"
 #include "query/doctor/definitions.h"
 #include "query/doctor/examination.h"

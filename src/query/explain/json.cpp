@@ -14,7 +14,7 @@ std::optional<std::int64_t> countOf(const std::optional<Bytes>& bytes) {
   return bytes ? std::optional(bytes->count()) : std::nullopt;
 }
 
-void writeResources(JsonWriter& out, const api::Resources& resources) {
+void writeAmounts(JsonWriter& out, const api::Resources& resources) {
   for (const auto& [key, list] :
        {std::pair{"requests", &resources.requests}, std::pair{"limits", &resources.limits}}) {
     out.key(key).beginObject();
@@ -40,11 +40,11 @@ void writePod(JsonWriter& out, const api::PodSpec& pod) {
   out.key("containers").beginArray();
   for (const auto& container : pod.containers) {
     out.beginObject().member("name", container.name).member("role", nameOf(container.role));
-    writeResources(out, container.resources);
+    writeAmounts(out, container.resources);
     out.endObject();
   }
   out.endArray().key("pod").beginObject();
-  writeResources(out, sizing::podTotals(pod));
+  writeAmounts(out, sizing::podTotals(pod));
   out.member("qosClass", nameOf(sizing::qosClassOf(pod))).endObject();
 }
 
