@@ -6,7 +6,7 @@
 #include <set>
 
 #include "app/cli/flag_values.h"
-#include "core/api/field.h"
+#include "core/api/running.h"
 #include "core/base/text.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubernetes/quota.h"
@@ -105,15 +105,11 @@ Result<void> subtractPods(const kube::ConnectionFlags& connection, input::Loaded
   const std::set<std::string> own = ownPodsOf(loaded);
   std::vector<std::pair<std::string, ResourceList>> placed;
   const kube::Query running{kube::kPods, "", "", "status.phase!=Succeeded,status.phase!=Failed"};
-  const auto listed = kube::Client(std::move(*config)).list(running, [&](const manifest::Value& pod) {
-    if (own.contains(fmt::format("{}/{}", kube::metadataOf(pod, "namespace"), kube::metadataOf(pod, "name"))))
-      return;
-    api::Reading reading{.root = pod, .looksForUnknownFields = false};
-    const api::Field spec = api::Field(reading)["spec"];
-    if (!spec["nodeName"].present()) return;
-    const auto totals = checked([&] { return sizing::podTotals(api::readPodSpec(spec)); });
-    if (totals)
-      placed.emplace_back(spec["nodeName"].string(), totals->requests).second.set("pods", Quantity::of(1));
+  const auto listed = kube::Client(std::move(*config)).list(running, [&](const manifest::Value& object) {
+    const auto pod = api::readLeniently(api::readLauncher, object);
+    if (!pod || pod->node.empty() || own.contains(pod->ns + "/" + pod->name)) return;
+    if (const auto totals = checked([&] { return sizing::podTotals(pod->spec); }))
+      placed.emplace_back(pod->node, totals->requests).second.set("pods", Quantity::of(1));
     console::showProgress("Reading the nodes' pods", placed.size());
   });
   if (!listed) return fail("--free needs the pods of all namespaces: {}", listed.error().message);

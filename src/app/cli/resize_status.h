@@ -24,9 +24,7 @@ class StatusInFiles {
  private:
   struct Status {
     std::optional<api::Machine> machine;
-    bool stopped = false;
     std::optional<api::Instance> vmi;
-    bool hasConditions = false;
   };
 
   std::mutex mutex_;

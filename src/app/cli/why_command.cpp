@@ -26,12 +26,12 @@ struct WhyFlags {
 };
 
 /// Fetches from a cluster what bears on one VM or pod.
-class Inquiry {
+class EvidenceFetcher {
  public:
-  Inquiry(input::ClusterInput& cluster, Evidence& evidence, std::vector<std::string>& forbidden)
+  EvidenceFetcher(input::ClusterInput& cluster, Evidence& evidence, std::vector<std::string>& forbidden)
       : cluster_(&cluster), evidence_(&evidence), forbidden_(&forbidden) {}
 
-  Result<void> into(ObjectRef subject) {
+  Result<void> fetchAbout(ObjectRef subject) {
     subject.ns = cluster_->defaultNamespace();
     fetch(kube::kKillRecords);
     if (subject.kind == "Pod") {
@@ -134,7 +134,7 @@ Result<int> why(const WhyFlags& flags) {
     return evidence.add(object, origin);
   };
   request.readCluster = [&](input::ClusterInput& cluster) {
-    return Inquiry(cluster, evidence, forbidden).into(*named);
+    return EvidenceFetcher(cluster, evidence, forbidden).fetchAbout(*named);
   };
   const auto loaded = input::loadInput(request);
   if (!loaded) return Failed;

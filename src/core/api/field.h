@@ -138,7 +138,7 @@ template <typename Reader>
 auto readWith(const Reader& reader, const manifest::Value& node)
     -> Result<decltype(reader(std::declval<Field>()))> {
   Reading reading{.root = node, .looksForUnknownFields = false};
-  auto value = reader(Field(reading));
+  auto value = checked([&] { return reader(Field(reading)); });
   if (reading.error) return fail(*reading.error);
   return value;
 }

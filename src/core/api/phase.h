@@ -6,6 +6,8 @@
 
 namespace vmfit::api {
 
+inline bool hasStatus(const Field& object) { return object["status"].isSet(); }
+
 /// Of a pod or a VMI. Neither ever leaves these phases.
 inline bool hasEnded(const Field& object) {
   const std::string_view phase = object["status"]["phase"].text();

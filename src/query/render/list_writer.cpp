@@ -43,6 +43,14 @@ std::string ListWriter::end(std::string_view restJson) const {
   return fmt::format("{}]{}{}\n", empty_ ? "" : "\n  ", more ? "," : "\n", restJson.substr(1));
 }
 
+manifest::JsonWriter& beginDocument(manifest::JsonWriter& out, std::string_view kind) {
+  return out.beginObject().member("apiVersion", kApiVersion).member("kind", kind);
+}
+
+std::string inFormat(const std::string& ownJson, ListWriter::Format format) {
+  return format == ListWriter::Format::Json ? ownJson + '\n' : yamlOf(ownJson);
+}
+
 void writeRef(manifest::JsonWriter& out, const api::ObjectRef& ref) {
   out.member("kind", ref.kind).member("namespace", ref.ns).member("name", ref.name);
 }

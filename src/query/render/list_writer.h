@@ -36,6 +36,10 @@ class ListWriter {
 /// For JSON that vmfit has written itself.
 std::string yamlOf(std::string_view ownJson);
 
+/// For a document that is small enough to be written whole: opens it, up to its `kind`.
+manifest::JsonWriter& beginDocument(manifest::JsonWriter& out, std::string_view kind);
+std::string inFormat(const std::string& ownJson, ListWriter::Format format);
+
 /// The members `kind`, `namespace` and `name`.
 void writeRef(manifest::JsonWriter& out, const api::ObjectRef& ref);
 /// The member `source`, null for an object from a cluster.

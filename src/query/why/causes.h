@@ -2,19 +2,31 @@
 
 #include "query/why/workload_evidence.h"
 
-// Each of these knows one family of causes. They throw Overflow.
+// Each `explain` function knows one family of causes. They throw Overflow.
 namespace vmfit::why {
+
+/// What a fix leaves to spare, and the unit that it is rounded to.
+inline constexpr Bytes kSpare = 64_Mi;
+
+inline Bytes inMebibytes(Bytes bytes) { return (bytes + 512_Ki).roundedDown(1_Mi); }
+
+inline std::optional<Bytes> limitHit(const api::Kill& kill) {
+  return kill.limit == api::Kill::Limit::Pod || !kill.containerLimit ? kill.podLimit : kill.containerLimit;
+}
 
 /// OOM kills, from the KillRecord and from the status of pods: the latest of each container.
 std::vector<Cause> explainKills(const WorkloadEvidence& known);
 
+/// For `cause.kill`, at a limit that holds KubeVirt's QEMU: what filled it, and how much more it takes.
+void explainHypervisorKill(Cause& cause, const WorkloadEvidence& known);
+
 /// A pod or a VMI that the API server refused. One refusal can have several causes.
-std::vector<Cause> explainRefusal(const Remark& remark, const WorkloadEvidence& known);
+std::vector<Cause> explainRefusal(const Report& report, const WorkloadEvidence& known);
 
 /// What the scheduler, the kubelet, KubeVirt, libvirt, QEMU or Kata reported.
-std::optional<Cause> explainFailure(const Remark& remark, const WorkloadEvidence& known);
-/// A hypervisor that ended without a word.
-std::optional<Cause> explainEnding(const Trace& pod, const WorkloadEvidence& known);
+std::optional<Cause> explainFailure(const Report& report, const WorkloadEvidence& known);
+/// A hypervisor of which only the exit code in a pod's status tells that it has ended.
+std::optional<Cause> explainTermination(const ObjectStatus& status, const WorkloadEvidence& known);
 
 /// vmfit's own attempt to resize in place, unless that is going well.
 std::optional<Cause> explainResize(const WorkloadEvidence& known);

@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::size_t kMostOtherWarnings = 3;
 /// Between a kill and the last of the vaguer reports of it.
-constexpr std::chrono::minutes kAftermath{3};
+constexpr std::chrono::minutes kLongestReportDelay{3};
 
 const api::Workload* workloadOf(const WorkloadEvidence& known, const std::deque<api::Workload>& workloads) {
   const api::ObjectRef& subject = known.subject;
@@ -52,13 +52,13 @@ Result<void> checkSpec(WorkloadEvidence& known, Diagnosis& diagnosis) {
 }
 
 bool isOver(const Cause& cause, const WorkloadEvidence& known) {
-  const auto succeededSince = [&](const Trace* migration) {
+  const auto succeededSince = [&](const ObjectStatus* migration) {
     return migration->phase == "Succeeded" && migration == known.migrations.back() &&
            (cause.time <= migration->created || cause.id != "migration-failed");
   };
-  switch (cause.trouble) {
-    case Trouble::Start: return known.isRunning();
-    case Trouble::Migration: return std::ranges::any_of(known.migrations, succeededSince);
+  switch (cause.problem) {
+    case Problem::Start: return known.isRunning();
+    case Problem::Migration: return std::ranges::any_of(known.migrations, succeededSince);
     default: return false;
   }
 }
@@ -66,7 +66,7 @@ bool isOver(const Cause& cause, const WorkloadEvidence& known) {
 /// One cause is told by several Events and conditions. The one that says most stays, and of those the latest.
 void merge(std::vector<Cause>& causes, Cause cause, bool counts) {
   const auto same = std::ranges::find_if(causes, [&](const Cause& known) {
-    return known.id == cause.id && known.trouble == cause.trouble && !known.kill;
+    return known.id == cause.id && known.problem == cause.problem && !known.kill;
   });
   if (same == causes.end()) {
     causes.push_back(std::move(cause));
@@ -78,29 +78,29 @@ void merge(std::vector<Cause>& causes, Cause cause, bool counts) {
 }
 
 /// Of those with the same message, only the last counts.
-std::vector<Remark> latestOf(const std::vector<const Remark*>& warnings) {
+std::vector<Report> latestOf(const std::vector<const Report*>& warnings) {
   std::unordered_set<std::string_view> messages;
-  std::vector<Remark> latest;
+  std::vector<Report> latest;
   for (std::size_t i = warnings.size(); i-- > 0;) {
-    const Remark& warning = *warnings[i];
+    const Report& warning = *warnings[i];
     const bool tooOld = latest.size() == kMostOtherWarnings && warning.time < latest.back().time;
     if (!messages.insert(warning.message).second || tooOld) continue;
-    latest.insert(std::ranges::lower_bound(latest, warning.time, std::greater(), &Remark::time), warning);
+    latest.insert(std::ranges::lower_bound(latest, warning.time, std::greater(), &Report::time), warning);
     if (latest.size() > kMostOtherWarnings) latest.pop_back();
   }
   return latest;
 }
 
-void readRemarks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
-  std::vector<const Remark*> otherWarnings;
-  for (const auto* remarks : {&known.events, &known.conditions}) {
-    for (const Remark* remark : *remarks) {
-      std::vector<Cause> found = explainRefusal(*remark, known);
-      if (std::optional<Cause> failure = found.empty() ? explainFailure(*remark, known) : std::nullopt) {
+void addReportedCauses(const WorkloadEvidence& known, Diagnosis& diagnosis) {
+  std::vector<const Report*> otherWarnings;
+  for (const auto* reports : {&known.events, &known.conditions}) {
+    for (const Report* report : *reports) {
+      std::vector<Cause> found = explainRefusal(*report, known);
+      if (std::optional<Cause> failure = found.empty() ? explainFailure(*report, known) : std::nullopt) {
         found.push_back(std::move(*failure));
       }
-      if (found.empty() && remark->warning && !remark->message.empty()) otherWarnings.push_back(remark);
-      for (Cause& cause : found) merge(diagnosis.causes, std::move(cause), remark->condition.empty());
+      if (found.empty() && report->warning && !report->message.empty()) otherWarnings.push_back(report);
+      for (Cause& cause : found) merge(diagnosis.causes, std::move(cause), report->condition.empty());
     }
   }
   diagnosis.otherWarnings = latestOf(otherWarnings);
@@ -110,19 +110,19 @@ void readRemarks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
 bool isSymptom(const Cause& cause, const Cause& other) {
   if (cause.id == "restart-required") return other.id == "not-resized-in-place";
   const bool vague = cause.id == "crashed" || cause.id == "sandbox-lost" || cause.id == "migration-failed";
-  const bool telling = (other.kill && other.trouble == Trouble::OomKill) || other.id == "evicted" ||
+  const bool telling = (other.kill && other.problem == Problem::OomKill) || other.id == "evicted" ||
                        other.id == "memlock-too-low" ||
-                       (other.id == "unschedulable" && other.trouble == cause.trouble);
+                       (other.id == "unschedulable" && other.problem == cause.problem);
   if (!vague || !telling) return false;
-  return !cause.time || !other.time || std::chrono::abs(*cause.time - *other.time) <= kAftermath;
+  return !cause.time || !other.time || std::chrono::abs(*cause.time - *other.time) <= kLongestReportDelay;
 }
 
-Trouble troubleOf(const rules::Finding& finding) {
+Problem problemOf(const rules::Finding& finding) {
   using rules::Phase;
-  if (rules::risksOomKill(finding)) return Trouble::OomKill;
-  if (finding.phase == Phase::Start) return Trouble::Start;
-  if (finding.phase == Phase::Migration) return Trouble::Migration;
-  return finding.phase == Phase::Import ? Trouble::Import : Trouble::Hotplug;
+  if (rules::risksOomKill(finding)) return Problem::OomKill;
+  if (finding.phase == Phase::Start) return Problem::Start;
+  if (finding.phase == Phase::Migration) return Problem::Migration;
+  return finding.phase == Phase::Import ? Problem::Import : Problem::Hotplug;
 }
 
 /// Waste is for `check` to tell.
@@ -135,19 +135,19 @@ void addRisks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
   for (const rules::Finding& finding : known.findings) {
     const bool told = std::ranges::any_of(diagnosis.causes, [&](const Cause& cause) {
       return cause.fix == finding.fix ||
-             (cause.id == idOf(finding.rule) && cause.trouble == troubleOf(finding)) ||
-             (cause.filledBy == "guest" && troubleOf(finding) == Trouble::OomKill);
+             (cause.id == idOf(finding.rule) && cause.problem == problemOf(finding)) ||
+             (cause.filledBy == "guest" && problemOf(finding) == Problem::OomKill);
     });
     if (told || !isDanger(finding)) continue;
     if (rules::isSilenced(finding.rule, *known.workload, *known.env)) continue;
     Cause cause{.id = std::string(idOf(finding.rule)),
-                .trouble = troubleOf(finding),
+                .problem = problemOf(finding),
                 .message = finding.message,
                 .fix = finding.fix,
                 .source = "its spec; no Event says so"};
     // Events last an hour, and the reason why a VM is down may be older.
     const bool keepsItDown =
-        finding.severity == rules::Severity::Error && cause.trouble == Trouble::Start && !known.isRunning();
+        finding.severity == rules::Severity::Error && cause.problem == Problem::Start && !known.isRunning();
     (keepsItDown ? diagnosis.causes : diagnosis.risks).push_back(std::move(cause));
   }
 }
@@ -155,9 +155,9 @@ void addRisks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
 void findCauses(const WorkloadEvidence& known, Diagnosis& diagnosis) {
   std::vector<Cause>& causes = diagnosis.causes;
   causes = explainKills(known);
-  readRemarks(known, diagnosis);
-  for (const Trace* pod : known.pods) {
-    if (std::optional<Cause> cause = explainEnding(*pod, known)) merge(causes, std::move(*cause), false);
+  addReportedCauses(known, diagnosis);
+  for (const ObjectStatus* pod : known.pods) {
+    if (std::optional<Cause> cause = explainTermination(*pod, known)) merge(causes, std::move(*cause), false);
   }
   for (Cause& cause : causes) cause.over = isOver(cause, known);
   if (std::optional<Cause> cause = explainResize(known)) causes.push_back(std::move(*cause));
@@ -166,39 +166,39 @@ void findCauses(const WorkloadEvidence& known, Diagnosis& diagnosis) {
   std::erase_if(causes, [&](const Cause& cause) {
     return std::ranges::any_of(all, [&](const Cause& other) { return isSymptom(cause, other); });
   });
-  const auto onlyARisk = [&](std::string_view id) {
+  const auto demoteToRisk = [&](std::string_view id) {
     const auto found = std::ranges::find(causes, id, &Cause::id);
     if (found == causes.end()) return;
     diagnosis.risks.push_back(std::move(*found));
     causes.erase(found);
   };
   // Many VMs can never migrate, and are none the worse until someone tries.
-  if (known.migrations.empty()) onlyARisk("not-migratable");
+  if (known.migrations.empty()) demoteToRisk("not-migratable");
   // If the leak has killed it, that is a cause of its own.
-  onlyARisk("leak");
+  demoteToRisk("leak");
   std::ranges::stable_sort(causes, std::greater(),
                            [](const Cause& cause) { return std::pair(!cause.over, cause.time); });
   addRisks(known, diagnosis);
 }
 
 std::string stateOf(const WorkloadEvidence& known) {
-  for (const Trace* trace :
-       {known.machine, known.instance, known.isPod() && !known.pods.empty() ? known.pods.back() : nullptr}) {
-    if (trace != nullptr && !trace->phase.empty()) return trace->phase;
+  for (const ObjectStatus* status :
+       {known.vm, known.vmi, known.isPod() && !known.pods.empty() ? known.pods.back() : nullptr}) {
+    if (status != nullptr && !status->phase.empty()) return status->phase;
   }
   return {};
 }
 
 }  // namespace
 
-std::string_view nameOf(Trouble trouble) {
+std::string_view nameOf(Problem problem) {
   constexpr std::array kNames{"death", "helper-death", "start", "migration", "resize", "hotplug", "import"};
-  return kNames.at(static_cast<std::size_t>(trouble));
+  return kNames.at(static_cast<std::size_t>(problem));
 }
 
-std::string_view nameOf(Help help) {
+std::string_view nameOf(Helps helps) {
   constexpr std::array kNames{"yes", "no", "delays", "unknown"};
-  return kNames.at(static_cast<std::size_t>(help));
+  return kNames.at(static_cast<std::size_t>(helps));
 }
 
 Result<Diagnosis> diagnose(const api::ObjectRef& subject, const Evidence& evidence,
@@ -208,8 +208,8 @@ Result<Diagnosis> diagnose(const api::ObjectRef& subject, const Evidence& eviden
   known.workload = workloadOf(known, workloads);
   Diagnosis diagnosis{.subject = subject,
                       .state = stateOf(known),
-                      .lookedAt = {{"VirtualMachine", known.machine != nullptr},
-                                   {"VirtualMachineInstance", known.instance != nullptr},
+                      .lookedAt = {{"VirtualMachine", known.vm != nullptr},
+                                   {"VirtualMachineInstance", known.vmi != nullptr},
                                    {"Pod", known.pods.size()},
                                    {"VirtualMachineInstanceMigration", known.migrations.size()},
                                    {"Event", known.events.size()},

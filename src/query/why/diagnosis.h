@@ -12,22 +12,26 @@
 namespace vmfit::why {
 
 /// What went wrong, or will.
-enum class Trouble : std::uint8_t { OomKill, HelperDeath, Start, Migration, Resize, Hotplug, Import };
+enum class Problem : std::uint8_t { OomKill, HelperDeath, Start, Migration, Resize, Hotplug, Import };
 
 /// Whether giving the pod more memory would have averted it.
-enum class Help : std::uint8_t { Yes, No, Delays, Unknown };
+enum class Helps : std::uint8_t { Yes, No, Delays, Unknown };
+
+struct MoreMemory {
+  Helps helps = Helps::Unknown;
+  std::string because;
+};
 
 struct Cause {
   std::string id;  ///< A rule's id where `check` has a rule for it.
-  Trouble trouble = Trouble::Start;
+  Problem problem = Problem::Start;
   std::optional<Timestamp> time;  ///< The latest.
   std::int64_t count = 1;
   bool over = false;  ///< The VM has since started, or migrated.
   std::string message;
   std::string filledBy;  ///< A part of a Breakdown, "burst", or empty.
   std::string filling;   ///< The same, in words and figures.
-  Help moreMemory = Help::Unknown;
-  std::string moreMemoryBecause;
+  MoreMemory moreMemory;
   std::string fix;
   std::optional<api::Kill> kill;
   std::string source;  ///< Such as "Event FailedCreate of VirtualMachineInstance db".
@@ -41,15 +45,15 @@ struct Diagnosis {
   /// What has not happened yet, and would.
   std::vector<Cause> risks;
   /// The latest warnings that have nothing to do with sizes, or are not understood.
-  std::vector<Remark> otherWarnings;
+  std::vector<Report> otherWarnings;
   /// How many objects of each kind bear on the subject.
   std::vector<std::pair<std::string, std::size_t>> lookedAt;
   bool checked = false;  ///< Its spec was there to be sized and checked.
   std::vector<std::string> assumptions;
 };
 
-std::string_view nameOf(Trouble trouble);
-std::string_view nameOf(Help help);
+std::string_view nameOf(Problem problem);
+std::string_view nameOf(Helps helps);
 
 /// The namespaces in which something is known of a VM, VMI or pod of this name.
 std::vector<std::string> namespacesOf(const api::ObjectRef& subject, const Evidence& evidence);

@@ -1,10 +1,9 @@
-#include "query/why/hypervisor_kill.h"
-
 #include <algorithm>
 #include <array>
 
 #include "core/rules/memory_rules.h"
 #include "core/sizing/kubevirt/overhead.h"
+#include "query/why/causes.h"
 
 namespace vmfit::why {
 namespace {
@@ -16,9 +15,9 @@ using rules::Phase;
 using rules::Rule;
 
 /// What a fix adds where nothing was measured.
-constexpr Bytes kBlindStep = 256_Mi;
-/// Use beside the guest wanders by about this much.
-constexpr Bytes kWander = 16_Mi;
+constexpr Bytes kUnmeasuredStep = 256_Mi;
+/// Use beside the guest varies by about this much.
+constexpr Bytes kUsageNoise = 16_Mi;
 
 struct Part {
   std::string_view id;
@@ -37,7 +36,7 @@ constexpr std::array kGrowingParts{
     Part{"helpers", &Breakdown::helpers, "helper containers", "see which helper container grows"}};
 
 /// How to leave `wanted` beside the guest, where there was `had` at the kill.
-std::string widen(const WorkloadEvidence& known, Bytes had, Bytes wanted) {
+std::string moreOverheadFix(const WorkloadEvidence& known, Bytes had, Bytes wanted) {
   Bytes missing = (wanted - had).roundedUp(kSpare);
   if (!known.sized) return fmt::format("give the pod {} more beside the guest", missing);
 
@@ -71,7 +70,7 @@ std::string rateOf(Bytes growth, std::chrono::seconds span) {
 }
 
 /// Whether one part beside the guest rose by enough to matter between the two samples.
-bool blameGrowth(Cause& cause, const WorkloadEvidence& known, Bytes room) {
+bool explainGrowth(Cause& cause, const WorkloadEvidence& known, Bytes room) {
   const Kill& kill = *cause.kill;
   if (!kill.earlierSample || kill.earlierSample->age <= kill.lastSample->age) return false;
   const auto growthOf = [&](const Part& part) {
@@ -80,34 +79,32 @@ bool blameGrowth(Cause& cause, const WorkloadEvidence& known, Bytes room) {
   };
   const Part& part = *std::ranges::max_element(kGrowingParts, {}, growthOf);
   const Bytes growth = growthOf(part);
-  if (growth < std::max(kWander, room / 8)) return false;
+  if (growth < std::max(kUsageNoise, room / 8)) return false;
 
   const std::chrono::seconds span = kill.earlierSample->age - kill.lastSample->age;
   cause.filledBy = part.id;
   cause.filling = fmt::format("{}, which grew by {} in {}", part.name, inMebibytes(growth), roughly(span));
-  cause.moreMemory = Help::Delays;
-  cause.moreMemoryBecause =
-      fmt::format("at {} this looks like a leak, which fills any limit", rateOf(growth, span));
+  cause.moreMemory = {Helps::Delays, fmt::format("at {} this looks like a leak, which fills any limit",
+                                                 rateOf(growth, span))};
   const Bytes used = kill.lastSample->use.besideGuest();
   cause.fix = fmt::format("{}. Meanwhile, {}", part.whereToLook,
-                          widen(known, room, std::max(room, used) + std::max(growth, kSpare)));
+                          moreOverheadFix(known, room, std::max(room, used) + std::max(growth, kSpare)));
   return true;
 }
 
-void blameFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest, Bytes room) {
-  if (blameGrowth(cause, known, room)) return;
+void explainFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest, Bytes room) {
+  if (explainGrowth(cause, known, room)) return;
   const Kill& kill = *cause.kill;
   const Breakdown& use = kill.lastSample->use;
   const Bytes needed = use.besideGuest() + (kill.limit == Kill::Limit::Pod ? use.helpers : Bytes()) +
                        sizing::pageTablesFor(std::max(guest - use.guest, Bytes()));
-  if (needed + kWander > room) {
+  if (needed + kUsageNoise > room) {
     cause.filledBy = "guest";
     cause.filling =
         fmt::format("the guest, as it touched its RAM: the limit leaves {} beside it, and the rest needs {}",
                     inMebibytes(room), inMebibytes(needed));
-    cause.moreMemory = Help::Yes;
-    cause.moreMemoryBecause = "beside the guest; a larger guest would only fill a larger limit";
-    cause.fix = widen(known, room, needed + kSpare);
+    cause.moreMemory = {Helps::Yes, "beside the guest; a larger guest would only fill a larger limit"};
+    cause.fix = moreOverheadFix(known, room, needed + kSpare);
     return;
   }
   cause.filledBy = "burst";
@@ -115,23 +112,23 @@ void blameFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest, B
       "something beside the guest that took {} or more in the last {}, such as buffers under heavy disk load "
       "or a migration; until then all fitted",
       inMebibytes(room - needed), roughly(kill.lastSample->age + std::chrono::seconds(1)));
-  cause.moreMemoryBecause = "only if the burst has a bound, and its size was not seen";
-  cause.fix = widen(known, room, room + kBlindStep);
+  cause.moreMemory = {Helps::Unknown, "only if the burst has a bound, and its size was not seen"};
+  cause.fix = moreOverheadFix(known, room, room + kUnmeasuredStep);
 }
 
-void blameUnmeasured(Cause& cause, const WorkloadEvidence& known, std::optional<Bytes> room) {
+void explainUnmeasured(Cause& cause, const WorkloadEvidence& known, std::optional<Bytes> room) {
   if (const rules::Finding* thin = known.finding(Rule::OverheadTooLow, {Phase::Start})) {
     cause.filledBy = "guest";
     cause.filling = "probably the guest: " + thin->message;
-    cause.moreMemory = Help::Yes;
-    cause.moreMemoryBecause = "beside the guest";
+    cause.moreMemory = {Helps::Yes, "beside the guest"};
     cause.fix = thin->fix;
     return;
   }
   cause.filling = "not known: the node agent had not measured this pod";
-  cause.moreMemoryBecause = "it would for a steady need, and not for a leak";
+  cause.moreMemory = {Helps::Unknown, "it would for a steady need, and not for a leak"};
   const Bytes had = room.value_or(Bytes());
-  cause.fix = room ? widen(known, had, had + kBlindStep) : "give the pod more memory beside the guest";
+  cause.fix =
+      room ? moreOverheadFix(known, had, had + kUnmeasuredStep) : "give the pod more memory beside the guest";
   if (!known.killRecord) cause.fix += "; and enable vmfit's node agent, which records what fills a pod";
 }
 
@@ -144,7 +141,7 @@ void explainHypervisorKill(Cause& cause, const WorkloadEvidence& known) {
                                            : known.sized && known.sized->vmi.memory.pageSize;
   const std::optional<Bytes> limit = limitHit(kill);
   if (!limit || !kill.guest) {
-    blameUnmeasured(cause, known, std::nullopt);
+    explainUnmeasured(cause, known, std::nullopt);
     return;
   }
   const Bytes guest = onHugepages ? Bytes() : *kill.guest;
@@ -152,14 +149,13 @@ void explainHypervisorKill(Cause& cause, const WorkloadEvidence& known) {
   if (room < Bytes()) {
     cause.filledBy = "guest";
     cause.filling = fmt::format("the guest, whose {} are more than the limit", guest);
-    cause.moreMemory = Help::Yes;
-    cause.moreMemoryBecause = "the limit has to hold the whole guest and its overhead";
-    const Bytes beside = kill.lastSample ? kill.lastSample->use.besideGuest() : kBlindStep;
-    cause.fix = widen(known, room, beside + sizing::pageTablesFor(guest) + kSpare);
+    cause.moreMemory = {Helps::Yes, "the limit has to hold the whole guest and its overhead"};
+    const Bytes beside = kill.lastSample ? kill.lastSample->use.besideGuest() : kUnmeasuredStep;
+    cause.fix = moreOverheadFix(known, room, beside + sizing::pageTablesFor(guest) + kSpare);
   } else if (kill.lastSample) {
-    blameFromSample(cause, known, guest, room);
+    explainFromSample(cause, known, guest, room);
   } else {
-    blameUnmeasured(cause, known, room);
+    explainUnmeasured(cause, known, room);
   }
 }
 

@@ -14,13 +14,13 @@ void writeUnlessEmpty(JsonWriter& out, std::string_view key, const std::string& 
 }
 
 void writeCause(JsonWriter& out, const Cause& cause) {
-  out.beginObject().member("id", cause.id).member("trouble", nameOf(cause.trouble));
+  out.beginObject().member("id", cause.id).member("trouble", nameOf(cause.problem));
   writeTime(out, cause.time);
   out.member("count", cause.count).member("over", cause.over).member("message", cause.message);
   writeUnlessEmpty(out, "filledBy", cause.filledBy);
   writeUnlessEmpty(out, "filling", cause.filling);
-  out.member("moreMemoryHelps", nameOf(cause.moreMemory));
-  writeUnlessEmpty(out, "moreMemoryBecause", cause.moreMemoryBecause);
+  out.member("moreMemoryHelps", nameOf(cause.moreMemory.helps));
+  writeUnlessEmpty(out, "moreMemoryBecause", cause.moreMemory.because);
   out.member("fix", cause.fix).member("source", cause.source);
   writeUnlessEmpty(out, "quote", cause.quote);
   if (cause.kill) {
@@ -35,26 +35,19 @@ void writeCause(JsonWriter& out, const Cause& cause) {
 
 std::string whyData(const Diagnosis& diagnosis, std::span<const std::string> forbidden,
                     render::ListWriter::Format format) {
-  render::ListWriter list(format);
-  std::string document = list.begin("Diagnosis", "causes");
-  for (const Cause& cause : diagnosis.causes) {
-    std::string json;
-    JsonWriter item = render::ListWriter::itemWriter(json);
-    writeCause(item, cause);
-    document += list.add(list.convert(std::move(json)));
-  }
-
   std::string json;
   JsonWriter out(json, JsonWriter::Style::Indented);
-  render::writeRef(out.beginObject().key("object").beginObject(), diagnosis.subject);
+  render::beginDocument(out, "Diagnosis").key("causes").beginArray();
+  for (const Cause& cause : diagnosis.causes) writeCause(out, cause);
+  render::writeRef(out.endArray().key("object").beginObject(), diagnosis.subject);
   writeUnlessEmpty(out.endObject(), "state", diagnosis.state);
   out.key("risks").beginArray();
   for (const Cause& risk : diagnosis.risks) {
-    out.beginObject().member("id", risk.id).member("trouble", nameOf(risk.trouble));
+    out.beginObject().member("id", risk.id).member("trouble", nameOf(risk.problem));
     out.member("message", risk.message).member("fix", risk.fix).endObject();
   }
   out.endArray().key("otherWarnings").beginArray();
-  for (const Remark& warning : diagnosis.otherWarnings) {
+  for (const Report& warning : diagnosis.otherWarnings) {
     render::writeRef(out.beginObject().key("object").beginObject(), warning.about);
     writeTime(out.endObject(), warning.time);
     out.member("reason", warning.reason).member("message", warning.message).endObject();
@@ -65,7 +58,7 @@ std::string whyData(const Diagnosis& diagnosis, std::span<const std::string> for
   render::writeStrings(out, "forbidden", forbidden);
   render::writeStrings(out, "assumptions", diagnosis.assumptions);
   out.endObject();
-  return document + list.end(json);
+  return render::inFormat(json, format);
 }
 
 }  // namespace vmfit::why

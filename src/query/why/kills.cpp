@@ -3,7 +3,6 @@
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/helpers.h"
 #include "query/why/causes.h"
-#include "query/why/hypervisor_kill.h"
 
 namespace vmfit::why {
 namespace {
@@ -36,9 +35,9 @@ std::string describeKill(const Kill& kill, std::string_view victim) {
 }
 
 std::optional<Bytes> requestOf(const Kill& kill, const WorkloadEvidence& known) {
-  const Trace* pod = known.podNamed(kill.pod);
+  const ObjectStatus* pod = known.podNamed(kill.pod);
   if (pod == nullptr && !known.sized) return std::nullopt;
-  return sizing::podTotals(pod ? pod->spec : known.sized->pod).requests.getOrZero(kMemory).bytes();
+  return sizing::podTotals(pod ? pod->pod->spec : known.sized->pod).requests.getOrZero(kMemory).bytes();
 }
 
 void explainNodeKill(Cause& cause, const WorkloadEvidence& known) {
@@ -49,9 +48,8 @@ void explainNodeKill(Cause& cause, const WorkloadEvidence& known) {
   if (request && used > *request) {
     cause.filling = fmt::format("this pod among others: it used {} and had requested {}", inMebibytes(used),
                                 inMebibytes(*request));
-    cause.moreMemory = Help::Yes;
-    cause.moreMemoryBecause =
-        "as a request, which makes the scheduler keep it free; a higher limit would not";
+    cause.moreMemory = {Helps::Yes,
+                        "as a request, which makes the scheduler keep it free; a higher limit would not"};
     cause.fix = fmt::format("raise the memory request by {}, and do not overcommit this guest",
                             (used - *request).roundedUp(kSpare));
     return;
@@ -60,13 +58,13 @@ void explainNodeKill(Cause& cause, const WorkloadEvidence& known) {
       *request < known.sized->guest) {
     cause.filling = fmt::format("perhaps this pod among others: it had requested {} for a guest of {}",
                                 inMebibytes(*request), known.sized->guest);
-    cause.moreMemoryBecause = "as a request, if the guest had outgrown it; a higher limit would not";
+    cause.moreMemory = {Helps::Unknown,
+                        "as a request, if the guest had outgrown it; a higher limit would not"};
     cause.fix = "request the whole guest and its overhead, or overcommit fewer guests on that node";
     return;
   }
   if (request && sample) cause.filling = "other pods or the system: this pod kept within its request";
-  cause.moreMemory = Help::No;
-  cause.moreMemoryBecause = "it was the node that lacked it";
+  cause.moreMemory = {Helps::No, "it was the node that lacked it"};
   cause.fix =
       "look for pods on that node that use more than they request, and raise the kubelet's systemReserved "
       "and evictionHard so that it evicts before the kernel kills";
@@ -76,8 +74,8 @@ void explainHelperKill(Cause& cause) {
   const Kill& kill = *cause.kill;
   cause.filledBy = "helpers";
   cause.filling = "that container alone: the guest and QEMU are not charged to it";
-  cause.moreMemory = Help::Yes;
-  cause.moreMemoryBecause = "for that container; the VM's own memory and overhead make no difference to it";
+  cause.moreMemory = {Helps::Yes,
+                      "for that container; the VM's own memory and overhead make no difference to it"};
   const std::string_view type = sizing::supportTypeOf(kill.container);
   if (type.empty() || !kill.containerLimit) {
     cause.fix = fmt::format("raise the memory limit of the container {}, where it is added to the pod",
@@ -100,8 +98,8 @@ void explainSandboxKill(Cause& cause, const WorkloadEvidence& known) {
         finding ? finding->message
                 : fmt::format("the guest, which has {} in a cgroup of {}", *kill.guest, *kill.podLimit);
   }
-  cause.moreMemory = Help::Yes;
-  cause.moreMemoryBecause = "as pod overhead; a container's limit grows the guest as much as the cgroup";
+  cause.moreMemory = {Helps::Yes,
+                      "as pod overhead; a container's limit grows the guest as much as the cgroup"};
   cause.fix = finding ? finding->fix
                       : "raise overhead.podFixed.memory of the RuntimeClass, or lower Kata's default_memory";
 }
@@ -112,8 +110,7 @@ void explainKillInGuest(Cause& cause, std::string_view victim) {
       fmt::format("{} was OOM-killed{}", victim,
                   kill.containerLimit ? fmt::format(" at its limit of {}", *kill.containerLimit) : "");
   cause.filling = "the container's own processes, inside the guest";
-  cause.moreMemory = Help::Yes;
-  cause.moreMemoryBecause = "unless the workload leaks";
+  cause.moreMemory = {Helps::Yes, "unless the workload leaks"};
   cause.fix = kill.containerLimit
                   ? "raise the memory limit of the container " + kill.container
                   : fmt::format("give the container {} a memory limit, by which Kata sizes the guest",
@@ -140,14 +137,13 @@ void explainKataKill(Cause& cause, std::string_view victim, const WorkloadEviden
 void explainPlainKill(Cause& cause) {
   const Kill& kill = *cause.kill;
   cause.filling = "the pod's own processes: it is neither a VM's launcher nor a Kata pod";
-  cause.moreMemory = Help::Yes;
-  cause.moreMemoryBecause = "unless the workload leaks";
+  cause.moreMemory = {Helps::Yes, "unless the workload leaks"};
   cause.fix =
       "raise the memory limit of " + (kill.containerLimit ? "the container " + kill.container : "the pod");
 }
 
 Cause explainKill(const Kill& kill, const WorkloadEvidence& known) {
-  Cause cause{.id = "oom-killed", .trouble = Trouble::OomKill, .time = kill.time, .kill = kill};
+  Cause cause{.id = "oom-killed", .problem = Problem::OomKill, .time = kill.time, .kill = kill};
   const std::string container = kill.container.empty() ? "a process" : "the container " + kill.container;
   if (known.mayBeKata()) {
     explainKataKill(cause, container, known);
@@ -156,7 +152,7 @@ Cause explainKill(const Kill& kill, const WorkloadEvidence& known) {
 
   cause.message = describeKill(kill, container);
   const bool helper = !known.isPod() && !kill.container.empty() && kill.container != api::kComputeContainer;
-  if (helper) cause.trouble = Trouble::HelperDeath;
+  if (helper) cause.problem = Problem::HelperDeath;
   if (isNodes(kill)) {
     explainNodeKill(cause, known);
   } else if (known.isPod()) {
@@ -169,19 +165,31 @@ Cause explainKill(const Kill& kill, const WorkloadEvidence& known) {
   return cause;
 }
 
-Kill killOf(const Trace& pod, const Ending& ending) {
-  Kill kill{.time = ending.time.value_or(Timestamp()),
+Kill killOf(const api::Launcher& pod, const std::string& name, std::optional<Timestamp> time) {
+  Kill kill{.time = time.value_or(Timestamp()),
             .node = pod.node,
-            .pod = pod.ref.name,
+            .pod = pod.name,
             .podUid = pod.uid,
-            .container = ending.container};
-  const api::Container* container = pod.spec.find(ending.container);
+            .container = name};
+  const api::Container* container = pod.spec.find(name);
   if (const auto limit = container ? container->resources.limits.get(kMemory) : std::nullopt) {
     kill.containerLimit = limit->bytes();
   } else if (const auto podLimit = pod.spec.podLevel.limits.get(kMemory)) {
     kill.podLimit = podLimit->bytes();
   }
   return kill;
+}
+
+std::vector<Kill> killsInStatusOf(const std::vector<const ObjectStatus*>& pods) {
+  std::vector<Kill> kills;
+  for (const ObjectStatus* status : pods) {
+    for (const api::ContainerStatus& container : status->pod->statuses) {
+      for (const auto& end : container.terminations) {
+        if (end.reason == "OOMKilled") kills.push_back(killOf(*status->pod, container.name, end.finishedAt));
+      }
+    }
+  }
+  return kills;
 }
 
 }  // namespace
@@ -194,27 +202,23 @@ std::vector<Cause> explainKills(const WorkloadEvidence& known) {
     cause.count = record->count;
     cause.source = "KillRecord " + record->name();
   }
-  for (const Trace* pod : known.pods) {
-    for (const Ending& ending : pod->endings) {
-      if (ending.reason != "OOMKilled") continue;
-      const Kill kill = killOf(*pod, ending);
-      const auto earlier = std::ranges::find_if(causes, [&](const Cause& cause) {
-        return cause.kill->container == kill.container ||
-               (cause.kill->container.empty() && cause.kill->pod == kill.pod);
-      });
-      // The agent saw the kill itself, a little before the kubelet saw the container end.
-      const bool recorded = record != nullptr && earlier == causes.begin() && record->last.pod == kill.pod;
-      if (recorded || (earlier != causes.end() && earlier->kill->time > kill.time)) continue;
-      Cause cause = explainKill(kill, known);
-      cause.time = ending.time;
-      cause.source = "status of Pod " + kill.pod;
-      if (earlier != causes.end()) {
-        cause.count += earlier->count;
-        causes.erase(earlier);
-        if (record != nullptr && record->last.container == kill.container) record = nullptr;
-      }
-      causes.push_back(std::move(cause));
+  for (const Kill& kill : killsInStatusOf(known.pods)) {
+    const auto earlier = std::ranges::find_if(causes, [&](const Cause& cause) {
+      return cause.kill->container == kill.container ||
+             (cause.kill->container.empty() && cause.kill->pod == kill.pod);
+    });
+    // The agent saw the kill itself, a little before the kubelet saw the container end.
+    const bool recorded = record != nullptr && earlier == causes.begin() && record->last.pod == kill.pod;
+    if (recorded || (earlier != causes.end() && earlier->kill->time > kill.time)) continue;
+    Cause cause = explainKill(kill, known);
+    if (kill.time == Timestamp()) cause.time.reset();  // the kubelet gave none
+    cause.source = "status of Pod " + kill.pod;
+    if (earlier != causes.end()) {
+      cause.count += earlier->count;
+      causes.erase(earlier);
+      if (record != nullptr && record->last.container == kill.container) record = nullptr;
     }
+    causes.push_back(std::move(cause));
   }
   return causes;
 }

@@ -17,26 +17,26 @@ using rules::Rule;
 
 /// A refusal, and the pod that it was about.
 struct Refused {
-  const Remark& remark;
+  const Report& report;
   const WorkloadEvidence& known;
-  Trouble trouble;
+  Problem problem;
 
   std::string_view pod() const {
-    switch (trouble) {
-      case Trouble::Migration: return "the second pod of a migration";
-      case Trouble::Resize: return "the pod that the VM must migrate to in order to grow";
-      case Trouble::Hotplug: return "the pod that attaches a hotplugged volume";
-      case Trouble::Import: return "the pod in which CDI fills a disk";
+    switch (problem) {
+      case Problem::Migration: return "the second pod of a migration";
+      case Problem::Resize: return "the pod that the VM must migrate to in order to grow";
+      case Problem::Hotplug: return "the pod that attaches a hotplugged volume";
+      case Problem::Import: return "the pod in which CDI fills a disk";
       default: return "the launcher pod";
     }
   }
 
   const rules::Finding* finding(Rule rule) const {
-    switch (trouble) {
-      case Trouble::Migration: return known.finding(rule, {Phase::Migration, Phase::Start});
-      case Trouble::Resize: return known.finding(rule, {Phase::Migration, Phase::Start, Phase::Hotplug});
-      case Trouble::Hotplug: return known.finding(rule, {Phase::Hotplug});
-      case Trouble::Import: return known.finding(rule, {Phase::Import});
+    switch (problem) {
+      case Problem::Migration: return known.finding(rule, {Phase::Migration, Phase::Start});
+      case Problem::Resize: return known.finding(rule, {Phase::Migration, Phase::Start, Phase::Hotplug});
+      case Problem::Hotplug: return known.finding(rule, {Phase::Hotplug});
+      case Problem::Import: return known.finding(rule, {Phase::Import});
       default: return known.finding(rule, {Phase::Start});
     }
   }
@@ -44,14 +44,13 @@ struct Refused {
   /// In the words of `check` where it finds the same: it knows the objects, and has tried its fix.
   Cause cause(Rule rule, const std::string& message, const std::string& fix,
               std::string_view whyNotMemory) const {
-    Cause cause = causeFrom(remark, rules::idOf(rule), trouble);
+    Cause cause = causeFrom(report, rules::idOf(rule), problem);
     const rules::Finding* same = finding(rule);
     // A lone `max` is also the default limit, and the API server objects to the request above that first.
     if (same == nullptr && rule == Rule::VmRefused) same = finding(Rule::LimitRangeMax);
     cause.message = same ? same->message : message;
     cause.fix = same ? same->fix : fix;
-    cause.moreMemory = Help::No;
-    cause.moreMemoryBecause = whyNotMemory;
+    cause.moreMemory = {Helps::No, std::string(whyNotMemory)};
     return cause;
   }
 };
@@ -91,7 +90,7 @@ std::string deriveMemory(const WorkloadEvidence& known, const api::ResourceList&
 }
 
 Cause exceededQuota(const Refused& refused) {
-  const std::string_view text = refused.remark.message;
+  const std::string_view text = refused.report.message;
   const std::string_view quota = after(text, "exceeded quota: ", ",");
   const api::ResourceList requested = parseAmounts(after(text, ", requested: ", " \"'"));
   const api::ResourceList used = parseAmounts(after(text, ", used: ", " \"'"));
@@ -123,8 +122,8 @@ Cause exceededQuota(const Refused& refused) {
   return cause;
 }
 
-std::string helperSetting(Trouble trouble, std::string_view what) {
-  if (trouble != Trouble::Hotplug) return fmt::format("give the VM's containers {}", what);
+std::string helperSetting(Problem problem, std::string_view what) {
+  if (problem != Problem::Hotplug) return fmt::format("give the VM's containers {}", what);
   return fmt::format(
       "give the type hotplug-disk {} in spec.configuration.supportContainerResources of the KubeVirt object",
       what);
@@ -142,7 +141,7 @@ void addRangeBreaches(const Refused& refused, std::vector<Cause>& causes) {
                                       "a request and a limit within that ratio"}}) {
     // Several breaches come as "[a, b]", and each may have ", but" in it.
     std::vector<std::string> sentences;
-    std::string_view rest = after(refused.remark.message, "is forbidden: ", "\"");
+    std::string_view rest = after(refused.report.message, "is forbidden: ", "\"");
     if (rest.starts_with('[')) rest = after(rest, "[", "]");
     while (!rest.empty()) {
       std::size_t end = rest.find(", ");
@@ -157,17 +156,17 @@ void addRangeBreaches(const Refused& refused, std::vector<Cause>& causes) {
     if (sentences.empty()) continue;
     causes.push_back(refused.cause(
         breach.rule, fmt::format("a LimitRange refuses {}: {}", refused.pod(), joined(sentences, "; ")),
-        helperSetting(refused.trouble, breach.remedy) + "; or change the LimitRange",
+        helperSetting(refused.problem, breach.remedy) + "; or change the LimitRange",
         "the LimitRange is about how requests and limits are written"));
   }
 }
 
-Trouble troubleOf(const Remark& remark, const WorkloadEvidence& known) {
-  if (remark.says("hp-volume-") || remark.says("attachment pod")) return Trouble::Hotplug;
-  if (remark.says("DataVolume")) return Trouble::Import;
-  if (remark.says("failed to create virtual machine pod") || remark.says("virtual machine instance"))
-    return Trouble::Start;
-  return known.stageOf(remark);
+Problem problemOf(const Report& report, const WorkloadEvidence& known) {
+  if (report.says("hp-volume-") || report.says("attachment pod")) return Problem::Hotplug;
+  if (report.says("DataVolume")) return Problem::Import;
+  if (report.says("failed to create virtual machine pod") || report.says("virtual machine instance"))
+    return Problem::Start;
+  return known.stageOf(report);
 }
 
 }  // namespace
@@ -179,28 +178,28 @@ std::string_view after(std::string_view message, std::string_view lead, std::str
   return message.substr(0, message.find_first_of(ends));
 }
 
-std::vector<Cause> explainRefusal(const Remark& remark, const WorkloadEvidence& known) {
-  const Refused refused{remark, known, troubleOf(remark, known)};
-  if (remark.says("exceeded quota: ") || remark.says("exceeds quota limits") ||
-      remark.condition == "migrationRejectedByResourceQuota") {
+std::vector<Cause> explainRefusal(const Report& report, const WorkloadEvidence& known) {
+  const Refused refused{report, known, problemOf(report, known)};
+  if (report.says("exceeded quota: ") || report.says("exceeds quota limits") ||
+      report.condition == "migrationRejectedByResourceQuota") {
     return {exceededQuota(refused)};
   }
-  if (remark.says("failed quota: ") && remark.says("must specify ")) {
+  if (report.says("failed quota: ") && report.says("must specify ")) {
     return {refused.cause(Rule::QuotaMissingLimit,
                           fmt::format("the ResourceQuota {} refuses {}: it must specify {}",
-                                      after(remark.message, "failed quota: ", ":"), refused.pod(),
-                                      after(remark.message, "must specify ", "\"")),
+                                      after(report.message, "failed quota: ", ":"), refused.pod(),
+                                      after(report.message, "must specify ", "\"")),
                           "give a LimitRange a default for each of those values",
                           "the quota wants a value to be written, of any size")};
   }
-  if (remark.says("must be less than or equal to ") && remark.says(" limit")) {
+  if (report.says("must be less than or equal to ") && report.says(" limit")) {
     return {refused.cause(Rule::VmRefused,
                           fmt::format("the API server refuses {}: a request is above the {}", refused.pod(),
-                                      after(remark.message, "must be less than or equal to ", ",]\"")),
+                                      after(report.message, "must be less than or equal to ", ",]\"")),
                           "set a limit on the VM, or raise the default limit of the namespace's LimitRange",
                           "it is the limit that is too low for the request")};
   }
-  if (remark.says("conflicts with selected instance type")) {
+  if (report.says("conflicts with selected instance type")) {
     return {refused.cause(Rule::VmRefused,
                           "KubeVirt refuses the VM: it sets fields that its instancetype sets too",
                           "remove the fields that the message names, or the instancetype",

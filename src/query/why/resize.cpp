@@ -68,16 +68,16 @@ std::optional<Cause> explainResize(const WorkloadEvidence& known) {
     fix = fmt::format("{}{}", remedy,
                       triesAgain ? "; then change the VM's annotation vmfit.io/retry to try again" : "");
   }
-  const bool needsRoom = reason == Reason::OverheadTooLarge;
   return Cause{
       .id = resize.isOver() ? "not-resized-in-place" : "resize-waiting",
-      .trouble = Trouble::Resize,
+      .problem = Problem::Resize,
       .time = resize.since,
-      .over = handedOver && known.isRunning() && known.instance != nullptr && !known.instance->resizing,
+      .over = handedOver && known.isRunning() && known.vmi != nullptr && !known.isHotplugging(),
       .message = fmt::format("the resize {} {}: {}", describeChange(resize), describeOutcome(resize.phase),
                              answer ? answer->message : resize.message),
-      .moreMemory = needsRoom ? Help::Yes : Help::No,
-      .moreMemoryBecause = needsRoom ? "as overhead" : "the VM's own limit is not the obstacle",
+      .moreMemory = reason == Reason::OverheadTooLarge
+                        ? MoreMemory{Helps::Yes, "as overhead"}
+                        : MoreMemory{Helps::No, "the VM's own limit is not the obstacle"},
       .fix = std::move(fix),
       .source = fmt::format("InstanceRecord {}, reason {}", record->name, reason.name())};
 }

@@ -19,7 +19,7 @@ struct Tenses {
   std::string_view future;
 };
 
-const Tenses& tensesOf(Trouble trouble) {
+const Tenses& tensesOf(Problem problem) {
   static constexpr auto kTenses =
       std::to_array<Tenses>({{"Died", "Died", "May die"},
                              {"Lost a helper", "Lost a helper", "May lose a helper"},
@@ -28,7 +28,7 @@ const Tenses& tensesOf(Trouble trouble) {
                              {"Is not resized", "Was not resized in place", "May not resize"},
                              {"Cannot hotplug", "Could not hotplug", "May not hotplug"},
                              {"Cannot import a disk", "Could not import a disk", "May not import a disk"}});
-  return kTenses.at(static_cast<std::size_t>(trouble));
+  return kTenses.at(static_cast<std::size_t>(problem));
 }
 
 std::string shortened(std::string_view text) {
@@ -76,9 +76,9 @@ std::string breakdownTable(const api::Kill& kill, const render::Terminal& termin
   return '\n' + table.render(terminal) + '\n';
 }
 
-std::string_view answerOf(Help help) {
+std::string_view answerOf(Helps helps) {
   constexpr std::array kAnswers{"would help", "would not help", "would only put it off", "may help"};
-  return kAnswers.at(static_cast<std::size_t>(help));
+  return kAnswers.at(static_cast<std::size_t>(helps));
 }
 
 std::string heading(const Cause& cause, std::string_view title, render::Tone tone,
@@ -89,16 +89,16 @@ std::string heading(const Cause& cause, std::string_view title, render::Tone ton
 }
 
 std::string causeText(const Cause& cause, const render::Terminal& terminal) {
-  const Tenses& tenses = tensesOf(cause.trouble);
+  const Tenses& tenses = tensesOf(cause.problem);
   std::string out = heading(cause, cause.over ? tenses.past : tenses.present,
                             cause.over ? render::Tone::Warning : render::Tone::Bad, terminal);
   out += terminal.paragraph("  ", cause.message);
-  if (cause.kill && cause.trouble == Trouble::OomKill) out += breakdownTable(*cause.kill, terminal);
+  if (cause.kill && cause.problem == Problem::OomKill) out += breakdownTable(*cause.kill, terminal);
   if (!cause.filling.empty())
     out += terminal.paragraph("  filled by:   ", cause.filling, render::Tone::Strong);
-  if (!cause.moreMemoryBecause.empty()) {
+  if (!cause.moreMemory.because.empty()) {
     out += terminal.paragraph(
-        "  more memory: ", fmt::format("{}: {}", answerOf(cause.moreMemory), cause.moreMemoryBecause),
+        "  more memory: ", fmt::format("{}: {}", answerOf(cause.moreMemory.helps), cause.moreMemory.because),
         render::Tone::Strong);
   }
   out += terminal.paragraph("  fix:         ", cause.fix, render::Tone::Good);
@@ -146,13 +146,13 @@ std::string whyText(const Diagnosis& diagnosis, std::span<const std::string> for
   for (const Cause& risk : diagnosis.risks) {
     Cause timeless = risk;
     timeless.time.reset();
-    out += heading(timeless, tensesOf(risk.trouble).future, render::Tone::Warning, terminal);
+    out += heading(timeless, tensesOf(risk.problem).future, render::Tone::Warning, terminal);
     out +=
         terminal.paragraph("  ", risk.message) + terminal.paragraph("  fix: ", risk.fix, render::Tone::Good);
   }
   if (!diagnosis.otherWarnings.empty())
     out += '\n' + terminal.paint(render::Tone::Strong, "Other warnings") + '\n';
-  for (const Remark& warning : diagnosis.otherWarnings) {
+  for (const Report& warning : diagnosis.otherWarnings) {
     out += terminal.paragraph("  - ",
                               fmt::format("{} of {} {}: {}", shortened(warning.reason), warning.about.kind,
                                           warning.about.name, shortened(warning.message)));

@@ -34,7 +34,7 @@ std::string vmiInNameOf(std::string_view pod) {
 
 using Names = std::unordered_set<std::string_view>;
 
-bool concerns(const Remark& event, const WorkloadEvidence& known, const Names& knownPods) {
+bool concerns(const Report& event, const WorkloadEvidence& known, const Names& knownPods) {
   const api::ObjectRef& about = event.about;
   const api::ObjectRef& subject = known.subject;
   if (known.isPod()) return about == subject;
@@ -46,74 +46,75 @@ bool concerns(const Remark& event, const WorkloadEvidence& known, const Names& k
 }
 
 /// Tells an object from an earlier one of its name.
-std::string identityOf(const Remark& remark) {
-  return fmt::format("{}/{}/{}", remark.about.kind, remark.about.name, remark.aboutUid);
+std::string identityOf(const Report& report) {
+  return fmt::format("{}/{}/{}", report.about.kind, report.about.name, report.aboutUid);
 }
 
-void collectTraces(WorkloadEvidence& known, const Evidence::InNamespace& evidence) {
+void collectStatuses(WorkloadEvidence& known, const Evidence::InNamespace& evidence) {
   const api::ObjectRef& subject = known.subject;
-  for (const Trace& trace : evidence.traces) {
-    if (known.isPod() ? trace.ref == subject : trace.vmi == subject.name) {
-      (trace.ref.kind == kMigrationKind ? known.migrations : known.pods).push_back(&trace);
-    } else if (!known.isPod() && trace.ref.name == subject.name) {
-      if (trace.ref.kind == "VirtualMachine") known.machine = &trace;
-      if (trace.ref.kind == "VirtualMachineInstance") known.instance = &trace;
+  for (const ObjectStatus& status : evidence.statuses) {
+    if (known.isPod() ? status.ref == subject : status.vmi == subject.name) {
+      (status.ref.kind == kMigrationKind ? known.migrations : known.pods).push_back(&status);
+    } else if (!known.isPod() && status.ref.name == subject.name) {
+      if (status.ref.kind == "VirtualMachine") known.vm = &status;
+      if (status.ref.kind == "VirtualMachineInstance") known.vmi = &status;
     }
   }
-  for (std::vector<const Trace*>* traces : {&known.pods, &known.migrations}) {
-    std::ranges::sort(*traces, {}, [](const Trace* trace) { return std::tie(trace->created, trace->ref); });
-    traces->erase(std::ranges::unique(*traces, {}, &Trace::ref).begin(), traces->end());
-    for (const Trace* trace : *traces) known.podsAndMigrations.emplace(trace->ref, trace);
+  for (std::vector<const ObjectStatus*>* statuses : {&known.pods, &known.migrations}) {
+    std::ranges::sort(*statuses, {},
+                      [](const ObjectStatus* status) { return std::tie(status->created, status->ref); });
+    statuses->erase(std::ranges::unique(*statuses, {}, &ObjectStatus::ref).begin(), statuses->end());
+    for (const ObjectStatus* status : *statuses) known.podsAndMigrations.emplace(status->ref, status);
   }
 
-  std::vector<const Trace*> all{known.machine, known.instance};
+  std::vector<const ObjectStatus*> all{known.vm, known.vmi};
   all.insert(all.end(), known.pods.begin(), known.pods.end());
   all.insert(all.end(), known.migrations.begin(), known.migrations.end());
   std::erase(all, nullptr);
-  for (const Trace* trace : all) {
-    for (const Remark& remark : trace->remarks) known.conditions.push_back(&remark);
+  for (const ObjectStatus* status : all) {
+    for (const Report& report : status->reports) known.conditions.push_back(&report);
   }
 }
 
 void collectEvents(WorkloadEvidence& known, const Evidence::InNamespace& evidence) {
   Names knownPods;
-  for (const Trace& trace : evidence.traces) {
-    if (trace.ref.kind == "Pod") knownPods.insert(trace.ref.name);
+  for (const ObjectStatus& status : evidence.statuses) {
+    if (status.ref.kind == "Pod") knownPods.insert(status.ref.name);
   }
-  std::vector<const Remark*>& events = known.events;
-  for (const Remark& event : evidence.events) {
+  std::vector<const Report*>& events = known.events;
+  for (const Report& event : evidence.events) {
     if (concerns(event, known, knownPods)) events.push_back(&event);
   }
   // Of two copies of an Event, the later one stays.
-  std::ranges::sort(events, std::greater(), [](const Remark* event) {
+  std::ranges::sort(events, std::greater(), [](const Report* event) {
     return std::tie(event->eventName, event->count, event->time, event->message);
   });
-  const auto areCopies = [](const Remark* a, const Remark* b) {
+  const auto areCopies = [](const Report* a, const Report* b) {
     return !a->eventName.empty() && a->eventName == b->eventName;
   };
   events.erase(std::ranges::unique(events, areCopies).begin(), events.end());
-  std::ranges::stable_sort(events, {}, &Remark::time);
-  for (const Remark* event : events) {
+  std::ranges::stable_sort(events, {}, &Report::time);
+  for (const Report* event : events) {
     if (event->reason == "Started") known.firstStart.emplace(identityOf(*event), event);
     if (event->message.starts_with("Created virtual machine pod"))
       known.firstPod.emplace(identityOf(*event), event);
   }
 }
 
-/// Whether this very VMI had come that far before the remark was made.
-bool wasUnderWay(const WorkloadEvidence& known, const Remark& remark) {
-  const Trace* vmi = known.instance;
-  if (vmi != nullptr &&
-      (remark.aboutUid.empty() || remark.aboutUid == vmi->uid || remark.about.kind != vmi->ref.kind)) {
-    if (vmi->runningSince && remark.time) return *vmi->runningSince < *remark.time;
-    if (vmi->phase == "Running" && !remark.condition.empty()) return true;
+/// Whether this very VMI had come that far before the report was made.
+bool wasUnderWay(const WorkloadEvidence& known, const Report& report) {
+  const ObjectStatus* vmi = known.vmi;
+  if (vmi != nullptr && (report.aboutUid.empty() || report.aboutUid == vmi->instance->uid ||
+                         report.about.kind != vmi->ref.kind)) {
+    if (vmi->runningSince && report.time) return *vmi->runningSince < *report.time;
+    if (vmi->phase == "Running" && !report.condition.empty()) return true;
   }
   const auto cameAfter = [&](const auto& firsts) {
-    const auto first = firsts.find(identityOf(remark));
-    return first != firsts.end() && first->second->time < remark.time;
+    const auto first = firsts.find(identityOf(report));
+    return first != firsts.end() && first->second->time < report.time;
   };
   // Only a migration asks for a second launcher.
-  return cameAfter(known.firstStart) || (remark.reason == "FailedCreate" && cameAfter(known.firstPod));
+  return cameAfter(known.firstStart) || (report.reason == "FailedCreate" && cameAfter(known.firstPod));
 }
 
 }  // namespace
@@ -121,23 +122,25 @@ bool wasUnderWay(const WorkloadEvidence& known, const Remark& remark) {
 bool WorkloadEvidence::mayBeKata() const {
   if (!isPod()) return false;
   if (pods.empty() || killRecord != nullptr) return true;
-  const std::string& name = pods.back()->spec.runtimeClass;
+  const std::string& name = pods.back()->pod->spec.runtimeClass;
   return sizing::isKata(name, env->context->runtimeClass(name), env->kata);
 }
 
 bool WorkloadEvidence::isEmpty() const {
-  return !machine && !instance && pods.empty() && migrations.empty() && events.empty() && !killRecord &&
-         !resizeRecord;
+  return !vm && !vmi && pods.empty() && migrations.empty() && events.empty() && !killRecord && !resizeRecord;
 }
 
 bool WorkloadEvidence::isRunning() const {
   if (isPod()) return !pods.empty() && pods.back()->phase == "Running";
-  if (instance) return instance->phase == "Running";
-  return machine != nullptr &&
-         (machine->phase == "Running" || machine->phase == "Migrating" || machine->phase == "Paused");
+  if (vmi) return vmi->phase == "Running";
+  return vm != nullptr && (vm->phase == "Running" || vm->phase == "Migrating" || vm->phase == "Paused");
 }
 
-const Trace* WorkloadEvidence::podNamed(std::string_view name) const {
+bool WorkloadEvidence::isHotplugging() const {
+  return vmi != nullptr && (vmi->instance->memoryChanging || vmi->instance->cpuChanging);
+}
+
+const ObjectStatus* WorkloadEvidence::podNamed(std::string_view name) const {
   const api::ObjectRef ref{"Pod", subject.ns, std::string(name)};
   const auto found = podsAndMigrations.find(ref);
   return found == podsAndMigrations.end() ? nullptr : found->second;
@@ -153,15 +156,15 @@ const rules::Finding* WorkloadEvidence::finding(rules::Rule rule,
   return nullptr;
 }
 
-Trouble WorkloadEvidence::stageOf(const Remark& remark) const {
-  if (isPod()) return Trouble::Start;
-  const bool ofPod = remark.about.kind == "Pod";
-  const Trace* pod = ofPod ? podNamed(remark.about.name) : nullptr;
+Problem WorkloadEvidence::stageOf(const Report& report) const {
+  if (isPod()) return Problem::Start;
+  const bool ofPod = report.about.kind == "Pod";
+  const ObjectStatus* pod = ofPod ? podNamed(report.about.name) : nullptr;
   const bool migrating =
-      remark.about.kind == kMigrationKind || (pod ? pod->migrationTarget : wasUnderWay(*this, remark));
-  if (!migrating) return Trouble::Start;
+      report.about.kind == kMigrationKind || (pod ? pod->migrationTarget : wasUnderWay(*this, report));
+  if (!migrating) return Problem::Start;
   // KubeVirt hotplugs by migrating.
-  return instance != nullptr && instance->resizing ? Trouble::Resize : Trouble::Migration;
+  return isHotplugging() ? Problem::Resize : Problem::Migration;
 }
 
 WorkloadEvidence evidenceAbout(const api::ObjectRef& subject, const Evidence& all) {
@@ -169,7 +172,7 @@ WorkloadEvidence evidenceAbout(const api::ObjectRef& subject, const Evidence& al
   const auto found = all.namespaces.find(subject.ns);
   if (found == all.namespaces.end()) return known;
   const Evidence::InNamespace& evidence = found->second;
-  collectTraces(known, evidence);
+  collectStatuses(known, evidence);
   collectEvents(known, evidence);
   for (const api::KillRecord& record : evidence.kills) {
     const bool isIt = known.isPod() ? record.last.pod == subject.name : record.vm == subject.name;
@@ -178,23 +181,23 @@ WorkloadEvidence evidenceAbout(const api::ObjectRef& subject, const Evidence& al
   }
   for (const api::Record& record : evidence.resizes) {
     if (known.isPod() || record.name != subject.name) continue;
-    if (!known.instance || known.instance->uid == record.instanceUid) known.resizeRecord = &record;
+    if (!known.vmi || known.vmi->instance->uid == record.instanceUid) known.resizeRecord = &record;
   }
   return known;
 }
 
-Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble) {
+Cause causeFrom(const Report& report, std::string_view id, Problem problem) {
   // A reason may be a whole error message.
-  const bool isWord = remark.reason.find(' ') == std::string::npos;
-  const std::string what = !remark.condition.empty() ? remark.condition
-                           : isWord                  ? "Event " + remark.reason
+  const bool isWord = report.reason.find(' ') == std::string::npos;
+  const std::string what = !report.condition.empty() ? report.condition
+                           : isWord                  ? "Event " + report.reason
                                                      : "an Event";
   return {.id = std::string(id),
-          .trouble = trouble,
-          .time = remark.time,
-          .count = remark.count,
-          .source = fmt::format("{} of {} {}", what, remark.about.kind, remark.about.name),
-          .quote = isWord ? remark.message : fmt::format("{}: {}", remark.message, remark.reason)};
+          .problem = problem,
+          .time = report.time,
+          .count = report.count,
+          .source = fmt::format("{} of {} {}", what, report.about.kind, report.about.name),
+          .quote = isWord ? report.message : fmt::format("{}: {}", report.message, report.reason)};
 }
 
 std::vector<std::string> namespacesOf(const api::ObjectRef& subject, const Evidence& evidence) {

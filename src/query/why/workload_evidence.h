@@ -13,19 +13,19 @@ namespace vmfit::why {
 /// All that is known of one VM or pod. It points into the evidence. Lists are in order of time.
 struct WorkloadEvidence {
   api::ObjectRef subject;
-  const Trace* machine = nullptr;
-  const Trace* instance = nullptr;
-  std::vector<const Trace*> pods;
-  std::vector<const Trace*> migrations;
-  std::vector<const Remark*> events;
-  std::vector<const Remark*> conditions;
+  const ObjectStatus* vm = nullptr;
+  const ObjectStatus* vmi = nullptr;
+  std::vector<const ObjectStatus*> pods;
+  std::vector<const ObjectStatus*> migrations;
+  std::vector<const Report*> events;
+  std::vector<const Report*> conditions;
   const api::KillRecord* killRecord = nullptr;
   const api::Record* resizeRecord = nullptr;
 
   // Indexes, because each of any number of Events is held against the rest.
-  api::ByRef<const Trace*> podsAndMigrations;
+  api::ByRef<const ObjectStatus*> podsAndMigrations;
   /// The first Event that says that an object has started, and the first that it has got a pod.
-  std::unordered_map<std::string, const Remark*> firstStart, firstPod;
+  std::unordered_map<std::string, const Report*> firstStart, firstPod;
 
   // What the engine and `check` make of its spec, where that is known.
   const sizing::Environment* env = nullptr;
@@ -38,17 +38,19 @@ struct WorkloadEvidence {
   bool mayBeKata() const;
   bool isEmpty() const;
   bool isRunning() const;
-  const Trace* podNamed(std::string_view name) const;
+  /// KubeVirt has memory or CPUs still to hotplug.
+  bool isHotplugging() const;
+  const ObjectStatus* podNamed(std::string_view name) const;
   /// The first finding of this rule, in the first of these phases that has one.
   const rules::Finding* finding(rules::Rule rule, std::initializer_list<rules::Phase> phases) const;
-  /// What the VM was about when this was said: starting, migrating or being resized.
-  Trouble stageOf(const Remark& remark) const;
+  /// What the VM was doing when this was reported: starting, migrating or being resized.
+  Problem stageOf(const Report& report) const;
 };
 
 /// Leaves the engine's part empty.
 WorkloadEvidence evidenceAbout(const api::ObjectRef& subject, const Evidence& all);
 
-/// A cause with the remark's time, count and words.
-Cause causeFrom(const Remark& remark, std::string_view id, Trouble trouble);
+/// A cause with the report's time, count and words.
+Cause causeFrom(const Report& report, std::string_view id, Problem problem);
 
 }  // namespace vmfit::why

@@ -1,0 +1,116 @@
+#include "core/api/status.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/api/object_times.h"
+
+namespace vmfit::api {
+namespace {
+
+/// Conditions that show a problem, with the status in which they do.
+constexpr auto kProblemConditions = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"Failure", "True"},
+     {"RestartRequired", "True"},
+     {"Synchronized", "False"},
+     {"LiveMigratable", "False"},
+     {kMemoryChangeCondition, "False"},
+     {"PodScheduled", "False"},
+     {"PodResizePending", "True"},
+     {"migrationRejectedByResourceQuota", "True"}});
+
+ObjectRef referenceIn(const Field& fields, std::string_view kind, std::string_view defaultNamespace) {
+  const std::string_view ns = fields["namespace"].text();
+  return {std::string(kind), std::string(ns.empty() ? defaultNamespace : ns), fields["name"].string()};
+}
+
+void readConditions(const Field& status, ObjectStatus& read) {
+  for (const Field condition : status["conditions"].items()) {
+    const std::pair state{condition["type"].text(), condition["status"].text()};
+    if (std::ranges::count(kProblemConditions, state) == 0) continue;
+    const auto changed = readTimestamp(condition["lastTransitionTime"]);
+    read.reports.push_back({.condition = std::string(state.first),
+                            .reason = condition["reason"].string(),
+                            .message = condition["message"].string(),
+                            .time = changed ? changed : readTimestamp(condition["lastProbeTime"])});
+  }
+}
+
+void readInstanceStatus(const Field& vmi, ObjectStatus& read) {
+  read.instance = readInstance(vmi);
+  for (const Field transition : vmi["status"]["phaseTransitionTimestamps"].items()) {
+    if (transition["phase"].text() == "Running")
+      read.runningSince = readTimestamp(transition["phaseTransitionTimestamp"]);
+  }
+  if (const Field last = vmi["status"]["migrationState"]; last["failed"].isTrue()) {
+    read.reports.push_back({.condition = "migrationState",
+                            .reason = "FailedMigration",
+                            .message = last["failureReason"].string(),
+                            .time = readTimestamp(last["endTimestamp"])});
+  }
+}
+
+void readPodStatus(const Field& pod, ObjectStatus& read) {
+  read.pod = readLauncher(pod);
+  read.vmi = read.pod->instance;
+  read.migrationTarget = pod["metadata"]["labels"]["kubevirt.io/migrationJobUID"].present();
+  const Field status = pod["status"];
+  if (read.phase != "Failed" || !status["reason"].present()) return;
+  std::optional<Timestamp> time = read.created;
+  for (const ContainerStatus& container : read.pod->statuses) {
+    if (!container.terminations.empty()) time = container.terminations.back().finishedAt;
+  }
+  read.reports.push_back({.condition = "status",
+                          .reason = status["reason"].string(),
+                          .message = status["message"].string(),
+                          .time = time});
+}
+
+}  // namespace
+
+bool Report::says(std::string_view words) const {
+  // virt-handler puts some errors where the reason belongs.
+  return message.find(words) != std::string::npos || reason.find(words) != std::string::npos;
+}
+
+Report readEvent(const Field& event, const Origin& origin) {
+  // The two groups differ in the names of their fields.
+  const auto either = [&](const char* core, const char* newer) {
+    return event[core].present() ? event[core] : event[newer];
+  };
+  const ObjectRef own = referenceIn(event["metadata"], "Event", origin.defaultNamespace);
+  const Field about = either("involvedObject", "regarding");
+  const Field series = event["series"];
+  Report report{.about = referenceIn(about, about["kind"].text(), own.ns),
+                .aboutUid = about["uid"].string(),
+                .reason = event["reason"].string(),
+                .message = either("message", "note").string(),
+                .count = std::max({std::int64_t{1}, either("count", "deprecatedCount").count().value_or(0),
+                                   series["count"].count().value_or(0)}),
+                .warning = event["type"].text() == "Warning",
+                .eventName = own.name};
+  for (const Field time : {series["lastObservedTime"], either("lastTimestamp", "deprecatedLastTimestamp"),
+                           event["eventTime"], event["metadata"]["creationTimestamp"]}) {
+    if (!report.time) report.time = readTimestamp(time);
+  }
+  return report;
+}
+
+ObjectStatus readObjectStatus(const Field& object, const Origin& origin) {
+  const Field metadata = object["metadata"];
+  const Field status = object["status"];
+  ObjectStatus read{.ref = referenceIn(metadata, origin.kind, origin.defaultNamespace),
+                    .phase = status[origin.kind == "VirtualMachine" ? "printableStatus" : "phase"].string(),
+                    .created = readTimestamp(metadata["creationTimestamp"])};
+  readConditions(status, read);
+  if (origin.kind == "VirtualMachineInstance") readInstanceStatus(object, read);
+  if (origin.kind == "VirtualMachineInstanceMigration") read.vmi = object["spec"]["vmiName"].text();
+  if (origin.kind == "Pod") readPodStatus(object, read);
+  for (Report& report : read.reports) {
+    report.about = read.ref;
+    report.aboutUid = metadata["uid"].text();
+  }
+  return read;
+}
+
+}  // namespace vmfit::api
