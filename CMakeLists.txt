@@ -50,8 +50,9 @@ vmfit_layer(io/console USES query/render)
 vmfit_layer(io/parallel USES io/console PUBLIC Threads::Threads)
 vmfit_layer(io/kube USES core/api PUBLIC Threads::Threads PRIVATE CURL::libcurl OpenSSL::Crypto)
 vmfit_layer(io/input USES io/kube io/parallel)
-vmfit_layer(io/daemon USES io/kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
+vmfit_layer(io/daemon USES core/sizing io/kube PRIVATE Boost::headers OpenSSL::SSL PkgConfig::prometheus)
 vmfit_layer(io/monitoring USES io/daemon io/input query/top)
+vmfit_layer(io/doctor USES io/monitoring query/doctor PRIVATE OpenSSL::Crypto)
 vmfit_layer(io/linux USES core/base)
 vmfit_layer(io/launcher USES core/resize io/kube io/linux PRIVATE CURL::libcurl)
 
@@ -59,14 +60,14 @@ vmfit_layer(app/webhook USES core/admission io/daemon)
 vmfit_layer(app/controller USES core/admission core/rescue io/daemon)
 vmfit_layer(app/agent USES core/rescue io/daemon io/launcher)
 vmfit_layer(app/cli
-  USES app/agent app/controller app/webhook io/monitoring
-       query/check query/diff query/doctor query/fit query/resize query/why
-  PRIVATE CLI11::CLI11 OpenSSL::Crypto)
+  USES app/agent app/controller app/webhook io/doctor
+       query/check query/diff query/fit query/resize query/why
+  PRIVATE CLI11::CLI11)
 
 target_include_directories(vmfit_core_api SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})
 target_include_directories(vmfit_io_launcher SYSTEM PRIVATE ${PROTOZERO_HEADERS})
 vmfit_html_shell(${PROJECT_SOURCE_DIR}/src/query/render/html)
-vmfit_shipped_crds(src/query/doctor/definitions.cpp)
+vmfit_shipped_crds(src/query/doctor/cluster_info.cpp)
 set_source_files_properties(src/app/cli/command.cpp PROPERTIES COMPILE_DEFINITIONS VMFIT_VERSION="${PROJECT_VERSION}")
 
 add_executable(vmfit src/app/main.cpp)

@@ -1,9 +1,9 @@
 #include <memory>
 
 #include "app/cli/command.h"
-#include "app/cli/doctor_observe.h"
 #include "app/cli/flag_values.h"
 #include "io/console/output.h"
+#include "io/doctor/cluster_reader.h"
 #include "query/doctor/output.h"
 
 namespace vmfit::cli {
@@ -17,20 +17,20 @@ struct DoctorFlags {
 };
 
 Result<int> runDoctor(const DoctorFlags& flags) {
-  const Result<doctor::Observations> seen =
+  const Result<doctor::ClusterInfo> cluster =
       kube::loadConfig(flags.connection).and_then([&](kube::Config config) {
         kube::Client client(std::move(config));
-        return observeCluster(client, flags.vmfitNamespace);
+        return doctor::readCluster(client, flags.vmfitNamespace, version());
       });
-  if (!seen) return fail(seen.error());
-  const doctor::Checkup checkup = doctor::examine(*seen);
+  if (!cluster) return fail(cluster.error());
+  const doctor::Report report = doctor::runChecks(*cluster);
   const auto format = dataFormatOf(flags.output);
-  console::print(format ? doctor::doctorData(checkup, *format)
-                        : doctor::doctorText(checkup, console::standardOutput()));
+  console::print(format ? doctor::doctorData(report, *format)
+                        : doctor::doctorText(report, console::standardOutput()));
   using doctor::Status;
-  if (checkup.count(Status::Error) > 0 || (flags.failOn == "warning" && checkup.count(Status::Warning) > 0))
+  if (report.count(Status::Error) > 0 || (flags.failOn == "warning" && report.count(Status::Warning) > 0))
     return Found;
-  return checkup.count(Status::Unknown) > 0 ? Failed : Fine;
+  return report.count(Status::Unknown) > 0 ? Failed : Fine;
 }
 
 }  // namespace

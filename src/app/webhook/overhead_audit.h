@@ -1,25 +1,15 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <mutex>
 #include <thread>
 
-#include "core/sizing/missing_overhead.h"
 #include "io/daemon/context_cache.h"
+#include "io/daemon/missing_overhead.h"
 
 namespace vmfit::webhook {
 
-/// By VMI.
-using MissingOverhead = std::map<api::ObjectRef, Bytes>;
-using DueOverheadOf =
-    std::function<std::optional<sizing::DueOverhead>(const api::VmiSpec&, std::string_view ns)>;
-
-/// The VMs that run without overhead that vmfit was to add. Lists launchers only if some VMI is due any.
-kube::Reply<MissingOverhead> findMissingOverhead(kube::Client& client, const DueOverheadOf& dueOf,
-                                                 const std::stop_token& stop = {});
-
-/// Does that from a thread of its own: whenever the cache becomes ready, and then at an interval.
+/// Looks for VMs that lack overhead, from a thread of its own: whenever the cache becomes ready, and then at
+/// an interval.
 class OverheadAudit {
  public:
   OverheadAudit(kube::Client& client, const daemon::ContextCache& cache, api::Installation installation,
@@ -36,7 +26,7 @@ class OverheadAudit {
   const api::Installation installation_;
   const kube::Duration interval_;
   mutable std::mutex mutex_;
-  MissingOverhead missing_;
+  daemon::MissingOverhead missing_;
   std::jthread thread_;  // last, so that it starts after the rest and ends before it
 };
 

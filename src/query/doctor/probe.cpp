@@ -26,7 +26,7 @@ std::string probeManifest(ProbeKind kind) {
   json.member("kind", isPod ? "Pod" : "VirtualMachineInstance");
   json.key("metadata").beginObject().member("generateName", "vmfit-doctor-");
   if (isPod) json.key("labels").raw(R"({"kubevirt.io":"virt-launcher"})");
-  // The webhook pays a launcher what its ledger says that it is owed.
+  // The webhook adds to a launcher the overhead that its ledger lists.
   const api::Ledger owed{.total = 1_Mi, .shares = {{"annotation/probe", 1_Mi}}, .onPod = true};
   json.key("annotations").beginObject();
   json.member(api::kLedgerAnnotation, isPod ? toJson(owed) : std::string(kFalseLedger))
@@ -36,30 +36,29 @@ std::string probeManifest(ProbeKind kind) {
   return text;
 }
 
-Seen<std::string> probeNamespace(const Observations& seen, const std::string& preferred) {
-  const WebhookConfiguration& own = *ownAmong(seen.mutating);
+Fetched<std::string> probeNamespace(const ClusterInfo& cluster, const std::string& preferred) {
+  const WebhookConfiguration& own = *ownAmong(cluster.mutating);
   if (!own.selectsNamespaces()) return preferred;
-  if (!seen.namespaces) return tl::unexpected(seen.namespaces.error());
+  if (!cluster.namespaces) return tl::unexpected(cluster.namespaces.error());
   std::string chosen;
-  for (const auto& [name, labels] : *seen.namespaces) {
+  for (const auto& [name, labels] : *cluster.namespaces) {
     if (own.serves(labels) && (chosen.empty() || name == preferred)) chosen = name;
   }
   if (!chosen.empty()) return chosen;
   return tl::unexpected(
-      Unseen{"the webhook serves no namespace in which to try it", "see webhook-namespaces"});
+      FetchError{"the webhook serves no namespace in which to try it", "see webhook-namespaces"});
 }
 
-Probe::Outcome outcomeOfAdmission(const api::Field& admitted) {
-  const api::Field annotations = admitted["metadata"]["annotations"];
-  const bool changed = admitted["kind"].text() == "Pod"
-                           ? annotations[api::kLedgerAppliedAnnotation].present()
-                           : annotations[api::kLedgerAnnotation].text() != kFalseLedger;
+Probe::Outcome outcomeOfAdmission(const api::Meta& admitted) {
+  const std::string* ledger = admitted.annotations.find(api::kLedgerAnnotation);
+  const bool changed = admitted.ref.kind == "Pod"
+                           ? admitted.annotations.contains(api::kLedgerAppliedAnnotation)
+                           : ledger == nullptr || *ledger != kFalseLedger;
   return changed ? Probe::Outcome::Answered : Probe::Outcome::Untouched;
 }
 
 std::optional<Probe::Outcome> outcomeOfRefusal(std::string_view message) {
-  // The API server words these: `admission webhook "NAME" denied the request`, `failed calling webhook
-  // "NAME": `.
+  // The API server says `admission webhook "NAME" denied the request` or `failed calling webhook "NAME": `.
   // A denial by the validating webhook says nothing of the mutating one.
   for (const std::string_view mutating : {"virtualmachineinstances", "pods"}) {
     if (message.find(fmt::format(R"("{}.vmfit.io" denied the request)", mutating)) != std::string_view::npos)

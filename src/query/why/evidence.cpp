@@ -11,8 +11,7 @@ std::string& namespaceOf(auto& record) { return record.ns; }
 
 Result<void> Evidence::add(const manifest::Value& root, const api::Origin& origin) {
   const auto keep = [&](auto list, const auto& reader) -> Result<void> {
-    auto read =
-        checked([&] { return api::readWith(reader, root); }).and_then([](auto result) { return result; });
+    auto read = api::readWith(reader, root);
     if (!read)
       return fail(Error{fmt::format("{}: {}", origin.kind, read.error().message), read.error().line});
     std::string& ns = namespaceOf(*read);

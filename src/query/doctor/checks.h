@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "query/doctor/observations.h"
+#include "query/doctor/cluster_info.h"
 
 namespace vmfit::doctor {
 
@@ -21,14 +21,14 @@ enum class Status : std::uint8_t {
 std::string_view nameOf(Status status);
 
 struct CheckResult {
-  std::string_view id;  ///< The check's. One that finds several problems gives a verdict for each.
+  std::string_view id;  ///< The check's. One that finds several problems gives a result for each.
   Status status = Status::Ok;
   std::string message;
   std::string fix;                   ///< Empty for Ok and Skipped.
   std::vector<std::string> objects;  ///< All those of which the message may name only a few.
 };
 
-struct Checkup {
+struct Report {
   struct Installed {
     std::string version;
     std::string ns;
@@ -36,12 +36,12 @@ struct Checkup {
   };
 
   std::optional<Installed> installed;
-  std::vector<CheckResult> verdicts;
+  std::vector<CheckResult> results;
 
   std::int64_t count(Status status) const;
 };
 
-/// Every check gives at least one verdict, and always in the same order.
-Checkup examine(const Observations& seen);
+/// Every check gives at least one result, and always in the same order.
+Report runChecks(const ClusterInfo& cluster);
 
 }  // namespace vmfit::doctor

@@ -1,4 +1,4 @@
-#include "query/doctor/checkup.h"
+#include "query/doctor/checks.h"
 
 #include <functional>
 
@@ -7,25 +7,22 @@
 #include "core/api/ledger.h"
 #include "core/base/text.h"
 #include "core/manifest/document.h"
-#include "query/doctor/definitions.h"
 #include "query/doctor/probe.h"
-#include "query/doctor/readers.h"
 
 namespace vmfit::doctor {
 namespace {
 
 using namespace std::chrono_literals;
 using std::chrono::days;
-using testing::ElementsAre;
 using testing::HasSubstr;
 
 constexpr Timestamp kNow(days(20'000));
 constexpr Lifetime kFresh{kNow - days(10), kNow + days(80)};
 
 /// With everything switched on.
-Observations healthy() {
+ClusterInfo healthy() {
   const api::Installation settings{.agent = true, .inPlace = {true, true, true, true}};
-  const Part part{
+  const Component component{
       "vmfit:1", {"--agent=true", "--in-place=overhead,guest,shrink,vfio-memory", "--rescue"}, "", 2, 2};
   const api::KubeVirtConfig config{
       .observedVersion = "v1.9.0", .featureGates = {"ReservedOverheadMemlock"}, .updatesByMigration = true};
@@ -47,62 +44,62 @@ Observations healthy() {
           .ns = "vmfit-system",
           .kubernetes = "v1.34.3-eks-1",
           .resizesPods = true,
-          .nodes = std::vector<ObservedNode>{{"a", "v1.33.0", true}, {"storage", "v1.31.0", false}},
+          .nodes = std::vector<NodeInfo>{{"a", "v1.33.0", true}, {"storage", "v1.31.0", false}},
           .namespaces =
               std::map<std::string, api::Labels>{{"shop", {}}, {"vmfit-system", {{{"team", "platform"}}}}},
           .kubevirts = std::vector<KubeVirt>{{"kubevirt/kubevirt", config}},
-          .definitions = shippedOutlines(),
+          .definitions = shippedCrds(),
           .policies = std::vector<Policy>{{"all", api::Policy{.perVm = 1_Gi}}},
           .mutating = std::vector{kubevirt, own},
           .validating = std::vector{own},
           .admissionPolicies = std::set<std::string>{"vmfit-webhook", "vmfit-launchers", "vmfit-controller",
                                                      "vmfit-guest-size", "vmfit-kata"},
-          .webhook = std::optional(part),
-          .controller = std::optional(part),
-          .agent = std::optional(part),
-          .agentPods = std::vector<AgentPod>{{"a", "vmfit:1", true}},
-          .lease = std::optional(Lease{"leader", kNow - 2s, 15s}),
+          .webhook = std::optional(component),
+          .controller = std::optional(component),
+          .agent = std::optional(component),
+          .agentPods = std::vector<api::AgentPod>{{"a", "vmfit:1", true}},
+          .lease = std::optional(api::Lease{"leader", kNow - 2s, 15s}),
           .certificates = {"tls", std::optional(kFresh), {{"all.vmfit.io", kFresh}}},
           .probe = Probe{Probe::Outcome::Answered, "VMI", "default"},
           .fleet = Fleet{.nodes = {"a"}}};
 }
 
-using Change = std::function<void(Observations&)>;
+using Change = std::function<void(ClusterInfo&)>;
 
-Checkup after(const Change& change) {
-  Observations seen = healthy();
-  change(seen);
-  return examine(seen);
+Report after(const Change& change) {
+  ClusterInfo cluster = healthy();
+  change(cluster);
+  return runChecks(cluster);
 }
 
-/// "ID STATUS" of each verdict that asks for attention.
-std::string problemsIn(const Checkup& checkup) {
+/// "ID STATUS" of each result that asks for attention.
+std::string problemsIn(const Report& report) {
   std::vector<std::string> problems;
-  for (const CheckResult& verdict : checkup.verdicts) {
-    EXPECT_EQ(verdict.fix.empty(), verdict.status <= Status::Skipped) << verdict.id;
-    if (verdict.status > Status::Skipped)
-      problems.push_back(fmt::format("{} {}", verdict.id, nameOf(verdict.status)));
+  for (const CheckResult& result : report.results) {
+    EXPECT_EQ(result.fix.empty(), result.status <= Status::Skipped) << result.id;
+    if (result.status > Status::Skipped)
+      problems.push_back(fmt::format("{} {}", result.id, nameOf(result.status)));
   }
   return joined(problems);
 }
 
-std::string wordsOf(const Checkup& checkup) {
+std::string wordsOf(const Report& report) {
   std::string words;
-  for (const CheckResult& verdict : checkup.verdicts)
-    words += fmt::format("{}; {}\n", verdict.message, verdict.fix);
+  for (const CheckResult& result : report.results)
+    words += fmt::format("{}; {}\n", result.message, result.fix);
   return words;
 }
 
-KubeVirt& kubevirtOf(Observations& seen) { return seen.kubevirts->front(); }
-api::KubeVirtConfig& configOf(Observations& seen) { return *kubevirtOf(seen).config; }
-WebhookConfiguration& ownOf(Observations& seen) { return seen.mutating->at(1); }
-api::Policy& policyOf(Observations& seen) { return *seen.policies->front().spec; }
+KubeVirt& kubevirtOf(ClusterInfo& cluster) { return cluster.kubevirts->front(); }
+api::KubeVirtConfig& configOf(ClusterInfo& cluster) { return *kubevirtOf(cluster).spec; }
+WebhookConfiguration& ownOf(ClusterInfo& cluster) { return cluster.mutating->at(1); }
+api::Policy& policyOf(ClusterInfo& cluster) { return *cluster.policies->front().spec; }
 api::Selector selecting(const std::string& team) { return {{{"team", api::Selector::Operator::In, {team}}}}; }
 
-void switchAllOff(Observations& seen) {
-  ownOf(seen).settings = api::Installation();
-  (*seen.webhook)->arguments = {"--agent=false"};
-  seen.controller = seen.agent = std::optional<Part>();
+void switchAllOff(ClusterInfo& cluster) {
+  ownOf(cluster).settings = api::Installation();
+  (*cluster.webhook)->arguments = {"--agent=false"};
+  cluster.controller = cluster.agent = std::optional<Component>();
 }
 
 struct Fault {
@@ -113,9 +110,9 @@ struct Fault {
 
 void expectEach(const std::vector<Fault>& faults) {
   for (const Fault& fault : faults) {
-    const Checkup checkup = after(fault.change);
-    EXPECT_EQ(problemsIn(checkup), fault.problems) << fault.words;
-    EXPECT_THAT(wordsOf(checkup), HasSubstr(fault.words));
+    const Report report = after(fault.change);
+    EXPECT_EQ(problemsIn(report), fault.problems) << fault.words;
+    EXPECT_THAT(wordsOf(report), HasSubstr(fault.words));
   }
 }
 
@@ -124,30 +121,30 @@ auto readYaml(const Reader& reader, std::string_view yaml) {
   return api::readWith(reader, manifest::parseYaml(yaml).value().root()).value();
 }
 
-using O = Observations;
+using O = ClusterInfo;
 
-TEST(Checkup, AHealthyClusterPassesEveryCheck) {
-  const Checkup checkup = examine(healthy());
-  EXPECT_EQ(checkup.count(Status::Ok), 26) << wordsOf(checkup);
-  EXPECT_EQ(checkup.verdicts.size(), 26);
-  EXPECT_EQ(checkup.installed->switchedOn.back(), "rescue.enabled");
+TEST(Checks, AHealthyClusterPassesEveryCheck) {
+  const Report report = runChecks(healthy());
+  EXPECT_EQ(report.count(Status::Ok), 26) << wordsOf(report);
+  EXPECT_EQ(report.results.size(), 26);
+  EXPECT_EQ(report.installed->switchedOn.back(), "rescue.enabled");
 }
 
-TEST(Checkup, WhatIsSwitchedOffIsNotAskedFor) {
-  const Checkup checkup = after([](O& o) {
+TEST(Checks, WhatIsSwitchedOffIsNotAskedFor) {
+  const Report report = after([](O& o) {
     switchAllOff(o);
     o.resizesPods = false;
-    o.lease = std::optional<Lease>();
+    o.lease = std::optional<api::Lease>();
     o.agentPods->clear();
     std::erase_if(*o.definitions, [](const auto& each) { return !each.first.starts_with("overhead"); });
     configOf(o) = {.observedVersion = "v1.6.0", .liveUpdate = false};
-    kubevirtOf(o).evicts = true;
+    configOf(o).updatesByEviction = true;
   });
-  EXPECT_EQ(problemsIn(checkup), "");
-  EXPECT_EQ(checkup.count(Status::Skipped), 7);
+  EXPECT_EQ(problemsIn(report), "");
+  EXPECT_EQ(report.count(Status::Skipped), 7);
 }
 
-TEST(Checkup, FaultsOfThePlatform) {
+TEST(Checks, FaultsOfThePlatform) {
   const auto lockingGpus = [](O& o) {
     policyOf(o) = {.devices = api::Policy::Devices::Gpu, .locks = api::Policy::Locks::Once};
     configOf(o).featureGates.clear();
@@ -171,9 +168,9 @@ TEST(Checkup, FaultsOfThePlatform) {
        "unchecked"},
       {[](O& o) { switchAllOff(o), o.kubevirts->push_back({"other/kubevirt"}); },
        "policies unknown, kubevirt-release error, reserved-overhead unknown", "several"},
-      {[](O& o) { switchAllOff(o), kubevirtOf(o).config = fail("a bad ratio"); },
+      {[](O& o) { switchAllOff(o), kubevirtOf(o).spec = fail("a bad ratio"); },
        "policies unknown, kubevirt-release error, reserved-overhead unknown", "a bad ratio"},
-      {[](O& o) { kubevirtOf(o).rollingOut = true, kubevirtOf(o).targetVersion = "v1.9.1"; },
+      {[](O& o) { configOf(o).rollingOut = true, configOf(o).targetVersion = "v1.9.1"; },
        "kubevirt-release warning", "upgraded to v1.9.1"},
       {[](O& o) { o.kubevirts->clear(); }, "policies warning, kubevirt-release warning", "install KubeVirt"},
       {[](O& o) { switchAllOff(o), o.kubevirts->clear(), o.policies->clear(); }, "", "only Kata"},
@@ -181,11 +178,11 @@ TEST(Checkup, FaultsOfThePlatform) {
       {lockingGpus, "reserved-overhead warning", "add ReservedOverheadMemlock"},
       {[](O& o) { configOf(o).liveUpdate = false; }, "rollout-strategy error", "to LiveUpdate"},
       {[](O& o) { configOf(o).updatesByMigration = false; }, "update-methods warning", "add LiveMigrate"},
-      {[](O& o) { kubevirtOf(o).evicts = true; }, "update-methods warning", "remove Evict"},
+      {[](O& o) { configOf(o).updatesByEviction = true; }, "update-methods warning", "remove Evict"},
   });
 }
 
-TEST(Checkup, FaultsOfTheInstallation) {
+TEST(Checks, FaultsOfTheInstallation) {
   using enum api::Policy::Devices;
   const auto outdate = [](O& o) {
     o.definitions->at("instancerecords.vmfit.io").erase("v1alpha1 .spec.pod.uid");
@@ -213,7 +210,7 @@ TEST(Checkup, FaultsOfTheInstallation) {
   });
 }
 
-TEST(Checkup, FaultsOfTheWebhook) {
+TEST(Checks, FaultsOfTheWebhook) {
   const auto addLater = [](O& o, Webhook webhook) {
     o.mutating->push_back({.name = "zz", .webhooks = {std::move(webhook)}});
   };
@@ -258,8 +255,7 @@ TEST(Checkup, FaultsOfTheWebhook) {
        "caBundle of all.vmfit.io"},
       {[](O& o) { o.certificates.trust[0].authority->until = kNow - 3h; }, "ca-bundle error",
        "expired 3 h ago"},
-      {[](O& o) { o.certificates.trust[0].objection = "another's"; }, "serving-certificate error",
-       "(another's)"},
+      {[](O& o) { o.certificates.trust[0].error = "another's"; }, "serving-certificate error", "(another's)"},
       {[](O& o) { o.certificates.serving->reset(); }, "serving-certificate error",
        "the Secret tls is missing"},
       {[](O& o) { *o.certificates.serving = {kNow - days(61), kNow + days(29)}; }, "", "good for 29 days"},
@@ -268,7 +264,7 @@ TEST(Checkup, FaultsOfTheWebhook) {
   });
 }
 
-TEST(Checkup, FaultsOfWhatRuns) {
+TEST(Checks, FaultsOfWhatRuns) {
   const auto stale = [](O& o) { (*o.lease)->renewed = kNow - 10min; };
   const auto hold = [](O& o, const std::string& name, std::chrono::seconds age) {
     o.fleet->held[name] = {true, false, kNow - age};
@@ -307,88 +303,59 @@ TEST(Checkup, FaultsOfWhatRuns) {
   });
 }
 
-TEST(Checkup, WhatCouldNotBeReadIsUnknownAndNeverOk) {
-  const auto unseen = [] { return tl::unexpected(Unseen{"forbidden", "ask"}); };
+TEST(Checks, WhatCouldNotBeReadIsUnknownAndNeverOk) {
+  const auto error = [] { return tl::unexpected(FetchError{"forbidden", "ask"}); };
   const std::vector<std::pair<Change, std::string>> cases{
-      {[&](O& o) { o.resizesPods = unseen(); }, "pod-resize"},
-      {[&](O& o) { o.nodes = unseen(); }, "pod-resize, agents"},
-      {[&](O& o) { o.kubevirts = unseen(); },
+      {[&](O& o) { o.resizesPods = error(); }, "pod-resize"},
+      {[&](O& o) { o.nodes = error(); }, "pod-resize, agents"},
+      {[&](O& o) { o.kubevirts = error(); },
        "policies, kubevirt-release, reserved-overhead, rollout-strategy, update-methods"},
-      {[&](O& o) { o.definitions = unseen(); }, "crds"},
-      {[&](O& o) { o.policies = unseen(); }, "policies"},
-      {[&](O& o) { o.admissionPolicies = unseen(); }, "admission-policies"},
-      {[&](O& o) { o.validating = unseen(); },
+      {[&](O& o) { o.definitions = error(); }, "crds"},
+      {[&](O& o) { o.policies = error(); }, "policies"},
+      {[&](O& o) { o.admissionPolicies = error(); }, "admission-policies"},
+      {[&](O& o) { o.validating = error(); },
        "webhook-rules, webhook-paths, failure-policy, ca-bundle, serving-certificate"},
-      {[&](O& o) { o.webhook = unseen(); }, "installation, versions, webhook-replicas"},
-      {[&](O& o) { o.controller = unseen(); }, "versions, crds, controller-replicas"},
-      {[&](O& o) { o.agentPods = unseen(); }, "agents"},
-      {[&](O& o) { o.lease = unseen(), o.fleet->held["a/a"].ours = true; }, "controller-lease, held-vms"},
-      {[&](O& o) { o.certificates.serving = unseen(); }, "serving-certificate"},
-      {[&](O& o) { o.probe = unseen(); }, "webhook-reachable"},
-      {[&](O& o) { o.fleet = unseen(); }, "pod-resize, agents, gated-pods, held-vms"},
-      {[&](O& o) { o.missingOverhead = unseen(); }, "missing-overhead"},
-      {[&](O& o) { o.gatedPods = unseen(); }, "gated-pods"}};
+      {[&](O& o) { o.webhook = error(); }, "installation, versions, webhook-replicas"},
+      {[&](O& o) { o.controller = error(); }, "versions, crds, controller-replicas"},
+      {[&](O& o) { o.agentPods = error(); }, "agents"},
+      {[&](O& o) { o.lease = error(), o.fleet->held["a/a"].ours = true; }, "controller-lease, held-vms"},
+      {[&](O& o) { o.certificates.serving = error(); }, "serving-certificate"},
+      {[&](O& o) { o.probe = error(); }, "webhook-reachable"},
+      {[&](O& o) { o.fleet = error(); }, "pod-resize, agents, gated-pods, held-vms"},
+      {[&](O& o) { o.missingOverhead = error(); }, "missing-overhead"},
+      {[&](O& o) { o.gatedPods = error(); }, "gated-pods"}};
   for (const auto& [change, ids] : cases) {
     std::vector<std::string> notOk;
-    for (const CheckResult& verdict : after(change).verdicts) {
-      if (verdict.status == Status::Ok) continue;
-      EXPECT_EQ(verdict.status, Status::Unknown) << verdict.id;
-      notOk.emplace_back(verdict.id);
+    for (const CheckResult& result : after(change).results) {
+      if (result.status == Status::Ok) continue;
+      EXPECT_EQ(result.status, Status::Unknown) << result.id;
+      notOk.emplace_back(result.id);
     }
     EXPECT_EQ(joined(notOk), ids);
   }
-  const Checkup blind = after([&](O& o) { o.mutating = unseen(); });
+  const Report blind = after([&](O& o) { o.mutating = error(); });
   EXPECT_EQ(blind.count(Status::Unknown), 23);
   EXPECT_FALSE(blind.installed);
 }
 
-TEST(Checkup, AHoldIsNotGivenUpOnWhereTheSettingsAreOfANewerChart) {
-  const Checkup checkup = after([](O& o) {
+TEST(Checks, AHoldIsNotGivenUpOnWhereTheSettingsAreOfANewerChart) {
+  const Report report = after([](O& o) {
     ownOf(o).settings = fail("an unknown value");
     o.fleet->held["a/a"].ours = true;
   });
-  EXPECT_EQ(std::ranges::find(checkup.verdicts, "held-vms", &CheckResult::id)->status, Status::Unknown);
+  EXPECT_EQ(std::ranges::find(report.results, "held-vms", &CheckResult::id)->status, Status::Unknown);
 }
 
-TEST(Readers, AVmiThatRunsMayWaitAtAGateOnlyWhileItHasATarget) {
-  const auto gatedWith = [](std::string_view pods) {
+TEST(Fleet, AVmiThatRunsMayWaitAtAGateOnlyWhileItHasATarget) {
+  const auto gatedWith = [](std::map<std::string, std::string> pods) {
+    api::Instance vmi{.activePods = std::move(pods), .running = true};
+    vmi.spec.annotations.set(api::kLedgerAnnotation, toJson(api::Ledger{.gatedTarget = true}));
     Fleet fleet;
-    const auto add = [&](const api::Field& vmi) { return addInstance(fleet, vmi), true; };
-    readYaml(
-        add,
-        fmt::format(
-            "metadata: {{uid: u, annotations: {{{}: '{}'}}}}\nstatus: {{phase: Running, activePods: {}}}",
-            api::kLedgerAnnotation, toJson(api::Ledger{.gatedTarget = true}), pods));
+    fleet.add(vmi);
     return fleet.gatedUids.size();
   };
-  EXPECT_EQ(gatedWith("{a: node-a}"), 0U);
-  EXPECT_EQ(gatedWith("{a: node-a, b: node-b}"), 1U);
-}
-
-TEST(Readers, AWebhookIsKnownByWhatItIsCalledFor) {
-  const WebhookConfiguration read = readYaml(readWebhookConfiguration, R"(
-webhooks:
-- clientConfig: {service: {name: vmfit-webhook, namespace: ops}}
-  rules: [{apiGroups: ["*"], resources: ["*"], operations: ["*"]}]
-- clientConfig: {url: "https://[::1]:8443/mutate"}
-  rules: [{apiGroups: [""], resources: [pods], operations: [UPDATE]}])");
-  EXPECT_EQ(read.webhooks[0].host, "vmfit-webhook.ops.svc");
-  EXPECT_TRUE(read.webhooks[0].takesPods && read.webhooks[0].takesVmis);
-  EXPECT_EQ(read.webhooks[1].host, "::1");
-  EXPECT_FALSE(read.webhooks[1].takesPods || read.webhooks[1].takesVmiUpdates);
-  EXPECT_TRUE(read.webhooks[0].takesVmiUpdates);
-}
-
-TEST(Readers, AnOutlineHasOnlyWhatIsServed) {
-  EXPECT_THAT(readYaml(readOutline, R"(
-spec:
-  versions:
-  - {name: v0, served: false, subresources: {scale: {}}}
-  - name: v1
-    served: true
-    subresources: {status: {}}
-    schema: {openAPIV3Schema: {properties: {list: {items: {properties: {state: {enum: [Done]}}}}}}})"),
-              ElementsAre("v1 .list", "v1 .list[].state", "v1 .list[].state=Done", "v1 subresource status"));
+  EXPECT_EQ(gatedWith({{"a", "node-a"}}), 0U);
+  EXPECT_EQ(gatedWith({{"a", "node-a"}, {"b", "node-b"}}), 1U);
 }
 
 TEST(Probes, OnlyVmfitsOwnRefusalOrFailureCounts) {
@@ -400,16 +367,16 @@ TEST(Probes, OnlyVmfitsOwnRefusalOrFailureCounts) {
   EXPECT_EQ(outcomeOfRefusal(R"(failed calling webhook "virtualmachineinstances-mutator.kubevirt.io": EOF)"),
             std::nullopt);
   for (const ProbeKind kind : {ProbeKind::Vmi, ProbeKind::Pod})
-    EXPECT_EQ(readYaml(outcomeOfAdmission, probeManifest(kind)), Untouched);
+    EXPECT_EQ(outcomeOfAdmission(readYaml(api::metaOf, probeManifest(kind))), Untouched);
 }
 
 TEST(Probes, GoWhereTheWebhookIsCalled) {
-  Observations seen = healthy();
-  EXPECT_EQ(probeNamespace(seen, "shop").value(), "shop");
-  ownOf(seen).webhooks[0].namespaces = selecting("platform");
-  EXPECT_EQ(probeNamespace(seen, "shop").value(), "vmfit-system");
-  ownOf(seen).webhooks[0].namespaces = selecting("nobody");
-  EXPECT_FALSE(probeNamespace(seen, "shop"));
+  ClusterInfo cluster = healthy();
+  EXPECT_EQ(probeNamespace(cluster, "shop").value(), "shop");
+  ownOf(cluster).webhooks[0].namespaces = selecting("platform");
+  EXPECT_EQ(probeNamespace(cluster, "shop").value(), "vmfit-system");
+  ownOf(cluster).webhooks[0].namespaces = selecting("nobody");
+  EXPECT_FALSE(probeNamespace(cluster, "shop"));
 }
 
 }  // namespace

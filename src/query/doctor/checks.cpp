@@ -1,10 +1,10 @@
-#include "query/doctor/checkup.h"
+#include "query/doctor/checks.h"
 
 #include <algorithm>
 #include <array>
 
 #include "core/base/text.h"
-#include "query/doctor/examination.h"
+#include "query/doctor/check_context.h"
 
 namespace vmfit::doctor {
 namespace {
@@ -16,7 +16,7 @@ enum class Needs : std::uint8_t { Nothing, Vmfit, Agent, Controller, GuestResizi
 struct Check {
   std::string_view id;
   Needs needs;
-  void (*run)(Examination&);
+  void (*run)(CheckContext&);
 };
 
 constexpr auto kChecks = std::to_array<Check>({
@@ -49,33 +49,33 @@ constexpr auto kChecks = std::to_array<Check>({
     {"held-vms", Needs::Nothing, checkHolds},
 });
 
-/// If not, the examination is left with the reason.
-bool applies(Needs needs, Examination& exam) {
+/// If not, the check has reported why.
+bool applies(Needs needs, CheckContext& check) {
   if (needs == Needs::Nothing) return true;
-  if (!exam.has(exam.seen.mutating)) return false;
-  const WebhookConfiguration* own = ownAmong(exam.seen.mutating);
+  if (!check.has(check.cluster.mutating)) return false;
+  const WebhookConfiguration* own = ownAmong(check.cluster.mutating);
   if (!own) {
-    exam.skip("vmfit is not installed");
+    check.skip("vmfit is not installed");
   } else if (!own->settings) {
-    exam.report(Status::Unknown, "what is switched on cannot be told", "see installation");
-  } else if (needs == Needs::Agent && !exam.vmfit.agent) {
-    exam.skip("agent.enabled is off");
-  } else if (needs == Needs::Controller && !exam.vmfit.inPlace.overhead) {
-    exam.skip("resize.enabled is off");
-  } else if (needs == Needs::GuestResizing && !exam.vmfit.inPlace.guest) {
-    exam.skip("resize.writeStatus is off");
+    check.report(Status::Unknown, "what is switched on cannot be told", "see installation");
+  } else if (needs == Needs::Agent && !check.vmfit.agent) {
+    check.skip("agent.enabled is off");
+  } else if (needs == Needs::Controller && !check.vmfit.inPlace.overhead) {
+    check.skip("resize.enabled is off");
+  } else if (needs == Needs::GuestResizing && !check.vmfit.inPlace.guest) {
+    check.skip("resize.writeStatus is off");
   }
-  return exam.verdicts.empty();
+  return check.results.empty();
 }
 
-std::vector<std::string> switchedOn(const api::Installation& vmfit, const Observations& seen) {
+std::vector<std::string> switchedOn(const api::Installation& vmfit, const ClusterInfo& cluster) {
   std::vector<std::string> names;
   for (const auto& [on, name] :
        {std::pair{vmfit.agent, "agent.enabled"}, std::pair{vmfit.inPlace.overhead, "resize.enabled"},
         std::pair{vmfit.inPlace.guest, "resize.writeStatus"},
         std::pair{vmfit.inPlace.shrink, "resize.shrink"},
         std::pair{vmfit.inPlace.vfioMemory, "resize.vfioMemory"},
-        std::pair{seen.rescues(), "rescue.enabled"}}) {
+        std::pair{cluster.rescues(), "rescue.enabled"}}) {
     if (on) names.emplace_back(name);
   }
   return names;
@@ -88,24 +88,24 @@ std::string_view nameOf(Status status) {
   return kNames.at(static_cast<std::size_t>(status));
 }
 
-std::int64_t Checkup::count(Status status) const {
-  return std::ranges::count(verdicts, status, &CheckResult::status);
+std::int64_t Report::count(Status status) const {
+  return std::ranges::count(results, status, &CheckResult::status);
 }
 
-void Examination::pass(std::string message) {
-  if (verdicts.empty()) report(Status::Ok, std::move(message), "");
+void CheckContext::pass(std::string message) {
+  if (results.empty()) report(Status::Ok, std::move(message), "");
 }
 
-void Examination::skip(std::string message) { report(Status::Skipped, std::move(message), ""); }
+void CheckContext::skip(std::string message) { report(Status::Skipped, std::move(message), ""); }
 
-void Examination::report(Status status, std::string message, std::string fix,
-                         std::vector<std::string> objects) {
-  if (std::ranges::count(verdicts, message, &CheckResult::message) > 0) return;
-  verdicts.push_back({{}, status, std::move(message), std::move(fix), std::move(objects)});
+void CheckContext::report(Status status, std::string message, std::string fix,
+                          std::vector<std::string> objects) {
+  if (std::ranges::count(results, message, &CheckResult::message) > 0) return;
+  results.push_back({{}, status, std::move(message), std::move(fix), std::move(objects)});
 }
 
-void Examination::reportAll(Status status, std::string_view message, std::string fix,
-                            std::vector<std::string> objects) {
+void CheckContext::reportAll(Status status, std::string_view message, std::string fix,
+                             std::vector<std::string> objects) {
   if (objects.empty()) return;
   const std::size_t named = std::min(objects.size(), kMostNamed);
   std::string text = fmt::format("{} {}", message, joined(std::span(objects).first(named)));
@@ -113,29 +113,24 @@ void Examination::reportAll(Status status, std::string_view message, std::string
   report(status, std::move(text), std::move(fix), std::move(objects));
 }
 
-std::string Examination::kubectl(std::string_view arguments) const {
-  return fmt::format("`kubectl -n {} {}`", seen.ns, arguments);
+std::string CheckContext::kubectl(std::string_view arguments) const {
+  return fmt::format("`kubectl -n {} {}`", cluster.ns, arguments);
 }
 
-std::string Examination::restoreFromChart() {
-  return "apply the chart again, with `helm upgrade --reset-then-reuse-values`";
-}
-
-Checkup examine(const Observations& seen) {
-  const api::Context context = contextOf(seen);
+Report runChecks(const ClusterInfo& cluster) {
+  const api::Context context = contextOf(cluster);
   const Result<sizing::Environment> env = sizing::makeEnvironment(context);
-  const WebhookConfiguration* own = ownAmong(seen.mutating);
+  const WebhookConfiguration* own = ownAmong(cluster.mutating);
   const api::Installation vmfit = own && own->settings ? *own->settings : api::Installation();
 
-  Checkup checkup;
-  if (own) checkup.installed = {own->version, seen.ns, switchedOn(vmfit, seen)};
-  for (const Check& check : kChecks) {
-    Examination exam{seen, vmfit, env && env->knowsKubeVirt() ? &*env : nullptr};
-    if (applies(check.needs, exam)) check.run(exam);
-    for (CheckResult& verdict : exam.verdicts)
-      checkup.verdicts.emplace_back(std::move(verdict)).id = check.id;
+  Report report;
+  if (own) report.installed = {own->version, cluster.ns, switchedOn(vmfit, cluster)};
+  for (const auto& [id, needs, run] : kChecks) {
+    CheckContext check{cluster, vmfit, env && env->knowsKubeVirt() ? &*env : nullptr};
+    if (applies(needs, check)) run(check);
+    for (CheckResult& result : check.results) report.results.emplace_back(std::move(result)).id = id;
   }
-  return checkup;
+  return report;
 }
 
 }  // namespace vmfit::doctor

@@ -1,4 +1,4 @@
-#include "app/cli/doctor_certificates.h"
+#include "io/doctor/certificates.h"
 
 #include <ctime>
 #include <vector>
@@ -8,7 +8,7 @@
 #include "io/daemon/openssl.h"
 #include "io/kube/encoding.h"
 
-namespace vmfit::cli {
+namespace vmfit::doctor {
 namespace {
 
 namespace openssl = daemon::openssl;
@@ -23,7 +23,7 @@ CertificateList certificatesIn(std::string_view pem) {
   return all;
 }
 
-doctor::Lifetime lifetimeOf(const openssl::Certificate& certificate) {
+Lifetime lifetimeOf(const openssl::Certificate& certificate) {
   const auto timestampOf = [](const ASN1_TIME* time) {
     std::tm parts{};
     ASN1_TIME_to_tm(time, &parts);
@@ -36,8 +36,8 @@ doctor::Lifetime lifetimeOf(const openssl::Certificate& certificate) {
 void freeStack(STACK_OF(X509) * stack) { sk_X509_free(stack); }
 
 /// Empty if there is none.
-std::string objectionTo(const CertificateList& chain, const CertificateList& authorities,
-                        const std::string& host) {
+std::string verificationError(const CertificateList& chain, const CertificateList& authorities,
+                              const std::string& host) {
   const openssl::Owned<X509_STORE, &X509_STORE_free> store(X509_STORE_new());
   for (const openssl::Certificate& authority : authorities) X509_STORE_add_cert(store.get(), authority.get());
   const openssl::Owned<STACK_OF(X509), &freeStack> issuers(sk_X509_new_null());
@@ -65,21 +65,21 @@ std::string objectionTo(const CertificateList& chain, const CertificateList& aut
 
 }  // namespace
 
-std::optional<doctor::Lifetime> lifetimeOfServing(std::string_view pem) {
+std::optional<Lifetime> lifetimeOfServing(std::string_view pem) {
   const CertificateList chain = certificatesIn(pem);
   return chain.empty() ? std::nullopt : std::optional(lifetimeOf(chain.front()));
 }
 
-doctor::Trust trustOf(const doctor::Webhook& webhook, std::string_view servingPem) {
-  doctor::Trust trust{.webhook = webhook.name};
+Trust trustOf(const Webhook& webhook, std::string_view servingPem) {
+  Trust trust{.webhook = webhook.name};
   const CertificateList authorities = certificatesIn(kube::fromBase64(webhook.caBundle).value_or(""));
   for (const openssl::Certificate& authority : authorities) {
-    const doctor::Lifetime lifetime = lifetimeOf(authority);
+    const Lifetime lifetime = lifetimeOf(authority);
     if (!trust.authority || lifetime.until > trust.authority->until) trust.authority = lifetime;
   }
   if (const CertificateList chain = certificatesIn(servingPem); !chain.empty() && trust.authority)
-    trust.objection = objectionTo(chain, authorities, webhook.host);
+    trust.error = verificationError(chain, authorities, webhook.host);
   return trust;
 }
 
-}  // namespace vmfit::cli
+}  // namespace vmfit::doctor
