@@ -7,15 +7,14 @@
 #include "app/cli/command.h"
 #include "app/cli/flag_values.h"
 #include "io/console/output.h"
-#include "io/monitoring/survey_source.h"
-#include "query/top/html.h"
+#include "io/monitoring/usage_source.h"
 #include "query/top/output.h"
 
 namespace vmfit::cli {
 namespace {
 
 struct TopFlags {
-  monitoring::TopSourceFlags source;
+  monitoring::UsageFlags source;
   std::string output = "table";
   bool watch = false;
   std::string interval = "15s";
@@ -30,11 +29,11 @@ std::size_t linesToRedraw(const TopFlags& flags) {
 }
 
 /// The riskiest rows and what follows the table, in at most `lines` lines.
-std::string screenOf(const top::Survey& survey, top::TopView view, std::size_t lines) {
+std::string screenOf(const top::Usage& usage, top::TopView view, std::size_t lines) {
   constexpr std::size_t kFewestRows = 5;
   const render::Terminal terminal = console::standardOutput();
   const auto render = [&] {
-    return terminal.paint(render::Tone::Faint, survey.time) + '\n' + topText(survey, view, terminal);
+    return terminal.paint(render::Tone::Faint, usage.time) + '\n' + topText(usage, view, terminal);
   };
   view.mostRows = kFewestRows;
   const auto taken = static_cast<std::size_t>(std::ranges::count(render(), '\n')) + 1;
@@ -45,37 +44,37 @@ std::string screenOf(const top::Survey& survey, top::TopView view, std::size_t l
   return "\x1b[H\x1b[J" + text.substr(0, end);
 }
 
-std::string renderSurvey(const top::Survey& survey, const TopFlags& flags,
-                         const monitoring::TopSource& source, bool first) {
+std::string renderUsage(const top::Usage& usage, const TopFlags& flags, const monitoring::UsageSource& source,
+                        bool first) {
   using enum render::ListWriter::Format;
-  if (flags.output == "json") return top::topData(survey, source.grouping(), Json);
-  if (flags.output == "yaml") return (first ? "" : "---\n") + top::topData(survey, source.grouping(), Yaml);
-  if (flags.output == "csv") return top::topCsv(survey, source.grouping(), first);
-  if (flags.output == "html") return top::topPage(survey, source.grouping(), version());
+  if (flags.output == "json") return top::topData(usage, source.grouping(), Json);
+  if (flags.output == "yaml") return (first ? "" : "---\n") + top::topData(usage, source.grouping(), Yaml);
+  if (flags.output == "csv") return top::topCsv(usage, source.grouping(), first);
+  if (flags.output == "html") return top::topPage(usage, source.grouping(), version());
   const top::TopView view{source.grouping(), source.onlyNamespace().empty(), flags.output == "wide"};
-  if (const std::size_t lines = linesToRedraw(flags); lines > 0) return screenOf(survey, view, lines);
-  const std::string heading = flags.watch ? fmt::format("{}{}\n", first ? "" : "\n", survey.time) : "";
-  return heading + topText(survey, view, console::standardOutput());
+  if (const std::size_t lines = linesToRedraw(flags); lines > 0) return screenOf(usage, view, lines);
+  const std::string heading = flags.watch ? fmt::format("{}{}\n", first ? "" : "\n", usage.time) : "";
+  return heading + topText(usage, view, console::standardOutput());
 }
 
-int showSurvey(const top::Survey& survey, const TopFlags& flags, const monitoring::TopSource& source,
-               bool first) {
-  console::print(renderSurvey(survey, flags, source, first));
+int showUsage(const top::Usage& usage, const TopFlags& flags, const monitoring::UsageSource& source,
+              bool first) {
+  console::print(renderUsage(usage, flags, source, first));
   if (!console::flushOutput()) return Failed;
 
-  const std::vector<top::Agent> silent = survey.silentAgents();
-  for (const top::Agent& agent : silent) {
+  const std::vector<top::Agent> failed = usage.failedAgents();
+  for (const top::Agent& agent : failed) {
     if (!flags.isText()) console::printWarning("no readings from " + top::describe(agent), {});
   }
   const std::string& ns = source.onlyNamespace();
   const std::string where = ns.empty() ? "" : " in the namespace " + ns;
-  const std::vector<std::string> missing = source.missingFrom(survey);
+  const std::vector<std::string> missing = source.missingFrom(usage);
   for (const std::string& name : missing)
     console::printError(fmt::format("there are no readings of {}{}", name, where));
-  if (survey.vms.empty() && missing.empty()) console::printNote("no running VM was found" + where);
+  if (usage.vms.empty() && missing.empty()) console::printNote("no running VM was found" + where);
 
-  if (!silent.empty() || !missing.empty()) return Failed;
-  return top::isError(totalOf(survey).risk) ? Found : Fine;
+  if (!failed.empty() || !missing.empty()) return Failed;
+  return top::isError(totalOf(usage).risk) ? Found : Fine;
 }
 
 Result<int> top(const TopFlags& flags) {
@@ -83,14 +82,14 @@ Result<int> top(const TopFlags& flags) {
   if (!interval || *interval < std::chrono::seconds(1))
     return fail("--interval takes a time of 1s or more; not \"{}\"", flags.interval);
   if (flags.watch && flags.output == "html") return fail("-o html writes one page, and so cannot --watch");
-  Result<monitoring::TopSource> source = monitoring::TopSource::open(flags.source);
+  Result<monitoring::UsageSource> source = monitoring::UsageSource::open(flags.source);
   if (!source) return fail(source.error());
   for (bool first = true;; first = false) {
-    const Result<top::Survey> survey = source->survey();
-    if (!survey) console::printError(survey.error().message);
-    const int status = survey ? showSurvey(*survey, flags, *source, first) : Failed;
+    const Result<top::Usage> usage = source->read();
+    if (!usage) console::printError(usage.error().message);
+    const int status = usage ? showUsage(*usage, flags, *source, first) : Failed;
     // Once it has worked, a watch outlasts a fault of the API server.
-    if (!flags.watch || (first && !survey) || std::ferror(stdout) != 0) return status;
+    if (!flags.watch || (first && !usage) || std::ferror(stdout) != 0) return status;
     kube::sleepFor(*interval, {});
   }
 }
@@ -99,8 +98,7 @@ Result<int> top(const TopFlags& flags) {
 
 Command topCommand() {
   const auto flags = std::make_shared<TopFlags>();
-  monitoring::TopSourceFlags& source = flags->source;
-  const std::string history = "History";
+  monitoring::UsageFlags& source = flags->source;
   Command command{
       .name = "top",
       .summary = "What do my VMs use, and which is close to being killed?",
@@ -130,33 +128,16 @@ or a node without readings.)",
                 {"--interval", &flags->interval, "The pause of --watch (15s)", "TIME"},
                 {"--timeout", &source.timeout, "How long to wait for an agent (1.5s)", "TIME"},
                 {"--vmfit-namespace", &source.vmfitNamespace, "Where the agents run, if it is not found",
-                 "NAME"},
-                {"--prometheus",
-                 &source.prometheus.address,
-                 "A URL, or NAMESPACE/SERVICE:PORT; adds advice",
-                 "ADDRESS",
-                 {},
-                 history},
-                {"--history", &source.history, "How far to look back (7d)", "TIME", {}, history},
-                {"--prometheus-match",
-                 &source.matchers,
-                 "Labels of this cluster, as cluster=\"east\"",
-                 "LABELS",
-                 {},
-                 history},
-                {"--prometheus-token-file",
-                 &source.prometheus.tokenFile,
-                 "A bearer token for an https URL",
-                 "FILE",
-                 {},
-                 history},
-                {"--prometheus-ca-file",
-                 &source.prometheus.authorityFile,
-                 "The authority of its certificate",
-                 "FILE",
-                 {},
-                 history}},
+                 "NAME"}},
       .run = [flags] { return exitStatusOf(top(*flags)); }};
+  const std::vector<Flag> historyFlags{
+      {"--prometheus", &source.prometheus.address, "A URL, or NAMESPACE/SERVICE:PORT; adds advice",
+       "ADDRESS"},
+      {"--history", &source.history, "How far to look back (7d)", "TIME"},
+      {"--prometheus-match", &source.matchers, "Labels of this cluster, as cluster=\"east\"", "LABELS"},
+      {"--prometheus-token-file", &source.prometheus.tokenFile, "A bearer token for an https URL", "FILE"},
+      {"--prometheus-ca-file", &source.prometheus.authorityFile, "The authority of its certificate", "FILE"}};
+  for (const Flag& flag : historyFlags) command.flags.emplace_back(flag).group = "History";
   std::ranges::move(connectionFlags(source.connection), std::back_inserter(command.flags));
   return command;
 }

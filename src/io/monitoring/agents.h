@@ -4,7 +4,7 @@
 #include <string>
 
 #include "io/kube/client.h"
-#include "query/top/survey.h"
+#include "query/top/usage.h"
 
 namespace vmfit::monitoring {
 
@@ -22,11 +22,11 @@ std::string findVmfitNamespace(kube::Client& client);
 
 /// Reads every agent's metrics through the API server's pod proxy. An agent that fails is part of the
 /// result; having no agent, or no right to any, is an error.
-Result<top::Survey> surveyAgents(kube::Client& client, const AgentScope& scope);
+Result<top::Usage> scrapeAgents(kube::Client& client, const AgentScope& scope);
 
 /// Adds the running VMIs of nodes from which there are no readings, with all their sizes unknown. Kata pods
 /// are not looked for, and a user who may not list VMIs gets none.
 Result<void> addUnmeasuredVms(kube::Client& client, const std::string& ns, const std::string& labelQuery,
-                              top::Survey& survey);
+                              top::Usage& usage);
 
 }  // namespace vmfit::monitoring

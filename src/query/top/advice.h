@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "query/top/survey.h"
+#include "query/top/usage.h"
 
 namespace vmfit::top {
 

@@ -9,21 +9,21 @@ namespace vmfit::top {
 namespace {
 
 /// Prometheus may remember less than it was asked for.
-std::int64_t longestObserved(const Survey& survey) {
+std::int64_t longestObserved(const Usage& usage) {
   std::int64_t longest = 0;
-  for (const Vm& vm : survey.vms) longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
+  for (const Vm& vm : usage.vms) longest = std::max(longest, vm.history ? vm.history->observedSeconds : 0);
   return longest;
 }
 
-std::string neverUsedSentence(const Survey& survey, const render::Terminal& terminal) {
-  const Group total = totalOf(survey);
+std::string neverUsedSentence(const Usage& usage, const render::Terminal& terminal) {
+  const Group total = totalOf(usage);
   const std::string day = shortSpan(kShortestHistorySeconds);
   if (!total.neverUsed.bytes)
     return terminal.paragraph(
         "", fmt::format("No VM has the {} of history that it takes to call memory unused.", day));
   return terminal.paragraph(
       "", fmt::format("Reserved and never used in {}: {}, of which {} is overhead.{}",
-                      shortSpan(longestObserved(survey)), shortSize(total.neverUsed.bytes),
+                      shortSpan(longestObserved(usage)), shortSize(total.neverUsed.bytes),
                       shortSize(total.overheadNeverUsed.bytes),
                       total.neverUsed.partial
                           ? fmt::format(" VMs with less than {} of history are left out.", day)
@@ -74,14 +74,14 @@ std::string manifestOf(const PolicyAdvice& policy) {
   return json;
 }
 
-std::string topAdvice(const Survey& survey, const TopView& view, const render::Terminal& terminal) {
-  std::string text = '\n' + neverUsedSentence(survey, terminal);
-  for (const PolicyAdvice& policy : survey.policies) text += '\n' + policyAdvice(policy, terminal);
+std::string topAdvice(const Usage& usage, const TopView& view, const render::Terminal& terminal) {
+  std::string text = '\n' + neverUsedSentence(usage, terminal);
+  for (const PolicyAdvice& policy : usage.policies) text += '\n' + policyAdvice(policy, terminal);
   if (view.grouping != Grouping::Vm) return text;
 
   std::string lines;
   bool byAnnotation = false;
-  for (const Vm& vm : survey.vms) {
+  for (const Vm& vm : usage.vms) {
     const std::string advice = adviceForVm(vm);
     if (advice.empty()) continue;
     lines += terminal.paragraph("  ", fmt::format("{}/{}: {}", vm.ns, vm.name, advice));

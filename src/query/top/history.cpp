@@ -8,8 +8,8 @@
 namespace vmfit::top {
 namespace {
 
-/// How long a VM was observed is counted at this many moments.
-constexpr std::int64_t kMoments = 336;
+/// How long a VM was observed is counted at this many points in time.
+constexpr std::int64_t kSamplePoints = 336;
 constexpr std::int64_t kShortestStepSeconds = 60;
 
 /// In `expression`, {0} is the matchers, {1} the range, {2} the step, and {3} the labels that name a VM.
@@ -53,7 +53,7 @@ std::string inScope(const HistoryScope& scope, const std::function<std::string(c
 }
 
 std::vector<std::string> queriesFor(const HistoryScope& scope) {
-  const std::int64_t step = std::max(scope.seconds / kMoments, kShortestStepSeconds);
+  const std::int64_t step = std::max(scope.seconds / kSamplePoints, kShortestStepSeconds);
   std::vector<std::string> queries;
   queries.reserve(kHistoryQueries.size());
   for (const HistoryQuery& query : kHistoryQueries) {
@@ -73,7 +73,7 @@ std::vector<std::string> queriesFor(const HistoryScope& scope) {
 
 }  // namespace
 
-Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask) {
+Result<Usage> queryHistory(const HistoryScope& scope, const AskPrometheus& ask) {
   auto answers = ask(queriesFor(scope));
   if (!answers) return fail(answers.error());
 
@@ -88,16 +88,16 @@ Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask
   for (std::size_t i = kHistoryQueries.size(); i + 1 < answers->size(); ++i)
     std::ranges::move(answers->at(i), std::back_inserter(present));
 
-  Survey survey{.vms = readVms(present), .historySeconds = scope.seconds};
-  for (Vm& vm : survey.vms) {
+  Usage usage{.vms = readVms(present), .historySeconds = scope.seconds};
+  for (Vm& vm : usage.vms) {
     History& history = vm.history.emplace(histories[{vm.ns, vm.name, vm.runtime}]);
     history.observedSeconds = std::min(history.observedSeconds, scope.seconds);
   }
   for (const Series& up : answers->back()) {
-    survey.agents.push_back(
+    usage.agents.push_back(
         {std::string(up.label("node")), std::string(up.label("pod")), problemOfAgent(up.value)});
   }
-  return survey;
+  return usage;
 }
 
 }  // namespace vmfit::top

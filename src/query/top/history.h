@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "query/top/survey.h"
+#include "query/top/usage.h"
 
 namespace vmfit::top {
 
@@ -20,6 +20,6 @@ using AskPrometheus =
     std::function<Result<std::vector<std::vector<Series>>>(const std::vector<std::string>& queries)>;
 
 /// The VMs that Prometheus sees now, each with its history.
-Result<Survey> surveyHistory(const HistoryScope& scope, const AskPrometheus& ask);
+Result<Usage> queryHistory(const HistoryScope& scope, const AskPrometheus& ask);
 
 }  // namespace vmfit::top

@@ -1,5 +1,3 @@
-#include "query/top/html.h"
-
 #include <algorithm>
 
 #include "query/render/html/page.h"
@@ -71,13 +69,13 @@ render::Detail detailOfReadings(const Vm& vm) {
   return detail;
 }
 
-void addVms(render::html::Page& page, const Survey& survey) {
+void addVms(render::html::Page& page, const Usage& usage) {
   using enum render::html::Column::Kind;
   const std::vector<render::html::Column> columns{{"Name", Name},    {"Namespace", Choice}, {"Node", Choice},
                                                   {"Risk", Choice},  {"Guest", Number},     {"Room", Number},
                                                   {"Memory", Gauge}, {"Reserved", Number},  {"Used", Gauge}};
   page.beginTable("VMs", columns, "No running VM was found.");
-  for (const Vm& vm : survey.vms) {
+  for (const Vm& vm : usage.vms) {
     page.addRow({.cells = {{vm.name},
                            {vm.ns},
                            {vm.node},
@@ -91,13 +89,13 @@ void addVms(render::html::Page& page, const Survey& survey) {
   }
 }
 
-void addGroups(render::html::Page& page, const Survey& survey, Grouping grouping) {
+void addGroups(render::html::Page& page, const Usage& usage, Grouping grouping) {
   using enum render::html::Column::Kind;
   const std::vector<render::html::Column> columns{
       {"Name", Name},    {"Risk", Choice},       {"VMs", Number},      {"At risk", Number},
       {"Guest", Number}, {"Least room", Number}, {"Reserved", Number}, {"Used", Gauge}};
   page.beginTable(grouping == Grouping::Node ? "Nodes" : "Namespaces", columns, "None has a VM.");
-  for (const Group& group : groupsOf(survey, grouping)) {
+  for (const Group& group : groupsOf(usage, grouping)) {
     render::html::Cell used = usedOfReserved(group.overheadUsed.bytes, group.overheadReserved.bytes);
     used.text = shortSize(group.overheadUsed);
     const auto known = [&](std::int64_t count) {
@@ -116,10 +114,10 @@ void addGroups(render::html::Page& page, const Survey& survey, Grouping grouping
 
 }  // namespace
 
-std::string topPage(const Survey& survey, Grouping grouping, std::string_view toolVersion) {
-  render::html::Page page("top", "What do the VMs use, and which is close to being killed? " + survey.time,
+std::string topPage(const Usage& usage, Grouping grouping, std::string_view toolVersion) {
+  render::html::Page page("top", "What do the VMs use, and which is close to being killed? " + usage.time,
                           toolVersion);
-  const Group total = totalOf(survey);
+  const Group total = totalOf(usage);
   page.addFigure("VMs", std::to_string(total.vms));
   page.addFigure("At risk", std::to_string(total.atRisk),
                  total.atRisk > 0 ? toneOfRisk(total.risk) : render::Tone::Plain);
@@ -127,12 +125,12 @@ std::string topPage(const Survey& survey, Grouping grouping, std::string_view to
   page.addFigure("Overhead reserved", shortSize(total.overheadReserved));
   page.addFigure("Overhead used", shortSize(total.overheadUsed));
 
-  std::vector<std::string> silent;
-  for (const Agent& agent : survey.silentAgents()) silent.push_back(describe(agent));
-  page.addNotes("Nodes without readings", silent, render::Tone::Warning);
-  if (grouping != Grouping::Vm) addGroups(page, survey, grouping);
-  addVms(page, survey);
-  if (survey.historySeconds && !survey.vms.empty()) page.addText("From history", topAdvice(survey, {}, {}));
+  std::vector<std::string> failed;
+  for (const Agent& agent : usage.failedAgents()) failed.push_back(describe(agent));
+  page.addNotes("Nodes without readings", failed, render::Tone::Warning);
+  if (grouping != Grouping::Vm) addGroups(page, usage, grouping);
+  addVms(page, usage);
+  if (usage.historySeconds && !usage.vms.empty()) page.addText("From history", topAdvice(usage, {}, {}));
   return page.render();
 }
 

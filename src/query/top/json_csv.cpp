@@ -1,6 +1,5 @@
 #include <array>
 #include <functional>
-#include <variant>
 
 #include "core/manifest/document.h"
 #include "query/render/csv.h"
@@ -13,10 +12,12 @@ namespace {
 class TopFields {
  public:
   TopFields& text(std::string_view key, std::string_view value) {
-    return value.empty() ? add(key, std::monostate()) : add(key, value);
+    fields_.push_back({key, value});
+    return *this;
   }
   TopFields& count(std::string_view key, std::optional<std::int64_t> value) {
-    return value ? add(key, *value) : add(key, std::monostate());
+    fields_.push_back({key, {}, value});
+    return *this;
   }
   TopFields& size(std::string_view key, Reading value) {
     if (value == kNoLimit) return text(key, "unlimited");
@@ -25,42 +26,34 @@ class TopFields {
 
   void write(manifest::JsonWriter& out) const {
     out.beginObject();
-    for (const auto& [key, value] : fields_) {
-      out.key(key);
-      if (const auto* word = std::get_if<std::string_view>(&value)) out.value(*word);
-      if (const auto* number = std::get_if<std::int64_t>(&value)) out.value(*number);
-      if (std::holds_alternative<std::monostate>(value)) out.null();
-    }
+    for (const auto& [key, word, number] : fields_)
+      word.empty() ? out.member(key, number) : out.member(key, word);
     out.endObject();
   }
 
   std::string csvHeader() const {
     render::CsvRow row;
     row.text("time");
-    for (const auto& field : fields_) row.text(field.first);
+    for (const auto& field : fields_) row.text(field.key);
     return row.line();
   }
 
   std::string csvLine(std::string_view time) const {
     render::CsvRow row;
     row.text(time);
-    for (const auto& [key, value] : fields_) {
-      if (const auto* word = std::get_if<std::string_view>(&value)) row.text(*word);
-      if (const auto* number = std::get_if<std::int64_t>(&value)) row.number(*number);
-      if (std::holds_alternative<std::monostate>(value)) row.number(std::nullopt);
-    }
+    for (const auto& [key, word, number] : fields_) word.empty() ? row.number(number) : row.text(word);
     return row.line();
   }
 
  private:
-  using Value = std::variant<std::monostate, std::string_view, std::int64_t>;
+  /// One that has neither a word nor a number is unknown.
+  struct Field {
+    std::string_view key;
+    std::string_view word;
+    std::optional<std::int64_t> number;
+  };
 
-  TopFields& add(std::string_view key, Value value) {
-    fields_.emplace_back(key, value);
-    return *this;
-  }
-
-  std::vector<std::pair<std::string_view, Value>> fields_;
+  std::vector<Field> fields_;
 };
 
 TopFields fieldsOf(const Vm& vm, bool withHistory) {
@@ -108,60 +101,60 @@ TopFields fieldsOf(const Group& group, bool withHistory) {
   return addSums(fields, group, withHistory);
 }
 
-void forEachItem(const Survey& survey, Grouping grouping, const std::function<void(const TopFields&)>& take) {
-  const bool withHistory = survey.historySeconds.has_value();
+void forEachItem(const Usage& usage, Grouping grouping, const std::function<void(const TopFields&)>& take) {
+  const bool withHistory = usage.historySeconds.has_value();
   if (grouping == Grouping::Vm) {
-    for (const Vm& vm : survey.vms) take(fieldsOf(vm, withHistory));
+    for (const Vm& vm : usage.vms) take(fieldsOf(vm, withHistory));
   } else {
-    for (const Group& group : groupsOf(survey, grouping)) take(fieldsOf(group, withHistory));
+    for (const Group& group : groupsOf(usage, grouping)) take(fieldsOf(group, withHistory));
   }
 }
 
-std::string restOfSurvey(const Survey& survey, Grouping grouping) {
+std::string restOfUsage(const Usage& usage, Grouping grouping) {
   constexpr std::array kGroupings{"vm", "node", "namespace"};
   std::string json;
   manifest::JsonWriter out(json, manifest::JsonWriter::Style::Indented);
   out.beginObject()
       .member("by", kGroupings.at(static_cast<std::size_t>(grouping)))
-      .member("time", survey.time);
-  out.member("historySeconds", survey.historySeconds).key("policies").beginArray();
-  for (const PolicyAdvice& policy : survey.policies)
+      .member("time", usage.time);
+  out.member("historySeconds", usage.historySeconds).key("policies").beginArray();
+  for (const PolicyAdvice& policy : usage.policies)
     out.value(manifest::parseJson(manifestOf(policy)).value().root());
   out.endArray().key("unreachable").beginArray();
-  for (const Agent& agent : survey.silentAgents())
+  for (const Agent& agent : usage.failedAgents())
     TopFields().text("node", agent.node).text("pod", agent.pod).text("problem", agent.problem).write(out);
 
-  const Group total = totalOf(survey);
+  const Group total = totalOf(usage);
   TopFields summary;
-  summary.count("agents", std::ssize(survey.agents)).count("vms", total.vms);
+  summary.count("agents", std::ssize(usage.agents)).count("vms", total.vms);
   summary.count("atRisk", total.atRisk).count("unknown", total.unknown);
-  addSums(summary, total, survey.historySeconds.has_value()).write(out.endArray().key("summary"));
+  addSums(summary, total, usage.historySeconds.has_value()).write(out.endArray().key("summary"));
   out.endObject();
   return json;
 }
 
 }  // namespace
 
-std::string topData(const Survey& survey, Grouping grouping, render::ListWriter::Format format) {
+std::string topData(const Usage& usage, Grouping grouping, render::ListWriter::Format format) {
   render::ListWriter list(format);
   std::string text = list.begin("Usage", "items");
-  forEachItem(survey, grouping, [&](const TopFields& fields) {
+  forEachItem(usage, grouping, [&](const TopFields& fields) {
     std::string json;
     manifest::JsonWriter out = render::ListWriter::itemWriter(json);
     fields.write(out);
     text += list.add(list.convert(std::move(json)));
   });
-  return text + list.end(restOfSurvey(survey, grouping));
+  return text + list.end(restOfUsage(usage, grouping));
 }
 
-std::string topCsv(const Survey& survey, Grouping grouping, bool withHeader) {
-  const bool withHistory = survey.historySeconds.has_value();
+std::string topCsv(const Usage& usage, Grouping grouping, bool withHeader) {
+  const bool withHistory = usage.historySeconds.has_value();
   std::string text;
   if (withHeader) {
     text = grouping == Grouping::Vm ? fieldsOf(Vm(), withHistory).csvHeader()
                                     : fieldsOf(Group(), withHistory).csvHeader();
   }
-  forEachItem(survey, grouping, [&](const TopFields& fields) { text += fields.csvLine(survey.time); });
+  forEachItem(usage, grouping, [&](const TopFields& fields) { text += fields.csvLine(usage.time); });
   return text;
 }
 

@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <limits>
 #include <string>
+#include <string_view>
 
 #include "query/render/list_writer.h"
 #include "query/render/terminal.h"
-#include "query/top/survey.h"
+#include "query/top/usage.h"
 
 namespace vmfit::top {
 
@@ -17,11 +18,13 @@ struct TopView {
   std::size_t mostRows = std::numeric_limits<std::size_t>::max();
 };
 
-std::string topText(const Survey& survey, const TopView& view, const render::Terminal& terminal);
+std::string topText(const Usage& usage, const TopView& view, const render::Terminal& terminal);
 /// What history suggests: overheads to add, policies, and the memory that was never used.
-std::string topAdvice(const Survey& survey, const TopView& view, const render::Terminal& terminal);
-std::string topData(const Survey& survey, Grouping grouping, render::ListWriter::Format format);
-std::string topCsv(const Survey& survey, Grouping grouping, bool withHeader);
+std::string topAdvice(const Usage& usage, const TopView& view, const render::Terminal& terminal);
+std::string topData(const Usage& usage, Grouping grouping, render::ListWriter::Format format);
+std::string topCsv(const Usage& usage, Grouping grouping, bool withHeader);
+/// The VMs, after their nodes or namespaces if they are grouped so.
+std::string topPage(const Usage& usage, Grouping grouping, std::string_view toolVersion);
 
 render::Tone toneOfRisk(Risk risk);
 
@@ -33,7 +36,7 @@ std::string shortSize(const Sum& sum);
 std::string shortSpan(std::int64_t seconds);
 
 /// "node-3 (agent vmfit-agent-x7k2p): no answer within 1.5s".
-std::string describe(const Agent& silent);
+std::string describe(const Agent& failed);
 /// The OverheadPolicy, as JSON.
 std::string manifestOf(const PolicyAdvice& policy);
 

@@ -56,15 +56,15 @@ TopRow rowOfVm(const Vm& vm, std::string_view name, bool withHistory, bool wide)
   return row.word("NODE", vm.node).word("POD", vm.pod);
 }
 
-std::vector<TopRow> rowsOfVms(const Survey& survey, const TopView& view) {
+std::vector<TopRow> rowsOfVms(const Usage& usage, const TopView& view) {
   std::map<std::pair<std::string_view, std::string_view>, int> pods;
-  for (const Vm& vm : survey.vms) ++pods[{vm.ns, vm.name}];
+  for (const Vm& vm : usage.vms) ++pods[{vm.ns, vm.name}];
   std::vector<TopRow> rows;
-  rows.reserve(survey.vms.size());
-  for (const Vm& vm : survey.vms) {
+  rows.reserve(usage.vms.size());
+  for (const Vm& vm : usage.vms) {
     std::string name = view.withNamespace ? vm.ns + "/" + vm.name : vm.name;
     if (pods[{vm.ns, vm.name}] > 1) name += " on " + vm.node;  // it is migrating
-    rows.push_back(rowOfVm(vm, name, survey.historySeconds.has_value(), view.wide));
+    rows.push_back(rowOfVm(vm, name, usage.historySeconds.has_value(), view.wide));
   }
   return rows;
 }
@@ -86,11 +86,11 @@ TopRow rowOfGroup(const Group& group, const TopView& view, bool withHistory) {
                                            : std::string(nameOf(group.risk)));
 }
 
-std::vector<TopRow> rowsOf(const Survey& survey, const TopView& view) {
-  if (view.grouping == Grouping::Vm) return rowsOfVms(survey, view);
+std::vector<TopRow> rowsOf(const Usage& usage, const TopView& view) {
+  if (view.grouping == Grouping::Vm) return rowsOfVms(usage, view);
   std::vector<TopRow> rows;
-  for (const Group& group : groupsOf(survey, view.grouping))
-    rows.push_back(rowOfGroup(group, view, survey.historySeconds.has_value()));
+  for (const Group& group : groupsOf(usage, view.grouping))
+    rows.push_back(rowOfGroup(group, view, usage.historySeconds.has_value()));
   return rows;
 }
 
@@ -105,9 +105,9 @@ std::string tableOfRows(std::vector<TopRow> rows, const TopView& view, const ren
   return table.render(terminal) + '\n';
 }
 
-std::string legendOfRisks(const Survey& survey, const render::Terminal& terminal) {
+std::string legendOfRisks(const Usage& usage, const render::Terminal& terminal) {
   std::map<Risk, std::int64_t> counts;
-  for (const Vm& vm : survey.vms) ++counts[vm.risk()];
+  for (const Vm& vm : usage.vms) ++counts[vm.risk()];
   counts.erase(Risk::None);
   std::size_t widest = 0;
   for (const auto& [risk, count] : counts)
@@ -120,9 +120,9 @@ std::string legendOfRisks(const Survey& survey, const render::Terminal& terminal
   return text;
 }
 
-std::string sentenceOfTotals(const Survey& survey, const render::Terminal& terminal) {
-  if (survey.vms.empty()) return {};
-  const Group total = totalOf(survey);
+std::string sentenceOfTotals(const Usage& usage, const render::Terminal& terminal) {
+  if (usage.vms.empty()) return {};
+  const Group total = totalOf(usage);
   return terminal.paragraph(
       "",
       fmt::format("{} with {} of guest memory. Overhead: {} reserved, {} used.", counted(total.vms, "VM"),
@@ -157,22 +157,22 @@ std::string shortSpan(std::int64_t seconds) {
   return seconds >= kHour ? fmt::format("{}h", seconds / kHour) : fmt::format("{}m", seconds / 60);
 }
 
-std::string describe(const Agent& silent) {
-  return fmt::format("{} (agent {}): {}", silent.node.empty() ? "a node" : silent.node, silent.pod,
-                     silent.problem);
+std::string describe(const Agent& failed) {
+  return fmt::format("{} (agent {}): {}", failed.node.empty() ? "a node" : failed.node, failed.pod,
+                     failed.problem);
 }
 
-std::string topText(const Survey& survey, const TopView& view, const render::Terminal& terminal) {
-  std::string text = tableOfRows(rowsOf(survey, view), view, terminal);
-  text += sentenceOfTotals(survey, terminal) + legendOfRisks(survey, terminal);
-  if (const auto silent = survey.silentAgents(); !silent.empty()) {
+std::string topText(const Usage& usage, const TopView& view, const render::Terminal& terminal) {
+  std::string text = tableOfRows(rowsOf(usage, view), view, terminal);
+  text += sentenceOfTotals(usage, terminal) + legendOfRisks(usage, terminal);
+  if (const auto failed = usage.failedAgents(); !failed.empty()) {
     text += text.empty() ? "" : "\n";
-    text += terminal.paint(render::Tone::Warning, fmt::format("No readings from {} of {}:", silent.size(),
-                                                              counted(std::ssize(survey.agents), "node"))) +
+    text += terminal.paint(render::Tone::Warning, fmt::format("No readings from {} of {}:", failed.size(),
+                                                              counted(std::ssize(usage.agents), "node"))) +
             '\n';
-    for (const Agent& agent : silent) text += terminal.paragraph("  ", describe(agent));
+    for (const Agent& agent : failed) text += terminal.paragraph("  ", describe(agent));
   }
-  return survey.historySeconds && !survey.vms.empty() ? text + topAdvice(survey, view, terminal) : text;
+  return usage.historySeconds && !usage.vms.empty() ? text + topAdvice(usage, view, terminal) : text;
 }
 
 }  // namespace vmfit::top

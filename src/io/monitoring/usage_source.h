@@ -12,7 +12,7 @@
 
 namespace vmfit::monitoring {
 
-struct TopSourceFlags {
+struct UsageFlags {
   std::vector<std::string> arguments;
   kube::ConnectionFlags connection;
   bool allNamespaces = false;
@@ -25,26 +25,26 @@ struct TopSourceFlags {
   std::string matchers;
 };
 
-/// Takes the surveys that a command line asks for, from the agents or from Prometheus.
-class TopSource {
+/// Reads the usage that a command line asks for, from the agents or from Prometheus.
+class UsageSource {
  public:
-  static Result<TopSource> open(const TopSourceFlags& flags);
+  static Result<UsageSource> open(const UsageFlags& flags);
 
-  Result<top::Survey> survey();
+  Result<top::Usage> read();
 
   top::Grouping grouping() const { return grouping_; }
   /// Empty where there may be several.
   const std::string& onlyNamespace() const { return ns_; }
-  /// The VMs, nodes or namespaces that were named, and of which the survey knows nothing.
-  std::vector<std::string> missingFrom(const top::Survey& survey) const;
+  /// The VMs, nodes or namespaces that were named, and of which the usage knows nothing.
+  std::vector<std::string> missingFrom(const top::Usage& usage) const;
 
  private:
-  TopSource() = default;
-  Result<void> readArguments(const TopSourceFlags& flags);
-  Result<void> connect(const TopSourceFlags& flags);
-  Result<top::Survey> askAgents();
-  Result<top::Survey> askPrometheus() const;
-  Result<void> narrow(top::Survey& survey) const;
+  UsageSource() = default;
+  Result<void> readArguments(const UsageFlags& flags);
+  Result<void> connect(const UsageFlags& flags);
+  Result<top::Usage> askAgents();
+  Result<top::Usage> askPrometheus() const;
+  Result<void> narrow(top::Usage& usage) const;
   const std::string& nameOf(const top::Vm& vm) const;
   bool isNamed(const top::Vm& vm) const;
 

@@ -1,4 +1,4 @@
-#include "query/top/survey.h"
+#include "query/top/usage.h"
 
 #include <algorithm>
 #include <set>
@@ -20,23 +20,23 @@ constexpr auto kRiskierThan = [](const auto& a, const auto& b) { return rankOf(a
 
 }  // namespace
 
-std::vector<Agent> Survey::silentAgents() const {
-  std::vector<Agent> silent = agents;
-  std::erase_if(silent, [](const Agent& agent) { return agent.problem.empty(); });
-  return silent;
+std::vector<Agent> Usage::failedAgents() const {
+  std::vector<Agent> failed = agents;
+  std::erase_if(failed, [](const Agent& agent) { return agent.problem.empty(); });
+  return failed;
 }
 
-void arrange(Survey& survey) {
-  std::ranges::sort(survey.vms, kRiskierThan);
+void sortAndDeduplicate(Usage& usage) {
+  std::ranges::sort(usage.vms, kRiskierThan);
   std::set<std::tuple<std::string, std::string, std::string>> pods;
-  std::erase_if(survey.vms, [&](const Vm& vm) { return !pods.emplace(vm.ns, vm.name, vm.pod).second; });
+  std::erase_if(usage.vms, [&](const Vm& vm) { return !pods.emplace(vm.ns, vm.name, vm.pod).second; });
 
   // Of a node's agents, one that answered comes first, and stays.
-  std::ranges::sort(survey.agents, {},
+  std::ranges::sort(usage.agents, {},
                     [](const Agent& agent) { return std::tie(agent.node, agent.problem, agent.pod); });
   const auto repeats = std::ranges::unique(
-      survey.agents, [](const Agent& a, const Agent& b) { return !a.node.empty() && a.node == b.node; });
-  survey.agents.erase(repeats.begin(), repeats.end());
+      usage.agents, [](const Agent& a, const Agent& b) { return !a.node.empty() && a.node == b.node; });
+  usage.agents.erase(repeats.begin(), repeats.end());
 }
 
 void Sum::add(Reading reading) {
@@ -62,10 +62,10 @@ void Group::include(const Vm& vm) {
   overheadNeverUsed.add(vm.advice ? vm.advice->overheadNeverUsed : Reading());
 }
 
-std::vector<Group> groupsOf(const Survey& survey, Grouping grouping) {
+std::vector<Group> groupsOf(const Usage& usage, Grouping grouping) {
   std::map<std::string_view, Group> byName;
-  for (const Vm& vm : survey.vms) byName[grouping == Grouping::Node ? vm.node : vm.ns].include(vm);
-  for (const Agent& agent : survey.agents) {
+  for (const Vm& vm : usage.vms) byName[grouping == Grouping::Node ? vm.node : vm.ns].include(vm);
+  for (const Agent& agent : usage.agents) {
     if (grouping != Grouping::Node || agent.problem.empty()) continue;
     byName[agent.node].risk = std::min(byName[agent.node].risk, Risk::Unknown);
   }
@@ -76,9 +76,9 @@ std::vector<Group> groupsOf(const Survey& survey, Grouping grouping) {
   return groups;
 }
 
-Group totalOf(const Survey& survey) {
+Group totalOf(const Usage& usage) {
   Group total;
-  for (const Vm& vm : survey.vms) total.include(vm);
+  for (const Vm& vm : usage.vms) total.include(vm);
   return total;
 }
 

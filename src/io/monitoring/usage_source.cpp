@@ -1,4 +1,4 @@
-#include "io/monitoring/survey_source.h"
+#include "io/monitoring/usage_source.h"
 
 #include <algorithm>
 #include <array>
@@ -43,7 +43,7 @@ Result<std::int64_t> secondsOfHistory(std::string text) {
 
 }  // namespace
 
-Result<void> TopSource::readArguments(const TopSourceFlags& flags) {
+Result<void> UsageSource::readArguments(const UsageFlags& flags) {
   for (const std::string& argument : flags.arguments) {
     const bool first = &argument == &flags.arguments.front();
     const auto slash = argument.find('/');
@@ -78,7 +78,7 @@ Result<void> TopSource::readArguments(const TopSourceFlags& flags) {
   return secondsOfHistory(flags.history).map([&](std::int64_t seconds) { history_.seconds = seconds; });
 }
 
-Result<void> TopSource::connect(const TopSourceFlags& flags) {
+Result<void> UsageSource::connect(const UsageFlags& flags) {
   const bool inDefaultNamespace =
       grouping_ == Grouping::Vm && !flags.allNamespaces && flags.connection.ns.empty();
   const bool readsCluster =
@@ -101,43 +101,43 @@ Result<void> TopSource::connect(const TopSourceFlags& flags) {
   });
 }
 
-Result<TopSource> TopSource::open(const TopSourceFlags& flags) {
-  TopSource source;
-  if (const auto read = source.readArguments(flags); !read) return fail(read.error());
+Result<UsageSource> UsageSource::open(const UsageFlags& flags) {
+  UsageSource source;
+  if (const auto parsed = source.readArguments(flags); !parsed) return fail(parsed.error());
   if (const auto connected = source.connect(flags); !connected) return fail(connected.error());
   return source;
 }
 
-const std::string& TopSource::nameOf(const top::Vm& vm) const {
+const std::string& UsageSource::nameOf(const top::Vm& vm) const {
   if (grouping_ == Grouping::Vm) return vm.name;
   return grouping_ == Grouping::Node ? vm.node : vm.ns;
 }
 
-bool TopSource::isNamed(const top::Vm& vm) const {
+bool UsageSource::isNamed(const top::Vm& vm) const {
   return names_.empty() || names_.contains(nameOf(vm)) ||
          (grouping_ == Grouping::Vm && names_.contains(vm.pod));
 }
 
-Result<top::Survey> TopSource::askAgents() {
-  Result<top::Survey> survey = surveyAgents(*cluster_, agents_);
+Result<top::Usage> UsageSource::askAgents() {
+  Result<top::Usage> usage = scrapeAgents(*cluster_, agents_);
   // Where a few nodes were asked for and all have answered, this would list every other node's VMIs in vain.
-  if (!survey || (!agents_.nodes.empty() && survey->silentAgents().empty())) return survey;
-  if (const auto added = addUnmeasuredVms(*cluster_, ns_, labelQuery_, *survey); !added)
+  if (!usage || (!agents_.nodes.empty() && usage->failedAgents().empty())) return usage;
+  if (const auto added = addUnmeasuredVms(*cluster_, ns_, labelQuery_, *usage); !added)
     console::printWarning(added.error().message, {});
-  return survey;
+  return usage;
 }
 
-Result<top::Survey> TopSource::askPrometheus() const {
-  Result<top::Survey> survey =
-      top::surveyHistory(history_, [&](const auto& queries) { return prometheus_->ask(queries); });
-  if (survey && survey->vms.empty() && survey->agents.empty())
+Result<top::Usage> UsageSource::askPrometheus() const {
+  Result<top::Usage> usage =
+      top::queryHistory(history_, [&](const auto& queries) { return prometheus_->ask(queries); });
+  if (usage && usage->vms.empty() && usage->agents.empty())
     return fail(
         "this Prometheus has no current series of vmfit's agents; docs/monitoring.md says how to scrape "
         "them");
-  return survey;
+  return usage;
 }
 
-Result<void> TopSource::narrow(top::Survey& survey) const {
+Result<void> UsageSource::narrow(top::Usage& usage) const {
   std::set<std::pair<std::string, std::string>> labelled;
   if (!labelQuery_.empty()) {
     const auto listed = cluster_->list({kube::kPods, ns_, labelQuery_}, [&](const manifest::Value& pod) {
@@ -148,40 +148,40 @@ Result<void> TopSource::narrow(top::Survey& survey) const {
   const auto elsewhere = [&](const auto& each) {
     return !agents_.nodes.empty() && !agents_.nodes.contains(each.node);
   };
-  std::erase_if(survey.agents, elsewhere);
-  std::erase_if(survey.vms, [&](const top::Vm& vm) {
+  std::erase_if(usage.agents, elsewhere);
+  std::erase_if(usage.vms, [&](const top::Vm& vm) {
     return elsewhere(vm) || (!ns_.empty() && vm.ns != ns_) || !isNamed(vm) ||
            (!labelQuery_.empty() && !vm.pod.empty() && !labelled.contains({vm.ns, vm.pod}));
   });
 
   // Once every VM that was named has its readings, the silence of other nodes is beside the point.
   const bool allFound = grouping_ == Grouping::Vm && !names_.empty() && !ns_.empty() &&
-                        missingFrom(survey).empty() &&
-                        std::ranges::none_of(survey.vms, [](const top::Vm& vm) { return vm.pod.empty(); });
-  if (allFound) std::erase_if(survey.agents, [](const top::Agent& agent) { return !agent.problem.empty(); });
+                        missingFrom(usage).empty() &&
+                        std::ranges::none_of(usage.vms, [](const top::Vm& vm) { return vm.pod.empty(); });
+  if (allFound) std::erase_if(usage.agents, [](const top::Agent& agent) { return !agent.problem.empty(); });
   return {};
 }
 
-Result<top::Survey> TopSource::survey() {
-  Result<top::Survey> survey = prometheus_ ? askPrometheus() : askAgents();
-  if (!survey) return survey;
-  if (const auto narrowed = narrow(*survey); !narrowed) return fail(narrowed.error());
-  survey->time = kube::toTimestamp(std::chrono::system_clock::now());
-  arrange(*survey);
-  for (top::Vm& vm : survey->vms) vm.advice = top::adviseOn(vm);
+Result<top::Usage> UsageSource::read() {
+  Result<top::Usage> usage = prometheus_ ? askPrometheus() : askAgents();
+  if (!usage) return usage;
+  if (const auto narrowed = narrow(*usage); !narrowed) return fail(narrowed.error());
+  usage->time = kube::toTimestamp(std::chrono::system_clock::now());
+  sortAndDeduplicate(*usage);
+  for (top::Vm& vm : usage->vms) vm.advice = top::adviseOn(vm);
   const bool wholeNamespaces =
       labelQuery_.empty() && agents_.nodes.empty() && (names_.empty() || grouping_ == Grouping::Namespace);
-  if (wholeNamespaces) survey->policies = top::advisePolicies(survey->vms);
-  return survey;
+  if (wholeNamespaces) usage->policies = top::advisePolicies(usage->vms);
+  return usage;
 }
 
-std::vector<std::string> TopSource::missingFrom(const top::Survey& survey) const {
+std::vector<std::string> UsageSource::missingFrom(const top::Usage& usage) const {
   std::set<std::string> missing = names_;
-  for (const top::Vm& vm : survey.vms) {
+  for (const top::Vm& vm : usage.vms) {
     missing.erase(nameOf(vm));
     if (grouping_ == Grouping::Vm) missing.erase(vm.pod);
   }
-  for (const top::Agent& agent : survey.agents) {
+  for (const top::Agent& agent : usage.agents) {
     if (grouping_ == Grouping::Node) missing.erase(agent.node);
   }
   return {missing.begin(), missing.end()};

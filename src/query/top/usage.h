@@ -25,18 +25,18 @@ struct PolicyAdvice {
 };
 
 /// The result of `vmfit top`.
-struct Survey {
+struct Usage {
   std::string time;     ///< RFC 3339.
-  std::vector<Vm> vms;  ///< Riskiest first, once `arrange` has run.
+  std::vector<Vm> vms;  ///< Riskiest first, once `sortAndDeduplicate` has run.
   std::vector<Agent> agents;
   std::optional<std::int64_t> historySeconds;  ///< Set where Prometheus was asked.
   std::vector<PolicyAdvice> policies;
 
-  std::vector<Agent> silentAgents() const;
+  std::vector<Agent> failedAgents() const;
 };
 
-/// Sorts, and drops what a rolling update of the agents tells twice.
-void arrange(Survey& survey);
+/// During a rolling update of the agents, two report the same node.
+void sortAndDeduplicate(Usage& usage);
 
 /// Of those readings that are known.
 struct Sum {
@@ -69,7 +69,7 @@ struct Group {
 enum class Grouping : std::uint8_t { Vm, Node, Namespace };
 
 /// Riskiest first. A node whose agent is silent is there even if none of its VMs is known.
-std::vector<Group> groupsOf(const Survey& survey, Grouping grouping);
-Group totalOf(const Survey& survey);
+std::vector<Group> groupsOf(const Usage& usage, Grouping grouping);
+Group totalOf(const Usage& usage);
 
 }  // namespace vmfit::top

@@ -73,13 +73,13 @@ TEST(RiskTest, BeginsAtTheByte) {
   EXPECT_EQ(vm.risk(), Risk::LockTooLow);
 }
 
-TEST(SurveyTest, CountsAPodOnceAndSumsOnlyWhatIsKnown) {
-  Survey survey{
+TEST(UsageTest, CountsAPodOnceAndSumsOnlyWhatIsKnown) {
+  Usage usage{
       .vms = {measured("a", 100_Mi), {.ns = "shop", .name = "b", .node = "node-a"}, measured("a", 101_Mi)},
       .agents = {{"node-a", "old", "gone"}, {"node-b", "b", "gone"}, {"node-a", "new"}}};
-  arrange(survey);
-  EXPECT_THAT(survey.silentAgents(), ElementsAre(testing::Field(&Agent::node, "node-b")));
-  const std::vector<Group> nodes = groupsOf(survey, Grouping::Node);
+  sortAndDeduplicate(usage);
+  EXPECT_THAT(usage.failedAgents(), ElementsAre(testing::Field(&Agent::node, "node-b")));
+  const std::vector<Group> nodes = groupsOf(usage, Grouping::Node);
   ASSERT_EQ(nodes.size(), 2U);
   EXPECT_EQ(nodes[0].vms, 2);
   EXPECT_EQ(nodes[0].overheadUsed.bytes, 101_Mi);
