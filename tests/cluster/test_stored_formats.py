@@ -26,7 +26,7 @@ def content_of(item):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_todays_crds_keep_every_field_of_what_it_stored(api, namespace, temporary, kind):
-    """tests/unit/core/admission/stored_test.cpp has today's readers do the same."""
+    """tests/unit/core/api/stored_test.cpp has today's readers do the same."""
     item = json.loads((CAPTURES / f"{kind}.json").read_text())
     item["metadata"] = {"name": "stored", "namespace": namespace}
     stored = temporary(item)
