@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/bisect.h"
 #include "core/sizing/growth.h"
 #include "core/sizing/kubernetes/limit_range.h"
 #include "core/sizing/kubernetes/pod_totals.h"
@@ -32,20 +33,28 @@ Resources surplusOver(const Resources& has, const Resources& predicted) {
 }
 
 /// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
-/// migration that began in the middle of a resize.
+/// migration that began in the middle of a resize. Page tables make a request so odd a number that no surplus
+/// of another kind passes for a guest's.
 api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
+  constexpr Bytes kStep = 2_Mi;
   const api::Instance& vmi = observed.vmi;
+  const api::MemorySpec& memory = vmi.spec.memory;
   const api::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
   const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
-  const Quantity request = settledResources(pod).requests.getOrZero(api::kMemory);
+  const Quantity request = settledResources(pod).requests.getOrZero(api::kMemory) - added;
   const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
-  const api::VmSize former =
-      resizedBefore ? observed.record->resize.from : api::VmSize{vmi.guest(), vmi.socketsPlugged};
-  for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest}) {
-    for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets, former.sockets}) {
-      if (computeAt(vmi, {guest, sockets}, env).requests.getOrZero(api::kMemory) + added == request)
-        return {guest, sockets};
-    }
+  const std::int64_t formerSockets =
+      resizedBefore ? observed.record->resize.from.sockets : vmi.socketsPlugged;
+  for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets, formerSockets}) {
+    const auto requestAt = [&](Bytes guest) {
+      return computeAt(vmi, {guest, sockets}, env).requests.getOrZero(api::kMemory);
+    };
+    if (requestAt(vmi.guestRequested) == request) return {vmi.guestRequested, sockets};
+    if (!vmi.migratable || !memory.maxGuest || memory.pageSize) continue;
+    const auto isWithin = [&](std::int64_t steps) { return requestAt(kStep * steps) <= request; };
+    const Bytes guest = kStep * bisect<std::int64_t>(vmi.guestAtBoot / kStep,
+                                                     memory.maxGuest->bytes() / kStep + 1, 1, isWithin);
+    if (requestAt(guest) == request) return {guest, sockets};
   }
   return {vmi.guestRequested, vmi.socketsPlugged};
 }

@@ -18,6 +18,8 @@ TEST(ResizeSimulation, TakesBackRoomAfterAHandOverThatDidNotHappen) { EXPECT_EQ(
 
 TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForTheFormerSize) { EXPECT_EQ(World(29260).run(), ""); }
 
+TEST(ResizeSimulation, KnowsATargetPodThatWasMadeBetweenTwoEdits) { EXPECT_EQ(World(93283).run(), ""); }
+
 TEST(ResizeSimulation, KeepsOnlyTheLeftoverRoomThatThePodUses) { EXPECT_EQ(World(52304).run(), ""); }
 
 TEST(ResizeSimulation, CountsOverheadOfAnAttemptThatWasNotRecorded) { EXPECT_EQ(World(36438).run(), ""); }
