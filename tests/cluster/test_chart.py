@@ -45,7 +45,7 @@ def test_the_webhooks_pods_meet_the_restricted_standard(cluster, api, namespace,
 def test_cert_manager_is_told_the_secret_and_the_name_that_the_webhook_uses(cluster):
     manifests = render(cluster, {"certificate": {"source": "cert-manager"}})
     certificate = named(manifests, "Certificate", "vmfit-webhook")["spec"]
-    (volume,) = pod_spec(named(manifests, "Deployment", "vmfit-webhook"))["volumes"]
+    (volume,) = [each for each in pod_spec(named(manifests, "Deployment", "vmfit-webhook"))["volumes"] if each["name"] == "tls"]
 
     assert certificate["secretName"] == volume["secret"]["secretName"]
     assert named(manifests, "Issuer", certificate["issuerRef"]["name"])
@@ -98,7 +98,8 @@ def test_the_account_can_do_no_more_than_it_needs(api, chart):
     assert not allowed("patch", *configurations, "virt-api-mutator")
     assert not allowed("get", "", "secrets", "another", NAMESPACE)
     assert not allowed("create", "", "secrets", namespace=NAMESPACE)
-    assert not allowed("list", "", "pods")
+    assert not allowed("patch", "", "pods")
+    assert not allowed("list", "", "secrets")
     assert not allowed("patch", "kubevirt.io", "virtualmachineinstances")
 
 

@@ -106,7 +106,7 @@ class FaultyNetwork(_Listener):
         self.paths = []
         super().__init__()
         entry = {"server": f"http://127.0.0.1:{self.port}"}
-        self.kubeconfig = cluster.write_kubeconfig("faulty", cluster=entry)
+        self.kubeconfig = cluster.write_kubeconfig(f"faulty-{id(self)}", cluster=entry)
 
     def drop(self):
         """Cuts every open connection."""

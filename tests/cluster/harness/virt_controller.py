@@ -113,7 +113,9 @@ class StandInVirtController:
                     not amount(memory["guestAtBoot"]) <= guest <= amount(domain["memory"]["maxGuest"])):
                 restart = True
             elif "HotMemoryChange" not in conditions and not migrating and not frozen:
-                return self._api.patch(instance, _other_memory(domain, guest, amount(memory["guestCurrent"])))
+                patched = self._api.patch(instance, _other_memory(domain, guest, amount(memory["guestCurrent"])))
+                if patched["spec"] != instance["spec"] or not restart:  # else a webhook has kept the size back
+                    return patched
 
         status = {"printableStatus": "Running", "created": True, "ready": True,
                   "conditions": [{"type": kind, "status": "True"} for kind in ["Ready"] + ["RestartRequired"] * restart]}
