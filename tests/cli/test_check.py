@@ -110,12 +110,12 @@ def with_fix(objects, fix):
     advice = fix.split("; or ")[0]
     if found := re.search(r"add (\{type: .*\}) to spec.configuration.supportContainerResources", advice):
         return [subject, *context, kubevirt(gates=["Sidecar"], supportContainerResources=[yaml.safe_load(found[1])])]
-    if found := re.search(r"podResourceRequirements of the CDI object to (.*)", advice):
+    if found := re.search(r"CDI object, set spec.config.podResourceRequirements to (.*)", advice):
         config = {"config": {"podResourceRequirements": yaml.safe_load(found[1])}}
         return [*objects, resource("cdi.kubevirt.io/v1beta1", "CDI", "cdi", spec=config)]
-    if found := re.search(r"raise (.*) of the LimitRange range to (\w+)", advice):
+    if found := re.search(r"in the LimitRange range, raise (.*)", advice):
         [item] = context[0]["spec"]["limits"]
-        raised = {bound: {name: found[2]} for bound, name in re.findall(r"(\w+)\.(\w+)", found[1])}
+        raised = {bound: {name: value} for bound, name, value in re.findall(r"(\w+)\.(\w+) to (\w+)", found[1])}
         return [subject, limit_range(**{**item, **raised})]
     if "in the ResourceQuota" in advice:
         return [*objects, quota(dict(re.findall(r"(\S+) to (\w+)", advice)))]
@@ -302,4 +302,18 @@ def test_a_kata_hypervisor_is_assumed_to_be_in_the_pods_cgroup(vmfit):
 def test_a_guest_above_its_max_guest_is_named_as_that(vmfit):
     [finding] = vmfit.check(kubevirt(), vm(guest="16Gi", memory={"maxGuest": "8Gi"})).findings
     assert finding["message"] == "the guest of 16Gi is above the maxGuest of 8Gi"
-    assert finding["fix"] == "raise maxGuest to at least 16Gi, or remove it"
+    assert finding["fix"] == "raise domain.memory.maxGuest to 16Gi; or remove domain.memory.maxGuest"
+
+
+def test_a_quota_that_many_vms_exceed_is_one_finding_in_text_and_exact_in_json(vmfit):
+    objects = [*(vm(f"vm{number}") for number in range(9)), quota({"requests.memory": "10Gi"})]
+    findings = [each for each in vmfit.check(*objects).findings if each["phase"] == "start"]
+    [shortage] = findings[0]["shortages"]
+    assert len(findings) == 7 and findings[0]["effect"] == "blocks-start" and findings[0]["shortOf"]["kind"] == "ResourceQuota"
+    assert shortage["used"] == 2 * shortage["requested"] and shortage["missing"] == 3 * shortage["requested"] - (10 << 30)
+
+    text = vmfit("check", "-f", "-", stdin=yaml.safe_dump_all(objects)).out
+    assert text.count("[quota-exceeded, start]") == 1 and "7 workloads do not fit: vm2, vm3, vm4 and 4 more" in text
+    assert "requests.memory needs 4.3Gi more; 1.4Gi of 10Gi is free" in text and "7 errors" in text
+    [raised] = re.findall(r"raise requests.memory to (\w+)", text[text.index("7 workloads"):].split("\n\n")[0])
+    assert refused_at_start(vmfit.check(*objects[:-1], quota({"requests.memory": raised}))) == []

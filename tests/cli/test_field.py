@@ -85,9 +85,9 @@ def test_a_quota_of_the_guest_size_is_too_small(vmfit):
     case = FIELD / "quota-equals-guest-size.yaml"
     checked = vmfit.check(case)
     assert checked.verdicts == [("quota-exceeded", "error", "start")]
-    assert "26101153793" in checked.findings[0]["message"]
-    assert "331350017" in checked.findings[0]["message"]
-    assert "lower the guest to 24259Mi and limits.memory to 24259Mi" in checked.findings[0]["fix"]
+    assert [(each["requested"], each["missing"]) for each in checked.findings[0]["shortages"]] == [(26101153793, 331350017)]
+    assert "limits.memory needs 24.3Gi; only 24Gi is available" in checked.findings[0]["message"]
+    assert "lower domain.memory.guest to 24259Mi and domain.resources.limits.memory to 24259Mi" in checked.findings[0]["fix"]
     for size, status in (("24259Mi", 0), ("24260Mi", 1)):
         assert edited(vmfit, case, ("24Gi}", size + "}")).status == status
 
@@ -98,8 +98,7 @@ def test_a_vm_that_starts_has_no_room_to_migrate(vmfit):
     assert vmfit.explain(case).item["pod"]["limits"] == {"cpuMilli": 2015, "memory": 4797464313}
     checked = vmfit.check(case)
     assert checked.verdicts == [("quota-exceeded", "warning", "migration")]
-    assert "9594928626" in checked.findings[0]["message"]
-    assert "4030m" in checked.findings[0]["message"]
+    assert [each["total"] for each in checked.findings[0]["shortages"]] == [4030, 9594928626]
 
 
 def test_memory_hotplug_loses_an_sriov_interface(vmfit):

@@ -1,5 +1,6 @@
 """`why` on saved objects. Messages are worded as in the sources of Kubernetes, KubeVirt, libvirt, QEMU and Kata."""
 import itertools
+import json
 import random
 
 import pytest
@@ -88,11 +89,12 @@ CANNOT_LOCK = "cannot limit locked memory of process 87 to {}: Operation not per
 
 FIELD_CASES = {
     "quota-equals-guest-size": (
-        "vm/db", [TOO_LARGE], ("quota-exceeded", "start", "no"), "331350017", "lower the guest to 24259Mi"),
+        "vm/db", [TOO_LARGE], ("quota-exceeded", "start", "no"), '"missing": 331350017',
+        "lower domain.memory.guest to 24259Mi"),
     "quota-fits-but-cannot-migrate": (
         "vm/web", [event("web", "Started", "VirtualMachineInstance started.", minute=1, level="Normal"),
                    refusal("web", NO_SECOND_POD)],
-        ("quota-exceeded", "migration", "no"), "together 9594928626", "limits.cpu to 4030m"),
+        ("quota-exceeded", "migration", "no"), '"total": 9594928626', "limits.cpu to 4030m"),
     "limitrange-ratio-blocks-hotplug": (
         "vm/files", [event("files", "FailedCreate", 'Error creating attachment pod: pods "hp-volume-abcde" is forbidden: '
                            "memory max limit to request ratio per Container is 2, but provided ratio is 40.000000")],
@@ -127,7 +129,7 @@ FIELD_CASES = {
 def test_a_field_case_is_known_from_its_events_and_mended_from_its_spec(why, case):
     subject, events, (cause_id, trouble, more_memory), seen, fix = FIELD_CASES[case]
 
-    assert seen in only(why(subject, *events), cause_id, trouble, more_memory or "unknown")["message"]
+    assert seen in json.dumps(only(why(subject, *events), cause_id, trouble, more_memory or "unknown"))
     assert fix in only(why(subject, *events, FIELD / f"{case}.yaml"), cause_id, trouble, more_memory or "yes")["fix"]
 
 
@@ -318,7 +320,7 @@ def test_a_launcher_that_has_gone_is_known_by_its_name(why):
     ("FailedScheduling", "0/3 nodes are available: 3 Insufficient devices.kubevirt.io/kvm. preemption: 0/3 nodes",
      ("unschedulable", "start", "no"), "offers devices.kubevirt.io/kvm"),
     ("FailedScheduling", "0/3 nodes are available: 1 Insufficient cpu, 2 Insufficient memory. preemption: 0/3 nodes",
-     ("unschedulable", "start", "no"), "memory left for a pod that requests 4610985664"),
+     ("unschedulable", "start", "no"), "memory left for a pod that requests 4.3Gi"),
     ("Evicted", "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. Container compute was "
      "using 4300Mi, request is 2Gi, has larger consumption of memory. ", ("evicted", "death", "yes"), "used 4300Mi"),
     ("Unhealthy", "Startup probe failed: vmfit's agent did not raise this VM's lock limit within 60s",

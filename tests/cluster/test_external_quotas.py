@@ -36,7 +36,8 @@ def test_a_pod_grows_only_as_far_as_a_cluster_quota_allows(namespace, temporary,
     temporary(cluster_quota(["elsewhere"], {"requests.memory": "0"}, {}, name="other"))
     machine = run()
     machine.edit("6Gi")
-    assert "4Gi more of requests.memory, and the ClusterResourceQuota shared has 3Gi left" in is_refused(machine)
+    assert "the ClusterResourceQuota shared has no room for its pod: requests.memory needs 4Gi more; 3Gi of 10Gi is free" in (
+        is_refused(machine))
     machine.edit("4Gi")
     machine.is_resized_in_place("4Gi", 2)
 
@@ -111,5 +112,5 @@ def test_the_command_foresees_it_for_a_tenant_too(cluster, api, namespace, tempo
     run()
     for flags in ([], ["--as=tenant"]):
         status, report = forecast(*flags)
-        assert status == 1 and "ClusterResourceQuota shared has 3Gi left" in report["message"]
+        assert status == 1 and "ClusterResourceQuota shared has no room" in report["message"] and "; 3Gi of" in report["message"]
     assert any("applicationawareresourcequotas" in each for each in report["assumptions"])

@@ -1,6 +1,7 @@
 """Rescue, from the real agent on cgroups of plain files, through the controller, to the real API server."""
 
 import json
+import re
 import time
 
 import pytest
@@ -106,7 +107,7 @@ def test_it_does_not_pass_around_a_cluster_quota(api, namespace, run):
         api.create(external_quotas.cluster_quota([namespace], {"limits.memory": "10Gi"}, {"limits.memory": "10200Mi"}))
         tight = run()
         tight.leave(MIB)
-        assert "the ClusterResourceQuota shared has 40Mi left" in tight.event("RescueRefused")
+        assert re.search("the ClusterResourceQuota shared has no room.*; 40Mi of .* is free", tight.event("RescueRefused"))
         tight.has_grown_by(0)
 
 

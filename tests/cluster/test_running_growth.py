@@ -29,7 +29,7 @@ def test_check_charges_the_growth(cluster, namespace, machine):
     assert faults(grown("3Gi")) == []
     assert [each[:2] for each in faults(grown("4Gi"))] == [("db", "migration")]
     [(_, phase, message)] = faults(grown("8Gi"))
-    assert phase == "start" and "the launcher pod at its new size" in message and "on top of 4Gi" in message
+    assert phase == "start" and "the launcher pod at its new size" in message and "8Gi of 12Gi is free" in message
     assert ("new", "start") not in [each[:2] for each in faults(grown("4Gi", "new"), grown("2Gi"))]
     assert ("new", "start") in [each[:2] for each in faults(grown("4Gi", "new"), grown("4Gi"))]
 
@@ -46,7 +46,7 @@ def test_the_webhook_charges_the_growth(api, namespace, install, machine):
     install()
     assert not [each for each in edit("3Gi").warnings if "quota-exceeded" in each]
     assert [each for each in edit("4Gi").warnings if "[quota-exceeded, migration]" in each]
-    with pytest.raises(ApiError, match="no room for the launcher pod at its new size.*on top of 4Gi"):
+    with pytest.raises(ApiError, match="no room for the launcher pod at its new size.*8Gi of 12Gi is free"):
         edit("8Gi")
 
 

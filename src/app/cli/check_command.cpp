@@ -2,26 +2,19 @@
 #include <memory>
 #include <set>
 
+#include "app/cli/all_cores.h"
 #include "app/cli/flag_values.h"
 #include "app/cli/input_flags.h"
 #include "core/base/text.h"
-#include "core/rules/check.h"
-#include "core/rules/input_warnings.h"
-#include "core/rules/rules.h"
-#include "core/rules/running_rules.h"
+#include "core/rules/registry.h"
 #include "io/console/output.h"
-#include "io/console/progress.h"
-#include "io/input/loaded_input.h"
 #include "io/input/not_found.h"
-#include "io/parallel/in_order.h"
+#include "query/check/check.h"
 #include "query/check/html.h"
-#include "query/check/output.h"
 
 namespace vmfit::cli {
 namespace {
 
-using rules::Finding;
-using rules::Rule;
 using rules::Severity;
 
 struct CheckFlags {
@@ -32,16 +25,16 @@ struct CheckFlags {
   bool allowEmpty = false;
 };
 
-Result<std::set<Rule>> ignoredRules(const std::vector<std::string>& lists) {
-  std::set<Rule> rules;
+Result<std::set<std::string_view>> ignoredRules(const std::vector<std::string>& lists) {
+  std::set<std::string_view> ids;
   for (std::string_view rest : lists) {
     while (!rest.empty()) {
-      const auto rule = rules::ruleWithId(trimmed(takeUntil(rest, ',')));
+      const auto rule = rules::findRule(trimmed(takeUntil(rest, ',')));
       if (!rule) return fail(rule.error());
-      rules.insert(*rule);
+      ids.insert((*rule)->id);
     }
   }
-  return rules;
+  return ids;
 }
 
 Severity failingLevel(std::string_view name) {
@@ -57,101 +50,17 @@ std::unique_ptr<check::CheckReport> reportFor(const CheckFlags& flags, const inp
   return check::textReport(console::standardOutput());
 }
 
-rules::QuotaBook bookQuotas(input::LoadedInput& loaded) {
-  const std::vector<rules::Claim> claims = rules::claimsOf(loaded.sizable, loaded.env);
-  rules::QuotaBook book;
+void checkAll(input::LoadedInput& loaded, check::Check& run) {
+  for (const auto& context : loaded.input.inventory.contextWarnings) console::print(run.add(context));
   std::size_t next = 0;
   parallel::forEachInOrder(
-      claims.size(), [&](std::size_t i) { return rules::chargesOf(*claims[i].workload, loaded.env); },
-      [&](const rules::Charges& charges) {
-        const rules::Claim& claim = claims[next++];
-        console::showProgress("Charging quotas", next, claims.size());
-        const auto booked = checked([&] {
-          book.charge(claim, charges);
-          return true;
-        });
-        if (!booked) loaded.addProblem(*claim.workload, booked.error());
-      });
-  return book;
-}
-
-/// Passes findings on to the report, less those that are silenced, and counts them.
-class Tally {
- public:
-  Tally(check::CheckReport& report, std::set<Rule> ignored)
-      : report_(&report), ignored_(std::move(ignored)) {}
-
-  template <typename IsSilenced>
-  void add(const api::Meta& object, std::vector<Finding> findings, const IsSilenced& isSilenced) {
-    totals.silenced += static_cast<std::int64_t>(std::erase_if(findings, [&](const Finding& each) {
-      return ignored_.contains(each.rule) || isSilenced(each.rule);
-    }));
-    // A note about a namespace would otherwise be repeated for each of its VMs.
-    std::erase_if(findings, [&](const Finding& each) {
-      return each.severity == Severity::Note && each.phase == rules::Phase::Hotplug &&
-             each.rule != Rule::HotplugUnavailable &&
-             !notesGiven_.insert(object.ref.ns + each.message).second;
-    });
-    for (const Finding& finding : findings) ++totals.of(finding.severity);
-    console::print(report_->add(object, findings));
-  }
-
-  check::CheckTotals totals;
-
- private:
-  check::CheckReport* report_;
-  std::set<Rule> ignored_;
-  std::set<std::string> notesGiven_;
-};
-
-/// Whether a quota's status may count one of these VMs already, which would then be charged twice.
-bool mayBeChargedTwice(const std::set<const api::Workload*>& overQuota, const input::LoadedInput& loaded) {
-  if (overQuota.empty()) return false;
-  return std::ranges::any_of(rules::claimsOf(loaded.sizable, loaded.env), [&](const rules::Claim& claim) {
-    return claim.stage == rules::Claim::Stage::Wanted && overQuota.contains(claim.workload) &&
-           std::ranges::any_of(loaded.env.context->in(claim.workload->meta.ref.ns).quotas,
-                               [](const api::Quota& quota) { return quota.used.has_value(); });
-  });
-}
-
-void checkAll(input::LoadedInput& loaded, bool filesAlone, Tally& tally) {
-  for (const auto& context : loaded.input.inventory.contextWarnings) {
-    tally.add(context.meta, rules::checkInputWarnings(context.meta, context.warnings),
-              [&](Rule rule) { return rules::silences(context.meta.annotations, rule); });
-  }
-  const bool anyVm =
-      std::ranges::any_of(loaded.workloads, [](const auto* workload) { return workload->vm() != nullptr; });
-  tally.totals.assumptions.add(anyVm ? loaded.env.assumptions : loaded.env.unseen);
-
-  const rules::QuotaBook quotas = bookQuotas(loaded);
-  std::set<const api::Workload*> overQuota;
-  std::size_t next = 0;
-  parallel::forEachInOrder(
-      loaded.workloads.size(),
-      [&](std::size_t i) { return rules::checkWorkload(*loaded.workloads[i], loaded.env, quotas); },
-      [&](Result<rules::CheckedWorkload>&& verdict) {
+      loaded.workloads.size(), [&](std::size_t i) { return run.evaluate(*loaded.workloads[i]); },
+      [&](Result<rules::CheckedWorkload>&& checked) {
         const api::Workload& workload = *loaded.workloads[next++];
         console::showProgress("Checking", next, loaded.workloads.size());
-        if (!verdict) {
-          loaded.addProblem(workload, verdict.error());
-          return;
-        }
-        ++tally.totals.checked;
-        tally.totals.assumptions.add(verdict->assumptions);
-        if (verdict->vm &&
-            std::ranges::count(verdict->findings, Rule::QuotaExceeded, &rules::Finding::rule) > 0)
-          overQuota.insert(&workload);
-        if (verdict->vm)
-          std::ranges::move(rules::checkRunningPod(workload, *verdict->vm, loaded.env),
-                            std::back_inserter(verdict->findings));
-        tally.add(workload.meta, std::move(verdict->findings),
-                  [&](Rule rule) { return rules::isSilenced(rule, workload, loaded.env); });
+        checked ? console::print(run.add(workload, std::move(*checked)))
+                : loaded.addProblem(workload, checked.error());
       });
-  if (filesAlone && mayBeChargedTwice(overQuota, loaded)) {
-    tally.totals.assumptions.add(std::vector<std::string>{
-        "a VM without a status does not run yet, so it comes on top of the quota's status.used; --live, or "
-        "giving its VMI, would tell"});
-  }
 }
 
 Result<int> check(CheckFlags& flags) {
@@ -162,10 +71,15 @@ Result<int> check(CheckFlags& flags) {
   if (!loaded) return Failed;
 
   const auto report = reportFor(flags, *loaded);
-  Tally tally(*report, std::move(*ignored));
-  check::CheckTotals& totals = tally.totals;
+  check::Check run(workloadSetOf(*loaded), *report, std::move(*ignored), onAllCores("Charging quotas"));
+  check::CheckTotals& totals = run.totals;
   console::print(report->begin());
-  checkAll(*loaded, !flags.input.files.empty() && !flags.input.live, tally);
+  checkAll(*loaded, run);
+  if (!flags.input.files.empty() && !flags.input.live && run.mayHaveBookedTwice()) {
+    totals.assumptions.add(std::vector<std::string>{
+        "a VM without a status does not run yet, so it comes on top of the quota's status.used; --live, or "
+        "giving its VMI, would tell"});
+  }
   totals.skipped = loaded->skipped();
   totals.skippedKinds = loaded->describeSkipped();
   for (const input::Problem& problem : loaded->input.problems)

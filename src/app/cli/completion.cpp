@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "core/sizing/kubevirt/known_releases.h"
 
 namespace vmfit::cli {
@@ -44,7 +44,7 @@ std::string completeValue(const Flag& flag, std::string_view typed) {
     for (const std::string& release : sizing::knownReleases()) candidates.offer(release);
   } else if (kind == "RULE,RULE") {
     const std::string_view earlier = typed.substr(0, typed.rfind(',') + 1);
-    for (const rules::RuleInfo& rule : rules::allRules())
+    for (const rules::Rule& rule : rules::allRules())
       candidates.offer(fmt::format("{}{}", earlier, rule.id), rule.summary);
   }
   return candidates.reply();

@@ -4,8 +4,8 @@
 #include "app/cli/flag_values.h"
 #include "app/cli/input_flags.h"
 #include "core/base/text.h"
-#include "core/rules/input_warnings.h"
-#include "core/rules/rules.h"
+#include "core/rules/input_rules.h"
+#include "core/rules/registry.h"
 #include "io/console/output.h"
 #include "io/console/progress.h"
 #include "io/input/loaded_input.h"
@@ -31,7 +31,7 @@ struct ExplainFlags {
 /// A misspelt field changes the numbers, so `explain` must not pass over it in silence.
 void warnOfUnknownFields(const api::Meta& object, std::span<const api::InputWarning> warnings) {
   for (const rules::Finding& finding : rules::checkInputWarnings(object, warnings)) {
-    if (finding.rule == rules::Rule::UnknownField) console::printWarning(finding.message, finding.source);
+    if (finding.rule == rules::kUnknownField) console::printWarning(finding.message, finding.source);
   }
 }
 

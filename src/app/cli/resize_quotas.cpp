@@ -17,10 +17,10 @@ Result<void> applyExternalQuotas(kube::Client& client, const resize::Observed& r
         fmt::format("no {} matter: this user may not read them", joined(found->forbidden, " or ")));
 
   const api::PodSpec& pod = running.pods.front().spec;
-  const resize::PodChange change{
-      resize::launcherSize(pod, running.vmi, forecast.from.guest, forecast.from.sockets),
-      resize::launcherSize(resize::withCompute(pod, forecast.podAfter), running.vmi, forecast.to.guest,
-                           forecast.to.sockets),
+  const cluster::PodChange change{
+      cluster::launcherSize(pod, running.vmi, forecast.from.guest, forecast.from.sockets),
+      cluster::launcherSize(resize::withCompute(pod, forecast.podAfter), running.vmi, forecast.to.guest,
+                            forecast.to.sockets),
       forecast.route == Route::Migration};
   return checked([&] { return resize::objectToChange(found->quotas, change); })
       .map([&](std::optional<resize::Obstacle> cause) {

@@ -92,7 +92,7 @@ void keepCovering(Reader& reader, std::vector<ExternalQuota>& quotas, const std:
 /// Visits what a namespace holds now, each guest with the memory and vCPUs that its pod has been grown for.
 /// What is unreadable or on its way in or out is left to the quota's status.
 Reply<void> forEachPod(kube::Client& client, const std::string& ns, const api::Instance& growing,
-                       const std::function<void(const resize::PodSize&)>& visit,
+                       const std::function<void(const cluster::PodSize&)>& visit,
                        const std::stop_token& stop) {
   const auto list = [&](const Resource& resource, const kube::ObjectVisitor& take) {
     return client.list({resource, ns}, take, stop).map([](const std::string&) {});
@@ -121,7 +121,7 @@ Reply<void> forEachPod(kube::Client& client, const std::string& ns, const api::I
       if (resize.phase != api::Resize::Phase::GrowingPod || pod->compute != resize.podBefore)
         size = {std::max(size.guest, resize.to.guest), std::max(size.sockets, resize.to.sockets)};
     }
-    visit(resize::launcherSize(std::move(pod->spec), vmi, size.guest, size.sockets));
+    visit(cluster::launcherSize(std::move(pod->spec), vmi, size.guest, size.sockets));
   };
   return list(kube::kInstanceRecords, takeRecord)
       .and_then([&] { return list(kube::kVirtualMachineInstances, takeInstance); })
@@ -132,7 +132,7 @@ Reply<void> forEachPod(kube::Client& client, const std::string& ns, const api::I
 Reply<void> recount(kube::Client& client, ExternalQuota& external, const api::Instance& growing,
                     const std::stop_token& stop) {
   api::ResourceList used;
-  const auto add = [&](const resize::PodSize& pod) { used.add(resize::chargeOf(external, pod)); };
+  const auto add = [&](const cluster::PodSize& pod) { used.add(cluster::chargeOf(external, pod)); };
   for (const std::string& ns : external.namespaces) {
     if (auto counted = forEachPod(client, ns, growing, add, stop); !counted) return counted;
   }
@@ -142,7 +142,7 @@ Reply<void> recount(kube::Client& client, ExternalQuota& external, const api::In
   return {};
 }
 
-bool grows(const resize::PodChange& change) {
+bool grows(const cluster::PodChange& change) {
   const auto exceeds = [](const api::ResourceList& more, const api::ResourceList& less) {
     return std::ranges::any_of(more,
                                [&](const auto& each) { return each.second > less.getOrZero(each.first); });
@@ -187,7 +187,7 @@ Reply<ExternalQuotas> readExternalQuotas(kube::Client& client, const std::string
 }
 
 Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const api::Instance& vmi,
-                                      const resize::PodChange& change, const std::stop_token& stop) {
+                                      const cluster::PodChange& change, const std::stop_token& stop) {
   if (!grows(change)) return GrowthPermit();
   auto found = readExternalQuotas(client, vmi.ns, stop);
   if (!found && found.error().isTransient()) return tl::unexpected(found.error());
@@ -198,7 +198,7 @@ Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const api::Instance&
                     joined(found->forbidden))};
   }
   std::erase_if(found->quotas,
-                [&](const ExternalQuota& each) { return resize::increaseOf(each, change).empty(); });
+                [&](const ExternalQuota& each) { return cluster::increaseOf(each, change).empty(); });
   if (found->quotas.empty()) return GrowthPermit();
 
   static std::mutex oneAtATime;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/resize/external_quota.h"
+#include "core/resize/pod_objection.h"
 #include "io/kube/client.h"
 
 // Quotas that the API server does not apply to a pod's resize. Growth is rare and most clusters have none of
@@ -27,6 +27,6 @@ struct GrowthPermit {
 
 /// Whether the VMI's pod may change so. A quota that cannot be read allows nothing. Throws Overflow.
 kube::Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const api::Instance& vmi,
-                                            const resize::PodChange& change, const std::stop_token& stop);
+                                            const cluster::PodChange& change, const std::stop_token& stop);
 
 }  // namespace vmfit::controller

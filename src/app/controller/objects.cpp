@@ -45,14 +45,14 @@ const api::Launcher* podAt(const resize::Observed& observed, std::string_view na
   return pod != observed.pods.end() && pod->version == version ? &*pod : nullptr;
 }
 
-resize::PodChange changeOf(const resize::Observed& observed, const api::Launcher& pod,
-                           std::string_view container, const api::Resources& resources) {
+cluster::PodChange changeOf(const resize::Observed& observed, const api::Launcher& pod,
+                            std::string_view container, const api::Resources& resources) {
   const api::Instance& vmi = observed.vmi;
   const bool underway = observed.record && !observed.record->resize.isOver();
   const api::VmSize to =
       underway ? observed.record->resize.to : api::VmSize{vmi.guestRequested, vmi.socketsPlugged};
-  resize::PodChange change{resize::launcherSize(pod.spec, vmi, vmi.guestRequested, vmi.socketsPlugged),
-                           resize::launcherSize(pod.spec, vmi, to.guest, to.sockets)};
+  cluster::PodChange change{cluster::launcherSize(pod.spec, vmi, vmi.guestRequested, vmi.socketsPlugged),
+                            cluster::launcherSize(pod.spec, vmi, to.guest, to.sockets)};
   if (api::Container* resized = change.after.spec.find(container)) {
     api::Resources merged = resources;
     merged.requests.fillFrom(resized->resources.requests);

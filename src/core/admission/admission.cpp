@@ -1,6 +1,6 @@
 #include "core/admission/admission_support.h"
 #include "core/admission/stale_context.h"
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 
 namespace vmfit::admission {
 
@@ -49,8 +49,8 @@ Decision admitUnchecked(const Error& why) {
 Decision refuse(std::string reason) { return {.allowed = false, .reason = std::move(reason)}; }
 
 std::string toWarning(const rules::Finding& finding) {
-  return fmt::format("vmfit {} [{}, {}]: {}. Fix: {}.", nameOf(finding.severity), idOf(finding.rule),
-                     nameOf(finding.phase), finding.message, finding.fix);
+  return fmt::format("vmfit {} [{}, {}]: {}. Fix: {}.", nameOf(finding.severity), finding.rule,
+                     nameOf(finding.phase), finding.message, finding.fix.text());
 }
 
 Decision mutate(const AdmissionRequest& request, const api::Context& context,

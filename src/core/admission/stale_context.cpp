@@ -1,11 +1,12 @@
 #include "core/admission/stale_context.h"
 
+#include "core/rules/registry.h"
+
 namespace vmfit::admission {
 namespace {
 
 using api::StaleKind;
 using rules::Finding;
-using rules::Rule;
 
 /// The reference of a VM that would be looked up among objects of this kind, if it is such a kind.
 const std::optional<api::Reference>* referenceTo(std::string_view kind, const api::Vm& vm) {
@@ -24,19 +25,11 @@ bool bearsOn(std::string_view kind, const api::Vm& vm, const sizing::Environment
 
 /// Whether the finding could be false for want of this kind's present state.
 bool restsOn(const Finding& finding, const StaleKind& stale, const api::Vm& vm) {
-  const auto isAny = [&](auto... rules) { return ((finding.rule == rules) || ...); };
   if (referenceTo(stale.kind, vm)) return true;
   if (stale.kind == "KubeVirt") return !stale.listed;
   if (stale.kind == "CDIConfig") return finding.phase == rules::Phase::Import;
-  if (stale.kind == "Node") return isAny(Rule::NodeTooSmall);
-  // A default gives a pod the values that a quota demands, and can make it invalid.
-  if (stale.kind == "LimitRange")
-    return isAny(Rule::LimitRangeMin, Rule::LimitRangeMax, Rule::LimitRangeRatio, Rule::QuotaMissingLimit) ||
-           (stale.hasObjects && isAny(Rule::VmRefused));
-  if (stale.kind != "ResourceQuota") return false;
-  // Under a quota on limits, KubeVirt gives a launcher the limit that a ratio demands.
-  return isAny(Rule::LimitRangeRatio) ||
-         (stale.hasObjects && isAny(Rule::QuotaExceeded, Rule::QuotaMissingLimit));
+  const rules::Rule& rule = *rules::findRule(finding.rule).value();
+  return stale.kind == rule.liftedBy || (stale.kind == rule.causedBy && stale.hasObjects);
 }
 
 void warn(Decision& decision, const StaleKind& stale) {

@@ -6,6 +6,7 @@
 #include "core/base/text.h"
 #include "core/resize/edit_review.h"
 #include "core/rules/check.h"
+#include "core/rules/registry.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
@@ -61,13 +62,16 @@ void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Wo
     const auto alike = [&](const Finding& each) {
       return each.rule == error.rule && each.phase == error.phase;
     };
-    if (std::ranges::count(oldErrors, error.message, &Finding::message) > 0) return true;
+    const auto same = [&](const Finding& each) {
+      return each.message == error.message && each.shortages == error.shortages;
+    };
+    if (std::ranges::any_of(oldErrors, same)) return true;
     return !grew && std::ranges::count_if(newErrors, alike) <= std::ranges::count_if(oldErrors, alike);
   });
 }
 
-bool isOverQuota(const Finding& finding) {
-  return finding.rule == rules::Rule::QuotaExceeded && finding.phase == rules::Phase::Start;
+bool startsOverQuota(const Finding& finding) {
+  return rules::isOverQuota(finding) && finding.phase == rules::Phase::Start;
 }
 
 /// While an earlier edit waits for a restart, the old object does not tell how much of the VM a quota counts.
@@ -75,11 +79,11 @@ bool mayOutgrowQuota(const AdmissionRequest& request, Workload now, const Worklo
                      const sizing::Environment& env) {
   if (request.kind != "VirtualMachine" || old.running == 0 || !asksForMore(now, old, env)) return false;
   const auto machine = api::readWith(api::readMachine, *request.oldObject);
-  if (!machine || !machine->restartRequired || rules::isSilenced(rules::Rule::QuotaExceeded, now, env))
+  if (!machine || !machine->restartRequired || rules::isSilenced(rules::kQuotaExceeded, now, env))
     return false;
   now.running = 0;
   const auto asNew = rules::checkAlone(now, env);
-  return asNew && std::ranges::any_of(asNew->findings, isOverQuota);
+  return asNew && std::ranges::any_of(asNew->findings, startsOverQuota);
 }
 
 void warnOfEdit(const AdmissionRequest& request, const Workload& now, const Workload& old,
@@ -88,7 +92,7 @@ void warnOfEdit(const AdmissionRequest& request, const Workload& now, const Work
   // Only the old size can overflow here, and then there is nothing to compare with.
   if (const auto more = checked([&] { return resize::reviewResize(old, now, findings, env); }))
     warnings.insert(warnings.end(), more->begin(), more->end());
-  if (std::ranges::none_of(findings, isOverQuota) &&
+  if (std::ranges::none_of(findings, startsOverQuota) &&
       checked([&] { return mayOutgrowQuota(request, now, old, env); }).value_or(false)) {
     warnings.emplace_back(
         "vmfit warning: the VM still runs in the pod of an earlier size, so its quota may have no room for "

@@ -2,7 +2,6 @@
 #include "core/admission/patch.h"
 #include "core/resize/hold.h"
 #include "core/rules/check.h"
-#include "core/rules/memory_rules.h"
 #include "core/sizing/kubevirt/defaults.h"
 #include "core/sizing/kubevirt/lock_limits.h"
 #include "core/sizing/reservation.h"
@@ -52,12 +51,7 @@ void dropOurHold(JsonPatch& patch, const manifest::Value& vmi) {
 }
 
 void warnOfLockLimit(Decision& decision, const api::Workload& workload, const sizing::Environment& env) {
-  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
-  if (!sized || sized->refused()) return;
-  const rules::QuotaBook noQuotas;
-  rules::Subject subject{workload, env, noQuotas, &*sized};
-  rules::checkLockLimit(subject);
-  for (const auto& finding : subject.findings) {
+  for (const auto& finding : rules::checkLockLimit(workload, env)) {
     if (!rules::isSilenced(finding.rule, workload, env)) decision.warnings.push_back(toWarning(finding));
   }
 }

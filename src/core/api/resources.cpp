@@ -67,12 +67,13 @@ ResourceList ResourceList::roundedUpToMilli() && {
 }
 
 bool isInBytes(std::string_view name) {
+  if (name.ends_with("/vmi")) name = name.substr(0, name.rfind('/'));  // AAQ's key for the guest
   return name.ends_with(kMemory) || name.ends_with("storage") ||
          name.find(kHugepagesPrefix) != std::string_view::npos;
 }
 
 std::string describeAmount(std::string_view name, const Quantity& quantity) {
-  return isInBytes(name) && quantity.isWhole() ? precise(quantity.bytes()) : quantity.str();
+  return isInBytes(name) && quantity.isWhole() ? rounded(quantity.bytes()) : quantity.str();
 }
 
 ResourceList readResourceList(const Field& map) {

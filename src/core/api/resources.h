@@ -67,7 +67,7 @@ inline bool isExtendedResource(std::string_view name) { return name.find('/') !=
 /// Whether a resource, or a quota's key for one, is counted in bytes.
 bool isInBytes(std::string_view name);
 
-/// A quantity of the named resource for people: bytes, cores or a count.
+/// A quantity of the named resource for people: bytes, which may be rounded, cores or a count.
 std::string describeAmount(std::string_view name, const Quantity& quantity);
 
 /// Any resources, taken as written: for quotas, nodes and overheads.

@@ -30,6 +30,18 @@ std::string human(Bytes bytes) {
   return exact ? *exact : approximately(bytes);
 }
 
+std::string rounded(Bytes bytes) {
+  constexpr std::size_t kShortEnough = 6;
+  const auto exact = exactly(bytes);
+  const bool hasUnit = bytes.isMultipleOf(1_Ki) || bytes.isMultipleOf(1_M);
+  if (bytes < 1_Ki || (exact && hasUnit && exact->size() <= kShortEnough)) return human(bytes);
+  const auto in = [&](Bytes unit) {
+    return static_cast<double>(bytes.count()) / static_cast<double>(unit.count());
+  };
+  if (bytes >= 1_Gi) return fmt::format("{:.1f}Gi", in(1_Gi));
+  return bytes >= 1_Mi ? fmt::format("{:.0f}Mi", in(1_Mi)) : fmt::format("{:.0f}Ki", in(1_Ki));
+}
+
 std::string human(Millicores cpu) {
   return cpu.isMultipleOf(1000_m) ? std::to_string(cpu / 1000_m) : fmt::format("{}m", cpu.count());
 }

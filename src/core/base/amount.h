@@ -52,6 +52,8 @@ constexpr Millicores operator""_m(unsigned long long n) { return Millicores(stat
 
 /// For people: "8Gi", "276Mi" and "60M" are exact; a decimal point, as in "4575.22Mi", means rounded.
 std::string human(Bytes bytes);
+/// For sentences: "8Gi", "276Mi" or "60M" where that is short, and else rounded, as in "32.4Gi".
+std::string rounded(Bytes bytes);
 /// "2" or "250m".
 std::string human(Millicores cpu);
 /// Like `human`, with the byte count wherever that would round: "26101153793 (24892.00Mi)".

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <stdexcept>
+#include <type_traits>
 
 #include "core/base/result.h"
 
@@ -35,7 +36,12 @@ constexpr std::int64_t checkedTruncate(double value) {
 template <typename Calculation>
 auto checked(const Calculation& calculation) -> Result<decltype(calculation())> {
   try {
-    return calculation();
+    if constexpr (std::is_void_v<decltype(calculation())>) {
+      calculation();
+      return {};
+    } else {
+      return calculation();
+    }
   } catch (const Overflow& overflow) {
     return fail("{}", overflow.what());
   }

@@ -35,7 +35,7 @@ std::optional<std::string> admissionObstacle(const resize::Situation& at, const 
   api::Resources& resources = grown.find(verdict.container)->resources;
   resources.limits.add(api::kMemory, verdict.step);
   resources.requests.add(api::kMemory, verdict.requestStep);
-  auto cause = resize::objectToPod(grown, &at.pod.spec, &at.pod.spec, at.env.context->in(at.vmi.ns));
+  auto cause = resize::objectToPod(grown, &at.pod.spec, at.vmi.ns, cluster::ClusterState(at.env));
   return cause ? std::optional(std::move(cause->message)) : std::nullopt;
 }
 

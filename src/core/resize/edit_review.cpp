@@ -2,6 +2,7 @@
 
 #include "core/resize/forecast.h"
 #include "core/resize/hazard.h"
+#include "core/rules/registry.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
 namespace vmfit::resize {
@@ -9,7 +10,6 @@ namespace {
 
 using api::kMemory;
 using api::Workload;
-using rules::Rule;
 
 /// The VMI is not at hand, so the guest is taken to have started as small as hotplug allows.
 std::vector<Obstacle> hazardsOfEdit(const Workload& old, const Workload& now, const api::VmSize& from,
@@ -49,9 +49,10 @@ std::vector<std::string> reviewResize(const Workload& old, const Workload& now,
   const bool byRequest = requestCapsGuest(written) && written.resources.requests.contains(kMemory);
   const auto cap = (byRequest ? written.resources.requests : written.resources.limits).get(kMemory);
   if (cap && cap->bytes() < to.guest && to.guest > from.guest) {
-    std::erase_if(findings, [](const rules::Finding& each) { return each.rule == Rule::OverheadTooLow; });
+    std::erase_if(findings, [](const rules::Finding& each) { return each.rule == rules::kOverheadTooLow; });
     findings.push_back(
-        {.rule = Rule::OverheadTooLow,
+        {.rule = rules::kOverheadTooLow,
+         .effect = rules::Effect::RisksOomKill,
          .object = now.meta.ref,
          .message = fmt::format("resources.{}.memory is {}, so the VM's next pod cannot hold the guest of {}",
                                 byRequest ? "requests" : "limits", *cap, to.guest),

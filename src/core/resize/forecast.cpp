@@ -18,7 +18,7 @@ using Route = Forecast::Route;
 /// One edit of one VM.
 struct Proposal {
   const api::Workload& workload;
-  const api::NamespaceContext& ns;  ///< With what its quotas are charged now.
+  const cluster::ClusterState& cluster;  ///< As it is before the edit.
   const sizing::Environment& env;
   ResizeRequest request;
   api::Vm vm;  ///< After the edit.
@@ -126,7 +126,7 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
   };
   const auto byRestart = [&](const Obstacle& cause) {
     forecast.podAfter = api::cpuAndMemoryOf(proposal.wanted.compute());
-    decide(Route::Restart, cause, objectToPod(proposal.wanted.pod, &pod.spec, &pod.spec, proposal.ns));
+    decide(Route::Restart, cause, objectToPod(proposal.wanted.pod, &pod.spec, vmi.ns, proposal.cluster));
   };
   if (const auto cause = liveObstacle(forecast, running, proposal))
     return cause->reason == Reason::Misaligned ? decide(Route::Never, cause, {}) : byRestart(*cause);
@@ -143,10 +143,11 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
                            "the VM is paused, and only a guest that runs takes or gives "
                            "back memory; unpause it first"},
                   {});
-  if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, &pod.spec, proposal.ns));
+  if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, vmi.ns, proposal.cluster));
   forecast.cause = *cause;
   const auto refusal = objectToTarget(vmi, forecast, env);
-  decide(Route::Migration, cause, refusal ? refusal : objectToPod(after, nullptr, &pod.spec, proposal.ns));
+  decide(Route::Migration, cause,
+         refusal ? refusal : objectToPod(after, nullptr, vmi.ns, proposal.cluster, kMigrationTarget));
 }
 
 bool awaitsGuest(const Reason& reason) {
@@ -215,7 +216,7 @@ Forecast forStopped(const Proposal& proposal) {
     forecast.podBefore = api::cpuAndMemoryOf(is->compute());
     forecast.hugepagesBefore = hugepagesOf(is->pod);
   }
-  if (auto refusal = objectToPod(wanted.pod, nullptr, nullptr, proposal.ns)) {
+  if (auto refusal = objectToPod(wanted.pod, nullptr, workload.meta.ref.ns, proposal.cluster)) {
     forecast.route = Route::Never;
     forecast.cause = std::move(*refusal);
   }
@@ -233,7 +234,7 @@ bool hasRoomToGrow(const api::Workload& workload, const sizing::Environment& env
 
 /// `restarts` says that the VM gets its size at a start in any case.
 Forecast forEdit(const api::Workload& workload, const Observed* running, ResizeRequest request, bool restarts,
-                 const api::NamespaceContext& ns, const sizing::Environment& env) {
+                 const cluster::ClusterState& cluster, const sizing::Environment& env) {
   const api::Vm& present = *workload.vm();
   const std::string& name = workload.meta.ref.ns;
   if (request.memory || request.sockets || request.instancetype)
@@ -244,7 +245,7 @@ Forecast forEdit(const api::Workload& workload, const Observed* running, ResizeR
   if (wanted->refused()) return {Route::Never, causeOf(wanted->refusals.front())};
 
   const Proposal proposal{
-      workload, ns, env, request, vm, *wanted, restartCause(workload, vm, request.dependent, env)};
+      workload, cluster, env, request, vm, *wanted, restartCause(workload, vm, request.dependent, env)};
   Forecast forecast = running ? forRunning(*running, proposal) : forStopped(proposal);
   forecast.edit = request;
   // A guest that starts misaligned gets no room to grow.
@@ -285,12 +286,12 @@ Result<Forecast> forecastResize(const api::Workload& workload, const Observed* r
                                 const ResizeRequest& request, const sizing::Environment& env) {
   if (auto cause = objectToRequest(*workload.vm(), request)) return Forecast{Route::Never, std::move(*cause)};
   return checked([&] {
-    const api::NamespaceContext ns = namespaceInUse(workload, running != nullptr, neighbours, env);
+    const cluster::ClusterState cluster = clusterAround(workload, running != nullptr, neighbours, env);
     const bool restarts = !running || (running->machine && running->machine->frozen);
-    Forecast forecast = forEdit(workload, running, request, restarts, ns, env);
+    Forecast forecast = forEdit(workload, running, request, restarts, cluster, env);
     if (!restarts && forecast.route == Route::Restart) {
       Obstacle cause = std::move(forecast.cause);
-      forecast = forEdit(workload, running, request, true, ns, env);
+      forecast = forEdit(workload, running, request, true, cluster, env);
       if (forecast.route == Route::Restart) forecast.cause = std::move(cause);
     }
     // `check` knows what makes a pod invalid, and how to mend that.

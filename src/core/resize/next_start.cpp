@@ -1,10 +1,12 @@
 #include "core/resize/next_start.h"
 
 #include <algorithm>
+#include <array>
 
 #include "core/base/text.h"
 #include "core/rules/check.h"
-#include "core/rules/memory_rules.h"
+#include "core/rules/overhead_rules.h"
+#include "core/rules/registry.h"
 
 namespace vmfit::resize {
 namespace {
@@ -12,33 +14,34 @@ namespace {
 using api::Workload;
 using rules::Finding;
 using rules::Phase;
-using rules::Rule;
 using Findings = std::vector<Finding>;
 using Neighbours = std::span<const Workload* const>;
 
-std::vector<rules::Claim> claimsWith(const Workload* workload, Neighbours neighbours,
-                                     const sizing::Environment& env) {
+using cluster::Replicas;
+
+std::vector<Replicas> replicasWith(const Workload* workload, Neighbours neighbours,
+                                   const sizing::Environment& env) {
   std::vector<const Workload*> all(neighbours.begin(), neighbours.end());
   if (workload) all.push_back(workload);
-  return rules::claimsOf(all, env);
+  return cluster::replicasOf(all, env);
 }
 
 /// Errors and warnings, once `resized` has taken the place of `present` in the quotas.
 Findings findingsOn(const Workload& resized, const Workload& present, Neighbours neighbours,
                     const sizing::Environment& env) {
-  rules::QuotaBook quotas;
-  std::vector<rules::Claim> claims = claimsWith(&resized, neighbours, env);
-  for (rules::Claim& claim : claims) {
-    if (claim.workload != &resized || claim.stage != rules::Claim::Stage::Running) continue;
-    for (const auto& [quota, charge] : rules::chargesOf(present, env)) quotas.refund(*quota, charge);
-    claim.stage = rules::Claim::Stage::Wanted;
+  cluster::ClusterState cluster(env);
+  std::vector<Replicas> replicas = replicasWith(&resized, neighbours, env);
+  for (Replicas& each : replicas) {
+    if (each.workload != &resized) continue;
+    cluster.release(std::array{Replicas{&present, each.state, each.count, each.runningPod}}, env);
+    markPending(each);
   }
-  std::ranges::stable_sort(claims, {}, &rules::Claim::stage);
-  for (const rules::Claim& claim : claims) quotas.charge(claim, rules::chargesOf(*claim.workload, env));
-  auto verdict = rules::checkWorkload(resized, env, quotas);
+  std::ranges::stable_sort(replicas, {}, &Replicas::state);
+  cluster.book(replicas);
+  auto verdict = rules::checkWorkload(resized, env, cluster);
   if (!verdict) return {};
   std::erase_if(verdict->findings, [&](const Finding& each) {
-    const bool ignored = each.rule != Rule::VmRefused && rules::isSilenced(each.rule, resized, env);
+    const bool ignored = each.rule != rules::kVmRefused && rules::isSilenced(each.rule, resized, env);
     return each.severity == rules::Severity::Note || ignored;
   });
   return std::move(verdict->findings);
@@ -74,31 +77,26 @@ std::optional<Obstacle> objectToStart(const Findings& before, const Findings& af
   for (const Finding& finding : after) {
     const auto isAlike = [&](const Finding& each) { return stopsStart(each) && each.rule == finding.rule; };
     if (stopsStart(finding) && std::ranges::none_of(before, isAlike))
-      return Obstacle{Reason::WouldNotStart,
-                      fmt::format("it would not start at that size: {}; {}", finding.message, finding.fix)};
+      return Obstacle{Reason::WouldNotStart, fmt::format("it would not start at that size: {}; {}",
+                                                         finding.message, finding.fix.text())};
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-api::NamespaceContext namespaceInUse(const Workload& workload, bool runs, Neighbours neighbours,
-                                     const sizing::Environment& env) {
+cluster::ClusterState clusterAround(const Workload& workload, bool runs, Neighbours neighbours,
+                                    const sizing::Environment& env) {
   Workload started = workload;
   started.stopped = false;
-  rules::QuotaBook book;
-  for (const rules::Claim& claim : claimsWith(runs ? &started : nullptr, neighbours, env)) {
-    rules::Charges charges = rules::chargesOf(*claim.workload, env);
-    // A status counts the pod that runs, and the edit replaces whatever else the VM has asked for.
-    if (claim.workload == &started && claim.stage == rules::Claim::Stage::Running)
-      std::erase_if(charges, [](const auto& each) { return each.first->used.has_value(); });
-    book.charge(claim, charges);
+  std::vector<Replicas> replicas = replicasWith(runs ? &started : nullptr, neighbours, env);
+  for (Replicas& each : replicas) {
+    // The edit replaces any growth that the VM has asked for already.
+    if (each.workload == &started) each.runningPod.reset();
   }
-  const api::NamespaceContext& given = env.context->in(workload.meta.ref.ns);
-  api::NamespaceContext ns = given;
-  for (std::size_t i = 0; i < ns.quotas.size(); ++i)
-    ns.quotas[i].used = book.demanded(given.quotas[i], false);
-  return ns;
+  cluster::ClusterState cluster(env);
+  cluster.book(replicas);
+  return cluster.withAllStarted(workload.meta.ref.ns);
 }
 
 void checkEditedVm(Forecast& forecast, const Workload& workload, Neighbours neighbours,
@@ -116,11 +114,12 @@ void checkEditedVm(Forecast& forecast, const Workload& workload, Neighbours neig
   }
 
   for (const Finding& finding : before) {
-    if (forecast.route == Forecast::Route::Migration && finding.rule == Rule::MemlockTooLow)
+    if (forecast.route == Forecast::Route::Migration && finding.rule == rules::kMemlockTooLow)
       forecast.warnings.push_back(finding.message + ".");
   }
-  const auto lost = std::ranges::find(after, Phase::Migration, &Finding::phase);
-  if (lost != after.end() && std::ranges::count(before, Phase::Migration, &Finding::phase) == 0)
+  const auto lost = std::ranges::find(after, rules::Effect::BlocksMigration, &Finding::effect);
+  if (lost != after.end() &&
+      std::ranges::count(before, rules::Effect::BlocksMigration, &Finding::effect) == 0)
     forecast.warnings.push_back(fmt::format("At that size it would no longer migrate: {}.", lost->message));
 }
 

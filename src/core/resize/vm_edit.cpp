@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
-#include "core/rules/memory_rules.h"
+#include "core/rules/overhead_rules.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
 namespace vmfit::resize {

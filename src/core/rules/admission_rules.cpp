@@ -1,21 +1,13 @@
 #include <algorithm>
 
-#include "core/base/text.h"
-#include "core/rules/fixes.h"
-#include "core/rules/pod_rules.h"
+#include "core/rules/resource_fixes.h"
 #include "core/sizing/kubernetes/pod_totals.h"
-#include "core/sizing/kubevirt/helpers.h"
 
 namespace vmfit::rules {
 namespace {
 
 using api::describeAmount;
 using sizing::LimitRangeBreach;
-
-Rule ruleFor(LimitRangeBreach::Kind kind) {
-  if (kind == LimitRangeBreach::Kind::Min) return Rule::LimitRangeMin;
-  return kind == LimitRangeBreach::Kind::Max ? Rule::LimitRangeMax : Rule::LimitRangeRatio;
-}
 
 std::string describe(const LimitRangeBreach& breach, const RequiredPod& required) {
   const auto amount = [&](const std::optional<Quantity>& value) {
@@ -27,9 +19,25 @@ std::string describe(const LimitRangeBreach& breach, const RequiredPod& required
                      amount(breach.request), amount(breach.limit));
 }
 
+/// A container of the workload's own has a line.
+void reportAt(const api::Container* container, Subject& subject, std::string_view rule,
+              const RequiredPod& required, std::string message, Fix fix) {
+  const int line = container && container->line != 0 ? container->line : required.line;
+  subject.report(rule, required.severity, required.phase, line, std::move(message), std::move(fix));
+}
+
+template <LimitRangeBreach::Kind Bound, const std::string_view& Id>
+void checkLimitRanges(Subject& subject, const RequiredPod& required) {
+  for (const LimitRangeBreach& breach : required.breaches) {
+    if (breach.kind != Bound) continue;
+    reportAt(required.pod.find(breach.container), subject, Id, required, describe(breach, required),
+             limitRangeFix(subject, required, breach));
+  }
+}
+
 const api::LimitRange* rangeWithDefault(const Subject& subject, std::string_view resource,
                                         const Quantity& limit) {
-  for (const api::LimitRange& range : subject.neighbours().limitRanges) {
+  for (const api::LimitRange& range : subject.namespaceContext().limitRanges) {
     if (std::ranges::any_of(range.items,
                             [&](const auto& item) { return item.defaultLimit.get(resource) == limit; }))
       return &range;
@@ -43,13 +51,12 @@ bool reportLowDefault(Subject& subject, const RequiredPod& required, const api::
     const Quantity request = container.resources.requests.getOrZero(resource);
     const auto* range = request > limit ? rangeWithDefault(subject, resource, limit) : nullptr;
     if (!range) continue;
-    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, required.severity, required.phase,
-                   container.line != 0 ? container.line : required.line,
-                   fmt::format("the API server refuses {}: the container {} has no {} limit, and the default "
-                               "of {} from the LimitRange {} is below its request of {}",
-                               required.what, container.name, resource, limit, range->meta.ref.name,
-                               describeAmount(resource, request)),
-                   lowDefaultFix(subject, container, *range, resource));
+    reportAt(&container, subject, subject.sized ? kVmRefused : kPodRefused, required,
+             fmt::format("the API server refuses {}: the container {} has no {} limit, and the default "
+                         "of {} from the LimitRange {} is below its request of {}",
+                         required.what, container.name, resource, limit, range->meta.ref.name,
+                         describeAmount(resource, request)),
+             lowDefaultFix(subject, container, *range, resource));
     return true;
   }
   return false;
@@ -62,52 +69,63 @@ void checkValidity(Subject& subject, const RequiredPod& required) {
                           [&](const auto& each) { return reportLowDefault(subject, required, each); }))
     return;
   for (const std::string& error : errors) {
-    subject.report(subject.sized ? Rule::VmRefused : Rule::PodRefused, required.severity, required.phase,
-                   required.line, fmt::format("the API server refuses {}: {}", required.what, error),
+    subject.report(subject.sized ? kVmRefused : kPodRefused, required,
+                   fmt::format("the API server refuses {}: {}", required.what, error),
                    "correct the resources that the message names");
   }
 }
 
-std::string missingValueFix(const Subject& subject, const sizing::MissingForQuota& missing) {
-  const auto type = subject.sized ? sizing::supportTypeOf(missing.containers.front()) : std::string_view();
-  if (type.empty())
-    return "set that value on each of those containers, or give a LimitRange a default for it";
-  return fmt::format(
-      "add {{type: {}, resources: {{requests: {{cpu: 200m, memory: 64M}}, limits: {{cpu: 200m, memory: "
-      "64M}}}}}} to "
-      "spec.configuration.supportContainerResources of the KubeVirt object",
-      type);
+void checkLauncherValidity(Subject& subject, const RequiredPod& required) {
+  // A launcher above a lone `max` is also above the default limit that follows from it: one cause.
+  if (subject.sized && required.needsAdmission && required.breaches.empty()) checkValidity(subject, required);
 }
 
-void checkQuotaValues(Subject& subject, const RequiredPod& required) {
-  for (const api::Quota& quota : subject.neighbours().quotas) {
-    if (!sizing::inScope(quota, required.pod)) continue;
-    const auto missing = sizing::missingForQuota(quota, required.pod);
-    if (missing.empty()) continue;
-    std::vector<std::string> parts;
-    parts.reserve(missing.size());
-    for (const auto& each : missing)
-      parts.push_back(fmt::format("{} for {}", each.key, joined(each.containers)));
-    subject.report(Rule::QuotaMissingLimit, required.severity, required.phase, required.line,
-                   fmt::format("the ResourceQuota {} refuses {}: it must specify {}", quota.meta.ref.name,
-                               required.what, joined(parts, "; ")),
-                   missingValueFix(subject, missing.front()));
-  }
+void checkKataPodValidity(Subject& subject, const RequiredPod& required) {
+  if (subject.kata) checkValidity(subject, required);
+}
+
+void checkSandbox(Subject& subject) {
+  const sizing::KataSizing& sized = *subject.kata;
+  if (sized.sandboxFailure.empty() || sized.guest.isZero()) return;
+  // kata-deploy can enable more annotations than it ships, and nothing in a cluster shows that.
+  const bool aboutEnabling = sized.failsOnDisabledAnnotation;
+  const bool guessed = aboutEnabling && !sized.profile.enabledAnnotationsAreStated;
+  subject.report(
+      kPodRefused, guessed ? Severity::Warning : Severity::Error, Phase::Start, subject.firstContainerLine(),
+      fmt::format("Kata{} does not start the pod: {}", guessed ? ", as shipped," : "", sized.sandboxFailure),
+      aboutEnabling ? "remove the annotation, or add it to enable_annotations on the nodes and to the "
+                      "class's vmfit.io/kata-enable-annotations"
+                    : "correct or remove the annotation");
 }
 
 }  // namespace
 
-void checkAdmission(Subject& subject, const RequiredPod& required) {
-  const auto breaches = sizing::limitRangeBreaches(required.pod, subject.neighbours().limitRanges);
-  for (const LimitRangeBreach& breach : breaches) {
-    const auto* container = required.pod.find(breach.container);
-    subject.report(ruleFor(breach.kind), required.severity, required.phase,
-                   container && container->line != 0 ? container->line : required.line,
-                   describe(breach, required), limitRangeFix(subject, required, breach));
-  }
-  // A launcher above a lone `max` is also above the default limit that follows from it: one cause.
-  if (breaches.empty() || !subject.sized) checkValidity(subject, required);
-  checkQuotaValues(subject, required);
+std::vector<Rule> admissionRules() {
+  using enum LimitRangeBreach::Kind;
+  return {
+      {.id = kLimitRangeMin,
+       .summary = "A pod asks for less than a LimitRange allows",
+       .checkPod = checkLimitRanges<Min, kLimitRangeMin>,
+       .causedBy = "LimitRange"},
+      {.id = kLimitRangeMax,
+       .summary = "A pod asks for more than a LimitRange allows",
+       .checkPod = checkLimitRanges<Max, kLimitRangeMax>,
+       .causedBy = "LimitRange"},
+      // Under a quota on limits, KubeVirt gives a launcher the limit that a ratio demands.
+      {.id = kLimitRangeRatio,
+       .summary = "A limit is too far above its request for a LimitRange",
+       .checkPod = checkLimitRanges<Ratio, kLimitRangeRatio>,
+       .causedBy = "LimitRange",
+       .liftedBy = "ResourceQuota"},
+      {.id = kVmRefused,
+       .summary = "KubeVirt or the API server refuses the VM or its pod",
+       .checkPod = checkLauncherValidity,
+       .causedBy = "LimitRange"},
+      {.id = kPodRefused,
+       .summary = "The API server or Kata refuses the pod",
+       .checkPod = checkKataPodValidity,
+       .checkKata = checkSandbox},
+  };
 }
 
 }  // namespace vmfit::rules

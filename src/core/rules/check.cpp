@@ -1,93 +1,96 @@
 #include "core/rules/check.h"
 
+#include <algorithm>
 #include <array>
 
-#include "core/rules/input_warnings.h"
-#include "core/rules/kata.h"
-#include "core/rules/pod_rules.h"
-#include "core/rules/rules.h"
-#include "core/rules/vm_rules.h"
-#include "core/sizing/workload.h"
+#include "core/rules/input_rules.h"
+#include "core/rules/subject.h"
 
 namespace vmfit::rules {
 namespace {
 
-Result<CheckedWorkload> verdictOnVm(Subject& subject) {
-  auto sized = sizing::sizeVm(subject.vm(), subject.ns(), subject.env);
-  if (!sized) return fail(sized.error());
-  subject.sized = &*sized;
-  return checked([&] {
-    checkVm(subject);
-    return CheckedWorkload{std::move(subject.findings), std::move(sized->assumptions), std::move(*sized)};
+/// KubeVirt accepts `guest: 8192` and Kubernetes a limit of `512m`, but nothing starts in that many bytes.
+bool isTooSmallToStart(const Subject& subject) {
+  if (subject.sized) return subject.sized->guest < 1_M;
+  return std::ranges::any_of(subject.kata->pod.containers, [](const api::Container& container) {
+    const Quantity limit = container.resources.limits.getOrZero(api::kMemory);
+    return !limit.isZero() && limit.bytes() < 1_M;
   });
 }
 
-Result<CheckedWorkload> verdictOnKataPod(Subject& subject) {
-  const sizing::Environment& env = subject.env;
-  auto sized = sizing::sizeKata(*subject.workload.pod(), subject.ns(), env);
-  if (!sized) return fail(sized.error());
+void checkKataPod(Subject& subject) {
+  checkPod(subject, {subject.kata->pod, Phase::Start, Severity::Error, "the pod"});
+  if (subject.kata->isRemote()) return;
+  for (const Rule& rule : allRules()) {
+    if (rule.checkKata) rule.checkKata(subject);
+  }
+}
+
+Result<std::vector<Finding>> findingsOf(Subject subject) {
   return checked([&] {
-    const RequiredPod start{sized->pod, Phase::Start, Severity::Error, "the pod"};
-    checkAdmission(subject, start);
-    checkQuotaAtStart(subject, start);
-    checkNodes(subject, start);
-    for (Finding& finding :
-         checkKata(subject.workload.meta, *sized, sizing::kataContextOf(subject.ns(), env), env.kata)) {
-      subject.findings.push_back(std::move(finding));
-    }
-    return CheckedWorkload{std::move(subject.findings), std::move(sized->assumptions), {}, std::move(*sized)};
+    subject.findings =
+        checkInputWarnings(subject.workload.meta, subject.workload.warnings, isTooSmallToStart(subject));
+    subject.sized ? checkLifecycle(subject) : checkKataPod(subject);
+    return std::move(subject.findings);
   });
 }
 
 }  // namespace
 
-std::optional<api::PodSpec> podOf(const api::Workload& workload, const sizing::Environment& env) {
-  const std::string& ns = workload.meta.ref.ns;
-  if (const auto* vm = workload.vm()) {
-    auto sized = sizing::sizeVm(*vm, ns, env);
-    return sized && !sized->refused() ? std::optional(std::move(sized->pod)) : std::nullopt;
+bool checkPod(Subject& subject, RequiredPod required) {
+  const std::size_t before = subject.findings.size();
+  if (required.needsAdmission)
+    required.breaches = sizing::limitRangeBreaches(required.pod, subject.namespaceContext().limitRanges);
+  for (const Rule& rule : allRules()) {
+    if (rule.checkPod) rule.checkPod(subject, required);
   }
-  auto sized = sizing::sizeKata(*workload.pod(), ns, env);
-  return sized ? std::optional(std::move(sized->pod)) : std::nullopt;
-}
-
-Charges chargesOf(const api::Workload& workload, const sizing::Environment& env) {
-  const auto pod = podOf(workload, env);
-  if (!pod) return {};
-  // An overflow is reported when the workload is checked.
-  return checked([&] { return chargesOf(*pod, workload.meta.ref.ns, env); }).value_or(Charges());
+  return subject.findings.size() == before;
 }
 
 Result<CheckedWorkload> checkWorkload(const api::Workload& workload, const sizing::Environment& env,
-                                      const QuotaBook& quotas) {
-  Subject subject{.workload = workload,
-                  .env = env,
-                  .quotas = quotas,
-                  .findings = checkInputWarnings(workload.meta, workload.warnings)};
-  return workload.vm() ? verdictOnVm(subject) : verdictOnKataPod(subject);
+                                      const cluster::ClusterState& cluster) {
+  const std::string& ns = workload.meta.ref.ns;
+  if (workload.vm()) {
+    auto vm = sizing::sizeVm(*workload.vm(), ns, env);
+    if (!vm) return fail(vm.error());
+    return findingsOf({workload, env, cluster, &*vm}).map([&](std::vector<Finding>&& findings) {
+      return CheckedWorkload{std::move(findings), std::move(vm->assumptions), std::move(*vm)};
+    });
+  }
+  auto kata = sizing::sizeKata(*workload.pod(), ns, env);
+  if (!kata) return fail(kata.error());
+  return findingsOf({workload, env, cluster, nullptr, &*kata}).map([&](std::vector<Finding>&& findings) {
+    return CheckedWorkload{std::move(findings), std::move(kata->assumptions), {}, std::move(*kata)};
+  });
 }
 
 Result<CheckedWorkload> checkAlone(const api::Workload& workload, const sizing::Environment& env,
                                    const api::Workload* before) {
-  const auto quotas = checked([&] {
-    QuotaBook book;
-    for (Claim& claim : claimsOf(std::array{&workload}, env)) {
-      if (before && claim.stage == Claim::Stage::Running && !claim.runningPod)
-        claim.runningPod = podOf(*before, env);
-      book.charge(claim, chargesOf(workload, env));
-    }
-    return book;
-  });
-  if (!quotas) return fail(quotas.error());
-  return checkWorkload(workload, env, *quotas);
+  std::vector<cluster::Replicas> replicas = cluster::replicasOf(std::array{&workload}, env);
+  for (cluster::Replicas& each : replicas) {
+    if (before && each.state == cluster::Replicas::State::Running && !each.runningPod)
+      each.runningPod = cluster::podOf(*before, env);
+  }
+  cluster::ClusterState cluster(env);
+  cluster.book(replicas);
+  return checkWorkload(workload, env, cluster);
 }
 
-bool isSilencedInNamespace(Rule rule, std::string_view ns, const sizing::Environment& env) {
+std::vector<Finding> checkLockLimit(const api::Workload& workload, const sizing::Environment& env) {
+  const auto sized = sizing::sizeVm(*workload.vm(), workload.meta.ref.ns, env);
+  if (!sized || sized->refused()) return {};
+  const cluster::ClusterState cluster(env);
+  Subject subject{workload, env, cluster, &*sized};
+  for (const Rule& rule : lockRules()) rule.checkVm(subject);
+  return std::move(subject.findings);
+}
+
+bool isSilencedInNamespace(std::string_view rule, std::string_view ns, const sizing::Environment& env) {
   const auto& object = env.context->in(ns).object;
   return object && silences(object->meta.annotations, rule);
 }
 
-bool isSilenced(Rule rule, const api::Workload& workload, const sizing::Environment& env) {
+bool isSilenced(std::string_view rule, const api::Workload& workload, const sizing::Environment& env) {
   const api::Labels& ofTemplate =
       workload.vm() ? workload.vm()->spec.annotations : workload.pod()->annotations;
   return silences(workload.meta.annotations, rule) || silences(ofTemplate, rule) ||

@@ -2,46 +2,51 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 
 #include "core/api/meta.h"
+#include "core/cluster/shortage.h"
+#include "core/cluster/workload_pods.h"
+#include "core/rules/fix.h"
 
 namespace vmfit::rules {
 
-enum class Rule : std::uint8_t {
-  VmRefused,
-  UnresolvedReference,
-  LimitRangeMin,
-  LimitRangeMax,
-  LimitRangeRatio,
-  QuotaExceeded,
-  QuotaMissingLimit,
-  NodeTooSmall,
-  MemlockTooLow,
-  OverheadTooLow,
-  HotplugUnavailable,
-  KataGuestExceedsCgroup,
-  UnitTypo,
-  UnknownField,
-  PinnedMemoryOvercommitted,
-  KataGuestTooSmall,
-  PodRefused,
-  LockPadding,
-  OverheadMissing,
-};
+using cluster::Phase;
 
 enum class Severity : std::uint8_t { Note, Warning, Error };
 
-/// The moment in a workload's life at which a finding bites.
-enum class Phase : std::uint8_t { Start, Migration, Hotplug, Import };
+/// What a finding means for its workload. Commands go by this, and never by a rule's id.
+enum class Effect : std::uint8_t {
+  None,
+  WastesMemory,
+  RisksOomKill,  ///< It starts, and can be killed once it uses its memory.
+  MayBlockStart,
+  BlocksStart,  ///< The first pod is not made, not scheduled or does not boot.
+  BlocksMigration,
+  BlocksHotplug,
+};
 
 struct Finding {
-  Rule rule = Rule::VmRefused;
+  std::string_view rule;  ///< An id of the registry.
   Severity severity = Severity::Error;
   Phase phase = Phase::Start;
+  Effect effect = Effect::BlocksStart;
   api::ObjectRef object;
   api::Source source;
   std::string message;  ///< What happens, with the numbers on both sides.
-  std::string fix;      ///< A change that the cluster would accept.
+  Fix fix;              ///< A change that the cluster would accept.
+  /// The quota or the node that has too little, if that is the trouble, and the exact figures.
+  api::ObjectRef shortOf;
+  cluster::Shortages shortages;
+  bool sameForNamespace = false;  ///< Every VM of the namespace would get it, word for word.
 };
+
+inline bool isOverQuota(const Finding& finding) { return finding.shortOf.kind == "ResourceQuota"; }
+
+/// The effect of a finding that keeps out the pod of this phase.
+Effect blocking(Phase phase, Severity severity);
+
+std::string_view nameOf(Severity severity);
+std::string_view nameOf(Effect effect);
 
 }  // namespace vmfit::rules

@@ -1,5 +1,5 @@
 #include "core/base/bisect.h"
-#include "core/rules/memory_rules.h"
+#include "core/rules/subject.h"
 #include "core/sizing/kubevirt/helpers.h"
 #include "core/sizing/kubevirt/lock_limits.h"
 #include "core/sizing/reservation.h"
@@ -11,6 +11,9 @@ using api::kMemory;
 using api::VmiSpec;
 using sizing::LockRoute;
 using sizing::VmSizing;
+
+constexpr std::string_view kPinnedMemoryOvercommitted = "pinned-memory-overcommitted";
+constexpr std::string_view kLockPadding = "lock-padding";
 
 /// libvirt's error gives the byte count, so that is what people search for.
 std::string inBytes(Bytes bytes) { return fmt::format("{} ({})", bytes.count(), bytes); }
@@ -27,7 +30,7 @@ bool isOvercommitted(const VmSizing& sized) {
 
 struct Overcommit {
   std::string cause;
-  std::string fix;
+  Fix fix;
 };
 
 Overcommit overcommitOf(const Subject& subject) {
@@ -38,37 +41,34 @@ Overcommit overcommitOf(const Subject& subject) {
             "choose an instancetype without overcommitPercent" +
                 (name.starts_with("o1.") ? ", such as u1." + name.substr(3) : "")};
   }
-  const std::string ownRequest =
-      fmt::format("set domain.resources.requests.memory to {}", Quantity(sized.guest));
+  const Edit ownRequest = setTo("domain.resources.requests.memory", sized.guest);
+  const Edit noOvercommit{
+      Edit::Action::Set, "spec.configuration.developerConfiguration.memoryOvercommit", "100", {"KubeVirt"}};
   const bool clusterAlwaysShrinks =
       subject.env.traits().overcommit == sizing::OvercommitRule::ShrinksEveryRequest &&
       subject.env.kubevirt->memoryOvercommit > 100;
   if (subject.vm().spec.resources.requests.contains(kMemory) && !clusterAlwaysShrinks)
     return {"domain.resources.requests.memory", ownRequest};
   return {fmt::format("memoryOvercommit {} of the KubeVirt object", subject.env.kubevirt->memoryOvercommit),
-          sized.instancetype || clusterAlwaysShrinks
-              ? "set spec.configuration.developerConfiguration.memoryOvercommit of the KubeVirt object to 100"
-              : ownRequest};
+          sized.instancetype || clusterAlwaysShrinks ? noOvercommit : ownRequest};
 }
 
-std::string paddingFix(const Subject& subject, Bytes need) {
+Fix paddingFix(const Subject& subject, Bytes need) {
   const sizing::Environment& env = subject.env;
-  const VmiSpec& vmi = subject.sized->vmi;
-  const bool agentCould = !subject.sized->lock.granted || subject.sized->ledger.setMemLock;
-  const std::string agent =
-      agentCould
-          ? "; or let vmfit's node agent raise the limit, under an OverheadPolicy, with no RAM reserved"
-          : "";
+  Fix agent;
+  if (!subject.sized->lock.granted || subject.sized->ledger.setMemLock)
+    agent = "let vmfit's node agent raise the limit, under an OverheadPolicy, with no RAM reserved";
   if (!env.traits().hasReservedOverhead)
-    return "upgrade KubeVirt to 1.8 or later, which has reservedOverhead" + agent;
+    return Fix("upgrade KubeVirt to 1.8 or later, which has reservedOverhead").orElse(agent);
 
-  const Bytes padding = sizing::paddingToLock(vmi, need, env).roundedUp(1_Mi);
+  const Bytes padding = sizing::paddingToLock(subject.sized->vmi, need, env).roundedUp(1_Mi);
   const Bytes added = subject.vm().spec.memory.addedBytes() + padding;
-  return fmt::format("{}set domain.memory.reservedOverhead to {{memLock: Required{}}}{}",
-                     env.acceptsReservedOverhead() ? ""
-                                                   : fmt::format("switch on the feature gate {} and ",
-                                                                 sizing::kReservedOverheadGate.name),
-                     added.isZero() ? "" : fmt::format(", addedOverhead: {}", Quantity(added)), agent);
+  std::vector<Edit> edits;
+  if (!env.acceptsReservedOverhead()) edits.push_back(featureGateEdit(sizing::kReservedOverheadGate.name));
+  edits.push_back({Edit::Action::Set, "domain.memory.reservedOverhead",
+                   fmt::format("{{memLock: Required{}}}",
+                               added.isZero() ? "" : fmt::format(", addedOverhead: {}", Quantity(added)))});
+  return Fix(std::move(edits)).orElse(agent);
 }
 
 void reportMissingAtStart(Subject& subject) {
@@ -85,7 +85,7 @@ void reportMissingAtStart(Subject& subject) {
   if (byOvercommit)
     message += fmt::format(", because {} lowers the request to {}", overcommitOf(subject).cause,
                            requestedForGuest(sized));
-  subject.report(Rule::MemlockTooLow, Severity::Error, Phase::Start, sized.vmi.lines.passthrough,
+  subject.report(kMemlockTooLow, Severity::Error, Phase::Start, sized.vmi.lines.passthrough,
                  std::move(message),
                  byOvercommit ? overcommitOf(subject).fix : paddingFix(subject, *lock.needed));
 }
@@ -99,15 +99,15 @@ void reportMissingOnTarget(Subject& subject) {
   const VmSizing& sized = *subject.sized;
   const bool predatesLedger = subject.vm().admitted && !sized.ledger.gatedTarget;
   const bool hasAgent = subject.env.vmfit && subject.env.vmfit->agent;
-  const std::string_view byAgent = !predatesLedger ? "enable vmfit's node agent"
-                                   : hasAgent      ? "restart the VM, so that vmfit's node agent takes it on"
-                                                   : "enable vmfit's node agent and restart the VM";
+  const char* byAgent = !predatesLedger ? "enable vmfit's node agent"
+                        : hasAgent      ? "restart the VM, so that vmfit's node agent takes it on"
+                                        : "enable vmfit's node agent and restart the VM";
   subject.report(
-      Rule::MemlockTooLow, Severity::Warning, Phase::Migration, sized.vmi.lines.passthrough,
+      kMemlockTooLow, Severity::Warning, Phase::Migration, sized.vmi.lines.passthrough,
       fmt::format("the VM cannot migrate: on the target libvirt needs a lock limit of {} as the domain "
                   "arrives, and KubeVirt {} sets none until afterwards",
                   inBytes(*sized.lock.needed), subject.env.release.name),
-      fmt::format("upgrade KubeVirt to 1.9 or later; or {}", byAgent));
+      Fix("upgrade KubeVirt to 1.9 or later").orElse(byAgent));
 }
 
 /// On the target, QEMU gets its limit from another formula than libvirt got at the start.
@@ -116,14 +116,12 @@ void checkAfterMigration(Subject& subject) {
   const Bytes granted = grantedToQemu(sized.vmi, subject.env, *sized.lock.needed);
   if (granted >= *sized.lock.needed) return;
   subject.report(
-      Rule::MemlockTooLow, Severity::Warning, Phase::Migration, sized.vmi.lines.passthrough,
+      kMemlockTooLow, Severity::Warning, Phase::Migration, sized.vmi.lines.passthrough,
       fmt::format("after a migration its interfaces are not attached again: libvirt needs a lock limit of "
                   "{}, and KubeVirt {} grants QEMU {}",
                   inBytes(*sized.lock.needed), subject.env.release.name, inBytes(granted)),
-      fmt::format("{}upgrade KubeVirt to 1.8 or later",
-                  sized.instancetype ? ""
-                                     : fmt::format("set domain.resources.requests.memory to {}; or ",
-                                                   Quantity(sized.guest))));
+      (sized.instancetype ? Fix() : setTo("domain.resources.requests.memory", sized.guest))
+          .orElse("upgrade KubeVirt to 1.8 or later"));
 }
 
 void checkAfterHotplug(Subject& subject) {
@@ -142,7 +140,7 @@ void checkAfterHotplug(Subject& subject) {
   failing = std::max(failing, 1_Gi * bisect<std::int64_t>(failing / 1_Gi, maxGuest / 1_Gi + 1, 1, fails));
   const bool ignoresMaxGuest = subject.env.traits().qemuLockBase == sizing::LockBase::Request;
   subject.report(
-      Rule::MemlockTooLow, Severity::Warning, Phase::Hotplug,
+      kMemlockTooLow, Severity::Warning, Phase::Hotplug,
       sized.vmi.lines.maxGuest != 0 ? sized.vmi.lines.maxGuest : sized.vmi.lines.passthrough,
       fmt::format("growing to {} or less fails or loses an interface: once memory is plugged libvirt needs a "
                   "lock limit of {}, for {} × maxGuest + 1Gi, and KubeVirt {} then grants {}",
@@ -151,34 +149,20 @@ void checkAfterHotplug(Subject& subject) {
       ignoresMaxGuest && sized.lock.copies == 1
           ? "upgrade KubeVirt to 1.6.4 or later, which counts maxGuest; until then restart the VM to change "
             "its memory"
-          : "restart the VM to change its memory; or " + paddingFix(subject, need));
+          : Fix("restart the VM to change its memory").orElse(paddingFix(subject, need)));
 }
 
-/// Doubts about a VM whose limit is enough on paper.
-void checkWhatStarts(Subject& subject) {
+/// The VM needs a lock limit, and gets one that is enough on paper.
+bool startsLocked(const VmSizing& sized) {
+  return sized.lock.route != LockRoute::NotNeeded && sized.lock.route != LockRoute::Missing;
+}
+
+void checkHookSidecars(Subject& subject) {
   const VmSizing& sized = *subject.sized;
-  const int line = sized.vmi.lines.passthrough;
-  if (isOvercommitted(sized)) {
-    const Overcommit overcommit = overcommitOf(subject);
-    subject.report(Rule::PinnedMemoryOvercommitted, Severity::Warning, Phase::Start, line,
-                   fmt::format("its devices pin all {} of the guest, but {} lowers the request to {}: the "
-                               "node can run out of memory",
-                               sized.guest, overcommit.cause, requestedForGuest(sized)),
-                   overcommit.fix);
-  }
-  if (sized.lock.route == LockRoute::Padding) {
-    subject.report(
-        Rule::LockPadding, Severity::Warning, Phase::Start, line,
-        fmt::format("{} of RAM is reserved and never used, only so that KubeVirt grants a lock limit of {}",
-                    sizing::shareNamed(sized.ledger, sizing::kLockPaddingShare), *sized.lock.needed),
-        sized.ledger.setMemLock ? "enable vmfit's node agent, which raises the limit without reserving RAM"
-                                : "KubeVirt sets this VM's limit itself, because of memLock or a VFIO "
-                                  "device; without those the node agent can");
-  }
   const std::int64_t vfio = sized.vmi.vfioDevices();
   if (vfio > 1 && sized.lock.copies < vfio && sizing::hookSidecarCount(sized.vmi).value_or(0) > 0) {
     subject.report(
-        Rule::MemlockTooLow, Severity::Warning, Phase::Start, line,
+        kMemlockTooLow, Severity::Warning, Phase::Start, sized.vmi.lines.passthrough,
         fmt::format(
             "uncertain: a hook sidecar can change the domain unseen. If it adds a virtual IOMMU, each of the "
             "{} VFIO devices pins the guest, {} in all, and libvirt may still set QEMU's lock limit to {}",
@@ -188,23 +172,55 @@ void checkWhatStarts(Subject& subject) {
   }
 }
 
+void checkMemlock(Subject& subject) {
+  const VmSizing& sized = *subject.sized;
+  if (sized.lock.route == LockRoute::Missing) reportMissingAtStart(subject);
+  if (!startsLocked(sized)) return;
+  checkHookSidecars(subject);
+  if (!sizing::migrationObstacle(sized.vmi, subject.env).empty()) return;
+  sized.lock.missingOnTarget ? reportMissingOnTarget(subject) : checkAfterMigration(subject);
+  checkAfterHotplug(subject);
+}
+
+void checkPinnedMemory(Subject& subject) {
+  const VmSizing& sized = *subject.sized;
+  if (!startsLocked(sized) || !isOvercommitted(sized)) return;
+  const Overcommit overcommit = overcommitOf(subject);
+  subject
+      .report(kPinnedMemoryOvercommitted, Severity::Warning, Phase::Start, sized.vmi.lines.passthrough,
+              fmt::format("its devices pin all {} of the guest, but {} lowers the request to {}: the "
+                          "node can run out of memory",
+                          sized.guest, overcommit.cause, requestedForGuest(sized)),
+              overcommit.fix)
+      .effect = Effect::RisksOomKill;
+}
+
+void checkPadding(Subject& subject) {
+  const VmSizing& sized = *subject.sized;
+  if (sized.lock.route != LockRoute::Padding) return;
+  subject
+      .report(
+          kLockPadding, Severity::Warning, Phase::Start, sized.vmi.lines.passthrough,
+          fmt::format("{} of RAM is reserved and never used, only so that KubeVirt grants a lock limit of {}",
+                      sizing::shareNamed(sized.ledger, sizing::kLockPaddingShare), *sized.lock.needed),
+          sized.ledger.setMemLock ? "enable vmfit's node agent, which raises the limit without reserving RAM"
+                                  : "KubeVirt sets this VM's limit itself, because of memLock or a VFIO "
+                                    "device; without those the node agent can")
+      .effect = Effect::WastesMemory;
+}
+
 }  // namespace
 
-void checkLockLimit(Subject& subject) {
-  const VmSizing& sized = *subject.sized;
-  if (sized.lock.route == LockRoute::NotNeeded) return;
-  if (sized.lock.route == LockRoute::Missing) {
-    reportMissingAtStart(subject);
-    return;
-  }
-  checkWhatStarts(subject);
-  if (!sizing::migrationObstacle(sized.vmi, subject.env).empty()) return;
-  if (sized.lock.missingOnTarget) {
-    reportMissingOnTarget(subject);
-  } else {
-    checkAfterMigration(subject);
-  }
-  checkAfterHotplug(subject);
+std::vector<Rule> lockRules() {
+  return {
+      {.id = kPinnedMemoryOvercommitted,
+       .summary = "A device pins more than the pod requests",
+       .checkVm = checkPinnedMemory},
+      {.id = kLockPadding, .summary = "RAM is reserved only to obtain a lock limit", .checkVm = checkPadding},
+      {.id = kMemlockTooLow,
+       .summary = "The memory lock limit is below what libvirt demands",
+       .checkVm = checkMemlock},
+  };
 }
 
 }  // namespace vmfit::rules

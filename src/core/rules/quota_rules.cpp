@@ -1,92 +1,106 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/rules/fixes.h"
-#include "core/rules/pod_rules.h"
+#include "core/rules/resource_fixes.h"
+#include "core/sizing/kubernetes/quota.h"
+#include "core/sizing/kubevirt/helpers.h"
 
 namespace vmfit::rules {
 namespace {
 
-using api::describeAmount;
-using api::ResourceList;
+using cluster::QuotaOverrun;
+using cluster::Shortage;
 
-std::string raiseQuotaFix(const api::Quota& quota, const ResourceList& needed) {
-  std::vector<std::string> parts;
-  for (const auto& [key, hard] : quota.hard) {
-    const Quantity amount = needed.getOrZero(key);
-    if (amount > hard) parts.push_back(fmt::format("{} to {}", key, roundedForFix(key, amount)));
-  }
-  return fmt::format("in the ResourceQuota {}, raise {}", quota.meta.ref.name, joined(parts, " and "));
+Fix missingValueFix(const Subject& subject, const sizing::MissingForQuota& missing) {
+  const auto type = subject.sized ? sizing::supportTypeOf(missing.containers.front()) : std::string_view();
+  if (type.empty())
+    return "set that value on each of those containers, or give a LimitRange a default for it";
+  const api::ResourceList modest{{api::kCpu, 200_m}, {api::kMemory, Quantity::of((64_M).count())}};
+  return editFor({std::string(type), {modest, modest}});
 }
 
-}  // namespace
-
-std::string describeExcess(std::span<const sizing::QuotaExcess> excess) {
-  std::vector<std::string> parts;
-  for (const auto& [key, requested, used, hard] : excess) {
-    const std::string sum = used.isZero()
-                                ? ""
-                                : fmt::format(" on top of {}, together {},", describeAmount(key, used),
-                                              describeAmount(key, used + requested));
-    parts.push_back(fmt::format("{} needs {}{} of {}: {} short", key, describeAmount(key, requested), sum,
-                                describeAmount(key, hard), describeAmount(key, used + requested - hard)));
+void checkQuotaValues(Subject& subject, const RequiredPod& required) {
+  if (!required.needsAdmission) return;
+  for (const api::Quota& quota : subject.namespaceContext().quotas) {
+    if (!sizing::inScope(quota, required.pod)) continue;
+    const auto missing = sizing::missingForQuota(quota, required.pod);
+    if (missing.empty()) continue;
+    std::vector<std::string> parts;
+    parts.reserve(missing.size());
+    for (const auto& each : missing)
+      parts.push_back(fmt::format("{} for {}", each.key, joined(each.containers)));
+    subject.report(kQuotaMissingLimit, required,
+                   fmt::format("the ResourceQuota {} refuses {}: it must specify {}", quota.meta.ref.name,
+                               required.what, joined(parts, "; ")),
+                   missingValueFix(subject, missing.front()));
   }
-  return joined(parts, "; ");
 }
 
-void checkQuotaAtStart(Subject& subject, const RequiredPod& required) {
+Finding& reportOverrun(Subject& subject, const RequiredPod& required, const QuotaOverrun& overrun, Fix fix) {
+  const api::ObjectRef& quota = overrun.quota->meta.ref;
+  Finding& finding = subject.report(kQuotaExceeded, required,
+                                    fmt::format("the ResourceQuota {} has no room for {}: {}", quota.name,
+                                                required.what, describe(overrun.shortages)),
+                                    std::move(fix));
+  finding.shortOf = quota;
+  finding.shortages = overrun.shortages;
+  return finding;
+}
+
+std::string describePods(const QuotaOverrun& overrun, const std::string& one) {
+  if (overrun.pods == 1) return overrun.growth ? one + " at its new size" : one;
+  return overrun.growth
+             ? fmt::format("{} running replicas at their new size", overrun.pods)
+             : fmt::format("{} of {} new replicas", overrun.pods - overrun.podsThatFit, overrun.pods);
+}
+
+/// The workload's own pods have been booked, with those of all others.
+void checkOwnPods(Subject& subject, const RequiredPod& required) {
   const bool stopped = subject.workload.stopped;
-  for (const auto& overdraft : subject.quotas.overdraftsOf(subject.workload)) {
-    const api::Quota& quota = *overdraft.quota;
-    std::string what = required.what;
-    if (overdraft.pods > 1)
-      what = fmt::format("{} of {} new replicas", overdraft.pods - overdraft.podsThatFit, overdraft.pods);
-    if (overdraft.growth) {
-      what = overdraft.pods > 1 ? fmt::format("{} running replicas at their new size", overdraft.pods)
-                                : required.what + " at its new size";
-    }
-    ResourceList needed = subject.quotas.demanded(quota, stopped);
-    for (const auto& each : overdraft.excess)
-      needed.set(each.key, std::max(needed.getOrZero(each.key), each.used + each.requested));
-    std::string fix = raiseQuotaFix(quota, needed);
-
+  for (const QuotaOverrun& overrun : subject.cluster.overrunsOf(subject.workload)) {
+    const api::Quota& quota = *overrun.quota;
+    Fix fix = raiseQuotaFix(quota, overrun.shortages, subject.cluster.demanded(quota, stopped));
     const auto fitsBeside = [&](const api::PodSpec& pod) {
-      const ResourceList charge = sizing::quotaCharge(quota, pod);
-      return std::ranges::all_of(overdraft.excess, [&](const auto& each) {
-        return each.used + charge.getOrZero(each.key) <= each.hard;
+      const api::ResourceList charge = sizing::quotaCharge(quota, pod);
+      return std::ranges::all_of(overrun.shortages, [&](const Shortage& each) {
+        return each.used + charge.getOrZero(each.resource) <= each.capacity;
       });
     };
-    if (const auto smaller = overdraft.pods == 1 ? smallerGuestFix(subject, fitsBeside) : std::nullopt)
-      fix += "; or " + *smaller;
+    if (overrun.pods == 1) fix = fix.orElse(smallerGuestFix(subject, fitsBeside));
 
     // Not all stopped VMs of a namespace need to be able to run at once.
-    const bool neverFits =
-        std::ranges::any_of(overdraft.excess, [](const auto& each) { return each.requested > each.hard; });
-    subject.report(Rule::QuotaExceeded, stopped && !neverFits ? Severity::Warning : Severity::Error,
-                   Phase::Start, required.line,
-                   fmt::format("the ResourceQuota {} has no room for {}{}: {}", quota.meta.ref.name, what,
-                               stopped ? " once it is started" : "", describeExcess(overdraft.excess)),
-                   std::move(fix));
+    const bool neverFits = std::ranges::any_of(
+        overrun.shortages, [](const Shortage& each) { return each.requested > each.capacity; });
+    const RequiredPod pods{
+        required.pod, Phase::Start, stopped && !neverFits ? Severity::Warning : Severity::Error,
+        describePods(overrun, required.what) + (stopped ? " once it is started" : ""), required.line};
+    reportOverrun(subject, pods, overrun, std::move(fix)).effect = Effect::BlocksStart;
   }
 }
 
 void checkQuotaRoom(Subject& subject, const RequiredPod& required) {
-  for (const auto& [quota, increase] : chargesOf(required.pod, subject.ns(), subject.env)) {
-    ResourceList used = subject.quotas.inUse(*quota);
+  if (required.phase == Phase::Start) return checkOwnPods(subject, required);
+  if (!required.needsQuota) return;
+  for (const QuotaOverrun& overrun :
+       subject.cluster.overrunsFor(subject.ns(), required.pod, required.replaces))
+    reportOverrun(subject, required, overrun, raiseQuotaFix(*overrun.quota, overrun.shortages));
+}
 
-    if (required.phase == Phase::Import && !subject.workload.stopped) {
-      // The launcher starts only when the imports are done.
-      if (sizing::inScope(*quota, subject.sized->pod))
-        used.add(times(sizing::quotaCharge(*quota, subject.sized->pod), -1));
-    }
-    const auto excess = sizing::quotaExcess(*quota, used, increase);
-    if (excess.empty()) continue;
-    used.add(increase);
-    subject.report(Rule::QuotaExceeded, required.severity, required.phase, required.line,
-                   fmt::format("the ResourceQuota {} has no room for {}: {}", quota->meta.ref.name,
-                               required.what, describeExcess(excess)),
-                   raiseQuotaFix(*quota, used));
-  }
+}  // namespace
+
+std::vector<Rule> quotaRules() {
+  return {
+      // A LimitRange's default gives a container the value.
+      {.id = kQuotaMissingLimit,
+       .summary = "A container lacks a value that a ResourceQuota counts",
+       .checkPod = checkQuotaValues,
+       .causedBy = "ResourceQuota",
+       .liftedBy = "LimitRange"},
+      {.id = kQuotaExceeded,
+       .summary = "A pod does not fit in what a ResourceQuota has left",
+       .checkPod = checkQuotaRoom,
+       .causedBy = "ResourceQuota"},
+  };
 }
 
 }  // namespace vmfit::rules

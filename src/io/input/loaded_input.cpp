@@ -4,7 +4,7 @@
 
 #include "core/api/by_ref.h"
 #include "core/base/text.h"
-#include "core/rules/input_warnings.h"
+#include "core/rules/input_rules.h"
 #include "core/sizing/workload.h"
 #include "io/console/output.h"
 #include "io/input/cluster_input.h"

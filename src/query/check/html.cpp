@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/explain/html.h"
 #include "query/explain/text.h"
 
@@ -56,9 +56,9 @@ class CheckPage : public CheckReport {
                    toneOf(finding.severity)},
                   {.text = finding.object.name, .note = finding.object.kind},
                   {finding.object.ns},
-                  {.text = std::string(idOf(finding.rule)), .note = render::describe(finding.source)},
+                  {.text = std::string(finding.rule), .note = render::describe(finding.source)},
                   {std::string(nameOf(finding.phase)), static_cast<double>(finding.phase)},
-                  {.text = finding.message, .note = "Fix: " + finding.fix},
+                  {.text = finding.message, .note = "Fix: " + finding.fix.text()},
                   {}}};
     if (const auto found = workloads_.find(&object); found != workloads_.end()) {
       if (const auto explanation = explain::explain(*found->second, *env_)) {

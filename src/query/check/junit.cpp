@@ -1,7 +1,7 @@
 #include <pugixml.hpp>
 
 #include "core/base/text.h"
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/check/output.h"
 
 namespace vmfit::check {
@@ -34,15 +34,15 @@ class JunitReport : public CheckReport {
     for (const rules::Finding& finding : findings) {
       if (!firstFailure && finding.severity >= failOn_) firstFailure = &finding;
       text += printable(fmt::format("{}: {} [{}, {}]: {}. Fix: {}.", render::describe(finding.source),
-                                    nameOf(finding.severity), idOf(finding.rule), nameOf(finding.phase),
-                                    finding.message, finding.fix)) +
+                                    nameOf(finding.severity), finding.rule, nameOf(finding.phase),
+                                    finding.message, finding.fix.text())) +
               '\n';
     }
     if (text.empty()) return {};
     pugi::xml_node body = test.append_child(firstFailure ? "failure" : "system-out");
     body.text().set(text.c_str());
     if (firstFailure) {
-      setAttribute(body, "type", idOf(firstFailure->rule));
+      setAttribute(body, "type", firstFailure->rule);
       setAttribute(body, "message", firstFailure->message);
       ++failures_;
     }

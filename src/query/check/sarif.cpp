@@ -1,7 +1,7 @@
 #include <cctype>
 #include <utility>
 
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/check/output.h"
 
 namespace vmfit::check {
@@ -31,7 +31,7 @@ class SarifReport : public CheckReport {
         .member("version", "2.1.0");
     out_.key("runs").beginArray().beginObject().key("tool").beginObject().key("driver").beginObject();
     out_.member("name", "vmfit").member("version", toolVersion_).key("rules").beginArray();
-    for (const rules::RuleInfo& rule : rules::allRules()) {
+    for (const rules::Rule& rule : rules::allRules()) {
       out_.beginObject().member("id", rule.id);
       writeText("shortDescription", rule.summary);
       out_.endObject();
@@ -43,11 +43,11 @@ class SarifReport : public CheckReport {
   std::string add(const api::Meta& /*object*/, std::span<const rules::Finding> findings) override {
     for (const rules::Finding& finding : findings) {
       out_.beginObject()
-          .member("ruleId", idOf(finding.rule))
-          .member("ruleIndex", static_cast<int>(finding.rule))
+          .member("ruleId", finding.rule)
+          .member("ruleIndex", *rules::findRule(finding.rule) - rules::allRules().data())
           .member("level", nameOf(finding.severity));
       writeText("message", fmt::format("{}: {}. Fix: {}.", render::describe(finding.object), finding.message,
-                                       finding.fix));
+                                       finding.fix.text()));
       writeLocation(finding.source);
       out_.key("properties").beginObject().member("phase", nameOf(finding.phase)).endObject().endObject();
     }

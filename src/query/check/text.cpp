@@ -1,7 +1,7 @@
 #include "core/base/text.h"
 
-#include "core/rules/rules.h"
 #include "query/check/output.h"
+#include "query/check/quota_groups.h"
 
 namespace vmfit::check {
 namespace {
@@ -15,20 +15,19 @@ class TextReport : public CheckReport {
   std::string add(const api::Meta& /*object*/, std::span<const rules::Finding> findings) override {
     std::string out;
     for (const rules::Finding& finding : findings) {
-      const std::string place = render::describe(finding.source);
-      const std::array phrases{
-          std::pair(render::Tone::Strong, place + ':'),
-          std::pair(toneOf(finding.severity), fmt::format("{}:", nameOf(finding.severity))),
-          std::pair(render::Tone::Plain, render::describe(finding.object)),
-          std::pair(render::Tone::Faint, fmt::format("[{}, {}]", idOf(finding.rule), nameOf(finding.phase)))};
-      out += terminal_.heading(std::span(phrases).subspan(place.empty() ? 1 : 0));
-      out += terminal_.paragraph("  ", finding.message) +
-             terminal_.paragraph("  fix: ", finding.fix, render::Tone::Good) + '\n';
+      // Only the end tells how many a quota refuses, so from the first of them on all wait.
+      if (isOverQuota(finding) || !waiting_.empty()) {
+        waiting_.add(finding);
+      } else {
+        out += textOf(finding);
+      }
     }
     return out;
   }
 
   std::string end(const CheckTotals& totals) override {
+    std::string out;
+    for (const rules::Finding& finding : std::move(waiting_).merged()) out += textOf(finding);
     std::vector<std::string> found;
     for (const Severity severity : {Severity::Error, Severity::Warning, Severity::Note}) {
       if (totals.of(severity) > 0) found.push_back(counted(totals.of(severity), nameOf(severity)));
@@ -42,11 +41,24 @@ class TextReport : public CheckReport {
     if (!totals.unreadable.empty()) line += fmt::format(" {} unreadable.", totals.unreadable.size());
     const bool clean = totals.checked > 0 && found.empty() && totals.unreadable.empty();
     const render::Tone tone = clean ? render::Tone::Good : render::Tone::Strong;
-    return totals.assumptions.render(terminal_) + terminal_.wrapped(tone, line);
+    return out + totals.assumptions.render(terminal_) + terminal_.wrapped(tone, line);
   }
 
  private:
+  std::string textOf(const rules::Finding& finding) const {
+    const std::string place = render::describe(finding.source);
+    const std::array phrases{
+        std::pair(render::Tone::Strong, place + ':'),
+        std::pair(toneOf(finding.severity), fmt::format("{}:", nameOf(finding.severity))),
+        std::pair(render::Tone::Plain, render::describe(finding.object)),
+        std::pair(render::Tone::Faint, fmt::format("[{}, {}]", finding.rule, nameOf(finding.phase)))};
+    return terminal_.heading(std::span(phrases).subspan(place.empty() ? 1 : 0)) +
+           terminal_.paragraph("  ", finding.message) +
+           terminal_.paragraph("  fix: ", finding.fix.text(), render::Tone::Good) + '\n';
+  }
+
   render::Terminal terminal_;
+  QuotaGroups waiting_;
 };
 
 }  // namespace

@@ -3,14 +3,14 @@
 #include <set>
 #include <tuple>
 
-#include "core/rules/input_warnings.h"
-#include "core/rules/rules.h"
+#include "core/rules/input_rules.h"
+#include "core/rules/registry.h"
 
 namespace vmfit::diff {
 namespace {
 
 /// The value and the place in a list take no part, since they move with any edit.
-using Identity = std::tuple<api::ObjectRef, rules::Rule, rules::Severity, std::string>;
+using Identity = std::tuple<api::ObjectRef, std::string_view, rules::Severity, std::string>;
 
 std::vector<std::pair<Identity, rules::Finding>> findingsOf(
     std::span<const api::Inventory::ContextWarnings> objects) {

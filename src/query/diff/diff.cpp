@@ -5,12 +5,38 @@
 #include <memory>
 
 #include "query/diff/matching.h"
-#include "query/diff/restart.h"
 #include "query/diff/snapshot.h"
 #include "query/diff/totals.h"
 
 namespace vmfit::diff {
 namespace {
+
+struct Clusters {
+  cluster::ClusterState before;
+  cluster::ClusterState after;
+};
+
+/// Both sides once every pod that runs has been made anew. A quota's status counts the pods as they are, and
+/// a running VM meets a change only at its next start. Throws Overflow.
+Clusters restartAll(const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
+                    const cluster::ForEach& forEach) {
+  auto old = cluster::replicasOf(before.sizable, before.env);
+  auto now = cluster::replicasOf(after.sizable, after.env);
+  // Two dumps each have a status of their own. Otherwise the one status counts the earlier pods.
+  const auto sharesStatus = [&](const api::Quota& quota) {
+    const auto* same = api::findNamed(before.env.context->in(quota.meta.ref.ns).quotas, quota.meta.ref.name);
+    return same != nullptr && same->used == quota.used;
+  };
+  Clusters clusters{cluster::ClusterState(before.env), cluster::ClusterState(after.env)};
+  clusters.before.release(old, before.env, {}, forEach);
+  clusters.after.release(old, before.env, sharesStatus, forEach);
+  clusters.after.release(now, after.env, std::not_fn(sharesStatus), forEach);
+  std::ranges::for_each(old, cluster::markPending);
+  std::ranges::for_each(now, cluster::markPending);
+  clusters.before.book(old, forEach);
+  clusters.after.book(now, forEach);
+  return clusters;
+}
 
 std::vector<Delta> deltasOf(const std::vector<Snapshot::Figure>& before,
                             const std::vector<Snapshot::Figure>& after) {
@@ -71,10 +97,10 @@ std::unique_ptr<Change> changeOf(const Match& match, const Snapshot& before, con
 }
 
 Result<void> compare(Match& match, const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
-                     const Books& books) {
-  const auto old = match.before ? snapshotOf(*match.before, before.env, books.before) : Snapshot();
+                     const Clusters& clusters) {
+  const auto old = match.before ? snapshotOf(*match.before, before.env, clusters.before) : Snapshot();
   if (!old) return fail(old.error());
-  auto now = match.after ? snapshotOf(*match.after, after.env, books.after) : Snapshot();
+  auto now = match.after ? snapshotOf(*match.after, after.env, clusters.after) : Snapshot();
   if (!now) return fail(now.error());
   if (match.before) match.was = old->standing;
   if (match.after) match.is = now->standing;
@@ -89,11 +115,12 @@ Result<void> compare(Match& match, const cluster::WorkloadSet& before, const clu
 Result<Difference> diff(const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
                         const cluster::ForEach& forEach) {
   return checked([&] {
-    const Books books = bookRestarts(before, after, forEach);
+    const Clusters clusters = restartAll(before, after, forEach);
     Matching matching = matchWorkloads(before.selected, after.selected);
     forEach(matching.matches.size(), [&](std::size_t i) {
       Match& match = matching.matches[i];
-      if (const auto done = compare(match, before, after, books); !done) match.failure = done.error().message;
+      if (const auto done = compare(match, before, after, clusters); !done)
+        match.failure = done.error().message;
     });
     return sumUp(std::move(matching), before.env, after.env);
   });

@@ -60,7 +60,7 @@ render::Detail detailOfChange(const Change& change) {
   for (const rules::Finding& finding : change.gained) {
     if (isReasonOf(change, finding)) continue;
     addFact("New", finding.message, render::Tone::Warning);
-    addFact("Fix", finding.fix, render::Tone::Good);
+    addFact("Fix", finding.fix.text(), render::Tone::Good);
   }
   for (const rules::Finding& finding : change.resolved) addFact("Gone", finding.message, render::Tone::Good);
   addFact("Node", change.node, render::Tone::Strong);

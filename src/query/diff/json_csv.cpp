@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/diff/output.h"
 #include "query/render/csv.h"
 #include "query/render/finding_json.h"
@@ -168,7 +168,7 @@ std::string diffCsv(const Difference& difference) {
     addStandingCells(row, change.after);
     std::vector<std::string> rules;
     rules.reserve(change.gained.size());
-    for (const rules::Finding& finding : change.gained) rules.emplace_back(idOf(finding.rule));
+    for (const rules::Finding& finding : change.gained) rules.emplace_back(finding.rule);
     out += row.text(deltasCell(change.values))
                .text(deltasCell(change.terms))
                .text(joined(rules, " "))

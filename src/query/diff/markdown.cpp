@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/diff/output.h"
 #include "query/diff/wording.h"
 
@@ -46,7 +46,7 @@ std::string problemItem(const std::string& name, std::string_view what, const st
 }
 
 std::string findingItem(const std::string& name, const rules::Finding& finding) {
-  return problemItem(name, fmt::format("gains {}", idOf(finding.rule)), finding.message, finding.fix);
+  return problemItem(name, fmt::format("gains {}", finding.rule), finding.message, finding.fix.text());
 }
 
 std::string problemItems(const Change& change) {

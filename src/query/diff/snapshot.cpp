@@ -2,15 +2,14 @@
 
 #include <algorithm>
 
-#include "core/rules/effect.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 
 namespace vmfit::diff {
 namespace {
 
 using api::kMemory;
+using rules::Effect;
 using rules::Finding;
-using rules::Phase;
 using rules::Severity;
 using Figures = std::vector<Snapshot::Figure>;
 
@@ -80,14 +79,13 @@ void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
 }
 
 void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& verdict, const sizing::Environment& env) {
-  auto finding = std::ranges::find_if(snapshot.findings,
-                                      [&](const Finding& each) { return rules::blocksStart(each, verdict); });
+  auto finding = std::ranges::find(snapshot.findings, Effect::BlocksStart, &Finding::effect);
   const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
   snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
-  if (starts) finding = std::ranges::find(snapshot.findings, Phase::Migration, &Finding::phase);
+  if (starts) finding = std::ranges::find(snapshot.findings, Effect::BlocksMigration, &Finding::effect);
   if (finding != snapshot.findings.end()) {
     snapshot.obstacle = finding->message;
-    snapshot.fix = finding->fix;
+    snapshot.fix = finding->fix.text();
   } else if (verdict.vm && starts) {
     snapshot.obstacle = sizing::migrationObstacle(verdict.vm->vmi, env);
     if (snapshot.obstacle.empty()) snapshot.standing.outlook = Outlook::Migrates;
@@ -99,8 +97,8 @@ void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& verdict, const
 }  // namespace
 
 Result<Snapshot> snapshotOf(const api::Workload& workload, const sizing::Environment& env,
-                            const rules::QuotaBook& quotas) {
-  auto verdict = rules::checkWorkload(workload, env, quotas);
+                            const cluster::ClusterState& cluster) {
+  auto verdict = rules::checkWorkload(workload, env, cluster);
   if (!verdict) return fail(verdict.error());
   return checked([&] {
     Snapshot snapshot{.standing = {.replicas = workload.replicas},

@@ -26,6 +26,6 @@ struct Snapshot {
 };
 
 Result<Snapshot> snapshotOf(const api::Workload& workload, const sizing::Environment& env,
-                            const rules::QuotaBook& quotas);
+                            const cluster::ClusterState& cluster);
 
 }  // namespace vmfit::diff

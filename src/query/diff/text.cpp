@@ -2,7 +2,7 @@
 #include <array>
 #include <cctype>
 
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/diff/output.h"
 #include "query/diff/wording.h"
 #include "query/render/assumptions.h"
@@ -46,8 +46,8 @@ std::string problemWithFix(const std::string& lead, const std::string& message, 
 
 std::string newFinding(const rules::Finding& finding, const render::Terminal& terminal) {
   return problemWithFix(
-      "  new: ", fmt::format("{} [{}, {}]", finding.message, idOf(finding.rule), nameOf(finding.phase)),
-      finding.fix, terminal);
+      "  new: ", fmt::format("{} [{}, {}]", finding.message, finding.rule, nameOf(finding.phase)),
+      finding.fix.text(), terminal);
 }
 
 std::string problemsOf(const Change& change, const render::Terminal& terminal) {
@@ -93,7 +93,7 @@ std::string detailsOf(const Difference& difference, const render::Terminal& term
   for (const Change& change : difference.changes) {
     out += headingOf(change, terminal) + problemsOf(change, terminal);
     for (const rules::Finding& each : change.resolved)
-      out += terminal.paragraph("  gone: ", fmt::format("{}, at {}", idOf(each.rule), nameOf(each.phase)),
+      out += terminal.paragraph("  gone: ", fmt::format("{}, at {}", each.rule, nameOf(each.phase)),
                                 render::Tone::Good);
     out += figuresOf(change, terminal) + '\n';
   }

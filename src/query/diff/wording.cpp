@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "core/base/text.h"
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 
 namespace vmfit::diff {
 namespace {
@@ -121,11 +121,11 @@ std::string gistOf(const Change& change) {
   if (change.kind() != Change::Kind::Changed) return std::string(nameOf(change.kind()));
   if (change.before->outlook != change.after->outlook)
     return change.before->outlook == Outlook::Blocked ? "would now start" : "would now migrate";
-  if (!change.gained.empty()) return fmt::format("new: {}", idOf(change.gained.front().rule));
+  if (!change.gained.empty()) return fmt::format("new: {}", change.gained.front().rule);
   if (!change.terms.empty() && change.before->replicas == change.after->replicas) {
     return fmt::format("{} {}", change.terms.front().name, signedSize(Bytes(change.terms.front().change())));
   }
-  if (change.values.empty()) return fmt::format("gone: {}", idOf(change.resolved.front().rule));
+  if (change.values.empty()) return fmt::format("gone: {}", change.resolved.front().rule);
   const Delta& value = change.values.front();
   return fmt::format("{} {}", value.name,
                      value.isUnlimited() ? figureOf(value.unit, value.after) : signedChangeOf(value));

@@ -2,19 +2,13 @@
 
 #include <algorithm>
 
+#include "core/cluster/workload_pods.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/defaults.h"
-#include "core/sizing/kubevirt/helpers.h"
-#include "core/sizing/pod_admission.h"
 #include "core/sizing/workload.h"
 
 namespace vmfit::explain {
 namespace {
-
-api::PodSpec admitted(api::PodSpec pod, std::string_view ns, const sizing::Environment& env) {
-  sizing::admitPod(pod, {}, ns, env);
-  return pod;
-}
 
 void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
   const sizing::VmSizing& vm = *explanation.vm;
@@ -22,9 +16,9 @@ void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
   explanation.migrationObstacle = sizing::migrationObstacle(vm.vmi, env);
   if (explanation.migrationObstacle.empty())
     explanation.migrationTarget = sizing::migrationTargetOf(vm, ref.ns, env);
-  explanation.attachmentPod = admitted(sizing::attachmentPod(env), ref.ns, env);
-  if (explanation.workload->vm()->imports != api::Vm::Imports::None)
-    explanation.importerPod = admitted(sizing::importerPod(env), ref.ns, env);
+  explanation.attachmentPod = cluster::attachmentPodOf(*explanation.workload, vm, env).pod;
+  if (auto importer = cluster::importerPodOf(*explanation.workload, env))
+    explanation.importerPod = std::move(importer->pod);
   if (const auto obstacle = sizing::growthObstacle(vm.vmi, env))
     explanation.hotplugObstacle = obstacle->cause;
 

@@ -21,7 +21,7 @@ void answer(WorkloadFit& result, const Trial& trial, const FitOptions& options) 
 Result<Fit> fit(const cluster::WorkloadSet& set, const FitOptions& options, const cluster::ForEach& forEach) {
   return checked([&] {
     const Neighbours neighbours(set, options.migrate, forEach);
-    const auto subjects = distinct(set.selected);
+    const auto subjects = cluster::distinct(set.selected);
     Fit result{.workloads = std::vector<WorkloadFit>(subjects.size())};
     std::vector<std::optional<Needs>> needs(subjects.size());
     forEach(subjects.size(), [&](std::size_t i) {
@@ -31,9 +31,8 @@ Result<Fit> fit(const cluster::WorkloadSet& set, const FitOptions& options, cons
         const Trial trial(*subjects[i], set.env, neighbours, options.migrate);
         needs[i] = needsOf(trial.fresh(), set.env, options.migrate);
         answer(each, trial, options);
-        return true;
       });
-      if (!done) each.obstacle = {.object = subjects[i]->meta.ref, .message = done.error().message};
+      if (!done) each.obstacle = failureOf(*subjects[i], done.error());
     });
 
     NeedsTally tally;

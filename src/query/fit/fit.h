@@ -8,7 +8,7 @@
 #include "core/api/resources.h"
 #include "core/cluster/workload_set.h"
 #include "core/rules/finding.h"
-#include "core/rules/fixes.h"
+#include "core/rules/resource_fixes.h"
 
 namespace vmfit::fit {
 

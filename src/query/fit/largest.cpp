@@ -4,7 +4,8 @@
 #include <numeric>
 #include <tuple>
 
-#include "core/rules/memory_rules.h"
+#include "core/rules/overhead_rules.h"
+#include "core/rules/resource_fixes.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/common_instancetypes.h"
 #include "core/sizing/kubevirt/references.h"

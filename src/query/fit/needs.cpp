@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
+#include "core/cluster/workload_pods.h"
 #include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubernetes/quota.h"
 #include "core/sizing/workload.h"
-#include "query/fit/helper_pods.h"
 
 namespace vmfit::fit {
 namespace {
@@ -26,7 +27,7 @@ Needs needsOfVm(const api::Workload& workload, sizing::VmSizing& vm, const sizin
   const std::string& ns = workload.meta.ref.ns;
   Needs needs{.pod = sizing::podTotals(vm.pod), .assumptions = std::move(vm.assumptions)};
   addHelperSettings(needs.settings, vm.pod, false, ns, env);
-  for (const HelperPod& helper : helperPodsOf(workload, vm, env, migrate)) {
+  for (const cluster::HelperPod& helper : cluster::helperPodsOf(workload, vm, env, migrate)) {
     const bool imports = helper.phase == rules::Phase::Import;
     addHelperSettings(needs.settings, helper.pod, imports, ns, env);
     if (helper.expected) needs.helperPods.push_back({sizing::podTotals(helper.pod), imports});

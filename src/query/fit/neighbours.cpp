@@ -3,68 +3,55 @@
 #include <algorithm>
 
 #include "core/rules/check.h"
-#include "query/fit/helper_pods.h"
+#include "core/rules/registry.h"
 
 namespace vmfit::fit {
-namespace {
 
-/// Throws Overflow.
-std::vector<Reserve> reservesOf(const api::Workload& workload, const sizing::Environment& env, bool migrate) {
+using cluster::Phase;
+
+Neighbours::Neighbours(const cluster::WorkloadSet& set, bool migrate, const cluster::ForEach& forEach)
+    : env_(&set.env), cluster_(set.env) {
+  auto replicas = cluster::replicasOf(set.sizable, set.env);
+  std::erase_if(replicas, [](const auto& each) { return each.state == cluster::Replicas::State::Stopped; });
+  cluster_.book(replicas, forEach);
+  std::vector<std::vector<Reserve>> reserves(replicas.size());
+  forEach(replicas.size(), [&](std::size_t i) {
+    if (auto own = checked([&] { return reservesOf(*replicas[i].workload, migrate); }))
+      reserves[i] = std::move(*own);
+  });
+  for (const std::vector<Reserve>& own : reserves) {
+    for (const Reserve& each : own) reserves_[{each.quota, each.key}].emplace(each.amount, each);
+  }
+}
+
+std::vector<Reserve> Neighbours::reservesOf(const api::Workload& workload, bool migrate) const {
   const std::string& ns = workload.meta.ref.ns;
-  if (!workload.vm() || rules::isSilenced(rules::Rule::QuotaExceeded, workload, env)) return {};
-  const auto vm = sizing::sizeVm(*workload.vm(), ns, env);
+  if (!workload.vm() || rules::isSilenced(rules::kQuotaExceeded, workload, *env_)) return {};
+  const auto vm = sizing::sizeVm(*workload.vm(), ns, *env_);
   if (!vm || vm->refused()) return {};
   std::vector<Reserve> reserves;
-  for (const HelperPod& helper : helperPodsOf(workload, *vm, env, migrate)) {
+  for (const auto& [pod, phase, expected] : cluster::helperPodsOf(workload, *vm, *env_, migrate)) {
     // A VM that runs has its disks, and the quota counts the pods that attach them.
-    if (!helper.expected || (workload.running > 0 && helper.phase != rules::Phase::Migration)) continue;
-    for (auto& [quota, charge] : rules::chargesOf(helper.pod, ns, env)) {
-      if (helper.phase == rules::Phase::Import && sizing::inScope(*quota, vm->pod))
-        charge.add(rules::times(sizing::quotaCharge(*quota, vm->pod), -1));
+    if (!expected || (workload.running > 0 && phase != Phase::Migration)) continue;
+    for (const auto& [quota, charge] :
+         cluster_.chargesFor(ns, pod, phase == Phase::Import ? &vm->pod : nullptr)) {
       for (const auto& [key, amount] : charge) {
-        if (amount > Quantity()) reserves.push_back({quota, key, amount, &workload, helper.phase});
+        if (amount > Quantity()) reserves.push_back({quota, key, amount, &workload, phase});
       }
     }
   }
   return reserves;
 }
 
-}  // namespace
-
-Neighbours::Neighbours(const cluster::WorkloadSet& set, bool migrate, const cluster::ForEach& forEach)
-    : env_(&set.env) {
-  auto claims = rules::claimsOf(set.sizable, set.env);
-  std::erase_if(claims, [](const rules::Claim& each) { return each.stage == rules::Claim::Stage::Stopped; });
-  std::vector<rules::Charges> charges(claims.size());
-  std::vector<std::vector<Reserve>> reserves(claims.size());
-  forEach(claims.size(), [&](std::size_t i) {
-    const api::Workload& workload = *claims[i].workload;
-    charges[i] = rules::chargesOf(workload, set.env);
-    if (auto own = checked([&] { return reservesOf(workload, set.env, migrate); }))
-      reserves[i] = std::move(*own);
-  });
-  for (std::size_t i = 0; i < claims.size(); ++i) {
-    book_.charge(claims[i], charges[i]);
-    for (const auto& [quota, each] : charges[i])
-      shares_[claims[i].workload].emplace_back(quota, rules::times(each, claims[i].pods));
-    for (const Reserve& each : reserves[i]) reserves_[{each.quota, each.key}].emplace(each.amount, each);
-  }
-}
-
 Neighbours::Others Neighbours::without(const api::Workload& workload) const {
-  Others others;
-  const auto& quotas = env_->context->in(workload.meta.ref.ns).quotas;
-  for (const api::Quota& quota : quotas) others.book.startFrom(quota, book_.demanded(quota, false));
-  if (const auto share = shares_.find(&workload); share != shares_.end()) {
-    for (const auto& [quota, charge] : share->second) others.book.refund(*quota, charge);
-  }
-  for (const api::Quota& quota : quotas) {
+  Others others{cluster_.withAllStarted(workload.meta.ref.ns, &workload)};
+  for (const api::Quota& quota : env_->context->in(workload.meta.ref.ns).quotas) {
     for (const auto& [key, hard] : quota.hard) {
       const auto found = reserves_.find({&quota, key});
       if (found == reserves_.end()) continue;
       const auto& bySize = found->second;
       const auto largest =
-          std::find_if(bySize.lower_bound(hard - others.book.inUse(quota).getOrZero(key)), bySize.end(),
+          std::find_if(bySize.lower_bound(hard - others.cluster.used(quota).getOrZero(key)), bySize.end(),
                        [&](const auto& each) { return each.second.owner != &workload; });
       if (largest != bySize.end()) others.reserves.push_back(largest->second);
     }

@@ -4,9 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/cluster/workload_set.h"
-#include "core/rules/finding.h"
-#include "core/rules/quota_book.h"
+#include "core/cluster/cluster_state.h"
 
 namespace vmfit::fit {
 
@@ -16,28 +14,29 @@ struct Reserve {
   std::string key;
   Quantity amount;
   const api::Workload* owner = nullptr;
-  rules::Phase phase = rules::Phase::Migration;
+  cluster::Phase phase = cluster::Phase::Migration;
 };
 
-/// The quotas with all that should run charged to them, and each workload's share of that.
+/// The cluster with all that should run booked, and the room that must stay free beside that.
 class Neighbours {
  public:
   /// What all but one workload take.
   struct Others {
-    rules::QuotaBook book;
-    std::vector<Reserve>
-        reserves;  ///< For each key, the largest for which there is room without that workload.
+    cluster::ClusterState cluster;
+    /// For each key, the largest for which there is room without that workload.
+    std::vector<Reserve> reserves;
   };
 
-  /// Throws Overflow.
   Neighbours(const cluster::WorkloadSet& set, bool migrate, const cluster::ForEach& forEach);
 
+  /// Throws Overflow.
   Others without(const api::Workload& workload) const;
 
  private:
+  std::vector<Reserve> reservesOf(const api::Workload& workload, bool migrate) const;
+
   const sizing::Environment* env_;
-  rules::QuotaBook book_;
-  std::map<const api::Workload*, rules::Charges> shares_;
+  cluster::ClusterState cluster_;
   std::map<std::pair<const api::Quota*, std::string>, std::multimap<Quantity, Reserve, std::greater<>>>
       reserves_;
 };

@@ -9,7 +9,7 @@ namespace {
 
 struct Refused {
   std::int64_t at;
-  rules::Rule rule;
+  std::string_view rule;
 };
 
 /// A range that fits can hide between two numbers only if different rules refuse them.

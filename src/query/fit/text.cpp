@@ -1,6 +1,6 @@
 #include "core/base/text.h"
 
-#include "core/rules/rules.h"
+#include "core/rules/registry.h"
 #include "query/fit/output.h"
 #include "query/render/assumptions.h"
 #include "query/render/brief.h"
@@ -56,7 +56,7 @@ std::string answersInWords(const WorkloadFit& fit, const render::Terminal& termi
   }
   if (fit.obstacle) out += terminal.paragraph("  Because  ", fit.obstacle->message, render::Tone::Strong);
   if (fit.obstacle && !fit.obstacle->fix.empty())
-    out += terminal.paragraph("  Fix      ", fit.obstacle->fix, render::Tone::Strong);
+    out += terminal.paragraph("  Fix      ", fit.obstacle->fix.text(), render::Tone::Strong);
   if (fit.largest) out += largestInWords(*fit.largest, terminal);
   if (fit.count) out += countInWords(*fit.count, terminal);
   return out + '\n';
@@ -72,7 +72,7 @@ std::string limitCell(const WorkloadFit& fit) {
   if (!*obstacle && fit.count) obstacle = &fit.count->obstacle;
   if (!*obstacle) return "-";
   const rules::Phase phase = (*obstacle)->phase;
-  return fmt::format("{}{}", idOf((*obstacle)->rule),
+  return fmt::format("{}{}", (*obstacle)->rule,
                      phase == rules::Phase::Start ? "" : fmt::format(" ({})", nameOf(phase)));
 }
 

@@ -1,20 +1,22 @@
 #include "query/fit/trial.h"
 
 #include <algorithm>
+#include <array>
 
-#include "core/api/by_ref.h"
 #include "core/base/text.h"
-#include "core/rules/effect.h"
-#include "core/rules/fixes.h"
-#include "core/rules/pod_rules.h"
-#include "core/rules/rules.h"
-#include "query/fit/helper_pods.h"
+#include "core/cluster/nodes.h"
+#include "core/cluster/workload_pods.h"
+#include "core/rules/registry.h"
+#include "core/rules/resource_fixes.h"
 
 namespace vmfit::fit {
 
 using api::Workload;
-using rules::Claim;
 using rules::Finding;
+
+Finding failureOf(const Workload& workload, const Error& error) {
+  return {.object = workload.meta.ref, .source = workload.meta.source, .message = error.message};
+}
 
 Trial::Trial(const Workload& workload, const sizing::Environment& env, const Neighbours& neighbours,
              bool migrate)
@@ -35,44 +37,42 @@ Trial::Trial(const Workload& workload, const sizing::Environment& env, const Nei
 std::optional<Finding> Trial::obstacleTo(const Workload& variant, OomRisk risk) const {
   auto judged = checked([&] { return judge(variant, risk); });
   if (judged) return std::move(*judged);
-  return Finding{
-      .object = variant.meta.ref, .source = variant.meta.source, .message = judged.error().message};
+  return failureOf(variant, judged.error());
 }
 
 std::optional<Finding> Trial::judge(const Workload& variant, OomRisk risk) const {
-  rules::QuotaBook book = others_.book;
-  if (!env_->context->in(variant.meta.ref.ns).quotas.empty())
-    book.charge({&variant, Claim::Stage::Wanted, variant.replicas}, rules::chargesOf(variant, *env_));
-  auto verdict = rules::checkWorkload(variant, *env_, book);
-  if (!verdict)
-    return Finding{
-        .object = variant.meta.ref, .source = variant.meta.source, .message = verdict.error().message};
+  cluster::ClusterState cluster = others_.cluster;
+  cluster.book(std::array{cluster::Replicas{&variant, cluster::Replicas::State::Pending, variant.replicas}});
+  auto verdict = rules::checkWorkload(variant, *env_, cluster);
+  if (!verdict) return failureOf(variant, verdict.error());
   const bool refused = verdict->vm && verdict->vm->refused();
   for (Finding& finding : verdict->findings) {
     const bool counts = finding.severity == rules::Severity::Error ||
                         (migrate_ && finding.phase == rules::Phase::Migration) ||
-                        (risk == OomRisk::Refused && rules::risksOomKill(finding));
+                        (risk == OomRisk::Refused && finding.effect == rules::Effect::RisksOomKill);
     if (refused || (counts && !rules::isSilenced(finding.rule, variant, *env_))) return std::move(finding);
   }
-  if (auto taken = takenReserve(variant, book)) return taken;
+  if (auto taken = takenReserve(variant, cluster)) return taken;
   return fullNodes(variant, *verdict);
 }
 
-std::optional<Finding> Trial::takenReserve(const Workload& variant, const rules::QuotaBook& book) const {
+std::optional<Finding> Trial::takenReserve(const Workload& variant,
+                                           const cluster::ClusterState& cluster) const {
   for (const auto& [quota, key, amount, owner, phase] : others_.reserves) {
-    const Quantity needed = book.inUse(*quota).getOrZero(key) + amount;
-    const Quantity hard = quota->hard.getOrZero(key);
-    if (needed <= hard) continue;
-    return Finding{
-        .rule = rules::Rule::QuotaExceeded,
-        .phase = phase,
-        .object = variant.meta.ref,
-        .source = variant.meta.source,
-        .message = fmt::format("the ResourceQuota {} has no room left for the {} pod of {}: {} is {} short",
-                               quota->meta.ref.name, nameOf(phase), owner->meta.ref.name, key,
-                               api::describeAmount(key, needed - hard)),
-        .fix = fmt::format("in the ResourceQuota {}, raise {} to {}", quota->meta.ref.name, key,
-                           rules::roundedForFix(key, needed))};
+    const cluster::Shortages shortages =
+        cluster::shortagesOf(quota->hard, cluster.used(*quota), {{key, amount}});
+    if (shortages.empty()) continue;
+    return Finding{.rule = rules::kQuotaExceeded,
+                   .phase = phase,
+                   .effect = rules::blocking(phase, rules::Severity::Error),
+                   .object = variant.meta.ref,
+                   .source = variant.meta.source,
+                   .message = fmt::format("the ResourceQuota {} has no room left for the {} pod of {}: {}",
+                                          quota->meta.ref.name, nameOf(phase), owner->meta.ref.name,
+                                          describe(shortages)),
+                   .fix = rules::raiseQuotaFix(*quota, shortages),
+                   .shortOf = quota->meta.ref,
+                   .shortages = shortages};
   }
   return std::nullopt;
 }
@@ -80,30 +80,22 @@ std::optional<Finding> Trial::takenReserve(const Workload& variant, const rules:
 std::optional<Finding> Trial::fullNodes(const Workload& variant,
                                         const rules::CheckedWorkload& verdict) const {
   const auto& nodes = env_->context->nodes();
-  if (nodes.empty() || rules::isSilenced(rules::Rule::NodeTooSmall, variant, *env_)) return std::nullopt;
-  const auto room = rules::roomOnNodes(verdict.vm ? verdict.vm->pod : verdict.kata->pod, nodes);
+  if (nodes.empty() || rules::isSilenced(rules::kNodeTooSmall, variant, *env_)) return std::nullopt;
+  const auto room = cluster::roomOnNodes(verdict.vm ? verdict.vm->pod : verdict.kata->pod, nodes);
   // Where only one node is known, the other end of a migration is not.
-  const bool spare = verdict.vm && room.nodes > 1 && needsRoomToMigrate(*verdict.vm, *env_, migrate_);
+  const bool spare =
+      verdict.vm && room.nodes > 1 && cluster::needsRoomToMigrate(*verdict.vm, *env_, migrate_);
   if (room.nodes == 0 || variant.replicas + (spare ? 1 : 0) <= room.pods) return std::nullopt;
-  return Finding{.rule = rules::Rule::NodeTooSmall,
-                 .phase = variant.replicas > room.pods ? rules::Phase::Start : rules::Phase::Migration,
+  const auto phase = variant.replicas > room.pods ? rules::Phase::Start : rules::Phase::Migration;
+  return Finding{.rule = rules::kNodeTooSmall,
+                 .phase = phase,
+                 .effect = rules::blocking(phase, rules::Severity::Error),
                  .object = variant.meta.ref,
                  .source = variant.meta.source,
                  .message = fmt::format("{} can hold {} of this size, and it takes {}{}",
                                         counted(room.nodes, "node"), counted(room.pods, "pod"),
                                         variant.replicas, spare ? " and one more to migrate" : ""),
                  .fix = "add a node"};
-}
-
-std::vector<const Workload*> distinct(std::span<const Workload* const> workloads) {
-  api::ByRef<const Workload*> latest;
-  for (const Workload* workload : workloads) latest[workload->meta.ref] = workload;
-  std::vector<const Workload*> kept;
-  std::ranges::copy_if(workloads, std::back_inserter(kept), [&](const Workload* each) {
-    const api::ObjectRef owner = each->owner();
-    return (!each->hasFixedName() || latest.at(each->meta.ref) == each) && !latest.contains(owner);
-  });
-  return kept;
 }
 
 }  // namespace vmfit::fit

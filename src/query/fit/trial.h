@@ -31,7 +31,7 @@ class Trial {
  private:
   std::optional<rules::Finding> judge(const api::Workload& variant, OomRisk risk) const;
   std::optional<rules::Finding> takenReserve(const api::Workload& variant,
-                                             const rules::QuotaBook& book) const;
+                                             const cluster::ClusterState& cluster) const;
   std::optional<rules::Finding> fullNodes(const api::Workload& variant,
                                           const rules::CheckedWorkload& verdict) const;
 
@@ -41,7 +41,7 @@ class Trial {
   bool migrate_;
 };
 
-/// Without those that a later one of their name replaces, or whose owner is among them.
-std::vector<const api::Workload*> distinct(std::span<const api::Workload* const> workloads);
+/// For a workload that cannot be checked at all.
+rules::Finding failureOf(const api::Workload& workload, const Error& error);
 
 }  // namespace vmfit::fit

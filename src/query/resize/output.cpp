@@ -23,7 +23,8 @@ std::string changesTable(const Forecast& forecast, const render::Terminal& termi
   for (const std::string_view name : {api::kMemory, api::kCpu}) {
     const auto amount = [&](const api::ResourceList& list) {
       const auto quantity = list.get(name);
-      return quantity ? api::describeAmount(name, *quantity) : "none";
+      if (!quantity) return std::string("none");
+      return name == api::kMemory ? human(quantity->bytes()) : quantity->str();
     };
     add(fmt::format("compute's {} request", name), amount(forecast.podBefore.requests),
         amount(forecast.podAfter.requests));

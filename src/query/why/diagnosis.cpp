@@ -5,8 +5,6 @@
 #include <unordered_set>
 
 #include "core/rules/check.h"
-#include "core/rules/effect.h"
-#include "core/rules/rules.h"
 #include "core/sizing/workload.h"
 #include "query/why/causes.h"
 
@@ -35,12 +33,10 @@ Result<void> checkSpec(WorkloadEvidence& known, Diagnosis& diagnosis) {
   if (known.workload == nullptr || !sizing::isSizable(*known.workload, env)) return {};
   Result<rules::CheckedWorkload> verdict = rules::checkAlone(*known.workload, env);
   if (!verdict) return fail(verdict.error());
-  // A mistaken unit or field that lets the VM start is for `check` to tell.
-  std::ranges::copy_if(
-      verdict->findings, std::back_inserter(known.findings), [&](const rules::Finding& each) {
-        return (each.rule != rules::Rule::UnitTypo && each.rule != rules::Rule::UnknownField) ||
-               rules::blocksStart(each, *verdict);
-      });
+  // Waste, and a mistaken unit or field that lets the VM start, are for `check` to tell.
+  std::ranges::copy_if(verdict->findings, std::back_inserter(known.findings), [](const rules::Finding& each) {
+    return each.effect != rules::Effect::None && each.effect != rules::Effect::WastesMemory;
+  });
   diagnosis.checked = true;
   if (const api::Vm* vm = known.workload->vm()) {
     diagnosis.assumptions = env.assumptions;
@@ -119,31 +115,27 @@ bool isSymptom(const Cause& cause, const Cause& other) {
 
 Problem problemOf(const rules::Finding& finding) {
   using rules::Phase;
-  if (rules::risksOomKill(finding)) return Problem::OomKill;
+  if (finding.effect == rules::Effect::RisksOomKill) return Problem::OomKill;
   if (finding.phase == Phase::Start) return Problem::Start;
   if (finding.phase == Phase::Migration) return Problem::Migration;
   return finding.phase == Phase::Import ? Problem::Import : Problem::Hotplug;
-}
-
-/// Waste is for `check` to tell.
-bool isDanger(const rules::Finding& finding) {
-  return finding.rule != rules::Rule::LockPadding && finding.severity != rules::Severity::Note;
 }
 
 /// What `check` finds and nothing has shown yet.
 void addRisks(const WorkloadEvidence& known, Diagnosis& diagnosis) {
   for (const rules::Finding& finding : known.findings) {
     const bool told = std::ranges::any_of(diagnosis.causes, [&](const Cause& cause) {
-      return cause.fix == finding.fix ||
-             (cause.id == idOf(finding.rule) && cause.problem == problemOf(finding)) ||
+      return cause.fix == finding.fix.text() ||
+             (cause.id == finding.rule && cause.problem == problemOf(finding)) ||
              (cause.filledBy == "guest" && problemOf(finding) == Problem::OomKill);
     });
-    if (told || !isDanger(finding)) continue;
+    if (told || finding.severity == rules::Severity::Note) continue;
     if (rules::isSilenced(finding.rule, *known.workload, *known.env)) continue;
-    Cause cause{.id = std::string(idOf(finding.rule)),
+    Cause cause{.id = std::string(finding.rule),
                 .problem = problemOf(finding),
                 .message = finding.message,
-                .fix = finding.fix,
+                .shortages = finding.shortages,
+                .fix = finding.fix.text(),
                 .source = "its spec; no Event says so"};
     // Events last an hour, and the reason why a VM is down may be older.
     const bool keepsItDown =

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/cluster/shortage.h"
 #include "core/sizing/environment.h"
 #include "query/why/evidence.h"
 
@@ -29,8 +30,9 @@ struct Cause {
   std::int64_t count = 1;
   bool over = false;  ///< The VM has since started, or migrated.
   std::string message;
-  std::string filledBy;  ///< A part of a Breakdown, "burst", or empty.
-  std::string filling;   ///< The same, in words and figures.
+  cluster::Shortages shortages;  ///< The exact figures of a quota or a node that the message rounds.
+  std::string filledBy;          ///< A part of a Breakdown, "burst", or empty.
+  std::string filling;           ///< The same, in words and figures.
   MoreMemory moreMemory;
   std::string fix;
   std::optional<api::Kill> kill;

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "core/rules/rules.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "query/why/causes.h"
 
@@ -9,7 +8,6 @@ namespace {
 
 using rules::Finding;
 using rules::Phase;
-using rules::Rule;
 
 /// libvirt's VIR_DOMAIN_MEMORY_PARAM_UNLIMITED.
 constexpr std::int64_t kLibvirtUnlimited = 9007199254740991;
@@ -48,22 +46,22 @@ std::optional<Cause> lockLimit(const Report& report, const WorkloadEvidence& kno
       known.vmi != nullptr && known.vmi->instance->guestRequested > known.vmi->instance->guestAtBoot;
   if ((problem != Problem::Start && grown) || report.says("failed to update guest memory"))
     problem = Problem::Resize;
-  const Cause cause = causeFrom(report, rules::idOf(Rule::MemlockTooLow), problem);
+  const Cause cause = causeFrom(report, rules::kMemlockTooLow, problem);
   const MoreMemory notRam{Helps::No, "a lock limit is a permission, not RAM"};
   if (byAgent) {
     return explained(cause, "vmfit's node agent did not raise the lock limit that libvirt needs", notRam,
                      "see that the agent is ready on this VM's node, and has CAP_SYS_RESOURCE there");
   }
   const Finding* finding = problem == Problem::Start
-                               ? known.finding(Rule::MemlockTooLow, {Phase::Start})
-                               : known.finding(Rule::MemlockTooLow, {Phase::Hotplug, Phase::Migration});
+                               ? known.finding(rules::kMemlockTooLow, {Phase::Start})
+                               : known.finding(rules::kMemlockTooLow, {Phase::Hotplug, Phase::Migration});
   const std::string seen = byLibvirt
                                ? lockDemandIn(cause.quote)
                                : "the kernel refused to pin the guest's memory for a device, as it does at "
                                  "QEMU's lock limit";
   if (finding)
     return explained(cause, fmt::format("{}. From the VM's spec, {}", seen, finding->message), notRam,
-                     finding->fix);
+                     finding->fix.text());
   return explained(
       cause, seen, notRam,
       "set domain.memory.reservedOverhead.memLock to Required and request the whole guest; for a device "
@@ -80,9 +78,9 @@ std::optional<Cause> placement(const Report& report, const WorkloadEvidence& kno
   const Cause cause = causeFrom(report, "unschedulable", problem);
   const MoreMemory harder{Helps::No, "a larger pod is harder to place"};
   if (const Finding* finding =
-          known.finding(Rule::NodeTooSmall, {problem == Problem::Start ? Phase::Start : Phase::Migration});
+          known.finding(rules::kNodeTooSmall, {problem == Problem::Start ? Phase::Start : Phase::Migration});
       finding != nullptr && finding->severity != rules::Severity::Note) {
-    return explained(cause, finding->message, harder, finding->fix);
+    return explained(cause, finding->message, harder, finding->fix.text());
   }
   std::string resource(unschedulable ? after(report.message, "Insufficient ", ", ")
                                      : after(report.message, "enough resource: ", ","));
@@ -127,14 +125,14 @@ std::optional<Cause> eviction(const Report& report, const WorkloadEvidence& /*un
 
 /// Nothing says why the hypervisor has gone, so the sizes have to.
 Cause hypervisorLost(Cause cause, std::string_view seen, const WorkloadEvidence& known) {
-  const Rule rule = known.isPod() ? Rule::KataGuestExceedsCgroup : Rule::OverheadTooLow;
+  const std::string_view rule = known.isPod() ? rules::kKataGuestExceedsCgroup : rules::kOverheadTooLow;
   if (const Finding* finding = known.finding(rule, {Phase::Start})) {
     return explained(
         std::move(cause), fmt::format("{}. An OOM kill is likely: {}", seen, finding->message),
         {Helps::Yes, known.isPod()
                          ? "as pod overhead; a container's limit grows the guest as much as the cgroup"
                          : "beside the guest"},
-        finding->fix);
+        finding->fix.text());
   }
   return explained(
       std::move(cause), fmt::format("{}. An OOM kill looks like that, but none is on record", seen),
@@ -145,13 +143,13 @@ Cause hypervisorLost(Cause cause, std::string_view seen, const WorkloadEvidence&
 std::optional<Cause> sandbox(const Report& report, const WorkloadEvidence& known) {
   if (!known.mayBeKata()) return std::nullopt;
   if (report.says("annotation io.katacontainers.") && report.says(" is not enabled")) {
-    const Finding* finding = known.finding(Rule::PodRefused, {Phase::Start});
-    return explained(
-        causeFrom(report, rules::idOf(Rule::PodRefused), Problem::Start),
-        fmt::format("Kata does not accept the annotation io.katacontainers.{}",
-                    after(report.message, "annotation io.katacontainers.", " ")),
-        {Helps::No, "the pod is refused whatever its size"},
-        finding ? finding->fix : "remove the annotation, or add it to enable_annotations on the nodes");
+    const Finding* finding = known.finding(rules::kPodRefused, {Phase::Start});
+    return explained(causeFrom(report, rules::kPodRefused, Problem::Start),
+                     fmt::format("Kata does not accept the annotation io.katacontainers.{}",
+                                 after(report.message, "annotation io.katacontainers.", " ")),
+                     {Helps::No, "the pod is refused whatever its size"},
+                     finding ? finding->fix.text()
+                             : "remove the annotation, or add it to enable_annotations on the nodes");
   }
   // The Go runtime's "Memory specified in annotation NAME is less than minimum required 256", and
   // runtime-rs's "memory specified in annotation 32 is less than minimum limitation 64".
@@ -160,7 +158,7 @@ std::optional<Cause> sandbox(const Report& report, const WorkloadEvidence& known
         after(report.message, report.says("minimum required ") ? "minimum required " : "minimum limitation ",
               ",:\" \n");
     return explained(
-        causeFrom(report, rules::idOf(Rule::PodRefused), Problem::Start),
+        causeFrom(report, rules::kPodRefused, Problem::Start),
         fmt::format("the annotation default_memory asks for less than Kata's minimum of {}Mi", least),
         {Helps::No, "it is the annotation that is refused, whatever the pod's limits"},
         fmt::format("raise io.katacontainers.config.hypervisor.default_memory to {}, or remove it", least));
@@ -207,12 +205,12 @@ std::optional<Cause> migration(const Report& report, const WorkloadEvidence& kno
 }
 
 std::optional<Cause> hotplug(const Report& report, const WorkloadEvidence& known) {
-  const Finding* obstacle = known.finding(Rule::HotplugUnavailable, {Phase::Hotplug});
+  const Finding* obstacle = known.finding(rules::kHotplugUnavailable, {Phase::Hotplug});
   if (report.condition == "RestartRequired" && saysAny(report, {"memory", "CPU"})) {
     return explained(causeFrom(report, "restart-required", Problem::Resize),
                      obstacle ? obstacle->message : "KubeVirt cannot make this change while the VM runs",
                      {Helps::No, "room is not the obstacle"},
-                     obstacle ? "restart the VM; for next time, " + obstacle->fix : "restart the VM");
+                     obstacle ? "restart the VM; for next time, " + obstacle->fix.text() : "restart the VM");
   }
   if (report.condition == "HotMemoryChange" ||
       saysAny(report, {"failed to update guest memory", "failed to change vCPUs"})) {
@@ -248,7 +246,7 @@ std::optional<Cause> explainTermination(const ObjectStatus& status, const Worklo
   // containerd gives 255 and Unknown to a container whose shim it has lost. A shim that has lost only its VM
   // reports 255 itself, which becomes Error. So does a program's own exit(-1), and only the sizes tell them
   // apart.
-  const bool guestTooLarge = known.finding(Rule::KataGuestExceedsCgroup, {Phase::Start}) != nullptr;
+  const bool guestTooLarge = known.finding(rules::kKataGuestExceedsCgroup, {Phase::Start}) != nullptr;
   for (const api::ContainerStatus& container : status.pod->statuses) {
     for (const auto& end : container.terminations) {
       const bool lost =

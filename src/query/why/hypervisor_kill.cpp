@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/rules/memory_rules.h"
+#include "core/rules/overhead_rules.h"
 #include "core/sizing/kubevirt/overhead.h"
 #include "query/why/causes.h"
 
@@ -12,7 +12,6 @@ using api::Breakdown;
 using api::Kill;
 using api::kMemory;
 using rules::Phase;
-using rules::Rule;
 
 /// What a fix adds where nothing was measured.
 constexpr Bytes kUnmeasuredStep = 256_Mi;
@@ -54,8 +53,7 @@ std::string moreOverheadFix(const WorkloadEvidence& known, Bytes had, Bytes want
                        inMebibytes(now));
   }
   if (now > had) missing = (wanted - now).roundedUp(kSpare);
-  const rules::QuotaBook noQuotas;
-  return rules::moreRoomFix({*known.workload, *known.env, noQuotas, &sized}, missing, missing);
+  return rules::moreRoomFix(*known.workload, sized, *known.env, missing, missing).text();
 }
 
 std::string rateOf(Bytes growth, std::chrono::seconds span) {
@@ -117,11 +115,11 @@ void explainFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest,
 }
 
 void explainUnmeasured(Cause& cause, const WorkloadEvidence& known, std::optional<Bytes> room) {
-  if (const rules::Finding* thin = known.finding(Rule::OverheadTooLow, {Phase::Start})) {
+  if (const rules::Finding* thin = known.finding(rules::kOverheadTooLow, {Phase::Start})) {
     cause.filledBy = "guest";
     cause.filling = "probably the guest: " + thin->message;
     cause.moreMemory = {Helps::Yes, "beside the guest"};
-    cause.fix = thin->fix;
+    cause.fix = thin->fix.text();
     return;
   }
   cause.filling = "not known: the node agent had not measured this pod";

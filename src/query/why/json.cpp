@@ -1,3 +1,4 @@
+#include "query/render/finding_json.h"
 #include "query/why/output.h"
 
 namespace vmfit::why {
@@ -17,6 +18,7 @@ void writeCause(JsonWriter& out, const Cause& cause) {
   out.beginObject().member("id", cause.id).member("trouble", nameOf(cause.problem));
   writeTime(out, cause.time);
   out.member("count", cause.count).member("over", cause.over).member("message", cause.message);
+  render::writeShortages(out, cause.shortages);
   writeUnlessEmpty(out, "filledBy", cause.filledBy);
   writeUnlessEmpty(out, "filling", cause.filling);
   out.member("moreMemoryHelps", nameOf(cause.moreMemory.helps));
@@ -44,7 +46,9 @@ std::string whyData(const Diagnosis& diagnosis, std::span<const std::string> for
   out.key("risks").beginArray();
   for (const Cause& risk : diagnosis.risks) {
     out.beginObject().member("id", risk.id).member("trouble", nameOf(risk.problem));
-    out.member("message", risk.message).member("fix", risk.fix).endObject();
+    out.member("message", risk.message).member("fix", risk.fix);
+    render::writeShortages(out, risk.shortages);
+    out.endObject();
   }
   out.endArray().key("otherWarnings").beginArray();
   for (const Report& warning : diagnosis.otherWarnings) {

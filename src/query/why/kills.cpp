@@ -10,7 +10,6 @@ namespace {
 using api::Kill;
 using api::kMemory;
 using rules::Phase;
-using rules::Rule;
 
 bool isNodes(const Kill& kill) {
   // A container that is known, and has no limit, can have run into none.
@@ -91,7 +90,7 @@ void explainHelperKill(Cause& cause) {
 void explainSandboxKill(Cause& cause, const WorkloadEvidence& known) {
   const Kill& kill = *cause.kill;
   const bool guestTooLarge = kill.guest && kill.podLimit && *kill.guest + kSpare > *kill.podLimit;
-  const rules::Finding* finding = known.finding(Rule::KataGuestExceedsCgroup, {Phase::Start});
+  const rules::Finding* finding = known.finding(rules::kKataGuestExceedsCgroup, {Phase::Start});
   if (finding != nullptr || guestTooLarge) {
     cause.filledBy = "guest";
     cause.filling =
@@ -100,7 +99,7 @@ void explainSandboxKill(Cause& cause, const WorkloadEvidence& known) {
   }
   cause.moreMemory = {Helps::Yes,
                       "as pod overhead; a container's limit grows the guest as much as the cgroup"};
-  cause.fix = finding ? finding->fix
+  cause.fix = finding ? finding->fix.text()
                       : "raise overhead.podFixed.memory of the RuntimeClass, or lower Kata's default_memory";
 }
 

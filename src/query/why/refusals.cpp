@@ -1,9 +1,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/rules/fixes.h"
-#include "core/rules/pod_rules.h"
-#include "core/rules/rules.h"
+#include "core/rules/resource_fixes.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "query/why/causes.h"
 
@@ -13,7 +11,6 @@ namespace {
 
 using api::describeAmount;
 using rules::Phase;
-using rules::Rule;
 
 /// A refusal, and the pod that it was about.
 struct Refused {
@@ -31,7 +28,7 @@ struct Refused {
     }
   }
 
-  const rules::Finding* finding(Rule rule) const {
+  const rules::Finding* finding(std::string_view rule) const {
     switch (problem) {
       case Problem::Migration: return known.finding(rule, {Phase::Migration, Phase::Start});
       case Problem::Resize: return known.finding(rule, {Phase::Migration, Phase::Start, Phase::Hotplug});
@@ -42,14 +39,14 @@ struct Refused {
   }
 
   /// In the words of `check` where it finds the same: it knows the objects, and has tried its fix.
-  Cause cause(Rule rule, const std::string& message, const std::string& fix,
+  Cause cause(std::string_view rule, const std::string& message, const std::string& fix,
               std::string_view whyNotMemory) const {
-    Cause cause = causeFrom(report, rules::idOf(rule), problem);
+    Cause cause = causeFrom(report, rule, problem);
     const rules::Finding* same = finding(rule);
     // A lone `max` is also the default limit, and the API server objects to the request above that first.
-    if (same == nullptr && rule == Rule::VmRefused) same = finding(Rule::LimitRangeMax);
+    if (same == nullptr && rule == rules::kVmRefused) same = finding(rules::kLimitRangeMax);
     cause.message = same ? same->message : message;
-    cause.fix = same ? same->fix : fix;
+    cause.fix = same ? same->fix.text() : fix;
     cause.moreMemory = {Helps::No, std::string(whyNotMemory)};
     return cause;
   }
@@ -94,29 +91,24 @@ Cause exceededQuota(const Refused& refused) {
   const std::string_view quota = after(text, "exceeded quota: ", ",");
   const api::ResourceList requested = parseAmounts(after(text, ", requested: ", " \"'"));
   const api::ResourceList used = parseAmounts(after(text, ", used: ", " \"'"));
-  const api::ResourceList hard = parseAmounts(after(text, ", limited: ", " \"'"));
-  std::vector<sizing::QuotaExcess> excess;
-  std::vector<std::string> raises;
-  for (const auto& [key, amount] : requested) {
-    if (!hard.contains(key)) continue;
-    excess.push_back({key, amount, used.getOrZero(key), hard.getOrZero(key)});
-    raises.push_back(fmt::format("{} to {}", key, rules::roundedForFix(key, amount + used.getOrZero(key))));
-  }
+  const api::Quota then{.meta = {{"ResourceQuota", "", std::string(quota)}},
+                        .hard = parseAmounts(after(text, ", limited: ", " \"'"))};
+  const cluster::Shortages shortages = cluster::shortagesOf(then.hard, used, requested);
   constexpr std::string_view kWhyNot = "the quota is what is short, and a larger pod needs more of it";
-  if (excess.empty()) {
-    return refused.cause(Rule::QuotaExceeded,
+  if (shortages.empty()) {
+    return refused.cause(rules::kQuotaExceeded,
                          fmt::format("a ResourceQuota has no room for {}", refused.pod()),
                          "raise the quota; kubectl describe resourcequota shows what is used", kWhyNot);
   }
-  Cause cause = refused.cause(
-      Rule::QuotaExceeded, {},
-      fmt::format("in the ResourceQuota {}, raise {}", quota, joined(raises, " and ")), kWhyNot);
+  Cause cause =
+      refused.cause(rules::kQuotaExceeded, {}, rules::raiseQuotaFix(then, shortages).text(), kWhyNot);
   // The figures of that moment, which `check` cannot know.
   cause.message = fmt::format("the ResourceQuota {} had no room for {}: {}{}", quota, refused.pod(),
-                              rules::describeExcess(excess), deriveMemory(refused.known, requested));
+                              describe(shortages), deriveMemory(refused.known, requested));
+  cause.shortages = shortages;
   const api::Quota* now =
       api::findNamed(refused.known.env->context->in(refused.known.subject.ns).quotas, quota);
-  if (now != nullptr && now->used && sizing::quotaExcess(*now, *now->used, requested).empty()) {
+  if (now != nullptr && now->used && cluster::shortagesOf(now->hard, *now->used, requested).empty()) {
     cause.fix = "none: the quota has room for it now, and KubeVirt tries again by itself";
   }
   return cause;
@@ -131,13 +123,13 @@ std::string helperSetting(Problem problem, std::string_view what) {
 
 void addRangeBreaches(const Refused& refused, std::vector<Cause>& causes) {
   struct Breach {
-    Rule rule;
+    std::string_view rule;
     std::string_view words;
     std::string_view remedy;
   };
-  for (const Breach& breach : {Breach{Rule::LimitRangeMin, "minimum ", "requests of at least that minimum"},
-                               Breach{Rule::LimitRangeMax, "maximum ", "limits of at most that maximum"},
-                               Breach{Rule::LimitRangeRatio, " max limit to request ratio per ",
+  for (const Breach& breach : {Breach{rules::kLimitRangeMin, "minimum ", "requests of at least that minimum"},
+                               Breach{rules::kLimitRangeMax, "maximum ", "limits of at most that maximum"},
+                               Breach{rules::kLimitRangeRatio, " max limit to request ratio per ",
                                       "a request and a limit within that ratio"}}) {
     // Several breaches come as "[a, b]", and each may have ", but" in it.
     std::vector<std::string> sentences;
@@ -185,7 +177,7 @@ std::vector<Cause> explainRefusal(const Report& report, const WorkloadEvidence& 
     return {exceededQuota(refused)};
   }
   if (report.says("failed quota: ") && report.says("must specify ")) {
-    return {refused.cause(Rule::QuotaMissingLimit,
+    return {refused.cause(rules::kQuotaMissingLimit,
                           fmt::format("the ResourceQuota {} refuses {}: it must specify {}",
                                       after(report.message, "failed quota: ", ":"), refused.pod(),
                                       after(report.message, "must specify ", "\"")),
@@ -193,14 +185,14 @@ std::vector<Cause> explainRefusal(const Report& report, const WorkloadEvidence& 
                           "the quota wants a value to be written, of any size")};
   }
   if (report.says("must be less than or equal to ") && report.says(" limit")) {
-    return {refused.cause(Rule::VmRefused,
+    return {refused.cause(rules::kVmRefused,
                           fmt::format("the API server refuses {}: a request is above the {}", refused.pod(),
                                       after(report.message, "must be less than or equal to ", ",]\"")),
                           "set a limit on the VM, or raise the default limit of the namespace's LimitRange",
                           "it is the limit that is too low for the request")};
   }
   if (report.says("conflicts with selected instance type")) {
-    return {refused.cause(Rule::VmRefused,
+    return {refused.cause(rules::kVmRefused,
                           "KubeVirt refuses the VM: it sets fields that its instancetype sets too",
                           "remove the fields that the message names, or the instancetype",
                           "the VM is refused whatever its size")};

@@ -146,7 +146,7 @@ const ObjectStatus* WorkloadEvidence::podNamed(std::string_view name) const {
   return found == podsAndMigrations.end() ? nullptr : found->second;
 }
 
-const rules::Finding* WorkloadEvidence::finding(rules::Rule rule,
+const rules::Finding* WorkloadEvidence::finding(std::string_view rule,
                                                 std::initializer_list<rules::Phase> phases) const {
   for (const rules::Phase phase : phases) {
     for (const rules::Finding& each : findings) {

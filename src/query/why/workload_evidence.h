@@ -5,6 +5,7 @@
 
 #include "core/api/by_ref.h"
 #include "core/rules/finding.h"
+#include "core/rules/registry.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 #include "query/why/diagnosis.h"
 
@@ -42,7 +43,7 @@ struct WorkloadEvidence {
   bool isHotplugging() const;
   const ObjectStatus* podNamed(std::string_view name) const;
   /// The first finding of this rule, in the first of these phases that has one.
-  const rules::Finding* finding(rules::Rule rule, std::initializer_list<rules::Phase> phases) const;
+  const rules::Finding* finding(std::string_view rule, std::initializer_list<rules::Phase> phases) const;
   /// What the VM was doing when this was reported: starting, migrating or being resized.
   Problem stageOf(const Report& report) const;
 };

@@ -87,15 +87,4 @@ std::vector<MissingForQuota> missingForQuota(const Quota& quota, const PodSpec& 
   return missing;
 }
 
-std::vector<QuotaExcess> quotaExcess(const Quota& quota, const ResourceList& used,
-                                     const ResourceList& increase) {
-  std::vector<QuotaExcess> excess;
-  for (const auto& [key, hard] : quota.hard) {
-    const Quantity requested = increase.getOrZero(key);
-    const Quantity taken = used.getOrZero(key);
-    if (requested > Quantity() && requested > hard - taken) excess.push_back({key, requested, taken, hard});
-  }
-  return excess;
-}
-
 }  // namespace vmfit::sizing

@@ -27,15 +27,4 @@ struct MissingForQuota {
 
 std::vector<MissingForQuota> missingForQuota(const api::Quota& quota, const api::PodSpec& pod);
 
-struct QuotaExcess {
-  std::string key;
-  Quantity requested;
-  Quantity used;
-  Quantity hard;
-};
-
-/// The keys that the increase takes over the quota. One that does not grow may stay over it.
-std::vector<QuotaExcess> quotaExcess(const api::Quota& quota, const api::ResourceList& used,
-                                     const api::ResourceList& increase);
-
 }  // namespace vmfit::sizing

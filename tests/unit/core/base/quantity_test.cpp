@@ -99,6 +99,10 @@ TEST(Amount, ShowsADecimalPointOnlyWhenRounding) {
   EXPECT_EQ(human(60_M), "60M");
   EXPECT_EQ(human(4_Ki), "4Ki");
   EXPECT_EQ(human(1_Gi + Bytes(1)), "1024.00Mi");
+  EXPECT_EQ(rounded(4364_Mi), "4364Mi");
+  EXPECT_EQ(rounded(16763_Mi), "16.4Gi");
+  EXPECT_EQ(rounded(Bytes(331350017)), "316Mi");
+  EXPECT_EQ(rounded(Bytes(793984)), "775Ki");
   EXPECT_EQ(precise(1_Gi + Bytes(1)), "1073741825 (1024.00Mi)");
   EXPECT_EQ(human(2000_m), "2");
   EXPECT_EQ(human(250_m), "250m");

@@ -171,14 +171,6 @@ TEST(Quotas, EveryContainerMustStateWhatIsCounted) {
   EXPECT_THAT(missingForQuota(quota, stored(yaml + "resources: {limits: {memory: 1Gi}}")), IsEmpty());
 }
 
-TEST(Quotas, OnlyAKeyThatGrowsCanBeExceeded) {
-  const auto quota = quotaOf("spec: {hard: {cpu: 1, memory: 2Gi}}");
-  const ResourceList used{{kCpu, 5000_m}, {kMemory, 1_Gi}};
-  EXPECT_THAT(quotaExcess(quota, used, {{kCpu, 0_m}, {kMemory, 1_Gi}}), IsEmpty());
-  EXPECT_THAT(quotaExcess(quota, used, {{kMemory, 1_Gi + Bytes(1)}}),
-              ElementsAre(testing::Field(&QuotaExcess::key, "memory")));
-}
-
 TEST(Quotas, Scopes) {
   const auto pod = stored(single("requests: {cpu: 1}") + "priorityClassName: high");
   const auto priority = [](std::string_view rest) {

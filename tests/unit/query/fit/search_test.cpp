@@ -6,14 +6,13 @@ namespace vmfit::fit {
 namespace {
 
 using rules::Finding;
-using rules::Rule;
 
 constexpr std::int64_t kMost = 40;
 
 Probe fitsFrom(std::int64_t least, std::int64_t largest) {
   return [=](std::int64_t at) -> std::optional<Finding> {
-    if (at < least) return Finding{.rule = Rule::LimitRangeMin};
-    if (at > largest) return Finding{.rule = Rule::QuotaExceeded, .message = std::to_string(at)};
+    if (at < least) return Finding{.rule = rules::kLimitRangeMin};
+    if (at > largest) return Finding{.rule = rules::kQuotaExceeded, .message = std::to_string(at)};
     return std::nullopt;
   };
 }

@@ -1,11 +1,9 @@
-#include "core/resize/external_quota.h"
-
-#include <algorithm>
+#include "core/cluster/external_quota.h"
 
 #include "core/sizing/kubernetes/quota.h"
 
 // AAQ's part follows its pkg/aaq-controller/built-in-usage-calculators, as of 1.8.
-namespace vmfit::resize {
+namespace vmfit::cluster {
 
 using api::ExternalQuota;
 using api::ResourceList;
@@ -49,22 +47,15 @@ ResourceList increaseOf(const ExternalQuota& external, const PodChange& change) 
   return increase;
 }
 
-std::optional<Obstacle> objectToChange(std::span<const ExternalQuota> quotas, const PodChange& change) {
+std::vector<QuotaOverrun> overrunsFor(std::span<const ExternalQuota> quotas, const PodChange& change) {
+  std::vector<QuotaOverrun> overruns;
   for (const ExternalQuota& external : quotas) {
     const api::Quota& quota = external.quota;
     const ResourceList used = quota.used.value_or(chargeOf(external, change.before));
-    for (const auto& [key, requested, taken, hard] :
-         sizing::quotaExcess(quota, used, increaseOf(external, change))) {
-      const std::string_view resource = std::string_view(key).substr(0, key.rfind("/vmi"));
-      return Obstacle{
-          Reason::Quota,
-          fmt::format("{} takes {} more of {}, and the {} {} has {} left",
-                      change.migrates ? "the pod to migrate to" : "it",
-                      api::describeAmount(resource, requested), key, quota.meta.ref.kind, quota.meta.ref.name,
-                      api::describeAmount(resource, std::max(hard - taken, Quantity())))};
-    }
+    if (Shortages shortages = shortagesOf(quota.hard, used, increaseOf(external, change)); !shortages.empty())
+      overruns.push_back({&quota, std::move(shortages)});
   }
-  return std::nullopt;
+  return overruns;
 }
 
-}  // namespace vmfit::resize
+}  // namespace vmfit::cluster

@@ -1,13 +1,8 @@
-#include "core/rules/vm_rules.h"
-
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/rules/memory_rules.h"
-#include "core/rules/pod_rules.h"
-#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/rules/subject.h"
 #include "core/sizing/kubevirt/helpers.h"
-#include "core/sizing/pod_admission.h"
 
 namespace vmfit::rules {
 namespace {
@@ -35,7 +30,7 @@ std::string outlookWithoutResources(const Subject& subject) {
 void reportRefusals(Subject& subject) {
   for (const Refusal& refusal : subject.sized->refusals) {
     const bool invalid = refusal.kind == Refusal::Kind::Invalid;
-    subject.report(invalid ? Rule::VmRefused : Rule::UnresolvedReference,
+    subject.report(invalid ? kVmRefused : kUnresolvedReference,
                    refusal.kind == Refusal::Kind::Unknowable ? Severity::Warning : Severity::Error,
                    Phase::Start, refusal.line, refusal.message,
                    refusal.fix + (invalid ? outlookWithoutResources(subject) : ""));
@@ -48,41 +43,37 @@ bool reportUnusableMaxGuest(Subject& subject) {
   if (subject.vm().bare || !subject.env.kubevirt->liveUpdate || !vmi.memory.maxGuest) return false;
   const auto obstacle = sizing::memoryHotplugObstacle(vmi, *vmi.memory.maxGuest);
   if (!obstacle) return false;
+  const Edit removal{Edit::Action::Remove, "domain.memory.maxGuest"};
   if (const Bytes guest = subject.sized->guest; guest > vmi.memory.maxGuest->bytes()) {
-    subject.report(Rule::VmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
-                   fmt::format("the guest of {} is above the maxGuest of {}", guest, *vmi.memory.maxGuest),
-                   fmt::format("raise maxGuest to at least {}, or remove it", Quantity(guest)));
+    subject.report(
+        kVmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
+        fmt::format("the guest of {} is above the maxGuest of {}", guest, *vmi.memory.maxGuest),
+        Fix(Edit{Edit::Action::Raise, "domain.memory.maxGuest", Quantity(guest).str()}).orElse(removal));
     return true;
   }
-  subject.report(Rule::VmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
+  subject.report(kVmRefused, Severity::Error, Phase::Start, vmi.lines.maxGuest,
                  "KubeVirt refuses maxGuest on a VM whose memory it cannot hotplug: " + obstacle->cause,
-                 "remove maxGuest");
+                 removal);
   return true;
 }
 
-/// Runs some checks, and tells whether they all passed.
-template <typename Checks>
-bool passes(Subject& subject, const Checks& checks) {
-  const std::size_t before = subject.findings.size();
-  checks();
-  return subject.findings.size() == before;
-}
-
 bool isConstrained(const Subject& subject) {
-  return !subject.neighbours().limitRanges.empty() || !subject.neighbours().quotas.empty() ||
+  return !subject.namespaceContext().limitRanges.empty() || !subject.namespaceContext().quotas.empty() ||
          !subject.env.context->nodes().empty();
 }
 
-void checkMigration(Subject& subject) {
+bool checkMigration(Subject& subject) {
   const VmSizing& sized = *subject.sized;
-  if (!isConstrained(subject) || !sizing::migrationObstacle(sized.vmi, subject.env).empty()) return;
-  // A VM that must migrate to be evicted blocks the drain of its node.
-  const bool mustMigrate = sized.vmi.migratesOnEviction.value_or(subject.env.kubevirt->migratesOnEviction);
-  const api::PodSpec target = sizing::migrationTargetOf(sized, subject.ns(), subject.env);
-  const RequiredPod required{target, Phase::Migration, mustMigrate ? Severity::Error : Severity::Warning,
-                             "the second pod of a migration", sized.vmi.lines.memory};
-  if (!subject.workload.stopped) checkQuotaRoom(subject, required);
-  checkNodes(subject, required);
+  if (!isConstrained(subject) || !sizing::migrationObstacle(sized.vmi, subject.env).empty()) return true;
+  return checkPod(
+      subject,
+      {.pod = sizing::migrationTargetOf(sized, subject.ns(), subject.env),
+       .phase = Phase::Migration,
+       .severity = cluster::mustMigrateOnEviction(sized, subject.env) ? Severity::Error : Severity::Warning,
+       .what = "the second pod of a migration",
+       .line = sized.vmi.lines.memory,
+       .needsAdmission = false,
+       .needsQuota = !subject.workload.stopped});
 }
 
 void checkGrowthTo(Subject& subject, Bytes maxGuest) {
@@ -90,23 +81,23 @@ void checkGrowthTo(Subject& subject, Bytes maxGuest) {
   const auto grown =
       sizing::sizeVm(sizing::afterMemoryHotplug(*subject.sized, maxGuest), subject.ns(), subject.env);
   if (!grown || grown->refused()) return;
-  const api::PodSpec target = sizing::migrationTargetOf(*grown, subject.ns(), subject.env);
   const auto& [requests, limits] = grown->vmi.resources;
   if (limits.contains(api::kMemory) && requests.getOrZero(api::kMemory) > limits.get(api::kMemory)) {
     subject.report(
-        Rule::HotplugUnavailable, Severity::Warning, Phase::Hotplug, line,
+        kHotplugUnavailable, Severity::Warning, Phase::Hotplug, line,
         fmt::format("on growing to {} KubeVirt raises the memory request to {} and leaves the limit at {}, "
                     "so the new pod is invalid",
                     maxGuest, requests.getOrZero(api::kMemory), limits.getOrZero(api::kMemory)),
-        fmt::format("set domain.resources.requests.memory to the guest's {}, or remove the limit",
-                    Quantity(subject.sized->guest)));
+        Fix(setTo("domain.resources.requests.memory", subject.sized->guest))
+            .orElse(Edit{Edit::Action::Remove, "domain.resources.limits.memory"}));
     return;
   }
-  const RequiredPod required{target, Phase::Hotplug, Severity::Warning,
-                             fmt::format("the pod that grows it to its maxGuest of {}", maxGuest), line};
-  checkAdmission(subject, required);
-  if (!subject.workload.stopped) checkQuotaRoom(subject, required);
-  checkNodes(subject, required);
+  checkPod(subject, {.pod = sizing::migrationTargetOf(*grown, subject.ns(), subject.env),
+                     .phase = Phase::Hotplug,
+                     .severity = Severity::Warning,
+                     .what = fmt::format("the pod that grows it to its maxGuest of {}", maxGuest),
+                     .line = line,
+                     .needsQuota = !subject.workload.stopped});
 }
 
 /// A warning where the owner asked for room to grow, and a note where only the cluster is set up for it.
@@ -120,7 +111,7 @@ void checkMemoryHotplug(Subject& subject, bool canMigrate) {
   if (!asked && !offered) return;
 
   if (const auto obstacle = sizing::growthObstacle(sized.vmi, subject.env)) {
-    subject.report(Rule::HotplugUnavailable, asked ? Severity::Warning : Severity::Note, Phase::Hotplug,
+    subject.report(kHotplugUnavailable, asked ? Severity::Warning : Severity::Note, Phase::Hotplug,
                    asked ? sized.vmi.lines.maxGuest : sized.vmi.lines.memory,
                    "memory cannot be added while the VM runs: " + obstacle->cause, obstacle->fix);
   } else if (asked && canMigrate) {
@@ -134,59 +125,63 @@ void checkVolumeHotplug(Subject& subject, bool starts) {
   const bool permitted = subject.env.permits({"HotplugVolumes"}) ||
                          subject.env.permits({"DeclarativeHotplugVolumes", sizing::Gate::Stage::Beta});
   if (used && !permitted) {
-    subject.report(Rule::HotplugUnavailable, Severity::Warning, Phase::Hotplug, vmi.lines.hotplugVolume,
+    subject.report(kHotplugUnavailable, Severity::Warning, Phase::Hotplug, vmi.lines.hotplugVolume,
                    "it has a hotpluggable volume, but volume hotplug is switched off in this cluster",
-                   "add DeclarativeHotplugVolumes to spec.configuration.developerConfiguration.featureGates "
-                   "of the KubeVirt object");
+                   featureGateEdit("DeclarativeHotplugVolumes"));
   }
   if (!isConstrained(subject) || (!used && (!permitted || !starts))) return;
-  api::PodSpec pod = sizing::attachmentPod(subject.env);
-  sizing::admitPod(pod, {}, subject.ns(), subject.env);
-  const RequiredPod required{pod, Phase::Hotplug, used ? Severity::Error : Severity::Note,
-                             "the pod that attaches a hotplugged volume", vmi.lines.hotplugVolume};
-  checkAdmission(subject, required);
-  if (used && starts && !subject.workload.stopped && subject.workload.running == 0)
-    checkQuotaRoom(subject, required);
+  const std::size_t before = subject.findings.size();
+  checkPod(subject,
+           {.pod = cluster::attachmentPodOf(subject.workload, *subject.sized, subject.env).pod,
+            .phase = Phase::Hotplug,
+            .severity = used ? Severity::Error : Severity::Note,
+            .what = "the pod that attaches a hotplugged volume",
+            .line = vmi.lines.hotplugVolume,
+            .needsQuota = used && starts && !subject.workload.stopped && subject.workload.running == 0,
+            .needsNode = false});
+  for (Finding& finding : std::span(subject.findings).subspan(before)) finding.sameForNamespace = !used;
 }
 
 void checkImport(Subject& subject, bool starts) {
-  const api::Vm& vm = subject.vm();
-  if (vm.imports == api::Vm::Imports::None || subject.workload.running > 0) return;
-  const bool certain = vm.imports == api::Vm::Imports::Transfers;
-  api::PodSpec pod = sizing::importerPod(subject.env);
-  sizing::admitPod(pod, {}, subject.ns(), subject.env);
-  const RequiredPod required{pod, Phase::Import, certain ? Severity::Error : Severity::Warning,
-                             certain ? "the pod in which CDI imports a disk"
+  const auto importer =
+      subject.workload.running == 0 ? cluster::importerPodOf(subject.workload, subject.env) : std::nullopt;
+  if (!importer) return;
+  const bool certain = subject.vm().imports == api::Vm::Imports::Transfers;
+  // One is enough: imports that do not fit together finish one after the other, and then the launcher starts.
+  checkPod(subject, {.pod = importer->pod,
+                     .phase = Phase::Import,
+                     .severity = certain ? Severity::Error : Severity::Warning,
+                     .what = certain ? "the pod in which CDI imports a disk"
                                      : "the pod in which CDI clones a disk, unless the storage does",
-                             vm.diskImportLine};
-  checkAdmission(subject, required);
-  // Imports that do not fit together still finish one after the other.
-  if (starts) checkQuotaRoom(subject, required);
+                     .line = subject.vm().diskImportLine,
+                     .needsQuota = starts,
+                     .needsNode = false,
+                     .replaces = subject.workload.stopped ? nullptr : &subject.sized->pod});
 }
 
 }  // namespace
 
-void checkVm(Subject& subject) {
+void checkLifecycle(Subject& subject) {
   const VmSizing& sized = *subject.sized;
-  if (sized.refused()) {
-    reportRefusals(subject);
-    return;
-  }
+  if (sized.refused()) return reportRefusals(subject);
   if (reportUnusableMaxGuest(subject)) return;
-  const RequiredPod start{sized.pod, Phase::Start, Severity::Error, "the launcher pod",
-                          sized.vmi.lines.memory};
-  const bool starts = passes(subject, [&] {
-    checkAdmission(subject, start);
-    checkQuotaAtStart(subject, start);
-    checkNodes(subject, start);
-  });
-  checkOverhead(subject);
-  checkLockLimit(subject);
+  const bool starts = checkPod(
+      subject, {sized.pod, Phase::Start, Severity::Error, "the launcher pod", sized.vmi.lines.memory});
+  for (const Rule& rule : allRules()) {
+    if (rule.checkVm) rule.checkVm(subject);
+  }
   // What keeps the first pod out would only be said again of each later one.
-  const bool migrates = starts && passes(subject, [&] { checkMigration(subject); });
-  checkMemoryHotplug(subject, migrates);
+  checkMemoryHotplug(subject, starts && checkMigration(subject));
   checkVolumeHotplug(subject, starts);
   checkImport(subject, starts);
+}
+
+/// These decide which pods there are to check, so `checkLifecycle` reports them itself.
+std::vector<Rule> lifecycleRules() {
+  return {
+      {kUnresolvedReference, "The VM names an object that was not found"},
+      {kHotplugUnavailable, "Memory or a volume cannot be added to the running VM"},
+  };
 }
 
 }  // namespace vmfit::rules

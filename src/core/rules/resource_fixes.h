@@ -7,21 +7,25 @@
 #include "core/rules/subject.h"
 #include "core/sizing/kubernetes/limit_range.h"
 
+// Fixes for a pod that a LimitRange, a quota or a node has no room for.
 namespace vmfit::rules {
 
 /// How to get a pod past a LimitRange: by its owner's or KubeVirt's settings where they can, else by the
 /// range.
-std::string limitRangeFix(const Subject& subject, const RequiredPod& required,
-                          const sizing::LimitRangeBreach& breach);
+Fix limitRangeFix(const Subject& subject, const RequiredPod& required,
+                  const sizing::LimitRangeBreach& breach);
 
 /// For a container whose request is above the default limit that it gets from this range.
-std::string lowDefaultFix(const Subject& subject, const api::Container& container,
-                          const api::LimitRange& range, const std::string& resource);
+Fix lowDefaultFix(const Subject& subject, const api::Container& container, const api::LimitRange& range,
+                  const std::string& resource);
 
-/// "lower the guest to 24259Mi": the largest smaller guest whose launcher fits. Nothing if there is none,
+/// Lowers the guest to the largest size whose launcher fits. Empty if there is none,
 /// or if an instancetype gives the size.
-std::optional<std::string> smallerGuestFix(const Subject& subject,
-                                           const std::function<bool(const api::PodSpec&)>& fits);
+Fix smallerGuestFix(const Subject& subject, const std::function<bool(const api::PodSpec&)>& fits);
+
+/// Raises each key that is short, and any other under which `demanded` is above the quota.
+Fix raiseQuotaFix(const api::Quota& quota, const cluster::Shortages& shortages,
+                  api::ResourceList demanded = {});
 
 /// Changes the guest, and moves a request or limit that was tied to it.
 void resizeGuest(api::VmiSpec& spec, Bytes from, Bytes to);
@@ -33,6 +37,8 @@ struct HelperSetting {
 
   bool operator==(const HelperSetting&) const = default;
 };
+
+Edit editFor(const HelperSetting& setting);
 
 /// The setting that gives a helper container the size that the webhook would, if that mends the breach.
 std::optional<HelperSetting> helperSettingFor(const api::PodSpec& pod, bool ofCdi,

@@ -1,4 +1,4 @@
-#include "core/rules/fixes.h"
+#include "core/rules/resource_fixes.h"
 
 #include <algorithm>
 #include <cmath>
@@ -17,6 +17,7 @@ using api::kCpu;
 using api::kMemory;
 using api::VmiSpec;
 using sizing::LimitRangeBreach;
+using Action = Edit::Action;
 using Kind = LimitRangeBreach::Kind;
 
 bool breaks(const api::PodSpec& pod, const LimitRangeBreach& breach) {
@@ -26,20 +27,9 @@ bool breaks(const api::PodSpec& pod, const LimitRangeBreach& breach) {
                              });
 }
 
-std::optional<std::string> helperFix(const Subject& subject, const RequiredPod& required,
-                                     const LimitRangeBreach& breach) {
-  const auto setting = helperSettingFor(required.pod, required.phase == Phase::Import, breach,
-                                        subject.neighbours().limitRanges);
-  if (!setting) return std::nullopt;
-  const auto& [type, wanted] = *setting;
-  const auto resources =
-      fmt::format("{{requests: {}, limits: {}}}", flowMap(wanted.requests), flowMap(wanted.limits));
-  if (type.empty())
-    return fmt::format("set spec.config.podResourceRequirements of the CDI object to {}", resources);
-  return fmt::format(
-      "add {{type: {}, resources: {}}} to spec.configuration.supportContainerResources of the KubeVirt "
-      "object",
-      type, resources);
+Edit inRange(const api::LimitRange& range, Edit::Action action, std::string_view part,
+             std::string_view resource, const Quantity& value) {
+  return {action, fmt::format("{}.{}", part, resource), value.str(), range.meta.ref};
 }
 
 /// The least request that satisfies a minimum or a ratio.
@@ -51,7 +41,7 @@ Quantity leastRequest(const LimitRangeBreach& breach) {
 }
 
 /// An edit of the VM's own `resources`, if one works.
-std::optional<std::string> vmResourcesFix(const Subject& subject, const LimitRangeBreach& breach) {
+Fix vmResourcesFix(const Subject& subject, const LimitRangeBreach& breach) {
   const sizing::VmSizing& sized = *subject.sized;
   const std::string& resource = breach.resource;
   const bool memory = resource == kMemory;
@@ -59,24 +49,23 @@ std::optional<std::string> vmResourcesFix(const Subject& subject, const LimitRan
       memory ? std::max(Quantity(sized.guest), sized.vmi.resources.requests.getOrZero(kMemory))
              : sized.compute().requests.getOrZero(resource);
   const auto attempt = [&](api::ResourceList api::Resources::* list, std::string_view label,
-                           const Quantity& value) -> std::optional<std::string> {
+                           const Quantity& value) -> Fix {
     const auto result = subject.tryEdit([&](VmiSpec& spec) {
       (spec.resources.*list).set(resource, value);
       if (memory && !subject.vm().instancetype) spec.memory.guest = sized.guest;
     });
-    if (!result || breaks(result->pod, breach) || result->vmi.cpu.vcpus() != sized.vmi.cpu.vcpus())
-      return std::nullopt;
-    const bool pinsGuest = memory && !subject.vm().spec.memory.guest;
-    return fmt::format("set domain.resources.{}.{} to {}{}", label, resource, value,
-                       pinsGuest ? fmt::format(" and domain.memory.guest to {}", Quantity(sized.guest)) : "");
+    if (!result || breaks(result->pod, breach) || result->vmi.cpu.vcpus() != sized.vmi.cpu.vcpus()) return {};
+    std::vector edits{setTo(fmt::format("domain.resources.{}.{}", label, resource), value)};
+    if (memory && !subject.vm().spec.memory.guest) edits.push_back(setTo("domain.memory.guest", sized.guest));
+    return edits;
   };
 
   if (breach.kind != Kind::Min && (!breach.limit || !sized.vmi.resources.limits.contains(resource))) {
     const Quantity limit = resource == kCpu ? std::max(asked, Quantity::of(sized.vmi.cpu.vcpus())) : asked;
-    if (auto fix = attempt(&api::Resources::limits, "limits", limit)) return fix;
+    if (Fix fix = attempt(&api::Resources::limits, "limits", limit); !fix.empty()) return fix;
   }
   if (breach.kind == Kind::Max || (breach.kind == Kind::Ratio && (!breach.limit || breach.bound.isZero())))
-    return std::nullopt;
+    return {};
   const Quantity rest =
       breach.request.value_or(Quantity()) - sized.compute().requests.getOrZero(resource) +
       (memory && !sized.vmi.overcommitGuestOverhead ? Quantity(sized.overhead) : Quantity());
@@ -84,26 +73,37 @@ std::optional<std::string> vmResourcesFix(const Subject& subject, const LimitRan
                  roundedForFix(resource, std::max(leastRequest(breach) - rest, Quantity(1_m))));
 }
 
-std::string rangeFix(const LimitRangeBreach& breach) {
-  const std::string& range = breach.range->meta.ref.name;
+Fix rangeFix(const LimitRangeBreach& breach) {
+  const api::LimitRange& range = *breach.range;
   const std::string& resource = breach.resource;
   const Quantity request = breach.request.value_or(Quantity());
   const Quantity limit = breach.limit.value_or(Quantity());
-  if (breach.kind == Kind::Min && breach.request) {
-    return fmt::format("lower min.{} of the LimitRange {} to {}", resource, range, request);
-  }
+  if (breach.kind == Kind::Min && breach.request)
+    return inRange(range, Action::Lower, "min", resource, request);
   if (breach.kind == Kind::Max && breach.limit) {
+    const Quantity needed = roundedForFix(resource, std::max(request, limit));
+    std::vector edits{inRange(range, Action::Raise, "max", resource, needed)};
     // A container without a limit of its own gets the default, which a stored range copies from its max.
-    const std::string alsoDefault = request > limit ? fmt::format(" and default.{}", resource) : "";
-    return fmt::format("raise max.{}{} of the LimitRange {} to {}", resource, alsoDefault, range,
-                       roundedForFix(resource, std::max(request, limit)));
+    if (request > limit) edits.push_back(inRange(range, Action::Raise, "default", resource, needed));
+    return edits;
   }
   if (breach.kind == Kind::Ratio && !request.isZero() && !limit.isZero()) {
-    return fmt::format("raise maxLimitRequestRatio.{} of the LimitRange {} to {}", resource, range,
-                       checkedTruncate(std::ceil(static_cast<double>(limit.milliValue()) /
-                                                 static_cast<double>(request.milliValue()))));
+    const double ratio = static_cast<double>(limit.milliValue()) / static_cast<double>(request.milliValue());
+    return inRange(range, Action::Raise, "maxLimitRequestRatio", resource,
+                   Quantity::of(checkedTruncate(std::ceil(ratio))));
   }
-  return fmt::format("take {} out of the LimitRange {}", resource, range);
+  const char* part = breach.kind == Kind::Ratio ? "maxLimitRequestRatio"
+                     : breach.kind == Kind::Min ? "min"
+                                                : "max";
+  return Edit{Action::Remove, fmt::format("{}.{}", part, resource), "", range.meta.ref};
+}
+
+Fix kataPodFix(const LimitRangeBreach& breach) {
+  const std::string whose = breach.container.empty() ? "the containers" : "the container " + breach.container;
+  const std::string bound = breach.kind == Kind::Ratio ? fmt::format("at most {} times that", breach.bound)
+                            : breach.kind == Kind::Min ? fmt::format("of at least {}", breach.bound)
+                                                       : fmt::format("of at most {}", breach.bound);
+  return fmt::format("for {}, give {} a request and a limit {}", breach.resource, whose, bound);
 }
 
 }  // namespace
@@ -126,6 +126,16 @@ std::string flowMap(const api::ResourceList& list) {
     if (name == kCpu || name == kMemory) entries.push_back(fmt::format("{}: {}", name, quantity));
   }
   return fmt::format("{{{}}}", joined(entries));
+}
+
+Edit editFor(const HelperSetting& setting) {
+  const auto resources = fmt::format("{{requests: {}, limits: {}}}", flowMap(setting.resources.requests),
+                                     flowMap(setting.resources.limits));
+  if (setting.type.empty()) return {Action::Set, "spec.config.podResourceRequirements", resources, {"CDI"}};
+  return {Action::Add,
+          "spec.configuration.supportContainerResources",
+          fmt::format("{{type: {}, resources: {}}}", setting.type, resources),
+          {"KubeVirt"}};
 }
 
 std::optional<HelperSetting> helperSettingFor(const api::PodSpec& pod, bool ofCdi,
@@ -156,9 +166,19 @@ Quantity roundedForFix(std::string_view resource, const Quantity& quantity) {
              : quantity;
 }
 
-std::optional<std::string> smallerGuestFix(const Subject& subject,
-                                           const std::function<bool(const api::PodSpec&)>& fits) {
-  if (!subject.sized || subject.vm().instancetype) return std::nullopt;
+Fix raiseQuotaFix(const api::Quota& quota, const cluster::Shortages& shortages, api::ResourceList demanded) {
+  for (const auto& [key, requested, used, hard] : shortages)
+    demanded.set(key, std::max(demanded.getOrZero(key), used + requested));
+  std::vector<Edit> edits;
+  for (const auto& [key, hard] : quota.hard) {
+    if (const Quantity amount = demanded.getOrZero(key); amount > hard)
+      edits.push_back({Action::Raise, key, roundedForFix(key, amount).str(), quota.meta.ref});
+  }
+  return edits;
+}
+
+Fix smallerGuestFix(const Subject& subject, const std::function<bool(const api::PodSpec&)>& fits) {
+  if (!subject.sized || subject.vm().instancetype) return {};
   const Bytes guest = subject.sized->guest;
   const Bytes step = std::max(1_Mi, sizing::pageSizeOf(subject.sized->vmi).bytes());
   const auto works = [&](std::int64_t steps) {
@@ -168,57 +188,46 @@ std::optional<std::string> smallerGuestFix(const Subject& subject,
   // A guest of less than a quarter is another VM, not a fix.
   std::int64_t fitting = std::max<std::int64_t>(guest / step / 4, 1);
   const std::int64_t tooLarge = guest.roundedUp(step) / step;
-  if (fitting >= tooLarge || !works(fitting)) return std::nullopt;
+  if (fitting >= tooLarge || !works(fitting)) return {};
   fitting = bisect<std::int64_t>(fitting, tooLarge, 1, works);
 
   VmiSpec smaller = subject.vm().spec;
   resizeGuest(smaller, guest, step * fitting);
-  std::string fix = fmt::format("lower the guest to {}", step * fitting);
+  std::vector<Edit> edits{{Action::Lower, "domain.memory.guest", Quantity(step * fitting).str()}};
   for (const auto& [label, list] :
        {std::pair{"requests", &api::Resources::requests}, std::pair{"limits", &api::Resources::limits}}) {
     const auto value = (smaller.resources.*list).get(kMemory);
     if (value != (subject.vm().spec.resources.*list).get(kMemory))
-      fix += fmt::format(" and {}.memory to {}", label, *value);
+      edits.push_back({Action::Lower, fmt::format("domain.resources.{}.memory", label), value->str()});
   }
-  return fix;
+  return edits;
 }
 
-std::string lowDefaultFix(const Subject& subject, const api::Container& container,
-                          const api::LimitRange& range, const std::string& resource) {
+Fix lowDefaultFix(const Subject& subject, const api::Container& container, const api::LimitRange& range,
+                  const std::string& resource) {
   const Quantity request = container.resources.requests.getOrZero(resource);
-  const std::string inRange = fmt::format("raise default.{} of the LimitRange {} to {}", resource,
-                                          range.meta.ref.name, roundedForFix(resource, request));
-  if (!subject.sized)
-    return fmt::format("give the container a {} limit of at least {}; or {}", resource, request, inRange);
-  const LimitRangeBreach asIfMissing{
-      .range = &range, .container = container.name, .resource = resource, .kind = Kind::Max};
-  const auto own =
-      container.name == api::kComputeContainer ? vmResourcesFix(subject, asIfMissing) : std::nullopt;
-  return own ? fmt::format("{}; or {}", *own, inRange) : inRange;
+  Fix own;
+  if (!subject.sized) {
+    own = fmt::format("give the container a {} limit of at least {}", resource, request);
+  } else if (container.name == api::kComputeContainer) {
+    own = vmResourcesFix(
+        subject, {.range = &range, .container = container.name, .resource = resource, .kind = Kind::Max});
+  }
+  return own.orElse(inRange(range, Action::Raise, "default", resource, roundedForFix(resource, request)));
 }
 
-std::string limitRangeFix(const Subject& subject, const RequiredPod& required,
-                          const LimitRangeBreach& breach) {
-  std::optional<std::string> own;
-  const bool aboutCompute = breach.container.empty() || breach.container == api::kComputeContainer;
-  if (!subject.sized) {
-    const std::string whose =
-        breach.container.empty() ? "the containers" : "the container " + breach.container;
-    const char* const advice = breach.kind == Kind::Ratio ? "a request and a limit at most {} times that"
-                                                          : "a request and a limit of at {1} {0}";
-    own = fmt::format(
-        "for {}, give {} {}", breach.resource, whose,
-        fmt::format(fmt::runtime(advice), breach.bound, breach.kind == Kind::Min ? "least" : "most"));
-  } else if (!aboutCompute) {
-    own = helperFix(subject, required, breach);
-    if (own) return *own;
-  } else if (required.phase == Phase::Start) {
-    own = vmResourcesFix(subject, breach);
-    if (!own && breach.kind == Kind::Max && breach.resource == kMemory) {
-      own = smallerGuestFix(subject, [&](const api::PodSpec& pod) { return !breaks(pod, breach); });
-    }
+Fix limitRangeFix(const Subject& subject, const RequiredPod& required, const LimitRangeBreach& breach) {
+  if (!subject.sized) return kataPodFix(breach).orElse(rangeFix(breach));
+  if (!breach.container.empty() && breach.container != api::kComputeContainer) {
+    const auto setting = helperSettingFor(required.pod, required.phase == Phase::Import, breach,
+                                          subject.namespaceContext().limitRanges);
+    return setting ? editFor(*setting) : rangeFix(breach);
   }
-  return own ? fmt::format("{}; or {}", *own, rangeFix(breach)) : rangeFix(breach);
+  if (required.phase != Phase::Start) return rangeFix(breach);
+  Fix own = vmResourcesFix(subject, breach);
+  if (own.empty() && breach.kind == Kind::Max && breach.resource == kMemory)
+    own = smallerGuestFix(subject, [&](const api::PodSpec& pod) { return !breaks(pod, breach); });
+  return own.orElse(rangeFix(breach));
 }
 
 }  // namespace vmfit::rules

@@ -4,10 +4,11 @@
 #include <span>
 
 #include "core/api/external_quota.h"
-#include "core/resize/obstacle.h"
+#include "core/api/running.h"
+#include "core/cluster/cluster_state.h"
 
 // The arithmetic of the quotas that a pod's resize passes around. All of it throws Overflow.
-namespace vmfit::resize {
+namespace vmfit::cluster {
 
 /// A pod, and for a launcher its guest.
 struct PodSize {
@@ -33,6 +34,6 @@ struct PodChange {
 /// The keys under which it takes more than before, and how much more.
 api::ResourceList increaseOf(const api::ExternalQuota& external, const PodChange& change);
 
-std::optional<Obstacle> objectToChange(std::span<const api::ExternalQuota> quotas, const PodChange& change);
+std::vector<QuotaOverrun> overrunsFor(std::span<const api::ExternalQuota> quotas, const PodChange& change);
 
-}  // namespace vmfit::resize
+}  // namespace vmfit::cluster

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "core/cluster/shortage.h"
+#include "core/cluster/workload_pods.h"
+#include "core/cluster/workload_set.h"
+
+namespace vmfit::cluster {
+
+/// What one pod costs under each quota that counts it.
+using QuotaCharges = std::vector<std::pair<const api::Quota*, api::ResourceList>>;
+
+/// A quota that has no room for some pods.
+struct QuotaOverrun {
+  const api::Quota* quota = nullptr;
+  Shortages shortages;  ///< For the first pod that did not fit.
+  std::int64_t pods = 1;
+  std::int64_t podsThatFit = 0;
+  bool growth = false;  ///< The pods run, at a smaller size.
+};
+
+/// The one account of what a cluster's pods take of its quotas. It starts from each quota's `status.used`,
+/// and every command and daemon that asks whether a pod fits books its pods here.
+class ClusterState {
+ public:
+  /// `env` must outlive this.
+  explicit ClusterState(const sizing::Environment& env) : env_(&env) {}
+
+  const api::Context& context() const { return *env_->context; }
+
+  /// In the order of `replicasOf`. Pods that do not fit take no room from later ones.
+  void book(std::span<const Replicas> all, const ForEach& forEach = oneByOne);
+
+  /// Before any booking: takes the pods that run out of what the quotas' status counts, as when they are
+  /// about to restart. They are sized in `from`, which may be this cluster before a change.
+  void release(std::span<const Replicas> all, const sizing::Environment& from,
+               const std::function<bool(const api::Quota&)>& counts = {}, const ForEach& forEach = oneByOne);
+
+  /// A namespace in which every pod that was asked for has started, whether it fits or not. Those of
+  /// `except`, and those that are stopped, are left out. Throws Overflow.
+  ClusterState withAllStarted(std::string_view ns, const api::Workload* except = nullptr) const;
+
+  /// Why some of a workload's booked pods got no room; empty if all did. Throws Overflow if they could not be
+  /// counted.
+  std::span<const QuotaOverrun> overrunsOf(const api::Workload& workload) const;
+
+  // What if one more pod came, beside all else or in the place of `replaced`? These throw Overflow.
+  QuotaCharges chargesFor(std::string_view ns, const api::PodSpec& pod,
+                          const api::PodSpec* replaced = nullptr) const;
+  std::vector<QuotaOverrun> overrunsFor(std::string_view ns, const api::PodSpec& pod,
+                                        const api::PodSpec* replaced = nullptr) const;
+
+  /// Once all that should run and fits has started.
+  const api::ResourceList& used(const api::Quota& quota) const;
+  /// What the quota would have to allow for every pod; with or without the stopped ones.
+  const api::ResourceList& demanded(const api::Quota& quota, bool withStopped) const;
+
+ private:
+  struct Account {
+    api::ResourceList used;
+    api::ResourceList usedWithStopped;
+    api::ResourceList demanded;
+    api::ResourceList demandedWithStopped;
+
+    void add(const api::ResourceList& granted, const api::ResourceList& asked, bool stopped);
+  };
+
+  struct Booking {
+    std::int64_t pods = 0;  ///< Those that are not stopped.
+    std::vector<QuotaOverrun> overruns;
+    bool overflows = false;
+  };
+
+  /// Empty where there is no pod, or its size overflows, which is reported when the workload is checked.
+  QuotaCharges chargesOf(const api::Workload& workload, const std::optional<api::PodSpec>& pod) const;
+  void bookRunning(const Replicas& replicas, const api::Quota& quota, const api::ResourceList& each);
+  void bookNew(const Replicas& replicas, const QuotaCharges& charges);
+  void startFrom(const api::Quota& quota, const api::ResourceList& used);
+  void subtract(const api::Quota& quota, const api::ResourceList& each, std::int64_t pods);
+  Account& accountOf(const api::Quota& quota);
+
+  const sizing::Environment* env_;
+  std::map<const api::Quota*, Account> accounts_;
+  std::unordered_map<const api::Workload*, Booking> bookings_;
+};
+
+/// For `replicas` that have been released: they are to be booked like new pods.
+void markPending(Replicas& replicas);
+
+}  // namespace vmfit::cluster

@@ -1,0 +1,145 @@
+#include "core/cluster/workload_pods.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/api/by_ref.h"
+#include "core/sizing/gate.h"
+#include "core/sizing/kubevirt/helpers.h"
+#include "core/sizing/pod_admission.h"
+#include "core/sizing/workload.h"
+
+namespace vmfit::cluster {
+namespace {
+
+using api::Workload;
+
+/// The largest, since a hotplug has two. Containers that other webhooks have added are left out: they are in
+/// no prediction, and the next pod gets them too.
+std::optional<api::PodSpec> launcherOf(const Workload& workload, const sizing::Environment& env) {
+  const auto [first, last] =
+      env.context->in(workload.meta.ref.ns).launchers.equal_range(workload.meta.ref.name);
+  if (workload.vm() == nullptr || first == last) return std::nullopt;
+  api::PodSpec pod = std::ranges::max_element(first, last, {}, [](const auto& each) {
+                       const api::Container* compute = each.second.spec.find(api::kComputeContainer);
+                       return compute ? compute->resources.requests.getOrZero(api::kMemory) : Quantity();
+                     })->second.spec;
+  std::erase_if(pod.containers, [](const api::Container& each) {
+    return each.role != api::Container::Role::Init && each.name != api::kComputeContainer &&
+           each.name != sizing::kGateContainer && sizing::supportTypeOf(each.name).empty();
+  });
+  return pod;
+}
+
+api::PodSpec admitted(api::PodSpec pod, const Workload& workload, const sizing::Environment& env) {
+  sizing::admitPod(pod, {}, workload.meta.ref.ns, env);
+  return pod;
+}
+
+std::vector<const Workload*> withoutRepeats(std::span<const Workload* const> workloads) {
+  api::ByRef<const Workload*> latest;
+  for (const Workload* workload : workloads) latest[workload->meta.ref] = workload;
+  std::vector<const Workload*> kept;
+  std::ranges::copy_if(workloads, std::back_inserter(kept), [&](const Workload* each) {
+    return !each->hasFixedName() || latest.at(each->meta.ref) == each;
+  });
+  return kept;
+}
+
+/// What the workloads that one owns tell of it.
+struct Owned {
+  std::int64_t running = 0;
+  const Workload* instance = nullptr;  ///< A VirtualMachine's.
+};
+
+/// Takes out each workload whose owner is there too. Returns an entry for every workload.
+api::ByRef<Owned> foldIntoOwners(std::vector<const Workload*>& workloads) {
+  api::ByRef<Owned> owned;
+  for (const Workload* workload : workloads) owned[workload->meta.ref];
+  std::erase_if(workloads, [&](const Workload* workload) {
+    const api::ObjectRef ref = workload->owner();
+    const auto owner = owned.find(ref);
+    if (owner == owned.end()) return false;
+    owner->second.running += workload->running;
+    if (ref.kind == "VirtualMachine" && workload->running > 0) owner->second.instance = workload;
+    return true;
+  });
+  return owned;
+}
+
+}  // namespace
+
+std::string_view nameOf(Phase phase) {
+  constexpr std::array kNames{"start", "migration", "hotplug", "import"};
+  return kNames.at(static_cast<std::size_t>(phase));
+}
+
+std::optional<api::PodSpec> podOf(const Workload& workload, const sizing::Environment& env) {
+  const std::string& ns = workload.meta.ref.ns;
+  if (const auto* vm = workload.vm()) {
+    auto sized = sizing::sizeVm(*vm, ns, env);
+    return sized && !sized->refused() ? std::optional(std::move(sized->pod)) : std::nullopt;
+  }
+  auto sized = sizing::sizeKata(*workload.pod(), ns, env);
+  return sized ? std::optional(std::move(sized->pod)) : std::nullopt;
+}
+
+std::vector<const Workload*> distinct(std::span<const Workload* const> workloads) {
+  std::vector<const Workload*> kept = withoutRepeats(workloads);
+  foldIntoOwners(kept);
+  return kept;
+}
+
+std::vector<Replicas> replicasOf(std::span<const Workload* const> workloads, const sizing::Environment& env) {
+  using enum Replicas::State;
+  std::vector<const Workload*> counted;
+  std::ranges::copy_if(workloads, std::back_inserter(counted), [&](const Workload* each) {
+    return !env.context->in(each->meta.ref.ns).quotas.empty();
+  });
+  counted = withoutRepeats(counted);
+  const api::ByRef<Owned> owners = foldIntoOwners(counted);
+
+  std::vector<Replicas> all;
+  for (const Workload* workload : counted) {
+    const Owned& owned = owners.at(workload->meta.ref);
+    std::optional<api::PodSpec> pod = launcherOf(*workload, env);
+    if (!pod && owned.instance) pod = podOf(*owned.instance, env);
+    const std::int64_t running = std::max({workload->running, owned.running, std::int64_t{pod ? 1 : 0}});
+    if (running > 0) all.push_back({workload, Running, running, std::move(pod)});
+    if (workload->replicas > running)
+      all.push_back({workload, workload->stopped ? Stopped : Pending, workload->replicas - running});
+  }
+  std::ranges::stable_sort(all, {}, &Replicas::state);
+  return all;
+}
+
+bool mustMigrateOnEviction(const sizing::VmSizing& vm, const sizing::Environment& env) {
+  return vm.vmi.migratesOnEviction.value_or(env.kubevirt->migratesOnEviction);
+}
+
+bool needsRoomToMigrate(const sizing::VmSizing& vm, const sizing::Environment& env, bool asked) {
+  return sizing::migrationObstacle(vm.vmi, env).empty() && (asked || mustMigrateOnEviction(vm, env));
+}
+
+HelperPod attachmentPodOf(const Workload& workload, const sizing::VmSizing& vm,
+                          const sizing::Environment& env) {
+  return {admitted(sizing::attachmentPod(env), workload, env), Phase::Hotplug,
+          std::ranges::any_of(vm.vmi.volumes, &api::Volume::hotpluggable)};
+}
+
+std::optional<HelperPod> importerPodOf(const Workload& workload, const sizing::Environment& env) {
+  if (workload.vm()->imports == api::Vm::Imports::None) return std::nullopt;
+  return HelperPod{admitted(sizing::importerPod(env), workload, env), Phase::Import};
+}
+
+std::vector<HelperPod> helperPodsOf(const Workload& workload, const sizing::VmSizing& vm,
+                                    const sizing::Environment& env, bool migrate) {
+  std::vector<HelperPod> pods;
+  if (needsRoomToMigrate(vm, env, migrate))
+    pods.push_back({sizing::migrationTargetOf(vm, workload.meta.ref.ns, env)});
+  pods.push_back(attachmentPodOf(workload, vm, env));
+  if (auto importer = importerPodOf(workload, env)) pods.push_back(std::move(*importer));
+  return pods;
+}
+
+}  // namespace vmfit::cluster

@@ -1,0 +1,151 @@
+#include "core/base/text.h"
+#include "core/rules/subject.h"
+#include "core/sizing/kubernetes/pod_totals.h"
+
+namespace vmfit::rules {
+namespace {
+
+using api::kCpu;
+using api::kMemory;
+using sizing::KataContext;
+using sizing::KataOptions;
+using sizing::KataSizing;
+
+constexpr std::string_view kKataGuestTooSmall = "kata-guest-too-small";
+/// No hypervisor runs in less. Above it, only a class that states its hypervisor's use gets a warning.
+constexpr Bytes kLeastVmmMemory = 32_Mi;
+
+std::string describeGuest(const KataSizing& sized) {
+  std::vector<std::string> terms;
+  terms.reserve(sized.terms.size());
+  for (const auto& term : sized.terms) terms.push_back(fmt::format("{} {}", term.name, term.bytes));
+  return fmt::format("{} ({})", sized.guest, joined(terms));
+}
+
+Edit raiseOverhead(const KataSizing& sized) {
+  return {Edit::Action::Raise,
+          "overhead.podFixed.memory",
+          human(overheadNeeded(sized)),
+          {"RuntimeClass", "", sized.pod.runtimeClass}};
+}
+
+/// Only a class of the same handler: another may lack the isolation or the devices that the pod chose.
+Fix existingClassFix(const KataSizing& sized, const KataContext& context, const KataOptions& options) {
+  const api::RuntimeClass* own = context.findClass(sized.pod.runtimeClass);
+  for (const auto& other : context.classes) {
+    if (own == nullptr || other.handler != own->handler || other.overhead == own->overhead) continue;
+    if (withClass(sized, other, options))
+      return Edit{Edit::Action::Set, "runtimeClassName", other.meta.ref.name};
+  }
+  return {};
+}
+
+Fix defaultMemoryFix(const KataSizing& sized) {
+  const std::string key = sizing::kataAnnotation(api::kKataDefaultMemory);
+  if (const auto after = withDefaultMemory(sized))
+    return fmt::format("annotate the pod with {}: \"{}\"", key, after->defaultMemory / 1_Mi);
+  if (sized.annotations.contains(key)) return {};
+  KataSizing enabled = sized;
+  enabled.profile.enabledAnnotations.emplace_back(api::kKataDefaultMemory);
+  const auto after = withDefaultMemory(enabled);
+  if (!after) return {};
+  return fmt::format("set default_memory = {} in the nodes' configuration.toml", after->defaultMemory / 1_Mi);
+}
+
+/// Where no default_memory is small enough alone, the least of them still makes the other remedy cheap.
+Fix combinedFix(const KataSizing& sized) {
+  sizing::KataProfile lean = sized.profile;
+  lean.defaultMemory = leastDefaultMemory(lean);
+  const KataSizing after = sizeGuest(sized.pod, sized.annotations, lean);
+  if (after.guest >= sized.guest || after.deficit() <= Bytes() || after.isTooSmall()) return {};
+  return fmt::format("set default_memory = {} in the nodes' configuration.toml and raise that overhead to {}",
+                     lean.defaultMemory / 1_Mi, overheadNeeded(after));
+}
+
+Fix podLimitFix(const KataSizing& sized, const KataContext& context) {
+  const auto after = withPodLimit(sized, context.ranges);
+  if (!after) return {};
+  const auto& [requests, limits] = after->pod.podLevel;
+  const Quantity memory = limits.getOrZero(kMemory);
+  const auto cpu = limits.get(kCpu);
+  const std::string value =
+      fmt::format("{{limits: {{{}memory: {}}}{}}}", cpu ? fmt::format("cpu: {}, ", *cpu) : "", memory,
+                  requests.get(kMemory) == memory ? fmt::format(", requests: {{memory: {}}}", memory) : "");
+  return {Edit{Edit::Action::Set, "spec.resources", value}, "on Kubernetes 1.34 or later"};
+}
+
+void checkCgroup(Subject& subject) {
+  const KataSizing& sized = *subject.kata;
+  const Bytes vmm = sized.profile.vmmMemory;
+  if (!sized.shortfall ||
+      *sized.shortfall + (sized.profile.vmmMemoryIsStated ? vmm : kLeastVmmMemory) <= Bytes())
+    return;
+  const Bytes shortfall = *sized.shortfall;
+  const bool certain = shortfall > Bytes();
+  const auto outcome =
+      certain ? fmt::format("{} over before the hypervisor's own use", shortfall)
+              : fmt::format("that leaves {} for a hypervisor that needs about {}", shortfall * -1, vmm);
+  const KataContext context = sizing::kataContextOf(subject.ns(), subject.env);
+  const Fix fix = existingClassFix(sized, context, subject.env.kata)
+                      .orElse(raiseOverhead(sized))
+                      .orElse(combinedFix(sized))
+                      .orElse(defaultMemoryFix(sized))
+                      .orElse(podLimitFix(sized, context));
+  subject
+      .report(kKataGuestExceedsCgroup, certain ? Severity::Error : Severity::Warning, Phase::Start,
+              subject.firstContainerLine(),
+              fmt::format("the guest has {} and the pod's cgroup {} (limits {}, overhead {}): {}, so the "
+                          "host kills the VM once the guest has touched its memory",
+                          describeGuest(sized), *sized.cgroup, *sized.cgroup - sized.overhead(),
+                          sized.overhead(), outcome),
+              fix.withPreamble(fmt::format("to leave {} for the hypervisor, ", vmm)))
+      .effect = Effect::RisksOomKill;
+}
+
+Fix largerGuestFix(const KataSizing& sized) {
+  if (!sized.terms.empty() && sized.terms.back().name == "max-memory")
+    return "raise default_maxmemory in the nodes' configuration.toml, or set it to 0";
+  if (sized.cgroup)
+    return defaultMemoryFix(sized).orElse(
+        fmt::format("lower the containers' memory limits to {} in all", sized.guest));
+  return sized.profile.ignoresLimits()
+             ? "give each container a memory limit, and set default_memory to their sum"
+             : "give each container a memory limit: Kata never looks at requests";
+}
+
+void checkGuestSize(Subject& subject) {
+  const KataSizing& sized = *subject.kata;
+  if (!sized.isTooSmall()) return;
+  const Bytes promised = sized.promised();
+  if (sized.isStarved()) {
+    subject.report(kKataGuestTooSmall, Severity::Error, Phase::Start, subject.firstContainerLine(),
+                   fmt::format("the pod limits its CPU and not its memory, so the guest has overhead_memory "
+                               "alone: {}, for containers that request {}",
+                               sized.guest, promised),
+                   promised.isZero() ? "give each container a memory limit"
+                                     : "give each container a memory limit of at least its request");
+    return;
+  }
+  subject
+      .report(kKataGuestTooSmall, Severity::Warning, Phase::Start, subject.firstContainerLine(),
+              fmt::format("the guest has {}, but its containers are promised {}{}", describeGuest(sized),
+                          promised,
+                          sized.profile.ignoresLimits() ? ": CRI-O does not tell Kata the pod's limits" : ""),
+              largerGuestFix(sized))
+      .effect = Effect::RisksOomKill;
+}
+
+}  // namespace
+
+std::vector<Rule> kataRules() {
+  return {
+      {.id = kKataGuestExceedsCgroup,
+       .summary = "A Kata guest is larger than its cgroup",
+       .checkKata = checkCgroup},
+      {.id = kKataGuestTooSmall,
+       .summary = "A Kata guest is smaller than its containers need",
+       .checkKata = checkGuestSize},
+  };
+}
+
+}  // namespace vmfit::rules
