@@ -121,7 +121,7 @@ def failing(vmfit, cluster, cases, migrate, warnings=()):
             if each["severity"] == "error" or each["rule"] in warnings or (migrate and each["phase"] == "migration")}
 
 
-@pytest.fixture(params=range(6))
+@pytest.fixture(params=[0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
 def fitted(request, vmfit):
     rng = random.Random(request.param)
     cluster, migrate = any_cluster(rng), request.param % 2 == 1

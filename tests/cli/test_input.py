@@ -69,6 +69,7 @@ def test_every_form_gives_the_same_answer(explain, form):
     assert outcome.item["pod"] == explain("-f", "-", stdin=vm()).item["pod"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["stream", "yaml list", "json list"])
 def test_a_fleet_keeps_its_order_and_lines_past_the_limits_of_a_document(vmfit, form):
     count = 20_000
@@ -229,6 +230,7 @@ def kyaml(value, indent=""):
     return json.dumps(value)
 
 
+@pytest.mark.slow
 def test_a_large_list_in_kyaml(vmfit):
     machine = yaml.safe_load(vm())
     machine["metadata"]["annotations"] = {"note": '#cloud-config\nruncmd: ["it\'s }], {"]\n'}

@@ -121,6 +121,7 @@ def test_as_a_kubectl_plugin_the_help_says_so(vmfit, tmp_path):
     assert "  kubectl vmfit explain -f db.yaml" in subprocess.check_output([plugin, "explain", "-h"], text=True)
 
 
+@pytest.mark.slow
 def test_yaml_of_any_size_is_written(vmfit, tmp_path):
     """Its list of problems is larger than any document that vmfit would read."""
     folder = tmp_path.joinpath(*["x" * 200] * 15)

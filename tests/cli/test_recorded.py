@@ -16,7 +16,8 @@ def in_pod_terms(containers):
     return {each["name"]: (each["role"], each["requests"], each["limits"]) for each in containers}
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
+@pytest.mark.parametrize("case", [*CASES[:10], *(pytest.param(case, marks=pytest.mark.slow) for case in CASES[10:])],
+                         ids=lambda case: case["id"])
 def test_generated_case(vmfit, case):
     for answer in case["answers"]:
         for recorded in answer["releases"]:
