@@ -48,7 +48,7 @@ def test_overhead_alone_is_held_to_a_quota_that_has_no_status_yet(api, namespace
         "selector": {"annotations": {"team": "blue"}}, "quota": {"hard": {"requests.memory": "4Gi"}}}))
     machine = run()
     api.patch(machine.instance(), {"metadata": {"annotations": {"overhead.vmfit.io/backup": "1Gi"}}})
-    assert "1Gi more of requests.memory" in is_refused(machine)
+    assert "requests.memory needs 1Gi more" in is_refused(machine)
 
 
 @pytest.mark.parametrize("accounting, key, allowed", [
@@ -64,7 +64,7 @@ def test_aaq_counts_a_launcher_as_it_is_set_to(api, namespace, temporary, run, a
     if allowed:
         machine.is_resized_in_place(*size)
     else:
-        assert f"more of {key}, and the ApplicationAwareResourceQuota own has" in is_refused(machine)
+        assert f"the ApplicationAwareResourceQuota own has no room for its pod: {key} needs" in is_refused(machine)
 
 
 @pytest.mark.parametrize("kind, key, hard", [("ClusterResourceQuota", "requests.memory", "10Gi"),

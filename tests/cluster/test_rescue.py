@@ -98,7 +98,7 @@ def test_it_takes_what_the_quota_has_left(cluster, namespace, run):
     tight.has_grown_by(50 * MIB)
     tight.vmfit.controllers[0].settle()
     tight.leave(MIB)
-    assert "1Mi more of limits.memory, and the quota quota has" in tight.event("RescueBlocked")
+    assert "the ResourceQuota quota has no room for its pod: limits.memory needs 1Mi more" in tight.event("RescueBlocked")
     tight.has_grown_by(50 * MIB)
 
 

@@ -133,8 +133,8 @@ Result<int> carryOut(kube::Client& client, const ResizeFlags& flags, const api::
   const bool repeats = running && running->record && running->record->resize.asked == forecast.to;
   const std::string retry = repeats ? kube::toTimestamp(std::chrono::system_clock::now()) : "";
   const api::Vm& vm = *workload.vm();
-  const auto patched = client.patch(addressOf(workload), kube::PatchType::Merge,
-                                    resize::resizePatch(vm, forecast.edit, retry));
+  const auto patched =
+      client.patch(addressOf(workload), kube::PatchType::Merge, api::resizePatch(vm, forecast.edit, retry));
   for (const std::string& warning : client.takeWarnings())
     console::printNote("the cluster warns: " + warning);
   if (!patched) return fail(patched.error());
@@ -165,7 +165,7 @@ Result<int> act(kube::Client* client, const ResizeFlags& flags, const api::Workl
   if (!tool->empty())
     forecast.warnings.push_back(
         fmt::format("{} manages this VM, and will revert an edit that is not in Git.", *tool));
-  if (possible) report.patch = resize::resizePatch(*workload.vm(), forecast.edit);
+  if (possible) report.patch = api::resizePatch(*workload.vm(), forecast.edit);
   printForecast(report, flags.output);
 
   Result<void> permitted = permits(flags, forecast);

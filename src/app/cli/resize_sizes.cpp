@@ -52,8 +52,8 @@ api::VmSize sizeNow(const api::Workload& workload, const resize::Observed* runni
 }
 
 Bytes overheadNow(const api::Workload& workload, const resize::Observed* running) {
-  const std::string* text = workload.vm()->spec.annotations.find(resize::kResizeOverheadAnnotation);
-  if (!text && running) text = running->vmi.spec.annotations.find(resize::kResizeOverheadAnnotation);
+  const std::string* text = workload.vm()->spec.annotations.find(api::kResizeOverheadAnnotation);
+  if (!text && running) text = running->vmi.spec.annotations.find(api::kResizeOverheadAnnotation);
   return text ? Quantity::parse(*text).value_or(Quantity()).bytes() : Bytes();
 }
 

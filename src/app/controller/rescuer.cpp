@@ -59,12 +59,12 @@ kube::Reply<void> Rescuer::write(resize::Observed& observed, rescue::RescueCase&
     return resizeContainer(client_, observed, helper->pod, helper->container, helper->memory,
                            rescue.helperRefusal, stop);
   }
-  const auto& next = std::get<rescue::WriteVerdict>(step);
+  const auto& next = std::get<rescue::WriteDecision>(step);
   const auto reply = client_.update({kube::kRescueRequests, next.request.ns, next.request.name, "status"},
                                     toJson(next.request), stop);
   return parsed(reply, api::readRescueRequest).map([&](api::RescueRequest written) {
     rescue = {std::move(written)};
-    announce(observed.vmi, next.verdict);
+    announce(observed.vmi, next.decision);
   });
 }
 

@@ -37,7 +37,7 @@ bool isKubeVirtController(std::string_view user, const api::Context& context) {
          user == fmt::format("system:serviceaccount:{}:kubevirt-controller", kubevirt->meta.ref.ns);
 }
 
-Decision admitWith(const JsonPatch& patch) {
+Decision admitWith(const api::JsonPatch& patch) {
   std::string operations = patch.toJson();
   return {.patch = operations == "[]" ? "" : std::move(operations)};
 }

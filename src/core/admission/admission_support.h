@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/admission/admission.h"
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/rules/finding.h"
 #include "core/sizing/environment.h"
 #include "core/sizing/kubevirt/refusal.h"
@@ -18,7 +18,7 @@ Result<api::Workload> readWorkload(const AdmissionRequest& request, const manife
 
 bool isKubeVirtController(std::string_view user, const api::Context& context);
 
-Decision admitWith(const JsonPatch& patch);
+Decision admitWith(const api::JsonPatch& patch);
 Decision admitUnchecked(const Error& why);
 Decision refuse(std::string reason);
 std::string toWarning(const rules::Finding& finding);
@@ -27,7 +27,7 @@ Decision mutateVmi(const AdmissionRequest& request, const AdmissionSettings& set
                    const sizing::Environment& env);
 /// For an update of a VMI: holds, commits and the ledger's growth. There is a refusal where a tenant asks for
 /// too much.
-Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
+Result<std::optional<sizing::Refusal>> steerResize(api::JsonPatch& patch, const AdmissionRequest& request,
                                                    const AdmissionSettings& settings,
                                                    const sizing::Environment& env);
 Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,

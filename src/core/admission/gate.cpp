@@ -46,19 +46,14 @@ void writeGate(JsonWriter& json, const api::Container& gate, const GateSettings&
 
 }  // namespace
 
-void addGate(JsonPatch& patch, const manifest::Value& pod, api::PodSpec& spec, const GateSettings& settings) {
-  const manifest::Value* written = pod.find("spec");
-  const manifest::Value* containers = written ? written->find("containers") : nullptr;
-  if (containers == nullptr || spec.find(sizing::kGateContainer) != nullptr) return;
-
-  // Last, so that the kubelet starts it after `compute`.
-  std::string list;
-  JsonWriter json(list);
-  json.beginArray();
-  for (const manifest::Value& container : containers->children) json.value(container);
+void addGate(api::JsonPatch& patch, const manifest::Value& pod, api::PodSpec& spec,
+             const GateSettings& settings) {
+  if (spec.find(sizing::kGateContainer) != nullptr) return;
+  std::string container;
+  JsonWriter json(container);
   writeGate(json, spec.containers.emplace_back(sizing::gateContainer()), settings);
-  json.endArray();
-  patch.setJson({"spec", "containers"}, std::move(list));
+  // Last, so that the kubelet starts it after `compute`.
+  api::appendContainer(patch, pod, container);
 }
 
 }  // namespace vmfit::admission

@@ -20,7 +20,7 @@ std::optional<sizing::HelperPod> helperPodOf(const api::Labels& labels) {
   return std::nullopt;
 }
 
-Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const api::PodSpec& pod, sizing::HelperPod kind,
+Result<sizing::HelperFit> patchHelpers(api::JsonPatch& patch, const api::PodSpec& pod, sizing::HelperPod kind,
                                        std::span<const api::LimitRange> ranges) {
   return checked([&] {
     // A container that an earlier webhook added gets its LimitRange defaults only after the last webhook.

@@ -3,7 +3,7 @@
 #include <optional>
 #include <span>
 
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/sizing/kubernetes/helper_fit.h"
 
 namespace vmfit::admission {
@@ -12,7 +12,7 @@ namespace vmfit::admission {
 std::optional<sizing::HelperPod> helperPodOf(const api::Labels& labels);
 
 /// Fits the helpers of a pod that is being created, as it reached the webhook, and writes the changes.
-Result<sizing::HelperFit> patchHelpers(JsonPatch& patch, const api::PodSpec& pod, sizing::HelperPod kind,
+Result<sizing::HelperFit> patchHelpers(api::JsonPatch& patch, const api::PodSpec& pod, sizing::HelperPod kind,
                                        std::span<const api::LimitRange> ranges);
 
 }  // namespace vmfit::admission

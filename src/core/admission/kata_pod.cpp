@@ -2,7 +2,7 @@
 
 namespace vmfit::admission {
 
-Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const api::PodSpec& pod,
+Result<std::vector<std::string>> patchKataPod(api::JsonPatch& patch, const api::PodSpec& pod,
                                               const api::Labels& annotations,
                                               const sizing::KataContext& context, sizing::KataOptions options,
                                               bool marksAll) {

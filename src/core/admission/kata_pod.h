@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/sizing/kata/kata.h"
 
 namespace vmfit::admission {
@@ -14,7 +14,7 @@ inline constexpr std::string_view kKataRemedyAnnotation = "vmfit.io/kata-remedy"
 /// Writes what its class asks for into a pod that is being created, and returns warnings for the rest.
 /// Any other pod, a peer pod and one whose class is not in the context are left alone. With `marksAll`, a pod
 /// that needed nothing of what its class asks for gets the annotation too.
-Result<std::vector<std::string>> patchKataPod(JsonPatch& patch, const api::PodSpec& pod,
+Result<std::vector<std::string>> patchKataPod(api::JsonPatch& patch, const api::PodSpec& pod,
                                               const api::Labels& annotations,
                                               const sizing::KataContext& context, sizing::KataOptions options,
                                               bool marksAll = false);

@@ -10,32 +10,21 @@
 namespace vmfit::admission {
 namespace {
 
-struct Pod {
-  api::PodSpec spec;
-  api::Labels labels;
-  api::Labels annotations;
-};
-
-Pod readPod(const api::Field& pod) {
-  return {api::readPodSpec(pod["spec"]), api::readLabels(pod["metadata"]["labels"]),
-          api::readAnnotations(pod["metadata"]["annotations"])};
-}
-
 /// What a launcher is still owed. Its ledger is the VMI's, which KubeVirt copied with the other annotations.
-api::Ledger owedTo(const Pod& pod) {
+api::Ledger owedTo(const api::NewPod& pod) {
   // Such a launcher exists for a moment, to bind a claim, and runs no VM.
   const bool provisional = pod.annotations.contains("kubevirt.io/ephemeral-provisioning");
   if (provisional || pod.annotations.contains(api::kLedgerAppliedAnnotation)) return {};
   return api::ledgerOf(pod.annotations).value_or(api::Ledger());
 }
 
-sizing::LauncherRole roleOf(const Pod& launcher) {
+sizing::LauncherRole roleOf(const api::NewPod& launcher) {
   return launcher.labels.contains("kubevirt.io/migrationJobUID") ? sizing::LauncherRole::MigrationTarget
                                                                  : sizing::LauncherRole::FirstStart;
 }
 
-Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, sizing::HelperPod kind,
-                                                  const AdmissionRequest& request,
+Result<std::vector<std::string>> patchKubeVirtPod(api::JsonPatch& patch, api::NewPod pod,
+                                                  sizing::HelperPod kind, const AdmissionRequest& request,
                                                   const sizing::Environment& env, const GateSettings& gate) {
   const api::Ledger owed = kind == sizing::HelperPod::Launcher ? owedTo(pod) : api::Ledger();
   if (env.vmfit->agent && sizing::isGated(owed, roleOf(pod), env))
@@ -44,7 +33,7 @@ Result<std::vector<std::string>> patchKubeVirtPod(JsonPatch& patch, Pod pod, siz
     const api::PodSpec before = pod.spec;
     sizing::addPodOverhead(pod.spec, owed);
     writePodChanges(patch, before, pod.spec);
-    patch.set(annotationPath(api::kLedgerAppliedAnnotation), "1");
+    patch.set(api::annotationPath(api::kLedgerAppliedAnnotation), "1");
   }
   if (!env.vmfit->fitsHelpers || findStale(request.stale, "LimitRange")) return {};
   return patchHelpers(patch, pod.spec, kind, env.context->in(request.ns).limitRanges)
@@ -62,9 +51,9 @@ const api::StaleKind* missingFor(std::optional<sizing::HelperPod> kind, StaleKin
 
 Decision mutatePod(const AdmissionRequest& request, const AdmissionSettings& settings,
                    const sizing::Environment& env) {
-  auto pod = api::readWith(readPod, *request.object);
+  auto pod = api::readWith(api::readNewPod, *request.object);
   if (!pod) return admitUnchecked(pod.error());
-  JsonPatch patch(*request.object);
+  api::JsonPatch patch(*request.object);
   const auto helperKind = helperPodOf(pod->labels);
   if (const api::StaleKind* missing = missingFor(helperKind, request.stale)) {
     Decision decision = admitUnchecked({missing->why});

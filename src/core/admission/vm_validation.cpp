@@ -50,12 +50,12 @@ bool asksForMore(const Workload& now, const Workload& old, const sizing::Environ
 /// Drops the errors that the old object had too, unless their numbers changed as the VM grew.
 void keepWhatIsWorse(std::vector<Finding>& errors, const Workload& now, const Workload& old,
                      const sizing::Environment& env) {
-  const auto verdict = rules::checkAlone(old, env);
-  if (!verdict) {
+  const auto result = rules::checkAlone(old, env);
+  if (!result) {
     errors.clear();
     return;
   }
-  const std::vector<Finding> oldErrors = enforcedErrors(verdict->findings, old.meta.ref.ns, env);
+  const std::vector<Finding> oldErrors = enforcedErrors(result->findings, old.meta.ref.ns, env);
   const std::vector<Finding> newErrors = errors;
   const bool grew = checked([&] { return asksForMore(now, old, env); }).value_or(true);
   std::erase_if(errors, [&](const Finding& error) {
@@ -111,18 +111,18 @@ Decision validate(const AdmissionRequest& request, const api::Context& context,
   const auto workload = readWorkload(request, *request.object);
   const auto old =
       request.oldObject ? std::optional(readWorkload(request, *request.oldObject)) : std::nullopt;
-  auto verdict = workload.and_then(
+  auto result = workload.and_then(
       [&](const Workload& each) { return rules::checkAlone(each, *env, old && *old ? &**old : nullptr); });
-  if (!verdict) return admitUnchecked(verdict.error());
-  Decision decision = dropStaleFindings(verdict->findings, *workload->vm(), request.stale, *env);
-  if (old && *old) warnOfEdit(request, *workload, **old, verdict->findings, *env, decision.warnings);
+  if (!result) return admitUnchecked(result.error());
+  Decision decision = dropStaleFindings(result->findings, *workload->vm(), request.stale, *env);
+  if (old && *old) warnOfEdit(request, *workload, **old, result->findings, *env, decision.warnings);
 
   std::vector<Finding> errors;
-  if (enforces(request.ns, context)) errors = enforcedErrors(verdict->findings, request.ns, *env);
+  if (enforces(request.ns, context)) errors = enforcedErrors(result->findings, request.ns, *env);
   if (old && !errors.empty()) *old ? keepWhatIsWorse(errors, *workload, **old, *env) : errors.clear();
 
   std::vector<std::string> reasons;
-  for (const Finding& finding : verdict->findings) {
+  for (const Finding& finding : result->findings) {
     if (std::ranges::count(errors, finding.message, &Finding::message) > 0) {
       reasons.push_back(toWarning(finding));
     } else if (finding.severity != Severity::Note && !rules::isSilenced(finding.rule, *workload, *env)) {

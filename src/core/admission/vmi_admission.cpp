@@ -1,5 +1,5 @@
 #include "core/admission/admission_support.h"
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/resize/hold.h"
 #include "core/rules/check.h"
 #include "core/sizing/kubevirt/defaults.h"
@@ -11,43 +11,17 @@ namespace {
 
 using api::VmiSpec;
 
-JsonPatch::Path reservedOverhead() { return {"spec", "domain", "memory", "reservedOverhead"}; }
-
-JsonPatch::Path reservedOverhead(const char* field) {
-  JsonPatch::Path path = reservedOverhead();
-  path.emplace_back(field);
-  return path;
-}
-
-/// Compares values, because the same size has many spellings and KubeVirt would see a change of spec.
-void writeReservedOverhead(JsonPatch& patch, const VmiSpec& now, Bytes addedOverhead, bool memLockRequired) {
-  const bool changed =
-      now.memory.addedBytes() != addedOverhead || now.memory.memLockRequired != memLockRequired;
-  if (changed && addedOverhead.isZero() && !memLockRequired) {
-    patch.remove(reservedOverhead());
-    return;
-  }
-  if (now.memory.addedBytes() != addedOverhead) {
-    addedOverhead.isZero() ? patch.remove(reservedOverhead("addedOverhead"))
-                           : patch.set(reservedOverhead("addedOverhead"), Quantity(addedOverhead));
-  }
-  if (now.memory.memLockRequired != memLockRequired) {
-    memLockRequired ? patch.set(reservedOverhead("memLock"), "Required")
-                    : patch.remove(reservedOverhead("memLock"));
-  }
-}
-
-Decision withPatch(JsonPatch& patch) {
+Decision withPatch(api::JsonPatch& patch) {
   // KubeVirt copies a VMI's annotations to its pod, where this one would spare it its overhead.
-  patch.remove(annotationPath(api::kLedgerAppliedAnnotation));
-  patch.remove(annotationPath(resize::kCommitAnnotation));
+  patch.remove(api::annotationPath(api::kLedgerAppliedAnnotation));
+  patch.remove(api::annotationPath(resize::kCommitAnnotation));
   return admitWith(patch);
 }
 
-void dropOurHold(JsonPatch& patch, const manifest::Value& vmi) {
+void dropOurHold(api::JsonPatch& patch, const manifest::Value& vmi) {
   api::Reading reading{vmi};
   if (isOurs(api::readHold(api::Field(reading)["metadata"])))
-    patch.remove(annotationPath(api::kHoldAnnotation));
+    patch.remove(api::annotationPath(api::kHoldAnnotation));
 }
 
 void warnOfLockLimit(Decision& decision, const api::Workload& workload, const sizing::Environment& env) {
@@ -67,10 +41,10 @@ Decision onCreate(const AdmissionRequest& request, const api::Workload& workload
   const auto [ledger, refusal] = sizing::reserveOverhead(vmi, policies, env);
   if (refusal) return refuse(fmt::format("{}; {}", refusal->message, refusal->fix));
 
-  JsonPatch patch(*request.object);
+  api::JsonPatch patch(*request.object);
   writeReservedOverhead(patch, written, vmi.memory.addedBytes(), vmi.memory.memLockRequired);
-  ledger.empty() ? patch.remove(annotationPath(api::kLedgerAnnotation))
-                 : patch.set(annotationPath(api::kLedgerAnnotation), toJson(ledger));
+  ledger.empty() ? patch.remove(api::annotationPath(api::kLedgerAnnotation))
+                 : patch.set(api::annotationPath(api::kLedgerAnnotation), toJson(ledger));
   dropOurHold(patch, *request.object);  // an exported VMI, or a VM's template, may carry one
   Decision decision = withPatch(patch);
   // Only the few VMIs that lock their memory are worth sizing in full.
@@ -81,11 +55,11 @@ Decision onCreate(const AdmissionRequest& request, const api::Workload& workload
 }
 
 /// A running VM keeps what it was given.
-void guardLedger(JsonPatch& patch, const VmiSpec& now, const VmiSpec& old) {
+void guardLedger(api::JsonPatch& patch, const VmiSpec& now, const VmiSpec& old) {
   // Kept as text, so that the ledger of a later release survives too.
   const std::string* oldText = old.annotations.find(api::kLedgerAnnotation);
-  oldText ? patch.set(annotationPath(api::kLedgerAnnotation), *oldText)
-          : patch.remove(annotationPath(api::kLedgerAnnotation));
+  oldText ? patch.set(api::annotationPath(api::kLedgerAnnotation), *oldText)
+          : patch.remove(api::annotationPath(api::kLedgerAnnotation));
 
   if (const auto ledger = api::ledgerOf(old.annotations); ledger && !ledger->onPod) {
     const bool reapplied = now.memory.addedBytes() == ledger->base;
@@ -100,20 +74,12 @@ Decision onUnreadable(const Error& error, const sizing::Environment& env) {
   return demands ? refuse(error.message) : admitUnchecked(error);
 }
 
-/// Only what `guardLedger` needs, so that no other field can keep a ledger from being guarded.
-VmiSpec readReservation(const api::Field& object) {
-  const api::Field reserved = object["spec"]["domain"]["memory"]["reservedOverhead"];
-  return {.memory = {.addedOverhead = reserved["addedOverhead"].quantity(),
-                     .memLockRequired = reserved["memLock"].text() == "Required"},
-          .annotations = api::readAnnotations(object["metadata"]["annotations"])};
-}
-
 Decision onUpdate(const AdmissionRequest& request, const AdmissionSettings& settings,
                   const sizing::Environment& env) {
-  const auto now = api::readWith(readReservation, *request.object);
-  const auto old = api::readWith(readReservation, *request.oldObject);
+  const auto now = api::readWith(api::readReservation, *request.object);
+  const auto old = api::readWith(api::readReservation, *request.oldObject);
   if (!now || !old) return admitUnchecked(now ? old.error() : now.error());
-  JsonPatch patch(*request.object);
+  api::JsonPatch patch(*request.object);
   guardLedger(patch, *now, *old);
   if (!settings.inPlace.overhead && !settings.inPlace.guest) {
     dropOurHold(patch, *request.object);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "core/admission/admission_support.h"
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/resize/hold.h"
 #include "core/resize/obstacle.h"
 #include "core/sizing/growth.h"
@@ -20,46 +20,19 @@ Writer writerOf(const AdmissionRequest& request, const AdmissionSettings& settin
   return isKubeVirtController(request.user, context) ? Writer::VirtController : Writer::Other;
 }
 
-void writeSpec(JsonPatch& patch, const api::VmiSpec& now, const api::VmiSpec& next) {
-  if (next.memory.guest != now.memory.guest)
-    patch.set({"spec", "domain", "memory", "guest"}, *next.memory.guest);
-  writeResourceChanges(patch, {"spec", "domain", "resources"}, now.resources, next.resources);
-}
-
-void writeStatus(JsonPatch& patch, const Instance& now, const Instance& next,
-                 const sizing::Environment& env) {
-  if (next.guestRequested != now.guestRequested)
-    patch.set({"status", "memory", "guestRequested"}, Quantity(next.guestRequested));
-  if (next.socketsPlugged != now.socketsPlugged)
-    patch.setJson({"status", "currentCPUTopology", "sockets"}, std::to_string(next.socketsPlugged));
-  for (std::size_t index = 0; index < now.conditionTypes.size(); ++index) {
-    const std::string& type = now.conditionTypes[index];
-    if ((type == api::kMemoryChangeCondition && now.memoryChanging && !next.memoryChanging) ||
-        (type == api::kCpuChangeCondition && now.cpuChanging && !next.cpuChanging)) {
-      patch.remove({"status", "conditions", std::to_string(index)});
-    }
-  }
-  if (!now.pending() || next.pending()) return;
-  // What virt-handler does at the end of a hotplug.
-  patch.remove({"metadata", "labels", "kubevirt.io/memory-hotplug-overhead-ratio"});
-  if (now.reportsOverhead)
-    patch.set({"status", "memory", "memoryOverhead"},
-              Quantity(sumOf(sizing::launcherOverhead(next.spec, env))));
-}
-
 /// Returns a refusal, if the tenant asks for more than is allowed.
-std::optional<sizing::Refusal> writeGrowth(JsonPatch& patch, const Instance& old, const Instance& next,
+std::optional<sizing::Refusal> writeGrowth(api::JsonPatch& patch, const Instance& old, const Instance& next,
                                            const sizing::Environment& env) {
   if (sizing::hasUnreadableLedger(old.spec)) return std::nullopt;
   const auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
   if (sizing::changesLedger(old.spec, ledger))
-    patch.set(annotationPath(api::kLedgerAnnotation), toJson(ledger));
+    patch.set(api::annotationPath(api::kLedgerAnnotation), toJson(ledger));
   return refusal;
 }
 
 }  // namespace
 
-Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const AdmissionRequest& request,
+Result<std::optional<sizing::Refusal>> steerResize(api::JsonPatch& patch, const AdmissionRequest& request,
                                                    const AdmissionSettings& settings,
                                                    const sizing::Environment& env) {
   const auto old = api::readWith(api::readInstance, *request.oldObject);
@@ -72,14 +45,15 @@ Result<std::optional<sizing::Refusal>> steerResize(JsonPatch& patch, const Admis
 
   return checked([&]() -> std::optional<sizing::Refusal> {
     const Instance next = resize::steerWrite(*old, *now, write, env);
-    writeSpec(patch, now->spec, next.spec);
-    writeStatus(patch, *now, next, env);
-    if (isOurs(next.hold)) patch.set(annotationPath(api::kHoldAnnotation), valueOf(next.hold));
-    if (isOurs(now->hold) && !isOurs(next.hold)) patch.remove(annotationPath(api::kHoldAnnotation));
+    writeInstanceChanges(patch, *now, next);
+    if (now->pending() && !next.pending())
+      writeEndOfHotplug(patch, *now, sumOf(sizing::launcherOverhead(next.spec, env)));
+    if (isOurs(next.hold)) patch.set(api::annotationPath(api::kHoldAnnotation), valueOf(next.hold));
+    if (isOurs(now->hold) && !isOurs(next.hold)) patch.remove(api::annotationPath(api::kHoldAnnotation));
 
     if (write.writer == Writer::VmfitController) {
       const std::string* ledger = now->spec.annotations.find(api::kLedgerAnnotation);
-      if (ledger) patch.set(annotationPath(api::kLedgerAnnotation), *ledger);
+      if (ledger) patch.set(api::annotationPath(api::kLedgerAnnotation), *ledger);
       return std::nullopt;
     }
     return resize::inPlaceFor(old->ns, env).overhead ? writeGrowth(patch, *old, next, env) : std::nullopt;

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <utility>
 
+#include "core/base/text.h"
+
 namespace vmfit {
 namespace {
 
@@ -34,7 +36,8 @@ std::string rounded(Bytes bytes) {
   constexpr std::size_t kShortEnough = 6;
   const auto exact = exactly(bytes);
   const bool hasUnit = bytes.isMultipleOf(1_Ki) || bytes.isMultipleOf(1_M);
-  if (bytes < 1_Ki || (exact && hasUnit && exact->size() <= kShortEnough)) return human(bytes);
+  if (exact && hasUnit && exact->size() <= kShortEnough) return *exact;
+  if (bytes < 1_Ki) return counted(bytes.count(), "byte");
   const auto in = [&](Bytes unit) {
     return static_cast<double>(bytes.count()) / static_cast<double>(unit.count());
   };

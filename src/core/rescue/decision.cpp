@@ -19,7 +19,7 @@ constexpr std::int64_t kMostStepsAtOnce = 4;
 /// The rescues that steady growth gets before it can be called a leak.
 constexpr std::int64_t kRescuesBeforeLeak = 3;
 
-bool isCompute(const RescueDecision& verdict) { return verdict.container == api::kComputeContainer; }
+bool isCompute(const RescueDecision& decision) { return decision.container == api::kComputeContainer; }
 
 Bytes wantedStep(const api::Shortage& shortage, const RescueSettings& settings) {
   const Bytes usual = shortage.container == api::kComputeContainer
@@ -29,30 +29,30 @@ Bytes wantedStep(const api::Shortage& shortage, const RescueSettings& settings) 
   return (std::max(shortage.use - shortage.limit, Bytes()) + ahead).roundedUp(1_Mi);
 }
 
-/// Why the API server would refuse the verdict's steps.
-std::optional<std::string> admissionObstacle(const resize::Situation& at, const RescueDecision& verdict) {
+/// Why the API server would refuse the decision's steps.
+std::optional<std::string> admissionObstacle(const resize::Situation& at, const RescueDecision& decision) {
   api::PodSpec grown = at.pod.spec;
-  api::Resources& resources = grown.find(verdict.container)->resources;
-  resources.limits.add(api::kMemory, verdict.step);
-  resources.requests.add(api::kMemory, verdict.requestStep);
+  api::Resources& resources = grown.find(decision.container)->resources;
+  resources.limits.add(api::kMemory, decision.step);
+  resources.requests.add(api::kMemory, decision.requestStep);
   auto cause = resize::objectToPod(grown, &at.pod.spec, at.vmi.ns, cluster::ClusterState(at.env));
   return cause ? std::optional(std::move(cause->message)) : std::nullopt;
 }
 
 /// Sets the steps. A helper's request grows only where its QoS class or a LimitRange's ratio needs that.
-std::optional<std::string> tryStep(const resize::Situation& at, RescueDecision& verdict, Bytes step) {
-  verdict.step = step;
-  verdict.requestStep = {};
-  if (!isCompute(verdict) && verdict.request != verdict.limit && !admissionObstacle(at, verdict))
+std::optional<std::string> tryStep(const resize::Situation& at, RescueDecision& decision, Bytes step) {
+  decision.step = step;
+  decision.requestStep = {};
+  if (!isCompute(decision) && decision.request != decision.limit && !admissionObstacle(at, decision))
     return std::nullopt;
-  verdict.requestStep = step;
-  return admissionObstacle(at, verdict);
+  decision.requestStep = step;
+  return admissionObstacle(at, decision);
 }
 
-std::optional<std::string> standingObstacle(const resize::Situation& at, const RescueDecision& verdict) {
+std::optional<std::string> standingObstacle(const resize::Situation& at, const RescueDecision& decision) {
   if (!resize::inPlaceFor(at.vmi.ns, at.env).overhead)
     return fmt::format("its namespace is labelled {}=false", resize::kResizeLabel);
-  if (!isCompute(verdict)) return std::nullopt;
+  if (!isCompute(decision)) return std::nullopt;
   if (at.vmi.pending()) return "it waits for KubeVirt to change its size";
   if (sizing::hasUnreadableLedger(at.vmi.spec)) return "its ledger cannot be read";
   return std::nullopt;
@@ -88,44 +88,44 @@ api::Streak continued(const api::Streak& streak, Timestamp now) {
 RescueDecision judgeShortage(const resize::Situation& at, const api::Shortage& shortage,
                              const RescueDecision& earlier, const RescueSettings& settings) {
   const api::Resources& resources = at.pod.spec.find(shortage.container)->resources;
-  RescueDecision verdict{.container = shortage.container,
-                         .time = at.observed.now,
-                         .attempt = resize::requestFor(at.vmi, at.observed.machine),
-                         .limit = resources.limits.getOrZero(api::kMemory).bytes(),
-                         .request = resources.requests.getOrZero(api::kMemory).bytes(),
-                         .given = earlier.given,
-                         .streak = earlier.streak};
-  if (isCompute(verdict)) verdict.given = rescueShareOf(at.vmi);
-  if (earlier.outcome == RescueDecision::Outcome::Leak && earlier.attempt != verdict.attempt)
-    verdict.streak = {};
+  RescueDecision decision{.container = shortage.container,
+                          .time = at.observed.now,
+                          .attempt = resize::requestFor(at.vmi, at.observed.machine),
+                          .limit = resources.limits.getOrZero(api::kMemory).bytes(),
+                          .request = resources.requests.getOrZero(api::kMemory).bytes(),
+                          .given = earlier.given,
+                          .streak = earlier.streak};
+  if (isCompute(decision)) decision.given = rescueShareOf(at.vmi);
+  if (earlier.outcome == RescueDecision::Outcome::Leak && earlier.attempt != decision.attempt)
+    decision.streak = {};
   const auto denied = [&](RescueDecision::Outcome outcome, std::string_view why) {
-    verdict.outcome = outcome;
-    verdict.step = verdict.requestStep = {};
-    verdict.message = fmt::format("{}, and gets no more: {}", describeShortage(shortage), why);
-    return verdict;
+    decision.outcome = outcome;
+    decision.step = decision.requestStep = {};
+    decision.message = fmt::format("{}, and gets no more: {}", describeShortage(shortage), why);
+    return decision;
   };
 
-  const Bytes cap = isCompute(verdict) ? settings.cap : settings.helperCap;
-  const Bytes most = std::min(wantedStep(shortage, settings), cap - verdict.given);
+  const Bytes cap = isCompute(decision) ? settings.cap : settings.helperCap;
+  const Bytes most = std::min(wantedStep(shortage, settings), cap - decision.given);
   if (most < 1_Mi) {
     return denied(RescueDecision::Outcome::Capped,
-                  fmt::format("rescues have given it {}, and the cap is {}", verdict.given, cap));
+                  fmt::format("rescues have given it {}, and the cap is {}", decision.given, cap));
   }
-  if (const api::Streak streak = continued(verdict.streak, verdict.time);
+  if (const api::Streak streak = continued(decision.streak, decision.time);
       streak.count > kRescuesBeforeLeak && streak.last - streak.first >= settings.leakAfter) {
     return denied(RescueDecision::Outcome::Leak,
                   fmt::format("it has used up {} rescues in {} without slowing, which looks like a leak",
-                              verdict.streak.count, roughly(streak.last - streak.first)));
+                              decision.streak.count, roughly(streak.last - streak.first)));
   }
-  auto obstacle = standingObstacle(at, verdict);
-  if (!obstacle) obstacle = tryStep(at, verdict, 1_Mi);
+  auto obstacle = standingObstacle(at, decision);
+  if (!obstacle) obstacle = tryStep(at, decision, 1_Mi);
   if (obstacle) return denied(RescueDecision::Outcome::Blocked, *obstacle);
 
-  const auto fits = [&](std::int64_t mebibytes) { return !tryStep(at, verdict, 1_Mi * mebibytes); };
-  tryStep(at, verdict, 1_Mi * bisect<std::int64_t>(1, most / 1_Mi + 1, 1, fits));
-  verdict.given += verdict.step;
-  verdict.message = describeShortage(shortage);
-  return verdict;
+  const auto fits = [&](std::int64_t mebibytes) { return !tryStep(at, decision, 1_Mi * mebibytes); };
+  tryStep(at, decision, 1_Mi * bisect<std::int64_t>(1, most / 1_Mi + 1, 1, fits));
+  decision.given += decision.step;
+  decision.message = describeShortage(shortage);
+  return decision;
 }
 
 }  // namespace vmfit::rescue

@@ -12,7 +12,7 @@ Bytes rescueShareOf(const api::Instance& vmi);
 /// The streak if another rescue were due now.
 api::Streak continued(const api::Streak& streak, Timestamp now);
 
-/// `earlier` is the container's latest verdict in this pod, or an empty one.
+/// `earlier` is the container's latest decision in this pod, or an empty one.
 api::RescueDecision judgeShortage(const resize::Situation& at, const api::Shortage& shortage,
                                   const api::RescueDecision& earlier, const RescueSettings& settings);
 

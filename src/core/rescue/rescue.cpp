@@ -45,11 +45,11 @@ class RescuePlanner {
   }
 
   RescueStep next() const {
-    for (const api::RescueDecision& verdict : request_.verdicts) {
-      const api::Container* container = at_.pod.spec.find(verdict.container);
+    for (const api::RescueDecision& decision : request_.verdicts) {
+      const api::Container* container = at_.pod.spec.find(decision.container);
       if (!container) continue;
-      auto step = container->name == api::kComputeContainer ? settleCompute(verdict)
-                                                            : settleHelper(verdict, *container);
+      auto step = container->name == api::kComputeContainer ? settleCompute(decision)
+                                                            : settleHelper(decision, *container);
       if (step) return std::move(*step);
     }
     if (request_.podUid != at_.pod.uid || request_.guest != at_.vmi.guestRequested ||
@@ -62,8 +62,8 @@ class RescuePlanner {
       const auto found =
           std::ranges::find(request_.verdicts, shortage.container, &api::RescueDecision::container);
       const api::RescueDecision earlier = found == request_.verdicts.end() ? api::RescueDecision() : *found;
-      api::RescueDecision verdict = judgeShortage(at_, shortage, earlier, settings_);
-      if (supersedes(verdict, earlier)) return store(std::move(verdict));
+      api::RescueDecision decision = judgeShortage(at_, shortage, earlier, settings_);
+      if (supersedes(decision, earlier)) return store(std::move(decision));
       // Nothing tells when a quota has room again.
       wait.busy |= earlier.outcome == Outcome::Blocked;
     }
@@ -79,33 +79,33 @@ class RescuePlanner {
     return shortage.limit <= limit && limit - shortage.limit < kLargestPage;
   }
 
-  static bool supersedes(const api::RescueDecision& verdict, const api::RescueDecision& earlier) {
-    if (verdict.limit != earlier.limit) return true;
-    const bool retried = verdict.attempt != earlier.attempt;
+  static bool supersedes(const api::RescueDecision& decision, const api::RescueDecision& earlier) {
+    if (decision.limit != earlier.limit) return true;
+    const bool retried = decision.attempt != earlier.attempt;
     if (earlier.outcome == Outcome::Leak) return retried;
     if (earlier.outcome == Outcome::Refused)
-      return retried || (verdict.outcome == Outcome::Granted && verdict.step < earlier.step);
-    return verdict.outcome != earlier.outcome;
+      return retried || (decision.outcome == Outcome::Granted && decision.step < earlier.step);
+    return decision.outcome != earlier.outcome;
   }
 
-  std::optional<RescueStep> settleCompute(const api::RescueDecision& verdict) const {
+  std::optional<RescueStep> settleCompute(const api::RescueDecision& decision) const {
     const Bytes share = rescueShareOf(at_.vmi);
     // A migration's target would ask for what this pod could not get.
-    if (verdict.outcome == Outcome::Refused && share > verdict.given)
-      return withRescueShare(at_.vmi.spec, verdict.given);
-    if (verdict.outcome != Outcome::Granted) return std::nullopt;
+    if (decision.outcome == Outcome::Refused && share > decision.given)
+      return withRescueShare(at_.vmi.spec, decision.given);
+    if (decision.outcome != Outcome::Granted) return std::nullopt;
     if (at_.vmi.pending()) return resize::Wait{.busy = true};
     const auto& record = at_.observed.record;
     const bool recorded = record && record->pod.uid == at_.pod.uid;
-    if (share < verdict.given)
-      return withRescueShare(at_.vmi.spec, verdict.given, recorded ? record->pod.overheadGrowth : Bytes());
-    if (at_.pod.inForce && memoryLimitIn(*at_.pod.inForce) > verdict.limit) return rescued(verdict);
-    return refused(verdict, record && !record->resize.reason.empty()
-                                ? record->resize.message
-                                : "its limit does not follow the VM's overhead");
+    if (share < decision.given)
+      return withRescueShare(at_.vmi.spec, decision.given, recorded ? record->pod.overheadGrowth : Bytes());
+    if (at_.pod.inForce && memoryLimitIn(*at_.pod.inForce) > decision.limit) return rescued(decision);
+    return refused(decision, record && !record->resize.reason.empty()
+                                 ? record->resize.message
+                                 : "its limit does not follow the VM's overhead");
   }
 
-  std::optional<RescueStep> settleHelper(const api::RescueDecision& verdict,
+  std::optional<RescueStep> settleHelper(const api::RescueDecision& decision,
                                          const api::Container& helper) const {
     using Resizing = api::Launcher::Resizing;
     const api::Launcher& pod = at_.pod;
@@ -114,50 +114,50 @@ class RescuePlanner {
     };
     const Bytes limit = memoryLimitIn(helper.resources);
     // While the kubelet turns a helper's size down, it gives `compute` nothing either.
-    if (verdict.outcome == Outcome::Refused && limit == verdict.limit + verdict.step && pod.isTurnedDown() &&
-        !helperRefusal_) {
-      return resize(verdict.request, verdict.limit);
+    if (decision.outcome == Outcome::Refused && limit == decision.limit + decision.step &&
+        pod.isTurnedDown() && !helperRefusal_) {
+      return resize(decision.request, decision.limit);
     }
-    if (verdict.outcome != Outcome::Granted) return std::nullopt;
-    if (!pod.inForce) return refused(verdict, "the kubelet does not resize pods");
-    if (limit < verdict.limit + verdict.step) {
-      if (helperRefusal_) return refused(verdict, *helperRefusal_);
-      return resize(verdict.request + verdict.requestStep, verdict.limit + verdict.step);
+    if (decision.outcome != Outcome::Granted) return std::nullopt;
+    if (!pod.inForce) return refused(decision, "the kubelet does not resize pods");
+    if (limit < decision.limit + decision.step) {
+      if (helperRefusal_) return refused(decision, *helperRefusal_);
+      return resize(decision.request + decision.requestStep, decision.limit + decision.step);
     }
-    if (pod.resizing == Resizing::Done) return rescued(verdict);
-    const Timestamp deadline = verdict.time + at_.limits.kubelet;
+    if (pod.resizing == Resizing::Done) return rescued(decision);
+    const Timestamp deadline = decision.time + at_.limits.kubelet;
     if (pod.resizing != Resizing::Infeasible && at_.observed.now < deadline)
       return resize::Wait{.busy = true, .deadline = deadline};
-    if (pod.isTurnedDown()) return refused(verdict, pod.kubeletMessage);
+    if (pod.isTurnedDown()) return refused(decision, pod.kubeletMessage);
     // The kubelet has taken the step on and may yet make it, so it still counts against the cap.
-    api::RescueDecision late = verdict;
-    late.given += verdict.step;
+    api::RescueDecision late = decision;
+    late.given += decision.step;
     return refused(std::move(late), "the kubelet did not finish in time");
   }
 
-  WriteVerdict rescued(api::RescueDecision verdict) const {
-    verdict.outcome = Outcome::Rescued;
-    verdict.message = fmt::format("{}, so its limit was raised by {} ({} in all)", verdict.message,
-                                  verdict.step, verdict.given);
-    verdict.streak = continued(verdict.streak, verdict.time);
-    verdict.streak.lastStep = verdict.step;
-    return store(std::move(verdict));
+  WriteDecision rescued(api::RescueDecision decision) const {
+    decision.outcome = Outcome::Rescued;
+    decision.message = fmt::format("{}, so its limit was raised by {} ({} in all)", decision.message,
+                                   decision.step, decision.given);
+    decision.streak = continued(decision.streak, decision.time);
+    decision.streak.lastStep = decision.step;
+    return store(std::move(decision));
   }
 
-  WriteVerdict refused(api::RescueDecision verdict, std::string_view why) const {
-    verdict.outcome = Outcome::Refused;
-    verdict.message = fmt::format("{}, and could not be given {}: {}", verdict.message, verdict.step, why);
-    verdict.given -= verdict.step;
-    return store(std::move(verdict));
+  WriteDecision refused(api::RescueDecision decision, std::string_view why) const {
+    decision.outcome = Outcome::Refused;
+    decision.message = fmt::format("{}, and could not be given {}: {}", decision.message, decision.step, why);
+    decision.given -= decision.step;
+    return store(std::move(decision));
   }
 
   /// The newest comes first, where kubectl's columns show it.
-  WriteVerdict store(api::RescueDecision verdict) const {
+  WriteDecision store(api::RescueDecision decision) const {
     api::RescueRequest request = request_;
     std::erase_if(request.verdicts,
-                  [&](const api::RescueDecision& each) { return each.container == verdict.container; });
-    request.verdicts.insert(request.verdicts.begin(), verdict);
-    return {std::move(request), std::move(verdict)};
+                  [&](const api::RescueDecision& each) { return each.container == decision.container; });
+    request.verdicts.insert(request.verdicts.begin(), decision);
+    return {std::move(request), std::move(decision)};
   }
 
   const resize::Situation& at_;

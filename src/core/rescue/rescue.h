@@ -3,7 +3,7 @@
 #include "core/api/rescue.h"
 #include "core/resize/planner.h"
 
-// The controller's part of a rescue: what is observed, to the next single write. A verdict is stored before
+// The controller's part of a rescue: what is observed, to the next single write. A decision is stored before
 // it is carried out, so a crash between any two writes neither loses a step nor gives it twice.
 namespace vmfit::rescue {
 
@@ -20,9 +20,9 @@ struct RescueCase {
   std::optional<std::string> helperRefusal;
 };
 
-struct WriteVerdict {
-  api::RescueRequest request;  ///< With the verdict in it.
-  api::RescueDecision verdict;
+struct WriteDecision {
+  api::RescueRequest request;  ///< With the decision in it.
+  api::RescueDecision decision;
 };
 struct ResizeHelper {
   std::string pod;
@@ -30,7 +30,7 @@ struct ResizeHelper {
   api::Resources memory;
 };
 
-using RescueStep = std::variant<resize::Wait, WriteVerdict, resize::WriteLedger, ResizeHelper>;
+using RescueStep = std::variant<resize::Wait, WriteDecision, resize::WriteLedger, ResizeHelper>;
 
 /// For a VM in which `nextResizeStep` has found nothing to do and nothing to wait for: it is that which gives
 /// `compute` what the ledger says. Fails only where sizes overflow.

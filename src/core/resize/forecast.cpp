@@ -178,7 +178,7 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
   if (whole || request.sockets) forecast.to.sockets = wanted.vmi.cpu.sockets;
   if (!inPlaceFor(vmi.ns, env).overhead) {
     // No ledger follows the annotation, so it counts from the next start.
-    const std::string* present = vmi.spec.annotations.find(kResizeOverheadAnnotation);
+    const std::string* present = vmi.spec.annotations.find(api::kResizeOverheadAnnotation);
     const Bytes before = present ? Quantity::parse(*present).value_or(Quantity()).bytes() : Bytes();
     forecast.to.overheadGrowth =
         std::max(forecast.to.overheadGrowth + request.overhead.value_or(before) - before, Bytes());

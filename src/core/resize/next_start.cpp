@@ -38,13 +38,13 @@ Findings findingsOn(const Workload& resized, const Workload& present, Neighbours
   }
   std::ranges::stable_sort(replicas, {}, &Replicas::state);
   cluster.book(replicas);
-  auto verdict = rules::checkWorkload(resized, env, cluster);
-  if (!verdict) return {};
-  std::erase_if(verdict->findings, [&](const Finding& each) {
+  auto result = rules::checkWorkload(resized, env, cluster);
+  if (!result) return {};
+  std::erase_if(result->findings, [&](const Finding& each) {
     const bool ignored = each.rule != rules::kVmRefused && rules::isSilenced(each.rule, resized, env);
     return each.severity == rules::Severity::Note || ignored;
   });
-  return std::move(verdict->findings);
+  return std::move(result->findings);
 }
 
 /// For a limit that is not the template's own, such as a LimitRange's default.

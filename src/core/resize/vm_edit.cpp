@@ -100,7 +100,8 @@ api::Vm edited(api::Vm vm, const ResizeRequest& request) {
   }
   if (request.instancetype)
     vm.instancetype = {.name = *request.instancetype, .namespaced = vm.instancetype->namespaced};
-  if (request.overhead) spec.annotations.set(kResizeOverheadAnnotation, Quantity(*request.overhead).str());
+  if (request.overhead)
+    spec.annotations.set(api::kResizeOverheadAnnotation, Quantity(*request.overhead).str());
 
   const auto& [resources, maxGuest, maxSockets] = request.dependent;
   for (const auto& [name, value] : resources.requests) spec.resources.requests.set(name, value);

@@ -5,37 +5,16 @@
 #include <string>
 #include <string_view>
 
+#include "core/api/resize_request.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
 
 // The edit of a VM that asks for another size. These throw Overflow.
 namespace vmfit::resize {
 
-/// The contribution that `vmfit resize --overhead` sets.
-inline constexpr std::string_view kResizeOverheadAnnotation = "overhead.vmfit.io/resize";
-
-/// New values for the fields of a template that were written for the former size. KubeVirt applies these only
-/// at a start, and passes no size on to the VMI until then.
-struct DependentFields {
-  api::Resources resources;
-  std::optional<Quantity> maxGuest;
-  std::optional<std::int64_t> maxSockets;
-
-  bool operator==(const DependentFields&) const = default;
-  bool empty() const { return *this == DependentFields(); }
-};
-
-struct ResizeRequest {
-  std::optional<Bytes> memory;
-  std::optional<std::int64_t> sockets;
-  std::optional<std::string> instancetype;
-  std::optional<Bytes> overhead;
-  DependentFields dependent;  ///< The forecast fills these in.
-};
+using api::DependentFields;
+using api::ResizeRequest;
 
 api::Vm edited(api::Vm vm, const ResizeRequest& request);
-
-/// A merge patch of the VM, or of a VMI that has none. `retry` is left out where empty.
-std::string resizePatch(const api::Vm& vm, const ResizeRequest& request, std::string_view retry = {});
 
 /// As stock KubeVirt would start it, and without its validation. Nothing if the VM has no size.
 std::optional<sizing::VmSizing> sizeWithoutVmfit(api::Vm vm, std::string_view ns,

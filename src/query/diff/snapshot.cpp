@@ -78,7 +78,7 @@ void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
   addTerm(snapshot.terms, "runtime-class", pod.overhead);
 }
 
-void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& verdict, const sizing::Environment& env) {
+void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& result, const sizing::Environment& env) {
   auto finding = std::ranges::find(snapshot.findings, Effect::BlocksStart, &Finding::effect);
   const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
   snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
@@ -86,11 +86,11 @@ void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& verdict, const
   if (finding != snapshot.findings.end()) {
     snapshot.obstacle = finding->message;
     snapshot.fix = finding->fix.text();
-  } else if (verdict.vm && starts) {
-    snapshot.obstacle = sizing::migrationObstacle(verdict.vm->vmi, env);
+  } else if (result.vm && starts) {
+    snapshot.obstacle = sizing::migrationObstacle(result.vm->vmi, env);
     if (snapshot.obstacle.empty()) snapshot.standing.outlook = Outlook::Migrates;
-  } else if (verdict.vm) {
-    snapshot.obstacle = verdict.vm->refusals.front().message;
+  } else if (result.vm) {
+    snapshot.obstacle = result.vm->refusals.front().message;
   }
 }
 
@@ -98,21 +98,21 @@ void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& verdict, const
 
 Result<Snapshot> snapshotOf(const api::Workload& workload, const sizing::Environment& env,
                             const cluster::ClusterState& cluster) {
-  auto verdict = rules::checkWorkload(workload, env, cluster);
-  if (!verdict) return fail(verdict.error());
+  auto result = rules::checkWorkload(workload, env, cluster);
+  if (!result) return fail(result.error());
   return checked([&] {
     Snapshot snapshot{.standing = {.replicas = workload.replicas},
-                      .findings = std::move(verdict->findings),
-                      .assumptions = std::move(verdict->assumptions)};
+                      .findings = std::move(result->findings),
+                      .assumptions = std::move(result->assumptions)};
     std::erase_if(snapshot.findings, [&](const Finding& each) {
       return each.severity == Severity::Note || rules::isSilenced(each.rule, workload, env);
     });
     snapshot.values.reserve(kUsualFigures);
     snapshot.terms.reserve(kUsualFigures);
     snapshot.values.push_back({"replicas", Delta::Unit::Count, workload.replicas});
-    if (verdict->kata) describeKata(snapshot, *verdict->kata);
-    if (verdict->vm && !verdict->vm->refused()) describeVm(snapshot, *verdict->vm);
-    setOutlook(snapshot, *verdict, env);
+    if (result->kata) describeKata(snapshot, *result->kata);
+    if (result->vm && !result->vm->refused()) describeVm(snapshot, *result->vm);
+    setOutlook(snapshot, *result, env);
     return snapshot;
   });
 }

@@ -43,17 +43,17 @@ std::optional<Finding> Trial::obstacleTo(const Workload& variant, OomRisk risk) 
 std::optional<Finding> Trial::judge(const Workload& variant, OomRisk risk) const {
   cluster::ClusterState cluster = others_.cluster;
   cluster.book(std::array{cluster::Replicas{&variant, cluster::Replicas::State::Pending, variant.replicas}});
-  auto verdict = rules::checkWorkload(variant, *env_, cluster);
-  if (!verdict) return failureOf(variant, verdict.error());
-  const bool refused = verdict->vm && verdict->vm->refused();
-  for (Finding& finding : verdict->findings) {
+  auto result = rules::checkWorkload(variant, *env_, cluster);
+  if (!result) return failureOf(variant, result.error());
+  const bool refused = result->vm && result->vm->refused();
+  for (Finding& finding : result->findings) {
     const bool counts = finding.severity == rules::Severity::Error ||
                         (migrate_ && finding.phase == rules::Phase::Migration) ||
                         (risk == OomRisk::Refused && finding.effect == rules::Effect::RisksOomKill);
     if (refused || (counts && !rules::isSilenced(finding.rule, variant, *env_))) return std::move(finding);
   }
   if (auto taken = takenReserve(variant, cluster)) return taken;
-  return fullNodes(variant, *verdict);
+  return fullNodes(variant, *result);
 }
 
 std::optional<Finding> Trial::takenReserve(const Workload& variant,
@@ -77,14 +77,12 @@ std::optional<Finding> Trial::takenReserve(const Workload& variant,
   return std::nullopt;
 }
 
-std::optional<Finding> Trial::fullNodes(const Workload& variant,
-                                        const rules::CheckedWorkload& verdict) const {
+std::optional<Finding> Trial::fullNodes(const Workload& variant, const rules::CheckedWorkload& result) const {
   const auto& nodes = env_->context->nodes();
   if (nodes.empty() || rules::isSilenced(rules::kNodeTooSmall, variant, *env_)) return std::nullopt;
-  const auto room = cluster::roomOnNodes(verdict.vm ? verdict.vm->pod : verdict.kata->pod, nodes);
+  const auto room = cluster::roomOnNodes(result.vm ? result.vm->pod : result.kata->pod, nodes);
   // Where only one node is known, the other end of a migration is not.
-  const bool spare =
-      verdict.vm && room.nodes > 1 && cluster::needsRoomToMigrate(*verdict.vm, *env_, migrate_);
+  const bool spare = result.vm && room.nodes > 1 && cluster::needsRoomToMigrate(*result.vm, *env_, migrate_);
   if (room.nodes == 0 || variant.replicas + (spare ? 1 : 0) <= room.pods) return std::nullopt;
   const auto phase = variant.replicas > room.pods ? rules::Phase::Start : rules::Phase::Migration;
   return Finding{.rule = rules::kNodeTooSmall,

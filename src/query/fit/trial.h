@@ -33,7 +33,7 @@ class Trial {
   std::optional<rules::Finding> takenReserve(const api::Workload& variant,
                                              const cluster::ClusterState& cluster) const;
   std::optional<rules::Finding> fullNodes(const api::Workload& variant,
-                                          const rules::CheckedWorkload& verdict) const;
+                                          const rules::CheckedWorkload& result) const;
 
   api::Workload fresh_;
   const sizing::Environment* env_;

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <rapidcheck/gtest.h>
 
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/api/running.h"
 #include "core/sizing/gate.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
@@ -47,9 +47,9 @@ std::string vmi(int vdpaInterfaces, std::string_view memory = "", std::string_vi
       fmt::format("annotations: {{{}}}", annotations)));
 }
 
-std::string edited(std::string_view json, const JsonPatch::Path& path, std::string valueJson) {
+std::string edited(std::string_view json, const api::JsonPatch::Path& path, std::string valueJson) {
   const auto document = manifest::parseJson(json).value();
-  JsonPatch patch(document.root());
+  api::JsonPatch patch(document.root());
   patch.setJson(path, std::move(valueJson));
   return test::applyPatch(document.root(), patch.toJson());
 }
@@ -212,7 +212,7 @@ TEST(VmiAdmission, NeedsNoName) {
 
 TEST(VmiAdmission, WithResizingOffTakesOnlyOurHoldAway) {
   const auto held = [](std::string_view value) {
-    return edited(vmi(0), annotationPath(api::kHoldAnnotation), fmt::format("\"{}\"", value));
+    return edited(vmi(0), api::annotationPath(api::kHoldAnnotation), fmt::format("\"{}\"", value));
   };
   const std::string ours = held(valueOf(api::Hold::Resizing));
   EXPECT_THAT(Cluster().ask(mutate, ours, ours).patch, HasSubstr(R"("op":"remove")"));

@@ -23,7 +23,7 @@ std::string jsonOf(std::string_view yaml) {
 
 TEST(JsonPatch, CreatesParentsAndEscapesKeys) {
   const auto object = manifest::parseYaml("{metadata: {annotations: null}}").value();
-  JsonPatch patch(object.root());
+  api::JsonPatch patch(object.root());
   patch.set({"metadata", "annotations", "a/b~c"}, "\"");
   EXPECT_EQ(patch.toJson(), R"([{"op":"add","path":"/metadata/annotations","value":{}},)"
                             R"({"op":"add","path":"/metadata/annotations/a~1b~0c","value":"\""}])");
@@ -31,7 +31,7 @@ TEST(JsonPatch, CreatesParentsAndEscapesKeys) {
 
 TEST(JsonPatch, LeavesOutWhatChangesNothingOrCouldNotApply) {
   const auto object = manifest::parseYaml("{a: x, list: [1]}").value();
-  JsonPatch patch(object.root());
+  api::JsonPatch patch(object.root());
   patch.set({"a"}, "x");
   patch.remove({"b", "c"});
   patch.set({"list", "1"}, "past the end");
@@ -42,7 +42,7 @@ TEST(JsonPatch, LeavesOutWhatChangesNothingOrCouldNotApply) {
 
 TEST(JsonPatch, IndexesCountTheOriginalList) {
   const auto object = manifest::parseYaml("list: [a, b, c]").value();
-  JsonPatch patch(object.root());
+  api::JsonPatch patch(object.root());
   patch.remove({"list", "0"});
   patch.setJson({"list", "2"}, "{}");
   patch.set({"list", "2", "size"}, 1_Gi);
@@ -53,9 +53,9 @@ RC_GTEST_PROP(JsonPatch, AlwaysAppliesAndTheLastEditHolds, ()) {
   const auto object =
       manifest::parseYaml("{a: {a: 1, '~/': null, '0': [1, {a: 2}]}, '0': [[], null], keep: me}").value();
   const auto anyKey = rc::gen::element<std::string>("a", "~/", "0", "1");
-  JsonPatch patch(object.root());
+  api::JsonPatch patch(object.root());
   for (int edits = *rc::gen::inRange(0, 12); edits > 0; --edits) {
-    const auto path = *rc::gen::container<JsonPatch::Path>(*rc::gen::element(1U, 2U, 3U, 4U), anyKey);
+    const auto path = *rc::gen::container<api::JsonPatch::Path>(*rc::gen::element(1U, 2U, 3U, 4U), anyKey);
     const auto json = *rc::gen::element<std::string>("", "7", "[1,2]", R"({"a":null})");
     json.empty() ? patch.remove(path) : patch.setJson(path, json);
   }
@@ -81,7 +81,7 @@ TEST(HelperPods, ThePatchTouchesOnlyTheHelpersThatChange) {
   initContainers: [{name: log, resources: {requests: {memory: 35M}, limits: {memory: 60M}}}]
   containers: [{name: compute, resources: {limits: {memory: 1024Mi}}}, {name: hook}])")
                        .value();
-  JsonPatch patch(pod.root());
+  api::JsonPatch patch(pod.root());
   const auto ranges = test::limitRanges("{type: Container, maxLimitRequestRatio: {memory: 1.5}}");
   ASSERT_THAT(patchHelpers(patch, specOf(pod.root()), sizing::HelperPod::Launcher, ranges)->obstacles,
               ElementsAre());
@@ -102,7 +102,7 @@ Admitted admitOnce(std::string_view json, const std::vector<api::RuntimeClass>& 
   const auto pod = manifest::parseJson(json).value();
   const auto annotations = api::readWith(
       [](const api::Field& root) { return readAnnotations(root["metadata"]["annotations"]); }, pod.root());
-  JsonPatch patch(pod.root());
+  api::JsonPatch patch(pod.root());
   const auto warnings = patchKataPod(patch, specOf(pod.root()), *annotations, {classes}, {}).value();
   return {applyPatch(pod.root(), patch.toJson()), patch.toJson(), warnings};
 }

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include "core/admission/admission.h"
-#include "core/admission/patch.h"
+#include "core/api/admission_patches.h"
 #include "core/api/ledger.h"
 #include "core/resize/hold.h"
 #include "unit/support/apply_patch.h"
@@ -19,7 +19,7 @@ constexpr std::string_view kVmfit = "system:serviceaccount:vmfit:vmfit-controlle
 /// A running VMI, and the writes that reach it through the webhook.
 class ResizeWebhook : public testing::Test {
  protected:
-  using Edits = std::vector<std::pair<JsonPatch::Path, std::string>>;
+  using Edits = std::vector<std::pair<api::JsonPatch::Path, std::string>>;
 
   ResizeWebhook() {
     settings_.inPlace = {.overhead = true, .guest = true};
@@ -33,7 +33,7 @@ class ResizeWebhook : public testing::Test {
   static Edits annotation(std::string_view key, std::string_view value) {
     std::string json;
     manifest::appendQuoted(json, value);
-    return {{annotationPath(key), json}};
+    return {{api::annotationPath(key), json}};
   }
 
   static Edits condition(std::string_view type) {
@@ -43,7 +43,7 @@ class ResizeWebhook : public testing::Test {
   /// With no webhook in the way.
   void put(const Edits& edits) {
     const auto document = manifest::parseJson(stored_).value();
-    JsonPatch patch(document.root());
+    api::JsonPatch patch(document.root());
     for (const auto& [path, json] : edits) patch.setJson(path, json);
     stored_ = test::applyPatch(document.root(), patch.toJson());
   }
@@ -236,7 +236,7 @@ TEST_F(ResizeWebhook, GivesAPolicyWhatAChangeAddsAndAllOfItOnlyWhenAsked) {
 
 TEST_F(ResizeWebhook, FollowsADeviceInAndOut) {
   addPolicy("spec: {devices: {sriov: {}}, memory: {perDevice: 64Mi}}");
-  const JsonPatch::Path interfaces{"spec", "domain", "devices", "interfaces"};
+  const api::JsonPatch::Path interfaces{"spec", "domain", "devices", "interfaces"};
   write(kVirtController, {{interfaces, R"([{"name":"a","sriov":{}},{"name":"b","sriov":{}}])"}});
   EXPECT_EQ(growth(), 128_Mi);
   write(kVirtController, {{interfaces, "[]"}});

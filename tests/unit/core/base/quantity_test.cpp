@@ -99,6 +99,7 @@ TEST(Amount, ShowsADecimalPointOnlyWhenRounding) {
   EXPECT_EQ(human(60_M), "60M");
   EXPECT_EQ(human(4_Ki), "4Ki");
   EXPECT_EQ(human(1_Gi + Bytes(1)), "1024.00Mi");
+  EXPECT_EQ(rounded(Bytes(1)), "1 byte");
   EXPECT_EQ(rounded(4364_Mi), "4364Mi");
   EXPECT_EQ(rounded(16763_Mi), "16.4Gi");
   EXPECT_EQ(rounded(Bytes(331350017)), "316Mi");

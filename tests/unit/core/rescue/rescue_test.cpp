@@ -43,10 +43,10 @@ TEST(Trend, AShortageIsLittleRoomNowOrSoon) {
 }
 
 /// The planner, with the API server, the resize of `compute` and the kubelet played in a few lines.
-class RescueScene {
+class RescueFixture {
  public:
-  explicit RescueScene(std::initializer_list<std::string> objects = {},
-                       std::string_view helperRequest = "40Mi")
+  explicit RescueFixture(std::initializer_list<std::string> objects = {},
+                         std::string_view helperRequest = "40Mi")
       : context_(test::contextOf(objects)) {
     observed.vmi = {.ns = "tenant", .uid = "vmi", .node = "a", .activePods = {{"pod", "a"}}, .running = true};
     observed.vmi.spec.labels.set(api::kRescueLabel, "true");
@@ -63,7 +63,7 @@ class RescueScene {
   api::Launcher& pod() { return observed.pods.front(); }
   const auto& limitRanges() const { return context_.in("tenant").limitRanges; }
   Bytes limit(std::string_view name) { return pod().spec.find(name)->resources.limits.get(kMemory)->bytes(); }
-  RescueDecision verdict() const { return rescue.request.verdicts.at(0); }
+  RescueDecision decision() const { return rescue.request.verdicts.at(0); }
 
   void report(const std::string& name, Bytes room, Bytes perSecond = {}) {
     rescue.request.shortages = {{name, limit(name), limit(name) - room, perSecond}};
@@ -74,7 +74,7 @@ class RescueScene {
     sizing::Environment env = sizing::makeEnvironment(context_).value();
     env.vmfit = {.inPlace = {.overhead = true}};
     const RescueStep step = nextRescueStep(observed, rescue, settings, {}, env).value();
-    if (const auto* judged = std::get_if<WriteVerdict>(&step)) {
+    if (const auto* judged = std::get_if<WriteDecision>(&step)) {
       rescue = {test::tryYaml(api::readRescueRequest, toJson(judged->request)).value()};
       EXPECT_EQ(rescue.request, judged->request);
     } else if (const auto* ledger = std::get_if<resize::WriteLedger>(&step)) {
@@ -98,7 +98,7 @@ class RescueScene {
   Judged ask(const std::string& name, Bytes room, Bytes perSecond = {}) {
     report(name, room, perSecond);
     settle();
-    return verdict().outcome;
+    return decision().outcome;
   }
 
   Bytes share() const { return rescueShareOf(observed.vmi); }
@@ -122,129 +122,127 @@ class RescueScene {
 TEST(Rescue, TheStepFollowsTheRateAndCoversWhatIsMissing) {
   for (const auto& [room, perSecond, step] : std::vector<std::array<Bytes, 3>>{
            {20_Mi, 0_Mi, 128_Mi}, {90_Mi, 4_Mi, 240_Mi}, {90_Mi, 1_Gi, 512_Mi}, {50_Mi * -1, 0_Mi, 178_Mi}}) {
-    RescueScene loaded;
-    EXPECT_EQ(loaded.ask("compute", room, perSecond), Judged::Rescued);
-    EXPECT_EQ(loaded.share(), step);
-    EXPECT_EQ(loaded.settle(), 0);
+    RescueFixture vm;
+    EXPECT_EQ(vm.ask("compute", room, perSecond), Judged::Rescued);
+    EXPECT_EQ(vm.share(), step);
+    EXPECT_EQ(vm.settle(), 0);
   }
 }
 
 TEST(Rescue, IgnoresWhatIsNotAboutThisVmAsItIs) {
-  for (const auto change : std::initializer_list<void (*)(RescueScene&)>{
-           [](RescueScene& loaded) { loaded.rescue.request.instanceUid = "earlier"; },
-           [](RescueScene& loaded) { loaded.rescue.request.podUid = "source"; },
-           [](RescueScene& loaded) { loaded.rescue.request.guest = 4_Gi; },
-           [](RescueScene& loaded) { loaded.rescue.request.shortages[0].limit -= 1_Mi; },
-           [](RescueScene& loaded) { loaded.rescue.request.shortages[0].container = "other"; },
-           [](RescueScene& loaded) { loaded.observed.vmi.migrating = true; },
-           [](RescueScene& loaded) { loaded.observed.served = false; },
-           [](RescueScene& loaded) { loaded.observed.vmi.spec.labels = {}; }}) {
-    RescueScene loaded;
-    loaded.report("compute", 1_Mi);
-    change(loaded);
-    EXPECT_EQ(loaded.settle(), 0);
+  for (const auto change : std::initializer_list<void (*)(RescueFixture&)>{
+           [](RescueFixture& vm) { vm.rescue.request.instanceUid = "earlier"; },
+           [](RescueFixture& vm) { vm.rescue.request.podUid = "source"; },
+           [](RescueFixture& vm) { vm.rescue.request.guest = 4_Gi; },
+           [](RescueFixture& vm) { vm.rescue.request.shortages[0].limit -= 1_Mi; },
+           [](RescueFixture& vm) { vm.rescue.request.shortages[0].container = "other"; },
+           [](RescueFixture& vm) { vm.observed.vmi.migrating = true; },
+           [](RescueFixture& vm) { vm.observed.served = false; },
+           [](RescueFixture& vm) { vm.observed.vmi.spec.labels = {}; }}) {
+    RescueFixture vm;
+    vm.report("compute", 1_Mi);
+    change(vm);
+    EXPECT_EQ(vm.settle(), 0);
   }
 }
 
 TEST(Rescue, SteadyGrowthIsALeakAndStaysOneUntilARetry) {
-  RescueScene loaded;
-  loaded.observed.machine = {.request = "1/"};
-  for (int i = 0; i < 3; ++i, loaded.observed.now += 30min)
-    EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
-  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Leak);
-  EXPECT_THAT(loaded.verdict().message, HasSubstr("3 rescues in 90 min"));
-  loaded.observed.now += 100h;
-  EXPECT_EQ(loaded.settle(), 0);
-  EXPECT_EQ(loaded.share(), 384_Mi);
-  loaded.observed.machine->request = "1/again";
-  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
+  RescueFixture vm;
+  vm.observed.machine = {.request = "1/"};
+  for (int i = 0; i < 3; ++i, vm.observed.now += 30min) EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Rescued);
+  EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Leak);
+  EXPECT_THAT(vm.decision().message, HasSubstr("3 rescues in 90 min"));
+  vm.observed.now += 100h;
+  EXPECT_EQ(vm.settle(), 0);
+  EXPECT_EQ(vm.share(), 384_Mi);
+  vm.observed.machine->request = "1/again";
+  EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Rescued);
 }
 
 TEST(Rescue, GrowthThatSlowsOrIsBriefIsNoLeak) {
   for (const int slowing : {1, 3}) {
-    RescueScene loaded;
+    RescueFixture vm;
     std::chrono::seconds pause = 5min;
-    for (int i = 0; i < 8; ++i, loaded.observed.now += pause, pause *= slowing)
-      EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
-    EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Capped);
+    for (int i = 0; i < 8; ++i, vm.observed.now += pause, pause *= slowing)
+      EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Rescued);
+    EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Capped);
   }
 }
 
 TEST(Rescue, WhatTheNodeRefusesIsTakenBackAndNotAskedForAgain) {
   for (const char* name : {"compute", "helper"}) {
-    RescueScene loaded;
-    const auto before = loaded.pod().spec.containers;
-    loaded.nodeHasRoom = false;
-    EXPECT_EQ(loaded.ask(name, 1_Mi), Judged::Refused);
-    EXPECT_EQ(loaded.share(), 0_Mi);
-    EXPECT_EQ(loaded.pod().spec.containers, before);
-    EXPECT_EQ(loaded.settle(), 0);
+    RescueFixture vm;
+    const auto before = vm.pod().spec.containers;
+    vm.nodeHasRoom = false;
+    EXPECT_EQ(vm.ask(name, 1_Mi), Judged::Refused);
+    EXPECT_EQ(vm.share(), 0_Mi);
+    EXPECT_EQ(vm.pod().spec.containers, before);
+    EXPECT_EQ(vm.settle(), 0);
   }
 }
 
 TEST(Rescue, GrowthThatOnlyThePodStillHasDoesNotSwallowTheStep) {
-  RescueScene loaded;
-  loaded.observed.record = {.pod = {.uid = "pod", .overheadGrowth = 512_Mi}};
-  EXPECT_EQ(loaded.ask("compute", 20_Mi), Judged::Rescued);
-  EXPECT_EQ(api::ledgerOf(loaded.observed.vmi.spec.annotations)->totalGrowth(), 512_Mi + 128_Mi);
+  RescueFixture vm;
+  vm.observed.record = {.pod = {.uid = "pod", .overheadGrowth = 512_Mi}};
+  EXPECT_EQ(vm.ask("compute", 20_Mi), Judged::Rescued);
+  EXPECT_EQ(api::ledgerOf(vm.observed.vmi.spec.annotations)->totalGrowth(), 512_Mi + 128_Mi);
 }
 
 TEST(Rescue, DoesNotWaitForEverOnAKubeletThatIsStuckWithAHelper) {
-  RescueScene loaded;
-  loaded.report("helper", 1_Mi);
-  ASSERT_TRUE(loaded.write() && loaded.write());
-  loaded.pod().resizing = api::Launcher::Resizing::Underway;
-  EXPECT_FALSE(loaded.write());
-  loaded.observed.now += 10min;
-  loaded.settle();
-  EXPECT_EQ(loaded.verdict().outcome, Judged::Refused);
-  EXPECT_EQ(loaded.verdict().given, 30_Mi);
+  RescueFixture vm;
+  vm.report("helper", 1_Mi);
+  ASSERT_TRUE(vm.write() && vm.write());
+  vm.pod().resizing = api::Launcher::Resizing::Underway;
+  EXPECT_FALSE(vm.write());
+  vm.observed.now += 10min;
+  vm.settle();
+  EXPECT_EQ(vm.decision().outcome, Judged::Refused);
+  EXPECT_EQ(vm.decision().given, 30_Mi);
 }
 
 TEST(Rescue, TakesTheLargestStepThatALimitRangeAllows) {
-  RescueScene loaded(
+  RescueFixture vm(
       {test::object("LimitRange", "small", "spec: {limits: [{type: Container, max: {memory: 1100Mi}}]}")});
-  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Rescued);
-  EXPECT_EQ(loaded.limit("compute"), 1100_Mi);
-  EXPECT_EQ(loaded.ask("compute", 1_Mi), Judged::Blocked);
-  EXPECT_THAT(loaded.verdict().message, HasSubstr("LimitRange small"));
+  EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Rescued);
+  EXPECT_EQ(vm.limit("compute"), 1100_Mi);
+  EXPECT_EQ(vm.ask("compute", 1_Mi), Judged::Blocked);
+  EXPECT_THAT(vm.decision().message, HasSubstr("LimitRange small"));
 }
 
 RC_GTEST_PROP(Rescue, GivesEachLimitOneStepAndKeepsEveryBound, ()) {
-  RescueScene loaded(
+  RescueFixture vm(
       {test::object("LimitRange", "range",
                     fmt::format("spec: {{limits: [{{type: Container, maxLimitRequestRatio: {{memory: {}}}}}, "
                                 "{{type: Pod, max: {{memory: {}Mi}}}}]}}",
                                 *rc::gen::inRange(2, 5), *rc::gen::inRange(1084, 3000)))},
       *rc::gen::element("30Mi", "59Mi", "60Mi"));
-  loaded.settings.cap = 1_Mi * *rc::gen::inRange(1, 1500);
-  loaded.settings.helperCap = 1_Mi * *rc::gen::inRange(1, 300);
-  const sizing::QosClass qos = sizing::qosClassOf(loaded.pod().spec);
+  vm.settings.cap = 1_Mi * *rc::gen::inRange(1, 1500);
+  vm.settings.helperCap = 1_Mi * *rc::gen::inRange(1, 300);
+  const sizing::QosClass qos = sizing::qosClassOf(vm.pod().spec);
   std::map<std::string, Bytes> limits;
 
   // The agent reports between any two writes, and the planner keeps nothing from one to the next.
   for (int move = 0; move < 40; ++move) {
     const std::string name = *rc::gen::element("compute", "helper");
-    if (*rc::gen::inRange(0, 3) == 0) loaded.report(name, 1_Mi, 1_Mi * *rc::gen::inRange(0, 9));
-    loaded.observed.now += 1s * *rc::gen::inRange(0, 900);
-    const std::vector<api::Shortage> told = loaded.rescue.request.shortages;
-    const std::vector<RescueDecision> verdicts = loaded.rescue.request.verdicts;
-    loaded.write();
-    if (loaded.rescue.request.verdicts != verdicts && loaded.verdict().outcome == Judged::Granted) {
-      const RescueDecision granted = loaded.verdict();
+    if (*rc::gen::inRange(0, 3) == 0) vm.report(name, 1_Mi, 1_Mi * *rc::gen::inRange(0, 9));
+    vm.observed.now += 1s * *rc::gen::inRange(0, 900);
+    const std::vector<api::Shortage> told = vm.rescue.request.shortages;
+    const std::vector<RescueDecision> verdicts = vm.rescue.request.verdicts;
+    vm.write();
+    if (vm.rescue.request.verdicts != verdicts && vm.decision().outcome == Judged::Granted) {
+      const RescueDecision granted = vm.decision();
       RC_ASSERT(granted.limit == told.at(0).limit);
       RC_ASSERT(std::exchange(limits[granted.container], granted.limit) < granted.limit);
     }
-    RC_ASSERT(loaded.limit("compute") <= 1_Gi + loaded.settings.cap);
-    RC_ASSERT(loaded.limit("helper") <= 60_Mi + loaded.settings.helperCap);
-    RC_ASSERT(loaded.limit(name) >= limits[name]);
-    RC_ASSERT(sizing::qosClassOf(loaded.pod().spec) == qos);
-    RC_ASSERT(sizing::limitRangeBreaches(loaded.pod().spec, loaded.limitRanges()).empty());
+    RC_ASSERT(vm.limit("compute") <= 1_Gi + vm.settings.cap);
+    RC_ASSERT(vm.limit("helper") <= 60_Mi + vm.settings.helperCap);
+    RC_ASSERT(vm.limit(name) >= limits[name]);
+    RC_ASSERT(sizing::qosClassOf(vm.pod().spec) == qos);
+    RC_ASSERT(sizing::limitRangeBreaches(vm.pod().spec, vm.limitRanges()).empty());
   }
-  loaded.settle();
-  for (const RescueDecision& verdict : loaded.rescue.request.verdicts)
-    RC_ASSERT(loaded.limit(verdict.container) ==
-              (verdict.container == "compute" ? 1_Gi : 60_Mi) + verdict.given);
+  vm.settle();
+  for (const RescueDecision& verdict : vm.rescue.request.verdicts)
+    RC_ASSERT(vm.limit(verdict.container) == (verdict.container == "compute" ? 1_Gi : 60_Mi) + verdict.given);
 }
 
 }  // namespace

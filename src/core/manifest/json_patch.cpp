@@ -1,17 +1,14 @@
-#include "core/admission/patch.h"
+#include "core/manifest/json_patch.h"
 
 #include <algorithm>
 
 #include "core/manifest/document.h"
 #include "core/manifest/json.h"
 
-namespace vmfit::admission {
+namespace vmfit::manifest {
 namespace {
 
-using manifest::JsonWriter;
-using manifest::Value;
 using Edit = JsonPatch::Edit;
-using Path = JsonPatch::Path;
 
 std::string pointerTo(std::string parent, std::string_view key) {
   parent += '/';
@@ -71,7 +68,7 @@ class Operations {
 
   /// Writes a new value or an empty map, then the edits that were made inside it.
   void create(const Edit& edit, const std::string& pointer, std::string_view setOp) {
-    const auto given = manifest::parseJson(edit.json);
+    const auto given = parseJson(edit.json);
     if (given && holdsOthers(&given->root())) {
       write(setOp, pointer, edit.json);
       editInside(edit, given->root(), pointer);
@@ -90,34 +87,7 @@ class Operations {
   JsonWriter& writer_;
 };
 
-/// Of the list called `key` under `parent`.
-void writeChanges(JsonPatch& patch, const Path& parent, std::string_view key, const api::ResourceList& before,
-                  const api::ResourceList& after) {
-  const auto pathOf = [&](std::string_view name) {
-    Path path;
-    path.reserve(parent.size() + 2);
-    path.assign(parent.begin(), parent.end());
-    path.emplace_back(key);
-    path.emplace_back(name);
-    return path;
-  };
-  for (const auto& [name, quantity] : before) {
-    if (!after.contains(name)) patch.remove(pathOf(name));
-  }
-  for (const auto& [name, quantity] : after) {
-    if (before.get(name) != quantity) patch.set(pathOf(name), quantity);
-  }
-}
-
 }  // namespace
-
-Path annotationPath(std::string_view key) { return {"metadata", "annotations", std::string(key)}; }
-
-void writeResourceChanges(JsonPatch& patch, const Path& path, const api::Resources& before,
-                          const api::Resources& after) {
-  writeChanges(patch, path, "requests", before.requests, after.requests);
-  writeChanges(patch, path, "limits", before.limits, after.limits);
-}
 
 Edit& JsonPatch::replace(const Path& path, Edit::Kind kind) {
   Edit* edit = &root_;
@@ -130,7 +100,7 @@ Edit& JsonPatch::replace(const Path& path, Edit::Kind kind) {
 
 void JsonPatch::set(const Path& path, std::string_view text) {
   std::string json;
-  manifest::appendQuoted(json, text);
+  appendQuoted(json, text);
   setJson(path, std::move(json));
 }
 
@@ -148,34 +118,4 @@ std::string JsonPatch::toJson() const {
   return json;
 }
 
-void writeContainerChanges(JsonPatch& patch, const api::PodSpec& pod, const api::Container& container,
-                           const api::Resources& after) {
-  if (container.resources == after) return;
-  const auto isApp = [](const api::Container& each) { return each.role == api::Container::Role::App; };
-  const auto index = std::count_if(pod.containers.data(), &container, [&](const api::Container& each) {
-    return isApp(each) == isApp(container);
-  });
-  writeResourceChanges(
-      patch, {"spec", isApp(container) ? "containers" : "initContainers", std::to_string(index), "resources"},
-      container.resources, after);
-}
-
-void writePodChanges(JsonPatch& patch, const api::PodSpec& before, const api::PodSpec& after) {
-  for (std::size_t i = 0; i < before.containers.size(); ++i)
-    writeContainerChanges(patch, before, before.containers[i], after.containers.at(i).resources);
-  writeResourceChanges(patch, {"spec", "resources"}, before.podLevel, after.podLevel);
-  writeChanges(patch, {"spec"}, "overhead", before.overhead, after.overhead);
-  if (before.runtimeClass != after.runtimeClass) patch.set({"spec", "runtimeClassName"}, after.runtimeClass);
-}
-
-void writeAnnotationChanges(JsonPatch& patch, const api::Labels& before, const api::Labels& after) {
-  for (const auto& [key, value] : before.entries) {
-    if (!after.contains(key)) patch.remove(annotationPath(key));
-  }
-  for (const auto& [key, value] : after.entries) {
-    const std::string* old = before.find(key);
-    if (old == nullptr || *old != value) patch.set(annotationPath(key), value);
-  }
-}
-
-}  // namespace vmfit::admission
+}  // namespace vmfit::manifest

@@ -1,8 +1,9 @@
+#include "core/api/resize_request.h"
+
 #include "core/api/running.h"
 #include "core/manifest/json.h"
-#include "core/resize/vm_edit.h"
 
-namespace vmfit::resize {
+namespace vmfit::api {
 namespace {
 
 void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
@@ -20,7 +21,7 @@ void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
     if (maxGuest) json.member("maxGuest", maxGuest->str());
     json.endObject();
   }
-  if (resources != api::Resources()) {
+  if (resources != Resources()) {
     json.key("resources").beginObject();
     for (const auto& [side, list] :
          {std::pair("requests", &resources.requests), {"limits", &resources.limits}}) {
@@ -36,7 +37,7 @@ void writeDomain(manifest::JsonWriter& json, const ResizeRequest& request) {
 
 }  // namespace
 
-std::string resizePatch(const api::Vm& vm, const ResizeRequest& request, std::string_view retry) {
+std::string resizePatch(const Vm& vm, const ResizeRequest& request, std::string_view retry) {
   std::string text;
   manifest::JsonWriter json(text);
   const auto writeOverhead = [&] {
@@ -45,7 +46,7 @@ std::string resizePatch(const api::Vm& vm, const ResizeRequest& request, std::st
   json.beginObject();
   if (vm.bare || !retry.empty()) {
     json.key("metadata").beginObject().key("annotations").beginObject();
-    if (!retry.empty()) json.member(api::kRetryAnnotation, retry);
+    if (!retry.empty()) json.member(kRetryAnnotation, retry);
     if (vm.bare && request.overhead) writeOverhead();
     json.endObject().endObject();
   }
@@ -76,4 +77,4 @@ std::string resizePatch(const api::Vm& vm, const ResizeRequest& request, std::st
   return text;
 }
 
-}  // namespace vmfit::resize
+}  // namespace vmfit::api
