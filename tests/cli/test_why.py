@@ -135,7 +135,7 @@ def test_a_field_case_is_known_from_its_events_and_mended_from_its_spec(why, cas
 
 def test_the_figure_in_a_quotas_refusal_is_derived(why):
     [cause] = why("vm/db", TOO_LARGE, FIELD / "quota-equals-guest-size.yaml").json["causes"]
-    assert "limits.memory is 24Gi of guest, 316.00Mi of overhead" in cause["message"]
+    assert "limits.memory is 24Gi of guest, 316Mi of overhead" in cause["message"]
 
 
 def test_a_vm_that_is_down_needs_no_event(why):

@@ -227,7 +227,7 @@ void checkMissingOverhead(CheckContext& check) {
   check.reportAll(
       Status::Warning,
       fmt::format("VMs run without {} of overhead in all, as after a start while the webhook was away:",
-                  total),
+                  rounded(total)),
       sizing::missingOverheadFix(check.vmfit), std::move(vms));
   check.pass("every running VM has its overhead");
 }

@@ -8,8 +8,6 @@ namespace vmfit::why {
 /// What a fix leaves to spare, and the unit that it is rounded to.
 inline constexpr Bytes kSpare = 64_Mi;
 
-inline Bytes inMebibytes(Bytes bytes) { return (bytes + 512_Ki).roundedDown(1_Mi); }
-
 inline std::optional<Bytes> limitHit(const api::Kill& kill) {
   return kill.limit == api::Kill::Limit::Pod || !kill.containerLimit ? kill.podLimit : kill.containerLimit;
 }

@@ -29,7 +29,7 @@ std::string lockDemandIn(std::string_view text) {
       Quantity::parse(after(after(text, "cannot limit locked memory of process ", ":"), " to ", " "));
   if (!wanted) return "libvirt was not allowed to raise QEMU's lock limit";
   return fmt::format("libvirt was not allowed to raise QEMU's lock limit to {}",
-                     wanted->value() >= kLibvirtUnlimited ? "unlimited" : human(wanted->bytes()));
+                     wanted->value() >= kLibvirtUnlimited ? "unlimited" : rounded(wanted->bytes()));
 }
 
 std::optional<Cause> lockLimit(const Report& report, const WorkloadEvidence& known) {
@@ -118,7 +118,8 @@ std::optional<Cause> eviction(const Report& report, const WorkloadEvidence& /*un
   return explained(
       cause,
       fmt::format("{}, and the container {} used {} with a request of {}", message,
-                  after(report.message, "Container ", " "), used->bytes(), request->bytes()),
+                  after(report.message, "Container ", " "), rounded(used->bytes()),
+                  rounded(request->bytes())),
       {Helps::Yes, "as a request: pods that use more than theirs are evicted first"},
       fmt::format("raise the memory request by {} or more", (*used - *request).bytes().roundedUp(1_Mi)));
 }

@@ -49,8 +49,7 @@ std::string moreOverheadFix(const WorkloadEvidence& known, Bytes had, Bytes want
   }
   const Bytes now = limit->bytes() - (sized.vmi.memory.pageSize ? Bytes() : sized.guest);
   if (now >= wanted) {
-    return fmt::format("as it is written now the VM gets {} beside the guest, which is enough",
-                       inMebibytes(now));
+    return fmt::format("as it is written now the VM gets {} beside the guest, which is enough", rounded(now));
   }
   if (now > had) missing = (wanted - now).roundedUp(kSpare);
   return rules::moreRoomFix(*known.workload, sized, *known.env, missing, missing).text();
@@ -62,7 +61,7 @@ std::string rateOf(Bytes growth, std::chrono::seconds span) {
       {{1min, "a minute"}, {1h, "an hour"}, {24h, "a day"}});
   for (const auto& [period, words] : kPeriods) {
     const Bytes rate = growth / span.count() * period.count();
-    if (rate >= 1_Mi) return fmt::format("{} {}", inMebibytes(rate), words);
+    if (rate >= 1_Mi) return fmt::format("{} {}", rounded(rate), words);
   }
   return "less than 1Mi a day";
 }
@@ -81,7 +80,7 @@ bool explainGrowth(Cause& cause, const WorkloadEvidence& known, Bytes room) {
 
   const std::chrono::seconds span = kill.earlierSample->age - kill.lastSample->age;
   cause.filledBy = part.id;
-  cause.filling = fmt::format("{}, which grew by {} in {}", part.name, inMebibytes(growth), roughly(span));
+  cause.filling = fmt::format("{}, which grew by {} in {}", part.name, rounded(growth), roughly(span));
   cause.moreMemory = {Helps::Delays, fmt::format("at {} this looks like a leak, which fills any limit",
                                                  rateOf(growth, span))};
   const Bytes used = kill.lastSample->use.besideGuest();
@@ -100,7 +99,7 @@ void explainFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest,
     cause.filledBy = "guest";
     cause.filling =
         fmt::format("the guest, as it touched its RAM: the limit leaves {} beside it, and the rest needs {}",
-                    inMebibytes(room), inMebibytes(needed));
+                    rounded(room), rounded(needed));
     cause.moreMemory = {Helps::Yes, "beside the guest; a larger guest would only fill a larger limit"};
     cause.fix = moreOverheadFix(known, room, needed + kSpare);
     return;
@@ -109,7 +108,7 @@ void explainFromSample(Cause& cause, const WorkloadEvidence& known, Bytes guest,
   cause.filling = fmt::format(
       "something beside the guest that took {} or more in the last {}, such as buffers under heavy disk load "
       "or a migration; until then all fitted",
-      inMebibytes(room - needed), roughly(kill.lastSample->age + std::chrono::seconds(1)));
+      rounded(room - needed), roughly(kill.lastSample->age + std::chrono::seconds(1)));
   cause.moreMemory = {Helps::Unknown, "only if the burst has a bound, and its size was not seen"};
   cause.fix = moreOverheadFix(known, room, room + kUnmeasuredStep);
 }

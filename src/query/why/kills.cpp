@@ -24,6 +24,7 @@ std::string describeKill(const Kill& kill, std::string_view victim) {
     return fmt::format("{} because the node itself ran out of memory; {}", killed,
                        limitHit(kill) ? "it had reached no limit of its own" : "it had no memory limit");
   }
+  // Not rounded: the table of what the pod used, which follows, is in Mi.
   const std::optional<Bytes> limit = limitHit(kill);
   if (!limit) return killed + " at a memory limit";
   if (kill.limit == Kill::Limit::Unknown) {
@@ -45,8 +46,8 @@ void explainNodeKill(Cause& cause, const WorkloadEvidence& known) {
   const auto& sample = kill.lastSample;
   const Bytes used = sample ? sample->use.guest + sample->use.besideGuest() + sample->use.helpers : Bytes();
   if (request && used > *request) {
-    cause.filling = fmt::format("this pod among others: it used {} and had requested {}", inMebibytes(used),
-                                inMebibytes(*request));
+    cause.filling = fmt::format("this pod among others: it used {} and had requested {}", rounded(used),
+                                rounded(*request));
     cause.moreMemory = {Helps::Yes,
                         "as a request, which makes the scheduler keep it free; a higher limit would not"};
     cause.fix = fmt::format("raise the memory request by {}, and do not overcommit this guest",
@@ -56,7 +57,7 @@ void explainNodeKill(Cause& cause, const WorkloadEvidence& known) {
   if (request && !sample && known.sized && !known.sized->vmi.memory.pageSize &&
       *request < known.sized->guest) {
     cause.filling = fmt::format("perhaps this pod among others: it had requested {} for a guest of {}",
-                                inMebibytes(*request), known.sized->guest);
+                                rounded(*request), known.sized->guest);
     cause.moreMemory = {Helps::Unknown,
                         "as a request, if the guest had outgrown it; a higher limit would not"};
     cause.fix = "request the whole guest and its overhead, or overcommit fewer guests on that node";
@@ -93,9 +94,9 @@ void explainSandboxKill(Cause& cause, const WorkloadEvidence& known) {
   const rules::Finding* finding = known.finding(rules::kKataGuestExceedsCgroup, {Phase::Start});
   if (finding != nullptr || guestTooLarge) {
     cause.filledBy = "guest";
-    cause.filling =
-        finding ? finding->message
-                : fmt::format("the guest, which has {} in a cgroup of {}", *kill.guest, *kill.podLimit);
+    cause.filling = finding ? finding->message
+                            : fmt::format("the guest, which has {} in a cgroup of {}", rounded(*kill.guest),
+                                          rounded(*kill.podLimit));
   }
   cause.moreMemory = {Helps::Yes,
                       "as pod overhead; a container's limit grows the guest as much as the cgroup"};
@@ -105,9 +106,8 @@ void explainSandboxKill(Cause& cause, const WorkloadEvidence& known) {
 
 void explainKillInGuest(Cause& cause, std::string_view victim) {
   const Kill& kill = *cause.kill;
-  cause.message =
-      fmt::format("{} was OOM-killed{}", victim,
-                  kill.containerLimit ? fmt::format(" at its limit of {}", *kill.containerLimit) : "");
+  cause.message = fmt::format("{} was OOM-killed{}", victim,
+                              kill.containerLimit ? " at its limit of " + rounded(*kill.containerLimit) : "");
   cause.filling = "the container's own processes, inside the guest";
   cause.moreMemory = {Helps::Yes, "unless the workload leaks"};
   cause.fix = kill.containerLimit

@@ -78,10 +78,10 @@ std::string deriveMemory(const WorkloadEvidence& known, const api::ResourceList&
     const Bytes base = compute - sized.overhead;
     if (base < Bytes()) continue;
     const Bytes helpers = amount.bytes() - compute;
-    return fmt::format(". The pod's {} is {} {}, {} of overhead{}", key, base,
-                       base == sized.guest ? "of guest" : fmt::format("for a guest of {}", sized.guest),
-                       sized.overhead,
-                       helpers.isZero() ? "" : fmt::format(" and {} for helper containers", helpers));
+    return fmt::format(
+        ". The pod's {} is {} {}, {} of overhead{}", key, rounded(base),
+        base == sized.guest ? "of guest" : "for a guest of " + rounded(sized.guest), rounded(sized.overhead),
+        helpers.isZero() ? "" : fmt::format(" and {} for helper containers", rounded(helpers)));
   }
   return {};
 }
