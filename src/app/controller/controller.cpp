@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <functional>
 #include <list>
 
 #include "app/controller/reconciler.h"
@@ -37,63 +38,52 @@ constexpr daemon::MetricName kUnmetShrinks{"vmfit_controller_unmet_shrinks",
 constexpr daemon::MetricName kQueued{"vmfit_controller_queued_instances",
                                      "VMIs that wait for a look, now or later."};
 
-/// The watches that feed a Fleet.
-class FleetWatches {
+/// The informers that feed a VmIndex.
+class VmInformers {
  public:
-  FleetWatches(kube::Client& client, VmIndex& index, const kube::WatchOptions& options)
-      : client_(client), index_(index), options_(options) {}
-
   /// From one thread. A second call does nothing.
-  void start() {
+  void start(kube::Client& client, VmIndex& index, const kube::WatchOptions& options) {
     if (started_) return;
-    const auto follow = [&index = index_, this](VmIndex::Kind kind, kube::Query query) {
-      const std::string_view plural = query.resource.plural;
-      const auto put = [&index, kind](const manifest::Value& object) { index.put(kind, object); };
-      kube::WatchCallbacks callbacks{
-          .listStarted = [&index, kind] { index.startList(kind); },
-          .listed = put,
-          .listFinished = [&index, kind] { index.finishList(kind); },
-          .changed = put,
-          .deleted = [&index, kind](const manifest::Value& object) { index.erase(kind, object); },
-          .stateChanged = [name = query.resource.kind](
-                              kube::WatchState state,
-                              std::string_view why) { daemon::logWatchState(name, state, why); }};
-      watches_.emplace_back(
-          plural, std::make_unique<kube::Watch>(client_, std::move(query), std::move(callbacks), options_));
+    const auto add = [&](VmIndex::Kind kind, const kube::Query& query) {
+      const auto apply = [&index, kind](auto changes, const kube::SyncStatus& /*status*/) {
+        for (const auto& change : changes) index.apply(kind, change);
+      };
+      Informer::Handlers handlers{std::bind_front(&VmIndex::summarize, &index, kind), apply,
+                                  daemon::logWatchState};
+      informers_.emplace_back(client, query, std::move(handlers), options);
     };
-    follow(VmIndex::Kind::Record, {kube::kInstanceRecords});
-    follow(VmIndex::Kind::Machine, {kube::kVirtualMachines});
-    follow(VmIndex::Kind::Instance, {kube::kVirtualMachineInstances});
-    follow(VmIndex::Kind::Pod, {.resource = kube::kPods, .labelSelector = "kubevirt.io=virt-launcher"});
+    add(VmIndex::Kind::Record, {kube::kInstanceRecords});
+    add(VmIndex::Kind::Machine, {kube::kVirtualMachines});
+    add(VmIndex::Kind::Instance, {kube::kVirtualMachineInstances});
+    add(VmIndex::Kind::Pod, {.resource = kube::kPods, .labelSelector = kube::kLauncherSelector});
     started_ = true;
   }
 
   Result<void> current() const {
     if (!started_) return fail("the watches of VMs have not started");
     // Helm installs a chart's CRDs, but adds none in an upgrade.
-    if (watches_.front().second->state() == kube::WatchState::Absent)
+    if (informers_.front().status().state == kube::WatchState::Absent)
       return fail("the InstanceRecord CRD is missing: apply the chart's crds folder");
-    for (const auto& [plural, watch] : watches_) {
-      if (!kube::isCurrent(watch->state()))
-        return fail("the watch of {} is {}", plural, kube::nameOf(watch->state()));
+    for (const Informer& informer : informers_) {
+      if (const kube::SyncStatus status = informer.status(); !status.isCurrent())
+        return fail("{}", status.describe());
     }
     return {};
   }
 
  private:
-  kube::Client& client_;
-  VmIndex& index_;
-  const kube::WatchOptions options_;
-  std::vector<std::pair<std::string_view, std::unique_ptr<kube::Watch>>> watches_;
+  using Informer = kube::Informer<VmIndex::Summary>;
+
+  std::list<Informer> informers_;
   std::atomic<bool> started_ = false;
 };
 
 /// Whether this account could release a hold. One that could not must not invite any.
-class HoldRights {
+class HoldPermission {
  public:
   using Clock = std::chrono::steady_clock;
 
-  HoldRights(kube::Client& client, bool needed, Clock::duration interval)
+  HoldPermission(kube::Client& client, bool needed, Clock::duration interval)
       : client_(client), interval_(interval), due_(needed ? Clock::time_point() : Clock::time_point::max()) {}
 
   /// Asks the API server, if that is due. From one thread.
@@ -142,13 +132,9 @@ void sweepIfDue(std::atomic<bool>& due, VmIndex& index, const daemon::ContextCac
   });
 }
 
-/// Every step depends on KubeVirt's settings, on the policies, and on whether the VM's namespace has opted
-/// out.
-Result<void> knowsEnough(const daemon::ContextCache& cache) {
-  const auto view = cache.view();
-  for (const std::string_view kind : {"KubeVirt", "OverheadPolicy", "Namespace"})
-    if (const auto* stale = findStale(view.stale, kind); stale && !stale->listed)
-      return fail("{}", stale->why);
+Result<void> canSizeVms(const daemon::ContextCache& cache) {
+  for (const auto view = cache.view(); const api::StaleKind& stale : view.stale)
+    if (!stale.listed && daemon::decidesSizes(stale.kind)) return fail("{}", stale.why);
   return {};
 }
 
@@ -163,7 +149,7 @@ bool ledgerIsBehind(const api::Instance& vmi, const daemon::ContextCache& cache,
 }
 
 /// Only the leader has workers.
-void staff(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
+void adjustWorkers(std::list<std::jthread>& workers, bool leads, Reconciler& reconciler) {
   if (leads != workers.empty()) return;
   daemon::log(daemon::Level::Info, leads ? "leading" : "no longer leading");
   workers.clear();
@@ -187,16 +173,16 @@ Result<void> run(const Options& options, kube::Config config) {
                                      });
   VmIndex index(queue, options.installation.inPlace,
                 [&](const api::Instance& vmi) { return ledgerIsBehind(vmi, context, options); });
-  FleetWatches watches(client, index, options.watch);
-  HoldRights rights(client, options.installation.inPlace.guest, options.lease);
+  VmInformers informers;
+  HoldPermission permission(client, options.installation.inPlace.guest, options.lease);
   kube::LeaseCandidate lease(client, client.config().ns, std::string(kube::kControllerName), options.lease);
   Reconciler reconciler({client, context, lease, queue, index}, options, metrics);
 
   const auto ready = [&] {
     return context.ready()
-        .and_then([&] { return knowsEnough(context); })
-        .and_then([&] { return watches.current(); })
-        .and_then([&] { return rights.granted(); });
+        .and_then([&] { return canSizeVms(context); })
+        .and_then([&] { return informers.current(); })
+        .and_then([&] { return permission.granted(); });
   };
   metrics.onScrape([&](daemon::Scrape& scrape) {
     context.report(scrape);
@@ -211,15 +197,15 @@ Result<void> run(const Options& options, kube::Config config) {
   std::list<std::jthread> workers;
   for (bool synced = false; !termination.waitFor(synced ? lease.period() : kSyncInterval);) {
     // The policies come first, since each VMI is held against them as it is listed.
-    if (context.ready()) watches.start();
-    rights.review();
+    if (context.ready()) informers.start(client, index, options.watch);
+    permission.review();
     // The webhook takes holds while the Lease is fresh, so it is renewed only by a replica that could see to
     // them.
     synced = ready().has_value();
     if (const auto campaigned = synced ? lease.campaign() : kube::Reply<void>(); !campaigned)
       daemon::log(daemon::Level::Warning, "cannot take or renew the Lease",
                   {{"error", campaigned.error().message}});
-    staff(workers, lease.leads(), reconciler);
+    adjustWorkers(workers, lease.leads(), reconciler);
     if (!synced) continue;
     sweepIfDue(sweepDue, index, context);
     daemon::trimHeap();

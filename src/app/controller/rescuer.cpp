@@ -15,16 +15,18 @@ constexpr daemon::MetricName kRescueBytes{"vmfit_controller_rescue_bytes_total",
 
 daemon::MetricLabels labelsOf(Outcome outcome) { return {{"outcome", std::string(nameOf(outcome))}}; }
 
-kube::WatchCallbacks queueEach(WorkQueue& queue) {
-  const auto add = [&queue](const manifest::Value& object) {
-    queue.add(
-        {std::string(kube::metadataOf(object, "namespace")), std::string(kube::metadataOf(object, "name"))});
+/// A pass reads the request itself, so nothing of it is kept.
+kube::Informer<std::monostate>::Handlers queueEach(WorkQueue& queue) {
+  const auto add = [&queue](auto changes, const kube::SyncStatus& /*status*/) {
+    for (const auto& change : changes)
+      if (!change.isDeleted()) queue.add(change.key);
   };
-  return {.listed = add, .changed = add, .stateChanged = [](kube::WatchState state, std::string_view why) {
-            if (state == kube::WatchState::Synced) return;
-            daemon::log(daemon::Level::Warning, "cannot follow RescueRequests, and so rescues no VM",
-                        {{"state", kube::nameOf(state)}, {"why", why}});
-          }};
+  const auto warn = [](const kube::SyncStatus& status) {
+    if (status.state == kube::WatchState::Synced) return;
+    daemon::log(daemon::Level::Warning, "cannot follow RescueRequests, and so rescues no VM",
+                {{"state", kube::nameOf(status.state)}, {"why", status.why}});
+  };
+  return {[](const manifest::Value& /*object*/) { return std::monostate(); }, add, warn};
 }
 
 }  // namespace
@@ -34,7 +36,7 @@ Rescuer::Rescuer(kube::Client& client, WorkQueue& queue, EventRecorder& recorder
     : client_(client),
       recorder_(recorder),
       metrics_(metrics),
-      watch_(client, {kube::kRescueRequests}, queueEach(queue), options) {
+      requests_(client, {kube::kRescueRequests}, queueEach(queue), options) {
   // An alert on an increase misses a series that starts at 1.
   for (const Outcome outcome :
        {Outcome::Rescued, Outcome::Capped, Outcome::Blocked, Outcome::Refused, Outcome::Leak})

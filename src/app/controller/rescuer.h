@@ -1,9 +1,11 @@
 #pragma once
 
+#include <variant>
+
 #include "app/controller/event_recorder.h"
 #include "app/controller/work_queue.h"
 #include "core/rescue/rescue.h"
-#include "io/kube/watch.h"
+#include "io/kube/informer.h"
 
 namespace vmfit::controller {
 
@@ -25,7 +27,7 @@ class Rescuer {
   kube::Client& client_;
   EventRecorder& recorder_;
   daemon::Metrics& metrics_;
-  kube::Watch watch_;
+  kube::Informer<std::monostate> requests_;
 };
 
 }  // namespace vmfit::controller

@@ -4,18 +4,8 @@
 
 #include "core/api/ledger.h"
 #include "io/daemon/log.h"
-#include "io/kube/client.h"
 
 namespace vmfit::controller {
-
-struct VmIndex::Sighting {
-  Key key;
-  std::string facts;  ///< All that a change of is worth a look.
-  bool needsWork = false;
-  bool held = false;
-  bool gone = false;
-};
-
 namespace {
 
 bool hasContributions(const api::VmiSpec& spec) {
@@ -23,6 +13,8 @@ bool hasContributions(const api::VmiSpec& spec) {
     return annotation.first.starts_with(api::kOverheadAnnotationPrefix);
   });
 }
+
+std::size_t hashOf(std::string_view facts) { return std::hash<std::string_view>()(facts); }
 
 std::string factsOf(const api::Instance& vmi) {
   std::string facts =
@@ -44,7 +36,7 @@ std::string factsOf(const api::Launcher& pod) {
 
 }  // namespace
 
-VmIndex::Mark& VmIndex::Entry::markOf(Kind kind, const std::string& name) {
+VmIndex::Tracked& VmIndex::Entry::object(Kind kind, const std::string& name) {
   if (kind == Kind::Pod) return pods[name];
   if (kind == Kind::Machine) return machine;
   return kind == Kind::Instance ? instance : record;
@@ -52,117 +44,87 @@ VmIndex::Mark& VmIndex::Entry::markOf(Kind kind, const std::string& name) {
 
 bool VmIndex::Entry::needsWork() const {
   const bool podNeedsWork = std::ranges::any_of(pods, [](const auto& pod) { return pod.second.needsWork; });
-  return instance.list != 0 &&
+  return instance.exists &&
          (busy || machine.needsWork || instance.needsWork || record.needsWork || podNeedsWork);
 }
 
-Result<VmIndex::Sighting> VmIndex::sight(Kind kind, const manifest::Value& object) const {
-  const Key key{std::string(kube::metadataOf(object, "namespace")),
-                std::string(kube::metadataOf(object, "name"))};
+Result<VmIndex::Summary> VmIndex::summarize(Kind kind, const manifest::Value& object) const {
   switch (kind) {
     case Kind::Machine:
-      return api::readWith(api::readMachine, object).map([&](const api::Machine& machine) {
-        return Sighting{key,
-                        fmt::format("{} {} {}", machine.uid, machine.request, machine.instancetypeRevision),
-                        machine.restartRequired || hasContributions(machine.vm.spec)};
+      return api::readWith(api::readMachine, object).map([](const api::Machine& vm) {
+        return Summary{.hash = hashOf(fmt::format("{} {} {}", vm.uid, vm.request, vm.instancetypeRevision)),
+                       .needsWork = vm.restartRequired || hasContributions(vm.vm.spec)};
       });
     case Kind::Instance:
       return api::readWith(api::readInstance, object).map([&](const api::Instance& vmi) {
         const auto ledger = api::ledgerOf(vmi.spec.annotations);
         const bool couldShrink = inPlace_.shrink && vmi.guest() > vmi.guestAtBoot;
-        return Sighting{key, factsOf(vmi),
-                        isOurs(vmi.hold) || vmi.memoryChanging || vmi.cpuChanging || couldShrink ||
-                            (ledger && !ledger->growth.empty()) || ledgerIsBehind_(vmi),
-                        isOurs(vmi.hold)};
+        return Summary{.hash = hashOf(factsOf(vmi)),
+                       .needsWork = isOurs(vmi.hold) || vmi.memoryChanging || vmi.cpuChanging ||
+                                    couldShrink || (ledger && !ledger->growth.empty()) ||
+                                    ledgerIsBehind_(vmi),
+                       .held = isOurs(vmi.hold)};
       });
     case Kind::Pod:
-      return api::readWith(api::readLauncher, object).map([&](const api::Launcher& pod) {
-        return Sighting{.key = {key.ns, pod.instance},
-                        .facts = factsOf(pod),
-                        .needsWork = pod.missedByWebhook,
-                        .gone = pod.ended || pod.instance.empty()};
+      return api::readWith(api::readLauncher, object).map([](const api::Launcher& pod) {
+        return Summary{.hash = hashOf(factsOf(pod)),
+                       .needsWork = pod.missedByWebhook,
+                       .instance = pod.ended ? "" : pod.instance};
       });
     case Kind::Record: break;
   }
-  return api::readWith(api::readRecord, object).map([&](const api::Record& record) {
+  return api::readWith(api::readRecord, object).map([](const api::Record& record) {
     const api::OrderResult result = record.result.value_or(api::OrderResult());
-    return Sighting{key, fmt::format("{} {}", result.serial, static_cast<int>(result.state)),
-                    !record.resize.isOver()};
+    return Summary{.hash = hashOf(fmt::format("{} {}", result.serial, nameOf(result.state))),
+                   .needsWork = !record.resize.isOver()};
   });
 }
 
-void VmIndex::put(Kind kind, const manifest::Value& object) {
-  const std::string name(kube::metadataOf(object, "name"));
-  const auto seen = checked([&] { return sight(kind, object); }).and_then([](auto&& inner) { return inner; });
-  if (!seen) {
-    daemon::log(daemon::Level::Warning, "ignoring an object that cannot be read",
-                {{"namespace", kube::metadataOf(object, "namespace")},
-                 {"name", name},
-                 {"error", seen.error().message}});
-    return;
+void VmIndex::apply(Kind kind, const kube::Change<Summary>& change) {
+  const Key& key = change.key;
+  if (change.error) {
+    return daemon::log(daemon::Level::Warning, "ignoring an object that cannot be read",
+                       {{"namespace", key.ns}, {"name", key.name}, {"error", change.error->message}});
   }
   const std::scoped_lock lock(mutex_);
-  const auto at = entries_.try_emplace(seen->key).first;
-  if (seen->gone) return forget(kind, at, name);
+  if (kind != Kind::Pod) return change.value ? put(kind, key, change) : forget(kind, key, key.name);
 
-  Entry& entry = at->second;
-  const Mark mark{std::string(kube::metadataOf(object, "resourceVersion")),
-                  std::hash<std::string>()(seen->facts), listOf(kind), seen->needsWork};
-  const Mark before = std::exchange(entry.markOf(kind, name), mark);
-  if (kind == Kind::Instance && seen->held != entry.heldSince.has_value())
-    entry.heldSince = seen->held ? std::optional(WorkQueue::Clock::now()) : std::nullopt;
-  if (mark.hash == before.hash && (before.needsWork || !mark.needsWork)) return;
-
-  // An edit of a VM may be one that KubeVirt does nothing about.
-  const bool edited = kind == Kind::Machine && before.list != 0 && entry.instance.list != 0;
-  const bool urgent = before.list != 0 || entry.busy || entry.heldSince || entry.record.needsWork;
-  if (edited || before.needsWork || entry.needsWork())
-    queue_.add(seen->key, urgent ? WorkQueue::Priority::Resize : WorkQueue::Priority::Sweep);
+  const std::string instance = change.value ? change.value->instance : "";
+  if (const auto former = instanceOfPod_.extract(key); former && former.mapped() != instance)
+    forget(kind, {key.ns, former.mapped()}, key.name);
+  if (instance.empty()) return;
+  instanceOfPod_.emplace(key, instance);
+  put(kind, {key.ns, instance}, change);
 }
 
-void VmIndex::forget(Kind kind, std::map<Key, Entry>::iterator at, const std::string& name) {
-  Entry& entry = at->second;
-  const bool known = std::exchange(entry.markOf(kind, name), {}).list != 0;
+void VmIndex::put(Kind kind, const Key& vm, const kube::Change<Summary>& change) {
+  const Summary& now = *change.value;
+  Entry& entry = entries_[vm];
+  const Tracked before = std::exchange(
+      entry.object(kind, change.key.name),
+      {.exists = true, .needsWork = now.needsWork, .hash = now.hash, .version = change.version});
+  if (kind == Kind::Instance && now.held != entry.heldSince.has_value())
+    entry.heldSince = now.held ? std::optional(WorkQueue::Clock::now()) : std::nullopt;
+  if (now.hash == before.hash && (before.needsWork || !now.needsWork)) return;
+
+  // An edit of a VM may be one that KubeVirt does nothing about.
+  const bool edited = kind == Kind::Machine && before.exists && entry.instance.exists;
+  const bool urgent = before.exists || entry.busy || entry.heldSince || entry.record.needsWork;
+  if (edited || before.needsWork || entry.needsWork())
+    queue_.add(vm, urgent ? WorkQueue::Priority::Resize : WorkQueue::Priority::Sweep);
+}
+
+void VmIndex::forget(Kind kind, const Key& vm, const std::string& name) {
+  Entry& entry = entries_[vm];
+  const bool existed = std::exchange(entry.object(kind, name), {}).exists;
   if (kind == Kind::Pod) entry.pods.erase(name);
   if (kind == Kind::Instance) {
     entry.heldSince.reset();
     entry.shrinkUnmet = false;
   }
-  if (known && entry.needsWork()) queue_.add(at->first);
-  if (entry.machine.list == 0 && entry.instance.list == 0 && entry.record.list == 0 && entry.pods.empty())
-    entries_.erase(at);
-}
-
-void VmIndex::erase(Kind kind, const manifest::Value& object) {
-  const std::string name(kube::metadataOf(object, "name"));
-  Key key{std::string(kube::metadataOf(object, "namespace")), name};
-  if (kind == Kind::Pod) {
-    const auto pod = api::readWith(api::readLauncher, object);
-    key.name = pod ? pod->instance : "";
-  }
-  const std::scoped_lock lock(mutex_);
-  if (const auto at = entries_.find(key); at != entries_.end()) forget(kind, at, name);
-}
-
-void VmIndex::startList(Kind kind) {
-  const std::scoped_lock lock(mutex_);
-  ++listOf(kind);
-}
-
-void VmIndex::finishList(Kind kind) {
-  const std::scoped_lock lock(mutex_);
-  std::vector<std::pair<Key, std::string>> gone;
-  for (auto& [key, entry] : entries_) {
-    const auto check = [&, &owner = key](const std::string& name, const Mark& mark) {
-      if (mark.list != 0 && mark.list != listOf(kind)) gone.emplace_back(owner, name);
-    };
-    if (kind != Kind::Pod) {
-      check(key.name, entry.markOf(kind, key.name));
-      continue;
-    }
-    for (const auto& [name, mark] : entry.pods) check(name, mark);
-  }
-  for (const auto& [key, name] : gone) forget(kind, entries_.find(key), name);
+  if (existed && entry.needsWork()) queue_.add(vm);
+  if (!entry.machine.exists && !entry.instance.exists && !entry.record.exists && entry.pods.empty())
+    entries_.erase(vm);
 }
 
 void VmIndex::setBusy(const Key& key, bool busy) {
@@ -178,7 +140,7 @@ void VmIndex::setShrinkUnmet(const Key& key, bool unmet) {
 void VmIndex::sweep(const std::function<bool(std::string_view ns)>& reaches) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [key, entry] : entries_) {
-    if (entry.needsWork() || (entry.instance.list != 0 && reaches(key.ns)))
+    if (entry.needsWork() || (entry.instance.exists && reaches(key.ns)))
       queue_.add(key, WorkQueue::Priority::Sweep);
   }
 }
@@ -198,7 +160,7 @@ VmIndex::Totals VmIndex::totals() const {
   const auto now = WorkQueue::Clock::now();
   Totals totals;
   for (const auto& [key, entry] : entries_) {
-    if (entry.instance.list == 0) continue;
+    if (!entry.instance.exists) continue;
     ++totals.instances;
     totals.resizing += entry.record.needsWork ? 1 : 0;
     totals.unmetShrinks += entry.shrinkUnmet ? 1 : 0;

@@ -1,26 +1,32 @@
 #pragma once
 
-#include <array>
 #include <functional>
 #include <map>
 #include <mutex>
-#include <vector>
+#include <optional>
 
 #include "app/controller/work_queue.h"
 #include "core/api/installation.h"
 #include "core/api/running.h"
-#include "core/base/result.h"
-#include "core/manifest/value.h"
+#include "io/kube/informer.h"
 
 namespace vmfit::controller {
 
-/// Turns what the watches bring into keys for the queue. Thread-safe.
+/// Turns what the informers bring into keys for the queue. Thread-safe.
 ///
 /// It keeps no objects, only their versions, a hash of the fields that matter, and the names of each VMI's
 /// pods. A worker reads what it needs from the API server, so ten thousand VMs at rest cost a few MiB.
 class VmIndex {
  public:
   enum class Kind : std::uint8_t { Machine, Instance, Pod, Record };
+
+  /// All that is kept of one object.
+  struct Summary {
+    std::size_t hash = 0;    ///< Of the fields whose change is worth a pass.
+    bool needsWork = false;  ///< Or may: nothing is lost by a pass.
+    bool held = false;
+    std::string instance;  ///< The VMI of a pod, until the pod ends.
+  };
 
   struct Totals {
     std::size_t instances = 0;
@@ -44,11 +50,10 @@ class VmIndex {
   VmIndex(WorkQueue& queue, api::InPlace inPlace, LedgerIsBehind ledgerIsBehind)
       : queue_(queue), inPlace_(inPlace), ledgerIsBehind_(std::move(ledgerIsBehind)) {}
 
-  void startList(Kind kind);
-  /// Forgets the objects of this kind that were not put since `startList`.
-  void finishList(Kind kind);
-  void put(Kind kind, const manifest::Value& object);
-  void erase(Kind kind, const manifest::Value& object);
+  /// The informers' transform. Throws Overflow.
+  Result<Summary> summarize(Kind kind, const manifest::Value& object) const;
+  /// What was known of an object that cannot be read still holds.
+  void apply(Kind kind, const kube::Change<Summary>& change);
 
   /// While this is set, any change of the VM's objects queues it.
   void setBusy(const Key& key, bool busy);
@@ -60,38 +65,36 @@ class VmIndex {
   Totals totals() const;
 
  private:
-  struct Mark {
-    std::string version;
+  struct Tracked {
+    bool exists = false;
+    bool needsWork = false;
     std::size_t hash = 0;
-    std::uint32_t list = 0;  ///< Zero where there is no such object.
-    bool needsWork = false;  ///< Or may: nothing is lost by a look.
+    std::string version;
   };
 
+  /// The objects of one VM.
   struct Entry {
-    Mark machine;
-    Mark instance;
-    Mark record;
-    std::map<std::string, Mark> pods;
+    Tracked machine;
+    Tracked instance;
+    Tracked record;
+    std::map<std::string, Tracked> pods;
     std::optional<WorkQueue::Clock::time_point> heldSince;
     bool busy = false;
     bool shrinkUnmet = false;
 
-    Mark& markOf(Kind kind, const std::string& name);
+    Tracked& object(Kind kind, const std::string& name);
     bool needsWork() const;
   };
 
-  struct Sighting;
-
-  Result<Sighting> sight(Kind kind, const manifest::Value& object) const;
-  void forget(Kind kind, std::map<Key, Entry>::iterator at, const std::string& name);
-  std::uint32_t& listOf(Kind kind) { return lists_.at(static_cast<std::size_t>(kind)); }
+  void put(Kind kind, const Key& vm, const kube::Change<Summary>& change);
+  void forget(Kind kind, const Key& vm, const std::string& name);
 
   WorkQueue& queue_;
   const api::InPlace inPlace_;
   const LedgerIsBehind ledgerIsBehind_;
   mutable std::mutex mutex_;
   std::map<Key, Entry> entries_;
-  std::array<std::uint32_t, 4> lists_{1, 1, 1, 1};
+  std::map<Key, std::string> instanceOfPod_;
 };
 
 }  // namespace vmfit::controller

@@ -8,18 +8,14 @@
 #include <optional>
 #include <set>
 #include <stop_token>
-#include <string>
 #include <tuple>
+
+#include "io/kube/resource.h"
 
 namespace vmfit::controller {
 
 /// Names a VM, its VMI and its InstanceRecord.
-struct Key {
-  std::string ns;
-  std::string name;
-
-  auto operator<=>(const Key&) const = default;
-};
+using kube::Key;
 
 /// Keys that are to be looked at. Each waits at most once, and is never given to two workers at a time.
 /// Thread-safe.

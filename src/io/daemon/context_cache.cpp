@@ -1,8 +1,7 @@
 #include "io/daemon/context_cache.h"
 
 #include <algorithm>
-#include <charconv>
-#include <map>
+#include <functional>
 
 #include "core/base/text.h"
 #include "io/daemon/log.h"
@@ -12,8 +11,6 @@ namespace vmfit::daemon {
 namespace {
 
 constexpr int kGracesForSizes = 30;
-using kube::WatchState;
-using manifest::Value;
 
 constexpr MetricName kObjects{"vmfit_cache_objects", "Objects seen, for kinds that the cluster has."};
 constexpr MetricName kUnreadable{"vmfit_cache_unreadable_objects",
@@ -25,148 +22,71 @@ constexpr MetricName kLists{"vmfit_cache_lists_total",
 
 }  // namespace
 
-/// Keeps one kind in the context. What others read of it is guarded by the cache's lock.
-class ContextCache::Feed {
- public:
-  Feed(ContextCache& cache, const api::Kind& kind, kube::Client& client, const kube::WatchOptions& options)
-      : cache_(cache),
-        kind_(kind),
-        watch_(client, {.resource = {kind.apiVersion, kind.name, kind.plural}},
-               {.listStarted = [this] { listed_.clear(); },
-                .listed = [this](const Value& object) { listed_.push_back(read(object)); },
-                .listFinished = [this] { replaceAll(); },
-                .changed = [this](const Value& object) { change(object); },
-                .deleted = [this](const Value& object) { remove(object); },
-                .stateChanged = [this](WatchState state,
-                                       std::string_view why) { logWatchState(kind_.name, state, why); }},
-               options) {}
+Result<api::ContextObject> readContextObject(const manifest::Value& object) {
+  auto read =
+      api::readObject(object, {.apiVersion = object.stringAt("apiVersion"), .kind = object.stringAt("kind")});
+  if (!read) return fail(read.error());
+  auto* context = *read ? std::get_if<api::ContextObject>(&**read) : nullptr;
+  if (!context) return fail("a {} has no bearing on sizes", object.stringAt("kind"));
+  return std::move(*context);
+}
 
-  std::optional<api::StaleKind> staleness() const {
-    const WatchState state = watch_.state();
-    if (kube::isCurrent(state)) return std::nullopt;
-    return api::StaleKind{kind_.name, fmt::format("the watch of {} is {}", kind_.plural, kube::nameOf(state)),
-                          lists_ > 0, !readable_.empty()};
-  }
-
-  bool isStarting() const { return watch_.state() == WatchState::Starting; }
-
-  void report(Scrape& scrape) const {
-    const MetricLabels labels{{"kind", std::string(kind_.name)}};
-    scrape.gauge(kSynced, labels, staleness() ? 0 : 1);
-    scrape.counter(kLists, labels, lists_);
-    if (watch_.state() == WatchState::Absent) return;
-    const auto unreadable = std::ranges::count_if(readable_, [](const auto& each) { return !each.second; });
-    scrape.gauge(kObjects, labels, static_cast<double>(readable_.size()));
-    scrape.gauge(kUnreadable, labels, static_cast<double>(unreadable));
-    scrape.gauge(kVersion, labels, version_);
-  }
-
- private:
-  struct Entry {
-    api::ObjectRef ref;
-    double version = 0;
-    std::optional<api::ContextObject> value;
-  };
-
-  api::ObjectRef refOf(const Value& object) const {
-    return {std::string(kind_.name), std::string(kube::metadataOf(object, "namespace")),
-            std::string(kube::metadataOf(object, "name"))};
-  }
-
-  Entry read(const Value& object) const {
-    Entry entry{refOf(object)};
-    const std::string_view version = kube::metadataOf(object, "resourceVersion");
-    std::from_chars(version.begin(), version.end(), entry.version);
-    try {
-      auto read = api::readObject(object, {.apiVersion = kind_.apiVersion, .kind = kind_.name});
-      if (!read) ignore(entry, read.error().message);
-      if (read && *read) entry.value = std::get<api::ContextObject>(std::move(**read));
-    } catch (const std::exception& fault) {
-      ignore(entry, fault.what());
-    }
-    return entry;
-  }
-
-  static void ignore(const Entry& entry, std::string_view why) {
-    log(Level::Warning, "ignoring an object that cannot be read",
-        {{"kind", entry.ref.kind}, {"name", entry.ref.qualifiedName()}, {"error", why}});
-  }
-
-  void store(Entry entry) {
-    readable_[entry.ref.qualifiedName()] = entry.value.has_value();
-    version_ = std::max(version_, entry.version);
-    if (entry.value)
-      cache_.context_.add(std::move(*entry.value));
-    else
-      cache_.context_.remove(entry.ref);
-  }
-
-  void replaceAll() {
-    std::vector<Entry> entries = std::exchange(listed_, {});
-    const std::unique_lock lock(cache_.mutex_);
-    cache_.context_.clear(kind_.name);
-    readable_.clear();
-    version_ = 0;
-    for (Entry& entry : entries) store(std::move(entry));
-    ++lists_;
-    if (!cache_.firstList_) cache_.firstList_ = std::chrono::steady_clock::now();
-    tell();
-  }
-
-  void change(const Value& object) {
-    Entry entry = read(object);
-    const std::unique_lock lock(cache_.mutex_);
-    store(std::move(entry));
-    tell();
-  }
-
-  void tell() const {
-    if (cache_.onChange_) cache_.onChange_(kind_.name, cache_.context_);
-  }
-
-  void remove(const Value& object) {
-    const api::ObjectRef ref = refOf(object);
-    const std::unique_lock lock(cache_.mutex_);
-    readable_.erase(ref.qualifiedName());
-    cache_.context_.remove(ref);
-  }
-
-  ContextCache& cache_;
-  const api::Kind& kind_;
-  std::vector<Entry> listed_;  // the watch's thread alone uses this
-  std::map<std::string, bool> readable_;
-  double version_ = 0;
-  double lists_ = 0;
-  kube::Watch watch_;  // last, so that its thread starts after the rest and ends before it
-};
+bool decidesSizes(std::string_view kind) {
+  return isAnyOf(kind, {"KubeVirt", "OverheadPolicy", "Namespace"});
+}
 
 ContextCache::ContextCache(kube::Client& client, std::span<const std::string_view> kinds,
                            const kube::WatchOptions& options, OnChange onChange)
     : onChange_(std::move(onChange)), startupGrace_(2 * options.longestPause) {
-  for (const std::string_view kind : kinds)
-    feeds_.push_back(std::make_unique<Feed>(*this, *api::kindNamed(kind), client, options));
+  const kube::Informer<api::ContextObject>::Handlers handlers{
+      readContextObject, std::bind_front(&ContextCache::apply, this), logWatchState};
+  for (const std::string_view name : kinds) {
+    const api::Kind& kind = *api::kindNamed(name);
+    informers_.emplace_back(client, kube::Query{{kind.apiVersion, kind.name, kind.plural}}, handlers,
+                            options);
+  }
 }
 
-ContextCache::~ContextCache() = default;
+void ContextCache::apply(std::span<kube::Change<api::ContextObject>> changes,
+                         const kube::SyncStatus& status) {
+  const std::string_view kind = status.resource.kind;
+  for (const auto& change : changes) {
+    if (!change.error) continue;
+    log(Level::Warning, "ignoring an object that cannot be read",
+        {{"kind", kind}, {"name", change.key.qualifiedName()}, {"error", change.error->message}});
+  }
+  const std::unique_lock lock(mutex_);
+  for (auto& change : changes) {
+    if (change.value)
+      context_.add(std::move(*change.value));
+    else
+      context_.remove({std::string(kind), change.key.ns, change.key.name});
+  }
+  if (!firstList_) firstList_ = std::chrono::steady_clock::now();
+  if (onChange_ && !std::ranges::all_of(changes, &kube::Change<api::ContextObject>::isDeleted))
+    onChange_(kind, context_);
+}
 
 ContextCache::View ContextCache::view() const {
   View view{std::shared_lock(mutex_), context_};
-  for (const auto& feed : feeds_)
-    if (auto stale = feed->staleness()) view.stale.push_back(std::move(*stale));
+  for (const auto& informer : informers_) {
+    if (const kube::SyncStatus status = informer.status(); !status.isCurrent())
+      view.stale.push_back({status.resource.kind, status.describe(), status.hasListed(), status.objects > 0});
+  }
   return view;
 }
 
 Result<void> ContextCache::ready() const {
   const View now = view();
-  if (now.stale.size() == feeds_.size()) return fail("{}", now.stale.front().why);
+  if (now.stale.size() == informers_.size()) return fail("{}", now.stale.front().why);
   const auto waited =
       firstList_ ? std::chrono::steady_clock::now() - *firstList_ : std::chrono::nanoseconds();
-  for (const auto& feed : feeds_) {
-    const auto stale = feed->isStarting() ? feed->staleness() : std::nullopt;
-    if (!stale) continue;
+  for (const auto& informer : informers_) {
+    const kube::SyncStatus status = informer.status();
     // Without these a new replica would size VMs wrongly, and a rollout would end the ones that do not.
-    const bool sizesVms = isAnyOf(stale->kind, {"KubeVirt", "OverheadPolicy", "Namespace"});
-    if (waited <= startupGrace_ * (sizesVms ? kGracesForSizes : 1)) return fail("{}", stale->why);
+    const int graces = decidesSizes(status.resource.kind) ? kGracesForSizes : 1;
+    if (status.state == kube::WatchState::Starting && waited <= startupGrace_ * graces)
+      return fail("{}", status.describe());
   }
   return {};
 }
@@ -178,8 +98,16 @@ std::string ContextCache::describeStale() const {
 }
 
 void ContextCache::report(Scrape& scrape) const {
-  const std::shared_lock lock(mutex_);
-  for (const auto& feed : feeds_) feed->report(scrape);
+  for (const auto& informer : informers_) {
+    const kube::SyncStatus status = informer.status();
+    const MetricLabels labels{{"kind", std::string(status.resource.kind)}};
+    scrape.gauge(kSynced, labels, status.isCurrent() ? 1 : 0);
+    scrape.counter(kLists, labels, static_cast<double>(status.lists));
+    if (status.state == kube::WatchState::Absent) continue;
+    scrape.gauge(kObjects, labels, static_cast<double>(status.objects));
+    scrape.gauge(kUnreadable, labels, static_cast<double>(status.unreadable));
+    scrape.gauge(kVersion, labels, status.newestVersion);
+  }
 }
 
 }  // namespace vmfit::daemon

@@ -1,18 +1,18 @@
 #pragma once
 
-#include <string_view>
-
 #include "io/daemon/log.h"
-#include "io/kube/watch.h"
+#include "io/kube/informer.h"
 
 namespace vmfit::daemon {
 
-/// For `WatchCallbacks::stateChanged`.
-inline void logWatchState(std::string_view kind, kube::WatchState state, std::string_view why) {
-  if (kube::isCurrent(state))
-    log(Level::Info, "watching", {{"kind", kind}, {"state", kube::nameOf(state)}});
+/// For an Informer's `stateChanged`.
+inline void logWatchState(const kube::SyncStatus& status) {
+  const Detail kind{"kind", status.resource.kind};
+  const Detail state{"state", kube::nameOf(status.state)};
+  if (status.isCurrent())
+    log(Level::Info, "watching", {kind, state});
   else
-    log(Level::Warning, "cannot watch", {{"kind", kind}, {"state", kube::nameOf(state)}, {"error", why}});
+    log(Level::Warning, "cannot watch", {kind, state, {"error", status.why}});
 }
 
 }  // namespace vmfit::daemon

@@ -26,10 +26,6 @@ constexpr std::size_t kMostQuotedBytes = 200;
 constexpr std::size_t kMostKeptWarnings = 32;
 constexpr std::string_view kJson = "application/json";
 
-tl::unexpected<ApiError> failure(std::string message) {
-  return tl::unexpected(ApiError{{std::move(message)}});
-}
-
 tl::unexpected<ApiError> unreadableReply(std::string_view why) {
   ApiError error{{fmt::format("the server's reply cannot be read: {}", why)}};
   error.unreadable = true;
@@ -119,6 +115,10 @@ ApiError readStatus(const Value& status) {
 std::string_view metadataOf(const Value& object, std::string_view name) {
   const Value* metadata = object.find("metadata");
   return metadata ? metadata->stringAt(name) : std::string_view();
+}
+
+Key keyOf(const Value& object) {
+  return {std::string(metadataOf(object, "namespace")), std::string(metadataOf(object, "name"))};
 }
 
 Client::Client(Config config) : config_(std::move(config)), credentials_(config_), http_(config_.cluster) {}

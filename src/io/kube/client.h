@@ -37,6 +37,11 @@ struct ApiError : Error {
 template <typename T>
 using Reply = tl::expected<T, ApiError>;
 
+/// One that is no answer of the server's.
+inline tl::unexpected<ApiError> failure(std::string message) {
+  return tl::unexpected(ApiError{{std::move(message)}});
+}
+
 enum class PatchType : std::uint8_t { Json, Merge, StrategicMerge };
 enum class DryRun : std::uint8_t { No, Yes };
 
@@ -104,6 +109,7 @@ ApiError readStatus(const manifest::Value& status);
 
 /// A string under `metadata`, or empty.
 std::string_view metadataOf(const manifest::Value& object, std::string_view name);
+Key keyOf(const manifest::Value& object);
 
 }  // namespace vmfit::kube
 

@@ -34,6 +34,19 @@ inline constexpr Resource kInstanceRecords{"vmfit.io/v1alpha1", "InstanceRecord"
 inline constexpr Resource kKillRecords{"vmfit.io/v1alpha1", "KillRecord", "killrecords"};
 inline constexpr Resource kRescueRequests{"vmfit.io/v1alpha1", "RescueRequest", "rescuerequests"};
 
+/// Names an object among those of its kind.
+struct Key {
+  std::string ns;
+  std::string name;
+
+  /// "tenant/db", or just the name.
+  std::string qualifiedName() const { return ns.empty() ? name : ns + "/" + name; }
+  auto operator<=>(const Key&) const = default;
+};
+
+/// The label of every virt-launcher pod, as a selector.
+inline constexpr const char* kLauncherSelector = "kubevirt.io=virt-launcher";
+
 /// One object. `ns` is empty for cluster-scoped kinds.
 struct Address {
   Resource resource;

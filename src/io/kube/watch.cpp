@@ -43,8 +43,7 @@ class LineSplitter {
       if (Reply<void> taken = take(std::exchange(partial_, {})); !taken) return taken;
     }
     partial_ += piece;
-    if (partial_.size() > kMostEventBytes)
-      return tl::unexpected(ApiError{{"an event is larger than 16 MiB"}});
+    if (partial_.size() > kMostEventBytes) return failure("an event is larger than 16 MiB");
     return {};
   }
 
@@ -82,12 +81,12 @@ void Watch::run(const std::stop_token& stop) {
     // Versions expire at each restart of one API server among several. A watch that was working until now
     // is no further behind during the list than it may be at any time.
     const bool routine = start && error.isExpired() && version != *start;
-    if (!routine) conclude(error);
+    if (!routine) handleFailure(error);
     if (!sleepFor(std::max(jittered(pause), error.retryAfter.value_or(0ms)), stop)) return;
   }
 }
 
-void Watch::conclude(const ApiError& error) {
+void Watch::handleFailure(const ApiError& error) {
   if (error.isNotFound()) {
     if (state_ != WatchState::Absent) {
       notify(callbacks_.listStarted);
@@ -154,10 +153,10 @@ ApiError Watch::follow(std::string& version, const std::stop_token& stop) {
 
 Reply<void> Watch::apply(std::string_view line, std::string& version) const {
   const auto event = decodeObjects(line);
-  if (!event) return tl::unexpected(ApiError{{"an event cannot be read: " + event.error().message}});
+  if (!event) return failure("an event cannot be read: " + event.error().message);
   const std::string_view type = event->root().stringAt("type");
   const Value* object = event->root().find("object");
-  if (!object) return tl::unexpected(ApiError{{"an event has no object"}});
+  if (!object) return failure("an event has no object");
   if (type == "ERROR") return tl::unexpected(readStatus(*object));
 
   if (type == "ADDED" || type == "MODIFIED") notify(callbacks_.changed, *object);

@@ -44,7 +44,7 @@ struct WatchOptions {
 };
 
 /// Lists, then watches, for as long as it lives, and starts over after a fault. Destroying it stops
-/// its thread at once; the client must outlive it.
+/// its thread at once; the client must outlive it. Most callers want an Informer.
 class Watch {
  public:
   Watch(Client& client, Query query, WatchCallbacks callbacks, WatchOptions options = {});
@@ -54,7 +54,7 @@ class Watch {
  private:
   void run(const std::stop_token& stop);
   Reply<std::string> list(const std::stop_token& stop);
-  void conclude(const ApiError& error);
+  void handleFailure(const ApiError& error);
   ApiError follow(std::string& version, const std::stop_token& stop);
   Reply<void> apply(std::string_view line, std::string& version) const;
   void enter(WatchState state, std::string_view why = {});

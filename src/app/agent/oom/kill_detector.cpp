@@ -8,18 +8,12 @@
 #include <sys/inotify.h>
 #include <unistd.h>
 
-#include "app/agent/pods/vm_pod_index.h"
-#include "core/api/field.h"
-#include "core/api/owner.h"
-#include "core/api/phase.h"
-#include "core/api/pod.h"
-#include "core/api/stored.h"
 #include "io/linux/kernel_text.h"
 
 namespace vmfit::agent {
 namespace {
 
-using api::Field;
+using api::ContainerStatus;
 using api::Kill;
 
 /// The kernel ends a container's processes one by one, and counts each.
@@ -31,43 +25,26 @@ std::optional<Bytes> finiteLimitOf(const linux::Cgroup& cgroup) {
 }
 
 /// The status has the limit in force, which a resize in place may not yet have reached.
-std::optional<Bytes> containerLimit(const Field& status, const api::PodSpec& spec) {
-  std::optional<Quantity> limit = status["resources"]["limits"][api::kMemory].quantity();
-  const api::Container* container = spec.find(status["name"].text());
+std::optional<Bytes> containerLimit(const ContainerStatus& status, const api::PodSpec& spec) {
+  std::optional<Quantity> limit =
+      status.resources ? status.resources->limits.get(api::kMemory) : std::nullopt;
+  const api::Container* container = spec.find(status.name);
   if (!limit && container) limit = container->resources.limits.get(api::kMemory);
   return checked([&] { return limit ? std::optional(limit->bytes()) : std::nullopt; }).value_or(std::nullopt);
+}
+
+/// The latest run that the kubelet says was OOM-killed, or null.
+const ContainerStatus::Termination* latestKillOf(const ContainerStatus& status) {
+  const ContainerStatus::Termination* latest = nullptr;
+  for (const auto& each : status.terminations)
+    if (each.reason == "OOMKilled") latest = &each;
+  return latest && !latest->containerId.empty() ? latest : nullptr;
 }
 
 }  // namespace
 
 KillDetector::KillDetector(const linux::CgroupTree& cgroups, std::string node)
     : cgroups_(cgroups), node_(std::move(node)), inotify_(::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)) {}
-
-KillDetector::PodState KillDetector::readPodState(const Field& pod) {
-  PodState state;
-  if (const std::optional<Field> vmi = api::controllingVmiOf(pod)) {
-    state.vmi = (*vmi)["name"].text();
-    state.vmiUid = (*vmi)["uid"].text();
-  }
-  if (state.vmiUid.empty() && !pod["spec"]["runtimeClassName"].present()) return state;
-
-  state.uid = pod["metadata"]["uid"].text();
-  state.ended = api::hasEnded(pod);
-  const api::PodSpec spec = api::readPodSpec(pod["spec"]);
-  for (const char* list : {"containerStatuses", "initContainerStatuses"}) {
-    for (const Field status : pod["status"][list].items()) {
-      ContainerState container{.name = status["name"].string(), .limit = containerLimit(status, spec)};
-      if (status["state"]["running"].isSet()) container.runningId = status["containerID"].text();
-      for (const Field end : {status["lastState"]["terminated"], status["state"]["terminated"]}) {
-        if (end["reason"].text() != "OOMKilled") continue;
-        container.killedId = end["containerID"].text();
-        container.killedAt = api::readTimestamp(end["finishedAt"]).value_or(Timestamp());
-      }
-      state.containers.push_back(std::move(container));
-    }
-  }
-  return state;
-}
 
 std::optional<KillDetector::Counters> KillDetector::countersOf(const linux::Cgroup& pod) {
   const std::string all = pod.files().read("memory.events").value_or("");
@@ -86,28 +63,28 @@ Kill::Limit KillDetector::limitBetween(const Counters& before, const Counters& a
 }
 
 /// The container that has counted a kill, or else the only one whose cgroup has gone.
-const KillDetector::ContainerState* KillDetector::findVictim(Watched& watched) {
+const ContainerStatus* KillDetector::findVictim(Watched& watched) {
   if (watched.vmPod->isKata()) return nullptr;
-  std::vector<const ContainerState*> gone;
-  for (ContainerState& container : watched.pod.containers) {
-    if (container.runningId.empty()) continue;
-    const std::optional<linux::Cgroup> cgroup = watched.cgroup->container(container.runningId);
+  std::vector<const ContainerStatus*> gone;
+  for (const ContainerStatus& container : watched.pod.statuses) {
+    if (!container.running || container.id.empty()) continue;
+    const std::optional<linux::Cgroup> cgroup = watched.cgroup->container(container.id);
     const std::optional<std::int64_t> kills = cgroup ? cgroup->oomKills() : std::nullopt;
     if (!kills) {
       gone.push_back(&container);
-    } else if (*kills > std::exchange(container.killsCounted, *kills)) {
+    } else if (*kills > std::exchange(watched.killsCounted[container.id], *kills)) {
       return &container;
     }
   }
   return gone.size() == 1 ? gone.front() : nullptr;
 }
 
-void KillDetector::arm(Watched& watched) {
+void KillDetector::addWatch(Watched& watched) {
   if (watched.watch >= 0 || cgroups_.version() != 2) return;
   const bool isNew = !watched.cgroup;
   if (isNew) watched.cgroup = cgroups_.pod(watched.pod.uid);
   if (!watched.cgroup) return;
-  // This fails while root's other processes hold all of fs.inotify.max_user_watches. Each look tries again.
+  // This fails while root's other processes hold all of fs.inotify.max_user_watches. Each check tries again.
   const linux::Descriptor events = watched.cgroup->files().file("memory.events");
   watched.watch = ::inotify_add_watch(inotify_.number(),
                                       fmt::format("/proc/self/fd/{}", events.number()).c_str(), IN_MODIFY);
@@ -115,32 +92,31 @@ void KillDetector::arm(Watched& watched) {
   if (isNew) watched.counters = countersOf(*watched.cgroup).value_or(Counters{});
 }
 
-void KillDetector::disarm(Watched& watched) {
+void KillDetector::removeWatch(Watched& watched) {
   if (watched.watch >= 0) ::inotify_rm_watch(inotify_.number(), std::exchange(watched.watch, -1));
   watched.cgroup.reset();
 }
 
-void KillDetector::look(const api::ObjectRef& ref, Watched& watched, Timestamp now) {
-  if (!watched.vmPod || watched.pod.ended) return;
-  arm(watched);
+void KillDetector::checkCounters(Watched& watched, Timestamp now) {
+  if (!watched.vmPod || watched.pod.finished) return;
+  addWatch(watched);
   const std::optional<Counters> counters = watched.cgroup ? countersOf(*watched.cgroup) : std::nullopt;
   if (!counters || counters->kills <= watched.counters.kills) return;
 
   const Kill::Limit limit = limitBetween(std::exchange(watched.counters, *counters), *counters);
-  const ContainerState* victim = findVictim(watched);
+  const ContainerStatus* victim = findVictim(watched);
   if (now - watched.lastCounted < kOneKillLasts) return;
   watched.lastCounted = now;
-  report(ref, watched, victim, {.time = now, .containerId = victim ? victim->runningId : "", .limit = limit});
+  report(watched, victim, {.time = now, .containerId = victim ? victim->id : "", .limit = limit});
 }
 
-void KillDetector::report(const api::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
-                          Kill kill) {
+void KillDetector::report(const Watched& watched, const ContainerStatus* victim, Kill kill) {
   kill.node = node_;
-  kill.pod = ref.name;
+  kill.pod = watched.pod.name;
   kill.podUid = watched.pod.uid;
   if (victim) {
     kill.container = victim->name;
-    kill.containerLimit = victim->limit;
+    kill.containerLimit = containerLimit(*victim, watched.pod.spec);
   }
   if (watched.cgroup) {
     kill.podLimit = finiteLimitOf(*watched.cgroup);
@@ -158,27 +134,31 @@ void KillDetector::report(const api::ObjectRef& ref, const Watched& watched, con
   };
   kill.lastSample = past(watched.last);
   kill.earlierSample = past(watched.earlier);
-  kills_.push_back({ref.ns, watched.pod.vmi, watched.vmPod ? "" : watched.pod.vmiUid, std::move(kill)});
+  kills_.push_back(
+      {watched.pod.ns, watched.pod.instance, watched.vmPod ? "" : watched.pod.instanceUid, std::move(kill)});
 }
 
-void KillDetector::reportStatus(const api::ObjectRef& ref, Watched& watched,
-                                std::span<const ContainerState> before) {
+void KillDetector::checkStatuses(Watched& watched, std::span<const ContainerStatus> before) {
   // A runtime class does not make a pod Kata's; only the index can tell.
-  if (!watched.vmPod && watched.pod.vmiUid.empty()) return;
-  for (const ContainerState& container : watched.pod.containers) {
-    if (container.killedId.empty()) continue;
-    if (std::ranges::find(before, container.killedId, &ContainerState::killedId) != before.end()) continue;
-    Kill kill{.time = container.killedAt, .containerId = container.killedId};
-    arm(watched);
+  if (!watched.vmPod && watched.pod.instanceUid.empty()) return;
+  for (const ContainerStatus& container : watched.pod.statuses) {
+    const auto* killed = latestKillOf(container);
+    const auto showsSameKill = [&](const ContainerStatus& earlier) {
+      const auto* known = latestKillOf(earlier);
+      return known && known->containerId == killed->containerId;
+    };
+    if (!killed || std::ranges::any_of(before, showsSameKill)) continue;
+    Kill kill{.time = killed->finishedAt.value_or(Timestamp()), .containerId = killed->containerId};
+    addWatch(watched);
     // Counters that include several kills cannot say which limit was behind this one.
     const Counters& all = watched.counters;
     if (all.kills > 0 && all.limitsHit <= 1 && watched.lastCounted == Timestamp()) {
       kill.limit = limitBetween({}, all);
     }
-    report(ref, watched, &container, std::move(kill));
+    report(watched, &container, std::move(kill));
   }
   // A pod that has ended may stay in the API for days, and an open cgroup is never freed.
-  if (watched.pod.ended) disarm(watched);
+  if (watched.pod.finished) removeWatch(watched);
 }
 
 std::size_t KillDetector::takeNotices(Timestamp now) {
@@ -190,51 +170,48 @@ std::size_t KillDetector::takeNotices(Timestamp now) {
     }
   }
   const bool overflowed = changed.contains(-1);
-  for (auto& [ref, watched] : pods_) {
-    if (overflowed || changed.contains(watched.watch)) look(ref, watched, now);
+  for (auto& [key, watched] : pods_) {
+    if (overflowed || changed.contains(watched.watch)) checkCounters(watched, now);
   }
   return changed.size();
 }
 
 void KillDetector::follow(std::span<const std::shared_ptr<const VmPod>> vmPods, Timestamp now) {
   for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
-    const auto found = pods_.find({"Pod", vmPod->ns, vmPod->pod});
+    const auto found = pods_.find({vmPod->ns, vmPod->pod});
     if (found == pods_.end()) continue;
     Watched& watched = found->second;
     if (watched.pod.uid != vmPod->podUid || watched.vmPod == vmPod) continue;
     const bool isNew = !std::exchange(watched.vmPod, vmPod);
-    look(found->first, watched, now);
-    if (isNew && vmPod->isKata()) reportStatus(found->first, watched, {});
+    checkCounters(watched, now);
+    if (isNew && vmPod->isKata()) checkStatuses(watched, {});
   }
 }
 
-void KillDetector::notePod(const api::ObjectRef& ref, const manifest::Value* pod, Timestamp now) {
-  Result<PodState> state = pod ? api::readWith(readPodState, *pod) : PodState();
-  if (!state) return;  // the index tells of it
-  if (const auto known = pods_.find(ref); known != pods_.end()) {
-    look(ref, known->second, now);
-    if (known->second.pod.uid != state->uid) {
-      disarm(known->second);
+void KillDetector::notePod(const kube::Key& key, const api::Launcher* pod, Timestamp now) {
+  if (const auto known = pods_.find(key); known != pods_.end()) {
+    checkCounters(known->second, now);
+    if (!pod || known->second.pod.uid != pod->uid) {
+      removeWatch(known->second);
       pods_.erase(known);
     }
   }
-  if (state->uid.empty()) return;
+  if (!pod) return;
 
-  Watched& watched = pods_[ref];
-  const PodState before = std::exchange(watched.pod, std::move(*state));
-  for (ContainerState& container : watched.pod.containers) {
-    const auto same = std::ranges::find(before.containers, container.runningId, &ContainerState::runningId);
-    if (same != before.containers.end()) container.killsCounted = same->killsCounted;
-  }
-  reportStatus(ref, watched, before.containers);
+  Watched& watched = pods_[key];
+  const api::Launcher before = std::exchange(watched.pod, *pod);
+  std::erase_if(watched.killsCounted, [&](const auto& each) {
+    return std::ranges::count(pod->statuses, each.first, &ContainerStatus::id) == 0;
+  });
+  checkStatuses(watched, before.statuses);
 }
 
 void KillDetector::noteSample(const VmPod& vmPod, const Usage& usage, Timestamp now) {
-  const auto found = pods_.find({"Pod", vmPod.ns, vmPod.pod});
+  const auto found = pods_.find({vmPod.ns, vmPod.pod});
   if (found == pods_.end() || found->second.pod.uid != vmPod.podUid) return;
   Watched& watched = found->second;
   // First, so that a sample taken while the victim was dying is not passed off as its last.
-  look(found->first, watched, now);
+  checkCounters(watched, now);
   if (!usage.breakdown || now - watched.lastCounted < kOneKillLasts) return;
   watched.last = Sample{*usage.breakdown, now};
   if (std::has_single_bit(++watched.samples))

@@ -9,7 +9,8 @@
 
 #include "app/agent/measure/usage.h"
 #include "core/api/kill_record.h"
-#include "core/api/meta.h"
+#include "core/api/running.h"
+#include "io/kube/resource.h"
 
 namespace vmfit::agent {
 
@@ -38,8 +39,8 @@ class KillDetector {
   std::size_t takeNotices(Timestamp now);
 
   void follow(std::span<const std::shared_ptr<const VmPod>> vmPods, Timestamp now);
-  /// Any pod of this node; null once it has gone.
-  void notePod(const api::ObjectRef& ref, const manifest::Value* pod, Timestamp now);
+  /// Any pod of this node that may be a VM's; null once it has gone.
+  void notePod(const kube::Key& key, const api::Launcher* pod, Timestamp now);
   void noteSample(const VmPod& vmPod, const Usage& usage, Timestamp now);
 
   OomKills takeKills() { return std::exchange(kills_, {}); }
@@ -56,53 +57,34 @@ class KillDetector {
     Timestamp time;
   };
 
-  struct ContainerState {
-    std::string name;
-    std::string runningId;
-    std::optional<Bytes> limit;
-    std::string killedId;  ///< Of its latest run, if the kubelet says that was OOM-killed.
-    Timestamp killedAt;
-    std::int64_t killsCounted = 0;
-  };
-
-  struct PodState {
-    std::string uid;
-    std::string vmi;
-    std::string vmiUid;
-    std::vector<ContainerState> containers;
-    bool ended = false;
-  };
-
   struct Watched {
-    PodState pod;
+    api::Launcher pod;
     std::shared_ptr<const VmPod> vmPod;  ///< Kept after the index has dropped it.
     std::optional<linux::Cgroup> cgroup;
     int watch = -1;
     Counters counters;
+    std::map<std::string, std::int64_t> killsCounted;  ///< By the ID of a container that runs.
     Timestamp lastCounted;
     /// `earlier` is from the second quarter of the pod's life: after its boot, and long before `last`.
     std::optional<Sample> last, earlier, nextEarlier;
     std::uint64_t samples = 0;
   };
 
-  using Pods = std::map<api::ObjectRef, Watched>;
-
-  static PodState readPodState(const api::Field& pod);
   static std::optional<Counters> countersOf(const linux::Cgroup& pod);
   static api::Kill::Limit limitBetween(const Counters& before, const Counters& after);
-  static const ContainerState* findVictim(Watched& watched);
+  static const api::ContainerStatus* findVictim(Watched& watched);
 
-  void arm(Watched& watched);
-  void disarm(Watched& watched);
-  void look(const api::ObjectRef& ref, Watched& watched, Timestamp now);
-  void report(const api::ObjectRef& ref, const Watched& watched, const ContainerState* victim,
-              api::Kill kill);
-  void reportStatus(const api::ObjectRef& ref, Watched& watched, std::span<const ContainerState> before);
+  void addWatch(Watched& watched);
+  void removeWatch(Watched& watched);
+  void checkCounters(Watched& watched, Timestamp now);
+  /// Reports the kills that were not in the statuses `before`.
+  void checkStatuses(Watched& watched, std::span<const api::ContainerStatus> before);
+  void report(const Watched& watched, const api::ContainerStatus* victim, api::Kill kill);
 
   const linux::CgroupTree& cgroups_;
   const std::string node_;
   const linux::Descriptor inotify_;
-  Pods pods_;
+  std::map<kube::Key, Watched> pods_;
   OomKills kills_;
 };
 

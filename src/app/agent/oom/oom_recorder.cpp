@@ -53,8 +53,8 @@ void OomRecorder::follow(std::span<const std::shared_ptr<const VmPod>> vmPods) {
   detect([&](Timestamp now) { detector_.follow(vmPods, now); });
 }
 
-void OomRecorder::notePod(const api::ObjectRef& ref, const manifest::Value* pod) {
-  detect([&](Timestamp now) { detector_.notePod(ref, pod, now); });
+void OomRecorder::notePod(const kube::Key& key, const api::Launcher* pod) {
+  detect([&](Timestamp now) { detector_.notePod(key, pod, now); });
 }
 
 void OomRecorder::noteSample(const VmPod& vmPod, const Usage& usage) {

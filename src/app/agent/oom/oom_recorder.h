@@ -19,7 +19,7 @@ class OomRecorder {
               daemon::Metrics& metrics);
 
   void follow(std::span<const std::shared_ptr<const VmPod>> vmPods);
-  void notePod(const api::ObjectRef& ref, const manifest::Value* pod);
+  void notePod(const kube::Key& key, const api::Launcher* pod);
   void noteSample(const VmPod& vmPod, const Usage& usage);
 
  private:

@@ -1,6 +1,6 @@
 #include "app/agent/pods/node_watcher.h"
 
-#include <set>
+#include <array>
 
 #include "io/daemon/context_cache.h"
 #include "io/daemon/log.h"
@@ -13,11 +13,23 @@ using namespace std::chrono_literals;
 
 constexpr auto kLookupInterval = 100ms;
 
-/// The names that one watch has brought, to tell after a new list which have gone.
-struct Seen {
-  std::set<api::ObjectRef> known;
-  std::set<api::ObjectRef> listed;
-};
+template <typename T>
+kube::Transform<T> transformOf(T (*reader)(const api::Field&)) {
+  return [reader](const manifest::Value& object) { return api::readWith(reader, object); };
+}
+
+/// Annotations may be large, and pods that have finished may be many. Only those of a Kata pod bear on a
+/// size.
+PossibleVmPod readPod(const api::Field& object) {
+  PossibleVmPod pod = api::readPossibleVmPod(object);
+  if (pod && (pod->finished || !pod->instanceUid.empty())) pod->annotations = {};
+  return pod;
+}
+
+void warnOfUnusable(std::string_view kind, const kube::Key& key, const Error& error) {
+  daemon::log(daemon::Level::Warning, "cannot use an object",
+              {{"kind", kind}, {"name", key.qualifiedName()}, {"error", error.message}});
+}
 
 void leaveGatesClosed(VmPodIndex::VmPods& vmPods) {
   for (std::shared_ptr<const VmPod>& vmPod : vmPods) {
@@ -39,16 +51,13 @@ NodeWatcher::NodeWatcher(kube::Client& client, std::string node, bool rescues,
       index_(node_, rescues),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
-bool NodeWatcher::hasListed(const kube::Resource& resource) const {
-  const auto feed = feeds_.find(resource.kind);
-  return feed != feeds_.end() && feed->second.listed;
+kube::SyncStatus NodeWatcher::statusOf(const kube::Resource& resource) const {
+  const auto found = statuses_.find(resource.kind);
+  return found == statuses_.end() ? kube::SyncStatus{resource} : found->second;
 }
 
-bool NodeWatcher::lockInputsAre(const std::function<bool(const Feed&)>& test) const {
-  const auto passes = [&](const kube::Resource& resource) {
-    const auto feed = feeds_.find(resource.kind);
-    return feed != feeds_.end() && test(feed->second);
-  };
+bool NodeWatcher::lockInputsPass(bool (kube::SyncStatus::*test)() const) const {
+  const auto passes = [&](const kube::Resource& resource) { return std::invoke(test, statusOf(resource)); };
   return passes(kube::kKubeVirts) && passes(kube::kOverheadPolicies) &&
          (!index_.policiesSelectNamespaces() || passes(kube::kNamespaces));
 }
@@ -56,106 +65,85 @@ bool NodeWatcher::lockInputsAre(const std::function<bool(const Feed&)>& test) co
 std::string NodeWatcher::describeStale() const {
   const std::scoped_lock lock(mutex_);
   std::string lines;
-  for (const auto& [kind, feed] : feeds_)
-    if (!kube::isCurrent(feed.state)) lines += fmt::format("{}: {}\n", kind, kube::nameOf(feed.state));
+  for (const auto& [kind, status] : statuses_)
+    if (!status.isCurrent()) lines += fmt::format("{}: {}\n", kind, kube::nameOf(status.state));
   return lines;
 }
 
 void NodeWatcher::expose(daemon::Scrape& scrape) const {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [kind, feed] : feeds_)
-    scrape.gauge(daemon::kSynced, {{"kind", std::string(kind)}}, kube::isCurrent(feed.state) ? 1 : 0);
+  for (const auto& [kind, status] : statuses_)
+    scrape.gauge(daemon::kSynced, {{"kind", std::string(kind)}}, status.isCurrent() ? 1 : 0);
 }
 
 Result<void> NodeWatcher::readiness() const {
   const std::scoped_lock lock(mutex_);
-  for (const auto& [kind, feed] : feeds_) {
+  for (const auto& [kind, status] : statuses_) {
     const bool essential = kind == kube::kPods.kind || kind == kube::kVirtualMachineInstances.kind;
-    if (essential ? !kube::isCurrent(feed.state) : !feed.tried())
-      return fail("{}: {} {}", kind, kube::nameOf(feed.state), feed.why);
+    if (essential ? !status.isCurrent() : !status.hasTried())
+      return fail("{}: {} {}", kind, kube::nameOf(status.state), status.why);
   }
-  if (!hasListed(kube::kVirtualMachineInstances)) return fail("starting");
+  if (!statusOf(kube::kVirtualMachineInstances).hasListed()) return fail("starting");
   return {};
 }
 
-void NodeWatcher::update(const std::function<Result<void>()>& change) {
-  const std::scoped_lock lock(mutex_);
-  std::vector<Error> problems;
-  if (const Result<void> done = change(); !done) problems.push_back(done.error());
+void NodeWatcher::publishChanges() {
   changed_.notify_all();
-
-  if (lockInputsAre(&Feed::tried)) {
-    VmPodIndex::VmPods vmPods = index_.vmPods(problems);
-    // With a part of the context missing, a need could come out too small and its gate open too soon.
-    if (!lockInputsAre(&Feed::listed)) leaveGatesClosed(vmPods);
-    if (vmPods != published_) {
-      published_ = vmPods;
-      publish_(std::move(vmPods));
-    }
+  if (!lockInputsPass(&kube::SyncStatus::hasTried)) return;
+  std::vector<Error> problems;
+  VmPodIndex::VmPods vmPods = index_.vmPods(problems);
+  // With a part of the context missing, a need could come out too small and its gate open too soon.
+  if (!lockInputsPass(&kube::SyncStatus::hasListed)) leaveGatesClosed(vmPods);
+  if (vmPods != published_) {
+    published_ = vmPods;
+    publish_(std::move(vmPods));
   }
-  for (const Error& problem : problems) {
+  for (const Error& problem : problems)
     daemon::log(daemon::Level::Warning, "cannot use an object", {{"error", problem.message}});
-  }
 }
 
-std::unique_ptr<kube::Watch> NodeWatcher::watch(const kube::Query& query) {
-  const std::string_view kind = query.resource.kind;
-  feeds_.try_emplace(kind);
-  const auto seen = std::make_shared<Seen>();
-  const auto put = [this, kind](const manifest::Value& object) {
-    if (kind == kube::kPods.kind) observePod_(referenceTo(object), &object);
-    update([&] { return index_.put(object); });
+template <typename T, typename Apply>
+std::unique_ptr<kube::Informer<T>> NodeWatcher::watch(const kube::Query& query, kube::Transform<T> transform,
+                                                      Apply apply) {
+  const auto changed = [this, apply](std::span<kube::Change<T>> changes, const kube::SyncStatus& status) {
+    const std::scoped_lock lock(mutex_);
+    for (kube::Change<T>& change : changes) {
+      if (change.error) warnOfUnusable(status.resource.kind, change.key, *change.error);
+      apply(std::move(change));
+    }
+    statuses_[status.resource.kind] = status;
+    publishChanges();
   };
-
-  kube::WatchCallbacks callbacks;
-  callbacks.listStarted = [seen] { seen->listed.clear(); };
-  callbacks.listed = [seen, put](const manifest::Value& object) {
-    seen->known.insert(*seen->listed.insert(referenceTo(object)).first);
-    put(object);
+  const auto stateChanged = [changed](const kube::SyncStatus& status) {
+    daemon::logWatchState(status);
+    changed({}, status);
   };
-  callbacks.listFinished = [this, seen, kind] {
-    update([&] {
-      for (const api::ObjectRef& ref : seen->known) {
-        if (!seen->listed.contains(ref)) erase(ref);
-      }
-      feeds_[kind].listed = true;
-      return Result<void>();
-    });
-    seen->known = std::exchange(seen->listed, {});
-  };
-  callbacks.changed = [seen, put](const manifest::Value& object) {
-    seen->known.insert(referenceTo(object));
-    put(object);
-  };
-  callbacks.deleted = [this, seen](const manifest::Value& object) {
-    seen->known.erase(referenceTo(object));
-    update([&] {
-      erase(referenceTo(object));
-      return Result<void>();
-    });
-  };
-  callbacks.stateChanged = [this, kind](kube::WatchState state, std::string_view why) {
-    daemon::logWatchState(kind, state, why);
-    update([&] {
-      feeds_[kind].state = state;
-      feeds_[kind].why = why;
-      return Result<void>();
-    });
-  };
+  changed({}, {query.resource});  // so that it is reported as starting
   // Only its cache lets the API server find one node's pods without reading every pod of the cluster.
-  return std::make_unique<kube::Watch>(client_, query, std::move(callbacks),
-                                       kube::WatchOptions{.cachedLists = true});
+  return std::make_unique<kube::Informer<T>>(
+      client_, query, typename kube::Informer<T>::Handlers{std::move(transform), changed, stateChanged},
+      kube::WatchOptions{.cachedLists = true});
 }
 
-void NodeWatcher::erase(const api::ObjectRef& ref) {
-  if (ref.kind == kube::kPods.kind) observePod_(ref, nullptr);
-  index_.erase(ref);
+std::unique_ptr<kube::Informer<api::ContextObject>> NodeWatcher::watchContext(
+    const kube::Resource& resource) {
+  return watch<api::ContextObject>({resource}, daemon::readContextObject,
+                                   std::bind_front(&VmPodIndex::applyContext, &index_, resource.kind));
 }
 
-void NodeWatcher::lookUp(const api::ObjectRef& vmi, const std::stop_token& stop) {
+bool NodeWatcher::awaitList(const kube::Resource& resource, const std::stop_token& stop) {
+  std::unique_lock lock(mutex_);
+  return changed_.wait(lock, stop, [&] { return statusOf(resource).hasListed(); });
+}
+
+void NodeWatcher::lookUp(const kube::Key& vmi, const std::stop_token& stop) {
   const auto found = client_.get({kube::kVirtualMachineInstances, vmi.ns, vmi.name}, stop);
   if (found) {
-    update([&] { return index_.offer(found->root()); });
+    const auto read = kube::readChange(transformOf(api::readInstance), found->root());
+    if (read.error) return warnOfUnusable(kube::kVirtualMachineInstances.kind, vmi, *read.error);
+    const std::scoped_lock lock(mutex_);
+    index_.offer(*read.value);
+    publishChanges();
   } else if (!found.error().isNotFound() && !stop.stop_requested()) {
     daemon::log(daemon::Level::Warning, "cannot fetch a VMI",
                 {{"vmi", vmi.qualifiedName()}, {"error", found.error().message}});
@@ -174,29 +162,34 @@ void NodeWatcher::report(const VmPod& vmPod, kube::Event::Type type, std::string
 }
 
 void NodeWatcher::run(const std::stop_token& stop) {
-  // Declared before the lock, because ending a watch waits for callbacks that take it.
-  std::vector<std::unique_ptr<kube::Watch>> watches;
-  std::unique_lock lock(mutex_);
-  for (const kube::Resource& resource : {kube::kKubeVirts, kube::kOverheadPolicies, kube::kRuntimeClasses}) {
-    watches.push_back(watch({resource}));
-  }
-  watches.push_back(watch({.resource = kube::kPods, .fieldSelector = "spec.nodeName=" + node_}));
-  if (!changed_.wait(lock, stop, [this] { return hasListed(kube::kPods); })) return;
+  const std::array context{watchContext(kube::kKubeVirts), watchContext(kube::kOverheadPolicies),
+                           watchContext(kube::kRuntimeClasses)};
+  const auto applyPod = [this](const kube::Change<PossibleVmPod>& change) {
+    const api::Launcher* pod = change.value && *change.value ? &**change.value : nullptr;
+    if (!change.error) observePod_(change.key, pod);
+    index_.applyPod(change);
+  };
+  const auto pods = watch({.resource = kube::kPods, .fieldSelector = "spec.nodeName=" + node_},
+                          transformOf(readPod), applyPod);
+  if (!awaitList(kube::kPods, stop)) return;
   // KubeVirt labels a VMI with its node only after the gate has opened, and a migrating one only afterwards.
   // So the watch brings those that run here, and the others are asked for by name.
-  watches.push_back(
-      watch({.resource = kube::kVirtualMachineInstances, .labelSelector = "kubevirt.io/nodeName=" + node_}));
-  if (!changed_.wait(lock, stop, [this] { return hasListed(kube::kVirtualMachineInstances); })) return;
+  const auto vmis =
+      watch({.resource = kube::kVirtualMachineInstances, .labelSelector = "kubevirt.io/nodeName=" + node_},
+            transformOf(api::readInstance), std::bind_front(&VmPodIndex::applyVmi, &index_));
+  if (!awaitList(kube::kVirtualMachineInstances, stop)) return;
 
-  const auto lacksNamespaces = [this] {
-    return index_.needsNamespaces() && !feeds_.contains(kube::kNamespaces.kind);
-  };
+  // Declared before the lock, because ending an informer waits for handlers that take it.
+  std::unique_ptr<kube::Informer<api::ContextObject>> namespaces;
+  std::unique_lock lock(mutex_);
+  const auto lacksNamespaces = [&] { return !namespaces && index_.needsNamespaces(); };
   const auto hasWork = [&] { return index_.hasOpenLookups() || lacksNamespaces(); };
   while (changed_.wait(lock, stop, hasWork) && !stop.stop_requested()) {
-    if (lacksNamespaces()) watches.push_back(watch({kube::kNamespaces}));
-    const std::vector<api::ObjectRef> lookups = index_.dueLookups(std::chrono::steady_clock::now());
+    const bool startsNamespaces = lacksNamespaces();
+    const std::vector<kube::Key> lookups = index_.dueLookups(std::chrono::steady_clock::now());
     lock.unlock();
-    for (const api::ObjectRef& vmi : lookups) lookUp(vmi, stop);
+    if (startsNamespaces) namespaces = watchContext(kube::kNamespaces);
+    for (const kube::Key& vmi : lookups) lookUp(vmi, stop);
     kube::sleepFor(kLookupInterval, stop);
     lock.lock();
   }

@@ -3,13 +3,14 @@
 #include <condition_variable>
 #include <functional>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <thread>
 
 #include "app/agent/pods/vm_pod_index.h"
 #include "io/daemon/event_queue.h"
 #include "io/daemon/metrics.h"
-#include "io/kube/watch.h"
+#include "io/kube/informer.h"
 
 namespace vmfit::agent {
 
@@ -17,8 +18,8 @@ namespace vmfit::agent {
 /// network happens on its own threads, so a slow API server never delays a lock limit.
 class NodeWatcher {
  public:
-  /// Shown each pod of the node before the index is, and null once it has gone.
-  using PodObserver = std::function<void(const api::ObjectRef&, const manifest::Value*)>;
+  /// Shown each pod of the node before the index is: null once it has gone, or if it cannot be a VM's.
+  using PodObserver = std::function<void(const kube::Key&, const api::Launcher*)>;
 
   /// `publish` is called with every new set of VM pods, from any of those threads, one call at a time.
   NodeWatcher(kube::Client& client, std::string node, bool rescues,
@@ -33,24 +34,22 @@ class NodeWatcher {
   void report(const VmPod& vmPod, kube::Event::Type type, std::string reason, std::string message);
 
  private:
-  struct Feed {
-    bool listed = false;
-    kube::WatchState state = kube::WatchState::Starting;
-    std::string why;
-
-    /// Its first list has ended, one way or the other.
-    bool tried() const { return listed || !why.empty(); }
-  };
-
   void run(const std::stop_token& stop);
-  std::unique_ptr<kube::Watch> watch(const kube::Query& query);
-  void erase(const api::ObjectRef& ref);
-  void lookUp(const api::ObjectRef& vmi, const std::stop_token& stop);
-  /// Runs `change` under the lock, and publishes what follows from it.
-  void update(const std::function<Result<void>()>& change);
-  bool hasListed(const kube::Resource& resource) const;
+  /// Starts an informer. `apply` takes each of its changes, under the lock.
+  template <typename T, typename Apply>
+  std::unique_ptr<kube::Informer<T>> watch(const kube::Query& query, kube::Transform<T> transform,
+                                           Apply apply);
+  std::unique_ptr<kube::Informer<api::ContextObject>> watchContext(const kube::Resource& resource);
+  bool awaitList(const kube::Resource& resource, const std::stop_token& stop);
+  void lookUp(const kube::Key& vmi, const std::stop_token& stop);
+
+  // These need the lock.
+  /// Publishes what follows from a change of the index or of a status.
+  void publishChanges();
+  /// That of an informer which has yet to start, for a kind that is not watched.
+  kube::SyncStatus statusOf(const kube::Resource& resource) const;
   /// Whether all the kinds that lock limits depend on pass this test.
-  bool lockInputsAre(const std::function<bool(const Feed&)>& test) const;
+  bool lockInputsPass(bool (kube::SyncStatus::*test)() const) const;
 
   kube::Client& client_;
   const std::string node_;
@@ -61,7 +60,7 @@ class NodeWatcher {
   std::condition_variable_any changed_;
   VmPodIndex index_;
   VmPodIndex::VmPods published_;
-  std::map<std::string_view, Feed> feeds_;  ///< By kind.
+  std::map<std::string_view, kube::SyncStatus> statuses_;  ///< By kind.
   daemon::EventQueue events_{client_};
   std::jthread thread_;
 };

@@ -9,9 +9,13 @@
 
 #include "app/agent/pods/vm_pod.h"
 #include "core/api/context.h"
-#include "core/api/field.h"
+#include "core/api/running.h"
+#include "io/kube/informer.h"
 
 namespace vmfit::agent {
+
+/// Holds nothing for a pod that cannot be a VM's.
+using PossibleVmPod = std::optional<api::Launcher>;
 
 /// Decides which of a node's pods hold a VM, and what each needs, from the API objects that it is shown.
 ///
@@ -23,16 +27,17 @@ class VmPodIndex {
 
   explicit VmPodIndex(std::string node, bool rescues = false) : node_(std::move(node)), rescues_(rescues) {}
 
-  /// A Pod of this node, a VirtualMachineInstance, or an object of the context. A VMI that no pod here
-  /// names is dropped. What was known of an unreadable pod or VMI still holds; an unreadable
-  /// object of the context counts as absent.
-  Result<void> put(const manifest::Value& object);
+  /// What was known of a pod or a VMI that cannot be read still holds.
+  void applyPod(const kube::Change<PossibleVmPod>& change);
+  /// A VMI that no pod here names is dropped.
+  void applyVmi(const kube::Change<api::Instance>& change);
+  /// An object that cannot be read counts as absent, as it does for the webhook.
+  void applyContext(std::string_view kind, kube::Change<api::ContextObject> change);
   /// A VMI that was asked for by name. It may be older than what a watch has brought, so it only fills a gap.
-  Result<void> offer(const manifest::Value& vmi);
-  void erase(const api::ObjectRef& ref);
+  void offer(const api::Instance& vmi) { putVmi(vmi, true); }
 
-  /// The VMIs to ask for now: those of pods that no VMI has vouched for yet. The pauses between tries grow.
-  std::vector<api::ObjectRef> dueLookups(std::chrono::steady_clock::time_point now);
+  /// The VMIs to ask for now: those of pods that no VMI has listed yet. The pauses between tries grow.
+  std::vector<kube::Key> dueLookups(std::chrono::steady_clock::time_point now);
   bool hasOpenLookups() const;
   /// Whether rescue or a policy goes by the labels of namespaces, so that those must be shown too.
   bool needsNamespaces() const { return rescues_ || policiesSelectNamespaces(); }
@@ -43,41 +48,30 @@ class VmPodIndex {
   VmPods vmPods(std::vector<Error>& problems);
 
  private:
-  struct Instance {
-    api::Vm vm;
-    std::optional<Bytes> guestRequested;
-  };
-
   struct Lookup {
     std::chrono::steady_clock::time_point next;
     std::chrono::milliseconds pause{0};
   };
 
   struct Entry {
-    VmPod pod;  ///< What the pod itself tells.
-    std::string vmiUid;
-    std::optional<Instance> vmi;           ///< Set once it has vouched for the pod.
+    VmPod pod;                             ///< What the pod itself tells.
+    std::optional<api::Instance> vmi;      ///< Set once it lists the pod.
     std::optional<api::PodTemplate> kata;  ///< For a pod with a runtime class and no VMI.
     Lookup lookup;
     bool outdated = true;
     std::shared_ptr<const VmPod> vmPod;
 
-    bool awaitsVmi() const { return !vmiUid.empty() && !vmi; }
+    bool awaitsVmi() const { return !pod.vmiUid.empty() && !vmi; }
   };
 
-  static Entry readPod(const api::Field& pod);
-  Result<void> putPod(const manifest::Value& object);
-  Result<void> putVmi(const manifest::Value& object, bool onlyWhereAwaited);
-  void outdate(const api::ObjectRef& changed);
+  void putVmi(const api::Instance& vmi, bool onlyWhereAwaited);
   Result<std::optional<VmPod>> launcherPod(const Entry& entry) const;
   Result<std::optional<VmPod>> kataPod(const Entry& entry) const;
 
   std::string node_;
   bool rescues_;
   api::Context context_;
-  std::map<api::ObjectRef, Entry> entries_;
+  std::map<kube::Key, Entry> entries_;
 };
-
-api::ObjectRef referenceTo(const manifest::Value& object);
 
 }  // namespace vmfit::agent

@@ -57,11 +57,14 @@ OrderExecutor::OrderExecutor(kube::Client& client, std::string node, const linux
     : client_(client), node_(std::move(node)), cgroups_(cgroups), proc_(proc), metrics_(metrics) {
   const kube::Query query{.resource = kube::kInstanceRecords,
                           .labelSelector = fmt::format("{}={}", api::kRecordNodeLabel, node_)};
-  watch_.emplace(client_, query, callbacks(), kube::WatchOptions{.cachedLists = true});
+  kube::Informer<Record>::Handlers handlers{
+      .transform = [](const manifest::Value& object) { return api::readWith(api::readRecord, object); },
+      .changed = [this](auto changes, const kube::SyncStatus& /*status*/) { apply(changes); }};
+  records_.emplace(client_, query, std::move(handlers), kube::WatchOptions{.cachedLists = true});
 }
 
 OrderExecutor::~OrderExecutor() {
-  watch_.reset();
+  records_.reset();
   {
     const std::scoped_lock lock(mutex_);
     stop_.request_stop();  // under the lock, so that no worker misses it on its way to wait
@@ -70,24 +73,8 @@ OrderExecutor::~OrderExecutor() {
   workers_.clear();
 }
 
-kube::WatchCallbacks OrderExecutor::callbacks() {
-  return {.listStarted = [this] { listed_.clear(); },
-          .listed =
-              [this](const manifest::Value& object) {
-                listed_.insert(referenceTo(object));
-                put(object);
-              },
-          .listFinished =
-              [this] { forget([this](const api::ObjectRef& ref) { return !listed_.contains(ref); }); },
-          .changed = [this](const manifest::Value& object) { put(object); },
-          .deleted =
-              [this](const manifest::Value& object) {
-                forget([gone = referenceTo(object)](const api::ObjectRef& ref) { return ref == gone; });
-              }};
-}
-
 Result<void> OrderExecutor::readiness() const {
-  const kube::WatchState state = watch_->state();
+  const kube::WatchState state = records_->status().state;
   if (!kube::isCurrent(state)) return fail("{}: {}", kube::kInstanceRecords.kind, kube::nameOf(state));
   return {};
 }
@@ -104,29 +91,23 @@ void OrderExecutor::adopt(const VmPodIndex::VmPods& vmPods) {
   changed_.notify_all();
 }
 
-void OrderExecutor::put(const manifest::Value& object) {
-  const api::ObjectRef ref = referenceTo(object);
-  Result<Record> record = api::readWith(api::readRecord, object);
-  if (!record) warnOf({.ns = ref.ns, .name = ref.name}, "cannot use an InstanceRecord", record.error());
-
-  if (!record || !hasOpenOrder(*record) || record->order->node != node_)
-    return forget([&](const api::ObjectRef& each) { return each == ref; });
-
+void OrderExecutor::apply(std::span<kube::Change<Record>> changes) {
   const std::scoped_lock lock(mutex_);
-  Job& job = jobs_.try_emplace(ref, GuestResizer(cgroups_, proc_, stop_.get_token())).first->second;
-  job.closed = false;
-  if (sameOrder(*record, job.watched)) return;
-  job.watched = std::move(*record);
-  job.stored.reset();
-  job.start = job.due = std::chrono::steady_clock::now();
-  startWorkers();
-  changed_.notify_all();
-}
-
-void OrderExecutor::forget(const std::function<bool(const api::ObjectRef&)>& isGone) {
-  const std::scoped_lock lock(mutex_);
-  for (auto& [ref, job] : jobs_) job.closed = job.closed || isGone(ref);
+  for (auto& [key, version, record, error] : changes) {
+    if (error) warnOf({.ns = key.ns, .name = key.name}, "cannot use an InstanceRecord", *error);
+    if (!record || !hasOpenOrder(*record) || record->order->node != node_) {
+      if (const auto job = jobs_.find(key); job != jobs_.end()) job->second.closed = true;
+      continue;
+    }
+    Job& job = jobs_.try_emplace(key, GuestResizer(cgroups_, proc_, stop_.get_token())).first->second;
+    job.closed = false;
+    if (sameOrder(*record, job.watched)) continue;
+    job.watched = std::move(*record);
+    job.stored.reset();
+    job.start = job.due = std::chrono::steady_clock::now();
+  }
   std::erase_if(jobs_, [](const auto& each) { return each.second.closed && !each.second.running; });
+  startWorkers();
   changed_.notify_all();
 }
 

@@ -5,14 +5,13 @@
 #include <future>
 #include <map>
 #include <mutex>
-#include <set>
 #include <stop_token>
 #include <vector>
 
 #include "app/agent/pods/vm_pod_index.h"
 #include "app/agent/resize/guest_resizer.h"
 #include "io/daemon/metrics.h"
-#include "io/kube/watch.h"
+#include "io/kube/informer.h"
 
 namespace vmfit::agent {
 
@@ -46,11 +45,9 @@ class OrderExecutor {
     bool running = false;
     bool closed = false;  ///< Its worker is to remove it.
   };
-  using Jobs = std::map<api::ObjectRef, Job>;
+  using Jobs = std::map<kube::Key, Job>;
 
-  kube::WatchCallbacks callbacks();
-  void put(const manifest::Value& object);
-  void forget(const std::function<bool(const api::ObjectRef&)>& isGone);
+  void apply(std::span<kube::Change<api::Record>> changes);
   // These three need the lock.
   void startWorkers();
   std::shared_ptr<const VmPod> vmPodOf(const api::Record& record) const;
@@ -75,11 +72,10 @@ class OrderExecutor {
   std::stop_source stop_;
   std::condition_variable changed_;
   std::map<std::string_view, std::shared_ptr<const VmPod>> vmPods_;  ///< By the pod's UID.
-  std::set<api::ObjectRef> listed_;
   Jobs jobs_;
   std::size_t working_ = 0;  ///< Those of the workers that have not ended.
   std::vector<std::future<void>> workers_;
-  std::optional<kube::Watch> watch_;
+  std::optional<kube::Informer<api::Record>> records_;
 };
 
 }  // namespace vmfit::agent

@@ -42,7 +42,8 @@ class VmIndexTest : public testing::Test {
  protected:
   /// Whether that queues anything.
   bool put(Kind kind, std::string_view yaml) {
-    index_.put(kind, manifest::parseYaml(yaml).value().root());
+    index_.apply(kind, kube::readChange<VmIndex::Summary>(std::bind_front(&VmIndex::summarize, &index_, kind),
+                                                          manifest::parseYaml(yaml).value().root()));
     if (queue_.size() == 0) return false;
     queue_.done({"n1", nextOf(queue_)});
     return true;
@@ -101,25 +102,29 @@ TEST_F(VmIndexTest, NotesTheVersionOfAChangeThatDoesNotMatter) {
   }
 }
 
+TEST_F(VmIndexTest, KeepsWhatItKnewOfAVmiThatCannotBeRead) {
+  putInstance("kubevirt.io/testWorkloadUpdateMigrationAbortion: vmfit");
+  EXPECT_FALSE(putInstance("", "memory: {guestRequested: lots}"));
+  EXPECT_EQ(index_.totals().held, 1);
+}
+
 TEST_F(VmIndexTest, AnUnmetShrinkEndsWithItsVmi) {
   putInstance("");
   putPod("a", "phase: Running");
   index_.setShrinkUnmet({"n1", "vm"}, true);
   EXPECT_EQ(index_.totals().unmetShrinks, 1);
-  index_.startList(Kind::Instance);
-  index_.finishList(Kind::Instance);
+  index_.apply(Kind::Instance, {{"n1", "vm"}});
   putInstance("");
   EXPECT_EQ(index_.totals().unmetShrinks, 0);
 }
 
-TEST_F(VmIndexTest, ForgetsPodsThatEndOrAreMissingFromANewList) {
+TEST_F(VmIndexTest, ForgetsPodsThatEndOrAreDeleted) {
   for (const char* name : {"a", "b", "c"}) putPod(name, "phase: Running");
   putPod("a", "phase: Succeeded");
-  index_.startList(Kind::Pod);
   putPod("c", "phase: Running");
   EXPECT_THAT(index_.versionsOf({"n1", "vm"}).pods,
               testing::ElementsAre(testing::Key("b"), testing::Key("c")));
-  index_.finishList(Kind::Pod);
+  index_.apply(Kind::Pod, {{"n1", "b"}});
   EXPECT_THAT(index_.versionsOf({"n1", "vm"}).pods, testing::ElementsAre(testing::Key("c")));
 }
 

@@ -51,7 +51,10 @@ status:
   initContainerStatuses: [{{name: console, containerID: 'containerd://c1', state: {}}}]
 )",
                                          phase, compute, console);
-    detector.notePod({"Pod", vmPod.ns, vmPod.pod}, &manifest::parseYaml(text).value().root(), now);
+    api::Launcher pod = api::readWith(api::readLauncher, manifest::parseYaml(text).value().root()).value();
+    pod.ns = vmPod.ns;
+    pod.name = vmPod.pod;
+    detector.notePod({pod.ns, pod.name}, &pod, now);
   }
 
   Kill onlyKill() {
@@ -143,7 +146,7 @@ TEST_F(Kills, APodThatHasEndedIsReadOnceMoreAndThenLetGo) {
 }
 
 TEST_F(Kills, AWatchThatCouldNotBeMadeIsTriedAgain) {
-  detector.notePod({"Pod", vmPod.ns, vmPod.pod}, nullptr, kStart);
+  detector.notePod({vmPod.ns, vmPod.pod}, nullptr, kStart);
   std::filesystem::remove(cgroupFiles.at(kPod + "/memory.events"));
   showPod(kRunning, kRunning, kStart);
   follow();

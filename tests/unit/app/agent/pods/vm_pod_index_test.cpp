@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "core/manifest/document.h"
+#include "io/daemon/context_cache.h"
 #include "unit/app/agent/fixture.h"
 
 namespace vmfit::agent {
@@ -62,11 +63,35 @@ std::string edited(std::string_view text, std::string_view from, std::string_vie
 
 class VmPodIndexTest : public testing::Test {
  protected:
-  Result<void> tryPut(std::string_view yaml) { return index.put(manifest::parseYaml(yaml).value().root()); }
+  template <typename T>
+  static kube::Change<T> changeOf(T (*reader)(const api::Field&), std::string_view yaml) {
+    return kube::readChange<T>([&](const manifest::Value& object) { return api::readWith(reader, object); },
+                               manifest::parseYaml(yaml).value().root());
+  }
+
+  /// Returns the error of an object that cannot be read.
+  std::optional<Error> tryPut(std::string_view yaml) {
+    const manifest::Document document = manifest::parseYaml(yaml).value();
+    const std::string_view kind = document.root().stringAt("kind");
+    if (kind == "Pod") {
+      const auto change = changeOf(api::readPossibleVmPod, yaml);
+      index.applyPod(change);
+      return change.error;
+    }
+    if (kind == "VirtualMachineInstance") {
+      const auto change = changeOf(api::readInstance, yaml);
+      index.applyVmi(change);
+      return change.error;
+    }
+    const auto change = kube::readChange<api::ContextObject>(daemon::readContextObject, document.root());
+    index.applyContext(kind, change);
+    return change.error;
+  }
+  void offer(std::string_view yaml) { index.offer(changeOf(api::readInstance, yaml).value.value()); }
   void put(std::initializer_list<std::string_view> objects) {
     for (const std::string_view yaml : objects) {
-      const Result<void> done = tryPut(yaml);
-      EXPECT_TRUE(done) << done.error().message;
+      const std::optional<Error> error = tryPut(yaml);
+      EXPECT_FALSE(error) << error->message;
     }
   }
   VmPodIndex::VmPods vmPods() { return index.vmPods(problems); }
@@ -126,7 +151,7 @@ TEST_F(VmPodIndexTest, FollowsPoliciesAndNamespaces) {
   EXPECT_FALSE(onlyPod().lockNeeded);
   put({"{apiVersion: v1, kind: Namespace, metadata: {name: tenant, labels: {tier: gold}}}"});
   EXPECT_EQ(onlyPod().lockNeeded, 17_Gi);
-  index.erase({"OverheadPolicy", "", "nics"});
+  index.applyContext("OverheadPolicy", {{"", "nics"}});
   EXPECT_FALSE(onlyPod().lockNeeded);
 }
 
@@ -170,7 +195,7 @@ TEST_F(VmPodIndexTest, AsksForAMissingVmiLessAndLessOften) {
   }
   EXPECT_EQ(lookups, 12);
 
-  EXPECT_TRUE(index.offer(manifest::parseYaml(kVmi).value().root()));
+  offer(kVmi);
   EXPECT_FALSE(index.hasOpenLookups());
   EXPECT_THAT(vmPods(), SizeIs(1));
 }
@@ -178,13 +203,13 @@ TEST_F(VmPodIndexTest, AsksForAMissingVmiLessAndLessOften) {
 TEST_F(VmPodIndexTest, KeepsWhatItKnewOverAnOlderOrBrokenVmi) {
   put({kPolicy, kLauncher, kVmi});
   const VmPodIndex::VmPods before = vmPods();
-  EXPECT_TRUE(index.offer(manifest::parseYaml(edited(kVmi, "8Gi", "4Gi")).value().root()));
-  EXPECT_THAT(tryPut(edited(kVmi, "8Gi", "lots")).error().message, HasSubstr("tenant/db"));
-  index.erase({"VirtualMachineInstance", "tenant", "db"});
+  offer(edited(kVmi, "8Gi", "4Gi"));
+  EXPECT_THAT(tryPut(edited(kVmi, "8Gi", "lots")).value().message, HasSubstr("spec.domain.memory.guest"));
+  index.applyVmi({{"tenant", "db"}});
   put({kPolicy, kLauncher});
   EXPECT_EQ(vmPods(), before);
 
-  index.erase({"Pod", "tenant", "virt-launcher-db-x"});
+  index.applyPod({{"tenant", "virt-launcher-db-x"}});
   EXPECT_THAT(vmPods(), IsEmpty());
 }
 
