@@ -63,7 +63,7 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
       [&](VmPodIndex::VmPods vmPods) {
         if (executor) executor->adopt(vmPods);
         oomRecorder.follow(vmPods);
-        published.post(std::move(vmPods));
+        published.publish(std::move(vmPods));
       },
       std::bind_front(&OomRecorder::notePod, &oomRecorder));
   metrics.onScrape([&](daemon::Scrape& scrape) { watcher.expose(scrape); });
@@ -92,7 +92,7 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
     if (!options.rescueThreshold) return;
     PressureMonitor pressureMonitor(client, *cgroups, *proc, *options.rescueThreshold);
     while (!stop.stop_requested())
-      pressureMonitor.round(*published.at(Clock::now() + PressureMonitor::kInterval, stop), stop);
+      pressureMonitor.checkAll(*published.at(Clock::now() + PressureMonitor::kInterval, stop), stop);
   });
   termination.wait();
   return {};

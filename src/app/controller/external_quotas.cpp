@@ -4,9 +4,9 @@
 #include <array>
 #include <map>
 
-#include "core/api/field.h"
 #include "core/base/text.h"
 #include "core/sizing/kubernetes/pod_totals.h"
+#include "io/kube/typed_reads.h"
 
 namespace vmfit::controller {
 namespace {
@@ -39,22 +39,18 @@ class Reader {
   /// An object that `take` cannot read is a failure.
   Listed list(const kube::Query& query, const std::function<void(const Field&)>& take) {
     if (failure) return Listed::Yes;
-    const auto listed = client_.list(
-        query,
-        [&](const manifest::Value& object) {
-          const auto read = api::readWith(
-              [&](const Field& field) {
-                take(field);
-                return true;
-              },
-              object);
-          if (!read && !failure) {
-            failure.emplace().unreadable = true;
-            failure->message = fmt::format("the {} {} cannot be read: {}", query.resource.kind,
-                                           kube::metadataOf(object, "name"), read.error().message);
-          }
-        },
-        stop_);
+    const auto reader = [&](const Field& object) {
+      take(object);
+      return true;
+    };
+    const auto visit = [&](const manifest::Value& object) {
+      const Result<bool> read = api::readWith(reader, object);
+      if (read || failure) return;
+      failure.emplace().unreadable = true;
+      failure->message = fmt::format("the {} {} cannot be read: {}", query.resource.kind,
+                                     kube::keyOf(object).name, read.error().message);
+    };
+    const auto listed = client_.list(query, visit, stop_);
     if (listed) return Listed::Yes;
     if (listed.error().isNotFound()) return Listed::NoSuchKind;
     if (listed.error().isForbidden())
@@ -94,38 +90,34 @@ void keepCovering(Reader& reader, std::vector<ExternalQuota>& quotas, const std:
 Reply<void> forEachPod(kube::Client& client, const std::string& ns, const api::Instance& growing,
                        const std::function<void(const cluster::PodSize&)>& visit,
                        const std::stop_token& stop) {
-  const auto list = [&](const Resource& resource, const kube::ObjectVisitor& take) {
-    return client.list({resource, ns}, take, stop).map([](const std::string&) {});
-  };
   // In this order, because a record ends only after its VMI has the new size.
   std::map<std::string, api::Resize> resizes;
   std::map<std::string, api::Instance> instances;
-  const auto takeRecord = [&](const manifest::Value& object) {
-    const auto record = api::readWith(api::readRecord, object);
-    if (record && !record->resize.isOver() && record->instanceUid != growing.uid)
-      resizes[record->instanceUid] = record->resize;
+  const auto takeRecord = [&](const api::Record& record) {
+    if (!record.resize.isOver() && record.instanceUid != growing.uid)
+      resizes[record.instanceUid] = record.resize;
   };
-  const auto takeInstance = [&](const manifest::Value& object) {
-    if (const auto vmi = api::readWith(api::readInstance, object)) instances[vmi->uid] = *vmi;
-  };
-  const auto takePod = [&](const manifest::Value& object) {
-    auto pod = api::readWith(api::readLauncher, object);
-    if (!pod || pod->ended || pod->deleting || pod->node.empty()) return;
-    const auto owner = instances.find(pod->instanceUid);
-    if (owner == instances.end()) return visit({std::move(pod->spec)});
+  const auto takeInstance = [&](const api::Instance& vmi) { instances[vmi.uid] = vmi; };
+  const auto takePod = [&](api::Launcher pod) {
+    if (pod.ended || pod.deleting || pod.node.empty()) return;
+    const auto owner = instances.find(pod.instanceUid);
+    if (owner == instances.end()) return visit({std::move(pod.spec)});
     const api::Instance& vmi = owner->second;
-    if (pod->node != vmi.node) return;
+    if (pod.node != vmi.node) return;
     api::VmSize size{vmi.guestRequested, vmi.socketsPlugged};
     if (const auto found = resizes.find(vmi.uid); found != resizes.end()) {
       const api::Resize& resize = found->second;
-      if (resize.phase != api::Resize::Phase::GrowingPod || pod->compute != resize.podBefore)
+      if (resize.phase != api::Resize::Phase::GrowingPod || pod.compute != resize.podBefore)
         size = {std::max(size.guest, resize.to.guest), std::max(size.sockets, resize.to.sockets)};
     }
-    visit(cluster::launcherSize(std::move(pod->spec), vmi, size.guest, size.sockets));
+    visit(cluster::launcherSize(std::move(pod.spec), vmi, size.guest, size.sockets));
   };
-  return list(kube::kInstanceRecords, takeRecord)
-      .and_then([&] { return list(kube::kVirtualMachineInstances, takeInstance); })
-      .and_then([&] { return list(kube::kPods, takePod); });
+  const auto list = [&](const Resource& resource, auto reader, const auto& take) {
+    return kube::listReadable(client, {resource, ns}, reader, take, stop);
+  };
+  return list(kube::kInstanceRecords, api::readRecord, takeRecord)
+      .and_then([&] { return list(kube::kVirtualMachineInstances, api::readInstance, takeInstance); })
+      .and_then([&] { return list(kube::kPods, api::readLauncher, takePod); });
 }
 
 /// A quota's status learns of a resize only when its controller counts again, which can take minutes.
@@ -202,7 +194,7 @@ Reply<GrowthPermit> askExternalQuotas(kube::Client& client, const api::Instance&
   if (found->quotas.empty()) return GrowthPermit();
 
   static std::mutex oneAtATime;
-  GrowthPermit permit{.turn = std::unique_lock(oneAtATime)};
+  GrowthPermit permit{.lock = std::unique_lock(oneAtATime)};
   for (ExternalQuota& each : found->quotas) {
     if (const auto counted = recount(client, each, vmi, stop); !counted)
       return tl::unexpected(counted.error());

@@ -22,7 +22,7 @@ kube::Reply<ExternalQuotas> readExternalQuotas(kube::Client& client, const std::
 
 struct GrowthPermit {
   std::optional<std::string> refusal;
-  std::unique_lock<std::mutex> turn;  ///< To be held until the pod is written, so that the next count has it.
+  std::unique_lock<std::mutex> lock;  ///< To be held until the pod is written, so that the next count has it.
 };
 
 /// Whether the VMI's pod may change so. A quota that cannot be read allows nothing. Throws Overflow.

@@ -3,28 +3,23 @@
 #include <algorithm>
 
 #include "app/controller/external_quotas.h"
-#include "core/sizing/kubevirt/compute.h"
+#include "core/api/patches.h"
+#include "io/kube/typed_reads.h"
 
 namespace vmfit::controller {
 namespace {
 
+using kube::parsed;
+using kube::parsedIfFound;
 using kube::Reply;
-using manifest::JsonWriter;
 
 constexpr kube::Resource kControllerRevisions{"apps/v1", "ControllerRevision", "controllerrevisions"};
-
-template <typename T>
-Reply<std::optional<T>> parsedIfThere(const Reply<manifest::Document>& reply,
-                                      T (*reader)(const api::Field&)) {
-  if (!reply && reply.error().isNotFound()) return std::nullopt;
-  return parsed(reply, reader);
-}
 
 Reply<std::optional<api::Machine>> machineOf(kube::Client& client, const api::Instance& vmi,
                                              const std::stop_token& stop) {
   if (vmi.machineUid.empty()) return std::nullopt;
   const auto reply = client.get({kube::kVirtualMachines, vmi.ns, vmi.name}, stop);
-  auto machine = parsedIfThere(reply, api::readMachine);
+  auto machine = parsedIfFound(reply, api::readMachine);
   // A mistake in the VM's template must not keep its VMI held.
   if (reply && !machine) return std::nullopt;
   if (!machine || !*machine) return machine;
@@ -32,7 +27,7 @@ Reply<std::optional<api::Machine>> machineOf(kube::Client& client, const api::In
   if (const std::string& revision = (*machine)->instancetypeRevision;
       (*machine)->vm.instancetype && !revision.empty()) {
     const auto guest =
-        parsedIfThere(client.get({kControllerRevisions, vmi.ns, revision}, stop), api::readRevisionGuest);
+        parsedIfFound(client.get({kControllerRevisions, vmi.ns, revision}, stop), api::readRevisionGuest);
     if (!guest) return tl::unexpected(guest.error());
     (*machine)->guest = guest->value_or(std::nullopt);
   }
@@ -86,38 +81,34 @@ class Writer {
   }
 
   Reply<void> operator()(const resize::WriteLedger& step) const {
-    return annotate({}, [&](JsonWriter& json) {
-      const api::Labels& present = observed_.vmi.spec.annotations;
-      for (const auto& [key, value] : step.annotations.entries) {
-        const std::string* old = present.find(key);
-        if (!old || *old != value) json.member(key, value);
-      }
-      for (const auto& [key, value] : present.entries) {
-        if (!step.annotations.contains(key)) json.key(key).null();
-      }
-    });
+    const api::Labels& present = observed_.vmi.spec.annotations;
+    api::StringEdits edits;
+    for (const auto& [key, value] : step.annotations.entries) {
+      const std::string* old = present.find(key);
+      if (!old || *old != value) edits[key] = value;
+    }
+    for (const auto& [key, value] : present.entries) {
+      if (!step.annotations.contains(key)) edits[key] = std::nullopt;
+    }
+    return annotate(std::move(edits));
   }
 
   Reply<void> operator()(const resize::Commit& step) const {
-    return annotate(toJson(step), [](JsonWriter& /*unused*/) {});
+    return annotate({{std::string(resize::kCommitAnnotation), toJson(step)}});
   }
 
   Reply<void> operator()(const resize::ReleaseHold& /*unused*/) const {
-    return annotate({}, [](JsonWriter& json) { json.key(api::kHoldAnnotation).null(); });
+    return annotate({{std::string(api::kHoldAnnotation), std::nullopt}});
   }
 
  private:
   /// Always sets or clears the commit, lest one that somebody left there be taken for the controller's.
-  template <typename Members>
-  Reply<void> annotate(const std::optional<std::string>& commit, const Members& members) const {
+  Reply<void> annotate(api::StringEdits edits) const {
     api::Instance& vmi = observed_.vmi;
-    std::string text;
-    JsonWriter json(text);
-    json.beginObject().key("metadata").beginObject().member("resourceVersion", vmi.version);
-    members(json.key("annotations").beginObject().member(resize::kCommitAnnotation, commit));
-    json.endObject().endObject().endObject();
-    const auto reply = client_.patch({kube::kVirtualMachineInstances, vmi.ns, vmi.name},
-                                     kube::PatchType::Merge, text, kube::DryRun::No, stop_);
+    edits.try_emplace(std::string(resize::kCommitAnnotation));
+    const auto reply =
+        client_.patch({kube::kVirtualMachineInstances, vmi.ns, vmi.name}, kube::PatchType::Merge,
+                      api::annotationsPatch(vmi.version, edits), kube::DryRun::No, stop_);
     return parsed(reply, api::readInstance).map([&](api::Instance written) { vmi = std::move(written); });
   }
 
@@ -133,7 +124,7 @@ Reply<std::optional<resize::Observed>> observe(kube::Client& client, const Key& 
                                                const std::stop_token& stop) {
   auto vmi = kept && kept->vmi.version == watched.instance
                  ? kept->vmi
-                 : parsedIfThere(client.get({kube::kVirtualMachineInstances, key.ns, key.name}, stop),
+                 : parsedIfFound(client.get({kube::kVirtualMachineInstances, key.ns, key.name}, stop),
                                  api::readInstance);
   if (!vmi) return tl::unexpected(vmi.error());
   if (!*vmi) return std::nullopt;
@@ -142,12 +133,12 @@ Reply<std::optional<resize::Observed>> observe(kube::Client& client, const Key& 
   auto record =
       kept && (kept->record ? kept->record->version : "") == watched.record
           ? kept->record
-          : parsedIfThere(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), api::readRecord);
+          : parsedIfFound(client.get({kube::kInstanceRecords, key.ns, key.name}, stop), api::readRecord);
   if (!record) return tl::unexpected(record.error());
   observed.record = std::move(*record);
   for (const auto& [name, version] : watched.pods) {
     const api::Launcher* same = kept ? podAt(*kept, name, version) : nullptr;
-    auto pod = same ? *same : parsedIfThere(client.get({kube::kPods, key.ns, name}, stop), api::readLauncher);
+    auto pod = same ? *same : parsedIfFound(client.get({kube::kPods, key.ns, name}, stop), api::readLauncher);
     if (!pod) return tl::unexpected(pod.error());
     if (*pod && !(*pod)->ended && (*pod)->instanceUid == observed.vmi.uid)
       observed.pods.push_back(std::move(**pod));
@@ -186,16 +177,9 @@ Reply<void> resizeContainer(kube::Client& client, resize::Observed& observed, st
     refusal = permit->refusal;
     return {};
   }
-  const api::Container* found = pod.spec.find(container);
-  const bool isInit = found && found->role != api::Container::Role::App;
-  std::string text;
-  JsonWriter json(text);
-  json.beginObject().key("metadata").beginObject().member("resourceVersion", pod.version).endObject();
-  json.key("spec").beginObject().key(isInit ? "initContainers" : "containers").beginArray().beginObject();
-  writeResources(json.member("name", container).key("resources"), resources);
-  json.endObject().endArray().endObject().endObject();
-  const auto reply = client.patch({kube::kPods, observed.vmi.ns, pod.name, "resize"},
-                                  kube::PatchType::StrategicMerge, text, kube::DryRun::No, stop);
+  const auto reply =
+      client.patch({kube::kPods, observed.vmi.ns, pod.name, "resize"}, kube::PatchType::StrategicMerge,
+                   containerResourcesPatch(pod, container, resources), kube::DryRun::No, stop);
   if (auto why = reply ? std::nullopt : resizeRefusalIn(reply.error())) {
     refusal = std::move(why);
     return {};

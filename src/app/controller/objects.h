@@ -3,21 +3,12 @@
 #include <optional>
 
 #include "app/controller/vm_index.h"
-#include "core/api/field.h"
 #include "core/resize/planner.h"
 #include "io/kube/client.h"
 
 // Reads and writes the objects of one VM. Each write fails if its object has changed since it was read, and
 // else puts the result into `observed`.
 namespace vmfit::controller {
-
-template <typename T>
-kube::Reply<T> parsed(const kube::Reply<manifest::Document>& reply, T (*reader)(const api::Field&)) {
-  if (!reply) return tl::unexpected(reply.error());
-  return api::readWith(reader, reply->root()).map_error([](Error error) {
-    return kube::ApiError{std::move(error)};
-  });
-}
 
 /// Nothing if there is no such VMI. An object of `kept`, which may be null, is not read again if it has the
 /// version that its watch brought last.

@@ -22,7 +22,7 @@ class RecentReads {
 
   /// A watch can fall silent without failing, so its word that nothing has changed is taken only this long.
   static constexpr std::chrono::seconds kLifetime{2};
-  /// A sweep passes over the whole fleet.
+  /// A sweep passes over all VMs.
   static constexpr std::size_t kMostKept = 64;
 
   /// Removes it, so that a pass that fails leaves nothing.

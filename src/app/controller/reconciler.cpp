@@ -12,22 +12,19 @@ namespace {
 
 using namespace std::chrono_literals;
 using Clock = WorkQueue::Clock;
+using kube::failure;
 
 /// A whole resize takes fewer.
 constexpr int kMostWritesInAPass = 16;
 /// In case the change that a resize waits for is missed.
 constexpr Clock::duration kRecheckInterval = 30s;
-constexpr int kLeasesOfPatience = 3;
-constexpr const char* kNoLongerLeads = "this replica no longer leads";
+/// For how many durations of the Lease passes may fail before their VM is given back to KubeVirt.
+constexpr int kLeasesBeforeRelease = 3;
 
 constexpr daemon::MetricName kPassDuration{"vmfit_controller_reconcile_duration_seconds",
                                            "Time to read a VM's objects and make the writes that are due."};
 constexpr daemon::MetricName kFailures{"vmfit_controller_reconcile_errors_total",
                                        "Passes that are repeated later. Conflicts are to be expected."};
-
-tl::unexpected<kube::ApiError> failure(Error error) {
-  return tl::unexpected(kube::ApiError{std::move(error)});
-}
 
 }  // namespace
 
@@ -38,7 +35,7 @@ Reconciler::Reconciler(const Parts& parts, const Options& options, daemon::Metri
       duration_(metrics.histogram(kPassDuration, {}, {0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5})),
       conflicts_(metrics.counter(kFailures, {{"kind", "conflict"}})),
       errors_(metrics.counter(kFailures, {{"kind", "other"}})),
-      retries_(kLeasesOfPatience * options.lease) {
+      retries_(kLeasesBeforeRelease * options.lease) {
   if (options.rescue) rescuer_.emplace(parts.client, parts.queue, recorder_, metrics, options.watch);
 }
 
@@ -56,6 +53,13 @@ std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(resize::
   return planner(*env);
 }
 
+kube::Reply<void> Reconciler::mayWrite(bool resizesPod) const {
+  if (!parts_.lease.leads()) return failure("this replica no longer leads");
+  const Result<void> may =
+      resizesPod ? admission::mayResizePods(parts_.context.view().stale) : Result<void>();
+  return may ? kube::Reply<void>() : failure(may.error().message);
+}
+
 kube::Reply<std::optional<resize::Wait>> Reconciler::rescue(resize::Observed& observed,
                                                             std::optional<rescue::RescueCase>& known,
                                                             const std::stop_token& stop) {
@@ -68,21 +72,17 @@ kube::Reply<std::optional<resize::Wait>> Reconciler::rescue(resize::Observed& ob
   const auto step = nextStep(observed, [&](const sizing::Environment& env) {
     return rescue::nextRescueStep(observed, *known, *options_.rescue, options_.limits, env);
   });
-  if (!step) return failure(step.error());
+  if (!step) return failure(step.error().message);
   if (const auto* wait = std::get_if<resize::Wait>(&*step)) return *wait;
-  if (!parts_.lease.leads()) return failure({kNoLongerLeads});
-  if (std::holds_alternative<rescue::ResizeHelper>(*step))
-    if (const auto may = admission::mayResizePods(parts_.context.view().stale); !may)
-      return failure(may.error());
+  if (auto may = mayWrite(std::holds_alternative<rescue::ResizeHelper>(*step)); !may)
+    return tl::unexpected(may.error());
   return rescuer_->write(observed, *known, *step, stop).map([] { return std::optional<resize::Wait>(); });
 }
 
-kube::Reply<void> Reconciler::take(const resize::ResizeStep& step, resize::Observed& observed,
-                                   const std::stop_token& stop) {
-  if (!parts_.lease.leads()) return failure({kNoLongerLeads});
-  if (std::holds_alternative<resize::ResizePod>(step))
-    if (const auto may = admission::mayResizePods(parts_.context.view().stale); !may)
-      return failure(may.error());
+kube::Reply<void> Reconciler::execute(const resize::ResizeStep& step, resize::Observed& observed,
+                                      const std::stop_token& stop) {
+  if (auto may = mayWrite(std::holds_alternative<resize::ResizePod>(step)); !may)
+    return tl::unexpected(may.error());
   const std::optional<api::Record> before = observed.record;
   const std::string version = observed.vmi.version;
   if (const auto written = write(parts_.client, observed, step, stop); !written)
@@ -93,7 +93,7 @@ kube::Reply<void> Reconciler::take(const resize::ResizeStep& step, resize::Obser
     // ended.
     if (!observed.record->resize.isOver()) observed.podRefusal.reset();
   } else if (!std::holds_alternative<resize::ResizePod>(step) && observed.vmi.version == version) {
-    return failure({"a write to the VMI had no effect: is vmfit's webhook running?"});
+    return failure("a write to the VMI had no effect: is vmfit's webhook running?");
   }
   return {};
 }
@@ -104,7 +104,7 @@ kube::Reply<resize::Wait> Reconciler::settle(resize::Observed& observed, const s
     const Result<resize::ResizeStep> step = nextStep(observed, [&](const sizing::Environment& env) {
       return resize::nextResizeStep(observed, options_.limits, env);
     });
-    if (!step) return failure(step.error());
+    if (!step) return failure(step.error().message);
     if (const auto* wait = std::get_if<resize::Wait>(&*step)) {
       const auto rest = wait->busy ? std::optional(*wait) : rescue(observed, rescueCase, stop);
       if (!rest) return tl::unexpected(rest.error());
@@ -113,9 +113,9 @@ kube::Reply<resize::Wait> Reconciler::settle(resize::Observed& observed, const s
       parts_.index.setShrinkUnmet({observed.vmi.ns, observed.vmi.name}, wait->shrinkUnmet);
       return **rest;
     }
-    if (const auto taken = take(*step, observed, stop); !taken) return tl::unexpected(taken.error());
+    if (const auto done = execute(*step, observed, stop); !done) return tl::unexpected(done.error());
   }
-  return failure({"the VM's objects do not settle"});
+  return failure("the VM's objects do not settle");
 }
 
 kube::Reply<resize::Wait> Reconciler::reconcile(const Key& key, const std::stop_token& stop) {
@@ -130,7 +130,7 @@ kube::Reply<resize::Wait> Reconciler::reconcile(const Key& key, const std::stop_
   return wait;
 }
 
-void Reconciler::revisit(const Key& key, const resize::Wait& wait) {
+void Reconciler::requeueIfBusy(const Key& key, const resize::Wait& wait) {
   retries_.succeeded(key);
   parts_.index.setBusy(key, wait.busy);
   if (!wait.busy) return;
@@ -147,7 +147,7 @@ void Reconciler::retry(const Key& key, const kube::ApiError& error, const std::s
   const Retries::Next next = retries_.failed(key, conflict, Clock::now());
   // Whatever is wrong, KubeVirt gets the VM back. If this fails too, it is tried again with the pass.
   if (next.releasesHold && parts_.lease.leads())
-    std::ignore = daemon::releaseHoldOf(parts_.client, key.ns, key.name, stop);
+    std::ignore = daemon::releaseHoldOf(parts_.client, key, stop);
   parts_.queue.add(key, WorkQueue::Priority::Resize, next.pause);
 }
 
@@ -156,9 +156,9 @@ void Reconciler::work(const std::stop_token& stop) {
     const Clock::time_point start = Clock::now();
     parts_.index.setBusy(*key, true);
     const auto pass = checked([&] { return reconcile(*key, stop); });
-    const kube::Reply<resize::Wait> wait = pass ? *pass : failure(pass.error());
+    const kube::Reply<resize::Wait> wait = pass ? *pass : failure(pass.error().message);
     duration_.observe(std::chrono::duration<double>(Clock::now() - start).count());
-    wait ? revisit(*key, *wait) : retry(*key, wait.error(), stop);
+    wait ? requeueIfBusy(*key, *wait) : retry(*key, wait.error(), stop);
     parts_.queue.done(*key);
   }
   retries_.clear();

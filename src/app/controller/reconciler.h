@@ -30,8 +30,8 @@ class Reconciler {
  private:
   kube::Reply<resize::Wait> reconcile(const Key& key, const std::stop_token& stop);
   kube::Reply<resize::Wait> settle(resize::Observed& observed, const std::stop_token& stop);
-  kube::Reply<void> take(const resize::ResizeStep& step, resize::Observed& observed,
-                         const std::stop_token& stop);
+  kube::Reply<void> execute(const resize::ResizeStep& step, resize::Observed& observed,
+                            const std::stop_token& stop);
   /// For a VM that no resize keeps busy. Nothing after a write.
   kube::Reply<std::optional<resize::Wait>> rescue(resize::Observed& observed,
                                                   std::optional<rescue::RescueCase>& known,
@@ -39,7 +39,8 @@ class Reconciler {
   template <typename Planner>
   std::invoke_result_t<Planner, sizing::Environment> nextStep(resize::Observed& observed,
                                                               const Planner& planner) const;
-  void revisit(const Key& key, const resize::Wait& wait);
+  kube::Reply<void> mayWrite(bool resizesPod) const;
+  void requeueIfBusy(const Key& key, const resize::Wait& wait);
   void retry(const Key& key, const kube::ApiError& error, const std::stop_token& stop);
 
   const Parts parts_;

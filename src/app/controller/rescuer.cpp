@@ -2,6 +2,7 @@
 
 #include "app/controller/objects.h"
 #include "io/daemon/log.h"
+#include "io/kube/typed_reads.h"
 
 namespace vmfit::controller {
 namespace {
@@ -48,7 +49,7 @@ kube::Reply<std::optional<rescue::RescueCase>> Rescuer::read(const Key& key,
                                                              const std::stop_token& stop) const {
   const auto reply = client_.get({kube::kRescueRequests, key.ns, key.name}, stop);
   if (!reply && reply.error().isNotFound()) return std::nullopt;
-  return parsed(reply, api::readRescueRequest).map([](api::RescueRequest request) {
+  return kube::parsed(reply, api::readRescueRequest).map([](api::RescueRequest request) {
     return std::optional(rescue::RescueCase{std::move(request)});
   });
 }
@@ -64,7 +65,7 @@ kube::Reply<void> Rescuer::write(resize::Observed& observed, rescue::RescueCase&
   const auto& next = std::get<rescue::WriteDecision>(step);
   const auto reply = client_.update({kube::kRescueRequests, next.request.ns, next.request.name, "status"},
                                     toJson(next.request), stop);
-  return parsed(reply, api::readRescueRequest).map([&](api::RescueRequest written) {
+  return kube::parsed(reply, api::readRescueRequest).map([&](api::RescueRequest written) {
     rescue = {std::move(written)};
     announce(observed.vmi, next.decision);
   });

@@ -15,7 +15,7 @@ Retries::Next Retries::failed(const Key& key, bool conflict, Clock::time_point n
   Failing& failing = failing_.try_emplace(key, Failing{now}).first->second;
   failing.pause = std::clamp(failing.pause * 2, kShortestPause, kLongestPause);
   // By the clock and not by a count, because every change of the VM's objects brings a pass forward.
-  const Clock::duration left = failing.since + timeouts_ - now;
+  const Clock::duration left = failing.since + releaseAfter_ - now;
   if (left > Clock::duration()) return {std::min(failing.pause, left)};
   return {failing.pause, !conflict};
 }

@@ -18,7 +18,7 @@ class Retries {
   };
 
   /// A hold is released once the VM's passes have failed for this long.
-  explicit Retries(Clock::duration timeouts) : timeouts_(timeouts) {}
+  explicit Retries(Clock::duration releaseAfter) : releaseAfter_(releaseAfter) {}
 
   /// A conflict shows that the API server answers, and so is itself no cause to release a hold.
   Next failed(const Key& key, bool conflict, Clock::time_point now);
@@ -32,7 +32,7 @@ class Retries {
     Clock::duration pause{};
   };
 
-  const Clock::duration timeouts_;
+  const Clock::duration releaseAfter_;
   std::mutex mutex_;
   std::map<Key, Failing> failing_;
 };

@@ -50,7 +50,7 @@ class VmIndex {
   VmIndex(WorkQueue& queue, api::InPlace inPlace, LedgerIsBehind ledgerIsBehind)
       : queue_(queue), inPlace_(inPlace), ledgerIsBehind_(std::move(ledgerIsBehind)) {}
 
-  /// The informers' transform. Throws Overflow.
+  /// The informers' transform. May throw Overflow.
   Result<Summary> summarize(Kind kind, const manifest::Value& object) const;
   /// What was known of an object that cannot be read still holds.
   void apply(Kind kind, const kube::Change<Summary>& change);

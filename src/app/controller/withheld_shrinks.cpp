@@ -1,6 +1,7 @@
 #include "app/controller/withheld_shrinks.h"
 
 #include "app/controller/objects.h"
+#include "io/kube/typed_reads.h"
 
 namespace vmfit::controller {
 namespace {
@@ -13,10 +14,10 @@ bool kubeVirtCouldShrink(const api::Instance& vmi) {
 
 Result<std::vector<WithheldShrink>> findWithheldShrinks(kube::Client& client) {
   std::vector<Key> grown;
-  const auto listed = client.list({kube::kVirtualMachineInstances}, [&](const manifest::Value& object) {
-    const auto vmi = api::readWith(api::readInstance, object);
-    if (vmi && kubeVirtCouldShrink(*vmi)) grown.push_back({vmi->ns, vmi->name});
-  });
+  const auto take = [&](const api::Instance& vmi) {
+    if (kubeVirtCouldShrink(vmi)) grown.push_back({vmi.ns, vmi.name});
+  };
+  const auto listed = kube::listReadable(client, {kube::kVirtualMachineInstances}, api::readInstance, take);
   if (!listed && !listed.error().isNotFound()) return fail(listed.error());
 
   std::vector<WithheldShrink> found;
@@ -34,7 +35,7 @@ Result<std::vector<WithheldShrink>> findWithheldShrinks(kube::Client& client) {
     // There it is KubeVirt that keeps the size back, for another edit.
     if (machine->frozen && !answered) continue;
     found.push_back(
-        {key.ns + "/" + key.name, vmi.guest(), *machine->guest, answered ? record->resize.message : ""});
+        {key.qualifiedName(), vmi.guest(), *machine->guest, answered ? record->resize.message : ""});
   }
   return found;
 }

@@ -22,7 +22,7 @@ using kube::Key;
 class WorkQueue {
  public:
   using Clock = std::chrono::steady_clock;
-  /// A sweep over the fleet does not keep a resize waiting.
+  /// A sweep over all VMs does not keep a resize waiting.
   enum class Priority : std::uint8_t { Resize, Sweep };
 
   /// A key that waits already keeps the earlier time and the higher priority.

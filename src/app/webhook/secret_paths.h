@@ -16,11 +16,6 @@ namespace vmfit::webhook {
 /// named "vmfit" from a thread of its own, and gives each webhook that has no path one with a random part.
 class SecretPaths {
  public:
-  struct Entry {
-    std::string path;
-    std::string_view route;  ///< "/mutate", "/validate" or "/scale".
-  };
-
   explicit SecretPaths(kube::Client& client);
 
   /// Whether both configurations have been read, or found to be absent.
@@ -30,6 +25,11 @@ class SecretPaths {
   std::string_view routeOf(std::string_view path);
 
  private:
+  struct Entry {
+    std::string path;
+    std::string_view route;  ///< "/mutate", "/validate" or "/scale".
+  };
+
   void run(const std::stop_token& stop);
   kube::Reply<void> follow(const kube::Resource& resource, const std::stop_token& stop);
 

@@ -53,8 +53,8 @@ ContainerStatus readContainerStatus(const Field& field) {
                          .running = field["state"]["running"].isSet(),
                          .ready = field["ready"].isTrue(),
                          .terminated = field["state"]["terminated"].isSet(),
-.waitingReason = field["state"]["waiting"]["reason"].string(),
-.runningSince = parseTimestamp(field["state"]["running"]["startedAt"].text())};
+                         .waitingReason = field["state"]["waiting"]["reason"].string(),
+                         .runningSince = parseTimestamp(field["state"]["running"]["startedAt"].text())};
   if (field["resources"].isSet()) status.resources = readResources(field["resources"]);
   for (const Field end : {field["lastState"]["terminated"], field["state"]["terminated"]}) {
     if (!end.isSet()) continue;
@@ -62,7 +62,7 @@ ContainerStatus readContainerStatus(const Field& field) {
     status.terminations.push_back({.containerId = end["containerID"].string(),
                                    .reason = end["reason"].string(),
                                    .finishedAt = readTimestamp(end["finishedAt"]),
-.exitCode = negative ? 1 : end["exitCode"].count().value_or(0)});
+                                   .exitCode = negative ? 1 : end["exitCode"].count().value_or(0)});
   }
   return status;
 }
@@ -81,6 +81,11 @@ Hold readHold(const Field& metadata) {
   if (!hold.present()) return Hold::None;
   if (hold.text() == kResizingValue) return Hold::Resizing;
   return hold.text() == kAdoptingValue ? Hold::Adopting : Hold::Foreign;
+}
+
+Hold holdOf(const manifest::Value& vmi) {
+  Reading reading{vmi};
+  return readHold(Field(reading)["metadata"]);
 }
 
 Resources cpuAndMemoryOf(const Resources& resources) {

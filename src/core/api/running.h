@@ -33,6 +33,8 @@ inline bool isOurs(Hold hold) { return hold == Hold::Resizing || hold == Hold::A
 /// The annotation's value, for a hold of ours.
 std::string_view valueOf(Hold hold);
 Hold readHold(const Field& metadata);
+/// Of a VMI, whatever is wrong with the rest of it.
+Hold holdOf(const manifest::Value& vmi);
 
 /// A VirtualMachineInstance.
 struct Instance {
@@ -55,7 +57,7 @@ struct Instance {
   bool awaitsMigration = false;  ///< For something other than its size.
   bool memoryChanging = false;   ///< It has KubeVirt's condition for that.
   bool cpuChanging = false;
-  std::optional<Timestamp> changingSince;  ///< When the first of those two conditions came.
+  std::optional<Timestamp> changingSince;   ///< When the first of those two conditions came.
   std::vector<std::string> conditionTypes;  ///< In the order of its status, whether true or not.
   bool reportsOverhead = false;             ///< Its status has `memoryOverhead`.
 

@@ -30,17 +30,13 @@ std::string hostOf(const Field& client) {
                                           : url.substr(0, url.find_first_of(":/")));
 }
 
-std::string pathOf(const Field& client) {
-  if (const Field service = client["service"]; service.isSet()) return service["path"].string();
-  const std::string_view url = client["url"].text();
-  return std::string(url.substr(std::min(url.find('/', std::string_view("https://").size()), url.size())));
-}
-
 Webhook readWebhook(const Field& webhook) {
   const Field client = webhook["clientConfig"];
+  const std::string_view url = client["url"].text();
+  const std::string_view origin = url.substr(0, url.find('/', std::string_view("https://").size()));
   return {.name = webhook["name"].string(),
           .host = hostOf(client),
-          .path = pathOf(client),
+          .path = std::string(url.empty() ? client["service"]["path"].text() : url.substr(origin.size())),
           .caBundle = client["caBundle"].string(),
           .failsOpen = webhook["failurePolicy"].text() == "Ignore",
           .reinvoked = webhook["reinvocationPolicy"].text() == "IfNeeded",
@@ -50,7 +46,8 @@ Webhook readWebhook(const Field& webhook) {
           .takesVms = isCalledFor(webhook, "CREATE", "kubevirt.io", "virtualmachines"),
           .takesScaling = isCalledFor(webhook, "UPDATE", "pool.kubevirt.io", "virtualmachinepools/scale"),
           .namespaces = readSelector(webhook["namespaceSelector"]),
-          .serviceNamespace = client["service"]["namespace"].string()};
+          .serviceNamespace = client["service"]["namespace"].string(),
+          .origin = std::string(origin)};
 }
 
 }  // namespace
@@ -69,7 +66,8 @@ WebhookConfiguration readWebhookConfiguration(const Field& object) {
       .name = object["metadata"]["name"].string(),
       .ours = isInstallation(object),
       .version = object["metadata"]["labels"]["app.kubernetes.io/version"].string(),
-      .settings = readWith(readInstallation, *object.node())};
+      .settings = readWith(readInstallation, *object.node()),
+      .resourceVersion = object["metadata"]["resourceVersion"].string()};
   for (const Field webhook : object["webhooks"].items())
     configuration.webhooks.push_back(readWebhook(webhook));
   return configuration;

@@ -22,6 +22,7 @@ struct Webhook {
   bool takesScaling = false;
   Selector namespaces;
   std::string serviceNamespace;  ///< Empty for one that is called by URL.
+  std::string origin;            ///< What the URL has before the path; empty for a Service.
 };
 
 /// A mutating or a validating one.
@@ -31,6 +32,7 @@ struct WebhookConfiguration {
   std::string version;
   Result<Installation> settings;  ///< Of vmfit's mutating one.
   std::vector<Webhook> webhooks;
+  std::string resourceVersion;
 
   bool selectsNamespaces() const;
   /// Whether all its webhooks are called for a namespace with these labels.

@@ -18,9 +18,8 @@ std::optional<DueOverhead> dueOverhead(api::VmiSpec vmi, std::string_view ns, co
   return DueOverhead{ledger.owedToPod(), sized->compute().requests.getOrZero(api::kMemory).bytes()};
 }
 
-Bytes missingOverhead(const api::LauncherPod& pod, const DueOverhead& due) {
-  const api::Labels& annotations = pod.meta.annotations;
-  const api::Container* compute = pod.spec.find(api::kComputeContainer);
+Bytes missingOverhead(const api::PodSpec& pod, const api::Labels& annotations, const DueOverhead& due) {
+  const api::Container* compute = pod.find(api::kComputeContainer);
   if (!compute) return {};
   const auto copy =
       annotations.contains(api::kLedgerAppliedAnnotation) ? api::ledgerOf(annotations) : std::nullopt;
@@ -41,7 +40,7 @@ Bytes missingOverhead(const api::LauncherPod& pod, const VmSizing& vm, const Env
            : vmi.annotations.erase(kLedgerAnnotation);
   }
   const auto due = dueOverhead(std::move(vmi), pod.meta.ref.ns, env);
-  return due ? missingOverhead(pod, *due) : Bytes();
+  return due ? missingOverhead(pod.spec, pod.meta.annotations, *due) : Bytes();
 }
 
 std::string missingOverheadFix(const api::Installation& vmfit) {

@@ -18,7 +18,7 @@ struct DueOverhead {
 /// For a VMI that exists. Nothing if its spec holds all that it is due.
 std::optional<DueOverhead> dueOverhead(api::VmiSpec vmi, std::string_view ns, const Environment& env);
 
-Bytes missingOverhead(const api::LauncherPod& pod, const DueOverhead& due);
+Bytes missingOverhead(const api::PodSpec& pod, const api::Labels& annotations, const DueOverhead& due);
 
 /// Where the VMI is not at hand, and the pod's own age stands for the VMI's.
 Bytes missingOverhead(const api::LauncherPod& pod, const VmSizing& vm, const Environment& env);

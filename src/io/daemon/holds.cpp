@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "core/api/running.h"
+#include "core/api/patches.h"
 
 namespace vmfit::daemon {
 namespace {
@@ -14,15 +14,10 @@ constexpr kube::Resource kAccessReviews{"authorization.k8s.io/v1", "SelfSubjectA
 
 /// One write, so that it takes no right but `patch`. A VMI that is gone or no longer has this hold is no
 /// error.
-kube::Reply<void> removeHold(kube::Client& client, const kube::Address& vmi, Hold hold,
+kube::Reply<void> removeHold(kube::Client& client, const kube::Key& vmi, Hold hold,
                              const std::stop_token& stop) {
-  std::string key(api::kHoldAnnotation);
-  key.replace(key.find('/'), 1, "~1");
-  const std::string patch =
-      fmt::format(R"([{{"op":"test","path":"/metadata/annotations/{0}","value":"{1}"}},)"
-                  R"({{"op":"remove","path":"/metadata/annotations/{0}"}}])",
-                  key, valueOf(hold));
-  const auto reply = client.patch(vmi, kube::PatchType::Json, patch, kube::DryRun::No, stop);
+  const auto reply = client.patch({kube::kVirtualMachineInstances, vmi.ns, vmi.name}, kube::PatchType::Json,
+                                  holdRemovalPatch(hold), kube::DryRun::No, stop);
   if (reply || reply.error().isNotFound()) return {};
   // The API server's answer to a test that fails. A webhook's refusal has a message of its own.
   const bool hasNoSuchHold =
@@ -32,22 +27,17 @@ kube::Reply<void> removeHold(kube::Client& client, const kube::Address& vmi, Hol
 
 }  // namespace
 
-kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, const std::string& name,
-                                const std::stop_token& stop) {
-  return removeHold(client, {kube::kVirtualMachineInstances, ns, name}, Hold::Resizing, stop);
+kube::Reply<void> releaseHoldOf(kube::Client& client, const kube::Key& vmi, const std::stop_token& stop) {
+  return removeHold(client, vmi, Hold::Resizing, stop);
 }
 
 Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client, HalfRecorded halfRecorded,
                                                             const std::stop_token& stop) {
-  std::vector<std::pair<kube::Address, Hold>> held;
+  std::vector<std::pair<kube::Key, Hold>> held;
   const auto take = [&](const manifest::Value& vmi) {
-    api::Reading reading{vmi};
-    const Hold hold = api::readHold(api::Field(reading)["metadata"]);
-    if (!isOurs(hold) || (hold == Hold::Adopting && halfRecorded == HalfRecorded::Keep)) return;
-    held.emplace_back(
-        kube::Address{kube::kVirtualMachineInstances, std::string(kube::metadataOf(vmi, "namespace")),
-                      std::string(kube::metadataOf(vmi, "name"))},
-        hold);
+    const Hold hold = api::holdOf(vmi);
+    if (hold == Hold::Resizing || (hold == Hold::Adopting && halfRecorded == HalfRecorded::Release))
+      held.emplace_back(kube::keyOf(vmi), hold);
   };
   const auto listed = client.list({kube::kVirtualMachineInstances}, take, stop);
   if (!listed && !listed.error().isNotFound()) return fail(listed.error());
@@ -55,7 +45,7 @@ Result<std::map<std::string, Result<void>>> releaseAllHolds(kube::Client& client
   std::map<std::string, Result<void>> outcomes;
   for (const auto& [vmi, hold] : held) {
     const auto reply = removeHold(client, vmi, hold, stop);
-    outcomes[vmi.ns + "/" + vmi.name] = reply ? Result<void>() : fail(reply.error());
+    outcomes[vmi.qualifiedName()] = reply ? Result<void>() : fail(reply.error());
   }
   return outcomes;
 }

@@ -9,8 +9,7 @@
 namespace vmfit::daemon {
 
 /// Leaves the hold of a size that is half recorded, for KubeVirt would act on that.
-kube::Reply<void> releaseHoldOf(kube::Client& client, const std::string& ns, const std::string& name,
-                                const std::stop_token& stop);
+kube::Reply<void> releaseHoldOf(kube::Client& client, const kube::Key& vmi, const std::stop_token& stop);
 
 enum class HalfRecorded : std::uint8_t { Keep, Release };
 

@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "core/api/field.h"
-#include "core/sizing/kubevirt/compute.h"
+#include "io/kube/typed_reads.h"
 
 namespace vmfit::agent {
 namespace {
@@ -14,16 +13,16 @@ using api::KillRecord;
 /// A container with a large guest takes a while to end after its kill, and its helpers may be killed with it.
 constexpr std::chrono::seconds kOneIncident{60};
 
-bool isSameIncident(const Kill& known, const Kill& news, bool isKata) {
-  if (known.podUid != news.podUid) return false;
-  const bool close = std::chrono::abs(news.time - known.time) < kOneIncident;
-  if (known.containerId.empty() || news.containerId.empty()) {
+bool isSameIncident(const Kill& known, const Kill& later, bool isKata) {
+  if (known.podUid != later.podUid) return false;
+  const bool close = std::chrono::abs(later.time - known.time) < kOneIncident;
+  if (known.containerId.empty() || later.containerId.empty()) {
     // Kata's sandbox comes back within seconds. Only the counters tell of it, and they tell once.
-    return close && (!isKata || known.containerId != news.containerId || known.time == news.time);
+    return close && (!isKata || known.containerId != later.containerId || known.time == later.time);
   }
   // A container that outlived the kill of one process is called OOMKilled whenever it does end.
-  if (known.containerId == news.containerId) return close || news.limit == Kill::Limit::Unknown;
-  return close && known.container != news.container;
+  if (known.containerId == later.containerId) return close || later.limit == Kill::Limit::Unknown;
+  return close && known.container != later.container;
 }
 
 template <typename T>
@@ -31,46 +30,31 @@ void fillGap(std::optional<T>& gap, const std::optional<T>& other) {
   if (!gap) gap = other;
 }
 
-Kill combined(Kill known, const Kill& news) {
-  if (news.container != known.container && !news.container.empty()) {
+Kill combined(Kill known, const Kill& later) {
+  if (later.container != known.container && !later.container.empty()) {
     // The VM's own death matters more than a helper's.
-    if (!known.container.empty()) return news.container == api::kComputeContainer ? news : known;
-    known.container = news.container;
-    known.containerId = news.containerId;
+    if (!known.container.empty()) return later.container == api::kComputeContainer ? later : known;
+    known.container = later.container;
+    known.containerId = later.containerId;
   }
-  if (known.limit == Kill::Limit::Unknown) known.limit = news.limit;
+  if (known.limit == Kill::Limit::Unknown) known.limit = later.limit;
   for (const auto size :
        {&Kill::containerLimit, &Kill::podLimit, &Kill::containerPeak, &Kill::podPeak, &Kill::guest}) {
-    fillGap(known.*size, news.*size);
+    fillGap(known.*size, later.*size);
   }
-  fillGap(known.lastSample, news.lastSample);
-  fillGap(known.earlierSample, news.earlierSample);
+  fillGap(known.lastSample, later.lastSample);
+  fillGap(known.earlierSample, later.earlierSample);
   return known;
 }
 
-/// What a VMI says of a pod that claims to be its launcher.
-struct Testimony {
-  bool listsPod = false;
-  std::string ownerName;
-  std::string ownerUid;
-};
-
-kube::Reply<Testimony> askInstance(kube::Client& client, const OomKill& oomKill,
-                                   const std::stop_token& stop) {
+/// An empty one for a Kata pod, and where the VMI has gone.
+kube::Reply<api::Instance> instanceOf(kube::Client& client, const OomKill& oomKill,
+                                      const std::stop_token& stop) {
   if (oomKill.vm.empty()) return {};
   const auto found = client.get({kube::kVirtualMachineInstances, oomKill.ns, oomKill.vm}, stop);
-  if (!found) return found.error().isNotFound() ? kube::Reply<Testimony>() : tl::unexpected(found.error());
-  const auto read = [&](const api::Field& vmi) {
-    Testimony said{.listsPod = vmi["metadata"]["uid"].text() == oomKill.claimedVmiUid &&
-                               vmi["status"]["activePods"][oomKill.kill.podUid].text() == oomKill.kill.node};
-    for (const api::Field owner : vmi["metadata"]["ownerReferences"].items()) {
-      if (owner["kind"].text() != kube::kVirtualMachines.kind) continue;
-      said.ownerName = owner["name"].text();
-      said.ownerUid = owner["uid"].text();
-    }
-    return said;
-  };
-  return api::readWith(read, found->root()).value_or(Testimony{});
+  if (!found && !found.error().isNotFound()) return tl::unexpected(found.error());
+  return found ? api::readLeniently(api::readInstance, found->root()).value_or(api::Instance())
+               : api::Instance();
 }
 
 }  // namespace
@@ -92,15 +76,17 @@ std::vector<api::ObjectRef> expiredAmong(std::vector<Expiring> records, std::str
   std::size_t own = 0;
   for (Expiring& record : records) {
     const bool tooMany = record.node == node && ++own > kMostRecordsOfNode;
-    if (tooMany || now - record.time > kRecordsLast) expired.push_back(std::move(record.ref));
+    if (tooMany || now - record.time > kRecordRetention) expired.push_back(std::move(record.ref));
   }
   return expired;
 }
 
 kube::Reply<bool> storeKill(kube::Client& client, const OomKill& oomKill, const std::stop_token& stop) {
-  const kube::Reply<Testimony> said = askInstance(client, oomKill, stop);
-  if (!said) return tl::unexpected(said.error());
-  if (!oomKill.claimedVmiUid.empty() && !said->listsPod) return false;
+  const kube::Reply<api::Instance> vmi = instanceOf(client, oomKill, stop);
+  if (!vmi) return tl::unexpected(vmi.error());
+  const bool listsPod =
+      vmi->uid == oomKill.claimedVmiUid && vmi->hasActivePod(oomKill.kill.podUid, oomKill.kill.node);
+  if (!oomKill.claimedVmiUid.empty() && !listsPod) return false;
 
   KillRecord record{.ns = oomKill.ns, .vm = oomKill.vm, .firstTime = oomKill.kill.time, .last = oomKill.kill};
   const kube::Address address{kube::kKillRecords, oomKill.ns, record.name()};
@@ -112,9 +98,9 @@ kube::Reply<bool> storeKill(kube::Client& client, const OomKill& oomKill, const 
     if (before && before->vm == oomKill.vm) record = withKill(*before, oomKill.kill);
     record.version = kube::metadataOf(stored->root(), "resourceVersion");
   }
-  if (!said->ownerUid.empty()) {
-    record.ownerName = said->ownerName;
-    record.ownerUid = said->ownerUid;
+  if (!vmi->machineUid.empty()) {
+    record.ownerName = vmi->machineName;
+    record.ownerUid = vmi->machineUid;
   }
   if (record == before) return false;
 

@@ -11,11 +11,11 @@
 namespace vmfit::agent {
 
 // For records that no VirtualMachine owns.
-inline constexpr std::chrono::days kRecordsLast{7};
+inline constexpr std::chrono::days kRecordRetention{7};
 inline constexpr std::size_t kMostRecordsOfNode = 100;
 
-/// The record once it knows of `kill` too. News of a kill that it has counted only fills its gaps, so any
-/// kill may be told any number of times.
+/// The record once it knows of `kill` too. A kill that it has counted only fills its gaps, so any kill
+/// may be reported any number of times.
 api::KillRecord withKill(api::KillRecord record, const api::Kill& kill);
 
 /// A record without an owner, in short.

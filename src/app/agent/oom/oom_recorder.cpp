@@ -19,7 +19,7 @@ constexpr daemon::MetricName kRecordsLost{"vmfit_agent_kill_records_lost_total",
 constexpr daemon::MetricName kKillNotices{"vmfit_agent_kill_notices_total",
                                           "Signs of an OOM kill in a VM's pod. One kill may give two."};
 
-/// An agent that starts finds old kills in the statuses of pods, and those are no news.
+/// An agent that starts finds old kills in the statuses of pods, which are not counted again.
 constexpr auto kOldestNotice = 5min;
 /// Two for each kill, when a node runs out and all of its pods die.
 constexpr std::size_t kMostQueuedKills = 512;
@@ -33,7 +33,7 @@ constexpr std::chrono::milliseconds kLongestNoticePause = 1s;
 
 Timestamp presentTime() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
 
-bool mayPass(const kube::ApiError& error) {
+bool isWorthRetrying(const kube::ApiError& error) {
   return error.code == 0 || error.isConflict() || error.code == 429 || error.code >= 500;
 }
 
@@ -75,11 +75,6 @@ void OomRecorder::detect(const std::function<void(Timestamp)>& step) {
   }
 }
 
-void OomRecorder::pause(std::chrono::milliseconds length, const std::stop_token& stop) {
-  std::unique_lock lock(mutex_);
-  queued_.wait_for(lock, stop, length, [] { return false; });
-}
-
 void OomRecorder::listen(const std::stop_token& stop) {
   const linux::Descriptor stopped(::eventfd(0, EFD_CLOEXEC));
   if (!detector_.notices().isOpen() || !stopped.isOpen()) {
@@ -94,19 +89,19 @@ void OomRecorder::listen(const std::stop_token& stop) {
     ::poll(sources.data(), sources.size(), -1);
     std::int64_t notices = 0;
     detect([&](Timestamp now) { notices = static_cast<std::int64_t>(detector_.takeNotices(now)); });
-    pause(std::min(notices * kPausePerNotice, kLongestNoticePause), stop);
+    kube::sleepFor(std::min(notices * kPausePerNotice, kLongestNoticePause), stop);
   }
 }
 
-bool OomRecorder::storePatiently(const OomKill& oomKill, const std::stop_token& stop) {
+bool OomRecorder::storeWithRetries(const OomKill& oomKill, const std::stop_token& stop) {
   for (std::chrono::milliseconds wait = 100ms; !stop.stop_requested();
        wait = std::min<std::chrono::milliseconds>(2 * wait, kLongestRetryPause)) {
     const kube::Reply<bool> stored = storeKill(client_, oomKill, stop);
     if (stored) return *stored;
     daemon::log(daemon::Level::Warning, "cannot write a KillRecord",
                 {{"namespace", oomKill.ns}, {"pod", oomKill.kill.pod}, {"error", stored.error().message}});
-    if (!mayPass(stored.error())) break;
-    pause(wait, stop);
+    if (!isWorthRetrying(stored.error())) break;
+    kube::sleepFor(wait, stop);
   }
   lost_.add();
   return false;
@@ -125,7 +120,7 @@ void OomRecorder::write(const std::stop_token& stop) {
                    {"pod", oomKill.kill.pod},
                    {"container", oomKill.kill.container},
                    {"limit", nameOf(oomKill.kill.limit)}});
-      if (storePatiently(oomKill, stop))
+      if (storeWithRetries(oomKill, stop))
         nextSweep = std::min(nextSweep, std::chrono::steady_clock::now() + 1min);
       continue;
     }

@@ -28,8 +28,7 @@ class OomRecorder {
   void listen(const std::stop_token& stop);
   void write(const std::stop_token& stop);
   /// True if it made a record that will have to expire.
-  bool storePatiently(const OomKill& oomKill, const std::stop_token& stop);
-  void pause(std::chrono::milliseconds length, const std::stop_token& stop);
+  bool storeWithRetries(const OomKill& oomKill, const std::stop_token& stop);
 
   kube::Client& client_;
   const std::string node_;

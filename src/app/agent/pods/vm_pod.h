@@ -24,7 +24,7 @@ struct RunningContainer {
   bool operator==(const RunningContainer&) const = default;
 };
 
-/// A pod that holds a virtual machine, and all that the agent needs to know to look after it.
+/// A VM's pod on this node: its containers, sizes and lock limit.
 struct VmPod {
   std::string ns;
   std::string pod;

@@ -39,22 +39,24 @@ void ContainerGauge::refresh(const VmPod& vmPod, const linux::CgroupTree& cgroup
   const std::optional<linux::Cgroup> cgroup = cgroups.container(vmPod.podUid, id_);
   if (!cgroup) return last_.reset();
   const std::optional<Bytes> limit = cgroup->memoryLimit();
-  const std::optional<Bytes> held = cgroup->unreclaimable();
-  if (!limit || !held || limit == linux::kUnlimited) {
+  const std::optional<Bytes> unreclaimable = cgroup->unreclaimable();
+  if (!limit || !unreclaimable || limit == linux::kUnlimited) {
     last_ = limit == linux::kUnlimited ? std::optional(Measured{now, linux::kUnlimited}) : std::nullopt;
     return;
   }
   if (last_ && now - last_->time < kMeasurementLasts && last_->limit == limit &&
-      !isNotable(last_->held, *held))
+      !isNotable(last_->unreclaimable, *unreclaimable))
     return;
-  const std::optional<Bytes> room =
-      container_ == api::kComputeContainer ? measure(vmPod, cgroups, proc).roomUnderLimit : *limit - *held;
+  const std::optional<Bytes> room = container_ == api::kComputeContainer
+                                        ? measure(vmPod, cgroups, proc).roomUnderLimit
+                                        : *limit - *unreclaimable;
   // The room means nothing without the limit that it was measured against.
-  last_ = cgroup->memoryLimit() == limit ? std::optional(Measured{now, *limit, *held, room}) : std::nullopt;
+  last_ = cgroup->memoryLimit() == limit ? std::optional(Measured{now, *limit, *unreclaimable, room})
+                                         : std::nullopt;
 }
 
-std::optional<api::Shortage> ContainerGauge::look(const VmPod& vmPod, const linux::CgroupTree& cgroups,
-                                                  const linux::Directory& proc, Time now) {
+std::optional<api::Shortage> ContainerGauge::shortage(const VmPod& vmPod, const linux::CgroupTree& cgroups,
+                                                      const linux::Directory& proc, Time now) {
   if (couldHaveChanged(now)) refresh(vmPod, cgroups, proc, now);
   short_ = false;
   if (!last_ || !last_->room) return std::nullopt;

@@ -8,7 +8,7 @@
 
 namespace vmfit::agent {
 
-/// Tells whether one container of a launcher is running out of memory. A look at a container in which nothing
+/// Tells whether one container of a launcher is running out of memory. Asking about one in which nothing
 /// moves is one system call.
 class ContainerGauge {
  public:
@@ -21,14 +21,14 @@ class ContainerGauge {
         threshold_(threshold) {}
 
   /// Nothing while there is room, no limit, or no way to tell. Throws Overflow.
-  std::optional<api::Shortage> look(const VmPod& vmPod, const linux::CgroupTree& cgroups,
-                                    const linux::Directory& proc, Time now);
+  std::optional<api::Shortage> shortage(const VmPod& vmPod, const linux::CgroupTree& cgroups,
+                                        const linux::Directory& proc, Time now);
 
  private:
   struct Measured {
     Time time;
     Bytes limit;
-    Bytes held;  ///< What the cgroup could not reclaim.
+    Bytes unreclaimable;
     std::optional<Bytes> room;
   };
 
@@ -40,7 +40,7 @@ class ContainerGauge {
   std::string id_;
   linux::ChargeMeter meter_;
   Bytes threshold_;
-  Bytes charged_;  ///< Caches included, when the cgroup's holdings were last read.
+  Bytes charged_;  ///< Caches included, when `unreclaimable` was last read.
   std::optional<Measured> last_;
   rescue::Trend trend_;
   bool short_ = false;

@@ -19,29 +19,30 @@ class PressureMonitor {
       : client_(client), cgroups_(cgroups), proc_(proc), threshold_(threshold) {}
 
   /// Looks at these VM pods once, and forgets all others.
-  void round(std::span<const std::shared_ptr<const VmPod>> vmPods, const std::stop_token& stop);
+  void checkAll(std::span<const std::shared_ptr<const VmPod>> vmPods, const std::stop_token& stop);
 
  private:
-  struct Post {
+  struct PodState {
     Bytes guest;
     std::map<std::string, ContainerGauge> gauges;  ///< By the container's ID.
-    std::vector<api::Shortage> told;
+    std::vector<api::Shortage> reported;
     /// Until it has been written to, the request may hold a shortage that has passed, such as a former
     /// agent's.
     bool mayBeStale = true;
-    ContainerGauge::Time nextRetelling;
+    ContainerGauge::Time nextRefresh;
     ContainerGauge::Time nextTry;
   };
 
-  std::vector<api::Shortage> look(const VmPod& vmPod, Post& post, ContainerGauge::Time now) const;
-  void tend(const VmPod& vmPod, Post& post, const std::stop_token& stop) const;
+  std::vector<api::Shortage> measureShortages(const VmPod& vmPod, PodState& state,
+                                              ContainerGauge::Time now) const;
+  void checkPod(const VmPod& vmPod, PodState& state, const std::stop_token& stop) const;
   void withdrawStale(std::span<const std::shared_ptr<const VmPod>> vmPods, const std::stop_token& stop);
 
   kube::Client& client_;
   const linux::CgroupTree& cgroups_;
   const linux::Directory& proc_;
   const Bytes threshold_;
-  std::map<std::string, Post> posts_;  ///< By the pod's UID.
+  std::map<std::string, PodState> pods_;  ///< By the pod's UID.
   ContainerGauge::Time nextWithdrawal_;
 };
 

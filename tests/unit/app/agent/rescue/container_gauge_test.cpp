@@ -33,7 +33,7 @@ class Gauging : public NodeTest {
   }
 
   std::optional<api::Shortage> look() {
-    return gauge->look(vmPod, cgroups(), linux::Directory::open(procFiles.root()).value(), now += 1s);
+    return gauge->shortage(vmPod, cgroups(), linux::Directory::open(procFiles.root()).value(), now += 1s);
   }
 
   Tree procFiles;
