@@ -141,11 +141,8 @@ Result<void> canSizeVms(const daemon::ContextCache& cache) {
 bool ledgerIsBehind(const api::Instance& vmi, const daemon::ContextCache& cache, const Options& options) {
   const auto view = cache.view();
   if (view.context.policies().empty() && vmi.spec.annotations.entries.empty()) return false;
-  auto env = sizing::makeEnvironment(view.context);
-  if (!env) return false;
-  env->vmfit = options.installation;
-  env->assumesReservedOverhead = false;
-  return sizing::ledgerIsBehind(vmi.spec, vmi.ns, *env);
+  const auto env = sizing::installedEnvironment(view.context, options.installation);
+  return env && sizing::ledgerIsBehind(vmi.spec, vmi.ns, *env);
 }
 
 /// Only the leader has workers.

@@ -43,10 +43,8 @@ template <typename Planner>
 std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(resize::Observed& observed,
                                                                         const Planner& planner) const {
   const auto view = parts_.context.view();
-  auto env = sizing::makeEnvironment(view.context);
+  auto env = sizing::installedEnvironment(view.context, options_.installation);
   if (!env) return fail(env.error());
-  env->vmfit = options_.installation;
-  env->assumesReservedOverhead = false;
   observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
   // Unlike `webhookSkips`, this gives a Namespace that has not been seen yet no benefit of the doubt.
   observed.served = options_.namespaces.matches(view.context.namespaceLabels(observed.vmi.ns));

@@ -36,11 +36,8 @@ void OverheadAudit::run(const std::stop_token& stop) {
 void OverheadAudit::audit(const std::stop_token& stop) {
   const auto dueOf = [&](const api::VmiSpec& vmi, std::string_view ns) -> std::optional<sizing::DueOverhead> {
     const auto view = cache_.view();
-    auto env = sizing::makeEnvironment(view.context);
-    if (!env) return std::nullopt;
-    env->vmfit = installation_;
-    env->assumesReservedOverhead = false;
-    return sizing::dueOverhead(vmi, ns, *env);
+    auto env = sizing::installedEnvironment(view.context, installation_);
+    return env ? sizing::dueOverhead(vmi, ns, *env) : std::nullopt;
   };
   auto found = daemon::findMissingOverhead(client_, dueOf, stop);
   if (!found && !stop.stop_requested())

@@ -1,14 +1,11 @@
 #include "app/webhook/scale.h"
 
-#include "core/api/field.h"
-#include "core/manifest/json.h"
+#include "core/api/patches.h"
 #include "io/kube/decoding.h"
 #include "io/kube/encoding.h"
 
 namespace vmfit::webhook {
 namespace {
-
-using manifest::Value;
 
 /// Less than the 5 s for which the API server waits by default.
 constexpr std::chrono::seconds kTimeLimit{3};
@@ -30,21 +27,6 @@ Scale readScale(const api::Field& review) {
       request["object"]["spec"]["replicas"].count().value_or(0)};
 }
 
-std::string withReplicas(const Value& object, std::int64_t replicas) {
-  std::string text;
-  manifest::JsonWriter json(text);
-  const auto copyAllBut = [&](const Value& map, std::string_view key) {
-    for (const Value& member : map.children)
-      if (member.key != key) json.member(member.key, member);
-  };
-  json.beginObject();
-  copyAllBut(object, "spec");
-  json.key("spec").beginObject();
-  if (const Value* spec = object.find("spec")) copyAllBut(*spec, "replicas");
-  json.member("replicas", replicas).endObject().endObject();
-  return text;
-}
-
 }  // namespace
 
 Result<Scaling> fetchScaling(kube::Client& client, const Review& review) {
@@ -54,7 +36,7 @@ Result<Scaling> fetchScaling(kube::Client& client, const Review& review) {
   if (!text) return fail("cannot read what is being scaled: {}", text.error().message);
   Result<manifest::Document> before = kube::decodeObjects(*text, {});
   if (!before) return fail(before.error());
-  Result<manifest::Document> after = manifest::parseJson(withReplicas(before->root(), scale->replicas));
+  Result<manifest::Document> after = manifest::parseJson(api::withReplicas(before->root(), scale->replicas));
   if (!after) return fail(after.error());
   return Scaling{std::move(*before), std::move(*after)};
 }

@@ -80,7 +80,7 @@ Result<void> run(const Options& options, kube::Config config) {
     if (draining) return fail("shutting down");
     if (const auto cached = cache.ready(); !cached)
       return fail("not ready, because {}", cached.error().message);
-    if (controller && !controller->hasLooked())
+    if (controller && !controller->hasStarted())
       return fail("not ready, because it has not read the controller's Lease");
     if (!paths.isLoaded()) return fail("not ready, because it has not read its webhook configurations");
     if (!identity.expiry()) return fail("not ready, because it has no valid certificate yet");

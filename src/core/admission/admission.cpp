@@ -6,11 +6,9 @@ namespace vmfit::admission {
 
 Result<sizing::Environment> admissionEnvironment(const api::Context& context,
                                                  const AdmissionSettings& settings) {
-  auto env = sizing::makeEnvironment(context);
+  auto env = sizing::installedEnvironment(context, settings);
   if (!env) return env;
-  env->vmfit = settings;
   env->kata.webhookInstalled = true;
-  env->assumesReservedOverhead = false;
   return env;
 }
 

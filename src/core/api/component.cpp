@@ -36,10 +36,6 @@ std::optional<std::string_view> Component::flag(std::string_view name) const {
   return std::nullopt;
 }
 
-bool Lease::isLive(Timestamp now) const {
-  return !holder.empty() && (seenToChange || (renewed && std::chrono::abs(now - *renewed) <= duration));
-}
-
 Component readComponent(const Field& object) {
   const Field pod = object["spec"]["template"];
   Component component{.wanted = object["spec"]["replicas"].count().value_or(0),
@@ -70,12 +66,6 @@ AgentPod readAgentPod(const Field& pod) {
     if (condition["type"].text() == "Ready") agent.ready = condition["status"].text() == "True";
   }
   return agent;
-}
-
-Lease readLease(const Field& object) {
-  const Field spec = object["spec"];
-  return {spec["holderIdentity"].string(), parseTimestamp(spec["renewTime"].text()),
-          std::chrono::seconds(spec["leaseDurationSeconds"].count().value_or(0))};
 }
 
 CrdFields readCrdFields(const Field& definition) {

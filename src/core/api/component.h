@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -9,7 +8,6 @@
 #include <vector>
 
 #include "core/api/field.h"
-#include "core/base/timestamp.h"
 
 // The objects by which vmfit's own components run.
 namespace vmfit::api {
@@ -36,22 +34,12 @@ struct AgentPod {
   std::int64_t metricsPort = 0;
 };
 
-struct Lease {
-  std::string holder;
-  std::optional<Timestamp> renewed;
-  std::chrono::seconds duration{};
-  bool seenToChange = false;  ///< Between two looks, which tells even if this machine's clock is off.
-
-  bool isLive(Timestamp now) const;
-};
-
 /// All that a CustomResourceDefinition lets objects have or do: "v1alpha1 .spec.pod.name". An API server
 /// silently drops a field that is not among them.
 using CrdFields = std::set<std::string>;
 
 Component readComponent(const Field& object);
 AgentPod readAgentPod(const Field& pod);
-Lease readLease(const Field& object);
 CrdFields readCrdFields(const Field& definition);
 /// In base64; empty where absent.
 std::string_view secretValue(const Field& secret, std::string_view key);

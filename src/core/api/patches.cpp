@@ -94,4 +94,19 @@ std::optional<std::string> clientConfigPatch(const WebhookConfiguration& before,
   return differs ? std::optional(std::move(text)) : std::nullopt;
 }
 
+std::string withReplicas(const manifest::Value& object, std::int64_t replicas) {
+  std::string text;
+  JsonWriter json(text);
+  const auto copyAllBut = [&](const manifest::Value& map, std::string_view key) {
+    for (const manifest::Value& member : map.children)
+      if (member.key != key) json.member(member.key, member);
+  };
+  json.beginObject();
+  copyAllBut(object, "spec");
+  json.key("spec").beginObject();
+  if (const manifest::Value* spec = object.find("spec")) copyAllBut(*spec, "replicas");
+  json.member("replicas", replicas).endObject().endObject();
+  return text;
+}
+
 }  // namespace vmfit::api

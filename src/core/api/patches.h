@@ -32,4 +32,7 @@ std::string shortagesRemovalPatch(std::string_view podUid);
 std::optional<std::string> clientConfigPatch(const WebhookConfiguration& before,
                                              const WebhookConfiguration& after);
 
+/// The JSON of an object as a write to its `scale` subresource would leave it.
+std::string withReplicas(const manifest::Value& object, std::int64_t replicas);
+
 }  // namespace vmfit::api

@@ -95,4 +95,12 @@ Result<Environment> makeEnvironment(const api::Context& context, const Environme
   return env;
 }
 
+Result<Environment> installedEnvironment(const api::Context& context, const api::Installation& vmfit) {
+  Result<Environment> env = makeEnvironment(context);
+  if (!env) return env;
+  env->vmfit = vmfit;
+  env->assumesReservedOverhead = false;
+  return env;
+}
+
 }  // namespace vmfit::sizing

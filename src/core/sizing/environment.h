@@ -53,5 +53,7 @@ struct EnvironmentOptions {
 };
 
 Result<Environment> makeEnvironment(const api::Context& context, const EnvironmentOptions& options = {});
+/// For a cluster in which vmfit runs with these settings.
+Result<Environment> installedEnvironment(const api::Context& context, const api::Installation& vmfit);
 
 }  // namespace vmfit::sizing

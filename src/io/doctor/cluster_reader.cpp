@@ -218,14 +218,12 @@ class ClusterReader {
       return;
     }
     const api::Context context = contextOf(cluster_);
-    auto env = sizing::makeEnvironment(context);
+    const auto env = sizing::installedEnvironment(context, vmfit);
     if (!env) {
       cluster_.missingOverhead =
           tl::unexpected(FetchError{"VMs cannot be sized for this KubeVirt", "see kubevirt-release"});
       return;
     }
-    env->vmfit = vmfit;
-    env->assumesReservedOverhead = false;
     const auto found = daemon::findMissingOverhead(
         client_,
         [&](const api::VmiSpec& vmi, std::string_view ns) { return sizing::dueOverhead(vmi, ns, *env); });

@@ -6,8 +6,6 @@
 
 #include <unistd.h>
 
-#include "core/api/field.h"
-#include "core/manifest/json.h"
 #include "io/kube/encoding.h"
 
 namespace vmfit::kube {
@@ -21,43 +19,32 @@ std::string newIdentity() {
 }
 
 /// As in client-go's resourcelock, one request that hangs must leave time for another before the lead ends.
-Config impatient(Config config, std::chrono::seconds lease) {
+Config withShortTimeout(Config config, std::chrono::seconds lease) {
   config.requestTimeout = std::max<Duration>(Duration(lease) / 3, std::chrono::seconds(2));
   return config;
 }
 
-std::chrono::seconds durationOf(const api::Field& spec) {
-  return std::chrono::seconds(spec["leaseDurationSeconds"].count(INT32_MAX).value_or(0));
+/// A field that makes no sense must not keep the Lease from being taken.
+api::Lease leaseIn(const manifest::Value& object) {
+  api::Reading reading{object};
+  return api::readLease(api::Field(reading));
 }
 
 }  // namespace
 
 LeaseCandidate::LeaseCandidate(const Client& client, std::string ns, std::string name,
                                std::chrono::seconds duration)
-    : client_(impatient(client.config(), duration)),
+    : client_(withShortTimeout(client.config(), duration)),
       address_{kLeases, std::move(ns), std::move(name)},
       duration_(duration),
       identity_(newIdentity()) {}
 
-Reply<void> LeaseCandidate::write(const Terms& terms) {
-  std::string text;
-  manifest::JsonWriter json(text);
-  json.beginObject().member("apiVersion", kLeases.apiVersion).member("kind", kLeases.kind);
-  json.key("metadata")
-      .beginObject()
-      .member("name", address_.name)
-      .member("resourceVersion", terms.version)
-      .endObject();
-  json.key("spec").beginObject().member("holderIdentity", terms.holder);
-  json.member("leaseDurationSeconds", terms.duration.count()).member("leaseTransitions", terms.transitions);
-  json.member("acquireTime", terms.acquired)
-      .member("renewTime", toMicroTimestamp(std::chrono::system_clock::now()));
-  json.endObject().endObject();
+Reply<void> LeaseCandidate::write(const api::Lease& lease) {
+  const std::string json = toJson(lease, address_.name, toMicroTimestamp(std::chrono::system_clock::now()));
   const auto written =
-      terms.version.empty() ? client_.create(kLeases, address_.ns, text) : client_.update(address_, text);
+      lease.version.empty() ? client_.create(kLeases, address_.ns, json) : client_.update(address_, json);
   if (!written) return tl::unexpected(written.error());
-  seen_ = terms;
-  seen_.version = metadataOf(written->root(), "resourceVersion");
+  seen_ = leaseIn(written->root());
   seenAt_ = Clock::now();
   return {};
 }
@@ -65,14 +52,15 @@ Reply<void> LeaseCandidate::write(const Terms& terms) {
 Reply<void> LeaseCandidate::campaign() {
   const Clock::time_point start = Clock::now();
   const auto claim = [&] {
-    Terms terms = seen_;
-    if (terms.holder != identity_) {
-      terms.transitions += terms.version.empty() ? 0 : 1;
-      terms.acquired = toMicroTimestamp(std::chrono::system_clock::now());
+    api::Lease next = seen_;
+    if (next.holder != identity_) {
+      if (!next.version.empty())
+        next.transitions = next.transitions % INT32_MAX + 1;  // the field has 32 bits
+      next.acquireTime = toMicroTimestamp(std::chrono::system_clock::now());
     }
-    terms.holder = identity_;
-    terms.duration = duration_;
-    return write(terms).map([&] { leadsUntil_ = start + std::chrono::milliseconds(duration_) * 2 / 3; });
+    next.holder = identity_;
+    next.duration = duration_;
+    return write(next).map([&] { leadsUntil_ = start + std::chrono::milliseconds(duration_) * 2 / 3; });
   };
   if (leads() && claim()) return {};
 
@@ -80,11 +68,8 @@ Reply<void> LeaseCandidate::campaign() {
   if (!lease && !lease.error().isNotFound()) return tl::unexpected(lease.error());
   if (!lease) {
     seen_ = {};
-  } else if (const auto version = metadataOf(lease->root(), "resourceVersion"); version != seen_.version) {
-    api::Reading reading{lease->root()};
-    const api::Field spec = api::Field(reading)["spec"];
-    seen_ = {std::string(version), spec["holderIdentity"].string(), durationOf(spec),
-             spec["acquireTime"].string(), spec["leaseTransitions"].count(INT32_MAX - 1).value_or(0)};
+  } else if (api::Lease now = leaseIn(lease->root()); now.version != seen_.version) {
+    seen_ = std::move(now);
     seenAt_ = Clock::now();
   }
   // By this process's own clock: another's may be set differently.
@@ -98,17 +83,17 @@ Reply<void> LeaseCandidate::campaign() {
 
 void LeaseCandidate::resign() {
   if (Clock::now() >= leadsUntil_.exchange({})) return;
-  Terms terms = seen_;
-  terms.holder.clear();
-  terms.duration = std::chrono::seconds(1);
-  std::ignore = write(terms);  // else it runs out
+  api::Lease next = seen_;
+  next.holder.clear();
+  next.duration = std::chrono::seconds(1);
+  std::ignore = write(next);  // else it runs out
 }
 
 LeaseObserver::LeaseObserver(Client& client, const std::string& ns, const std::string& name,
                              const WatchOptions& options)
     : watch_(client, {.resource = kLeases, .ns = ns, .fieldSelector = "metadata.name=" + name},
-             {.listed = [this](const manifest::Value& lease) { see(lease, false); },
-              .changed = [this](const manifest::Value& lease) { see(lease, true); },
+             {.listed = [this](const manifest::Value& lease) { observe(lease, false); },
+              .changed = [this](const manifest::Value& lease) { observe(lease, true); },
               .stateChanged =
                   [this](WatchState /*unused*/, std::string_view /*unused*/) {
                     watchedSince_ = std::chrono::steady_clock::now();
@@ -121,17 +106,16 @@ bool LeaseObserver::isAbandoned() const {
   return isCurrent(watch_.state()) && std::chrono::steady_clock::now() > since + duration_.load();
 }
 
-void LeaseObserver::see(const manifest::Value& lease, bool renewedJustNow) {
-  api::Reading reading{lease};
-  const api::Field spec = api::Field(reading)["spec"];
-  if (spec["holderIdentity"].text().empty()) return;
-  duration_ = durationOf(spec);
-  std::chrono::nanoseconds left = durationOf(spec);
+void LeaseObserver::observe(const manifest::Value& object, bool renewedJustNow) {
+  const api::Lease lease = leaseIn(object);
+  if (lease.holder.empty()) return;
+  duration_ = lease.duration;
+  std::chrono::nanoseconds left = lease.duration;
   if (!renewedJustNow) {
     // Until the next renewal there is only the holder's clock to go by.
-    const Result<Time> renewed = fromTimestamp(spec["renewTime"].text());
-    if (!renewed) return;
-    left -= std::clamp<std::chrono::nanoseconds>(std::chrono::system_clock::now() - *renewed, {}, left);
+    if (!lease.renewed) return;
+    const Time renewed = fromUnixSeconds(lease.renewed->time_since_epoch().count());
+    left -= std::clamp<std::chrono::nanoseconds>(std::chrono::system_clock::now() - renewed, {}, left);
   }
   heldUntil_ = std::max(heldUntil_.load(), std::chrono::steady_clock::now() + left);
 }

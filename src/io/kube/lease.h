@@ -4,6 +4,7 @@
 #include <chrono>
 #include <string>
 
+#include "core/api/lease.h"
 #include "io/kube/watch.h"
 
 namespace vmfit::kube {
@@ -29,21 +30,13 @@ class LeaseCandidate {
   Duration period() const { return std::chrono::duration_cast<Duration>(duration_) * 2 / 15; }
 
  private:
-  struct Terms {
-    std::string version;
-    std::string holder;
-    std::chrono::seconds duration{};
-    std::string acquired;
-    std::int64_t transitions = 0;
-  };
-
-  Reply<void> write(const Terms& terms);
+  Reply<void> write(const api::Lease& lease);
 
   Client client_;  ///< Its own, with a time limit that suits the Lease.
   const Address address_;
   const std::chrono::seconds duration_;
   const std::string identity_;
-  Terms seen_;
+  api::Lease seen_;
   Clock::time_point seenAt_;
   std::atomic<Clock::time_point> leadsUntil_{};
 };
@@ -57,10 +50,10 @@ class LeaseObserver {
   bool isHeld() const { return std::chrono::steady_clock::now() < heldUntil_.load(); }
   /// Whether nobody has renewed it for two durations, all of which the watch has seen.
   bool isAbandoned() const;
-  bool hasLooked() const { return watch_.state() != WatchState::Starting; }
+  bool hasStarted() const { return watch_.state() != WatchState::Starting; }
 
  private:
-  void see(const manifest::Value& lease, bool renewedJustNow);
+  void observe(const manifest::Value& object, bool renewedJustNow);
 
   std::atomic<std::chrono::steady_clock::time_point> heldUntil_{};
   std::atomic<std::chrono::steady_clock::time_point> watchedSince_{};

@@ -9,6 +9,7 @@
 
 #include "core/api/component.h"
 #include "core/api/context.h"
+#include "core/api/lease.h"
 #include "core/api/running.h"
 #include "core/api/webhook_configuration.h"
 
