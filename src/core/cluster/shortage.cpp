@@ -22,6 +22,12 @@ std::string describeOne(const Shortage& shortage) {
 
 }  // namespace
 
+api::ResourceList times(const api::ResourceList& list, std::int64_t factor) {
+  api::ResourceList product;
+  for (const auto& [name, quantity] : list) product.set(name, quantity * factor);
+  return product;
+}
+
 Shortages shortagesOf(const api::ResourceList& capacity, const api::ResourceList& used,
                       const api::ResourceList& increase) {
   Shortages shortages;

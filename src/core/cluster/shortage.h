@@ -21,6 +21,8 @@ struct Shortage {
 
 using Shortages = std::vector<Shortage>;
 
+api::ResourceList times(const api::ResourceList& list, std::int64_t factor);
+
 /// The resources that the increase takes over their capacity. One that does not grow may stay over it.
 Shortages shortagesOf(const api::ResourceList& capacity, const api::ResourceList& used,
                       const api::ResourceList& increase);

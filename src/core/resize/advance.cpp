@@ -2,6 +2,7 @@
 
 #include "core/resize/desired_size.h"
 #include "core/resize/pod_size.h"
+#include "core/resize/shrink_refusals.h"
 #include "core/resize/situation.h"
 
 namespace vmfit::resize {
@@ -12,9 +13,6 @@ using api::Record;
 using api::Resize;
 using Answer = api::OrderResult::State;
 using Resizing = api::Launcher::Resizing;
-
-/// What must be left under a lowered limit when the guest has touched all its memory.
-constexpr Bytes kShrinkMargin = 32_Mi;
 
 bool isLate(const Situation& at, const Record& record, std::chrono::seconds limit) {
   return at.observed.now > record.resize.since + limit;
@@ -143,19 +141,12 @@ WriteRecord lowerPodIfItFits(const Situation& at, Record record, const api::Orde
   const Bytes guest = std::max(answer.guest.value_or(Bytes()), resize.to.guest);
   addMemory(resize.podAfter, guest - resize.to.guest);
   if (const auto limit = resize.podAfter.limits.get(kMemory)) {
-    if (!answer.overhead)
-      return keepPod(at, std::move(record), {Reason::UseUnknown, "the agent cannot measure its pod"});
-    const Bytes lacking = guest + *answer.overhead + kShrinkMargin - limit->bytes();
-    if (lacking > Bytes() && isShrinking(resize)) {
-      Obstacle cause{
-          Reason::OverheadTooLarge,
-          fmt::format("its pod uses {} beside the guest, and would not have {} to spare under a limit of {}",
-                      answer.overhead->roundedUp(1_Mi), kShrinkMargin, limit->bytes())};
-      return restore(at, std::move(record), std::move(cause));
+    if (auto refusal = refuseToShrinkPod(limit->bytes(), guest, answer.overhead)) {
+      if (!answer.overhead || isShrinking(resize)) return keepPod(at, std::move(record), std::move(*refusal));
+      // Of room that an earlier attempt left, the pod keeps what it has come to need.
+      const Bytes spare = at.pod.compute.limits.getOrZero(kMemory).bytes() - limit->bytes();
+      addMemory(resize.podAfter, std::min(lackingInLimit(limit->bytes(), guest, *answer.overhead), spare));
     }
-    // Of room that an earlier attempt left, the pod keeps what it has come to need.
-    const Bytes spare = at.pod.compute.limits.getOrZero(kMemory).bytes() - limit->bytes();
-    if (lacking > Bytes()) addMemory(resize.podAfter, std::min(lacking, spare));
   }
   return enterPhase(std::move(record), Resize::Phase::ShrinkingPod, at.observed.now);
 }

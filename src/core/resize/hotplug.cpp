@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "core/resize/shrink_refusals.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
 namespace vmfit::resize {
 namespace {
 
-using Reason = api::ResizeReason;
 using State = api::OrderResult::State;
 
 struct Objection {
@@ -15,9 +15,6 @@ struct Objection {
   Reason reason;
   std::string message;
 };
-
-/// A guest that is left with no free memory panics, so it keeps a tenth of its new size, and 128Mi at least.
-Bytes headroomIn(Bytes guest) { return std::max(guest / 10, 128_Mi); }
 
 std::optional<Objection> objectToSize(const api::Order& order, const Domain& domain) {
   const auto refuse = [](std::string message) {
@@ -52,16 +49,11 @@ std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts
 }
 
 std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) {
-  if (guest >= facts.domain.current) return std::nullopt;
-  if (!facts.guestUsed) {
-    return Objection{State::Blocked, Reason::GuestUseUnknown,
-                     "the guest does not say how much memory it uses; it needs a balloon driver, and a "
-                     "memBalloonStatsPeriod of 1 to 60 in KubeVirt"};
-  }
-  if (*facts.guestUsed + headroomIn(guest) <= guest) return std::nullopt;
-  return Objection{State::Refused, Reason::GuestUsesMemory,
-                   fmt::format("the guest uses {}, and must keep {} free in {}",
-                               facts.guestUsed->roundedUp(1_Mi), headroomIn(guest).roundedUp(1_Mi), guest)};
+  auto refusal = guest < facts.domain.current ? refuseToShrinkGuest(guest, facts.guestUsed) : std::nullopt;
+  if (!refusal) return std::nullopt;
+  // A guest that is silent may speak yet.
+  return Objection{facts.guestUsed ? State::Refused : State::Blocked, refusal->reason,
+                   std::move(refusal->message)};
 }
 
 std::optional<Objection> objectTo(const api::Record& record, const NodeFacts& facts) {
