@@ -317,3 +317,9 @@ def test_a_quota_that_many_vms_exceed_is_one_finding_in_text_and_exact_in_json(v
     assert "requests.memory needs 4.3Gi more; 1.4Gi of 10Gi is free" in text and "7 errors" in text
     [raised] = re.findall(r"raise requests.memory to (\w+)", text[text.index("7 workloads"):].split("\n\n")[0])
     assert refused_at_start(vmfit.check(*objects[:-1], quota({"requests.memory": raised}))) == []
+
+
+@pytest.mark.parametrize("command", ["check", "fit"])
+def test_a_neighbour_that_cannot_be_counted_is_not_passed_over(vmfit, command):
+    done = vmfit.on(command, [pool(100000, vm("huge", guest="1Pi")), vm("small"), quota({"requests.memory": "8Gi"})], ["vm/small"])
+    assert done.status == 2 and "more than 8Ei" in done.err

@@ -178,7 +178,7 @@ def test_kubectl_apply_prints_findings(cluster, api, namespace, install):
     install()
     applied = cluster.kubectl("apply", "-f", "-", stdin=json.dumps(vm(namespace, guest="8Gi")))
     assert applied.returncode == 0
-    assert "Warning: vmfit error [quota-exceeded, start]" in applied.stderr and "lower the guest to" in applied.stderr
+    assert "Warning: vmfit error [quota-exceeded, start]" in applied.stderr and "lower domain.memory.guest" in applied.stderr
     assert cluster.kubectl("apply", "-f", "-", stdin=json.dumps(vm(namespace, "fine", guest="1Gi"))).stderr == ""
 
 

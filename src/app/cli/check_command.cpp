@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <set>
 
@@ -71,7 +72,8 @@ Result<int> check(CheckFlags& flags) {
   if (!loaded) return Failed;
 
   const auto report = reportFor(flags, *loaded);
-  check::Check run(workloadSetOf(*loaded), *report, std::move(*ignored), onAllCores("Charging quotas"));
+  check::Check run(workloadSetOf(*loaded), *report, std::move(*ignored), onAllCores("Charging quotas"),
+                   std::bind_front(&input::LoadedInput::addProblem, loaded.get()));
   check::CheckTotals& totals = run.totals;
   console::print(report->begin());
   checkAll(*loaded, run);

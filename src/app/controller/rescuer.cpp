@@ -71,14 +71,14 @@ kube::Reply<void> Rescuer::write(resize::Observed& observed, rescue::RescueCase&
   });
 }
 
-void Rescuer::announce(const api::Instance& vmi, const api::RescueDecision& verdict) const {
-  if (verdict.outcome == Outcome::Granted) return;
-  metrics_.counter(kRescues, labelsOf(verdict.outcome)).add();
-  const bool rescued = verdict.outcome == Outcome::Rescued;
-  if (rescued) metrics_.counter(kRescueBytes).add(static_cast<double>(verdict.step.count()));
+void Rescuer::announce(const api::Instance& vmi, const api::RescueDecision& decision) const {
+  if (decision.outcome == Outcome::Granted) return;
+  metrics_.counter(kRescues, labelsOf(decision.outcome)).add();
+  const bool rescued = decision.outcome == Outcome::Rescued;
+  if (rescued) metrics_.counter(kRescueBytes).add(static_cast<double>(decision.step.count()));
   // Even a rescue is a warning: the VM needs more than it is given at its start.
-  recorder_.warn(vmi, fmt::format("{}{}", rescued ? "" : "Rescue", nameOf(verdict.outcome)),
-                 fmt::format("Container {}.", verdict.message));
+  recorder_.warn(vmi, fmt::format("{}{}", rescued ? "" : "Rescue", nameOf(decision.outcome)),
+                 fmt::format("Container {}.", decision.message));
 }
 
 }  // namespace vmfit::controller

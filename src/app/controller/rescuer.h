@@ -22,7 +22,7 @@ class Rescuer {
                           const rescue::RescueStep& step, const std::stop_token& stop) const;
 
  private:
-  void announce(const api::Instance& vmi, const api::RescueDecision& verdict) const;
+  void announce(const api::Instance& vmi, const api::RescueDecision& decision) const;
 
   kube::Client& client_;
   EventRecorder& recorder_;

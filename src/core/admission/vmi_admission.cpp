@@ -19,9 +19,7 @@ Decision withPatch(api::JsonPatch& patch) {
 }
 
 void dropOurHold(api::JsonPatch& patch, const manifest::Value& vmi) {
-  api::Reading reading{vmi};
-  if (isOurs(api::readHold(api::Field(reading)["metadata"])))
-    patch.remove(api::annotationPath(api::kHoldAnnotation));
+  if (isOurs(api::holdOf(vmi))) patch.remove(api::annotationPath(api::kHoldAnnotation));
 }
 
 void warnOfLockLimit(Decision& decision, const api::Workload& workload, const sizing::Environment& env) {

@@ -41,8 +41,8 @@ Node readNode(const Field& object) {
       .labels = NodeLabels(object["metadata"]["labels"]),
       .allocatable = readResourceList(status[status["allocatable"].present() ? "allocatable" : "capacity"]),
       .unschedulable = object["spec"]["unschedulable"].isTrue(),
-.takesVms = object["metadata"]["labels"]["kubevirt.io/schedulable"].text() == "true",
-.kubeletVersion = status["nodeInfo"]["kubeletVersion"].string()};
+      .takesVms = object["metadata"]["labels"]["kubevirt.io/schedulable"].text() == "true",
+      .kubeletVersion = status["nodeInfo"]["kubeletVersion"].string()};
 }
 
 }  // namespace vmfit::api

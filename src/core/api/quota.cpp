@@ -20,8 +20,8 @@ Quota quotaFrom(const Field& spec, const Field& status) {
   }
   spec["scopeSelector"].allowOnly({"matchExpressions"});
   for (const Field expression : spec["scopeSelector"]["matchExpressions"].items()) {
-    quota.scopes.push_back(
-        {expression.required("scopeName").named<Quota::Scope::Name>(), readRequirement(expression, "scopeName")});
+    quota.scopes.push_back({expression.required("scopeName").named<Quota::Scope::Name>(),
+                            readRequirement(expression, "scopeName")});
   }
   return quota;
 }

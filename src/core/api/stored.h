@@ -16,8 +16,9 @@
 // The JSON of the objects that vmfit stores.
 namespace vmfit::api {
 
-/// Reads the members of a JSON object into a struct, or writes them from it. A stored struct lists its members
-/// once, in a function `members(Codec&, Struct&)` of this namespace, so the two directions cannot differ.
+/// Reads the members of a JSON object into a struct, or writes them from it. A stored struct lists its
+/// members once, in a function `members(Codec&, Struct&)` of this namespace, so the two directions cannot
+/// differ.
 class Codec {
  public:
   explicit Codec(const Field& object) : object_(object) {}

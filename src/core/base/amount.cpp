@@ -1,6 +1,7 @@
 #include "core/base/amount.h"
 
 #include <array>
+#include <cmath>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -41,7 +42,7 @@ std::string rounded(Bytes bytes) {
   const auto in = [&](Bytes unit) {
     return static_cast<double>(bytes.count()) / static_cast<double>(unit.count());
   };
-  if (bytes >= 1_Gi) return fmt::format("{:.1f}Gi", in(1_Gi));
+  if (bytes >= 1_Gi) return fmt::format("{}Gi", std::round(in(1_Gi) * 10) / 10);
   return bytes >= 1_Mi ? fmt::format("{:.0f}Mi", in(1_Mi)) : fmt::format("{:.0f}Ki", in(1_Ki));
 }
 

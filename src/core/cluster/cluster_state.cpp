@@ -49,9 +49,7 @@ ClusterState ClusterState::withAllStarted(std::string_view ns, const Workload* e
 
 std::span<const QuotaOverrun> ClusterState::overrunsOf(const Workload& workload) const {
   const auto found = bookings_.find(&workload);
-  if (found == bookings_.end()) return {};
-  if (found->second.overflows) throw Overflow();
-  return found->second.overruns;
+  return found == bookings_.end() ? std::span<const QuotaOverrun>() : found->second.overruns;
 }
 
 QuotaCharges ClusterState::chargesFor(std::string_view ns, const api::PodSpec& pod,

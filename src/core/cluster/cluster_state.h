@@ -34,8 +34,12 @@ class ClusterState {
 
   const api::Context& context() const { return *env_->context; }
 
-  /// In the order of `replicasOf`. Pods that do not fit take no room from later ones.
-  void book(std::span<const Replicas> all, const ForEach& forEach = oneByOne);
+  using OnOverflow = std::function<void(const api::Workload&, const Error&)>;
+
+  /// In the order of `replicasOf`. Pods that do not fit take no room from later ones. Throws Overflow, unless
+  /// there is someone to tell of it.
+  void book(std::span<const Replicas> all, const ForEach& forEach = oneByOne,
+            const OnOverflow& onOverflow = {});
 
   /// Before any booking: takes the pods that run out of what the quotas' status counts, as when they are
   /// about to restart. They are sized in `from`, which may be this cluster before a change.
@@ -46,8 +50,7 @@ class ClusterState {
   /// `except`, and those that are stopped, are left out. Throws Overflow.
   ClusterState withAllStarted(std::string_view ns, const api::Workload* except = nullptr) const;
 
-  /// Why some of a workload's booked pods got no room; empty if all did. Throws Overflow if they could not be
-  /// counted.
+  /// Why some of a workload's booked pods got no room; empty if all did.
   std::span<const QuotaOverrun> overrunsOf(const api::Workload& workload) const;
 
   // What if one more pod came, beside all else or in the place of `replaced`? These throw Overflow.
@@ -74,7 +77,6 @@ class ClusterState {
   struct Booking {
     std::int64_t pods = 0;  ///< Those that are not stopped.
     std::vector<QuotaOverrun> overruns;
-    bool overflows = false;
   };
 
   /// Empty where there is no pod, or its size overflows, which is reported when the workload is checked.

@@ -23,7 +23,7 @@ std::int64_t podsThatFit(const api::Quota& quota, const ResourceList& used, cons
 
 }  // namespace
 
-void ClusterState::book(std::span<const Replicas> all, const ForEach& forEach) {
+void ClusterState::book(std::span<const Replicas> all, const ForEach& forEach, const OnOverflow& onOverflow) {
   std::vector<QuotaCharges> charges(all.size());
   forEach(all.size(),
           [&](std::size_t i) { charges[i] = chargesOf(*all[i].workload, podOf(*all[i].workload, *env_)); });
@@ -33,9 +33,9 @@ void ClusterState::book(std::span<const Replicas> all, const ForEach& forEach) {
       if (replicas.state != State::Running) return bookNew(replicas, charges[i]);
       for (const auto& [quota, each] : charges[i]) bookRunning(replicas, *quota, each);
     });
-    Booking& booking = bookings_[replicas.workload];
-    booking.overflows |= !booked;
-    if (booked && replicas.state != State::Stopped) booking.pods += replicas.count;
+    if (!booked && !onOverflow) throw Overflow();
+    if (!booked) onOverflow(*replicas.workload, booked.error());
+    if (booked && replicas.state != State::Stopped) bookings_[replicas.workload].pods += replicas.count;
   }
 }
 

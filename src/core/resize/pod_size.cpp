@@ -1,6 +1,7 @@
 #include "core/resize/pod_size.h"
 
 #include <algorithm>
+#include <functional>
 
 #include "core/base/bisect.h"
 #include "core/sizing/growth.h"
@@ -32,29 +33,40 @@ Resources surplusOver(const Resources& has, const Resources& predicted) {
   });
 }
 
-/// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
-/// migration that began in the middle of a resize. Page tables make a request so odd a number that no surplus
-/// of another kind passes for a guest's.
-api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
-  constexpr Bytes kStep = 2_Mi;
-  const api::Instance& vmi = observed.vmi;
+/// The guest for which KubeVirt renders this request. Only page tables make that so odd a number that no
+/// surplus of another kind passes for it, so without them there is no answer.
+std::optional<Bytes> guestWithRequest(const api::Instance& vmi, const Quantity& request,
+                                      const std::function<Quantity(Bytes)>& requestAt) {
+  constexpr Bytes kStep = sizing::kHotplugBlock;
   const api::MemorySpec& memory = vmi.spec.memory;
+  if (!vmi.migratable || !memory.maxGuest || memory.pageSize) return std::nullopt;
+  if ((requestAt(vmi.guest() + kStep) - requestAt(vmi.guest())).bytes().isMultipleOf(1_Mi))
+    return std::nullopt;
+  const auto isWithin = [&](std::int64_t steps) { return requestAt(kStep * steps) <= request; };
+  const Bytes guest = kStep * bisect<std::int64_t>(vmi.guestAtBoot / kStep,
+                                                   memory.maxGuest->bytes() / kStep + 1, 1, isWithin);
+  return requestAt(guest) == request ? std::optional(guest) : std::nullopt;
+}
+
+/// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
+/// migration that began in the middle of a resize.
+api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
+  const api::Instance& vmi = observed.vmi;
   const api::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
   const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
   const Quantity request = settledResources(pod).requests.getOrZero(api::kMemory) - added;
   const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
-  const std::int64_t formerSockets =
-      resizedBefore ? observed.record->resize.from.sockets : vmi.socketsPlugged;
-  for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets, formerSockets}) {
+  const api::VmSize former =
+      resizedBefore ? observed.record->resize.from : api::VmSize{vmi.guest(), vmi.socketsPlugged};
+  for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets, former.sockets}) {
     const auto requestAt = [&](Bytes guest) {
       return computeAt(vmi, {guest, sockets}, env).requests.getOrZero(api::kMemory);
     };
-    if (requestAt(vmi.guestRequested) == request) return {vmi.guestRequested, sockets};
-    if (!vmi.migratable || !memory.maxGuest || memory.pageSize) continue;
-    const auto isWithin = [&](std::int64_t steps) { return requestAt(kStep * steps) <= request; };
-    const Bytes guest = kStep * bisect<std::int64_t>(vmi.guestAtBoot / kStep,
-                                                     memory.maxGuest->bytes() / kStep + 1, 1, isWithin);
-    if (requestAt(guest) == request) return {guest, sockets};
+    for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest}) {
+      if (requestAt(guest) == request) return {guest, sockets};
+    }
+    // It may have been made between two edits, at a size that no object names any more.
+    if (const auto guest = guestWithRequest(vmi, request, requestAt)) return {*guest, sockets};
   }
   return {vmi.guestRequested, vmi.socketsPlugged};
 }

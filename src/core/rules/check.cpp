@@ -72,8 +72,9 @@ Result<CheckedWorkload> checkAlone(const api::Workload& workload, const sizing::
       each.runningPod = cluster::podOf(*before, env);
   }
   cluster::ClusterState cluster(env);
-  cluster.book(replicas);
-  return checkWorkload(workload, env, cluster);
+  return checked([&] { cluster.book(replicas); }).and_then([&] {
+    return checkWorkload(workload, env, cluster);
+  });
 }
 
 std::vector<Finding> checkLockLimit(const api::Workload& workload, const sizing::Environment& env) {

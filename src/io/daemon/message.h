@@ -36,7 +36,8 @@ struct Limits {
   std::size_t ordinaryBodyBytes = 64U << 10U;
   std::size_t largeBodiesBytes = 32U << 20U;
   /// One more takes the place of the one that has been useless for longest.
-  std::size_t connections = 1024;
+  /// Each can hold 165 KiB in the middle of a request, which must fit the chart's memory limit.
+  std::size_t connections = 640;
   /// For each of: the TLS handshake, a request from its first byte, and taking the response.
   std::chrono::milliseconds transfer = std::chrono::seconds(5);
   /// Longer than the 90 s of Go's clients, so that they close first and never send into a closing socket.

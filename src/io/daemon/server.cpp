@@ -132,11 +132,18 @@ class Connection {
   }
 
   Task<bool> handshake(const TlsIdentity& identity, Semaphore& handshakes) {
-    error_code error;
-    co_await socket_.async_wait(tcp::socket::wait_read, into(error));
-    if (error) co_return false;
+    // A client that stalls before its first record is whole must take no place from the others.
+    std::array<std::uint8_t, SSL3_RT_HEADER_LENGTH> header{};
+    bool arrived = co_await awaitBytes(SSL3_RT_HEADER_LENGTH);
+    recv(socket_.native_handle(), header.data(), header.size(), MSG_PEEK | MSG_DONTWAIT);
+    const int length = std::min(header[3] * 256 + header[4], SSL3_RT_MAX_PLAIN_LENGTH);
+    if (arrived && header[0] == SSL3_RT_HANDSHAKE)
+      arrived = co_await awaitBytes(SSL3_RT_HEADER_LENGTH + length);
+    if (!arrived) co_return false;
+
     const unsigned ticket = co_await handshakes.acquire();
-    session_ = identity.newSession();
+    error_code error;
+    if (!interrupted) session_ = identity.newSession();
     if (session_) co_await tls().async_handshake(asio::ssl::stream_base::server, into(error));
     handshakes.release(ticket);
     if (!session_ || error) co_return false;
@@ -205,6 +212,16 @@ class Connection {
   bool evicted = false;
 
  private:
+  /// Until so many can be read, or the peer has closed.
+  Task<bool> awaitBytes(int count) {
+    error_code ignored;
+    error_code error;
+    socket_.set_option(tcp::socket::receive_low_watermark(count), ignored);
+    co_await socket_.async_wait(tcp::socket::wait_read, into(error));
+    socket_.set_option(tcp::socket::receive_low_watermark(1), ignored);
+    co_return !error;
+  }
+
   /// A stream has 68 KiB of buffers, so an idle connection keeps only its session.
   asio::ssl::stream<tcp::socket&>& tls() {
     if (tls_) return *tls_;

@@ -11,13 +11,13 @@ namespace vmfit::check {
 using rules::Finding;
 
 Check::Check(const cluster::WorkloadSet& set, CheckReport& report, std::set<std::string_view> ignored,
-             const cluster::ForEach& forEach)
+             const cluster::ForEach& forEach, const cluster::ClusterState::OnOverflow& onOverflow)
     : env_(set.env),
       report_(report),
       ignored_(std::move(ignored)),
       replicas_(cluster::replicasOf(set.sizable, set.env)),
       cluster_(set.env) {
-  cluster_.book(replicas_, forEach);
+  cluster_.book(replicas_, forEach, onOverflow);
   const bool anyVm = std::ranges::any_of(set.selected, &api::Workload::vm);
   totals.assumptions.add(anyVm ? env_.assumptions : env_.unseen);
 }

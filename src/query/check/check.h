@@ -16,7 +16,7 @@ class Check {
  public:
   /// Books the pods of all workloads. All arguments but `ignored` must outlive this.
   Check(const cluster::WorkloadSet& set, CheckReport& report, std::set<std::string_view> ignored,
-        const cluster::ForEach& forEach);
+        const cluster::ForEach& forEach, const cluster::ClusterState::OnOverflow& onOverflow);
 
   /// For any number of threads at once.
   Result<rules::CheckedWorkload> evaluate(const api::Workload& workload) const;

@@ -123,6 +123,8 @@ TEST(Shortage, ReadsInRoundNumbersThatStillShowWhatIsMissing) {
   EXPECT_EQ(said(Bytes(34790051520), Bytes(34790051520), 48_Gi),
             "limits.memory needs 32.4Gi more; 15.6Gi of 48Gi is free");
   EXPECT_EQ(said(Bytes(26101153793), {}, 24_Gi), "limits.memory needs 24.3Gi; only 24Gi is available");
+  EXPECT_EQ(said(8_Gi + 3_Mi + 4_Ki, {}, 8_Gi),
+            "limits.memory needs 8Gi; only 8Gi is available, which is 3Mi too little");
   EXPECT_EQ(said(20_Gi + 105_Mi, 27_Gi + 924_Mi, 48_Gi),
             "limits.memory needs 20.1Gi more; 20.1Gi of 48Gi is free, which is 5Mi too little");
 }

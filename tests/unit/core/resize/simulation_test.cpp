@@ -20,6 +20,8 @@ TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForTheFormerSize) { EXPECT_EQ(W
 
 TEST(ResizeSimulation, KnowsATargetPodThatWasMadeBetweenTwoEdits) { EXPECT_EQ(World(93283).run(), ""); }
 
+TEST(ResizeSimulation, TakesNoRoundSurplusForAGuest) { EXPECT_EQ(World(5731).run(), ""); }
+
 TEST(ResizeSimulation, KeepsOnlyTheLeftoverRoomThatThePodUses) { EXPECT_EQ(World(52304).run(), ""); }
 
 TEST(ResizeSimulation, CountsOverheadOfAnAttemptThatWasNotRecorded) { EXPECT_EQ(World(36438).run(), ""); }
