@@ -321,5 +321,6 @@ def test_a_quota_that_many_vms_exceed_is_one_finding_in_text_and_exact_in_json(v
 
 @pytest.mark.parametrize("command", ["check", "fit"])
 def test_a_neighbour_that_cannot_be_counted_is_not_passed_over(vmfit, command):
-    done = vmfit.on(command, [pool(100000, vm("huge", guest="1Pi")), vm("small"), quota({"requests.memory": "8Gi"})], ["vm/small"])
+    objects = [pool(100000, vm("huge", guest="1Pi")), vm("small"), quota({"requests.memory": "8Gi"})]
+    done = vmfit.on(command, objects, ["vm/small"])
     assert done.status == 2 and "more than 8Ei" in done.err
