@@ -40,7 +40,8 @@ vmfit_layer(query/render USES core/rules)
 vmfit_layer(query/explain USES query/render)
 vmfit_layer(query/check USES query/explain PRIVATE pugixml::pugixml)
 vmfit_layer(query/fit USES query/render)
-vmfit_layer(query/diff USES query/render)
+vmfit_layer(query/drain USES query/render)
+vmfit_layer(query/diff USES query/render core/resize)
 vmfit_layer(query/resize USES query/render core/resize)
 vmfit_layer(query/top USES query/render)
 vmfit_layer(query/why USES query/render)
@@ -61,7 +62,7 @@ vmfit_layer(app/controller USES core/admission core/rescue io/daemon)
 vmfit_layer(app/agent USES core/rescue io/daemon io/launcher)
 vmfit_layer(app/cli
   USES app/agent app/controller app/webhook io/doctor
-       query/check query/diff query/fit query/resize query/why
+       query/check query/diff query/drain query/fit query/resize query/why
   PRIVATE CLI11::CLI11)
 
 target_include_directories(vmfit_core_api SYSTEM PRIVATE ${TOMLPLUSPLUS_HEADERS})

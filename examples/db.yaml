@@ -17,6 +17,12 @@ spec:
           disks:
             - name: root
               disk: {bus: virtio}
+          interfaces:
+            - name: default
+              masquerade: {}
+      networks:
+        - name: default
+          pod: {}
       volumes:
         - name: root
           persistentVolumeClaim: {claimName: db-root}

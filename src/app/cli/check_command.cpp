@@ -68,11 +68,12 @@ Result<int> check(CheckFlags& flags) {
   auto ignored = ignoredRules(flags.ignored);
   if (!ignored) return fail(ignored.error());
   flags.input.allowEmptyFolders = flags.allowEmpty;
+  flags.input.reach = input::Reach::Room;
   const auto loaded = input::loadInput(flags.input);
   if (!loaded) return Failed;
 
   const auto report = reportFor(flags, *loaded);
-  check::Check run(workloadSetOf(*loaded), *report, std::move(*ignored), onAllCores("Charging quotas"),
+  check::Check run(workloadSetOf(*loaded), *report, std::move(*ignored), onAllCores("Booking pods"),
                    std::bind_front(&input::LoadedInput::addProblem, loaded.get()));
   check::CheckTotals& totals = run.totals;
   console::print(report->begin());

@@ -60,6 +60,7 @@ int run(int argc, const char* const* argv);
 Command explainCommand();
 Command checkCommand();
 Command fitCommand();
+Command drainCommand();
 Command diffCommand();
 Command resizeCommand();
 Command topCommand();

@@ -136,6 +136,7 @@ std::vector<rules::Finding> contextFindingsOf(const Sides& sides) {
 
 bool failsOn(std::string_view level, const diff::Difference& difference) {
   if (level == "never") return false;
+  if (!difference.lostDrains.empty()) return true;
   if (level != "loss" && !difference.contextFindings.empty()) return true;
   return std::ranges::any_of(difference.changes, [&](const diff::Change& change) {
     return level == "change" || change.loss() != diff::Change::Loss::None ||
@@ -145,6 +146,7 @@ bool failsOn(std::string_view level, const diff::Difference& difference) {
 
 Result<int> diff(DiffFlags& flags) {
   takePathArguments(flags);
+  flags.input.reach = input::Reach::Drains;
   if (const auto valid = validateSides(flags); !valid) return fail(valid.error());
   const auto sides = loadSides(flags);
   if (!sides) return Failed;

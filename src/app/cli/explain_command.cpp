@@ -69,11 +69,11 @@ bool printData(input::LoadedInput& loaded, render::ListWriter::Format format) {
   return anyRefused;
 }
 
-bool printDetails(input::LoadedInput& loaded) {
+bool printDetails(input::LoadedInput& loaded, bool placement) {
   const render::Terminal terminal = console::standardOutput();
   std::string_view separator;
   return explainEach(
-      loaded, [&](const Explanation& each) { return toDetail(each, terminal); },
+      loaded, [&](const Explanation& each) { return toDetail(each, terminal, placement); },
       [&](const std::string& text) {
         console::print(std::exchange(separator, "\n\n"));
         console::print(text);
@@ -125,7 +125,7 @@ int explain(const ExplainFlags& flags) {
   } else if (flags.output == "html") {
     anyRefused = printPage(*loaded);
   } else if (flags.detail || (isPlainOutput(flags.output) && loaded->workloads.size() == 1)) {
-    anyRefused = printDetails(*loaded);
+    anyRefused = printDetails(*loaded, flags.detail);
   } else {
     anyRefused = printSummary(*loaded, flags.output == "wide");
   }

@@ -7,7 +7,9 @@
 #include "app/cli/input_flags.h"
 #include "io/console/output.h"
 #include "io/input/not_found.h"
+#include "query/fit/node_count.h"
 #include "query/fit/output.h"
+#include "query/fit/placement.h"
 
 namespace vmfit::cli {
 namespace {
@@ -17,6 +19,7 @@ struct FitFlags {
   GivenSizes given;
   std::string step = "2Mi";
   std::string only;
+  std::string spare;
   std::string output = "text";
   bool migrate = false;
   bool detail = false;
@@ -26,8 +29,9 @@ Result<fit::FitOptions> fitOptionsOf(const FitFlags& flags) {
   const auto step = Quantity::parse(flags.step);
   if (!step || *step < Quantity(1_Mi) || *step > Quantity(1024_Gi) || !step->bytes().isMultipleOf(1_Mi))
     return fail("--step takes whole Mi from 1Mi to 1Ti");
-  if (flags.given.free && !flags.input.files.empty() && !flags.input.live)
-    return fail("--free reads the cluster, so with -f it needs --live");
+  if (flags.only == "nodes" && flags.given.nodes.size() != 1)
+    return fail("--only nodes takes one --node: a name, or a size such as memory=256Gi,cpu=64");
+  if (flags.only != "nodes" && !flags.spare.empty()) return fail("--spare goes with --only nodes");
   const auto asks = [&](std::string_view question) { return flags.only.empty() || flags.only == question; };
   return fit::FitOptions{flags.migrate, step->bytes(), asks("largest"), asks("count"), asks("quota")};
 }
@@ -59,6 +63,38 @@ bool needsNoCluster(const FitFlags& flags) {
   return !config;
 }
 
+// Each answers one question, and tells whether all workloads fit.
+
+Result<bool> answerNodes(const FitFlags& flags, const input::LoadedInput& loaded) {
+  const auto spare = amountAfter("--spare", flags.spare.empty() ? "0" : flags.spare);
+  if (!spare || !spare->isWhole() || spare->value() > INT32_MAX)
+    return fail("--spare takes a whole number of nodes");
+  const auto count = fit::countNodes(workloadSetOf(loaded), loaded.env.context->nodes().front(),
+                                     spare->value(), onAllCores("Sizing"));
+  if (!count) return fail(count.error());
+  const auto format = dataFormatOf(flags.output);
+  console::print(format ? nodeCountData(*count, *format) : nodeCountText(*count, console::standardOutput()));
+  return count->leftOut.empty();
+}
+
+Result<bool> answerPlacement(const FitFlags& flags, const input::LoadedInput& loaded) {
+  const auto judged = fit::judgeNodes(workloadSetOf(loaded), flags.migrate, onAllCores("Placing"));
+  if (!judged) return fail(judged.error());
+  const auto format = dataFormatOf(flags.output);
+  console::print(format ? placementData(*judged, *format)
+                        : placementText(*judged, console::standardOutput()));
+  return std::ranges::all_of(judged->items, &fit::Placements::Item::fits);
+}
+
+Result<bool> answer(const FitFlags& flags, const fit::FitOptions& options, const input::LoadedInput& loaded) {
+  if (flags.only == "nodes") return answerNodes(flags, loaded);
+  if (flags.only == "placement") return answerPlacement(flags, loaded);
+  const auto fit = fit::fit(workloadSetOf(loaded), options, onAllCores("Fitting"));
+  if (!fit) return fail(fit.error());
+  printFit(*fit, flags);
+  return std::ranges::none_of(fit->workloads, [](const auto& each) { return each.obstacle.has_value(); });
+}
+
 Result<int> fitAll(FitFlags& flags) {
   const auto options = fitOptionsOf(flags);
   if (!options) return fail(options.error());
@@ -72,6 +108,7 @@ Result<int> fitAll(FitFlags& flags) {
     flags.input.insteadOfCluster = "without one, describe the room with --quota or --node, or use -f FILE";
   }
 
+  flags.input.reach = input::Reach::Room;
   const auto loaded = input::loadInput(flags.input);
   if (!loaded) return Failed;
   if (flags.input.imagined) {
@@ -93,16 +130,11 @@ Result<int> fitAll(FitFlags& flags) {
   loaded->printContextWarnings();
   for (const api::Workload* workload : loaded->workloads)
     input::printInputWarnings(workload->meta, workload->warnings);
-  const auto assumed = applyGivenSizes(flags.given, flags.input.connection, *loaded);
-  if (!assumed) return fail(assumed.error());
-  auto fit = fit::fit(workloadSetOf(*loaded), *options, onAllCores("Fitting"));
-  if (!fit) return fail(fit.error());
-  fit->assumptions.insert(fit->assumptions.begin(), assumed->begin(), assumed->end());
-  printFit(*fit, flags);
+  const auto allFit =
+      applyGivenSizes(flags.given, *loaded).and_then([&] { return answer(flags, *options, *loaded); });
+  if (!allFit) return fail(allFit.error());
   if (!loaded->input.problems.empty()) return Failed;
-  return std::ranges::any_of(fit->workloads, [](const auto& each) { return each.obstacle.has_value(); })
-             ? Found
-             : Fine;
+  return *allFit ? Fine : Found;
 }
 
 }  // namespace
@@ -110,12 +142,13 @@ Result<int> fitAll(FitFlags& flags) {
 Command fitCommand() {
   const auto flags = std::make_shared<FitFlags>();
   Command command{.name = "fit",
-                  .summary = "How large a guest, how many, under what quota?",
+                  .summary = "How large a guest, how many, on how many nodes?",
                   .footer = R"(Examples:
   vmfit fit vm/db -n tenant --migrate
-  vmfit fit --instancetype u1.large -n tenant --free
+  vmfit fit --instancetype u1.large -n tenant
   vmfit fit --vcpus 4 --quota requests.memory=64Gi --migrate
   vmfit fit -f vms/ --only quota
+  vmfit fit -A --only nodes --node memory=512Gi,cpu=128 --spare 1
 
 Each answer passes check, and one step more fails. Exit status: 0 all fit as
 they are, 1 one does not, 2 bad usage or unreadable input.)",
@@ -126,9 +159,14 @@ they are, 1 one does not, 2 bad usage or unreadable input.)",
   command.flags.insert(
       command.flags.end(),
       {{"--migrate", &flags->migrate, "Leave room to migrate one VM"},
-       {"--free", &given.free, "Count the pods that the cluster's nodes have"},
+       {"--free", &given.free, "Fail unless the pods of all namespaces can be counted"},
        {"--step", &flags->step, "The guest is a multiple of this (2Mi)", "SIZE"},
-       {"--only", &flags->only, "largest, count or quota", "QUESTION", {"largest", "count", "quota"}},
+       {"--only",
+        &flags->only,
+        "largest, count, quota, placement or nodes",
+        "QUESTION",
+        {"largest", "count", "quota", "placement", "nodes"}},
+       {"--spare", &flags->spare, "With --only nodes: this many more", "COUNT"},
        {"-o,--output",
         &flags->output,
         "text, table, wide, json or yaml",

@@ -2,16 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <map>
-#include <set>
 
 #include "app/cli/flag_values.h"
-#include "core/api/running.h"
 #include "core/base/text.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubernetes/quota.h"
-#include "io/console/progress.h"
-#include "io/kube/client.h"
 
 namespace vmfit::cli {
 namespace {
@@ -57,7 +52,9 @@ Result<void> replaceQuotas(const std::vector<std::string>& lists, input::LoadedI
   const auto hard = amountsAfter("--quota", joined(lists, ","));
   if (!hard) return fail(hard.error());
   api::Context& context = loaded.input.inventory.context;
-  context.clear("ResourceQuota");
+  for (const api::Kind& kind : api::knownKinds()) {
+    if (kind.name.ends_with("ResourceQuota")) context.clear(kind.name);
+  }
   for (const api::Workload* workload : loaded.workloads)
     context.add(
         {api::Quota{.meta = {.ref = {"ResourceQuota", workload->meta.ref.ns, "--quota"}}, .hard = *hard}});
@@ -88,47 +85,6 @@ Result<void> replaceNodes(const std::vector<std::string>& wanted, api::Context& 
   return {};
 }
 
-/// A workload that is asked about alone may use the room that it has now.
-std::set<std::string> ownPodsOf(const input::LoadedInput& loaded) {
-  if (loaded.workloads.size() != 1) return {};
-  const api::ObjectRef& ref = loaded.workloads.front()->meta.ref;
-  if (ref.kind == "Pod") return {ref.qualifiedName()};
-  std::set<std::string> pods;
-  const auto [first, last] = loaded.env.context->in(ref.ns).launchers.equal_range(ref.name);
-  for (auto each = first; each != last; ++each) pods.insert(each->second.meta.ref.qualifiedName());
-  return pods;
-}
-
-Result<void> subtractPods(const kube::ConnectionFlags& connection, input::LoadedInput& loaded) {
-  auto config = kube::loadConfig(connection);
-  if (!config) return fail(config.error());
-  const std::set<std::string> own = ownPodsOf(loaded);
-  std::vector<std::pair<std::string, ResourceList>> placed;
-  const kube::Query running{kube::kPods, "", "", "status.phase!=Succeeded,status.phase!=Failed"};
-  const auto listed = kube::Client(std::move(*config)).list(running, [&](const manifest::Value& object) {
-    const auto pod = api::readLeniently(api::readLauncher, object);
-    if (!pod || pod->node.empty() || own.contains(pod->ns + "/" + pod->name)) return;
-    if (const auto totals = checked([&] { return sizing::podTotals(pod->spec); }))
-      placed.emplace_back(pod->node, totals->requests).second.set("pods", Quantity::of(1));
-    console::showProgress("Reading the nodes' pods", placed.size());
-  });
-  if (!listed) return fail("--free needs the pods of all namespaces: {}", listed.error().message);
-
-  api::Context& context = loaded.input.inventory.context;
-  std::map<std::string, api::Node> nodes;
-  for (const api::Node& node : context.nodes()) nodes.emplace(node.meta.ref.name, node);
-  for (const auto& [name, requests] : placed) {
-    const auto node = nodes.find(name);
-    if (node == nodes.end()) continue;
-    ResourceList& room = node->second.allocatable;
-    for (const auto& [resource, amount] : requests) {
-      if (const auto left = room.get(resource)) room.set(resource, std::max(*left - amount, Quantity()));
-    }
-  }
-  for (auto& [name, node] : nodes) context.add({std::move(node)});
-  return {};
-}
-
 }  // namespace
 
 Result<std::optional<api::Workload>> imaginedVm(const GivenSizes& given) {
@@ -148,20 +104,18 @@ Result<std::optional<api::Workload>> imaginedVm(const GivenSizes& given) {
     vm.spec.memory = {.guest = *guest, .written = true};
     vm.spec.cpu.sockets = vcpus->value();
   }
+  // Its network is not described, and --migrate asks about one that can migrate.
+  vm.spec.podNetwork.binding = api::PodNetwork::Binding::Masquerade;
   return api::Workload{.meta = {.ref = {"VirtualMachine", "", "(new)"}}, .body = std::move(vm)};
 }
 
-Result<std::vector<std::string>> applyGivenSizes(const GivenSizes& given,
-                                                 const kube::ConnectionFlags& connection,
-                                                 input::LoadedInput& loaded) {
-  api::Context& context = loaded.input.inventory.context;
+Result<void> applyGivenSizes(const GivenSizes& given, input::LoadedInput& loaded) {
+  if (given.free && loaded.input.forbidden.contains("pods"))
+    return fail("--free needs the pods of all namespaces, which this user may not list");
   Result<void> done;
   if (!given.quota.empty()) done = replaceQuotas(given.quota, loaded);
-  if (done && !given.nodes.empty()) done = replaceNodes(given.nodes, context);
-  if (done && given.free) done = subtractPods(connection, loaded);
-  if (!done) return fail(done.error());
-  if (given.free || context.nodes().empty()) return std::vector<std::string>();
-  return std::vector<std::string>{"the nodes are empty; on a cluster, --free counts the pods that they have"};
+  if (done && !given.nodes.empty()) done = replaceNodes(given.nodes, loaded.input.inventory.context);
+  return done;
 }
 
 }  // namespace vmfit::cli

@@ -21,9 +21,7 @@ struct GivenSizes {
 /// The VM that --instancetype, --guest and --vcpus describe, without a namespace; nothing if none is given.
 Result<std::optional<api::Workload>> imaginedVm(const GivenSizes& given);
 
-/// Puts the quota and the nodes into the loaded context. Returns what is assumed of the nodes.
-Result<std::vector<std::string>> applyGivenSizes(const GivenSizes& given,
-                                                 const kube::ConnectionFlags& connection,
-                                                 input::LoadedInput& loaded);
+/// Puts the quota and the nodes into the loaded context.
+Result<void> applyGivenSizes(const GivenSizes& given, input::LoadedInput& loaded);
 
 }  // namespace vmfit::cli

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "app/cli/all_cores.h"
 #include "app/cli/daemon.h"
 #include "app/cli/flag_values.h"
 #include "app/cli/input_flags.h"
@@ -10,6 +11,7 @@
 #include "app/cli/resize_status.h"
 #include "core/api/gitops.h"
 #include "core/resize/desired_size.h"
+#include "core/resize/drain_warning.h"
 #include "io/console/output.h"
 #include "io/input/loaded_input.h"
 #include "io/kube/encoding.h"
@@ -197,6 +199,25 @@ Result<resize::Forecast> forecastFor(const ResizeFlags& flags, const SizeFlags& 
   return forecast;
 }
 
+/// Only a growth is worth reading the whole cluster for.
+Result<void> warnOfDrain(const ResizeFlags& flags, const input::LoadedInput& loaded,
+                         const api::Workload& workload, resize::Forecast& forecast) {
+  const bool grows = forecast.to.guest > forecast.from.guest || forecast.to.sockets > forecast.from.sockets;
+  if (!grows || forecast.route == Route::Never || workload.stopped || loaded.env.context->nodes().size() < 2)
+    return {};
+  std::unique_ptr<input::LoadedInput> whole;
+  if (flags.input.files.empty() || flags.input.live) {
+    input::InputRequest request = flags.input;
+    request.reach = input::Reach::Drains;
+    whole = input::loadInput(request);
+    if (!whole) return fail("cannot tell whether its node could still be drained");
+  }
+  return resize::drainWarning(workloadSetOf(whole ? *whole : loaded), workload, forecast.edit)
+      .map([&](std::optional<std::string>&& warning) {
+        if (warning) forecast.warnings.push_back(std::move(*warning));
+      });
+}
+
 Result<int> runResize(const ResizeFlags& flags) {
   const auto sizes = sizesOf(flags);
   if (!sizes) return fail(sizes.error());
@@ -233,6 +254,8 @@ Result<int> runResize(const ResizeFlags& flags) {
     const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, loaded->env.assumptions);
     if (!applied) return fail(applied.error());
   }
+  if (const auto warned = warnOfDrain(flags, *loaded, **workload, *forecast); !warned)
+    return fail(warned.error());
   return act(client ? &*client : nullptr, flags, **workload, running,
              {(*workload)->meta.ref, std::move(*forecast), "", loaded->env.assumptions}, timeLimit);
 }

@@ -129,6 +129,7 @@ Result<int> why(const WhyFlags& flags) {
   std::vector<std::string> forbidden;
   input::InputRequest request = flags.input;
   request.names.clear();
+  request.reach = input::Reach::Room;
   request.alsoRead = [&](const manifest::Value& object, const api::Origin& origin) {
     const std::scoped_lock lock(evidenceMutex);
     return evidence.add(object, origin);

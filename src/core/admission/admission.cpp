@@ -24,7 +24,13 @@ Result<api::Workload> readWorkload(const AdmissionRequest& request, const manife
   // The status of a new object is whatever its author wrote.
   if (request.operation == "CREATE") {
     std::get<api::Vm>(workload->body).admitted = false;
-    workload->running = 0;
+    std::get<api::Vm>(workload->body).status = {};
+    workload->running = workload->created = 0;
+  } else {
+    workload->created = std::max<std::int64_t>(workload->created, request.kind == "VirtualMachine" ? 1 : 0);
+    // The condition is of the VM before this edit.
+    auto& migratable = std::get<api::Vm>(workload->body).status.liveMigratable;
+    if (migratable.value_or(false)) migratable.reset();
   }
   return std::move(*workload);
 }

@@ -27,7 +27,8 @@ bool enforces(std::string_view ns, const api::Context& context) {
 std::vector<Finding> enforcedErrors(std::vector<Finding> findings, std::string_view ns,
                                     const sizing::Environment& env) {
   std::erase_if(findings, [&](const Finding& each) {
-    return each.severity != Severity::Error || rules::isSilencedInNamespace(each.rule, ns, env);
+    return each.severity != Severity::Error || !rules::findRule(each.rule).value()->enforced ||
+           rules::isSilencedInNamespace(each.rule, ns, env);
   });
   return findings;
 }

@@ -23,6 +23,13 @@ bool place(std::vector<T>& objects, T& object, Context::Clash clash) {
   return present;
 }
 
+template <typename T>
+bool place(ByName<T>& objects, T& object, Context::Clash clash) {
+  const auto [at, added] = objects.try_emplace(object.meta.ref.name);
+  if (added || clash == Context::Clash::Replace) at->second = std::move(object);
+  return !added;
+}
+
 bool place(std::optional<Namespace>& slot, Namespace& object, Context::Clash clash) {
   const bool present = slot.has_value();
   if (!present || clash == Context::Clash::Replace) slot = std::move(object);
@@ -42,24 +49,32 @@ bool place(NamespaceContext& ns, LauncherPod& pod, Context::Clash clash) {
   return true;
 }
 
+const ObjectRef& refOf(const auto& object) { return object.meta.ref; }
+
+template <typename T>
+const ObjectRef& refOf(const std::pair<const std::string, T>& entry) {
+  return entry.second.meta.ref;
+}
+
+/// Returns whether all are empty then.
 template <typename Predicate, typename... Lists>
-void eraseFrom(const Predicate& matches, Lists&... lists) {
-  (std::erase_if(lists, [&](const auto& object) { return matches(object.meta.ref); }), ...);
+bool eraseFrom(const Predicate& matches, Lists&... lists) {
+  (std::erase_if(lists, [&](const auto& object) { return matches(refOf(object)); }), ...);
+  return (lists.empty() && ...);
 }
 
 /// Returns whether that left the namespace empty.
 template <typename Predicate>
 bool removeFromNamespace(NamespaceContext& ns, const Predicate& matches) {
   if (ns.object && matches(ns.object->meta.ref)) ns.object.reset();
-  eraseFrom(matches, ns.limitRanges, ns.quotas, ns.instancetypes, ns.preferences, ns.networks);
-  std::erase_if(ns.launchers, [&](const auto& each) { return matches(each.second.meta.ref); });
-  return !ns.object && ns.limitRanges.empty() && ns.quotas.empty() && ns.instancetypes.empty() &&
-         ns.preferences.empty() && ns.networks.empty() && ns.launchers.empty();
+  return eraseFrom(matches, ns.limitRanges, ns.quotas, ns.instancetypes, ns.preferences, ns.networks,
+                   ns.launchers, ns.otherPods, ns.instances, ns.claims, ns.dataVolumes, ns.externalQuotas) &&
+         !ns.object;
 }
 
 }  // namespace
 
-bool Context::add(ContextObject object, Clash clash) {
+bool Context::add(ContextObject added, Clash clash) {
   const auto upsert = [clash](auto& where, auto& value) { return place(where, value, clash); };
   const auto home = [this](const auto& value) -> NamespaceContext& { return namespaces_[value.meta.ref.ns]; };
   return std::visit(
@@ -77,13 +92,32 @@ bool Context::add(ContextObject object, Clash clash) {
           [&](Preference& value) { return upsert(home(value).preferences, value); },
           [&](NetworkAttachment& value) { return upsert(home(value).networks, value); },
           [&](LauncherPod& value) { return upsert(home(value), value); },
+          [&](BoundPod& value) { return upsert(home(value).otherPods, value); },
+          [&](PriorityClass& value) { return upsert(priorityClasses_, value); },
+          [&](DeviceClass& value) { return upsert(deviceClasses_, value); },
+          [&](AaqConfig& value) { return upsert(aaqs_, value); },
+          [&](PersistentVolume& value) { return upsert(volumes_, value); },
+          [&](StorageClass& value) { return upsert(storageClasses_, value); },
+          [&](StorageProfile& value) { return upsert(storageProfiles_, value); },
+          [&](CsiDriver& value) { return upsert(csiDrivers_, value); },
+          [&](Claim& value) {
+            return upsert(value.meta.ref.kind == "DataVolume" ? home(value).dataVolumes : home(value).claims,
+                          value);
+          },
+          [&](ExternalQuotaObject& object) {
+            object.value.quota.meta = object.meta;
+            return upsert(home(object).externalQuotas, object);
+          },
       },
-      object.value);
+      added.value);
 }
+
+void Context::addInstance(Workload vmi) { place(namespaces_[vmi.meta.ref.ns].instances, vmi, Clash::Keep); }
 
 template <typename Predicate>
 void Context::removeFromCluster(const Predicate& matches) {
-  eraseFrom(matches, kubevirts_, cdis_, installations_, policies_, nodes_, runtimeClasses_);
+  eraseFrom(matches, kubevirts_, cdis_, installations_, policies_, nodes_, runtimeClasses_, priorityClasses_,
+            deviceClasses_, storageClasses_, storageProfiles_, csiDrivers_, aaqs_, volumes_);
 }
 
 void Context::remove(const ObjectRef& ref) {
@@ -99,6 +133,12 @@ void Context::clear(std::string_view kind) {
   for (auto ns = namespaces_.begin(); ns != namespaces_.end();) {
     ns = removeFromNamespace(ns->second, matches) ? namespaces_.erase(ns) : std::next(ns);
   }
+}
+
+const Node* Context::node(std::string_view name) const {
+  const auto at =
+      std::ranges::partition_point(nodes_, [&](const Node& each) { return each.meta.ref.name < name; });
+  return at != nodes_.end() && at->meta.ref.name == name ? &*at : nullptr;
 }
 
 const RuntimeClass* Context::runtimeClass(std::string_view name) const {

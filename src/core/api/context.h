@@ -9,6 +9,10 @@
 
 namespace vmfit::api {
 
+/// For kinds of which a cluster has thousands.
+template <typename T>
+using ByName = std::map<std::string, T, std::less<>>;
+
 /// What one namespace holds. Each list is in name order.
 struct NamespaceContext {
   std::optional<Namespace> object;
@@ -18,6 +22,11 @@ struct NamespaceContext {
   std::vector<Preference> preferences;
   std::vector<NetworkAttachment> networks;
   std::multimap<std::string, LauncherPod, std::less<>> launchers;  ///< By the name of their VMI.
+  ByName<BoundPod> otherPods;
+  ByName<Workload> instances;  ///< VMIs that tell where VMs run, and are not asked about themselves.
+  ByName<Claim> claims;
+  ByName<Claim> dataVolumes;
+  std::vector<ExternalQuotaObject> externalQuotas;
 };
 
 /// All that workloads are sized against, from files or from a cluster.
@@ -27,7 +36,8 @@ class Context {
   enum class Clash : std::uint8_t { Replace, Keep };
 
   /// Returns whether there was one.
-  bool add(ContextObject object, Clash clash = Clash::Replace);
+  bool add(ContextObject added, Clash clash = Clash::Replace);
+  void addInstance(Workload vmi);
   void remove(const ObjectRef& ref);
   /// Forgets every object of a kind, before a fresh list of them.
   void clear(std::string_view kind);
@@ -40,10 +50,21 @@ class Context {
   const std::vector<KubeVirtConfig>& kubevirts() const { return kubevirts_; }
   const std::vector<Policy>& policies() const { return policies_; }
   const std::vector<Node>& nodes() const { return nodes_; }
+  const Node* node(std::string_view name) const;
   const std::vector<RuntimeClass>& runtimeClasses() const { return runtimeClasses_; }
   const RuntimeClass* runtimeClass(std::string_view name) const;
 
-  /// Empty for a namespace of which nothing is known. Cluster instancetypes and preferences are in "".
+  const std::vector<PriorityClass>& priorityClasses() const { return priorityClasses_; }
+  const std::vector<DeviceClass>& deviceClasses() const { return deviceClasses_; }
+  const std::vector<StorageClass>& storageClasses() const { return storageClasses_; }
+  const std::vector<StorageProfile>& storageProfiles() const { return storageProfiles_; }
+  const std::vector<CsiDriver>& csiDrivers() const { return csiDrivers_; }
+  const ByName<PersistentVolume>& volumes() const { return volumes_; }
+  const AaqConfig* aaq() const { return aaqs_.empty() ? nullptr : &aaqs_.front(); }
+  const ByName<NamespaceContext>& namespaces() const { return namespaces_; }
+
+  /// Empty for a namespace of which nothing is known. Cluster instancetypes, preferences and quotas are in
+  /// "".
   const NamespaceContext& in(std::string_view ns) const;
   /// With the name label that the API server gives every namespace.
   Labels namespaceLabels(std::string_view ns) const;
@@ -58,7 +79,14 @@ class Context {
   std::vector<Policy> policies_;
   std::vector<Node> nodes_;
   std::vector<RuntimeClass> runtimeClasses_;
-  std::map<std::string, NamespaceContext, std::less<>> namespaces_;
+  std::vector<PriorityClass> priorityClasses_;
+  std::vector<DeviceClass> deviceClasses_;
+  std::vector<StorageClass> storageClasses_;
+  std::vector<StorageProfile> storageProfiles_;
+  std::vector<CsiDriver> csiDrivers_;
+  std::vector<AaqConfig> aaqs_;
+  ByName<PersistentVolume> volumes_;
+  ByName<NamespaceContext> namespaces_;
 };
 
 template <typename T>
@@ -67,6 +95,12 @@ const T* findNamed(const std::vector<T>& objects, std::string_view name) {
     if (object.meta.ref.name == name) return &object;
   }
   return nullptr;
+}
+
+template <typename T>
+const T* findNamed(const ByName<T>& objects, std::string_view name) {
+  const auto found = objects.find(name);
+  return found == objects.end() ? nullptr : &found->second;
 }
 
 }  // namespace vmfit::api

@@ -24,6 +24,7 @@ struct ExternalQuota {
 
   bool isApplicationAware() const { return quota.meta.ref.kind.starts_with("ApplicationAware"); }
   bool selects(const Field& ns) const;
+  bool selects(const Labels& labels, const Labels& annotations) const;
 };
 
 ExternalQuota readExternalQuota(const Field& object);

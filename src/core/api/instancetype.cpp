@@ -43,6 +43,8 @@ Instancetype readInstancetype(const Field& object) {
   cpu.allowOnly(
       {"dedicatedCPUPlacement", "guest", "isolateEmulatorThread", "maxSockets", "model", "numa", "realtime"});
   memory.allowOnly({"guest", "hugepages", "maxGuest", "overcommitPercent"});
+  MachineSpec machine{.cpuModel = cpu["model"].string()};
+  readLaunchSecurity(spec["launchSecurity"], machine);
   return {
       .vcpus = cpu.required("guest").count().value_or(0),
       .maxSockets = cpu["maxSockets"].count(),
@@ -50,7 +52,7 @@ Instancetype readInstancetype(const Field& object) {
       .isolateEmulatorThread = cpu["isolateEmulatorThread"].boolean(),
       .numaPassthrough = cpu["numa"]["guestMappingPassthrough"].isSet(),
       .realtime = cpu["realtime"].isSet(),
-      .namesModel = cpu["model"].present(),
+      .machine = std::move(machine),
       .guest = memory.required("guest").memory().value_or(Quantity()),
       .maxGuest = memory["maxGuest"].memory(),
       .pageSize = readPageSize(memory["hugepages"]),
@@ -60,6 +62,7 @@ Instancetype readInstancetype(const Field& object) {
       .encryption = readEncryption(spec["launchSecurity"]),
       .passthrough = readPassthrough(spec),
       .nodeSelector = readLabels(spec["nodeSelector"].atMost()),
+      .scheduler = spec["schedulerName"].string(),
       .annotations = readVmiAnnotations(spec["annotations"]),
       .otherSettings = readOtherSettings(spec)};
 }
@@ -93,6 +96,8 @@ Preference readPreference(const Field& object) {
           .tpm = readTpm(devices["preferredTPM"]),
           .encryption = readEncryption(spec["preferredLaunchSecurity"]),
           .architecture = spec["preferredArchitecture"].string(),
+          .machine = readPreferredMachine(spec),
+          .masquerade = devices["preferredInterfaceMasquerade"].isSet(),
           .annotations = readVmiAnnotations(spec["annotations"]),
           .requiredVcpus = requirements["cpu"]["guest"].count().value_or(0),
           .requiredMemory = requirements["memory"]["guest"].quantity().value_or(Quantity()),

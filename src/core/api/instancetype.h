@@ -18,7 +18,7 @@ struct Instancetype {
   std::optional<bool> isolateEmulatorThread;
   bool numaPassthrough = false;
   bool realtime = false;
-  bool namesModel = false;
+  MachineSpec machine;  ///< Its CPU model and its kind of SEV.
 
   Quantity guest;
   std::optional<Quantity> maxGuest;
@@ -30,6 +30,7 @@ struct Instancetype {
   Encryption encryption = Encryption::None;
   std::vector<Passthrough> passthrough;
   Labels nodeSelector;
+  std::string scheduler;
   Labels annotations;  ///< For the VMI.
   /// Settings that the members above do not tell apart, such as `cpu.model`, as texts to compare.
   Labels otherSettings;
@@ -50,7 +51,9 @@ struct Preference {
   std::optional<bool> tpm;
   Encryption encryption = Encryption::None;
   std::string architecture;
-  Labels annotations;  ///< For the VMI.
+  MachineSpec machine;
+  bool masquerade = false;  ///< For an interface on the pod network that names no binding.
+  Labels annotations;       ///< For the VMI.
 
   std::int64_t requiredVcpus = 0;
   Quantity requiredMemory;

@@ -29,13 +29,30 @@ void readHotplugSettings(const Field& spec, KubeVirtConfig& config) {
   const Field live = settings["liveUpdateConfiguration"];
   live.allowOnly({"maxCpuSockets", "maxGuest", "maxHotplugRatio"});
   config.liveUpdate = settings["vmRolloutStrategy"].oneOf({"LiveUpdate", "Stage"}) != 1U;
-  config.migratesOnEviction = readMigratesOnEviction(settings["evictionStrategy"]).value_or(false);
   config.maxGuest = live["maxGuest"].memory();
   overrideUnlessZero(config.maxCpuSockets, live["maxCpuSockets"]);
   overrideUnlessZero(config.maxHotplugRatio, live["maxHotplugRatio"]);
   for (const Field method : spec["workloadUpdateStrategy"]["workloadUpdateMethods"].items()) {
     if (method.text() == "LiveMigrate") config.updatesByMigration = true;
     if (method.text() == "Evict") config.updatesByEviction = true;
+  }
+}
+
+void readPlacementSettings(const Field& settings, KubeVirtConfig& config) {
+  const Field developer = settings["developerConfiguration"];
+  config.evictionStrategy =
+      readEvictionStrategy(settings["evictionStrategy"]).value_or(EvictionStrategy::None);
+  config.nodeSelectors = readLabels(developer["nodeSelectors"].atMost());
+  config.cpuModel = settings["cpuModel"].text();
+  config.minimumTscFrequency = developer["minimumClusterTSCFrequency"].count(INT64_MAX).value_or(0);
+  config.masqueradesByDefault = settings["network"]["defaultNetworkInterface"].text() == "masquerade";
+  config.vmStateStorageClass = settings["vmStateStorageClass"].text();
+  for (const auto* architecture : {"amd64", "arm64", "s390x"}) {
+    // The older setting wins, for every architecture.
+    const Field older = settings["machineType"];
+    const Field type =
+        older.text().empty() ? settings["architectureConfiguration"][architecture]["machineType"] : older;
+    if (!type.text().empty()) config.machineTypes.set(architecture, type.text());
   }
 }
 
@@ -54,6 +71,8 @@ std::optional<KubeVirtConfig::PermittedDevices> readPermittedDevices(const Field
     for (const Field device : permitted[list].items())
       devices.vfio.push_back(device["resourceName"].string());
   }
+  for (const Field device : permitted["mediatedDevices"].items())
+    devices.mediated.push_back(device["resourceName"].string());
   for (const Field device : permitted["usb"].items()) devices.usb.push_back(device["resourceName"].string());
   return devices;
 }
@@ -122,10 +141,12 @@ KubeVirtConfig readKubeVirtConfig(const Field& object) {
     plugin.watchSpelling({"computeResourceOverhead", "sidecarImage"});
     config.bindingPlugins[std::string(plugin.key())] = {
         .hasSidecar = !plugin["sidecarImage"].text().empty(),
-        .memoryOverhead = readResources(plugin["computeResourceOverhead"]).requests.getOrZero(kMemory)};
+        .memoryOverhead = readResources(plugin["computeResourceOverhead"]).requests.getOrZero(kMemory),
+        .migrates = plugin["migration"].isSet()};
   }
   readDeveloperSettings(settings["developerConfiguration"], config);
   readHotplugSettings(spec, config);
+  readPlacementSettings(settings, config);
   readSupportContainers(settings["supportContainerResources"], config);
   return config;
 }
@@ -134,7 +155,14 @@ CdiConfig readCdiConfig(const Field& object) {
   const Field spec = object["spec"];
   const Field settings = spec["config"].present() ? spec["config"] : spec;
   settings.watchSpelling({"podResourceRequirements"});
-  return {.workerResources = readResources(settings["podResourceRequirements"])};
+  CdiConfig config{.workerResources = readResources(settings["podResourceRequirements"]),
+                   .scratchStorageClass = settings["scratchSpaceStorageClass"].string()};
+  if (const Field overhead = settings["filesystemOverhead"]["global"]; !overhead.text().empty()) {
+    config.filesystemOverhead = parseRatio(overhead.text()).value_or(-1);
+    if (config.filesystemOverhead < 0 || config.filesystemOverhead > 1)
+      overhead.reject(fmt::format("\"{}\" is not a number from 0 to 1", overhead.text()));
+  }
+  return config;
 }
 
 }  // namespace vmfit::api

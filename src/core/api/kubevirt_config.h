@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/api/machine_spec.h"
 #include "core/api/meta.h"
 #include "core/api/resources.h"
 
@@ -15,9 +16,11 @@ struct KubeVirtConfig {
   struct BindingPlugin {
     bool hasSidecar = false;
     Quantity memoryOverhead;
+    bool migrates = false;
   };
   struct PermittedDevices {
     std::vector<std::string> vfio;  ///< PCI and mediated devices.
+    std::vector<std::string> mediated;
     std::vector<std::string> usb;
   };
 
@@ -45,10 +48,17 @@ struct KubeVirtConfig {
   bool liveUpdate = true;
   bool updatesByMigration = false;  ///< LiveMigrate is among the `workloadUpdateMethods`.
   bool updatesByEviction = false;   ///< Evict is.
-  bool migratesOnEviction = false;
   std::int64_t maxHotplugRatio = 4;
   std::int64_t maxCpuSockets = 0;
   std::optional<Quantity> maxGuest;
+
+  EvictionStrategy evictionStrategy = EvictionStrategy::None;
+  Labels nodeSelectors;
+  std::string cpuModel;
+  Labels machineTypes;  ///< By architecture.
+  std::int64_t minimumTscFrequency = 0;
+  bool masqueradesByDefault = false;
+  std::string vmStateStorageClass;
 
   std::optional<PermittedDevices> permittedDevices;  ///< Unset permits everything.
   std::map<std::string, BindingPlugin, std::less<>> bindingPlugins;
@@ -59,6 +69,8 @@ struct KubeVirtConfig {
 struct CdiConfig {
   Meta meta;
   Resources workerResources;  ///< What it overrides.
+  double filesystemOverhead = 0.06;
+  std::string scratchStorageClass;
 };
 
 KubeVirtConfig readKubeVirtConfig(const Field& object);

@@ -1,6 +1,7 @@
 #include "core/api/node.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include <boost/flyweight.hpp>
 
@@ -12,6 +13,13 @@ namespace {
 using Label = boost::flyweight<std::pair<std::string, std::string>>;
 
 std::string_view keyOf(const Label& label) { return label.get().first; }
+
+std::int64_t tscFrequencyOf(const Field& labels) {
+  const std::string_view text = labels["cpu-timer.node.kubevirt.io/tsc-frequency"].text();
+  std::int64_t hertz = 0;
+  std::from_chars(text.begin(), text.end(), hertz);
+  return hertz;
+}
 
 }  // namespace
 
@@ -33,15 +41,32 @@ const std::string* NodeLabels::find(std::string_view key) const {
   return found != entries_->byKey.end() && keyOf(*found) == key ? &found->get().second : nullptr;
 }
 
+bool NodeLabels::hasKeyWithPrefix(std::string_view prefix) const {
+  if (!entries_) return false;
+  const auto found = std::ranges::lower_bound(entries_->byKey, prefix, {}, keyOf);
+  return found != entries_->byKey.end() && keyOf(*found).starts_with(prefix);
+}
+
+std::vector<std::string_view> NodeLabels::namesUnder(std::string_view prefix) const {
+  std::vector<std::string_view> names;
+  if (!entries_) return names;
+  for (auto at = std::ranges::lower_bound(entries_->byKey, prefix, {}, keyOf);
+       at != entries_->byKey.end() && keyOf(*at).starts_with(prefix); ++at)
+    names.push_back(keyOf(*at).substr(prefix.size()));
+  return names;
+}
+
 Node readNode(const Field& object) {
   const Field status = object["status"];
   status.watchSpelling({"allocatable", "capacity"});
-  object["spec"].watchSpelling({"unschedulable"});
+  object["spec"].watchSpelling({"unschedulable", "taints"});
   return {
       .labels = NodeLabels(object["metadata"]["labels"]),
       .allocatable = readResourceList(status[status["allocatable"].present() ? "allocatable" : "capacity"]),
+      .taints = readTaints(object["spec"]["taints"]),
       .unschedulable = object["spec"]["unschedulable"].isTrue(),
       .takesVms = object["metadata"]["labels"]["kubevirt.io/schedulable"].text() == "true",
+      .tscFrequency = tscFrequencyOf(object["metadata"]["labels"]),
       .kubeletVersion = status["nodeInfo"]["kubeletVersion"].string()};
 }
 

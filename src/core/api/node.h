@@ -4,6 +4,7 @@
 
 #include "core/api/meta.h"
 #include "core/api/resources.h"
+#include "core/api/scheduling.h"
 
 namespace vmfit::api {
 
@@ -16,6 +17,9 @@ class NodeLabels {
 
   const std::string* find(std::string_view key) const;
   bool contains(std::string_view key) const { return find(key) != nullptr; }
+  bool hasKeyWithPrefix(std::string_view prefix) const;
+  /// What follows the prefix in each key that has it, in order.
+  std::vector<std::string_view> namesUnder(std::string_view prefix) const;
 
  private:
   struct Entries;
@@ -27,8 +31,10 @@ struct Node {
   Meta meta;  ///< Without labels.
   NodeLabels labels;
   ResourceList allocatable;  ///< The capacity where that is absent, as the API server defaults it.
+  std::vector<Taint> taints;
   bool unschedulable = false;
-  bool takesVms = false;  ///< virt-handler says so.
+  bool takesVms = false;          ///< virt-handler says so.
+  std::int64_t tscFrequency = 0;  ///< Zero without an invariant counter.
   std::string kubeletVersion;
 };
 

@@ -12,6 +12,12 @@ namespace {
 
 constexpr std::string_view kInstancetypeApi = "instancetype.kubevirt.io/v1beta1";
 
+constexpr std::string_view kCdiApi = "cdi.kubevirt.io/v1beta1";
+constexpr std::string_view kAaqApi = "aaq.kubevirt.io/v1alpha1";
+constexpr auto kForMigration = Kind::Purpose::Migration;
+constexpr auto kForQuota = Kind::Purpose::Quota;
+constexpr auto kForPlacement = Kind::Purpose::Placement;
+
 constexpr auto kKinds = std::to_array<Kind>({
     {"VirtualMachine", "kubevirt.io/v1", "virtualmachines", true, true},
     {"VirtualMachineInstance", "kubevirt.io/v1", "virtualmachineinstances", true, true},
@@ -26,8 +32,8 @@ constexpr auto kKinds = std::to_array<Kind>({
     {"Job", "batch/v1", "jobs", true, true},
     {"CronJob", "batch/v1", "cronjobs", true, true},
     {"KubeVirt", "kubevirt.io/v1", "kubevirts", true, false},
-    {"CDI", "cdi.kubevirt.io/v1beta1", "cdis", false, false},
-    {"CDIConfig", "cdi.kubevirt.io/v1beta1", "cdiconfigs", false, false},
+    {"CDI", kCdiApi, "cdis", false, false},
+    {"CDIConfig", kCdiApi, "cdiconfigs", false, false},
     {"MutatingWebhookConfiguration", "admissionregistration.k8s.io/v1", "mutatingwebhookconfigurations",
      false, false},
     {"OverheadPolicy", "vmfit.io/v1alpha1", "overheadpolicies", false, false},
@@ -42,6 +48,19 @@ constexpr auto kKinds = std::to_array<Kind>({
     {"VirtualMachinePreference", kInstancetypeApi, "virtualmachinepreferences", true, false},
     {"VirtualMachineClusterPreference", kInstancetypeApi, "virtualmachineclusterpreferences", false, false},
     {"NetworkAttachmentDefinition", "k8s.cni.cncf.io/v1", "network-attachment-definitions", true, false},
+    {"PersistentVolumeClaim", "v1", "persistentvolumeclaims", true, false, kForMigration},
+    {"DataVolume", kCdiApi, "datavolumes", true, false, kForMigration},
+    {"StorageClass", "storage.k8s.io/v1", "storageclasses", false, false, kForMigration},
+    {"StorageProfile", kCdiApi, "storageprofiles", false, false, kForMigration},
+    {"CSIDriver", "storage.k8s.io/v1", "csidrivers", false, false, kForQuota},
+    {"PriorityClass", "scheduling.k8s.io/v1", "priorityclasses", false, false, kForQuota},
+    {"ClusterResourceQuota", "quota.openshift.io/v1", "clusterresourcequotas", false, false, kForQuota},
+    {"AAQ", kAaqApi, "aaqs", false, false, kForQuota},
+    {"ApplicationAwareResourceQuota", kAaqApi, "applicationawareresourcequotas", true, false, kForQuota},
+    {"ApplicationAwareClusterResourceQuota", kAaqApi, "applicationawareclusterresourcequotas", false, false,
+     kForQuota},
+    {"PersistentVolume", "v1", "persistentvolumes", false, false, kForPlacement},
+    {"DeviceClass", "resource.k8s.io/v1", "deviceclasses", false, false, kForPlacement},
 });
 
 std::string_view groupOf(std::string_view apiVersion) {
@@ -54,7 +73,27 @@ std::optional<Object> readLauncherPod(const Field& pod) {
   if (!owner || hasEnded(pod)) return std::nullopt;
   return ContextObject{LauncherPod{.vmi = (*owner)["name"].string(),
                                    .spec = readPodSpec(pod["spec"]),
-                                   .createdUnixSeconds = creationTimeOf(pod)}};
+                                   .createdUnixSeconds = creationTimeOf(pod),
+                                   .terminating = pod["metadata"]["deletionTimestamp"].present()}};
+}
+
+bool isLauncher(const Field& pod) {
+  return pod["metadata"]["labels"]["kubevirt.io"].text() == "virt-launcher";
+}
+
+std::optional<Object> readOccupant(const Field& pod) {
+  if (isLauncher(pod) && controllerOf(pod)) return readLauncherPod(pod);
+  auto bound = readBoundPod(pod);
+  return bound ? std::optional<Object>(ContextObject{std::move(*bound)}) : std::nullopt;
+}
+
+Namespace readNamespace(const Field& object) {
+  constexpr std::size_t kLongest = 253;
+  Namespace read;
+  for (const Field each : object["metadata"]["annotations"].members()) {
+    if (each.text().size() <= kLongest) read.shortAnnotations.entries.emplace_back(each.key(), each.text());
+  }
+  return read;
 }
 
 std::optional<Object> readWorkload(const Field& object, std::string_view kind) {
@@ -62,10 +101,9 @@ std::optional<Object> readWorkload(const Field& object, std::string_view kind) {
   if (kind == "VirtualMachineInstance") return readVirtualMachineInstance(object);
   if (kind == "VirtualMachineInstanceReplicaSet") return readVmiReplicaSet(object);
   if (kind == "VirtualMachinePool") return readVirtualMachinePool(object);
-  if (kind == "Pod" && object["metadata"]["labels"]["kubevirt.io"].text() == "virt-launcher") {
-    return readLauncherPod(object);
-  }
-  if (!podTemplateOf(object, kind)["spec"]["runtimeClassName"].present()) return std::nullopt;
+  const bool hasRuntimeClass = podTemplateOf(object, kind)["spec"]["runtimeClassName"].present();
+  if (kind == "Pod" && (isLauncher(object) || !hasRuntimeClass)) return readOccupant(object);
+  if (!hasRuntimeClass) return std::nullopt;
   return readPodWorkload(object, kind);
 }
 
@@ -75,7 +113,7 @@ std::optional<ContextObject::Value> readContextValue(const Field& object, std::s
   if (kind == "OverheadPolicy") return readPolicy(object);
   if (kind == "Node") return readNode(object);
   if (kind == "RuntimeClass") return readRuntimeClass(object);
-  if (kind == "Namespace") return Namespace();
+  if (kind == "Namespace") return readNamespace(object);
   if (kind == "LimitRange") return readLimitRange(object);
   if (kind == "ResourceQuota") return readQuota(object);
   if (kind.ends_with("Instancetype")) return readInstancetype(object);
@@ -88,9 +126,23 @@ std::optional<ContextObject::Value> readContextValue(const Field& object, std::s
   return std::nullopt;
 }
 
+std::optional<ContextObject::Value> readSurrounding(const Field& object, std::string_view kind) {
+  if (kind == "PersistentVolumeClaim") return readPersistentVolumeClaim(object);
+  if (kind == "DataVolume") return readDataVolume(object);
+  if (kind == "PersistentVolume") return readPersistentVolume(object);
+  if (kind == "StorageClass") return readStorageClass(object);
+  if (kind == "StorageProfile") return readStorageProfile(object);
+  if (kind == "CSIDriver") return CsiDriver();
+  if (kind == "PriorityClass") return PriorityClass{.globalDefault = object["globalDefault"].isTrue()};
+  if (kind == "DeviceClass") return DeviceClass{.resource = object["spec"]["extendedResourceName"].string()};
+  if (kind == "AAQ") return AaqConfig{.launchers = readLauncherAccounting(object)};
+  return ExternalQuotaObject{.value = readExternalQuota(object)};
+}
+
 std::optional<Object> readBody(const Field& object, const Kind& kind) {
   if (kind.workload) return readWorkload(object, kind.name);
-  auto value = readContextValue(object, kind.name);
+  auto value =
+      (kind.purpose == Kind::Purpose::Sizing ? readContextValue : readSurrounding)(object, kind.name);
   if (!value) return std::nullopt;
   return ContextObject{std::move(*value)};
 }
@@ -111,6 +163,36 @@ Meta readMeta(const Field& object, const Kind& kind, const Origin& origin) {
   if (meta.ref.kind == "Pod") meta.node = object["spec"]["nodeName"].text();
   if (meta.ref.kind == "VirtualMachineInstance") meta.node = object["status"]["nodeName"].text();
   return meta;
+}
+
+template <typename Reader>
+Result<std::optional<Object>> readAs(const Kind& kind, const manifest::Value& root, const Origin& origin,
+                                     const Reader& reader) {
+  Reading reading{.root = root, .looksForUnknownFields = !origin.accepted};
+  const Field object(reading);
+  std::optional<Object> read = reader(object);
+  if (!read) return std::nullopt;
+  Meta meta = readMeta(object, kind, origin);
+  const auto owner = controllerOf(object);
+  auto* workload = std::get_if<Workload>(&*read);
+  if (workload && owner) {
+    workload->ownerKind = (*owner)["kind"].text();
+    workload->ownerName = (*owner)["name"].text();
+  }
+  if (reading.error) {
+    const auto name = meta.ref.name.empty() ? std::string() : " " + meta.ref.qualifiedName();
+    return fail(Error{fmt::format("{}{}: {}", kind.name, name, reading.error->message), reading.error->line});
+  }
+
+  if (workload) {
+    workload->meta = std::move(meta);
+    workload->warnings = std::move(reading.warnings);
+  } else {
+    auto& context = std::get<ContextObject>(*read);
+    std::visit([&](auto& value) { value.meta = std::move(meta); }, context.value);
+    context.warnings = std::move(reading.warnings);
+  }
+  return read;
 }
 
 }  // namespace
@@ -141,33 +223,11 @@ Result<std::optional<Object>> readObject(const manifest::Value& root, const Orig
   // Other projects have kinds of the same names, VirtualMachine among them.
   const Kind* kind = kindNamed(origin.kind);
   if (!kind || !origin.is(groupOf(kind->apiVersion), kind->name)) return std::nullopt;
+  return readAs(*kind, root, origin, [&](const Field& object) { return readBody(object, *kind); });
+}
 
-  Reading reading{.root = root, .looksForUnknownFields = !origin.accepted};
-  const Field object(reading);
-  auto read = readBody(object, *kind);
-  if (!read) return std::nullopt;
-  Meta meta = readMeta(object, *kind, origin);
-  const auto owner = controllerOf(object);
-  auto* workload = std::get_if<Workload>(&*read);
-  if (workload && owner) {
-    workload->ownerKind = (*owner)["kind"].text();
-    workload->ownerName = (*owner)["name"].text();
-  }
-  if (reading.error) {
-    const auto name = meta.ref.name.empty() ? std::string() : " " + meta.ref.qualifiedName();
-    return fail(
-        Error{fmt::format("{}{}: {}", kind->name, name, reading.error->message), reading.error->line});
-  }
-
-  if (workload) {
-    workload->meta = std::move(meta);
-    workload->warnings = std::move(reading.warnings);
-  } else {
-    auto& context = std::get<ContextObject>(*read);
-    std::visit([&](auto& value) { value.meta = std::move(meta); }, context.value);
-    context.warnings = std::move(reading.warnings);
-  }
-  return read;
+Result<std::optional<Object>> readAsOccupant(const manifest::Value& pod) {
+  return readAs(*kindNamed("Pod"), pod, {.accepted = true}, readOccupant);
 }
 
 }  // namespace vmfit::api

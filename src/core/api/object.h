@@ -7,12 +7,15 @@
 #include <variant>
 #include <vector>
 
+#include "core/api/bound_pod.h"
+#include "core/api/external_quota.h"
 #include "core/api/installation.h"
 #include "core/api/instancetype.h"
 #include "core/api/kubevirt_config.h"
 #include "core/api/limit_range.h"
 #include "core/api/node.h"
 #include "core/api/policy.h"
+#include "core/api/priority_class.h"
 #include "core/api/quota.h"
 #include "core/api/runtime_class.h"
 #include "core/api/workload.h"
@@ -22,6 +25,24 @@ namespace vmfit::api {
 
 struct Namespace {
   Meta meta;
+  Labels shortAnnotations;  ///< Those by which a ClusterResourceQuota could select it.
+};
+
+/// With an extended resource's name, it lets DRA provide that resource.
+struct DeviceClass {
+  Meta meta;
+  std::string resource;
+};
+
+struct ExternalQuotaObject {
+  Meta meta;
+  ExternalQuota value;
+};
+
+/// The AAQ object.
+struct AaqConfig {
+  Meta meta;
+  ExternalQuota::Launchers launchers = ExternalQuota::Launchers::Pod;
 };
 
 /// A Multus NetworkAttachmentDefinition.
@@ -36,12 +57,15 @@ struct LauncherPod {
   std::string vmi;
   PodSpec spec;
   std::int64_t createdUnixSeconds = 0;
+  bool terminating = false;
 };
 
 /// An object that is not sized itself, but bears on those that are.
 struct ContextObject {
   using Value = std::variant<KubeVirtConfig, CdiConfig, Installation, Policy, Node, RuntimeClass, Namespace,
-                             LimitRange, Quota, Instancetype, Preference, NetworkAttachment, LauncherPod>;
+                             LimitRange, Quota, Instancetype, Preference, NetworkAttachment, LauncherPod,
+                             BoundPod, PriorityClass, DeviceClass, ExternalQuotaObject, AaqConfig, Claim,
+                             PersistentVolume, StorageClass, StorageProfile, CsiDriver>;
   Value value;
   std::vector<InputWarning> warnings;
 
@@ -69,13 +93,20 @@ Meta metaOf(const Field& object);
 /// Nothing for an object that has no bearing on sizes. Safe to call from many threads.
 Result<std::optional<Object>> readObject(const manifest::Value& root, const Origin& origin);
 
+/// Any pod, as one that takes room on a node. Nothing for one that takes none.
+Result<std::optional<Object>> readAsOccupant(const manifest::Value& pod);
+
 /// A kind that vmfit reads, and where an API server serves it.
 struct Kind {
+  /// The question that needs it. A command reads from a cluster only what it needs.
+  enum class Purpose : std::uint8_t { Sizing, Migration, Quota, Placement };
+
   std::string_view name;
   std::string_view apiVersion;
   std::string_view plural;
   bool namespaced;
   bool workload;
+  Purpose purpose = Purpose::Sizing;
 };
 
 std::span<const Kind> knownKinds();

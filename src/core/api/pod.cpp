@@ -75,6 +75,7 @@ PodSpec readPodSpec(const Field& spec) {
               .runtimeClass = spec["runtimeClassName"].string(),
               .priorityClass = spec["priorityClassName"].string(),
               .nodeSelector = readLabels(spec["nodeSelector"]),
+              .scheduling = readScheduling(spec),
               .hasDeadline = spec["activeDeadlineSeconds"].present(),
               .hasCrossNamespaceAffinity = readsOtherNamespaces(spec["affinity"])};
   for (const Field container : spec["initContainers"].atMost(kMostContainers).items()) {
@@ -84,6 +85,10 @@ PodSpec readPodSpec(const Field& spec) {
   }
   for (const Field container : spec["containers"].atMost(kMostContainers).items()) {
     pod.containers.push_back(readContainer(container, Container::Role::App));
+  }
+  for (const Field volume : spec["volumes"].items()) {
+    if (const Field claim = volume["persistentVolumeClaim"]; claim.isSet())
+      pod.claims.push_back(claim["claimName"].string());
   }
   if (distinctResources(pod) > kMostEntries)
     spec.reject(fmt::format("the containers name more resources than the limit of {}", kMostEntries));

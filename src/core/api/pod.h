@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/api/labels.h"
 #include "core/api/resources.h"
+#include "core/api/scheduling.h"
 
 namespace vmfit::api {
 
@@ -30,13 +32,21 @@ std::string_view nameOf(Container::Role role);
 
 /// The parts of a pod that bear on its size, and on which quotas and nodes apply to it.
 struct PodSpec {
+  struct Guest {
+    Bytes memory;
+    std::int64_t vcpus = 0;
+  };
+
   std::vector<Container> containers;  ///< Init containers and sidecars first, each group in the pod's order.
   Resources podLevel;                 ///< `spec.resources`.
   ResourceList overhead;
   std::string runtimeClass;
   std::string priorityClass;
-  Labels nodeSelector;
-  bool hasDeadline = false;  ///< `activeDeadlineSeconds`, which quota scopes call Terminating.
+  Labels nodeSelector;  ///< A launcher that vmfit predicts has its own in a `sizing::Placement`.
+  SharedScheduling scheduling;
+  std::vector<std::string> claims;  ///< The PersistentVolumeClaims that it mounts.
+  std::optional<Guest> guest;       ///< Of a launcher, for the quotas that count that in its place.
+  bool hasDeadline = false;         ///< `activeDeadlineSeconds`, which quota scopes call Terminating.
   bool hasCrossNamespaceAffinity = false;
 
   const Container* find(std::string_view name) const;

@@ -45,10 +45,14 @@ ExternalQuota readExternalQuota(const Field& object) {
 
 bool ExternalQuota::selects(const Field& ns) const {
   const Field metadata = ns["metadata"];
-  return namespaceLabels.matches(readLabels(metadata["labels"])) &&
+  return selects(readLabels(metadata["labels"]), readLabels(metadata["annotations"]));
+}
+
+bool ExternalQuota::selects(const Labels& labels, const Labels& annotations) const {
+  return namespaceLabels.matches(labels) &&
          std::ranges::all_of(namespaceAnnotations.entries, [&](const auto& wanted) {
-           const Field annotation = metadata["annotations"][wanted.first];
-           return annotation.present() && annotation.text() == wanted.second;
+           const std::string* value = annotations.find(wanted.first);
+           return value != nullptr && *value == wanted.second;
          });
 }
 

@@ -11,7 +11,8 @@ RuntimeClass readRuntimeClass(const Field& object) {
   object["scheduling"].allowOnly({"nodeSelector", "tolerations"});
   return {.handler = object.required("handler").string(),
           .overhead = readResourceList(object["overhead"]["podFixed"]).roundedUpToMilli(),
-          .nodeSelector = readLabels(object["scheduling"]["nodeSelector"])};
+          .nodeSelector = readLabels(object["scheduling"]["nodeSelector"]),
+          .tolerations = readTolerations(object["scheduling"]["tolerations"])};
 }
 
 }  // namespace vmfit::api

@@ -4,6 +4,7 @@
 
 #include "core/api/meta.h"
 #include "core/api/resources.h"
+#include "core/api/scheduling.h"
 
 namespace vmfit::api {
 
@@ -12,6 +13,7 @@ struct RuntimeClass {
   std::string handler;
   ResourceList overhead;  ///< `overhead.podFixed`.
   Labels nodeSelector;    ///< `scheduling.nodeSelector`.
+  std::vector<Toleration> tolerations;
 };
 
 RuntimeClass readRuntimeClass(const Field& object);

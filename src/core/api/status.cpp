@@ -16,6 +16,7 @@ constexpr auto kProblemConditions = std::to_array<std::pair<std::string_view, st
      {"LiveMigratable", "False"},
      {kMemoryChangeCondition, "False"},
      {"PodScheduled", "False"},
+     {"DisruptionTarget", "True"},
      {"PodResizePending", "True"},
      {"migrationRejectedByResourceQuota", "True"}});
 
@@ -28,6 +29,8 @@ void readConditions(const Field& status, ObjectStatus& read) {
   for (const Field condition : status["conditions"].items()) {
     const std::pair state{condition["type"].text(), condition["status"].text()};
     if (std::ranges::count(kProblemConditions, state) == 0) continue;
+    // The other disruptions are asked for, or are told by the pod's own reason.
+    if (state.first == "DisruptionTarget" && condition["reason"].text() != "PreemptionByScheduler") continue;
     const auto changed = readTimestamp(condition["lastTransitionTime"]);
     read.reports.push_back({.condition = std::string(state.first),
                             .reason = condition["reason"].string(),

@@ -22,7 +22,6 @@ CpuSpec readCpu(const Field& cpu) {
           .isolateEmulatorThread = cpu["isolateEmulatorThread"].isTrue(),
           .numaPassthrough = cpu["numa"]["guestMappingPassthrough"].isSet(),
           .realtime = cpu["realtime"].isSet(),
-          .namesModel = !cpu["model"].text().empty(),
           .written = cpu.present()};
 }
 
@@ -227,11 +226,6 @@ std::optional<bool> readTpm(const Field& tpm) {
   return tpm["enabled"].boolean().value_or(true);
 }
 
-std::optional<bool> readMigratesOnEviction(const Field& evictionStrategy) {
-  if (!evictionStrategy.present()) return std::nullopt;
-  return evictionStrategy.text().starts_with("LiveMigrate");
-}
-
 Labels readVmiAnnotations(const Field& annotations) {
   Labels read = readAnnotations(annotations);
   if (read.entries.size() > kMostEntries) {
@@ -273,20 +267,21 @@ VmiSpec readVmiSpec(const Field& object) {
   VmiSpec vmi{.labels = readLabels(object["metadata"]["labels"]),
               .annotations = readVmiAnnotations(object["metadata"]["annotations"]),
               .nodeSelector = readLabels(spec["nodeSelector"].atMost()),
+              .scheduling = readScheduling(spec),
+              .machine = readMachineSpec(spec),
+              .podNetwork = readPodNetwork(spec),
+              .disks = readDiskSpec(spec),
               .architecture = spec["architecture"].string(),
               .priorityClass = spec["priorityClassName"].string(),
               .createdUnixSeconds = creationTimeOf(object),
-              .migratesOnEviction = readMigratesOnEviction(spec["evictionStrategy"]),
+              .evictionStrategy = readEvictionStrategy(spec["evictionStrategy"]),
               .hasCrossNamespaceAffinity = readsOtherNamespaces(spec["affinity"])};
   readDomain(spec["domain"], vmi);
   readVolumes(spec["volumes"], spec["domain"]["devices"]["filesystems"], vmi);
-  std::optional<std::string_view> podNetwork;
+  vmi.lines.placement = spec[spec["nodeSelector"].present() ? "nodeSelector" : "affinity"].line();
+  vmi.lines.evictionStrategy = spec["evictionStrategy"].line();
   for (const Field network : spec["networks"].atMost().items()) {
     if (network["multus"].isSet()) vmi.multusNetworks.push_back(network["multus"]["networkName"].string());
-    if (network["pod"].isSet()) podNetwork = network["name"].text();
-  }
-  for (const Field interface : spec["domain"]["devices"]["interfaces"].items()) {
-    if (interface["bridge"].isSet() && interface["name"].text() == podNetwork) vmi.bridgesPodNetwork = true;
   }
   for (const auto* probe : {"livenessProbe", "readinessProbe"}) {
     if (spec[probe]["exec"].isSet()) ++vmi.execProbes;

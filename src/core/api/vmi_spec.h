@@ -6,7 +6,9 @@
 #include <vector>
 
 #include "core/api/labels.h"
+#include "core/api/machine_spec.h"
 #include "core/api/resources.h"
+#include "core/api/scheduling.h"
 
 namespace vmfit::api {
 
@@ -23,7 +25,6 @@ struct CpuSpec {
   bool isolateEmulatorThread = false;
   bool numaPassthrough = false;
   bool realtime = false;
-  bool namesModel = false;
   bool written = false;  ///< Whether `domain.cpu` is there at all.
 
   bool hasTopology() const { return sockets != 0 || cores != 0 || threads != 0; }
@@ -79,9 +80,11 @@ struct VmiLines {
   int resources = 0;
   int passthrough = 0;
   int hotplugVolume = 0;
+  int placement = 0;
+  int evictionStrategy = 0;
 };
 
-/// What bears on size in a VirtualMachineInstance, or in the template of one.
+/// What bears on size and placement in a VirtualMachineInstance, or in the template of one.
 struct VmiSpec {
   CpuSpec cpu;
   MemorySpec memory;
@@ -93,6 +96,10 @@ struct VmiSpec {
   Labels labels;
   Labels annotations;
   Labels nodeSelector;
+  SharedScheduling scheduling;
+  MachineSpec machine;
+  PodNetwork podNetwork;
+  DiskSpec disks;
   std::string architecture;
   std::string priorityClass;
   VmiLines lines;
@@ -107,13 +114,12 @@ struct VmiSpec {
   std::optional<bool> logSerialConsole;
   std::optional<bool> podInterface;
   std::optional<bool> tpm;
-  std::optional<bool> migratesOnEviction;
+  std::optional<EvictionStrategy> evictionStrategy;
   bool hasIoThreadsPolicy = false;
   bool poolsIoThreads = false;  ///< `ioThreadsPolicy: supplementalPool`.
   bool overcommitGuestOverhead = false;
   bool kernelBootImage = false;
   bool vsock = false;
-  bool bridgesPodNetwork = false;
   bool hasCrossNamespaceAffinity = false;
 
   std::int64_t count(Passthrough::Kind kind) const;
@@ -133,7 +139,6 @@ std::vector<Passthrough> readPassthrough(const Field& devices);
 std::optional<std::string> readPageSize(const Field& hugepages);
 Encryption readEncryption(const Field& launchSecurity);
 std::optional<bool> readTpm(const Field& tpm);
-std::optional<bool> readMigratesOnEviction(const Field& evictionStrategy);
 /// Rejects overhead annotations that are not quantities.
 Labels readVmiAnnotations(const Field& annotations);
 

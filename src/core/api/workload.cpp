@@ -63,7 +63,11 @@ void takeTemplate(const Field& object, Workload& workload) {
   workload.body =
       Vm{.spec = readVmiSpec(vmiTemplate),
          .instancetype = readReference(spec["instancetype"], status["instancetypeRef"], "Instancetype"),
-         .preference = readReference(spec["preference"], status["preferenceRef"], "Preference")};
+         .preference = readReference(spec["preference"], status["preferenceRef"], "Preference"),
+         .restarts =
+             isAnyOf(spec["runStrategy"].text(), {"Always", "RerunOnFailure"}) || spec["running"].isTrue()};
+  for (const Field disk : spec["dataVolumeTemplates"].atMost().items())
+    std::get<Vm>(workload.body).dataVolumes.push_back(readDataVolumeSpec(disk));
   takeImports(spec["dataVolumeTemplates"], status, std::get<Vm>(workload.body));
   workload.stopped = spec["runStrategy"].text() == "Halted" || !spec["running"].boolean().value_or(true);
 }
@@ -87,12 +91,21 @@ void takeReplicas(const Field& wanted, const Field& running, Workload& workload)
   workload.running = running.count(INT32_MAX).value_or(0);
 }
 
+/// The `status.replicas` of these kinds counts VMs or VMIs, even those whose pod was refused.
+void takeVmReplicas(const Field& object, Workload& workload) {
+  takeReplicas(object["spec"]["replicas"], object["status"]["readyReplicas"], workload);
+  workload.created = object["status"]["replicas"].count(INT32_MAX).value_or(0);
+}
+
 }  // namespace
 
 Workload readVirtualMachine(const Field& object) {
   Workload workload;
   takeTemplate(object, workload);
   workload.running = hasPod(object["status"]) ? 1 : 0;
+  workload.created = hasStatus(object) ? 1 : 0;
+  workload.unscheduled = object["status"]["printableStatus"].text() == "ErrorUnschedulable";
+  std::get<Vm>(workload.body).status = readMachineStatus(object);
   workload.stopped =
       workload.running == 0 && (workload.stopped || object["status"]["printableStatus"].text() == "Stopped");
   return workload;
@@ -103,10 +116,13 @@ Workload readVirtualMachineInstance(const Field& object) {
   const auto guestAtBoot = object["status"]["memory"]["guestAtBoot"].quantity();
   return {.body = Vm{.spec = readVmiSpec(object),
                      .guestAtBoot = guestAtBoot ? std::optional(guestAtBoot->bytes()) : std::nullopt,
+                     .status = readMachineStatus(object),
                      .bare = true,
                      .admitted = !phase.empty() && guestAtBoot},
           .running = isAnyOf(phase, {"Scheduling", "Scheduled", "Running"}) ? 1 : 0,
-          .stopped = hasEnded(object)};
+          .created = phase.empty() ? 0 : 1,
+          .stopped = hasEnded(object),
+          .unscheduled = phase == "Scheduling"};
 }
 
 Workload readVirtualMachinePool(const Field& object) {
@@ -114,7 +130,7 @@ Workload readVirtualMachinePool(const Field& object) {
   spec.watchSpelling({"replicas"});
   Workload workload;
   takeTemplate(spec.required("virtualMachineTemplate"), workload);
-  takeReplicas(spec["replicas"], object["status"]["replicas"], workload);
+  takeVmReplicas(object, workload);
   return workload;
 }
 
@@ -123,7 +139,7 @@ Workload readVmiReplicaSet(const Field& object) {
   spec.watchSpelling({"replicas"});
   flagStrandedAnnotations(object);
   Workload workload{.body = Vm{.spec = readVmiSpec(spec.required("template")), .bare = true}};
-  takeReplicas(spec["replicas"], object["status"]["replicas"], workload);
+  takeVmReplicas(object, workload);
   return workload;
 }
 
@@ -136,11 +152,13 @@ Workload readPodWorkload(const Field& object, std::string_view kind) {
   const Field pod = podTemplateOf(object, kind);
   const Field spec = object["spec"];
   const Field status = object["status"];
-  Workload workload{
-      .body = PodTemplate{readPodSpec(pod["spec"]), readAnnotations(pod["metadata"]["annotations"])}};
+  Workload workload{.body =
+                        PodTemplate{readPodSpec(pod["spec"]), readAnnotations(pod["metadata"]["annotations"]),
+                                    readLabels(pod["metadata"]["labels"])}};
   if (kind == "Pod") {
     workload.running = isAnyOf(status["phase"].text(), {"Pending", "Running"}) ? 1 : 0;
     workload.stopped = hasEnded(object);
+    workload.unscheduled = workload.running > 0 && spec["nodeName"].text().empty();
   } else if (kind == "DaemonSet") {
     takeReplicas(status["desiredNumberScheduled"], status["currentNumberScheduled"], workload);
   } else if (kind == "Job") {

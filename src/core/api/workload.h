@@ -9,6 +9,7 @@
 #include "core/api/field.h"
 #include "core/api/meta.h"
 #include "core/api/pod.h"
+#include "core/api/storage.h"
 #include "core/api/vmi_spec.h"
 
 namespace vmfit::api {
@@ -29,6 +30,9 @@ struct Vm {
   std::optional<Reference> instancetype;
   std::optional<Reference> preference;
   std::optional<Bytes> guestAtBoot;  ///< From the status of a running VMI.
+  MachineStatus status;
+  std::vector<ClaimSpec> dataVolumes;
+  bool restarts = false;  ///< Its run strategy brings it back after an eviction.
   Imports imports = Imports::None;
   int diskImportLine = 0;
   bool bare = false;      ///< A VMI with no VirtualMachine around it.
@@ -39,6 +43,7 @@ struct Vm {
 struct PodTemplate {
   PodSpec spec;
   Labels annotations;
+  Labels labels;
 };
 
 /// Anything that makes pods which vmfit can size.
@@ -50,7 +55,9 @@ struct Workload {
   std::string ownerName;
   std::int64_t replicas = 1;
   std::int64_t running = 0;  ///< Replicas that its status shows to have a pod already.
+  std::int64_t created = 0;  ///< Replicas that exist as objects, with or without a pod.
   bool stopped = false;
+  bool unscheduled = false;  ///< It has a pod, which waits for a node.
 
   /// `generateName` and a Template's generated parameters give a new object each time.
   bool hasFixedName() const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cluster/workload_objects.h"
 #include "core/sizing/kubernetes/quota.h"
 
 namespace vmfit::cluster {
@@ -22,8 +23,9 @@ void ClusterState::release(std::span<const Replicas> all, const sizing::Environm
                            const std::function<bool(const api::Quota&)>& counts, const ForEach& forEach) {
   std::vector<QuotaCharges> charges(all.size());
   forEach(all.size(), [&](std::size_t i) {
-    const auto& [workload, state, count, pod] = all[i];
-    if (state == State::Running) charges[i] = chargesOf(*workload, pod ? pod : podOf(*workload, from));
+    const auto& [workload, state, count, pod, restarts] = all[i];
+    if (state == State::Running && hasQuota(workload->meta.ref.ns, context()))
+      charges[i] = chargesOf(*workload, pod ? pod : podOf(*workload, from));
   });
   for (std::size_t i = 0; i < all.size(); ++i) {
     for (const auto& [quota, each] : charges[i]) {
@@ -33,16 +35,40 @@ void ClusterState::release(std::span<const Replicas> all, const sizing::Environm
 }
 
 void markPending(Replicas& replicas) {
-  if (replicas.state == State::Running) replicas = {replicas.workload, State::Pending, replicas.count};
+  if (replicas.state == State::Running)
+    replicas = {replicas.workload, State::Pending, replicas.count, {}, true};
+}
+
+void ClusterState::schedule(std::span<const Workload* const> workloads, std::span<const Replicas> all,
+                            const ForEach& forEach) {
+  if (context().nodes().empty()) return;
+  const auto admitted = [&](const Replicas& each) {
+    const auto booking = bookings_.find(each.workload);
+    return each.count -
+           (each.state == State::Pending && booking != bookings_.end() ? booking->second.refused : 0);
+  };
+  nodes_ = std::make_shared<NodeBookings>(workloads, all, *env_, admitted, forEach);
+}
+
+ClusterState bookAll(const WorkloadSet& set, const ForEach& forEach) {
+  const std::vector<Replicas> replicas = replicasOf(set.sizable, set.env);
+  ClusterState cluster(set.env);
+  cluster.book(replicas, forEach);
+  cluster.schedule(set.sizable, replicas, forEach);
+  return cluster;
 }
 
 ClusterState ClusterState::withAllStarted(std::string_view ns, const Workload* except) const {
   ClusterState started(*env_);
-  for (const api::Quota& quota : env_->context->in(ns).quotas)
-    started.startFrom(quota, demanded(quota, false));
+  started.nodes_ = nodes_;
+  if (const auto booked = claimsBooked_.find(ns); booked != claimsBooked_.end())
+    started.claimsBooked_ = {*booked};
+  for (const AppliedQuota& each : quotasOf(ns, context()))
+    started.startFrom(each.quota, demanded(each.quota, false));
   if (const auto own = bookings_.find(except); own != bookings_.end()) {
     for (const auto& [quota, each] : chargesOf(*except, podOf(*except, *env_)))
       started.subtract(*quota, each, own->second.pods);
+    for (const auto& [quota, all] : own->second.objects) started.subtract(*quota, all, 1);
   }
   return started;
 }
@@ -53,21 +79,28 @@ std::span<const QuotaOverrun> ClusterState::overrunsOf(const Workload& workload)
 }
 
 QuotaCharges ClusterState::chargesFor(std::string_view ns, const api::PodSpec& pod,
-                                      const api::PodSpec* replaced) const {
+                                      const api::PodSpec* replaced, const Companions& companions) const {
   QuotaCharges charges;
-  for (const api::Quota& quota : env_->context->in(ns).quotas) {
-    if (!sizing::inScope(quota, pod)) continue;
-    ResourceList& charge = charges.emplace_back(&quota, sizing::quotaCharge(quota, pod)).second;
-    if (replaced && sizing::inScope(quota, *replaced))
-      charge.add(times(sizing::quotaCharge(quota, *replaced), -1));
+  for (const AppliedQuota& applied : quotasOf(ns, context())) {
+    // AAQ charges a migration's target only with what it has beyond the source.
+    if (!sizing::inScope(applied.quota, pod) || (companions.migrates && applied.isApplicationAware()))
+      continue;
+    ResourceList& charge = charges.emplace_back(&applied.quota, applied.chargeOf(pod, context())).second;
+    const auto add = [&](const api::PodSpec& other, std::int64_t sign) {
+      if (sizing::inScope(applied.quota, other)) charge.add(times(applied.chargeOf(other, context()), sign));
+    };
+    if (replaced) add(*replaced, -1);
+    for (const api::PodSpec& other : companions.pods) add(other, 1);
+    charge.add(chargeOf(applied.quota, companions.objects));
   }
   return charges;
 }
 
 std::vector<QuotaOverrun> ClusterState::overrunsFor(std::string_view ns, const api::PodSpec& pod,
-                                                    const api::PodSpec* replaced) const {
+                                                    const api::PodSpec* replaced,
+                                                    const Companions& companions) const {
   std::vector<QuotaOverrun> overruns;
-  for (const auto& [quota, increase] : chargesFor(ns, pod, replaced)) {
+  for (const auto& [quota, increase] : chargesFor(ns, pod, replaced, companions)) {
     ResourceList taken = used(*quota);
     // Where neither a status nor a booking says so, the pod that is replaced is there all the same.
     if (replaced && sizing::inScope(*quota, *replaced))

@@ -3,10 +3,14 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
+#include <set>
 #include <span>
 #include <unordered_map>
 #include <vector>
 
+#include "core/cluster/node_booking.h"
+#include "core/cluster/quotas.h"
 #include "core/cluster/shortage.h"
 #include "core/cluster/workload_pods.h"
 #include "core/cluster/workload_set.h"
@@ -22,16 +26,20 @@ struct QuotaOverrun {
   Shortages shortages;  ///< For the first pod that did not fit.
   std::int64_t pods = 1;
   std::int64_t podsThatFit = 0;
-  bool growth = false;  ///< The pods run, at a smaller size.
+  bool growth = false;       ///< The pods run, at a smaller size.
+  std::string_view objects;  ///< What it counts in place of pods, such as "the VMI"; else empty.
+  int line = 0;
 };
 
-/// The one account of what a cluster's pods take of its quotas. It starts from each quota's `status.used`,
-/// and every command and daemon that asks whether a pod fits books its pods here.
+/// The one account of what a cluster's pods take of its quotas and nodes. It starts from each quota's
+/// `status.used`, and every command and daemon that asks whether a pod fits books its pods here.
 class ClusterState {
  public:
   /// `env` must outlive this.
-  explicit ClusterState(const sizing::Environment& env) : env_(&env) {}
+  explicit ClusterState(const sizing::Environment& env)
+      : env_(&env), nodes_(std::make_shared<NodeBookings>(*env.context)) {}
 
+  const sizing::Environment& env() const { return *env_; }
   const api::Context& context() const { return *env_->context; }
 
   using OnOverflow = std::function<void(const api::Workload&, const Error&)>;
@@ -40,6 +48,12 @@ class ClusterState {
   /// there is someone to tell of it.
   void book(std::span<const Replicas> all, const ForEach& forEach = oneByOne,
             const OnOverflow& onOverflow = {});
+
+  /// After `book`: puts the pods of `workloads` on the nodes, and all others that the context has. Until then
+  /// the nodes are empty.
+  void schedule(std::span<const api::Workload* const> workloads, std::span<const Replicas> all,
+                const ForEach& forEach = oneByOne);
+  const NodeBookings& nodeBookings() const { return *nodes_; }
 
   /// Before any booking: takes the pods that run out of what the quotas' status counts, as when they are
   /// about to restart. They are sized in `from`, which may be this cluster before a change.
@@ -55,9 +69,10 @@ class ClusterState {
 
   // What if one more pod came, beside all else or in the place of `replaced`? These throw Overflow.
   QuotaCharges chargesFor(std::string_view ns, const api::PodSpec& pod,
-                          const api::PodSpec* replaced = nullptr) const;
+                          const api::PodSpec* replaced = nullptr, const Companions& companions = {}) const;
   std::vector<QuotaOverrun> overrunsFor(std::string_view ns, const api::PodSpec& pod,
-                                        const api::PodSpec* replaced = nullptr) const;
+                                        const api::PodSpec* replaced = nullptr,
+                                        const Companions& companions = {}) const;
 
   /// Once all that should run and fits has started.
   const api::ResourceList& used(const api::Quota& quota) const;
@@ -75,22 +90,35 @@ class ClusterState {
   };
 
   struct Booking {
-    std::int64_t pods = 0;  ///< Those that are not stopped.
+    std::int64_t pods = 0;     ///< Those that are not stopped.
+    std::int64_t refused = 0;  ///< Of those that are pending.
     std::vector<QuotaOverrun> overruns;
+    QuotaCharges objects;  ///< All that it has or wants.
   };
 
   /// Empty where there is no pod, or its size overflows, which is reported when the workload is checked.
   QuotaCharges chargesOf(const api::Workload& workload, const std::optional<api::PodSpec>& pod) const;
   void bookRunning(const Replicas& replicas, const api::Quota& quota, const api::ResourceList& each);
-  void bookNew(const Replicas& replicas, const QuotaCharges& charges);
+  void bookObjects(std::span<const Replicas> all, const OnOverflow& onOverflow);
+  void bookClaims(std::string_view ns);
+  void bookExistingObjects(const api::Workload& workload);
+  void bookNewObjects(const api::Workload& workload);
+  void bookUncounted(const api::Quota& quota, const api::ResourceList& charge);
+  std::int64_t bookAsManyAsFit(const api::Workload& workload, const QuotaCharges& charges,
+                               QuotaOverrun wanted, bool stopped);
   void startFrom(const api::Quota& quota, const api::ResourceList& used);
   void subtract(const api::Quota& quota, const api::ResourceList& each, std::int64_t pods);
   Account& accountOf(const api::Quota& quota);
 
   const sizing::Environment* env_;
+  std::shared_ptr<const NodeBookings> nodes_;
+  std::set<std::string_view> claimsBooked_;  ///< Namespaces.
   std::map<const api::Quota*, Account> accounts_;
   std::unordered_map<const api::Workload*, Booking> bookings_;
 };
+
+/// Books the quotas and the nodes for all workloads of a set. Throws Overflow.
+ClusterState bookAll(const WorkloadSet& set, const ForEach& forEach = oneByOne);
 
 /// For `replicas` that have been released: they are to be booked like new pods.
 void markPending(Replicas& replicas);

@@ -31,6 +31,7 @@ ResourceList chargeOf(const ExternalQuota& external, const PodSize& pod) {
     } else if (external.launchers != ExternalQuota::Launchers::Guest) {
       continue;
     }
+    if (resource.ends_with("instances")) resource = "pods";
     if (const auto amount = sizing::quotaCharge(resource, {guest, guest})) charge.set(key, *amount);
   }
   return charge;

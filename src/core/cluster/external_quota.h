@@ -12,10 +12,7 @@ namespace vmfit::cluster {
 
 /// A pod, and for a launcher its guest.
 struct PodSize {
-  struct Guest {
-    Bytes memory;
-    std::int64_t vcpus = 0;
-  };
+  using Guest = api::PodSpec::Guest;
 
   api::PodSpec spec;
   std::optional<Guest> guest;

@@ -2,9 +2,9 @@
 
 #include "core/base/bisect.h"
 #include "core/cluster/cluster_state.h"
-#include "core/sizing/kubernetes/quota.h"
+#include "core/cluster/workload_objects.h"
 
-// How a ClusterState books pods into quotas.
+// How a ClusterState books pods and objects into quotas.
 namespace vmfit::cluster {
 namespace {
 
@@ -25,13 +25,24 @@ std::int64_t podsThatFit(const api::Quota& quota, const ResourceList& used, cons
 
 void ClusterState::book(std::span<const Replicas> all, const ForEach& forEach, const OnOverflow& onOverflow) {
   std::vector<QuotaCharges> charges(all.size());
-  forEach(all.size(),
-          [&](std::size_t i) { charges[i] = chargesOf(*all[i].workload, podOf(*all[i].workload, *env_)); });
+  const auto isLimited = [&](const Replicas& each) {
+    return hasQuota(each.workload->meta.ref.ns, context());
+  };
+  if (std::ranges::none_of(all, isLimited)) return;
+  forEach(all.size(), [&](std::size_t i) {
+    if (isLimited(all[i])) charges[i] = chargesOf(*all[i].workload, podOf(*all[i].workload, *env_));
+  });
+  bookObjects(all, onOverflow);
   for (std::size_t i = 0; i < all.size(); ++i) {
     const Replicas& replicas = all[i];
     const auto booked = checked([&] {
-      if (replicas.state != State::Running) return bookNew(replicas, charges[i]);
-      for (const auto& [quota, each] : charges[i]) bookRunning(replicas, *quota, each);
+      if (replicas.state == State::Running) {
+        for (const auto& [quota, each] : charges[i]) bookRunning(replicas, *quota, each);
+      } else {
+        const std::int64_t admitted = bookAsManyAsFit(
+            *replicas.workload, charges[i], {.pods = replicas.count}, replicas.state == State::Stopped);
+        bookings_[replicas.workload].refused += replicas.count - admitted;
+      }
     });
     if (!booked && !onOverflow) throw Overflow();
     if (!booked) onOverflow(*replicas.workload, booked.error());
@@ -45,8 +56,9 @@ void ClusterState::bookRunning(const Replicas& replicas, const api::Quota& quota
   const std::int64_t pods = std::min(replicas.count, workload.stopped ? 0 : workload.replicas);
   const ResourceList used = quota.used.value_or(ResourceList());
   ResourceList present;
-  if (replicas.runningPod && sizing::inScope(quota, *replicas.runningPod))
-    present = sizing::quotaCharge(quota, *replicas.runningPod);
+  for (auto& [counting, charge] : chargesOf(workload, replicas.runningPod)) {
+    if (counting == &quota) present = std::move(charge);
+  }
   const auto counted = [&](std::string_view key) {
     return std::min(present.getOrZero(key) * pods, used.getOrZero(key));
   };
@@ -76,20 +88,81 @@ void ClusterState::bookRunning(const Replicas& replicas, const api::Quota& quota
     bookings_[&workload].overruns.push_back({&quota, std::move(shortages), grows ? pods : 1, 0, grows});
 }
 
-void ClusterState::bookNew(const Replicas& replicas, const QuotaCharges& charges) {
-  std::int64_t admitted = replicas.count;
+std::int64_t ClusterState::bookAsManyAsFit(const Workload& workload, const QuotaCharges& charges,
+                                           QuotaOverrun wanted, bool stopped) {
+  std::int64_t admitted = wanted.pods;
   for (const auto& [quota, each] : charges) {
     ResourceList used = accountOf(*quota).usedWithStopped;
-    const std::int64_t fitting = podsThatFit(*quota, used, each, replicas.count);
-    if (fitting == replicas.count) continue;
-    admitted = std::min(admitted, fitting);
-    used.add(times(each, fitting));
-    bookings_[replicas.workload].overruns.push_back(
-        {quota, shortagesOf(quota->hard, used, each), replicas.count, fitting});
+    wanted.podsThatFit = podsThatFit(*quota, used, each, wanted.pods);
+    if (wanted.podsThatFit == wanted.pods) continue;
+    admitted = std::min(admitted, wanted.podsThatFit);
+    used.add(times(each, wanted.podsThatFit));
+    wanted.quota = quota;
+    wanted.shortages = shortagesOf(quota->hard, used, each);
+    bookings_[&workload].overruns.push_back(wanted);
   }
   for (const auto& [quota, each] : charges)
-    accountOf(*quota).add(times(each, admitted), times(each, replicas.count),
-                          replicas.state == State::Stopped);
+    accountOf(*quota).add(times(each, admitted), times(each, wanted.pods), stopped);
+  return admitted;
+}
+
+/// All that exists comes first. A stopped VM has its objects too.
+void ClusterState::bookObjects(std::span<const Replicas> all, const OnOverflow& onOverflow) {
+  std::vector<const Workload*> workloads;
+  std::set<const Workload*> seen;
+  for (const Replicas& each : all) {
+    const auto counts = [](const AppliedQuota& applied) { return countsObjects(applied.quota); };
+    if (std::ranges::any_of(quotasOf(each.workload->meta.ref.ns, context()), counts) &&
+        seen.insert(each.workload).second)
+      workloads.push_back(each.workload);
+  }
+  for (const auto step : {&ClusterState::bookExistingObjects, &ClusterState::bookNewObjects}) {
+    for (const Workload* workload : workloads) {
+      const auto booked = checked([&] { (this->*step)(*workload); });
+      if (!booked && !onOverflow) throw Overflow();
+      if (!booked) onOverflow(*workload, booked.error());
+    }
+  }
+}
+
+/// Under those keys that the quota's status says nothing of.
+void ClusterState::bookUncounted(const api::Quota& quota, const ResourceList& charge) {
+  ResourceList uncounted;
+  for (const auto& [key, amount] : charge) {
+    if (!quota.used || !quota.used->contains(key)) uncounted.set(key, amount);
+  }
+  accountOf(quota).add(uncounted, uncounted, false);
+}
+
+void ClusterState::bookClaims(std::string_view ns) {
+  for (const AppliedQuota& applied : quotasOf(ns, context())) {
+    bookUncounted(applied.quota, chargeOf(applied.quota, claimsIn(ns, context(), true)));
+    const ResourceList added = chargeOf(applied.quota, claimsIn(ns, context(), false));
+    accountOf(applied.quota).add(added, added, false);
+  }
+}
+
+void ClusterState::bookExistingObjects(const Workload& workload) {
+  const std::string& ns = workload.meta.ref.ns;
+  if (claimsBooked_.insert(ns).second) bookClaims(ns);
+  for (const CountedObjects& objects : objectsOf(workload, *env_, true)) {
+    for (const AppliedQuota& applied : quotasOf(ns, context())) {
+      const ResourceList each = chargeOf(applied.quota, objects.each);
+      bookUncounted(applied.quota, times(each, objects.existing));
+      bookings_[&workload].objects.emplace_back(&applied.quota,
+                                                times(each, std::max(objects.existing, objects.wanted)));
+    }
+  }
+}
+
+void ClusterState::bookNewObjects(const Workload& workload) {
+  for (const auto& [what, each, existing, wanted, line] : objectsOf(workload, *env_, true)) {
+    if (wanted <= existing) continue;
+    QuotaCharges charges;
+    for (const AppliedQuota& applied : quotasOf(workload.meta.ref.ns, context()))
+      charges.emplace_back(&applied.quota, chargeOf(applied.quota, each));
+    bookAsManyAsFit(workload, charges, {.pods = wanted - existing, .objects = what, .line = line}, false);
+  }
 }
 
 ClusterState::Account& ClusterState::accountOf(const api::Quota& quota) {

@@ -4,6 +4,8 @@
 #include <array>
 
 #include "core/api/by_ref.h"
+#include "core/cluster/quotas.h"
+#include "core/cluster/workload_objects.h"
 #include "core/sizing/gate.h"
 #include "core/sizing/kubevirt/helpers.h"
 #include "core/sizing/pod_admission.h"
@@ -28,6 +30,8 @@ std::optional<api::PodSpec> launcherOf(const Workload& workload, const sizing::E
     return each.role != api::Container::Role::Init && each.name != api::kComputeContainer &&
            each.name != sizing::kGateContainer && sizing::supportTypeOf(each.name).empty();
   });
+  if (std::ranges::any_of(quotasOf(workload.meta.ref.ns, *env.context), &AppliedQuota::isApplicationAware))
+    pod.guest = podOf(workload, env).value_or(api::PodSpec()).guest;
   return pod;
 }
 
@@ -94,7 +98,7 @@ std::vector<Replicas> replicasOf(std::span<const Workload* const> workloads, con
   using enum Replicas::State;
   std::vector<const Workload*> counted;
   std::ranges::copy_if(workloads, std::back_inserter(counted), [&](const Workload* each) {
-    return !env.context->in(each->meta.ref.ns).quotas.empty();
+    return !env.context->nodes().empty() || hasQuota(each->meta.ref.ns, *env.context);
   });
   counted = withoutRepeats(counted);
   const api::ByRef<Owned> owners = foldIntoOwners(counted);
@@ -102,9 +106,13 @@ std::vector<Replicas> replicasOf(std::span<const Workload* const> workloads, con
   std::vector<Replicas> all;
   for (const Workload* workload : counted) {
     const Owned& owned = owners.at(workload->meta.ref);
-    std::optional<api::PodSpec> pod = launcherOf(*workload, env);
-    if (!pod && owned.instance) pod = podOf(*owned.instance, env);
-    const std::int64_t running = std::max({workload->running, owned.running, std::int64_t{pod ? 1 : 0}});
+    const bool hasLauncher =
+        workload->vm() && env.context->in(workload->meta.ref.ns).launchers.contains(workload->meta.ref.name);
+    std::optional<api::PodSpec> pod;
+    if (hasQuota(workload->meta.ref.ns, *env.context))
+      pod = hasLauncher || !owned.instance ? launcherOf(*workload, env) : podOf(*owned.instance, env);
+    const std::int64_t running =
+        std::max({workload->running, owned.running, std::int64_t{hasLauncher ? 1 : 0}});
     if (running > 0) all.push_back({workload, Running, running, std::move(pod)});
     if (workload->replicas > running)
       all.push_back({workload, workload->stopped ? Stopped : Pending, workload->replicas - running});
@@ -113,12 +121,24 @@ std::vector<Replicas> replicasOf(std::span<const Workload* const> workloads, con
   return all;
 }
 
-bool mustMigrateOnEviction(const sizing::VmSizing& vm, const sizing::Environment& env) {
-  return vm.vmi.migratesOnEviction.value_or(env.kubevirt->migratesOnEviction);
+bool mustMigrateOnEviction(const sizing::VmSizing& vm) {
+  using enum api::EvictionStrategy;
+  return vm.vmi.evictionStrategy == LiveMigrate ||
+         (vm.vmi.evictionStrategy == LiveMigrateIfPossible && !vm.migrationObstacle);
 }
 
-bool needsRoomToMigrate(const sizing::VmSizing& vm, const sizing::Environment& env, bool asked) {
-  return sizing::migrationObstacle(vm.vmi, env).empty() && (asked || mustMigrateOnEviction(vm, env));
+bool needsRoomToMigrate(const sizing::VmSizing& vm, bool asked) {
+  return !vm.migrationObstacle && (asked || mustMigrateOnEviction(vm));
+}
+
+HelperPod migrationPodOf(const Workload& workload, const sizing::VmSizing& vm,
+                         const sizing::Environment& env) {
+  HelperPod target{.pod = sizing::migrationTargetOf(vm, workload.meta.ref.ns, env),
+                   .companions = {.objects = migrationObjectsOf(vm, *env.context), .migrates = true}};
+  // Each launcher has an attachment pod. That of a VM that runs is counted already.
+  if (std::ranges::any_of(vm.vmi.volumes, &api::Volume::hotpluggable))
+    target.companions.pods.assign(workload.running > 0 ? 1 : 2, attachmentPodOf(workload, vm, env).pod);
+  return target;
 }
 
 HelperPod attachmentPodOf(const Workload& workload, const sizing::VmSizing& vm,
@@ -129,14 +149,15 @@ HelperPod attachmentPodOf(const Workload& workload, const sizing::VmSizing& vm,
 
 std::optional<HelperPod> importerPodOf(const Workload& workload, const sizing::Environment& env) {
   if (workload.vm()->imports == api::Vm::Imports::None) return std::nullopt;
-  return HelperPod{admitted(sizing::importerPod(env), workload, env), Phase::Import};
+  return HelperPod{.pod = admitted(sizing::importerPod(env), workload, env),
+                   .phase = Phase::Import,
+                   .companions = {.objects = importObjectsOf(workload, *env.context)}};
 }
 
 std::vector<HelperPod> helperPodsOf(const Workload& workload, const sizing::VmSizing& vm,
                                     const sizing::Environment& env, bool migrate) {
   std::vector<HelperPod> pods;
-  if (needsRoomToMigrate(vm, env, migrate))
-    pods.push_back({sizing::migrationTargetOf(vm, workload.meta.ref.ns, env)});
+  if (needsRoomToMigrate(vm, migrate)) pods.push_back(migrationPodOf(workload, vm, env));
   pods.push_back(attachmentPodOf(workload, vm, env));
   if (auto importer = importerPodOf(workload, env)) pods.push_back(std::move(*importer));
   return pods;

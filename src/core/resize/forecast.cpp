@@ -268,7 +268,7 @@ Result<Observed> asIfRunning(const api::Workload& workload, const sizing::Enviro
                             .name = workload.meta.ref.name,
                             .spec = sized->vmi,
                             .running = true,
-                            .migratable = sizing::migrationObstacle(sized->vmi, env).empty(),
+                            .migratable = !sized->migrationObstacle,
                             .guestAtBoot = workload.vm()->guestAtBoot.value_or(sized->guest),
                             .guestRequested = sized->guest,
                             .socketsPlugged = sized->vmi.cpu.sockets},

@@ -26,12 +26,13 @@ void checkKataPod(Subject& subject) {
   }
 }
 
-Result<std::vector<Finding>> findingsOf(Subject subject) {
+Result<CheckedWorkload> check(Subject subject, std::vector<std::string> assumptions) {
   return checked([&] {
+    subject.assumptions = std::move(assumptions);
     subject.findings =
         checkInputWarnings(subject.workload.meta, subject.workload.warnings, isTooSmallToStart(subject));
     subject.sized ? checkLifecycle(subject) : checkKataPod(subject);
-    return std::move(subject.findings);
+    return CheckedWorkload{std::move(subject.findings), std::move(subject.assumptions)};
   });
 }
 
@@ -48,20 +49,20 @@ bool checkPod(Subject& subject, RequiredPod required) {
 }
 
 Result<CheckedWorkload> checkWorkload(const api::Workload& workload, const sizing::Environment& env,
-                                      const cluster::ClusterState& cluster) {
+                                      const cluster::ClusterState& cluster, Wording wording) {
   const std::string& ns = workload.meta.ref.ns;
   if (workload.vm()) {
     auto vm = sizing::sizeVm(*workload.vm(), ns, env);
     if (!vm) return fail(vm.error());
-    return findingsOf({workload, env, cluster, &*vm}).map([&](std::vector<Finding>&& findings) {
-      return CheckedWorkload{std::move(findings), std::move(vm->assumptions), std::move(*vm)};
-    });
+    auto result = check({workload, env, cluster, &*vm, nullptr, wording}, std::move(vm->assumptions));
+    if (result) result->vm = std::move(*vm);
+    return result;
   }
   auto kata = sizing::sizeKata(*workload.pod(), ns, env);
   if (!kata) return fail(kata.error());
-  return findingsOf({workload, env, cluster, nullptr, &*kata}).map([&](std::vector<Finding>&& findings) {
-    return CheckedWorkload{std::move(findings), std::move(kata->assumptions), {}, std::move(*kata)};
-  });
+  auto result = check({workload, env, cluster, nullptr, &*kata, wording}, std::move(kata->assumptions));
+  if (result) result->kata = std::move(*kata);
+  return result;
 }
 
 Result<CheckedWorkload> checkAlone(const api::Workload& workload, const sizing::Environment& env,
@@ -75,6 +76,11 @@ Result<CheckedWorkload> checkAlone(const api::Workload& workload, const sizing::
   return checked([&] { cluster.book(replicas); }).and_then([&] {
     return checkWorkload(workload, env, cluster);
   });
+}
+
+std::vector<std::string> placementAssumptions(const sizing::Environment& env) {
+  if (!env.context->nodes().empty()) return {};
+  return {"some node can run each pod: no Node is given, so placement was not checked"};
 }
 
 std::vector<Finding> checkLockLimit(const api::Workload& workload, const sizing::Environment& env) {

@@ -8,8 +8,8 @@
 #include "core/rules/finding.h"
 #include "core/sizing/kata/guest.h"
 
-// Checking has two passes, because a quota is shared. First all pods are booked in a ClusterState; then each
-// workload is checked by itself, on any thread.
+// Checking has two passes, because quotas and nodes are shared. First all pods are booked in a ClusterState;
+// then each workload is checked by itself, on any thread.
 namespace vmfit::rules {
 
 struct CheckedWorkload {
@@ -21,12 +21,15 @@ struct CheckedWorkload {
 
 /// For a workload that `isSizable`. Fails where sizes overflow, or a Kata class is wrongly annotated.
 Result<CheckedWorkload> checkWorkload(const api::Workload& workload, const sizing::Environment& env,
-                                      const cluster::ClusterState& cluster);
+                                      const cluster::ClusterState& cluster, Wording wording = Wording::Full);
 
-/// Both passes for one workload, beside what the quotas' status says is in use. `before` is the
-/// workload before an edit, whose pods are taken to be the ones that run where no launcher is known.
+/// Both passes for one workload, beside what the quotas' status says is in use, and on empty nodes. `before`
+/// is the workload before an edit, whose pods are taken to be the ones that run where no launcher is known.
 Result<CheckedWorkload> checkAlone(const api::Workload& workload, const sizing::Environment& env,
                                    const api::Workload* before = nullptr);
+
+/// That placement was not checked, if there are no nodes.
+std::vector<std::string> placementAssumptions(const sizing::Environment& env);
 
 /// Only the rules about the memory lock limit, which need nothing of the cluster. Throws Overflow.
 std::vector<Finding> checkLockLimit(const api::Workload& workload, const sizing::Environment& env);

@@ -17,7 +17,8 @@ std::string_view nameOf(Severity severity) {
 
 std::string_view nameOf(Effect effect) {
   constexpr std::array kNames{"none",         "wastes-memory",    "risks-oom-kill", "may-block-start",
-                              "blocks-start", "blocks-migration", "blocks-hotplug"};
+                              "blocks-start", "blocks-migration", "blocks-hotplug", "blocks-drain",
+                              "slows-guest",  "risks-eviction"};
   return kNames.at(static_cast<std::size_t>(effect));
 }
 

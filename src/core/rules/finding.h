@@ -24,7 +24,14 @@ enum class Effect : std::uint8_t {
   BlocksStart,  ///< The first pod is not made, not scheduled or does not boot.
   BlocksMigration,
   BlocksHotplug,
+  BlocksDrain,  ///< It runs well at any size, and its node cannot be emptied.
+  SlowsGuest,
+  RisksEviction,
 };
+
+/// A search that tries many sizes needs only the rule of each finding, and saves the work of its words and
+/// its fix.
+enum class Wording : std::uint8_t { Full, RuleOnly };
 
 struct Finding {
   std::string_view rule;  ///< An id of the registry.
@@ -41,7 +48,7 @@ struct Finding {
   bool sameForNamespace = false;  ///< Every VM of the namespace would get it, word for word.
 };
 
-inline bool isOverQuota(const Finding& finding) { return finding.shortOf.kind == "ResourceQuota"; }
+inline bool isOverQuota(const Finding& finding) { return finding.shortOf.kind.ends_with("ResourceQuota"); }
 
 /// The effect of a finding that keeps out the pod of this phase.
 Effect blocking(Phase phase, Severity severity);

@@ -177,7 +177,7 @@ void checkMemlock(Subject& subject) {
   if (sized.lock.route == LockRoute::Missing) reportMissingAtStart(subject);
   if (!startsLocked(sized)) return;
   checkHookSidecars(subject);
-  if (!sizing::migrationObstacle(sized.vmi, subject.env).empty()) return;
+  if (sized.migrationObstacle) return;
   sized.lock.missingOnTarget ? reportMissingOnTarget(subject) : checkAfterMigration(subject);
   checkAfterHotplug(subject);
 }

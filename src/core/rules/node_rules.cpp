@@ -1,75 +1,156 @@
 #include <algorithm>
 
-#include "core/cluster/nodes.h"
-#include "core/rules/resource_fixes.h"
-#include "core/sizing/kubernetes/pod_totals.h"
+#include "core/cluster/schedulable_pods.h"
+#include "core/cluster/scheduler/node_traits.h"
+#include "core/rules/placement_fixes.h"
 
 namespace vmfit::rules {
 namespace {
 
-using api::ResourceList;
+using cluster::Filter;
+using cluster::NodeFilter;
+using cluster::NodeId;
 
-/// Of nodes that are all too small, the one to name has the pod's devices, and then the most memory.
-std::pair<bool, Quantity> closenessOf(const api::Node& node, const ResourceList& requests) {
-  const bool hasDevices = std::ranges::none_of(cluster::shortagesOn(node, requests), api::isExtendedResource,
-                                               &cluster::Shortage::resource);
-  return {hasDevices, node.allocatable.getOrZero(api::kMemory)};
+std::string_view ruleFor(Filter cause) {
+  if (cause == Filter::Room) return kNodesFull;
+  return cause == Filter::Size ? kNodeTooSmall : kUnschedulable;
 }
 
-void reportClosest(Subject& subject, const RequiredPod& required, const api::Node& node, bool oneFits) {
-  const auto shortagesFor = [&](const api::PodSpec& pod) {
-    return cluster::shortagesOn(node, sizing::podTotals(pod).requests);
-  };
-  Fix fix = "add a node with that much allocatable";
-  if (required.phase != Phase::Hotplug)
-    fix = fix.orElse(
-        smallerGuestFix(subject, [&](const api::PodSpec& pod) { return shortagesFor(pod).empty(); }));
-  const cluster::Shortages shortages = shortagesFor(required.pod);
+/// Whether it can be gone tomorrow with no change to the workload.
+bool isPassing(Filter cause) {
+  return cause == Filter::Cordon || cause == Filter::Taint ||
+         (cause >= Filter::ClaimInUse && cause != Filter::Size);
+}
+
+Severity severityOf(const Subject& subject, const RequiredPod& required, Filter cause) {
+  if (required.phase != Phase::Start) {
+    // Many VMs are tied to a node on purpose, and stop when it is drained.
+    const bool isTied = required.severity == Severity::Warning && ruleFor(cause) == kUnschedulable;
+    return isTied ? Severity::Note : required.severity;
+  }
+  const api::Workload& workload = subject.workload;
+  const bool runs = workload.running >= workload.replicas && !workload.unscheduled;
+  return (workload.stopped || runs) && isPassing(cause) ? Severity::Warning : required.severity;
+}
+
+void reportNoNode(Subject& subject, const RequiredPod& required, const NodeFilter& filter,
+                  const std::string& what) {
+  if (subject.wording == Wording::RuleOnly) return void(subject.report(kUnschedulable, required, "", {}));
+  const cluster::NodeState& nodes = filter.cluster().state();
+  const cluster::Survey survey = cluster::surveyNodes(filter);
+  const Filter cause = survey.cause().filter;
+  const bool selects = subject.sized && (cause == Filter::NodeSelector || cause == Filter::NodeAffinity);
+  const int line =
+      selects && subject.sized->vmi.lines.placement > 0 ? subject.sized->vmi.lines.placement : required.line;
+  const std::string_view lack = cause == Filter::Room   ? "has room for"
+                                : cause == Filter::Size ? "can hold"
+                                                        : "can run";
   Finding& finding =
-      subject.report(kNodeTooSmall, required,
-                     fmt::format("no {}node can hold {}: on {}, the closest, {}", oneFits ? "second " : "",
-                                 required.what, node.meta.ref.name, describe(shortages)),
-                     std::move(fix));
-  finding.shortOf = node.meta.ref;
-  finding.shortages = shortages;
+      subject.report(ruleFor(cause), severityOf(subject, required, cause), required.phase, line,
+                     fmt::format("no {}node {} {}: {}", required.phase == Phase::Migration ? "second " : "",
+                                 lack, what, describe(survey, nodes)),
+                     placementFix(subject, required, survey, nodes));
+  if (survey.shortages.empty()) return;
+  finding.shortOf = nodes.node(survey.nearest).meta.ref;
+  finding.shortages = survey.shortages;
 }
 
-/// Whether any node could hold the pod; at a migration, whether a second one could.
+void assumeOf(Subject& subject, const cluster::Pod& pod, NodeId node) {
+  if (subject.wording == Wording::RuleOnly) return;
+  const api::Context& context = *subject.env.context;
+  for (std::string& each : cluster::assumptionsOf(pod, context.nodes()[node], context)) {
+    if (std::ranges::count(subject.assumptions, each) == 0) subject.assumptions.push_back(std::move(each));
+  }
+}
+
+std::string describeReplicas(const Subject& subject, const std::string& one, std::int64_t placed,
+                             std::int64_t wanted) {
+  const api::Workload& workload = subject.workload;
+  if (wanted > 1) return fmt::format("{} of {} replicas", wanted - placed, wanted);
+  if (workload.stopped) return one + " once it is started";
+  return workload.running > 0 && !workload.unscheduled ? one + " after a restart" : one;
+}
+
+/// A workload whose very pods were booked has its nodes. Any other is tried in place of the pods that it has
+/// now.
+void checkFirstPod(Subject& subject, const RequiredPod& required) {
+  const api::Workload& workload = subject.workload;
+  const cluster::NodeBookings& bookings = subject.cluster.nodeBookings();
+  const cluster::NodeBooking* own = bookings.of(workload);
+  const cluster::PlacedPod* first =
+      own && !own->pods.empty() ? &bookings.nodes().pods()[own->pods.front()] : nullptr;
+  const bool asBooked = own && own->workload == &workload;
+  Started& started =
+      subject.started.emplace(Started{.cluster = cluster::WhatIf(bookings.nodes()),
+                                      .node = first ? std::optional(first->node) : std::nullopt,
+                                      .runsThere = first && !first->predicted && workload.running > 0});
+  if (asBooked && first && own->onlyPredicted && own->missing == 0)
+    return assumeOf(subject, *first->pod, first->node);
+
+  started.pod = std::make_unique<cluster::Pod>(
+      subject.sized ? cluster::launcherPodOf(workload, *subject.sized, subject.env)
+                    : cluster::kataPodOf(workload, required.pod, subject.env));
+  const std::int64_t replicas = asBooked ? std::ssize(own->pods) + own->missing : workload.replicas;
+  const std::int64_t wanted = workload.stopped ? 1 : std::max<std::int64_t>(replicas, 1);
+  cluster::WhatIf cluster = bookings.without(workload);
+  if (wanted == 1 && first && NodeFilter(cluster, *started.pod).passes(first->node)) {
+    cluster.add(*started.pod, first->node);
+  } else if (const std::int64_t placed = addReplicas(cluster, *started.pod, wanted); placed < wanted) {
+    return reportNoNode(subject, required, NodeFilter(cluster, *started.pod),
+                        describeReplicas(subject, required.what, placed, wanted));
+  }
+  assumeOf(subject, *started.pod, cluster.added().front().node);
+  if (started.runsThere) return;
+  started.node = cluster.added().front().node;
+  started.cluster = std::move(cluster);
+}
+
+void checkTargetPod(Subject& subject, const RequiredPod& required) {
+  const Started& started = subject.started.value();
+  const cluster::NodeState& nodes = started.cluster.state();
+  // One node is seldom a whole cluster, unless the VM is known to run on it.
+  const bool lacksSecondNode = nodes.size() == 1 && !started.runsThere;
+  if (lacksSecondNode && required.phase == Phase::Migration) {
+    if (required.severity == Severity::Error) subject.assumptions.emplace_back(kSecondNodeAssumption);
+    return;
+  }
+  sizing::MigrationSource source = sizing::migrationSourceOf(subject.workload, subject.env);
+  source.node = started.runsThere ? &nodes.node(*started.node) : nullptr;
+  const cluster::Pod target =
+      cluster::targetPodOf(subject.workload, *subject.sized, required.pod, source, subject.env);
+  const cluster::WhatIf alone =
+      lacksSecondNode ? subject.cluster.nodeBookings().without(subject.workload) : cluster::WhatIf(nodes);
+  const NodeFilter filter(lacksSecondNode ? alone : started.cluster, target,
+                          lacksSecondNode ? std::nullopt : started.node);
+  if (const auto node = filter.firstFeasible()) return assumeOf(subject, target, *node);
+  reportNoNode(subject, required, filter, required.what);
+}
+
 void checkNodes(Subject& subject, const RequiredPod& required) {
   if (!required.needsNode || subject.env.context->nodes().empty()) return;
-  const ResourceList requests = sizing::podTotals(required.pod).requests;
-  const std::size_t needed = required.phase == Phase::Migration ? 2 : 1;
-  std::size_t fitting = 0;
-  const api::Node* closest = nullptr;
-  std::pair<bool, Quantity> closeness;
-  for (const api::Node& node : subject.env.context->nodes()) {
-    if (!cluster::isSelected(node, required.pod)) continue;
-    if (cluster::holds(node, requests)) {
-      if (++fitting == needed) return;
-    } else if (const auto own = closenessOf(node, requests); !closest || own > closeness) {
-      closest = &node;
-      closeness = own;
-    }
-  }
-  if (closest) return reportClosest(subject, required, *closest, fitting > 0);
-  if (required.phase != Phase::Start) return;
-  subject.report(
-      kNodeTooSmall, Severity::Note, required.phase, required.line,
-      fmt::format(
-          "{} selects none of the known nodes that are schedulable, so its size was not compared with any",
-          required.what),
-      "check its nodeSelector and architecture, and that a node has the CPU manager for dedicated CPUs");
+  required.phase == Phase::Start ? checkFirstPod(subject, required) : checkTargetPod(subject, required);
 }
 
 }  // namespace
 
+/// The node that came nearest decides which of the three a pod gets.
 std::vector<Rule> nodeRules() {
   return {
-      {.id = kNodeTooSmall,
-       .summary = "No node can hold a pod, even when empty",
+      {.id = kUnschedulable,
+       .summary = "No node passes a pod's selectors, affinities, taints and devices",
        .checkPod = checkNodes,
        .causedBy = "Node",
+       .liftedBy = "Node",
+       .enforced = false},
+      {.id = kNodeTooSmall,
+       .summary = "No node can hold a pod, even when empty",
+       .causedBy = "Node",
        .liftedBy = "Node"},
+      {.id = kNodesFull,
+       .summary = "The nodes that could run a pod have no room left for it",
+       .causedBy = "Node",
+       .liftedBy = "Node",
+       .enforced = false},
   };
 }
 

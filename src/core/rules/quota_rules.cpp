@@ -13,6 +13,10 @@ using cluster::Shortage;
 
 Fix missingValueFix(const Subject& subject, const sizing::MissingForQuota& missing) {
   const auto type = subject.sized ? sizing::supportTypeOf(missing.containers.front()) : std::string_view();
+  if (subject.sized && missing.containers.front() == api::kComputeContainer &&
+      missing.key.starts_with("limits."))
+    return "set domain.resources.limits, or add a ResourceQuota on limits to the namespace, under which "
+           "KubeVirt sets them";
   if (type.empty())
     return "set that value on each of those containers, or give a LimitRange a default for it";
   const api::ResourceList modest{{api::kCpu, 200_m}, {api::kMemory, Quantity::of((64_M).count())}};
@@ -21,8 +25,9 @@ Fix missingValueFix(const Subject& subject, const sizing::MissingForQuota& missi
 
 void checkQuotaValues(Subject& subject, const RequiredPod& required) {
   if (!required.needsAdmission) return;
-  for (const api::Quota& quota : subject.namespaceContext().quotas) {
-    if (!sizing::inScope(quota, required.pod)) continue;
+  for (const cluster::AppliedQuota& applied : cluster::quotasOf(subject.ns(), *subject.env.context)) {
+    const api::Quota& quota = applied.quota;
+    if (applied.isApplicationAware() || !sizing::inScope(quota, required.pod)) continue;
     const auto missing = sizing::missingForQuota(quota, required.pod);
     if (missing.empty()) continue;
     std::vector<std::string> parts;
@@ -30,18 +35,19 @@ void checkQuotaValues(Subject& subject, const RequiredPod& required) {
     for (const auto& each : missing)
       parts.push_back(fmt::format("{} for {}", each.key, joined(each.containers)));
     subject.report(kQuotaMissingLimit, required,
-                   fmt::format("the ResourceQuota {} refuses {}: it must specify {}", quota.meta.ref.name,
-                               required.what, joined(parts, "; ")),
+                   fmt::format("{} refuses {}: it must specify {}", cluster::describe(quota), required.what,
+                               joined(parts, "; ")),
                    missingValueFix(subject, missing.front()));
   }
 }
 
 Finding& reportOverrun(Subject& subject, const RequiredPod& required, const QuotaOverrun& overrun, Fix fix) {
   const api::ObjectRef& quota = overrun.quota->meta.ref;
-  Finding& finding = subject.report(kQuotaExceeded, required,
-                                    fmt::format("the ResourceQuota {} has no room for {}: {}", quota.name,
-                                                required.what, describe(overrun.shortages)),
-                                    std::move(fix));
+  Finding& finding =
+      subject.report(kQuotaExceeded, required,
+                     fmt::format("{} has no room for {}: {}", cluster::describe(*overrun.quota),
+                                 required.what, describe(overrun.shortages)),
+                     std::move(fix));
   finding.shortOf = quota;
   finding.shortages = overrun.shortages;
   return finding;
@@ -54,14 +60,30 @@ std::string describePods(const QuotaOverrun& overrun, const std::string& one) {
              : fmt::format("{} of {} new replicas", overrun.pods - overrun.podsThatFit, overrun.pods);
 }
 
+void reportObjects(Subject& subject, const RequiredPod& required, const QuotaOverrun& overrun) {
+  const std::string what = overrun.pods == 1
+                               ? std::string(overrun.objects)
+                               : fmt::format("{} of {}", overrun.objects, describePods(overrun, ""));
+  reportOverrun(
+      subject, {required.pod, Phase::Start, Severity::Error, what, overrun.line}, overrun,
+      raiseQuotaFix(*overrun.quota, overrun.shortages, subject.cluster.demanded(*overrun.quota, false)));
+}
+
 /// The workload's own pods have been booked, with those of all others.
 void checkOwnPods(Subject& subject, const RequiredPod& required) {
   const bool stopped = subject.workload.stopped;
   for (const QuotaOverrun& overrun : subject.cluster.overrunsOf(subject.workload)) {
+    if (!overrun.objects.empty()) {
+      reportObjects(subject, required, overrun);
+      continue;
+    }
     const api::Quota& quota = *overrun.quota;
     Fix fix = raiseQuotaFix(quota, overrun.shortages, subject.cluster.demanded(quota, stopped));
     const auto fitsBeside = [&](const api::PodSpec& pod) {
-      const api::ResourceList charge = sizing::quotaCharge(quota, pod);
+      api::ResourceList charge;
+      for (auto& [counting, each] : subject.cluster.chargesFor(subject.ns(), pod)) {
+        if (counting == &quota) charge = std::move(each);
+      }
       return std::ranges::all_of(overrun.shortages, [&](const Shortage& each) {
         return each.used + charge.getOrZero(each.resource) <= each.capacity;
       });
@@ -82,7 +104,7 @@ void checkQuotaRoom(Subject& subject, const RequiredPod& required) {
   if (required.phase == Phase::Start) return checkOwnPods(subject, required);
   if (!required.needsQuota) return;
   for (const QuotaOverrun& overrun :
-       subject.cluster.overrunsFor(subject.ns(), required.pod, required.replaces))
+       subject.cluster.overrunsFor(subject.ns(), required.pod, required.replaces, required.companions))
     reportOverrun(subject, required, overrun, raiseQuotaFix(*overrun.quota, overrun.shortages));
 }
 
@@ -92,12 +114,12 @@ std::vector<Rule> quotaRules() {
   return {
       // A LimitRange's default gives a container the value.
       {.id = kQuotaMissingLimit,
-       .summary = "A container lacks a value that a ResourceQuota counts",
+       .summary = "A container lacks a value that a quota counts",
        .checkPod = checkQuotaValues,
        .causedBy = "ResourceQuota",
        .liftedBy = "LimitRange"},
       {.id = kQuotaExceeded,
-       .summary = "A pod does not fit in what a ResourceQuota has left",
+       .summary = "A pod, a claim or another object does not fit in what a quota has left",
        .checkPod = checkQuotaRoom,
        .causedBy = "ResourceQuota"},
   };

@@ -24,6 +24,9 @@ struct Rule {
   // one of the second may have come.
   std::string_view causedBy;
   std::string_view liftedBy;
+  /// Whether `vmfit.io/enforce` refuses its errors. Not where nodes that come and go decide, or the VM runs
+  /// well.
+  bool enforced = true;
 };
 
 /// In the order in which they are checked.
@@ -45,10 +48,16 @@ inline constexpr std::string_view kLimitRangeRatio = "limitrange-ratio";
 inline constexpr std::string_view kQuotaExceeded = "quota-exceeded";
 inline constexpr std::string_view kQuotaMissingLimit = "quota-missing-limit";
 inline constexpr std::string_view kNodeTooSmall = "node-too-small";
+inline constexpr std::string_view kUnschedulable = "unschedulable";
+inline constexpr std::string_view kNodesFull = "nodes-full";
+inline constexpr std::string_view kEphemeralStorageTooLow = "ephemeral-storage-too-low";
 inline constexpr std::string_view kMemlockTooLow = "memlock-too-low";
 inline constexpr std::string_view kOverheadTooLow = "overhead-too-low";
 inline constexpr std::string_view kHotplugUnavailable = "hotplug-unavailable";
 inline constexpr std::string_view kKataGuestExceedsCgroup = "kata-guest-exceeds-cgroup";
 inline constexpr std::string_view kUnknownField = "unknown-field";
+
+inline constexpr std::string_view kSecondNodeAssumption =
+    "a second node, which is not known here, has room for a migration";
 
 }  // namespace vmfit::rules

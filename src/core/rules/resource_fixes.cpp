@@ -178,7 +178,7 @@ Fix raiseQuotaFix(const api::Quota& quota, const cluster::Shortages& shortages, 
 }
 
 Fix smallerGuestFix(const Subject& subject, const std::function<bool(const api::PodSpec&)>& fits) {
-  if (!subject.sized || subject.vm().instancetype) return {};
+  if (!subject.sized || subject.vm().instancetype || subject.wording == Wording::RuleOnly) return {};
   const Bytes guest = subject.sized->guest;
   const Bytes step = std::max(1_Mi, sizing::pageSizeOf(subject.sized->vmi).bytes());
   const auto works = [&](std::int64_t steps) {

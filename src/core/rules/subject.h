@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,7 +27,16 @@ struct RequiredPod {
   bool needsQuota = true;
   bool needsNode = true;
   const api::PodSpec* replaces = nullptr;  ///< A pod that is booked, and is not there at the same time.
+  cluster::Companions companions;
   std::vector<sizing::LimitRangeBreach> breaches;  ///< Worked out once, for all rules.
+};
+
+/// The cluster once a workload has started, and the node that a migration would leave.
+struct Started {
+  cluster::WhatIf cluster;
+  std::unique_ptr<cluster::Pod> pod;
+  std::optional<cluster::NodeId> node;
+  bool runsThere = false;  ///< The node is no prediction.
 };
 
 /// One workload under check, and its findings so far.
@@ -36,7 +46,10 @@ struct Subject {
   const cluster::ClusterState& cluster;
   const sizing::VmSizing* sized = nullptr;  ///< One of these two is set.
   const sizing::KataSizing* kata = nullptr;
+  Wording wording = Wording::Full;
   std::vector<Finding> findings;
+  std::vector<std::string> assumptions;
+  std::optional<Started> started;  ///< Set by the check of its first pod, if there are nodes.
 
   const std::string& ns() const { return workload.meta.ref.ns; }
   const api::NamespaceContext& namespaceContext() const { return env.context->in(ns()); }
@@ -83,6 +96,8 @@ std::vector<Rule> nodeRules();
 std::vector<Rule> overheadRules();
 std::vector<Rule> lockRules();
 std::vector<Rule> lifecycleRules();
+std::vector<Rule> drainRules();
+std::vector<Rule> limitRules();
 std::vector<Rule> kataRules();
 std::vector<Rule> inputRules();
 

@@ -58,22 +58,30 @@ bool reportUnusableMaxGuest(Subject& subject) {
 }
 
 bool isConstrained(const Subject& subject) {
-  return !subject.namespaceContext().limitRanges.empty() || !subject.namespaceContext().quotas.empty() ||
-         !subject.env.context->nodes().empty();
+  return !subject.namespaceContext().limitRanges.empty() ||
+         cluster::hasQuota(subject.ns(), *subject.env.context) || !subject.env.context->nodes().empty();
 }
 
 bool checkMigration(Subject& subject) {
   const VmSizing& sized = *subject.sized;
-  if (!isConstrained(subject) || !sizing::migrationObstacle(sized.vmi, subject.env).empty()) return true;
-  return checkPod(
-      subject,
-      {.pod = sizing::migrationTargetOf(sized, subject.ns(), subject.env),
-       .phase = Phase::Migration,
-       .severity = cluster::mustMigrateOnEviction(sized, subject.env) ? Severity::Error : Severity::Warning,
-       .what = "the second pod of a migration",
-       .line = sized.vmi.lines.memory,
-       .needsAdmission = false,
-       .needsQuota = !subject.workload.stopped});
+  if (sized.migrationObstacle) return true;
+  const bool must = cluster::mustMigrateOnEviction(sized);
+  if (must)
+    std::ranges::move(sizing::migrationAssumptions(subject.vm(), subject.ns(), subject.env),
+                      std::back_inserter(subject.assumptions));
+  if (!isConstrained(subject)) return true;
+  cluster::HelperPod target = cluster::migrationPodOf(subject.workload, sized, subject.env);
+  const bool alone = target.companions.pods.empty();
+  return checkPod(subject,
+                  {.pod = target.pod,
+                   .phase = Phase::Migration,
+                   .severity = must ? Severity::Error : Severity::Warning,
+                   .what = alone ? "the second pod of a migration"
+                                 : "the second pod of a migration, with those that attach its volumes",
+                   .line = sized.vmi.lines.memory,
+                   .needsAdmission = false,
+                   .needsQuota = !subject.workload.stopped,
+                   .companions = std::move(target.companions)});
 }
 
 void checkGrowthTo(Subject& subject, Bytes maxGuest) {
@@ -110,7 +118,7 @@ void checkMemoryHotplug(Subject& subject, bool canMigrate) {
       subject.env.kubevirt->liveUpdate && subject.env.kubevirt->updatesByMigration && !subject.vm().bare;
   if (!asked && !offered) return;
 
-  if (const auto obstacle = sizing::growthObstacle(sized.vmi, subject.env)) {
+  if (const auto obstacle = sizing::growthObstacle(sized, subject.env)) {
     subject.report(kHotplugUnavailable, asked ? Severity::Warning : Severity::Note, Phase::Hotplug,
                    asked ? sized.vmi.lines.maxGuest : sized.vmi.lines.memory,
                    "memory cannot be added while the VM runs: " + obstacle->cause, obstacle->fix);
@@ -147,16 +155,20 @@ void checkImport(Subject& subject, bool starts) {
       subject.workload.running == 0 ? cluster::importerPodOf(subject.workload, subject.env) : std::nullopt;
   if (!importer) return;
   const bool certain = subject.vm().imports == api::Vm::Imports::Transfers;
+  const api::ResourceList& claims = importer->companions.objects;
+  const std::string_view withClaims = claims.empty() ? "" : ", with the claims that it needs meanwhile";
   // One is enough: imports that do not fit together finish one after the other, and then the launcher starts.
   checkPod(subject, {.pod = importer->pod,
                      .phase = Phase::Import,
                      .severity = certain ? Severity::Error : Severity::Warning,
-                     .what = certain ? "the pod in which CDI imports a disk"
-                                     : "the pod in which CDI clones a disk, unless the storage does",
+                     .what = fmt::format(
+                         "the pod in which CDI {}{}",
+                         certain ? "imports a disk" : "clones a disk, unless the storage does", withClaims),
                      .line = subject.vm().diskImportLine,
                      .needsQuota = starts,
                      .needsNode = false,
-                     .replaces = subject.workload.stopped ? nullptr : &subject.sized->pod});
+                     .replaces = subject.workload.stopped ? nullptr : &subject.sized->pod,
+                     .companions = importer->companions});
 }
 
 }  // namespace
@@ -167,11 +179,14 @@ void checkLifecycle(Subject& subject) {
   if (reportUnusableMaxGuest(subject)) return;
   const bool starts = checkPod(
       subject, {sized.pod, Phase::Start, Severity::Error, "the launcher pod", sized.vmi.lines.memory});
+  // A VM that runs can still migrate, even if it would find no node after a restart.
+  const bool runs = subject.started && subject.started->runsThere &&
+                    std::ranges::count(subject.findings, Severity::Error, &Finding::severity) == 0;
   for (const Rule& rule : allRules()) {
     if (rule.checkVm) rule.checkVm(subject);
   }
   // What keeps the first pod out would only be said again of each later one.
-  checkMemoryHotplug(subject, starts && checkMigration(subject));
+  checkMemoryHotplug(subject, (starts || runs) && checkMigration(subject));
   checkVolumeHotplug(subject, starts);
   checkImport(subject, starts);
 }

@@ -31,6 +31,7 @@ std::vector<std::string> admitPod(api::PodSpec& pod, const api::Ledger& ledger, 
   std::vector<std::string> assumptions;
   const auto& ranges = env.context->in(ns).limitRanges;
   applyApiDefaults(pod);
+  applyDefaultPriorityClass(pod, env.context->priorityClasses());
   for (const FilledDefault& filled : applyLimitRangeDefaults(pod, ranges)) {
     if (!filled.rival || !assumptions.empty()) continue;
     assumptions.push_back(

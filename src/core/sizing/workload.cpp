@@ -1,5 +1,7 @@
 #include "core/sizing/workload.h"
 
+#include "core/sizing/kubernetes/pod_totals.h"
+
 namespace vmfit::sizing {
 
 bool isSizable(const api::Workload& workload, const Environment& env) {
@@ -19,6 +21,7 @@ Result<KataSizing> sizeKata(const api::PodTemplate& pod, std::string_view ns, co
   auto sized = sizeKataPod(pod.spec, pod.annotations,
                            exists ? KataContext{env.context->runtimeClasses()} : kataContextOf(ns, env),
                            exists || env.webhookSkips(ns) ? withoutWebhook : env.kata);
+  if (sized && !exists) applyDefaultPriorityClass(sized->pod, env.context->priorityClasses());
   if (sized && sized->cgroup && !sized->isRemote()) {
     sized->assumptions.emplace_back(
         "Kata's hypervisor is in the pod's cgroup, which only sandbox_cgroup_only = true ensures");

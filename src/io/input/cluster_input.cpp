@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/sizing/kata/profile.h"
 #include "io/console/progress.h"
 #include "io/input/layering.h"
@@ -24,11 +25,19 @@ std::vector<kube::Query> contextQueries(const Kind& kind, const std::set<std::st
   return queries;
 }
 
+bool isWithin(Reach reach, Kind::Purpose purpose) {
+  if (purpose == Kind::Purpose::Quota) return reach >= Reach::Quotas;
+  return purpose != Kind::Purpose::Placement || reach >= Reach::Room;
+}
+
 }  // namespace
 
 void ClusterInput::take(const Kind& kind, const manifest::Value& object) {
+  take(api::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true}));
+}
+
+void ClusterInput::take(Result<std::optional<api::Object>> read) {
   console::showProgress("Reading the cluster", ++taken_);
-  auto read = api::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true});
   if (!read) {
     input_->problems.push_back({{}, read.error().message});
   } else if (auto* context = *read ? std::get_if<api::ContextObject>(&**read) : nullptr) {
@@ -43,9 +52,26 @@ void ClusterInput::take(const Kind& kind, const manifest::Value& object) {
 Result<void> ClusterInput::tolerate(const Kind& kind, const kube::ApiError& error) {
   if (error.isNotFound()) return {};
   if (!error.isForbidden()) return fail("cannot read {} from the cluster: {}", kind.plural, error.message);
-  const std::string assumption = fmt::format("no {} matter: this user may not read them", kind.plural);
-  if (std::ranges::count(unseen_, assumption) == 0) unseen_.push_back(assumption);
+  input_->forbidden.insert(kind.plural);
   return {};
+}
+
+std::vector<std::string> ClusterInput::unseen() const {
+  std::vector<std::string> assumptions;
+  std::vector<std::string> surroundings;
+  for (const Kind& kind : api::knownKinds()) {
+    if (!input_->forbidden.contains(kind.plural)) continue;
+    if (kind.purpose != Kind::Purpose::Sizing) {
+      surroundings.emplace_back(kind.plural);
+    } else if (kind.name == "Pod" && reach_ >= Reach::Room && !input_->inventory.context.nodes().empty()) {
+      assumptions.emplace_back("no other pods take room on the nodes: this user may not list all pods");
+    } else {
+      assumptions.push_back(fmt::format("no {} matter: this user may not read them", kind.plural));
+    }
+  }
+  if (!surroundings.empty())
+    assumptions.push_back(fmt::format("no {} matter: this user may not read them", joined(surroundings)));
+  return assumptions;
 }
 
 Result<void> ClusterInput::readIfAllowed(const Kind& kind, const kube::Query& query) {
@@ -65,22 +91,62 @@ Result<void> ClusterInput::readNamespaces(const Kind& kind, const std::set<std::
   return {};
 }
 
-Result<void> ClusterInput::readContext(const std::set<std::string>& namespaces) {
-  const bool hasKubeVirt = input_->inventory.context.kubevirt() != nullptr;
-  for (const Kind& kind : api::knownKinds()) {
-    // CDIConfig repeats the CDI object, and everyone may read it.
-    if ((kind.workload && kind.name != "Pod") || kind.name == "CDI" ||
-        (kind.name == "KubeVirt" && hasKubeVirt))
-      continue;
-    if (kind.name == "Namespace" && !namespaces.contains("")) {
-      if (auto read = readNamespaces(kind, namespaces); !read) return read;
-      continue;
-    }
-    for (const kube::Query& query : contextQueries(kind, namespaces)) {
-      if (auto read = readIfAllowed(kind, query); !read) return read;
-    }
+Result<void> ClusterInput::readKind(const Kind& kind, const std::set<std::string>& namespaces) {
+  if (kind.name == "Namespace" && !namespaces.contains("")) return readNamespaces(kind, namespaces);
+  for (const kube::Query& query : contextQueries(kind, namespaces)) {
+    if (auto read = readIfAllowed(kind, query); !read) return read;
   }
   return {};
+}
+
+Result<void> ClusterInput::readPods(const std::set<std::string>& namespaces) {
+  const Kind& kind = *api::kindNamed("Pod");
+  if (reach_ >= Reach::Room && !input_->inventory.context.nodes().empty()) {
+    const auto listed =
+        client_.list({resourceOf(kind), "", "", "status.phase!=Succeeded,status.phase!=Failed"},
+                     [&](const manifest::Value& pod) { take(api::readAsOccupant(pod)); });
+    if (listed) return {};
+    if (auto tolerated = tolerate(kind, listed.error()); !tolerated) return tolerated;
+  }
+  return readKind(kind, namespaces);
+}
+
+Result<void> ClusterInput::readInstances(const std::set<std::string>& namespaces) {
+  const Kind& kind = *api::kindNamed("VirtualMachineInstance");
+  const auto keep = [&](const manifest::Value& object) {
+    auto read = api::readObject(object, {.apiVersion = kind.apiVersion, .kind = kind.name, .accepted = true});
+    if (read && *read) input_->inventory.context.addInstance(std::get<api::Workload>(std::move(**read)));
+  };
+  for (const kube::Query& query : contextQueries(kind, namespaces)) {
+    const auto listed = client_.list(query, keep);
+    if (auto tolerated = listed ? Result<void>() : tolerate(kind, listed.error()); !tolerated)
+      return tolerated;
+  }
+  return {};
+}
+
+Result<void> ClusterInput::readContext(const std::set<std::string>& own) {
+  const api::Context& context = input_->inventory.context;
+  const bool hasKubeVirt = context.kubevirt() != nullptr;
+  if (auto read = readKind(*api::kindNamed("Node"), own); !read) return read;
+  // Any VM may be on a node that is drained, and its namespace's settings size its target.
+  const bool all = reach_ == Reach::Drains && !context.nodes().empty();
+  const std::set<std::string> namespaces = all ? std::set<std::string>{""} : own;
+  for (const Kind& kind : api::knownKinds()) {
+    // CDIConfig repeats the CDI object, and everyone may read it.
+    if (kind.workload || isAnyOf(kind.name, {"Node", "CDI"}) || (kind.name == "KubeVirt" && hasKubeVirt) ||
+        !isWithin(reach_, kind.purpose) ||
+        (kind.purpose == Kind::Purpose::Placement && context.nodes().empty()))
+      continue;
+    Result<void> read = readKind(kind, namespaces);
+    if (read && namespaces != own && (kind.namespaced || kind.name == "Namespace") &&
+        input_->forbidden.erase(kind.plural) > 0)
+      read = readKind(kind, own);
+    if (!read) return read;
+  }
+  return readPods(own).and_then([&] {
+    return context.nodes().empty() || reach_ < Reach::Room ? Result<void>() : readInstances(namespaces);
+  });
 }
 
 Result<void> ClusterInput::readContextOfWorkloads() {

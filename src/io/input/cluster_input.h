@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "io/input/input_request.h"
 #include "io/input/read_files.h"
 #include "io/input/selection.h"
 #include "io/kube/client.h"
@@ -13,7 +14,8 @@ namespace vmfit::input {
 /// Reads workloads and their context from an API server into an Input. What the files hold wins.
 class ClusterInput {
  public:
-  ClusterInput(kube::Config config, Input& input) : client_(std::move(config)), input_(&input) {}
+  ClusterInput(kube::Config config, Reach reach, Input& input)
+      : client_(std::move(config)), reach_(reach), input_(&input) {}
 
   const std::string& defaultNamespace() const { return client_.config().ns; }
 
@@ -27,11 +29,16 @@ class ClusterInput {
   Result<void> readContextOfWorkloads();
 
   /// An assumption for each part of the context that this user may not read.
-  const std::vector<std::string>& unseen() const { return unseen_; }
+  std::vector<std::string> unseen() const;
 
  private:
   /// An empty namespace stands for all.
-  Result<void> readContext(const std::set<std::string>& namespaces);
+  Result<void> readContext(const std::set<std::string>& own);
+  Result<void> readKind(const api::Kind& kind, const std::set<std::string>& namespaces);
+  /// Those of all namespaces if the reach and the user's rights allow it; else only the launchers of these.
+  Result<void> readPods(const std::set<std::string>& namespaces);
+  Result<void> readInstances(const std::set<std::string>& namespaces);
+  void take(Result<std::optional<api::Object>> read);
   /// One by one: a tenant may get its own namespace, and not list them all.
   Result<void> readNamespaces(const api::Kind& kind, const std::set<std::string>& names);
   Result<void> readWorkloads(const api::Kind& kind, const kube::Query& query, bool required);
@@ -40,8 +47,8 @@ class ClusterInput {
   Result<void> tolerate(const api::Kind& kind, const kube::ApiError& error);
 
   kube::Client client_;
+  Reach reach_;
   Input* input_;
-  std::vector<std::string> unseen_;
   std::size_t taken_ = 0;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -11,6 +12,14 @@
 namespace vmfit::input {
 
 class ClusterInput;
+
+/// How much of a cluster a command reads around its workloads. Each takes in those before it.
+enum class Reach : std::uint8_t {
+  Storage,  ///< Which decides whether a VM can migrate.
+  Quotas,   ///< Those beyond ResourceQuota, and what they count.
+  Room,     ///< The pods of all namespaces, and what else the scheduler looks at.
+  Drains,   ///< The VMIs of all namespaces.
+};
 
 /// What a command is told to look at.
 struct InputRequest {
@@ -26,6 +35,7 @@ struct InputRequest {
   kube::ConnectionFlags connection;
 
   // The rest is set by commands, and not by flags.
+  Reach reach = Reach::Storage;
   bool allowEmptyFolders = false;
   bool offline = false;  ///< No file means no cluster either.
   std::string insteadOfCluster =

@@ -41,10 +41,14 @@ void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
   if (input.skipped.contains("HyperConverged") && !context.kubevirt()) {
     unseen.emplace_back("the HyperConverged object changes no size; give the KubeVirt object that it makes");
   }
-  const bool skippedPods = std::ranges::any_of(input.skipped, [](const auto& each) {
+  const auto makesPods = [](const auto& each) {
     const api::Kind* kind = api::kindNamed(each.first);
     return kind != nullptr && kind->workload;
-  });
+  };
+  const bool skippedPods = std::ranges::any_of(input.skipped, makesPods) ||
+                           std::ranges::any_of(context.namespaces(), [](const auto& each) {
+                             return !each.second.otherPods.empty();
+                           });
   const auto hasQuotaWithoutStatus = [&](const api::Workload& workload) {
     return std::ranges::any_of(context.in(workload.meta.ref.ns).quotas,
                                [](const auto& quota) { return !quota.used; });
@@ -53,6 +57,13 @@ void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
     unseen.emplace_back(
         "pods that are neither VMs nor Kata pods use no quota; a quota's status.used would count them");
   }
+}
+
+/// A pod of another runtime class is not sized, but takes room.
+void keepAsOccupant(const api::Workload& workload, api::Context& context) {
+  if (workload.meta.node.empty() || workload.stopped) return;
+  context.add({api::BoundPod{workload.meta, workload.pod()->spec, api::onDrainUnder(workload.ownerKind)}},
+              api::Context::Clash::Keep);
 }
 
 /// Bases and overlays in one folder tree give an object twice, and then their order decides.
@@ -115,7 +126,7 @@ Result<std::vector<std::string>> gather(const InputRequest& flags, const Selecti
   if ((!fromFiles && !flags.offline) || flags.live) {
     auto config = kube::loadConfig(flags.connection);
     if (!config) return fail("{}{}", config.error().message, fromFiles ? "" : "; " + flags.insteadOfCluster);
-    cluster.emplace(std::move(*config), input);
+    cluster.emplace(std::move(*config), flags.reach, input);
   }
   const std::string named = flags.connection.ns.empty() ? "default" : flags.connection.ns;
   const std::string& ns = cluster ? cluster->defaultNamespace() : named;
@@ -189,6 +200,7 @@ std::unique_ptr<LoadedInput> loadLayer(const InputRequest& flags, const LoadedIn
       if (selection->includes(workload->meta)) loaded->workloads.push_back(workload);
     } else {
       ++loaded->input.skipped[workload->meta.ref.kind];
+      keepAsOccupant(*workload, loaded->input.inventory.context);
     }
   }
   if (!beneath) warnOfRepeats(*loaded);

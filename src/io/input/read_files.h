@@ -41,6 +41,7 @@ constexpr std::string_view kNoKind = "(no kind)";
 struct Input {
   api::Inventory inventory;
   std::vector<Problem> problems;               ///< In input order.
+  std::set<std::string_view> forbidden;        ///< The plurals of the kinds that a cluster would not list.
   std::map<std::string, std::size_t> skipped;  ///< How many of each kind.
   std::set<std::string> boundedNamespaces;     ///< Those that the files give a quota or a LimitRange.
   std::optional<std::set<std::string>>

@@ -18,8 +18,10 @@ Check::Check(const cluster::WorkloadSet& set, CheckReport& report, std::set<std:
       replicas_(cluster::replicasOf(set.sizable, set.env)),
       cluster_(set.env) {
   cluster_.book(replicas_, forEach, onOverflow);
+  cluster_.schedule(set.sizable, replicas_, forEach);
   const bool anyVm = std::ranges::any_of(set.selected, &api::Workload::vm);
   totals.assumptions.add(anyVm ? env_.assumptions : env_.unseen);
+  if (!set.selected.empty()) totals.assumptions.add(rules::placementAssumptions(env_));
 }
 
 Result<rules::CheckedWorkload> Check::evaluate(const api::Workload& workload) const {

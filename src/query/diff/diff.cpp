@@ -5,38 +5,13 @@
 #include <memory>
 
 #include "query/diff/matching.h"
+#include "query/diff/restart.h"
+#include "query/diff/rollout.h"
 #include "query/diff/snapshot.h"
 #include "query/diff/totals.h"
 
 namespace vmfit::diff {
 namespace {
-
-struct Clusters {
-  cluster::ClusterState before;
-  cluster::ClusterState after;
-};
-
-/// Both sides once every pod that runs has been made anew. A quota's status counts the pods as they are, and
-/// a running VM meets a change only at its next start. Throws Overflow.
-Clusters restartAll(const cluster::WorkloadSet& before, const cluster::WorkloadSet& after,
-                    const cluster::ForEach& forEach) {
-  auto old = cluster::replicasOf(before.sizable, before.env);
-  auto now = cluster::replicasOf(after.sizable, after.env);
-  // Two dumps each have a status of their own. Otherwise the one status counts the earlier pods.
-  const auto sharesStatus = [&](const api::Quota& quota) {
-    const auto* same = api::findNamed(before.env.context->in(quota.meta.ref.ns).quotas, quota.meta.ref.name);
-    return same != nullptr && same->used == quota.used;
-  };
-  Clusters clusters{cluster::ClusterState(before.env), cluster::ClusterState(after.env)};
-  clusters.before.release(old, before.env, {}, forEach);
-  clusters.after.release(old, before.env, sharesStatus, forEach);
-  clusters.after.release(now, after.env, std::not_fn(sharesStatus), forEach);
-  std::ranges::for_each(old, cluster::markPending);
-  std::ranges::for_each(now, cluster::markPending);
-  clusters.before.book(old, forEach);
-  clusters.after.book(now, forEach);
-  return clusters;
-}
 
 std::vector<Delta> deltasOf(const std::vector<Snapshot::Figure>& before,
                             const std::vector<Snapshot::Figure>& after) {
@@ -72,7 +47,8 @@ Bytes requestOf(const std::optional<Standing>& standing) {
 }
 
 /// Throws Overflow.
-std::unique_ptr<Change> changeOf(const Match& match, const Snapshot& before, const Snapshot& after) {
+std::unique_ptr<Change> changeOf(const Match& match, const Snapshot& before, const Snapshot& after,
+                                 const sizing::Environment& env) {
   Change change{.before = match.was,
                 .after = match.is,
                 .values = deltasOf(before.values, after.values),
@@ -89,6 +65,7 @@ std::unique_ptr<Change> changeOf(const Match& match, const Snapshot& before, con
   change.requestChange = requestOf(match.is) - requestOf(match.was);
   std::ranges::stable_sort(change.terms, std::greater(),
                            [](const Delta& each) { return std::abs(each.change()); });
+  if (match.before && match.after) change.applies = rolloutOf(change, *match.before, *match.after, env);
   if (change.loss() != Change::Loss::None) {
     change.reason = after.obstacle;
     change.fix = after.fix;
@@ -105,9 +82,22 @@ Result<void> compare(Match& match, const cluster::WorkloadSet& before, const clu
   if (match.before) match.was = old->standing;
   if (match.after) match.is = now->standing;
   match.assumptions = std::move(now->assumptions);
-  return checked([&] { return changeOf(match, *old, *now); }).map([&](std::unique_ptr<Change>&& change) {
-    match.change = std::move(change);
+  return checked([&] { return changeOf(match, *old, *now, after.env); })
+      .map([&](std::unique_ptr<Change>&& change) { match.change = std::move(change); });
+}
+
+std::vector<cluster::LostDrain> lostDrainsOf(const Clusters& clusters, const cluster::ForEach& forEach) {
+  std::vector<std::optional<cluster::LostDrain>> all(clusters.after.context().nodes().size());
+  forEach(all.size(), [&](std::size_t node) {
+    // A size that overflows is reported with its workload.
+    all[node] =
+        checked([&] { return lostDrainOf(node, clusters.before, clusters.after); }).value_or(std::nullopt);
   });
+  std::vector<cluster::LostDrain> lost;
+  for (auto& each : all) {
+    if (each) lost.push_back(std::move(*each));
+  }
+  return lost;
 }
 
 }  // namespace
@@ -122,7 +112,9 @@ Result<Difference> diff(const cluster::WorkloadSet& before, const cluster::Workl
       if (const auto done = compare(match, before, after, clusters); !done)
         match.failure = done.error().message;
     });
-    return sumUp(std::move(matching), before.env, after.env);
+    Difference difference = sumUp(std::move(matching), before.env, after.env);
+    difference.lostDrains = lostDrainsOf(clusters, forEach);
+    return difference;
   });
 }
 

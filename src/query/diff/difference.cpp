@@ -40,4 +40,9 @@ std::int64_t Difference::count(Change::Loss loss) const {
   return std::ranges::count(changes, loss, &Change::loss);
 }
 
+std::string_view nameOf(Change::Applies applies) {
+  constexpr std::array kNames{"", "live", "migration", "restart"};
+  return kNames.at(static_cast<std::size_t>(applies));
+}
+
 }  // namespace vmfit::diff

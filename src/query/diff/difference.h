@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/base/amount.h"
+#include "core/cluster/drain/lost_drain.h"
 #include "core/rules/finding.h"
 
 // What `diff` found, for the formats to print.
@@ -59,6 +60,8 @@ struct Standing {
 struct Change {
   enum class Kind : std::uint8_t { Changed, Added, Removed };
   enum class Loss : std::uint8_t { None, Migration, Start };
+  /// When a workload that runs gets its new sizes.
+  enum class Applies : std::uint8_t { Nothing, Live, Migration, Restart };
 
   api::ObjectRef ref;
   api::Source source;
@@ -72,6 +75,7 @@ struct Change {
   std::string reason;  ///< For the loss, if there is one.
   std::string fix;
   Bytes requestChange;  ///< Of all its replicas.
+  Applies applies = Applies::Nothing;
 
   Kind kind() const { return !before ? Kind::Added : after ? Kind::Changed : Kind::Removed; }
   /// A workload that is added and does not start counts too.
@@ -84,6 +88,9 @@ std::string_view nameOf(Change::Kind kind);
 std::string_view nameOf(Outlook outlook);
 /// "start", "migration" or empty.
 std::string_view nameOf(Change::Loss loss);
+
+/// "live", "migration", "restart" or empty.
+std::string_view nameOf(Change::Applies applies);
 
 /// All workloads of a namespace or a node, changed or not, stopped or not.
 struct Total {
@@ -116,6 +123,7 @@ struct Difference {
   std::vector<Total> nodes;       ///< Likewise.
   Total all;
   std::vector<rules::Finding> contextFindings;  ///< New ones, about quotas, policies and the like.
+  std::vector<cluster::LostDrain> lostDrains;
   std::vector<Failure> failures;
   std::int64_t unreadable = 0;  ///< Problems of any kind, after which the comparison is incomplete.
   std::vector<std::string> assumptions;

@@ -152,6 +152,9 @@ std::string diffPage(const Difference& difference, std::string_view toolVersion)
   for (const rules::Finding& each : difference.contextFindings)
     warnings.push_back(fmt::format("{}: {}", render::describe(each.object), each.message));
   page.addNotes("New findings in other objects", warnings, render::Tone::Warning);
+  std::vector<std::string> drains;
+  for (const cluster::LostDrain& each : difference.lostDrains) drains.push_back(describe(each));
+  page.addNotes("Nodes that would no longer drain", drains, render::Tone::Bad);
   addChanges(page, difference.changes);
   addTermTotals(page, difference.terms);
   addTotals(page, "Namespaces", "Quota", difference.namespaces);

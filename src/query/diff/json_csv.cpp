@@ -61,6 +61,7 @@ std::string changeJson(const Change& change) {
   out.member("change", nameOf(change.kind()));
   writeTextOrNull(out, "loses", nameOf(change.loss()));
   writeTextOrNull(out, "reason", change.reason);
+  writeTextOrNull(out, "applies", nameOf(change.applies));
   writeStanding(out, "before", change.before);
   writeStanding(out, "after", change.after);
   writeDeltas(out, "values", change.values);
@@ -99,7 +100,14 @@ std::string totalsJson(const Difference& difference) {
         .endObject();
   writeTotals(out.endArray(), "namespaces", difference.namespaces);
   writeTotals(out, "nodes", difference.nodes);
-  render::writeFindings(out, "newContextFindings", difference.contextFindings);
+  out.key("lostDrains").beginArray();
+  for (const auto& [node, verdict, reason] : difference.lostDrains)
+    out.beginObject()
+        .member("name", node)
+        .member("verdict", nameOf(verdict))
+        .member("reason", reason)
+        .endObject();
+  render::writeFindings(out.endArray(), "newContextFindings", difference.contextFindings);
   render::writeStrings(out, "assumptions", difference.assumptions);
   writeTextOrNull(out.key("summary").beginObject(), "beforeRelease", difference.beforeRelease);
   writeTextOrNull(out, "afterRelease", difference.afterRelease);

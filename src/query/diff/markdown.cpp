@@ -79,6 +79,11 @@ std::string diffMarkdown(const Difference& difference) {
   };
   if (const std::size_t count = ofWorkloads + difference.contextFindings.size())
     out += '\n' + cappedLines(count, 0, item);
+  if (const auto& lost = difference.lostDrains; !lost.empty()) {
+    out += '\n' + cappedLines(lost.size(), 0, [&](std::size_t i) {
+             return problemItem(lost[i].node, "would no longer drain", describe(lost[i]), "");
+           });
+  }
   out += markdownTable(workloadTable(difference, kMarkdownRows));
   out += folded("By term, namespace and node", markdownTable(termTable(difference, kMarkdownRows)) +
                                                    markdownTable(namespaceTable(difference, kMarkdownRows)) +

@@ -78,7 +78,7 @@ void describeKata(Snapshot& snapshot, const sizing::KataSizing& kata) {
   addTerm(snapshot.terms, "runtime-class", pod.overhead);
 }
 
-void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& result, const sizing::Environment& env) {
+void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& result) {
   auto finding = std::ranges::find(snapshot.findings, Effect::BlocksStart, &Finding::effect);
   const bool starts = finding == snapshot.findings.end() && snapshot.standing.pod;
   snapshot.standing.outlook = starts ? Outlook::Starts : Outlook::Blocked;
@@ -87,8 +87,9 @@ void setOutlook(Snapshot& snapshot, const rules::CheckedWorkload& result, const 
     snapshot.obstacle = finding->message;
     snapshot.fix = finding->fix.text();
   } else if (result.vm && starts) {
-    snapshot.obstacle = sizing::migrationObstacle(result.vm->vmi, env);
-    if (snapshot.obstacle.empty()) snapshot.standing.outlook = Outlook::Migrates;
+    const auto& obstacle = result.vm->migrationObstacle;
+    if (obstacle) std::tie(snapshot.obstacle, snapshot.fix) = std::tie(obstacle->cause, obstacle->fix);
+    if (!obstacle) snapshot.standing.outlook = Outlook::Migrates;
   } else if (result.vm) {
     snapshot.obstacle = result.vm->refusals.front().message;
   }
@@ -112,7 +113,7 @@ Result<Snapshot> snapshotOf(const api::Workload& workload, const sizing::Environ
     snapshot.values.push_back({"replicas", Delta::Unit::Count, workload.replicas});
     if (result->kata) describeKata(snapshot, *result->kata);
     if (result->vm && !result->vm->refused()) describeVm(snapshot, *result->vm);
-    setOutlook(snapshot, *result, env);
+    setOutlook(snapshot, *result);
     return snapshot;
   });
 }

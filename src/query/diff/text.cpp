@@ -33,9 +33,11 @@ std::string renderTable(DiffTable content, const render::Terminal& terminal, Dif
 
 std::string headingOf(const Change& change, const render::Terminal& terminal) {
   const bool lost = change.loss() != Change::Loss::None;
+  std::string news(lost ? lossOf(change) : nameOf(change.kind()));
+  if (!lost && change.applies != Change::Applies::Nothing)
+    news += fmt::format("; {}", appliesInWords(change));
   return terminal.heading(std::array{std::pair{render::Tone::Strong, render::describe(change.ref) + ':'},
-                                     std::pair{lost ? render::Tone::Bad : render::Tone::Plain,
-                                               std::string(lost ? lossOf(change) : nameOf(change.kind()))}});
+                                     std::pair{lost ? render::Tone::Bad : render::Tone::Plain, news}});
 }
 
 std::string problemWithFix(const std::string& lead, const std::string& message, const std::string& fix,
@@ -67,6 +69,14 @@ std::string contextProblems(std::span<const rules::Finding> findings, const rend
         newFinding(each, terminal) + '\n';
   }
   return findings.size() > most ? out + moreRows(findings.size() - most, terminal) + '\n' : out;
+}
+
+std::string drainProblems(std::span<const cluster::LostDrain> all, const render::Terminal& terminal,
+                          std::size_t most) {
+  std::string out;
+  for (const cluster::LostDrain& each : all.first(std::min(most, all.size())))
+    out += terminal.paragraph("No longer drains: ", describe(each), render::Tone::Bad);
+  return all.empty() ? out : out + moreRows(all.size() - std::min(most, all.size()), terminal) + '\n';
 }
 
 std::string figuresOf(const Change& change, const render::Terminal& terminal) {
@@ -123,7 +133,8 @@ std::string diffText(const Difference& difference, const render::Terminal& termi
   if (const auto releases = releasesOf(difference); !releases.empty())
     out = terminal.paint(render::Tone::Strong, releases) + "\n\n";
   out += detailed ? detailsOf(difference, terminal) : overviewOf(difference, terminal, depth);
-  out += contextProblems(difference.contextFindings, terminal, most);
+  out += contextProblems(difference.contextFindings, terminal, most) +
+         drainProblems(difference.lostDrains, terminal, most);
   out += renderTable(namespaceTable(difference, most), terminal, depth) +
          renderTable(nodeTable(difference, most), terminal, depth);
   render::Assumptions assumptions;

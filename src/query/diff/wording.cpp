@@ -102,6 +102,8 @@ std::string headlineOf(const Difference& difference) {
   }
   if (const auto count = std::ssize(difference.contextFindings))
     line += fmt::format(" {} in other objects.", counted(count, "new finding"));
+  if (const auto count = std::ssize(difference.lostDrains))
+    line += fmt::format(" {} would no longer drain.", counted(count, "node"));
   if (difference.unreadable > 0) line += fmt::format(" Incomplete: {} unreadable.", difference.unreadable);
   return line;
 }
@@ -110,6 +112,15 @@ std::string_view lossOf(const Change& change) {
   if (change.loss() == Change::Loss::None) return {};
   if (change.loss() == Change::Loss::Migration) return "would no longer migrate";
   return change.before ? "would no longer start" : "would not start";
+}
+
+std::string_view appliesInWords(const Change& change) {
+  constexpr std::array kWords{"", "applies live", "applies by migration", "applies at a restart"};
+  return kWords.at(static_cast<std::size_t>(change.applies));
+}
+
+std::string describe(const cluster::LostDrain& lost) {
+  return fmt::format("a drain of {} would be {}: {}", lost.node, nameOf(lost.verdict), lost.reason);
 }
 
 bool isReasonOf(const Change& change, const rules::Finding& finding) {
@@ -132,11 +143,16 @@ std::string gistOf(const Change& change) {
 }
 
 DiffTable workloadTable(const Difference& difference, std::size_t most) {
-  return tableOf({{"Workload"}, {"Before", kFigure}, {"After", kFigure}, {"Change", kFigure}, {"Mainly"}},
-                 difference.changes, most, [](const Change& each) {
-                   return std::vector{each.ref.qualifiedName(), requestCell(each.before),
-                                      requestCell(each.after), signedSize(each.requestChange), gistOf(each)};
-                 });
+  return tableOf(
+      {{"Workload"}, {"Before", kFigure}, {"After", kFigure}, {"Change", kFigure}, {"Applies"}, {"Mainly"}},
+      difference.changes, most, [](const Change& each) {
+        return std::vector{each.ref.qualifiedName(),
+                           requestCell(each.before),
+                           requestCell(each.after),
+                           signedSize(each.requestChange),
+                           std::string(each.applies == Change::Applies::Nothing ? "-" : nameOf(each.applies)),
+                           gistOf(each)};
+      });
 }
 
 DiffTable termTable(const Difference& difference, std::size_t most) {

@@ -16,6 +16,10 @@ std::string headlineOf(const Difference& difference);
 std::string releasesOf(const Difference& difference);
 /// "would no longer start", "would not start", "would no longer migrate", or empty.
 std::string_view lossOf(const Change& change);
+/// "applies live", "applies by migration", "applies at a restart", or empty.
+std::string_view appliesInWords(const Change& change);
+/// "n1 would be stuck in a drain: tenant/db blocks: ...".
+std::string describe(const cluster::LostDrain& lost);
 /// The loss, "added", "removed", or what changed most: "page-tables -32Mi".
 std::string gistOf(const Change& change);
 /// Whether the finding is given as the reason for the loss already.

@@ -5,6 +5,7 @@
 #include "core/cluster/workload_pods.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/defaults.h"
+#include "core/sizing/kubevirt/launcher_placement.h"
 #include "core/sizing/workload.h"
 
 namespace vmfit::explain {
@@ -13,14 +14,17 @@ namespace {
 void addOtherPods(Explanation& explanation, const sizing::Environment& env) {
   const sizing::VmSizing& vm = *explanation.vm;
   const api::ObjectRef& ref = explanation.workload->meta.ref;
-  explanation.migrationObstacle = sizing::migrationObstacle(vm.vmi, env);
-  if (explanation.migrationObstacle.empty())
+  if (vm.migrationObstacle) {
+    explanation.migrationObstacle = vm.migrationObstacle->cause;
+  } else {
     explanation.migrationTarget = sizing::migrationTargetOf(vm, ref.ns, env);
+    std::ranges::move(sizing::migrationAssumptions(*explanation.workload->vm(), ref.ns, env),
+                      std::back_inserter(explanation.assumptions));
+  }
   explanation.attachmentPod = cluster::attachmentPodOf(*explanation.workload, vm, env).pod;
   if (auto importer = cluster::importerPodOf(*explanation.workload, env))
     explanation.importerPod = std::move(importer->pod);
-  if (const auto obstacle = sizing::growthObstacle(vm.vmi, env))
-    explanation.hotplugObstacle = obstacle->cause;
+  if (const auto obstacle = sizing::growthObstacle(vm, env)) explanation.hotplugObstacle = obstacle->cause;
 
   const auto [first, last] = env.context->in(ref.ns).launchers.equal_range(ref.name);
   for (auto each = first; each != last; ++each) {
@@ -49,8 +53,17 @@ bool Explanation::drifts() const {
   return std::ranges::any_of(runningPods, [](const RunningPod& each) { return !each.drift.empty(); });
 }
 
+sizing::Placement Explanation::placement() const {
+  return vm ? sizing::launcherPlacement(*workload, *vm, *env)
+            : sizing::placementOf(kata->pod, workload->pod()->labels);
+}
+
+sizing::Placement Explanation::targetPlacement() const {
+  return sizing::targetPlacement(*workload, *vm, sizing::migrationSourceOf(*workload, *env), *env);
+}
+
 Result<Explanation> explain(const api::Workload& workload, const sizing::Environment& env) {
-  Explanation explanation{.workload = &workload};
+  Explanation explanation{.workload = &workload, .env = &env};
   if (const auto* vm = workload.vm()) {
     auto sized = sizing::sizeVm(*vm, workload.meta.ref.ns, env);
     if (!sized) return fail(sized.error());

@@ -8,6 +8,7 @@
 #include "core/sizing/drift.h"
 #include "core/sizing/kata/kata.h"
 #include "core/sizing/kubevirt/vm_sizing.h"
+#include "core/sizing/placement.h"
 
 namespace vmfit::explain {
 
@@ -19,6 +20,7 @@ struct Explanation {
   };
 
   const api::Workload* workload = nullptr;
+  const sizing::Environment* env = nullptr;
   std::optional<sizing::VmSizing> vm;
   std::optional<sizing::KataSizing> kata;
 
@@ -35,6 +37,9 @@ struct Explanation {
   bool refused() const { return vm && vm->refused(); }
   bool drifts() const;
   const api::PodSpec& pod() const { return vm ? vm->pod : kata->pod; }
+  // Only the longer formats show these, so they are worked out when asked for.
+  sizing::Placement placement() const;
+  sizing::Placement targetPlacement() const;
 };
 
 /// For a workload that `isSizable`.

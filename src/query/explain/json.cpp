@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/sizing/kubernetes/pod_totals.h"
+#include "query/explain/placement.h"
 #include "query/render/list_writer.h"
 
 namespace vmfit::explain {
@@ -121,7 +122,14 @@ void writeVm(JsonWriter& out, const Explanation& explanation) {
   writeTerms(out, "terms", vm.terms);
   writeLock(out, vm.lock);
   writePod(out, vm.pod);
-  writeOtherPod(out, "migrationTarget", explanation.migrationTarget);
+  writePlacement(out, explanation.placement());
+  if (explanation.migrationTarget) {
+    writePod(out.key("migrationTarget").beginObject(), *explanation.migrationTarget);
+    writePlacement(out, explanation.targetPlacement());
+    out.endObject().key("migrationObstacle").null();
+  } else {
+    out.key("migrationTarget").null().member("migrationObstacle", explanation.migrationObstacle);
+  }
   writeOtherPod(out, "attachmentPod", explanation.attachmentPod);
   writeOtherPod(out, "importerPod", explanation.importerPod);
   writeRunningPods(out, explanation.runningPods);
@@ -151,6 +159,7 @@ std::string toJson(const Explanation& explanation) {
     writeVm(out, explanation);
   } else {
     writeKata(out, *explanation.kata);
+    writePlacement(out, explanation.placement());
   }
   render::writeStrings(out, "assumptions", explanation.assumptions);
   out.endObject();

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/sizing/kubernetes/pod_totals.h"
+#include "query/explain/placement.h"
 #include "query/render/list_writer.h"
 
 namespace vmfit::explain {
@@ -161,6 +162,18 @@ void addLife(Facts& facts, const Explanation& explanation) {
   if (explanation.importerPod) facts.add("Import", "a pod of " + describePod(*explanation.importerPod));
 }
 
+void addPlacement(std::vector<render::Fact>& facts, const Explanation& explanation) {
+  const std::vector<std::string> demands = demandsOf(explanation.placement());
+  for (const std::string& demand : demands) facts.push_back({"Node", demand});
+  for (const auto& [name, quantity] : explanation.totals.requests) {
+    if (api::isExtendedResource(name)) facts.push_back({"Node", fmt::format("{} of {}", quantity, name)});
+  }
+  if (!explanation.migrationTarget) return;
+  for (const std::string& demand : demandsOf(explanation.targetPlacement())) {
+    if (std::ranges::count(demands, demand) == 0) facts.push_back({"Target too", demand});
+  }
+}
+
 void addRunningPods(Facts& facts, const Explanation& explanation) {
   const auto text = [](const std::optional<Quantity>& quantity) {
     return quantity ? quantity->str() : "none";
@@ -227,8 +240,9 @@ render::Detail detailOf(const Explanation& explanation) {
   return {std::move(tables), std::move(facts.list)};
 }
 
-std::string toDetail(const Explanation& explanation, const render::Terminal& terminal) {
+std::string toDetail(const Explanation& explanation, const render::Terminal& terminal, bool placement) {
   render::Detail detail = detailOf(explanation);
+  if (placement && !explanation.refused()) addPlacement(detail.facts, explanation);
   for (const std::string& assumption : explanation.assumptions)
     detail.facts.push_back({"Assumed", assumption});
 

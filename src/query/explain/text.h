@@ -11,7 +11,8 @@ namespace vmfit::explain {
 /// Every term and container of one workload.
 render::Detail detailOf(const Explanation& explanation);
 /// The same under a heading, and with its assumptions.
-std::string toDetail(const Explanation& explanation, const render::Terminal& terminal);
+/// With `placement`, also what its pods demand of a node.
+std::string toDetail(const Explanation& explanation, const render::Terminal& terminal, bool placement);
 
 /// "Refused", or "Not sized" where KubeVirt may know what vmfit does not.
 std::string_view labelOf(const sizing::Refusal& refusal);

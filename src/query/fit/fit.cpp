@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "core/rules/registry.h"
 #include "query/fit/largest.h"
 #include "query/fit/needs.h"
 
@@ -9,9 +10,11 @@ namespace vmfit::fit {
 namespace {
 
 /// Throws Overflow.
-void answer(WorkloadFit& result, const Trial& trial, const FitOptions& options) {
+void answer(WorkloadFit& result, const Trial& trial, const FitOptions& options,
+            std::vector<std::string>& assumptions) {
   result.present = sizeOf(trial.fresh(), trial.env());
-  result.obstacle = trial.obstacleTo(trial.fresh());
+  result.obstacle =
+      trial.obstacleTo(trial.fresh(), Trial::OomRisk::Allowed, rules::Wording::Full, &assumptions);
   if (options.largest) result.largest = largestGuest(trial, options.step);
   if (options.count) result.count = mostReplicas(trial);
 }
@@ -30,7 +33,9 @@ Result<Fit> fit(const cluster::WorkloadSet& set, const FitOptions& options, cons
       const auto done = checked([&] {
         const Trial trial(*subjects[i], set.env, neighbours, options.migrate);
         needs[i] = needsOf(trial.fresh(), set.env, options.migrate);
-        answer(each, trial, options);
+        std::vector<std::string> assumed;
+        answer(each, trial, options, assumed);
+        if (needs[i]) std::ranges::move(assumed, std::back_inserter(needs[i]->assumptions));
       });
       if (!done) each.obstacle = failureOf(*subjects[i], done.error());
     });
@@ -44,12 +49,14 @@ Result<Fit> fit(const cluster::WorkloadSet& set, const FitOptions& options, cons
       tally.add(*subjects[i], *needs[i]);
       assumptions.insert(needs[i]->assumptions.begin(), needs[i]->assumptions.end());
     }
+    if (anyVm && options.migrate && set.env.context->nodes().size() == 1)
+      assumptions.emplace(rules::kSecondNodeAssumption);
     if (options.quota) result.quotas = tally.quotas(*set.env.context);
     result.settings = tally.settings();
     result.assumptions = anyVm ? set.env.assumptions : set.env.unseen;
     result.assumptions.insert(result.assumptions.end(), assumptions.begin(), assumptions.end());
-    if (anyVm && options.migrate && set.env.context->nodes().size() == 1)
-      result.assumptions.emplace_back("a second node, which is not known here, has room for a migration");
+    if (options.largest || options.count)
+      std::ranges::move(rules::placementAssumptions(set.env), std::back_inserter(result.assumptions));
     return result;
   });
 }

@@ -87,9 +87,11 @@ Variant withContainerLimit(const Workload& workload, Bytes to) {
 
 Bound<Sized> largestInSteps(const Trial& trial, Bytes present, Bytes step,
                             const std::function<Variant(Bytes)>& at) {
-  auto [steps, obstacle] = largestThatFits(
-      present / step, std::max<std::int64_t>(kLargestGuest / step, 1),
-      [&](std::int64_t each) { return trial.obstacleTo(at(step * each).workload, Trial::OomRisk::Refused); });
+  auto [steps, obstacle] =
+      largestThatFits(present / step, std::max<std::int64_t>(kLargestGuest / step, 1),
+                      [&](std::int64_t each, rules::Wording wording) {
+                        return trial.obstacleTo(at(step * each).workload, Trial::OomRisk::Refused, wording);
+                      });
   if (!steps || !obstacle) return {std::nullopt, std::move(obstacle)};
   Variant variant = at(step * *steps);
   Sized sized = sizeOf(variant.workload, trial.env()).value();
@@ -178,11 +180,19 @@ Bound<Sized> largestGuest(const Trial& trial, Bytes step) {
 
 Bound<std::int64_t> mostReplicas(const Trial& trial) {
   Workload variant = trial.fresh();
-  const Probe probe = [&](std::int64_t replicas) {
+  const Probe probe = [&](std::int64_t replicas, rules::Wording wording) {
     variant.replicas = replicas;
-    return trial.obstacleTo(variant);
+    return trial.obstacleTo(variant, Trial::OomRisk::Allowed, wording);
   };
-  if (auto obstacle = probe(1)) return {0, std::move(obstacle)};
+  const auto fits = [&](std::int64_t replicas) { return !probe(replicas, rules::Wording::RuleOnly); };
+  if (!fits(1)) return {0, probe(1, rules::Wording::Full)};
+  // Each probe walks the nodes, so it pays to try first what they hold, with and without room to migrate.
+  const std::int64_t room = trial.roomOnNodes(kMostReplicas);
+  for (std::int64_t count = room; room < kMostReplicas && count >= std::max<std::int64_t>(room - 1, 1);
+       --count) {
+    if (!fits(count)) continue;
+    if (auto obstacle = probe(count + 1, rules::Wording::Full)) return {count, std::move(obstacle)};
+  }
   auto bound = largestThatFits(1, kMostReplicas, probe);
   return bound.obstacle ? bound : Bound<std::int64_t>();
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/cluster/workload_objects.h"
 #include "core/cluster/workload_pods.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubernetes/quota.h"
@@ -30,11 +31,16 @@ Needs needsOfVm(const api::Workload& workload, sizing::VmSizing& vm, const sizin
   for (const cluster::HelperPod& helper : cluster::helperPodsOf(workload, vm, env, migrate)) {
     const bool imports = helper.phase == rules::Phase::Import;
     addHelperSettings(needs.settings, helper.pod, imports, ns, env);
-    if (helper.expected) needs.helperPods.push_back({sizing::podTotals(helper.pod), imports});
+    if (!helper.expected) continue;
+    Needs::Visit& visit = needs.helperPods.emplace_back(
+        Needs::Visit{{sizing::podTotals(helper.pod)}, helper.companions.objects, imports});
+    for (const PodSpec& other : helper.companions.pods) visit.pods.push_back(sizing::podTotals(other));
   }
-  if (const auto obstacle = sizing::migrationObstacle(vm.vmi, env); migrate && !obstacle.empty()) {
+  for (const cluster::CountedObjects& objects : cluster::objectsOf(workload, env, false))
+    needs.objects.add(objects.each);
+  if (migrate && vm.migrationObstacle) {
     needs.assumptions.push_back(fmt::format("{} needs no room to migrate, because it cannot: {}",
-                                            workload.meta.ref.qualifiedName(), obstacle));
+                                            workload.meta.ref.qualifiedName(), vm.migrationObstacle->cause));
   }
   return needs;
 }
@@ -57,6 +63,9 @@ std::map<std::string, std::optional<Quantity>> keysFor(const Members& members,
       if (name != api::kEphemeralStorage && !name.starts_with("devices.kubevirt.io/"))
         keys["requests." + name];
     }
+    for (const char* key : {"requests.storage", "persistentvolumeclaims"}) {
+      if (needs->objects.contains(key)) keys[key];
+    }
   }
   for (const auto& [replicas, needs] : members) {
     for (const std::string& key : needs->unstated) keys.erase(key);
@@ -76,9 +85,12 @@ QuotaNeed::Key sumUnder(const std::string& name, const Members& members) {
   QuotaNeed::Key key{name};
   for (const auto& [replicas, needs] : members) {
     const Quantity own = charge(needs->pod);
-    key.pods += own * replicas;
-    for (const auto& [totals, comesFirst] : needs->helperPods)
-      key.spare = std::max(key.spare, charge(totals) - (comesFirst ? own : Quantity()));
+    key.pods += (own + needs->objects.getOrZero(name)) * replicas;
+    for (const auto& [pods, objects, comesFirst] : needs->helperPods) {
+      Quantity spare = objects.getOrZero(name) - (comesFirst ? own : Quantity());
+      for (const api::Resources& totals : pods) spare += charge(totals);
+      key.spare = std::max(key.spare, spare);
+    }
   }
   return key;
 }

@@ -12,11 +12,13 @@ namespace vmfit::fit {
 /// What one workload asks of its namespace and its cluster, whatever room there is.
 struct Needs {
   struct Visit {
-    api::Resources totals;
+    std::vector<api::Resources> pods;
+    api::ResourceList objects;
     bool comesFirst = false;  ///< It is gone before the workload's own pod starts.
   };
 
   api::Resources pod;
+  api::ResourceList objects;  ///< Of each replica, under the keys of a quota.
   std::vector<Visit> helperPods;
   std::vector<std::string> unstated;  ///< Keys that a quota must not have, for want of a value.
   Settings settings;

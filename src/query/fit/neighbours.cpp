@@ -12,8 +12,12 @@ using cluster::Phase;
 Neighbours::Neighbours(const cluster::WorkloadSet& set, bool migrate, const cluster::ForEach& forEach)
     : env_(&set.env), cluster_(set.env) {
   auto replicas = cluster::replicasOf(set.sizable, set.env);
-  std::erase_if(replicas, [](const auto& each) { return each.state == cluster::Replicas::State::Stopped; });
   cluster_.book(replicas, forEach);
+  cluster_.schedule(set.sizable, replicas, forEach);
+  std::erase_if(replicas, [&](const cluster::Replicas& each) {
+    return each.state == cluster::Replicas::State::Stopped ||
+           !cluster::hasQuota(each.workload->meta.ref.ns, *set.env.context);
+  });
   std::vector<std::vector<Reserve>> reserves(replicas.size());
   forEach(replicas.size(), [&](std::size_t i) {
     if (auto own = checked([&] { return reservesOf(*replicas[i].workload, migrate); }))
@@ -30,11 +34,12 @@ std::vector<Reserve> Neighbours::reservesOf(const api::Workload& workload, bool 
   const auto vm = sizing::sizeVm(*workload.vm(), ns, *env_);
   if (!vm || vm->refused()) return {};
   std::vector<Reserve> reserves;
-  for (const auto& [pod, phase, expected] : cluster::helperPodsOf(workload, *vm, *env_, migrate)) {
+  for (const auto& [pod, phase, expected, companions] :
+       cluster::helperPodsOf(workload, *vm, *env_, migrate)) {
     // A VM that runs has its disks, and the quota counts the pods that attach them.
     if (!expected || (workload.running > 0 && phase != Phase::Migration)) continue;
     for (const auto& [quota, charge] :
-         cluster_.chargesFor(ns, pod, phase == Phase::Import ? &vm->pod : nullptr)) {
+         cluster_.chargesFor(ns, pod, phase == Phase::Import ? &vm->pod : nullptr, companions)) {
       for (const auto& [key, amount] : charge) {
         if (amount > Quantity()) reserves.push_back({quota, key, amount, &workload, phase});
       }
@@ -45,7 +50,8 @@ std::vector<Reserve> Neighbours::reservesOf(const api::Workload& workload, bool 
 
 Neighbours::Others Neighbours::without(const api::Workload& workload) const {
   Others others{cluster_.withAllStarted(workload.meta.ref.ns, &workload)};
-  for (const api::Quota& quota : env_->context->in(workload.meta.ref.ns).quotas) {
+  for (const cluster::AppliedQuota& applied : cluster::quotasOf(workload.meta.ref.ns, *env_->context)) {
+    const api::Quota& quota = applied.quota;
     for (const auto& [key, hard] : quota.hard) {
       const auto found = reserves_.find({&quota, key});
       if (found == reserves_.end()) continue;

@@ -7,6 +7,9 @@
 namespace vmfit::fit {
 namespace {
 
+constexpr auto kBrief = rules::Wording::RuleOnly;
+constexpr auto kInWords = rules::Wording::Full;
+
 struct Refused {
   std::int64_t at;
   std::string_view rule;
@@ -16,7 +19,7 @@ struct Refused {
 std::optional<std::int64_t> fitBetween(const Refused& low, const Refused& high, const Probe& probe) {
   if (low.rule == high.rule || high.at - low.at < 2) return std::nullopt;
   const std::int64_t at = low.at + (high.at - low.at) / 2;
-  const auto obstacle = probe(at);
+  const auto obstacle = probe(at, kBrief);
   if (!obstacle) return at;
   const Refused middle{at, obstacle->rule};
   const auto above = fitBetween(middle, high, probe);
@@ -25,7 +28,7 @@ std::optional<std::int64_t> fitBetween(const Refused& low, const Refused& high, 
 
 std::optional<std::int64_t> anyThatFits(Refused above, const Probe& probe) {
   for (std::int64_t at = above.at / 2; at > 0; at /= 2) {
-    const auto obstacle = probe(at);
+    const auto obstacle = probe(at, kBrief);
     if (!obstacle) return at;
     const Refused here{at, obstacle->rule};
     if (const auto found = fitBetween(here, above, probe)) return found;
@@ -37,18 +40,18 @@ std::optional<std::int64_t> anyThatFits(Refused above, const Probe& probe) {
 }  // namespace
 
 Bound<std::int64_t> largestThatFits(std::int64_t guess, std::int64_t most, const Probe& probe) {
-  const auto atMost = probe(most);
+  const auto atMost = probe(most, kBrief);
   if (!atMost) return {most};
   guess = std::clamp<std::int64_t>(guess, 1, most);
-  auto atGuess = probe(guess);
+  const auto atGuess = probe(guess, kBrief);
   const auto found = atGuess ? anyThatFits({most, atMost->rule}, probe) : guess;
-  if (!found) return {std::nullopt, std::move(atGuess)};
+  if (!found) return {std::nullopt, probe(guess, kInWords)};
 
-  const auto fits = [&](std::int64_t at) { return !probe(at); };
+  const auto fits = [&](std::int64_t at) { return !probe(at, kBrief); };
   std::int64_t low = *found;
   while (low < most / 2 && fits(low * 2)) low *= 2;
   low = bisect<std::int64_t>(low, low < most / 2 ? low * 2 : most, 1, fits);
-  return {low, probe(low + 1)};
+  return {low, probe(low + 1, kInWords)};
 }
 
 }  // namespace vmfit::fit

@@ -8,7 +8,7 @@
 
 namespace vmfit::fit {
 
-using Probe = std::function<std::optional<rules::Finding>(std::int64_t)>;
+using Probe = std::function<std::optional<rules::Finding>(std::int64_t, rules::Wording)>;
 
 /// The largest number from 1 to `most` to which `probe` finds no obstacle. Those without one are taken to be
 /// a range, which need not start at 1: a LimitRange or a preference can ask for a least size. The search

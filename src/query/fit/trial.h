@@ -23,17 +23,19 @@ class Trial {
   const api::Workload& fresh() const { return fresh_; }
   const sizing::Environment& env() const { return *env_; }
 
-  /// The first error of `check`, for the variant or for a neighbour that it crowds out; or else that the
-  /// nodes cannot hold all replicas at once, which `check` does not ask. Nothing if the variant fits.
-  std::optional<rules::Finding> obstacleTo(const api::Workload& variant,
-                                           OomRisk risk = OomRisk::Allowed) const;
+  /// The first error of `check`, for the variant or for a neighbour that it crowds out. Nothing if the
+  /// variant fits.
+  std::optional<rules::Finding> obstacleTo(const api::Workload& variant, OomRisk risk = OomRisk::Allowed,
+                                           rules::Wording wording = rules::Wording::Full,
+                                           std::vector<std::string>* assumptions = nullptr) const;
+  /// How many replicas the nodes alone hold, up to `most`.
+  std::int64_t roomOnNodes(std::int64_t most) const;
 
  private:
-  std::optional<rules::Finding> judge(const api::Workload& variant, OomRisk risk) const;
+  std::optional<rules::Finding> firstError(const api::Workload& variant, OomRisk risk,
+                                           rules::CheckedWorkload& result) const;
   std::optional<rules::Finding> takenReserve(const api::Workload& variant,
                                              const cluster::ClusterState& cluster) const;
-  std::optional<rules::Finding> fullNodes(const api::Workload& variant,
-                                          const rules::CheckedWorkload& result) const;
 
   api::Workload fresh_;
   const sizing::Environment* env_;

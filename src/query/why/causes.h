@@ -12,6 +12,13 @@ inline std::optional<Bytes> limitHit(const api::Kill& kill) {
   return kill.limit == api::Kill::Limit::Pod || !kill.containerLimit ? kill.podLimit : kill.containerLimit;
 }
 
+inline Cause explained(Cause cause, std::string message, MoreMemory moreMemory, std::string fix) {
+  cause.message = std::move(message);
+  cause.moreMemory = std::move(moreMemory);
+  cause.fix = std::move(fix);
+  return cause;
+}
+
 /// OOM kills, from the KillRecord and from the status of pods: the latest of each container.
 std::vector<Cause> explainKills(const WorkloadEvidence& known);
 
@@ -21,7 +28,10 @@ void explainHypervisorKill(Cause& cause, const WorkloadEvidence& known);
 /// A pod or a VMI that the API server refused. One refusal can have several causes.
 std::vector<Cause> explainRefusal(const Report& report, const WorkloadEvidence& known);
 
-/// What the scheduler, the kubelet, KubeVirt, libvirt, QEMU or Kata reported.
+/// A pod that got no node, was evicted or was preempted.
+std::optional<Cause> explainScheduling(const Report& report, const WorkloadEvidence& known);
+
+/// That, or what KubeVirt, libvirt, QEMU or Kata reported.
 std::optional<Cause> explainFailure(const Report& report, const WorkloadEvidence& known);
 /// A hypervisor of which only the exit code in a pod's status tells that it has ended.
 std::optional<Cause> explainTermination(const ObjectStatus& status, const WorkloadEvidence& known);

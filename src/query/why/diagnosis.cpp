@@ -27,15 +27,33 @@ const api::Workload* workloadOf(const WorkloadEvidence& known, const std::deque<
   return nullptr;
 }
 
-Result<void> checkSpec(WorkloadEvidence& known, Diagnosis& diagnosis) {
+/// Beside all that runs on the nodes. Quotas go by their status, which is what the workload met.
+Result<rules::CheckedWorkload> checkAmong(const std::deque<api::Workload>& workloads,
+                                          const api::Workload& workload, const sizing::Environment& env) {
+  std::vector<const api::Workload*> all;
+  for (const api::Workload& each : workloads) {
+    if (sizing::isSizable(each, env)) all.push_back(&each);
+  }
+  const std::vector<cluster::Replicas> replicas = cluster::replicasOf(std::array{&workload}, env);
+  cluster::ClusterState cluster(env);
+  return checked([&] {
+           cluster.book(replicas);
+           cluster.schedule(all, replicas);
+         })
+      .and_then([&] { return rules::checkWorkload(workload, env, cluster); });
+}
+
+Result<void> checkSpec(WorkloadEvidence& known, const std::deque<api::Workload>& workloads,
+                       Diagnosis& diagnosis) {
   const sizing::Environment& env = *known.env;
   diagnosis.assumptions = env.unseen;
   if (known.workload == nullptr || !sizing::isSizable(*known.workload, env)) return {};
-  Result<rules::CheckedWorkload> verdict = rules::checkAlone(*known.workload, env);
+  Result<rules::CheckedWorkload> verdict = checkAmong(workloads, *known.workload, env);
   if (!verdict) return fail(verdict.error());
   // Waste, and a mistaken unit or field that lets the VM start, are for `check` to tell.
   std::ranges::copy_if(verdict->findings, std::back_inserter(known.findings), [](const rules::Finding& each) {
-    return each.effect != rules::Effect::None && each.effect != rules::Effect::WastesMemory;
+    return each.effect != rules::Effect::None && each.effect != rules::Effect::WastesMemory &&
+           each.effect != rules::Effect::SlowsGuest;
   });
   diagnosis.checked = true;
   if (const api::Vm* vm = known.workload->vm()) {
@@ -107,7 +125,7 @@ bool isSymptom(const Cause& cause, const Cause& other) {
   if (cause.id == "restart-required") return other.id == "not-resized-in-place";
   const bool vague = cause.id == "crashed" || cause.id == "sandbox-lost" || cause.id == "migration-failed";
   const bool telling = (other.kill && other.problem == Problem::OomKill) || other.id == "evicted" ||
-                       other.id == "memlock-too-low" ||
+                       other.id == "preempted" || other.id == "memlock-too-low" ||
                        (other.id == "unschedulable" && other.problem == cause.problem);
   if (!vague || !telling) return false;
   return !cause.time || !other.time || std::chrono::abs(*cause.time - *other.time) <= kLongestReportDelay;
@@ -115,7 +133,8 @@ bool isSymptom(const Cause& cause, const Cause& other) {
 
 Problem problemOf(const rules::Finding& finding) {
   using rules::Phase;
-  if (finding.effect == rules::Effect::RisksOomKill) return Problem::OomKill;
+  if (finding.effect == rules::Effect::RisksOomKill || finding.effect == rules::Effect::RisksEviction)
+    return Problem::OomKill;
   if (finding.phase == Phase::Start) return Problem::Start;
   if (finding.phase == Phase::Migration) return Problem::Migration;
   return finding.phase == Phase::Import ? Problem::Import : Problem::Hotplug;
@@ -212,7 +231,7 @@ Result<Diagnosis> diagnose(const api::ObjectRef& subject, const Evidence& eviden
       return each.first.starts_with("VirtualMachine") || each.first == "InstanceRecord";
     });
   }
-  if (Result<void> done = checkSpec(known, diagnosis); !done) return fail(done.error());
+  if (Result<void> done = checkSpec(known, workloads, diagnosis); !done) return fail(done.error());
   return checked([&] {
     findCauses(known, diagnosis);
     return std::move(diagnosis);

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "core/sizing/kubernetes/pod_totals.h"
 #include "query/why/causes.h"
 
 namespace vmfit::why {
@@ -14,13 +13,6 @@ constexpr std::int64_t kLibvirtUnlimited = 9007199254740991;
 
 bool saysAny(const Report& report, std::initializer_list<std::string_view> phrases) {
   return std::ranges::any_of(phrases, [&](std::string_view words) { return report.says(words); });
-}
-
-Cause explained(Cause cause, std::string message, MoreMemory moreMemory, std::string fix) {
-  cause.message = std::move(message);
-  cause.moreMemory = std::move(moreMemory);
-  cause.fix = std::move(fix);
-  return cause;
 }
 
 std::string lockDemandIn(std::string_view text) {
@@ -66,62 +58,6 @@ std::optional<Cause> lockLimit(const Report& report, const WorkloadEvidence& kno
       cause, seen, notRam,
       "set domain.memory.reservedOverhead.memLock to Required and request the whole guest; for a device "
       "that KubeVirt does not count, state its need in an OverheadPolicy");
-}
-
-std::optional<Cause> placement(const Report& report, const WorkloadEvidence& known) {
-  const bool unschedulable = report.reason == "FailedScheduling" || report.reason == "Unschedulable";
-  const bool lacksRoom =
-      (unschedulable && report.says("Insufficient ")) ||
-      (report.says("Node didn't have enough resource: ") && report.reason.starts_with("OutOf"));
-  if (!lacksRoom) return std::nullopt;
-  const Problem problem = known.stageOf(report);
-  const Cause cause = causeFrom(report, "unschedulable", problem);
-  const MoreMemory harder{Helps::No, "a larger pod is harder to place"};
-  if (const Finding* finding =
-          known.finding(rules::kNodeTooSmall, {problem == Problem::Start ? Phase::Start : Phase::Migration});
-      finding != nullptr && finding->severity != rules::Severity::Note) {
-    return explained(cause, finding->message, harder, finding->fix.text());
-  }
-  std::string resource(unschedulable ? after(report.message, "Insufficient ", ", ")
-                                     : after(report.message, "enough resource: ", ","));
-  if (report.says("Insufficient memory")) resource = "memory";
-  if (resource.ends_with('.')) resource.pop_back();
-  const std::string noNode =
-      fmt::format("no {}node that may run it", problem == Problem::Start ? "" : "other ");
-  // virt-handler offers these by the hundred, or not at all.
-  if (resource.starts_with("devices.kubevirt.io/")) {
-    return explained(cause, fmt::format("{} offers {}", noNode, resource),
-                     {Helps::No, "size is not the obstacle"},
-                     "see that virt-handler is ready on the nodes, and that they have that device; kvm needs "
-                     "hardware virtualization");
-  }
-  std::string message = fmt::format("{} has enough {} left", noNode, resource);
-  if (known.sized) {
-    const auto request = sizing::podTotals(known.sized->pod).requests.get(resource);
-    if (request) message += " for a pod that requests " + api::describeAmount(resource, *request);
-  }
-  return explained(cause, std::move(message), harder,
-                   "free that much on one node, add a node, or make the VM smaller");
-}
-
-std::optional<Cause> eviction(const Report& report, const WorkloadEvidence& /*unused*/) {
-  if (!report.says("The node was low on resource: memory")) return std::nullopt;
-  const Cause cause = causeFrom(report, "evicted", Problem::OomKill);
-  const std::string message =
-      fmt::format("the kubelet evicted the pod {} because its node was low on memory", report.about.name);
-  const auto used = Quantity::parse(after(report.message, " was using ", ","));
-  const auto request = Quantity::parse(after(report.message, ", request is ", ","));
-  if (!used || !request || *used <= *request) {
-    return explained(cause, message, {Helps::No, "the pod kept within its request"},
-                     "look for what else uses that node's memory, and raise the kubelet's systemReserved");
-  }
-  return explained(
-      cause,
-      fmt::format("{}, and the container {} used {} with a request of {}", message,
-                  after(report.message, "Container ", " "), rounded(used->bytes()),
-                  rounded(request->bytes())),
-      {Helps::Yes, "as a request: pods that use more than theirs are evicted first"},
-      fmt::format("raise the memory request by {} or more", (*used - *request).bytes().roundedUp(1_Mi)));
 }
 
 /// Nothing says why the hypervisor has gone, so the sizes have to.
@@ -237,7 +173,7 @@ std::optional<Cause> leak(const Report& report, const WorkloadEvidence& /*unused
 }  // namespace
 
 std::optional<Cause> explainFailure(const Report& report, const WorkloadEvidence& known) {
-  for (const auto recognise : {lockLimit, placement, eviction, sandbox, crash, migration, hotplug, leak}) {
+  for (const auto recognise : {lockLimit, explainScheduling, sandbox, crash, migration, hotplug, leak}) {
     if (std::optional<Cause> cause = recognise(report, known)) return cause;
   }
   return std::nullopt;

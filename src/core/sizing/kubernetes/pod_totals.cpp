@@ -92,6 +92,15 @@ void applyRuntimeClass(PodSpec& pod, const api::RuntimeClass& runtimeClass) {
   for (const auto& [key, value] : runtimeClass.nodeSelector.entries) {
     if (!pod.nodeSelector.contains(key)) pod.nodeSelector.set(key, value);
   }
+  if (runtimeClass.tolerations.empty()) return;
+  api::Scheduling scheduling = pod.scheduling ? *pod.scheduling : api::Scheduling();
+  std::ranges::copy(runtimeClass.tolerations, std::back_inserter(scheduling.tolerations));
+  pod.scheduling = std::make_shared<const api::Scheduling>(std::move(scheduling));
+}
+
+void applyDefaultPriorityClass(PodSpec& pod, std::span<const api::PriorityClass> classes) {
+  const auto found = std::ranges::find(classes, true, &api::PriorityClass::globalDefault);
+  if (pod.priorityClass.empty() && found != classes.end()) pod.priorityClass = found->meta.ref.name;
 }
 
 Resources containerTotals(const PodSpec& pod) {

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "core/api/pod.h"
+#include "core/api/priority_class.h"
 #include "core/api/runtime_class.h"
 
 // Like all arithmetic on sizes, the functions in this folder throw Overflow: call them under `checked`.
@@ -16,8 +18,11 @@ namespace vmfit::sizing {
 /// request sets the request, at pod level too, and every value is rounded up to a thousandth.
 void applyApiDefaults(api::PodSpec& pod);
 
-/// What admission copies from a pod's class: the overhead, unless the pod has one, and the node selector.
+/// What admission copies from a pod's class: the overhead, unless the pod has one, the node selector and the
+/// tolerations.
 void applyRuntimeClass(api::PodSpec& pod, const api::RuntimeClass& runtimeClass);
+
+void applyDefaultPriorityClass(api::PodSpec& pod, std::span<const api::PriorityClass> classes);
 
 /// The most that the containers ask for at any one time.
 api::Resources containerTotals(const api::PodSpec& pod);

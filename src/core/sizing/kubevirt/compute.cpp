@@ -129,10 +129,13 @@ void addDevices(api::ResourceList& limits, const VmiSpec& vmi, std::string_view 
   need(vmi.vsock, "devices.kubevirt.io/vhost-vsock");
   need(vmi.encryption == api::Encryption::Sev, "devices.kubevirt.io/sev");
   need(vmi.encryption == api::Encryption::Tdx, "devices.kubevirt.io/tdx");
+  need(std::ranges::any_of(vmi.disks.claims, &api::DiskSpec::Claim::reserved),
+       "devices.kubevirt.io/pr-helper");
+  need(env.traits().hasIommufd && env.isOn({"IOMMUFD"}), "devices.kubevirt.io/iommufd");
   for (const auto& device : vmi.passthrough)
     need(!vmi.resources.limits.contains(device.resource), device.resource);
 
-  if (env.isOn({"ExternalNetResourceInjection", Gate::Stage::Beta})) return;
+  // Under the gate ExternalNetResourceInjection a webhook adds these in KubeVirt's place.
   for (const std::string_view network : vmi.multusNetworks) {
     const auto slash = network.find('/');
     const auto home = slash == std::string_view::npos ? ns : network.substr(0, slash);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/sizing/kubevirt/hotplug.h"
+#include "core/sizing/kubevirt/machine.h"
 
 // Mirrors the behaviour of KubeVirt's pkg/defaults and pkg/liveupdate/memory, 1.6 to 1.9.
 namespace vmfit::sizing {
@@ -80,6 +81,7 @@ void applyVmiDefaults(VmiSpec& vmi, const Environment& env) {
   if (env.traits().overcommit != OvercommitRule::FillsPodRequest) defaultMemoryRequest(vmi, env);
   defaultGuest(vmi);
   defaultCpu(vmi, *env.kubevirt);
+  applyMachineDefaults(vmi, env);
 }
 
 Quantity defaultMaxGuest(const VmiSpec& vmi, const Environment& env) {

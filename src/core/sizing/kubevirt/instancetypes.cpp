@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/sizing/kubevirt/machine.h"
 
 namespace vmfit::sizing {
 namespace {
@@ -55,6 +56,18 @@ void addMissing(api::Labels& annotations, const api::Labels& more) {
   }
 }
 
+void encryptLike(VmiSpec& vmi, api::Encryption encryption, const api::MachineSpec& machine) {
+  vmi.encryption = encryption;
+  vmi.machine.sevEs = machine.sevEs;
+  vmi.machine.sevSnp = machine.sevSnp;
+}
+
+void setScheduler(VmiSpec& vmi, const std::string& name) {
+  api::Scheduling scheduling = vmi.scheduling ? *vmi.scheduling : api::Scheduling();
+  scheduling.scheduler = name;
+  vmi.scheduling = std::make_shared<const api::Scheduling>(std::move(scheduling));
+}
+
 std::vector<std::string> conflictingFields(const VmiSpec& vmi, const Instancetype& type,
                                            const Traits& traits) {
   using Kind = api::Passthrough::Kind;
@@ -74,7 +87,7 @@ std::vector<std::string> conflictingFields(const VmiSpec& vmi, const Instancetyp
   both(vmi.cpu.sockets != 0, true, "domain.cpu.sockets");
   both(vmi.cpu.cores != 0, true, "domain.cpu.cores");
   both(vmi.cpu.threads != 0, true, "domain.cpu.threads");
-  both(vmi.cpu.namesModel, type.namesModel, "domain.cpu.model");
+  both(!vmi.machine.cpuModel.empty(), !type.machine.cpuModel.empty(), "domain.cpu.model");
   both(vmi.cpu.dedicated, type.dedicated.has_value(), "domain.cpu.dedicatedCpuPlacement");
   both(vmi.cpu.isolateEmulatorThread, type.isolateEmulatorThread.has_value(),
        "domain.cpu.isolateEmulatorThread");
@@ -158,7 +171,9 @@ void applyInstancetype(VmiSpec& vmi, const Instancetype& type, const Preference*
 
   if (type.ioThreadsPolicy) vmi.poolsIoThreads = type.ioThreadsPolicy == "supplementalPool";
   if (traits.instancetypeSetsIoThreads) vmi.supplementalIoThreads += type.supplementalIoThreads;
-  if (type.encryption != api::Encryption::None) vmi.encryption = type.encryption;
+  if (type.encryption != api::Encryption::None) encryptLike(vmi, type.encryption, type.machine);
+  if (!type.machine.cpuModel.empty()) vmi.machine.cpuModel = type.machine.cpuModel;
+  if (!isAnyOf(type.scheduler, {"", "default-scheduler"})) setScheduler(vmi, type.scheduler);
   vmi.passthrough.insert(vmi.passthrough.end(), type.passthrough.begin(), type.passthrough.end());
   addMissing(vmi.nodeSelector, type.nodeSelector);
   addMissing(vmi.annotations, type.annotations);
@@ -172,8 +187,9 @@ void applyPreference(VmiSpec& vmi, const Preference& preference, const Traits& t
   if (traits.preferenceSetsArchitecture && vmi.architecture.empty())
     vmi.architecture = preference.architecture;
   if (traits.preferenceSetsEncryption && vmi.encryption == api::Encryption::None) {
-    vmi.encryption = preference.encryption;
+    encryptLike(vmi, preference.encryption, preference.machine);
   }
+  applyPreferredMachine(vmi, preference);
   addMissing(vmi.annotations, preference.annotations);
 }
 

@@ -35,6 +35,7 @@ constexpr auto kChanges = std::to_array<Change>({
     {{1, 6, 4},
      [](Traits& t) {
        t.overcommit = OvercommitRule::FillsPodRequest;
+       t.keepsCpuVendor = true;
        t.libvirtLockBase = LockBase::Guest;
        t.qemuLockBase = LockBase::MaxGuestOrRequest;
      }},
@@ -44,11 +45,14 @@ constexpr auto kChanges = std::to_array<Change>({
        t.instancetypeMergesMemory = true;
        t.instancetypeSetsIoThreads = true;
        t.preferenceSetsArchitecture = true;
+       t.keepsCpuVendor = false;
      }},
+    {{1, 7, 1}, [](Traits& t) { t.keepsCpuVendor = true; }},
     {{1, 8, 0},
      [](Traits& t) {
        t.hasReservedOverhead = true;
        t.hasPasstBinding = true;
+       t.cpuManagerLabel = "kubevirt.io/cpumanager";
        t.triedResizeInPlace = true;
        t.gatesForeignArchitectures = false;
        t.gatesVirtiofsConfigVolumes = false;
@@ -62,6 +66,10 @@ constexpr auto kChanges = std::to_array<Change>({
        t.preferenceSetsEncryption = true;
        t.lockUsesVmiArchitecture = true;
        t.setsLockOnMigrationTarget = true;
+       t.emulatesArchitectures = true;
+       t.hasIommufd = true;
+       t.migratesVgpus = true;
+       t.migratesScsiReservations = true;
      }},
     {kMain,
      [](Traits& t) {

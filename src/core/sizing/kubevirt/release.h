@@ -36,6 +36,13 @@ struct Traits {
   bool gatesVirtiofsConfigVolumes = true;
   bool betaGatesOnByDefault = false;
 
+  std::string_view cpuManagerLabel = "cpumanager";
+  bool keepsCpuVendor = false;  ///< A migration's target selects the vendor of its source.
+  bool emulatesArchitectures = false;
+  bool hasIommufd = false;
+  bool migratesVgpus = false;
+  bool migratesScsiReservations = false;
+
   LockBase libvirtLockBase = LockBase::Request;
   LockBase qemuLockBase = LockBase::Request;
   bool lockCopyPerVfioDevice = false;

@@ -7,6 +7,7 @@
 #include "core/sizing/kubevirt/hotplug.h"
 #include "core/sizing/kubevirt/instancetypes.h"
 #include "core/sizing/kubevirt/lock_limits.h"
+#include "core/sizing/kubevirt/machine.h"
 #include "core/sizing/kubevirt/overhead.h"
 #include "core/sizing/kubevirt/references.h"
 #include "core/sizing/kubevirt/validation.h"
@@ -131,17 +132,11 @@ void noteWhatIsNotModelled(VmSizing& sizing, const Environment& env) {
 
 api::PodSpec renderLauncher(const VmiSpec& vmi, api::Container compute, LauncherRole role,
                             const Environment& env) {
-  api::PodSpec pod{.containers = launcherContainers(vmi, std::move(compute), role, env),
-                   .runtimeClass = env.kubevirt->defaultRuntimeClass,
-                   .priorityClass = vmi.priorityClass,
-                   .nodeSelector = vmi.nodeSelector,
-                   .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
-  // The selector matters only where there are nodes to select.
-  if (env.context->nodes().empty()) return pod;
-  pod.nodeSelector.set("kubernetes.io/arch", vmi.architecture);
-  pod.nodeSelector.set("kubevirt.io/schedulable", "true");
-  if (vmi.cpu.dedicated) pod.nodeSelector.set("cpumanager", "true");
-  return pod;
+  return {.containers = launcherContainers(vmi, std::move(compute), role, env),
+          .runtimeClass = env.kubevirt->defaultRuntimeClass,
+          .priorityClass = vmi.priorityClass,
+          .guest = {{vmi.memory.guestBytes(), vmi.cpu.vcpus()}},
+          .hasCrossNamespaceAffinity = vmi.hasCrossNamespaceAffinity};
 }
 
 VmSizing size(const api::Vm& vm, std::string_view ns, const Environment& env) {
@@ -176,6 +171,8 @@ VmSizing size(const api::Vm& vm, std::string_view ns, const Environment& env) {
   nameShares(sizing.terms, sizing.ledger);
   sizing.overhead = sumOf(sizing.terms);
   sizeLock(sizing, vm, policies, env);
+  sizing.tscFrequency = tscFrequencyOf(sizing.vmi, vm.status, env);
+  sizing.migrationObstacle = migrationObstacleOf(vm, sizing.vmi, ns, env);
   noteWhatIsNotModelled(sizing, env);
   return sizing;
 }
@@ -202,28 +199,17 @@ api::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest) {
   return vm;
 }
 
-std::string_view migrationObstacle(const VmiSpec& vmi, const Environment& env) {
-  const std::int64_t gpus = vmi.count(api::Passthrough::Kind::Gpu);
-  if (vmi.count(api::Passthrough::Kind::HostDevice) > 0) return "it has a host device";
-  if (gpus > 1 || (gpus == 1 && !env.isOn({"VGPULiveMigration"}))) return "it has a GPU";
-  if (vmi.encryption != api::Encryption::None) return "it is encrypted";
-  if (vmi.bridgesPodNetwork &&
-      !vmi.annotations.contains("kubevirt.io/allow-pod-bridge-network-live-migration")) {
-    return "it bridges the pod network";
-  }
-  return {};
-}
-
-std::optional<Obstacle> growthObstacle(const VmiSpec& vmi, const Environment& env) {
+std::optional<Obstacle> growthObstacle(const VmSizing& sizing, const Environment& env) {
+  const VmiSpec& vmi = sizing.vmi;
   if (!env.kubevirt->liveUpdate) {
     return Obstacle{"the cluster's vmRolloutStrategy is Stage",
                     "set spec.configuration.vmRolloutStrategy of the KubeVirt object to LiveUpdate"};
   }
   if (auto obstacle = memoryHotplugObstacle(vmi, vmi.memory.maxGuest.value_or(defaultMaxGuest(vmi, env))))
     return obstacle;
-  if (const auto cause = migrationObstacle(vmi, env); !cause.empty()) {
+  if (sizing.migrationObstacle) {
     return Obstacle{
-        fmt::format("hotplug takes a migration, and {}", cause),
+        fmt::format("hotplug takes a migration, and {}", sizing.migrationObstacle->cause),
         "restart the VM to change its memory, unless vmfit resize --dry-run finds a way in place"};
   }
   if (env.knowsKubeVirt() && !env.kubevirt->updatesByMigration) {

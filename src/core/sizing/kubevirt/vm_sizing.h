@@ -11,6 +11,7 @@
 #include "core/sizing/environment.h"
 #include "core/sizing/kubevirt/compute.h"
 #include "core/sizing/kubevirt/defaults.h"
+#include "core/sizing/kubevirt/migratability.h"
 #include "core/sizing/kubevirt/refusal.h"
 #include "core/sizing/memlock.h"
 #include "core/sizing/term.h"
@@ -51,6 +52,8 @@ struct VmSizing {
   api::Ledger ledger;
   LockLimits lock;
   api::PodSpec pod;  ///< The launcher, as the API server stores it.
+  std::int64_t tscFrequency = 0;
+  std::optional<MigrationObstacle> migrationObstacle;
 
   bool refused() const { return !refusals.empty(); }
   const api::Resources& compute() const { return pod.find(api::kComputeContainer)->resources; }
@@ -65,11 +68,7 @@ api::PodSpec migrationTargetOf(const VmSizing& sizing, std::string_view ns, cons
 /// The running VMI after KubeVirt has hotplugged its memory to `guest`.
 api::Vm afterMemoryHotplug(const VmSizing& sizing, Bytes guest);
 
-/// Why its devices or its network keep a VM from migrating; empty if they do not. Its storage is not looked
-/// at.
-std::string_view migrationObstacle(const api::VmiSpec& vmi, const Environment& env);
-
 /// What keeps KubeVirt from adding memory to this VMI while it runs, in this cluster.
-std::optional<Obstacle> growthObstacle(const api::VmiSpec& vmi, const Environment& env);
+std::optional<Obstacle> growthObstacle(const VmSizing& sizing, const Environment& env);
 
 }  // namespace vmfit::sizing

@@ -1,0 +1,128 @@
+#include "core/cluster/drain/departure.h"
+
+#include "core/cluster/schedulable_pods.h"
+#include "core/sizing/workload.h"
+
+namespace vmfit::cluster {
+namespace {
+
+using Outcome = Evacuation::Outcome;
+using OnDrain = api::BoundPod::OnDrain;
+
+Evacuation::Vm vmOf(const PlacedPod& placed, api::ObjectRef ref, std::string reason) {
+  return {.ref = std::move(ref),
+          .node = placed.node,
+          .memory = quantityOf(api::kMemory, placed.pod->memory).bytes(),
+          .reason = std::move(reason)};
+}
+
+std::optional<Move> moveOf(std::optional<Pod> pod, bool needed) {
+  return pod ? std::optional(Move{.pod = std::move(*pod), .needed = needed}) : std::nullopt;
+}
+
+Departure departureOfPod(const PlacedPod& placed, Disruption disruption, const sizing::Environment& env) {
+  const api::Workload* kata = placed.workload;
+  const OnDrain onDrain =
+      placed.other ? placed.other->onDrain
+                   : api::onDrainUnder(kata->meta.ref.kind == "Pod" ? kata->ownerKind : kata->meta.ref.kind);
+  Departure departure{.stays = onDrain == OnDrain::Stays && disruption == Disruption::Drain};
+  if (onDrain == OnDrain::IsReplaced && !placed.terminating)
+    departure.move = moveOf(existingPodOf(placed, env), false);
+  if (kata && !departure.stays) departure.vm = vmOf(placed, kata->meta.ref, "a Kata pod cannot migrate");
+  return departure;
+}
+
+bool restarts(const PlacedPod& placed) {
+  constexpr std::string_view kReplicaSet = "VirtualMachineInstanceReplicaSet";
+  const api::Workload& workload = *placed.workload;
+  if (workload.meta.ref.kind == kReplicaSet || workload.ownerKind == kReplicaSet) return true;
+  if (!workload.vm()->bare) return workload.vm()->restarts;
+  // A VirtualMachine that is not given most likely runs Always.
+  return workload.ownerKind == "VirtualMachine" && (!placed.machine || placed.machine->vm()->restarts);
+}
+
+/// It starts again from its VirtualMachine's template.
+void stop(Departure& departure, const PlacedPod& placed, std::string reason, bool needsRoom,
+          const sizing::Environment& env) {
+  if (restarts(placed))
+    departure.move = moveOf(nextPodOf(placed.machine ? *placed.machine : *placed.workload, env), needsRoom);
+  if (departure.move && needsRoom) {
+    departure.vm->outcome = Outcome::Restarts;
+  } else {
+    departure.vm->reason = std::move(reason) + (departure.move ? "; its owner starts it again" : "");
+  }
+}
+
+void block(Departure& departure, std::string reason, std::string fix) {
+  departure.vm->outcome = Outcome::Blocks;
+  departure.vm->reason = std::move(reason);
+  departure.vm->fix = std::move(fix);
+}
+
+void migrate(Departure& departure, PodId id, const sizing::VmSizing& sized, const ClusterState& cluster,
+             const sizing::Environment& env) {
+  const NodeState& nodes = cluster.nodeBookings().nodes();
+  const PlacedPod& placed = nodes.pods()[id];
+  const api::Workload& workload = *placed.workload;
+  const std::string& ns = workload.meta.ref.ns;
+  const HelperPod target = migrationPodOf(workload, sized, env);
+  const auto overruns = cluster.overrunsFor(ns, target.pod, nullptr, target.companions);
+  if (!overruns.empty()) {
+    return block(departure,
+                 fmt::format("{} has no room for its second pod: {}", describe(*overruns.front().quota),
+                             describe(overruns.front().shortages)),
+                 "raise that quota");
+  }
+  const sizing::MigrationSource source{placed.predicted ? nullptr : &nodes.node(placed.node),
+                                       placed.launcher ? &placed.launcher->spec.nodeSelector : nullptr};
+  departure.vm->outcome = Outcome::Migrates;
+  departure.move = Move{targetPodOf(workload, sized, target.pod, source, env), id};
+  departure.assumptions = sizing::migrationAssumptions(*workload.vm(), ns, env);
+}
+
+void evict(Departure& departure, PodId id, const sizing::VmSizing& sized, const ClusterState& cluster,
+           const sizing::Environment& env) {
+  using enum api::EvictionStrategy;
+  const PlacedPod& placed = cluster.nodeBookings().nodes().pods()[id];
+  const auto strategy = sized.vmi.evictionStrategy;
+  if (strategy == None) return stop(departure, placed, "its evictionStrategy is None", false, env);
+  if (strategy == External)
+    return block(departure, "its evictionStrategy is External, so another controller must remove it", "");
+  if (!sized.migrationObstacle) return migrate(departure, id, sized, cluster, env);
+  const std::string reason = "it cannot migrate, because " + sized.migrationObstacle->cause;
+  strategy == LiveMigrate ? block(departure, reason, "") : stop(departure, placed, reason, false, env);
+}
+
+}  // namespace
+
+Departure departureOf(PodId id, Disruption disruption, const ClusterState& cluster) {
+  const sizing::Environment& env = cluster.env();
+  const PlacedPod& placed = cluster.nodeBookings().nodes().pods()[id];
+  const api::Workload* workload = placed.workload;
+  if (placed.other || (workload && workload->pod())) return departureOfPod(placed, disruption, env);
+  // The target of a migration that is under way, or the source of one that has ended.
+  if (placed.terminating || placed.secondLauncher) return {};
+
+  const api::ObjectRef ref =
+      workload ? workload->meta.ref
+               : api::ObjectRef{"VirtualMachineInstance", placed.pod->ns, placed.launcher->vmi};
+  Departure departure{.vm = vmOf(placed, ref, "")};
+  if (workload && disruption == Disruption::Failure) {
+    stop(departure, placed, "nothing starts it again", true, env);
+    return departure;
+  }
+  const auto sized = workload ? sizing::sizeVm(*workload->vm(), ref.ns, env) : Result<sizing::VmSizing>();
+  departure.unknown = !workload || !sized || sized->refused();
+  if (departure.unknown) {
+    departure.vm->reason = workload ? "it cannot be sized, so it may block instead; vmfit check says why"
+                                    : "only its pod is given, so it may migrate or block instead";
+  } else {
+    evict(departure, id, *sized, cluster, env);
+  }
+  if (placed.predicted)
+    departure.assumptions.emplace_back(
+        "VMs whose node is not known are where the scheduler would most likely start them");
+  return departure;
+}
+
+}  // namespace vmfit::cluster

@@ -1,0 +1,55 @@
+#include "core/cluster/schedulable_pods.h"
+
+#include "core/sizing/workload.h"
+
+namespace vmfit::cluster {
+namespace {
+
+template <typename Object>
+std::optional<Pod> podFrom(const Object& object, const api::Context& context) {
+  auto pod = checked([&] {
+    return schedulablePod(object.meta.ref.ns, object.spec,
+                          sizing::placementOf(object.spec, object.meta.labels), context);
+  });
+  return pod ? std::optional(std::move(*pod)) : std::nullopt;
+}
+
+std::optional<Pod> predict(const api::Workload& workload, const sizing::Environment& env) {
+  const std::string& ns = workload.meta.ref.ns;
+  if (const auto* vm = workload.vm()) {
+    const auto sized = sizing::sizeVm(*vm, ns, env);
+    return sized && !sized->refused() ? std::optional(launcherPodOf(workload, *sized, env)) : std::nullopt;
+  }
+  const auto sized = sizing::sizeKata(*workload.pod(), ns, env);
+  return sized ? std::optional(kataPodOf(workload, sized->pod, env)) : std::nullopt;
+}
+
+}  // namespace
+
+Pod launcherPodOf(const api::Workload& workload, const sizing::VmSizing& vm, const sizing::Environment& env) {
+  return schedulablePod(workload.meta.ref.ns, vm.pod, sizing::launcherPlacement(workload, vm, env),
+                        *env.context);
+}
+
+Pod kataPodOf(const api::Workload& workload, const api::PodSpec& spec, const sizing::Environment& env) {
+  return schedulablePod(workload.meta.ref.ns, spec, sizing::placementOf(spec, workload.pod()->labels),
+                        *env.context);
+}
+
+Pod targetPodOf(const api::Workload& workload, const sizing::VmSizing& vm, const api::PodSpec& spec,
+                const sizing::MigrationSource& source, const sizing::Environment& env) {
+  sizing::Placement placement = sizing::targetPlacement(workload, vm, source, env);
+  placement.scheduling.podAntiAffinity.pop_back();
+  return schedulablePod(workload.meta.ref.ns, spec, std::move(placement), *env.context);
+}
+
+std::optional<Pod> nextPodOf(const api::Workload& workload, const sizing::Environment& env) {
+  return checked([&] { return predict(workload, env); }).value_or(std::nullopt);
+}
+
+std::optional<Pod> existingPodOf(const PlacedPod& placed, const sizing::Environment& env) {
+  if (placed.launcher) return podFrom(*placed.launcher, *env.context);
+  return placed.other ? podFrom(*placed.other, *env.context) : nextPodOf(*placed.workload, env);
+}
+
+}  // namespace vmfit::cluster

@@ -1,0 +1,76 @@
+#include "core/cluster/scheduler/survey.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "core/base/text.h"
+
+namespace vmfit::cluster {
+namespace {
+
+/// Greater is nearer: short of resources alone, then with the fewest reasons, the latest filter, the most
+/// memory.
+auto closenessOf(const std::vector<Rejection>& rejections, NodeId node, const WhatIf& cluster) {
+  const Filter first = rejections.front().filter;
+  const Amount used = first == Filter::Size ? cluster.requested(node, api::kMemory) : 0;
+  return std::tuple(first != Filter::Source, first >= Filter::Size ? first : Filter::Source,
+                    -std::ssize(rejections), first, cluster.free(node, api::kMemory) + used);
+}
+
+std::string listOf(std::vector<std::string> parts) {
+  std::string last = std::move(parts.back());
+  parts.pop_back();
+  return parts.empty() ? last : fmt::format("{} and {}", joined(parts), last);
+}
+
+}  // namespace
+
+Survey surveyNodes(const NodeFilter& filter) {
+  const WhatIf& cluster = filter.cluster();
+  Survey survey;
+  for (NodeId node = 0; node < cluster.state().size(); ++node) {
+    std::vector<Rejection> rejections = filter.rejections(node);
+    auto group =
+        std::ranges::find(survey.removed, rejections.front(), &std::pair<Rejection, std::int64_t>::first);
+    if (group == survey.removed.end()) group = survey.removed.emplace(group, rejections.front(), 0);
+    ++group->second;
+    if (node > 0 &&
+        closenessOf(rejections, node, cluster) <= closenessOf(survey.ofNearest, survey.nearest, cluster))
+      continue;
+    survey.nearest = node;
+    survey.ofNearest = std::move(rejections);
+  }
+  std::ranges::stable_sort(survey.removed, std::greater(), &std::pair<Rejection, std::int64_t>::second);
+  if (const Filter cause = survey.cause().filter; cause >= Filter::Size || cause == Filter::Device)
+    survey.shortages = filter.shortages(survey.nearest, cause != Filter::Room);
+  return survey;
+}
+
+std::string describe(const Survey& survey, const NodeState& nodes) {
+  constexpr std::size_t kMostGroups = 5;
+  const std::string& nearest = nodes.node(survey.nearest).meta.ref.name;
+  std::vector<std::string> groups;
+  std::int64_t others = 0;
+  for (const auto& [rejection, count] : survey.removed) {
+    if (groups.size() < kMostGroups) {
+      groups.push_back(fmt::format("{} {}", count, describe(rejection, count > 1)));
+    } else {
+      others += count;
+    }
+  }
+  if (others > 0)
+    groups.push_back(fmt::format("{} more {} other reasons", others, others > 1 ? "have" : "has"));
+  std::vector<std::string> reasons;
+  for (const Rejection& each : survey.ofNearest) reasons.push_back(describe(each));
+
+  if (nodes.size() == 1) {
+    return survey.shortages.empty() ? fmt::format("{} {}", nearest, listOf(reasons))
+                                    : fmt::format("on {}, {}", nearest, describe(survey.shortages));
+  }
+  const std::string counts = fmt::format("of {} nodes, {}", nodes.size(), listOf(groups));
+  if (!survey.shortages.empty())
+    return fmt::format("{}; on {}, the closest, {}", counts, nearest, describe(survey.shortages));
+  return fmt::format("{}; the closest is {}, which {}", counts, nearest, listOf(reasons));
+}
+
+}  // namespace vmfit::cluster

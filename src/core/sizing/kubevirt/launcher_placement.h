@@ -1,0 +1,31 @@
+#pragma once
+
+#include "core/api/workload.h"
+#include "core/sizing/kubevirt/vm_sizing.h"
+#include "core/sizing/placement.h"
+
+// What virt-controller demands of a launcher's node. These are for a VM that is not refused.
+namespace vmfit::sizing {
+
+/// The label by which a migration's target keeps away from its source.
+inline constexpr std::string_view kCreatedByLabel = "kubevirt.io/created-by";
+
+/// For the VM's next start.
+Placement launcherPlacement(const api::Workload& workload, const VmSizing& sized, const Environment& env);
+
+/// Where a VM runs now. Either may be unknown.
+struct MigrationSource {
+  const api::Node* node = nullptr;
+  const api::Labels* nodeSelector = nullptr;  ///< Of its launcher.
+};
+
+MigrationSource migrationSourceOf(const api::Workload& workload, const Environment& env);
+
+/// Its last anti-affinity term is that to its source.
+Placement targetPlacement(const api::Workload& workload, const VmSizing& sized, const MigrationSource& source,
+                          const Environment& env);
+
+/// The VMI of a VirtualMachine, if the context has it; else the workload itself.
+const api::Workload& instanceOf(const api::Workload& workload, const api::Context& context);
+
+}  // namespace vmfit::sizing

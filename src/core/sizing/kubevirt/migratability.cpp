@@ -1,0 +1,98 @@
+#include "core/sizing/kubevirt/migratability.h"
+
+#include <algorithm>
+
+#include "core/sizing/kubevirt/claims.h"
+
+// Mirrors the behaviour of KubeVirt's pkg/virt-handler and pkg/network/vmispec, 1.6 to 1.9.
+namespace vmfit::sizing {
+namespace {
+
+using api::VmiSpec;
+using Found = std::optional<MigrationObstacle>;
+
+Found networkObstacle(const VmiSpec& vmi, const Environment& env) {
+  using enum api::PodNetwork::Binding;
+  constexpr const char* kMasquerade = "give its interface on the pod network `masquerade: {}`";
+  const auto& [binding, plugin, line] = vmi.podNetwork;
+  if (binding == None || binding == Masquerade || binding == Passt) return std::nullopt;
+  if (binding == Plugin) {
+    const auto known = env.kubevirt->bindingPlugins.find(plugin);
+    if (!env.knowsKubeVirt() || (known != env.kubevirt->bindingPlugins.end() && known->second.migrates))
+      return std::nullopt;
+    return {
+        {fmt::format("its binding plugin {} is not registered with `migration`", plugin),
+         fmt::format(
+             "add `migration: {{}}` to network.binding.{} of the KubeVirt object, if the plugin supports it",
+             plugin),
+         line}};
+  }
+  if (binding == Unspecified || binding == Other)
+    return {{"its interface on the pod network does not use masquerade", kMasquerade, line}};
+  if (vmi.annotations.contains("kubevirt.io/allow-pod-bridge-network-live-migration")) return std::nullopt;
+  if (binding == Bridge) return {{"it bridges the pod network", kMasquerade, line}};
+  return {{"it lists no interface, and so gets a bridge to the pod network",
+           "list the pod network, and an interface with `masquerade: {}`", line}};
+}
+
+bool isMigratableGpu(const api::Passthrough& gpu, const Environment& env) {
+  const auto& permitted = env.kubevirt->permittedDevices;
+  return env.traits().migratesVgpus && env.isOn({"VGPULiveMigration"}) && permitted &&
+         std::ranges::count(permitted->mediated, gpu.resource) > 0;
+}
+
+Found machineObstacle(const VmiSpec& vmi, const Environment& env) {
+  const int line = vmi.lines.passthrough;
+  if (vmi.count(api::Passthrough::Kind::HostDevice) > 0) return {{"it has a host device", "", line}};
+  if (vmi.passthrough.size() > 1 ||
+      (!vmi.passthrough.empty() && !isMigratableGpu(vmi.passthrough.front(), env)))
+    return {{"it has a GPU", "", line}};
+  if (vmi.encryption != api::Encryption::None) return {{"it is encrypted"}};
+  const auto reserved = std::ranges::find(vmi.disks.claims, true, &api::DiskSpec::Claim::reserved);
+  if (reserved != vmi.disks.claims.end() && !env.traits().migratesScsiReservations)
+    return {{"it has a LUN with a SCSI reservation", "", reserved->line}};
+  if (vmi.machine.hypervPassthrough)
+    return {{"it passes Hyper-V features through", "list the features under domain.features.hyperv instead"}};
+  return std::nullopt;
+}
+
+Found diskObstacle(const api::Vm& vm, std::string_view ns, const Environment& env) {
+  const api::DiskSpec& disks = vm.spec.disks;
+  for (const api::DiskSpec::Claim& claim : disks.claims) {
+    const auto access = accessModeOf(claim.name, vm, ns, *env.context);
+    if (!access || *access == api::AccessMode::ReadWriteMany) continue;
+    return {{fmt::format("its claim {} is {}", claim.name, nameOf(*access)),
+             fmt::format("put {} on ReadWriteMany storage", claim.name), claim.line}};
+  }
+  if (disks.unsharedHostDisk.empty()) return std::nullopt;
+  return {{fmt::format("its hostDisk {} is not shared", disks.unsharedHostDisk),
+           "move that disk to a ReadWriteMany claim", disks.hostDiskLine}};
+}
+
+}  // namespace
+
+Found migrationObstacleOf(const api::Vm& vm, const VmiSpec& vmi, std::string_view ns,
+                          const Environment& env) {
+  const api::MachineStatus& status = vm.status;
+  if (status.liveMigratable.value_or(false)) return std::nullopt;
+  Found found = networkObstacle(vmi, env);
+  if (!found) found = machineObstacle(vmi, env);
+  if (!found) found = diskObstacle(vm, ns, env);
+  if (found || !status.liveMigratable) return found;
+  return {{fmt::format("its condition LiveMigratable is false{}{}",
+                       status.whyNotMigratable.empty() ? "" : ": ", status.whyNotMigratable)}};
+}
+
+std::vector<std::string> migrationAssumptions(const api::Vm& vm, std::string_view ns,
+                                              const Environment& env) {
+  std::vector<std::string> assumptions;
+  if (vm.status.liveMigratable) return assumptions;
+  const auto isUnknown = [&](const auto& claim) { return !accessModeOf(claim.name, vm, ns, *env.context); };
+  if (std::ranges::any_of(vm.spec.disks.claims, isUnknown))
+    assumptions.emplace_back("claims whose access mode is not given are ReadWriteMany, as a migration needs");
+  if (vm.spec.podNetwork.binding == api::PodNetwork::Binding::Plugin && !env.knowsKubeVirt())
+    assumptions.emplace_back("binding plugins support migration; the KubeVirt object would tell");
+  return assumptions;
+}
+
+}  // namespace vmfit::sizing
