@@ -10,6 +10,8 @@ from jsonschema.exceptions import best_match
 SCHEMAS = Path(__file__).resolve().parent.parent / "schemas"
 # Validation is slow, and the items of a long list are alike.
 ITEMS_PER_LIST = 20
+# Any other schema is named after its command.
+SCHEMA_OF_KIND = {"NodeCount": "fit-nodes", "Placement": "fit-placement"}
 
 
 @functools.cache
@@ -35,7 +37,8 @@ def _validator(name):
     return Draft202012Validator(_closed(published(f"{name}.schema.json"), f"{name}.schema.json"))
 
 
-def validate(name, document):
+def validate(command, document):
+    name = SCHEMA_OF_KIND.get(document.get("kind"), command)
     if error := best_match(_validator(name).iter_errors(document)):
         raise AssertionError(f"schemas/{name}.schema.json, at {error.json_path}: {error.message}")
 
