@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import re
+import shutil
 import socket
 import time
 from pathlib import Path
@@ -141,9 +142,12 @@ class RealKubeVirt(KubeVirt):
     def __init__(self, cluster, folder):
         folder = Path(folder)
         definitions = [json.loads(path.read_text()) for path in folder.glob("crds/*.json")]
-        named = re.search(r"v\d+\.\d+\.\d+$", os.environ.get("VMFIT_KUBEVIRT_VERSION", folder.resolve().name))
-        super().__init__(cluster, [POOLS, REPLICA_SETS, *definitions], named[0] if named else VERSION)
-        cert, key = cluster.serving.cert, cluster.serving.key
+        named = re.search(r"\d+\.\d+\.\d+$", os.environ.get("VMFIT_KUBEVIRT_VERSION", folder.resolve().name))
+        super().__init__(cluster, [POOLS, REPLICA_SETS, *definitions], f"v{named[0]}" if named else VERSION)
+        # Both programs reload these, and log that, at every write in their folder. Beside the logs they would never stop.
+        quiet = cluster.folder / "kubevirt-certificates"
+        quiet.mkdir()
+        cert, key = (shutil.copy(path, quiet) for path in (cluster.serving.cert, cluster.serving.key))
 
         def spawn(program, name, *flags):
             port, token = free_port(), self.api.service_account_token(NAMESPACE, f"kubevirt-{name}")
