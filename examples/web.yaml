@@ -20,7 +20,13 @@ spec:
           labels: {app: web}
         spec:
           domain:
-            devices: {}
+            devices:
+              interfaces:
+                - name: default
+                  masquerade: {}
+          networks:
+            - name: default
+              pod: {}
           volumes:
             - name: root
               containerDisk: {image: registry.example/web:1}

@@ -10,4 +10,6 @@ spec:
       domain:
         cpu: {sockets: 2, cores: 1, threads: 1}
         memory: {guest: 4Gi, maxGuest: 16Gi}
-        devices: {}
+        devices:
+          interfaces: [{name: default, masquerade: {}}]
+      networks: [{name: default, pod: {}}]

@@ -11,4 +11,6 @@ spec:
       domain:
         cpu: {sockets: 8}
         memory: {guest: 32Gi}
-        devices: {}
+        devices:
+          interfaces: [{name: default, masquerade: {}}]
+      networks: [{name: default, pod: {}}]

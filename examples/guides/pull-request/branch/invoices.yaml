@@ -10,4 +10,6 @@ spec:
       domain:
         cpu: {sockets: 4}
         memory: {guest: 16Gi}
-        devices: {}
+        devices:
+          interfaces: [{name: default, masquerade: {}}]
+      networks: [{name: default, pod: {}}]
