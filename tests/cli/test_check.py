@@ -3,8 +3,8 @@ import re
 import pytest
 import yaml
 
-from cli.manifests import (DATA, HOTPLUGGED, VDPA_PLUGIN, gpus, installation, kubevirt, limit_range, node, policy, pool,
-                           quota, resource, typed_vm, vdpa, vm)
+from cli.manifests import (DATA, HOTPLUGGED, MIGRATES, VDPA_PLUGIN, gpus, installation, kubevirt, limit_range, node, occupant,
+                           policy, pool, quota, resource, typed_vm, vdpa, vm)
 
 RUNNING = {"printableStatus": "Running", "ready": True}
 IMPORTS = {"dataVolumeTemplates": [{"metadata": {"name": "root"}, "spec": {"source": {"blank": {}}}}]}
@@ -68,7 +68,9 @@ def test_a_healthy_vm_gets_no_warning(vmfit, objects):
      ("node-too-small", "error", "start")),
     ([vm(memory={"maxGuest": "8Gi"}, **BRIDGED)], ("hotplug-unavailable", "warning", "hotplug")),
     ([vm(), node("a", "4Gi")], ("node-too-small", "error", "start")),
-    ([vm(devices=gpus()), node("a", "64Gi")], ("node-too-small", "error", "start")),
+    ([vm(devices=gpus()), node("a", "64Gi")], ("unschedulable", "error", "start")),
+    ([vm(), node("a", "8Gi"), occupant("hog", "a", "6Gi")], ("nodes-full", "error", "start")),
+    ([vm(template={**BRIDGED["template"], **MIGRATES}, devices=BRIDGED["devices"])], ("blocks-drain", "error", "migration")),
     ([vm(template={"nodeSelector": {"a": "b"}}), node("a", "4Gi", {"a": "b"}), node("b", "64Gi")],
      ("node-too-small", "error", "start")),
     ([vm(), node("a", "4Gi"), node("b", "64Gi")], ("node-too-small", "warning", "migration")),

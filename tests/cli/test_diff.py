@@ -8,11 +8,13 @@ import re
 import pytest
 import yaml
 
-from cli.manifests import DATA, GI, MI, gpus, kubevirt, node, pool, quota, resource, terms, vm
+from cli.manifests import (DATA, GI, MI, MIGRATES, gpus, installation, instance_of, kubevirt, node, pool, quota, resource, terms,
+                           vm, worker)
 from cli.test_fit import any_cluster, any_namespace, kata_class, sandbox
 
 RUNNING = {"ready": True}
 DOUBLED = {"additionalGuestMemoryOverheadRatio": "2"}
+IN_PLACE = installation(in_place="overhead,guest")
 
 
 @pytest.fixture
@@ -251,3 +253,40 @@ def test_a_guest_of_a_few_bytes_would_not_start(diff):
 def test_bare_paths_beside_from_and_to_are_refused(vmfit):
     done = vmfit("diff", "examples/db.yaml", "examples/web.yaml", "--to", "examples/cluster.yaml")
     assert done.status == 2 and "every path takes one of them" in done.err
+
+
+@pytest.mark.parametrize("room, rule", [(quota({"memory": "5Gi"}), "quota-exceeded"), (worker("a", "5Gi"), "nodes-full")])
+def test_the_newcomer_is_blamed_wherever_it_stands(diff, room, rule):
+    for after in ([vm("new"), vm("old")], [vm("old"), vm("new")]):
+        item = diff([room], [vm("old")], after).item
+        assert (item["name"], item["loses"], [each["rule"] for each in item["newFindings"]]) == ("new", "start", [rule])
+
+
+def test_a_node_that_would_no_longer_drain_is_named(diff):
+    both = [worker("a"), worker("b", "8Gi"), instance_of(vm("db", template=MIGRATES), "a")]
+    cordoned = worker("b", "8Gi", spec={"unschedulable": True})
+    done = diff(both, after=[cordoned])
+    [lost] = done.json["lostDrains"]
+    assert (done.status, lost["name"], lost["verdict"]) == (1, "a", "stuck")
+    assert lost["reason"].startswith("tenant/db blocks: ") and "cordoned" in lost["reason"]
+    for output in ["text", "markdown", "html"]:
+        assert "a drain of a would be stuck" in diff(both, after=[cordoned], output=output).out, output
+    assert diff(both, after=[worker("b", "6Gi")]).json["lostDrains"] == []
+    assert diff([*both, cordoned], after=[worker("a", "32Gi")]).json["lostDrains"] == [], "it was stuck before"
+
+
+@pytest.mark.parametrize("before, after, applies", [
+    ([vm(), IN_PLACE], [vm(guest="8Gi"), IN_PLACE], "live"),
+    ([vm()], [vm(guest="8Gi")], "migration"),
+    ([vm()], [vm(guest="32Gi")], "restart"),
+    ([vm()], [vm(guest="2Gi")], "restart"),
+    ([vm(cpu={"sockets": 2}), IN_PLACE], [vm(cpu={"sockets": 4}), IN_PLACE], "live"),
+    ([vm(cpu={"cores": 2})], [vm(cpu={"cores": 4})], "restart"),
+    ([vm()], [vm(devices=gpus())], "restart"),
+    ([vm()], [vm(), kubevirt(**DOUBLED)], "migration"),
+    ([vm(devices=gpus())], [vm(devices=gpus()), kubevirt(**DOUBLED)], "restart"),
+    ([pool(2, vm())], [pool(3, vm())], "live"),
+    ([vm("other")], [vm("other"), vm()], None),
+])
+def test_how_a_change_reaches_what_runs(diff, before, after, applies):
+    assert diff([kubevirt()], before, after).item["applies"] == applies

@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 import yaml
 
-from cli.manifests import (GI, HOTPLUGGED, MI, gpus, kubevirt, limit_range, node, pool, quota, resource, typed_vm, vm)
+from cli.manifests import GI, HOTPLUGGED, MI, gpus, kubevirt, limit_range, node, occupant, pool, quota, resource, typed_vm, vm
 
 CASES = 40  # for each seed, in namespaces of their own
 OOM_RISKS = ("overhead-too-low", "pinned-memory-overcommitted", "kata-guest-exceeds-cgroup", "kata-guest-too-small")
@@ -114,8 +114,8 @@ def with_replicas(workload, replicas):
 
 
 def failing(vmfit, cluster, cases, migrate, warnings=()):
-    """The namespaces in which `check` faults any workload."""
-    done = vmfit.check(*cluster, *(each for objects in cases.values() for each in objects))
+    """The namespaces in which `check` faults any workload. That one blocks a drain has nothing to do with room."""
+    done = vmfit.check(*cluster, *(each for objects in cases.values() for each in objects), flags=["--ignore=blocks-drain"])
     assert done.json["summary"]["checked"] >= len(cases) and done.status != 2, done.err
     return {each["object"]["namespace"] for each in done.findings
             if each["severity"] == "error" or each["rule"] in warnings or (migrate and each["phase"] == "migration")}
@@ -211,6 +211,11 @@ def test_nodes_bound_the_guest_as_in_check_and_the_count_by_their_sum(vmfit):
     assert fit(vmfit, *nodes, vm(), flags=["--node", "small"]).item["count"]["replicas"] == 3
 
 
+def test_the_pods_in_files_take_room_with_or_without_free(vmfit):
+    for flags in [[], ["--free"]]:
+        assert fit(vmfit, node("a", "16Gi"), occupant("hog", "a", "6Gi"), vm(), flags=flags).item["count"]["replicas"] == 2
+
+
 def test_a_lone_node_says_nothing_of_where_to_migrate(vmfit):
     def assumes(*nodes):
         return any("second node" in each for each in fit(vmfit, *nodes, vm(), flags=["--migrate"]).json["assumptions"])
@@ -266,7 +271,6 @@ def test_what_nothing_limits_has_no_answer_and_no_obstacle(vmfit):
     ("--instancetype u1.lrge", "did you mean u1.large?"),
     ("--vcpus 0", "whole number"),
     ("--step 0", "--step takes"),
-    ("--free", "needs --live"),
     ("--instancetype u1.small --guest 1Gi", "goes without"),
 ])
 def test_bad_premises_are_named(vmfit, flags, words):

@@ -2,8 +2,8 @@
 import pytest
 import yaml
 
-from cli.manifests import (GI, MI, VDPA_PLUGIN, container, gpus, installation, kubevirt, limit_range, node, quota, resource,
-                           typed_vm, vdpa, vm)
+from cli.manifests import (GI, MI, MIGRATES, VDPA_PLUGIN, container, gpus, installation, kubevirt, limit_range, node,
+                           quota, resource, running_on, typed_vm, vdpa, vm, worker)
 
 LIMITED = {"requests": {"memory": "4Gi"}, "limits": {"memory": "4Gi"}}
 ROOMY = {"requests": {"memory": "8Gi"}, "limits": {"memory": "8Gi"}}
@@ -23,11 +23,11 @@ def evicting(*methods):
 def grown(memory=None, **status):
     """A VM that started at 4Gi and has 8Gi now, and its VMI."""
     owner = {"apiVersion": "kubevirt.io/v1", "kind": "VirtualMachine", "name": "vm", "uid": "1", "controller": True}
-    domain = {"devices": {}, "cpu": {"sockets": 2, "maxSockets": 4}, "memory": {"guest": "8Gi", "maxGuest": "16Gi"}}
+    instance = vm(guest="8Gi", cpu={"sockets": 2, "maxSockets": 4}, memory={"maxGuest": "16Gi"})["spec"]["template"]["spec"]
     sizes = {"guestAtBoot": "4Gi", "guestCurrent": "8Gi", "guestRequested": "8Gi", **(memory or {})}
     return [vm(guest="8Gi", cpu={"sockets": 2}, status={"ready": True, "printableStatus": "Running"}),
             resource("kubevirt.io/v1", "VirtualMachineInstance", "vm", "tenant", {"ownerReferences": [owner]},
-                     spec={"domain": domain}, status={"phase": "Running", "memory": sizes, **status})]
+                     spec=instance, status={"phase": "Running", "memory": sizes, **status})]
 
 
 def merged(item, patch):
@@ -156,7 +156,8 @@ def test_what_was_written_for_the_former_size_takes_a_restart_and_is_in_the_patc
     assert outcome.json["patch"] == {"spec": {"template": {"spec": {"domain": merged(size, also)}}}}
     assert forecast([machine], flags + " --allow-restart").status == 0
     findings = vmfit.on("check", [kubevirt(), merged(machine, outcome.json["patch"])], []).json["findings"]
-    assert [each for each in findings if each["phase"] == "start"] == []
+    throttled = [each["rule"] for each in vmfit.check(machine).findings if each["rule"] == "vcpus-throttled"]
+    assert [each["rule"] for each in findings if each["phase"] == "start"] == throttled, "a vCPU keeps its share of the limit"
 
 
 @pytest.mark.parametrize("change, field", [
@@ -301,3 +302,12 @@ def test_bad_usage_is_named(vmfit, arguments, complaint):
 def test_a_misspelt_instancetype_is_bad_usage(forecast):
     outcome = forecast([typed_vm("u1.medium")], "--instancetype u1.lrge")
     assert (outcome.status, outcome.out) == (2, "") and "did you mean u1.large?" in outcome.err
+
+
+@pytest.mark.parametrize("template, size, warned", [(MIGRATES, "8Gi", True), (MIGRATES, "6Gi", False), ({}, "8Gi", False)])
+def test_a_growth_after_which_its_node_would_not_drain_is_warned_of(forecast, template, size, warned):
+    machine = vm(memory={"maxGuest": "16Gi"}, template=template)
+    answer = forecast([*running_on("a", machine), worker("a"), worker("b", "8Gi")], f"vm/vm --memory {size}").json
+    about_drains = [each.partition(" blocks: ")[0] for each in answer["warnings"] if "a drain of" in each]
+    assert (answer["route"], about_drains) == (
+        "in-place", ["At that size a drain of its node a would be stuck: tenant/vm"] * warned)

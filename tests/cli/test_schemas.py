@@ -14,7 +14,14 @@ RUNS = {
     "diff": ["-f", "examples", "--to", "examples/proposed"],
     "resize": ["-f", "examples/cluster.yaml", "-f", "examples/db.yaml", "--memory=32Gi", "--dry-run"],
     "why": ["vm/reports", "-f", "examples/saved/killed.yaml"],
+    "can-drain": ["-f", "examples/guides/maintenance"],
+    "fit-nodes": ["-f", "examples", "--only=nodes", "--node=memory=8Gi"],
+    "fit-placement": ["-f", "examples/guides/maintenance", "--only=placement"],
 }
+
+
+def output_of(vmfit, name):
+    return vmfit("fit" if name.startswith("fit-") else name, *RUNS[name], "-o", "json").json
 
 
 def accepted_as_published(name, document):
@@ -32,7 +39,7 @@ def test_each_file_is_a_schema_and_claims_no_address(file):
 
 @pytest.mark.parametrize("command", RUNS)
 def test_an_added_key_passes_as_published_and_fails_in_tests(vmfit, command):
-    document = vmfit(command, *RUNS[command], "-o", "json").json | {"later": 1}
+    document = output_of(vmfit, command) | {"later": 1}
     assert accepted_as_published(command, document)
     with pytest.raises(AssertionError, match="'later' was unexpected"):
         validate(command, document)
@@ -47,9 +54,14 @@ def test_an_added_key_passes_as_published_and_fails_in_tests(vmfit, command):
     ("diff", lambda output: output["items"][0]["values"][0].update(after="endless")),
     ("resize", lambda output: output["to"].update(guestBytes=1.5)),
     ("why", lambda output: output["causes"][0]["kill"]["lastSample"].pop("ageSeconds")),
+    ("explain", lambda output: output["items"][0]["placement"].pop("nodeSelector")),
+    ("diff", lambda output: output["items"][0].update(applies="soon")),
+    ("can-drain", lambda output: output["nodes"][0].update(verdict="maybe")),
+    ("fit-nodes", lambda output: output["leftOut"][0].pop("reason")),
+    ("fit-placement", lambda output: output["items"][0]["nodes"][0].update(feasible="yes")),
 ])
 def test_wrong_output_is_rejected(vmfit, command, spoil):
-    document = vmfit(command, *RUNS[command], "-o", "json").json
+    document = output_of(vmfit, command)
     spoil(document)
     assert not accepted_as_published(command, document)
     with pytest.raises(AssertionError, match=f"schemas/{command}"):

@@ -6,7 +6,7 @@ import random
 import pytest
 import yaml
 
-from cli.manifests import DATA, GI, MI, container, kubevirt, quota, resource, vm
+from cli.manifests import DATA, GI, MI, container, kubevirt, occupant, quota, resource, vm, worker
 
 FIELD = DATA / "field"
 VMI = "VirtualMachineInstance"
@@ -323,6 +323,13 @@ def test_a_launcher_that_has_gone_is_known_by_its_name(why):
      ("unschedulable", "start", "no"), "memory left for a pod that requests 4.3Gi"),
     ("Evicted", "The node was low on resource: memory. Threshold quantity: 100Mi, available: 9Mi. Container compute was "
      "using 4300Mi, request is 2Gi, has larger consumption of memory. ", ("evicted", "death", "yes"), "used 4300Mi"),
+    ("FailedScheduling", "0/3 nodes are available: 3 node(s) didn't match Pod's node affinity/selector.",
+     ("unschedulable", "start", "no"), "the scheduler found no node that may run it"),
+    ("Evicted", "The node was low on resource: ephemeral-storage. Threshold quantity: 10Gi, available: 9Gi. ",
+     ("evicted", "death", "no"), "its node was low on ephemeral-storage"),
+    ("Evicted", "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. ",
+     ("evicted", "death", "no"), "more ephemeral storage than its limit"),
+    ("Preempting", "Preempted in order to admit critical pod", ("preempted", "death", "no"), "the kubelet deleted the pod"),
     ("Unhealthy", "Startup probe failed: vmfit's agent did not raise this VM's lock limit within 60s",
      ("memlock-too-low", "start", "no"), "node agent"),
 ])
@@ -330,6 +337,32 @@ def test_the_events_of_a_launcher_that_has_gone(why, reason, message, expected, 
     others = [event(name, reason, message, kind="Pod") for name in ("virt-launcher-vm-2-abcde", "virt-launcher-v-abcde")]
     assert why("vm/vm", LIMITED, *others).status == 0
     assert words in only(why("vm/vm", LIMITED, event(LAUNCHER, reason, message, kind="Pod")), *expected)["message"]
+
+
+@pytest.mark.parametrize("cluster, words, fix", [
+    ([worker("a", spec={"unschedulable": True})], "a is cordoned", "uncordon a"),
+    ([worker("a", "8Gi"), occupant("hog", "a", "6Gi")], "2Gi of 8Gi is free", "make room on a"),
+])
+def test_with_the_nodes_it_names_what_the_scheduler_lacks(why, cluster, words, fix):
+    unplaced = event(LAUNCHER, "FailedScheduling", "0/1 nodes are available.", kind="Pod")
+    cause = only(why("vm/vm", vm(), unplaced, *cluster), "unschedulable", "start", "no")
+    assert words in cause["message"] and cause["fix"].startswith(fix)
+
+
+def test_an_eviction_is_traced_to_the_disks_that_outgrew_the_limit(why):
+    machine = vm(resources={"limits": {"ephemeral-storage": "1Gi"}},
+                 template={"volumes": [{"name": "scratch", "emptyDisk": {"capacity": "10Gi"}}]})
+    evicted = event(LAUNCHER, "Evicted", "Pod ephemeral local storage usage exceeds the total limit of containers 1Gi. ",
+                    kind="Pod")
+    cause = only(why("vm/vm", machine, evicted), "evicted", "death", "no")
+    assert "its empty disks hold 10Gi" in cause["message"] and "limits.ephemeral-storage to 11Gi" in cause["fix"]
+
+
+def test_a_preemption_explains_the_crash_that_follows(why):
+    preempted = event(LAUNCHER, "Preempted", "Preempted by pod 0c4e on node a", kind="Pod", level="Normal")
+    crashed = event("vm", "Stopped", "The VirtualMachineInstance crashed.")
+    cause = only(why("vm/vm", vm(), preempted, crashed), "preempted", "death", "no")
+    assert f"the scheduler deleted the pod {LAUNCHER}" in cause["message"] and "priorityClassName" in cause["fix"]
 
 
 def resize(phase, status=None, **fields):
