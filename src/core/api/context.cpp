@@ -112,7 +112,10 @@ bool Context::add(ContextObject added, Clash clash) {
       added.value);
 }
 
-void Context::addInstance(Workload vmi) { place(namespaces_[vmi.meta.ref.ns].instances, vmi, Clash::Keep); }
+void Context::addInstance(Workload vmi) {
+  noteVmiOn(vmi.meta.node);
+  place(namespaces_[vmi.meta.ref.ns].instances, vmi, Clash::Keep);
+}
 
 template <typename Predicate>
 void Context::removeFromCluster(const Predicate& matches) {

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -38,6 +39,9 @@ class Context {
   /// Returns whether there was one.
   bool add(ContextObject added, Clash clash = Clash::Replace);
   void addInstance(Workload vmi);
+  /// For a VMI that is a workload, and so is not kept here.
+  void noteVmiOn(const std::string& node) { nodesWithVmis_.insert(node); }
+  bool runsVmi(const std::string& node) const { return nodesWithVmis_.contains(node); }
   void remove(const ObjectRef& ref);
   /// Forgets every object of a kind, before a fresh list of them.
   void clear(std::string_view kind);
@@ -85,6 +89,7 @@ class Context {
   std::vector<StorageProfile> storageProfiles_;
   std::vector<CsiDriver> csiDrivers_;
   std::vector<AaqConfig> aaqs_;
+  std::set<std::string> nodesWithVmis_;
   ByName<PersistentVolume> volumes_;
   ByName<NamespaceContext> namespaces_;
 };

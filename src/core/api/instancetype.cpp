@@ -97,6 +97,7 @@ Preference readPreference(const Field& object) {
           .encryption = readEncryption(spec["preferredLaunchSecurity"]),
           .architecture = spec["preferredArchitecture"].string(),
           .machine = readPreferredMachine(spec),
+          .prefersVirtio = isAnyOf(devices["preferredInterfaceModel"].text(), {"", "virtio"}),
           .masquerade = devices["preferredInterfaceMasquerade"].isSet(),
           .annotations = readVmiAnnotations(spec["annotations"]),
           .requiredVcpus = requirements["cpu"]["guest"].count().value_or(0),

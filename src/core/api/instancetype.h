@@ -52,8 +52,9 @@ struct Preference {
   Encryption encryption = Encryption::None;
   std::string architecture;
   MachineSpec machine;
-  bool masquerade = false;  ///< For an interface on the pod network that names no binding.
-  Labels annotations;       ///< For the VMI.
+  bool prefersVirtio = true;  ///< For an interface that names no model.
+  bool masquerade = false;    ///< For an interface on the pod network that names no binding.
+  Labels annotations;         ///< For the VMI.
 
   std::int64_t requiredVcpus = 0;
   Quantity requiredMemory;

@@ -22,6 +22,7 @@ struct Inventory {
 
   void add(Object&& object) {
     if (auto* workload = std::get_if<Workload>(&object)) {
+      if (workload->vm() && !workload->meta.node.empty()) context.noteVmiOn(workload->meta.node);
       workloads.push_back(std::move(*workload));
       return;
     }

@@ -53,6 +53,7 @@ void readLaunchSecurity(const Field& launchSecurity, MachineSpec& machine) {
 MachineSpec readMachineSpec(const Field& spec) {
   const Field domain = spec["domain"];
   MachineSpec read{.type = domain["machine"]["type"].string(),
+                   .hostname = spec["hostname"].string(),
                    .cpuModel = domain["cpu"]["model"].string(),
                    .cpuFeatures = readCpuFeatures(domain["cpu"]["features"]),
                    .hypervPassthrough = isEnabled(domain["features"]["hypervPassthrough"]),

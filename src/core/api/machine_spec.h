@@ -23,6 +23,7 @@ struct CpuFeature {
 /// The emulated machine. A preference may fill in what the VM leaves open.
 struct MachineSpec {
   std::string type;
+  std::string hostname;
   std::string cpuModel;
   std::vector<CpuFeature> cpuFeatures;
   std::optional<std::map<std::string, bool, std::less<>>> hyperv;  ///< Whether each that is written is on.

@@ -43,7 +43,7 @@ Interface readInterface(const Field& interface) {
                        "dhcpOptions", "macAddress", "macvtap", "passt", "passtBinding", "pciAddress",
                        "portRanges", "ports", "slirp", "sriov", "state", "tag"});
   const auto model = interface["model"].text();
-  Interface read{.virtio = model.empty() || model == "virtio"};
+  Interface read{.virtio = model.empty() ? std::nullopt : std::optional(model == "virtio")};
   if (interface["sriov"].isSet()) {
     read.binding = Interface::Binding::Sriov;
   } else if (interface["passtBinding"].isSet()) {

@@ -57,7 +57,7 @@ struct Interface {
   enum class Binding : std::uint8_t { BuiltIn, Sriov, Passt, Plugin };
 
   Binding binding = Binding::BuiltIn;
-  bool virtio = true;
+  std::optional<bool> virtio;  ///< Unset where it names no model.
   std::string plugin;
 };
 
@@ -120,6 +120,7 @@ struct VmiSpec {
   bool overcommitGuestOverhead = false;
   bool kernelBootImage = false;
   bool vsock = false;
+  bool defaultModelIsVirtio = true;
   bool hasCrossNamespaceAffinity = false;
 
   std::int64_t count(Passthrough::Kind kind) const;

@@ -22,7 +22,7 @@ void checkEviction(Subject& subject) {
   if (sized.vmi.evictionStrategy != LiveMigrate || !sized.migrationObstacle) return;
   const sizing::MigrationObstacle& obstacle = *sized.migrationObstacle;
   const Fix stop(Edit{Edit::Action::Set, "evictionStrategy", "LiveMigrateIfPossible"},
-                 "a drain then stops the VM");
+                 "so that a drain stops the VM");
   subject
       .report(kBlocksDrain, subject.workload.stopped ? Severity::Warning : Severity::Error, Phase::Migration,
               obstacle.line > 0 ? obstacle.line : line,

@@ -24,8 +24,10 @@ Fix labelFix(const Subject& subject, const cluster::Rejection& cause, const api:
   const std::string_view key = cause.name;
   const auto isIn = [&](std::string_view family) { return key.starts_with(family); };
   if (!subject.sized || subject.sized->vmi.nodeSelector.contains(key)) {
-    return Fix(fmt::format("label {} with {}={}", name, key, cause.value))
-        .orElse(Edit{Edit::Action::Remove, fmt::format("nodeSelector[{}]", key)});
+    const Fix drop(Edit{Edit::Action::Remove, fmt::format("nodeSelector[{}]", key)});
+    const bool isKubelets =
+        key.starts_with("kubernetes.io/") || key.find(".kubernetes.io/") != std::string_view::npos;
+    return isKubelets ? drop : Fix(fmt::format("label {} with {}={}", name, key, cause.value)).orElse(drop);
   }
   if (isIn(sizing::kCpuModelLabel))
     return fmt::format("set domain.cpu.model to one that the nodes have; {} has {}", name,

@@ -15,9 +15,9 @@ struct Placement {
   std::vector<std::string> claims;
 };
 
-inline Placement placementOf(const api::PodSpec& pod, api::Labels labels) {
-  return {std::move(labels), pod.nodeSelector, pod.scheduling ? *pod.scheduling : api::Scheduling(),
-          pod.claims};
-}
+Placement placementOf(const api::PodSpec& pod, api::Labels labels);
+
+/// The API server lets each pod stay for a while on a node that is not ready or not reachable.
+void addDefaultTolerations(api::Scheduling& scheduling);
 
 }  // namespace vmfit::sizing

@@ -38,7 +38,7 @@ std::string caseInWords(const NodeVerdict& node, const Drain& drain, const rende
   const render::Detail detail = detailOf(node, drain, onlyTrouble);
   for (const render::Table& table : detail.tables) out += table.render(terminal);
   for (const auto& [label, text, tone] : detail.facts)
-    out += terminal.paragraph(fmt::format("  {:<11}", label), text, tone);
+    out += terminal.paragraph(fmt::format("  {:<12}", label), text, tone);
   return out + '\n';
 }
 

@@ -33,7 +33,7 @@ std::string remedyOf(const Evacuation& evacuation, const Drain& drain) {
 
 void addConclusion(std::vector<render::Fact>& facts, const Evacuation& evacuation, const Drain& drain) {
   if (evacuation.verdict == Verdict::Stuck)
-    facts.push_back({"At least", remedyOf(evacuation, drain), Tone::Good});
+    facts.push_back({drain.lose > 0 ? "At best" : "To free it", remedyOf(evacuation, drain), Tone::Good});
   if (evacuation.verdict == Verdict::Undecided)
     facts.push_back({"Undecided", "no proof was found either way, so do not count on it", Tone::Warning});
   if (!evacuation.leftBehind) return;
@@ -101,7 +101,10 @@ std::string headlineOf(const Drain& drain) {
     if (const std::int64_t count = drain.count(verdict); count > 0)
       rest.push_back(fmt::format("{} {} {}", count, count == 1 ? "is" : "are", nameOf(verdict)));
   }
-  return fmt::format("{}{}{}.", text, rest.empty() ? "" : "; ", joined(rest));
+  std::int64_t stops = 0;
+  for (const NodeVerdict& node : drain.nodes) stops += countOf(node, Outcome::Stops);
+  return fmt::format("{}{}{}.{}", text, rest.empty() ? "" : "; ", joined(rest),
+                     stops == 0 ? "" : fmt::format(" {} would stop.", counted(stops, "VM")));
 }
 
 }  // namespace vmfit::drain

@@ -54,9 +54,11 @@ std::vector<std::string> demandsOf(const sizing::Placement& placement) {
   for (const api::SpreadConstraint& each : scheduling.spread)
     demands.push_back(fmt::format("{} spread by {}, with a skew of at most {}", podsOf(each.term),
                                   each.term.topologyKey, each.maxSkew));
-  for (const api::Toleration& each : scheduling.tolerations)
-    demands.push_back(
-        fmt::format("tolerates {}{}", each.taint.key.empty() ? "any taint" : "", each.taint.text()));
+  for (const auto& [taint, anyValue] : scheduling.tolerations) {
+    // Every pod has those for a node that fails.
+    if (taint.effect != "NoExecute" || !taint.key.starts_with("node.kubernetes.io/"))
+      demands.push_back(fmt::format("tolerates {}{}", taint.key.empty() ? "any taint" : "", taint.text()));
+  }
   return demands;
 }
 

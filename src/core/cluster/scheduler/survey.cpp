@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <tuple>
+#include <utility>
 
 #include "core/base/text.h"
 
@@ -23,6 +24,28 @@ std::string listOf(std::vector<std::string> parts) {
   return parts.empty() ? last : fmt::format("{} and {}", joined(parts), last);
 }
 
+std::vector<std::string> groupsOf(const Survey& survey) {
+  constexpr std::size_t kMostGroups = 5;
+  std::vector<std::string> groups;
+  std::int64_t others = 0;
+  for (const auto& [rejection, count] : survey.removed) {
+    if (groups.size() < kMostGroups) {
+      groups.push_back(fmt::format("{} {}", count, describe(rejection, count > 1)));
+    } else {
+      others += count;
+    }
+  }
+  if (others > 0)
+    groups.push_back(fmt::format("{} more {} other reasons", others, others > 1 ? "have" : "has"));
+  return groups;
+}
+
+void count(Survey& survey, const Rejection& rejection) {
+  auto group = std::ranges::find(survey.removed, rejection, &std::pair<Rejection, std::int64_t>::first);
+  if (group == survey.removed.end()) group = survey.removed.emplace(group, rejection, 0);
+  ++group->second;
+}
+
 }  // namespace
 
 Survey surveyNodes(const NodeFilter& filter) {
@@ -30,10 +53,7 @@ Survey surveyNodes(const NodeFilter& filter) {
   Survey survey;
   for (NodeId node = 0; node < cluster.state().size(); ++node) {
     std::vector<Rejection> rejections = filter.rejections(node);
-    auto group =
-        std::ranges::find(survey.removed, rejections.front(), &std::pair<Rejection, std::int64_t>::first);
-    if (group == survey.removed.end()) group = survey.removed.emplace(group, rejections.front(), 0);
-    ++group->second;
+    if (rejections.front().filter != Filter::Source) count(survey, rejections.front());
     if (node > 0 &&
         closenessOf(rejections, node, cluster) <= closenessOf(survey.ofNearest, survey.nearest, cluster))
       continue;
@@ -47,30 +67,27 @@ Survey surveyNodes(const NodeFilter& filter) {
 }
 
 std::string describe(const Survey& survey, const NodeState& nodes) {
-  constexpr std::size_t kMostGroups = 5;
+  if (survey.cause().filter == Filter::Source) return "the cluster has no other node";
   const std::string& nearest = nodes.node(survey.nearest).meta.ref.name;
-  std::vector<std::string> groups;
-  std::int64_t others = 0;
-  for (const auto& [rejection, count] : survey.removed) {
-    if (groups.size() < kMostGroups) {
-      groups.push_back(fmt::format("{} {}", count, describe(rejection, count > 1)));
-    } else {
-      others += count;
-    }
-  }
-  if (others > 0)
-    groups.push_back(fmt::format("{} more {} other reasons", others, others > 1 ? "have" : "has"));
   std::vector<std::string> reasons;
+  reasons.reserve(survey.ofNearest.size());
   for (const Rejection& each : survey.ofNearest) reasons.push_back(describe(each));
+  const bool isShort = !survey.shortages.empty();
+  const std::string why = isShort ? describe(survey.shortages) : listOf(reasons);
 
-  if (nodes.size() == 1) {
-    return survey.shortages.empty() ? fmt::format("{} {}", nearest, listOf(reasons))
-                                    : fmt::format("on {}, {}", nearest, describe(survey.shortages));
-  }
-  const std::string counts = fmt::format("of {} nodes, {}", nodes.size(), listOf(groups));
-  if (!survey.shortages.empty())
-    return fmt::format("{}; on {}, the closest, {}", counts, nearest, describe(survey.shortages));
-  return fmt::format("{}; the closest is {}, which {}", counts, nearest, listOf(reasons));
+  std::int64_t count = 0;
+  for (const auto& [rejection, removed] : survey.removed) count += removed;
+  if (count == 1) return fmt::format("{}{}{} {}", isShort ? "on " : "", nearest, isShort ? "," : "", why);
+  const std::string_view other = std::cmp_less(count, nodes.size()) ? "other " : "";
+  const bool allAlike = survey.removed.size() == 1;
+  const std::string counts =
+      allAlike ? fmt::format("{} {}nodes {}", count == 2 ? "both" : fmt::format("all {}", count), other,
+                             describe(survey.cause(), true))
+               : fmt::format("of {} {}nodes, {}", count, other, listOf(groupsOf(survey)));
+  if (isShort) return fmt::format("{}; on {}, the closest, {}", counts, nearest, why);
+  return allAlike && reasons.size() == 1
+             ? counts
+             : fmt::format("{}; the closest is {}, which {}", counts, nearest, why);
 }
 
 }  // namespace vmfit::cluster

@@ -10,7 +10,8 @@ namespace vmfit::cluster {
 
 /// Why a pod has no node. It points into the pod.
 struct Survey {
-  /// How many nodes each constraint removed, the most first. A node counts under its first one.
+  /// How many nodes each constraint removed, the most first. A node counts under its first one, and a
+  /// migration's source not at all.
   std::vector<std::pair<Rejection, std::int64_t>> removed;
   NodeId nearest = 0;
   std::vector<Rejection> ofNearest;

@@ -79,6 +79,15 @@ std::vector<Instancetype> makeInstancetypes() {
   return all;
 }
 
+void addMachineOfWindows(Preference& preference) {
+  preference.prefersVirtio = preference.meta.ref.name.ends_with(".virtio");
+  preference.machine.persistentState = preference.tpm.has_value();
+  auto& hyperv = preference.machine.hyperv.emplace();
+  for (const char* name : {"frequencies", "ipi", "reenlightenment", "reset", "runtime", "synic", "synictimer",
+                           "tlbflush", "vpindex"})
+    hyperv.emplace(name, true);
+}
+
 std::vector<Preference> makePreferences() {
   std::vector<Preference> all;
   const auto add = [&](std::initializer_list<const char*> names, std::int64_t vcpus, Bytes memory,
@@ -89,11 +98,13 @@ std::vector<Preference> makePreferences() {
       preference.requiredVcpus = vcpus;
       preference.requiredMemory = memory;
       preference.requiredArchitecture = preference.architecture;
+      if (preference.meta.ref.name.starts_with("windows.")) addMachineOfWindows(preference);
     }
   };
   constexpr auto kSpread = Preference::Topology::Spread;
   constexpr auto kAllLevels = Preference::Spread::SocketsCoresThreads;
-  add({"legacy", "linux", "linux.efi", "linux.virtiotransitional"}, 0, 0_Mi);
+  add({"legacy"}, 0, 0_Mi, {.prefersVirtio = false});
+  add({"linux", "linux.efi", "linux.virtiotransitional"}, 0, 0_Mi);
   add({"windows.xp"}, 1, 128_Mi);
   add({"centos.stream10", "centos.stream10.desktop", "centos.stream9", "centos.stream9.desktop", "rhel.8",
        "rhel.8.desktop"},

@@ -124,11 +124,14 @@ void addDevices(api::ResourceList& limits, const VmiSpec& vmi, std::string_view 
   const bool defaultInterface = vmi.interfaces.empty() && vmi.podInterface.value_or(true);
   need(kvm, "devices.kubevirt.io/kvm");
   need(defaultInterface || !vmi.interfaces.empty(), "devices.kubevirt.io/tun");
-  need(kvm && (defaultInterface || std::ranges::any_of(vmi.interfaces, &api::Interface::virtio)),
+  const auto isVirtio = [&](const api::Interface& each) {
+    return each.virtio.value_or(vmi.defaultModelIsVirtio);
+  };
+  need(kvm && (defaultInterface ? vmi.defaultModelIsVirtio : std::ranges::any_of(vmi.interfaces, isVirtio)),
        "devices.kubevirt.io/vhost-net");
   need(vmi.vsock, "devices.kubevirt.io/vhost-vsock");
   need(vmi.encryption == api::Encryption::Sev, "devices.kubevirt.io/sev");
-  need(vmi.encryption == api::Encryption::Tdx, "devices.kubevirt.io/tdx");
+  need(vmi.encryption == api::Encryption::Tdx && env.traits().hasTdxDevice, "devices.kubevirt.io/tdx");
   need(std::ranges::any_of(vmi.disks.claims, &api::DiskSpec::Claim::reserved),
        "devices.kubevirt.io/pr-helper");
   need(env.traits().hasIommufd && env.isOn({"IOMMUFD"}), "devices.kubevirt.io/iommufd");

@@ -23,13 +23,10 @@ void setAll(Labels& to, const Labels& from) {
 bool usesHostModel(const VmiSpec& vmi) { return vmi.machine.cpuModel == "host-model"; }
 
 void selectHyperv(Labels& selector, const api::MachineSpec& machine) {
-  for (const auto* name :
-       {"vpindex", "runtime", "reset", "synic", "frequencies", "reenlightenment", "tlbflush", "ipi"}) {
+  for (const auto* name : {"vpindex", "runtime", "reset", "synic", "synictimer", "frequencies",
+                           "reenlightenment", "tlbflush", "ipi"}) {
     if (machine.enables(name)) select(selector, kHypervLabel, name);
   }
-  // KubeVirt takes this one to be on unless it is switched off in writing.
-  if (machine.enables("synictimer") || !machine.hyperv->contains("synictimer"))
-    select(selector, kHypervLabel, "synictimer");
   if (machine.enables("evmcs")) select(selector, kCpuVendorLabel, "Intel");
 }
 
@@ -108,7 +105,14 @@ Placement render(const api::Workload& workload, const VmSizing& sized, std::stri
                       .scheduling = vmi.scheduling ? *vmi.scheduling : api::Scheduling()};
   placement.labels.set("kubevirt.io", "virt-launcher");
   placement.labels.set(kCreatedByLabel, uidOf(instanceOf(workload, *env.context)));
-  placement.labels.set("vm.kubevirt.io/name", ref.name);
+  constexpr std::size_t kLongestLabel = 63;
+  const std::string& hostname = vmi.machine.hostname;
+  placement.labels.set(
+      "vm.kubevirt.io/name",
+      hostname.empty() ? ref.name.substr(0, std::min(ref.name.find('.'), kLongestLabel)) : hostname);
+  if (env.traits().labelsVmiId && ref.name.size() <= kLongestLabel)
+    placement.labels.set("vmi.kubevirt.io/id", ref.name);
+  addDefaultTolerations(placement.scheduling);
   api::NodeAffinity& affinity = placement.scheduling.nodeAffinity;
   if (usesHostModel(vmi)) avoidNodesWith(affinity, "node-labeller.kubevirt.io/obsolete-host-model");
   for (const auto& [name, policy] : vmi.machine.cpuFeatures) {

@@ -22,7 +22,9 @@ void addHypervDependencies(MachineSpec& machine) {
                                         {"tlbflush", "vpindex"}}) {
     if (machine.enables(feature)) machine.hyperv->try_emplace(needed, true);
   }
-  if (machine.enables("evmcs")) addFeature(machine, {"vmx", "require"});
+  if (!machine.enables("evmcs")) return;
+  std::erase_if(machine.cpuFeatures, [](const api::CpuFeature& each) { return each.name == "vmx"; });
+  machine.cpuFeatures.push_back({"vmx", "require"});
 }
 
 std::string defaultMachineType(std::string_view architecture, const api::KubeVirtConfig& kubevirt) {
@@ -47,6 +49,7 @@ void applyPreferredMachine(api::VmiSpec& vmi, const api::Preference& preference)
     if (!machine.hyperv) machine.hyperv.emplace();
     machine.hyperv->insert(preferred.hyperv->begin(), preferred.hyperv->end());
   }
+  vmi.defaultModelIsVirtio = preference.prefersVirtio;
   machine.persistentState |= preferred.persistentState;
   if (preference.masquerade && vmi.podNetwork.binding == Binding::Unspecified)
     vmi.podNetwork.binding = Binding::Masquerade;
@@ -77,8 +80,8 @@ std::int64_t tscFrequencyOf(const api::VmiSpec& vmi, const api::MachineStatus& s
   if (env.kubevirt->minimumTscFrequency > 0) return env.kubevirt->minimumTscFrequency;
   std::int64_t lowest = 0;
   for (const api::Node& node : env.context->nodes()) {
-    if (node.takesVms && node.tscFrequency > 0 && (lowest == 0 || node.tscFrequency < lowest))
-      lowest = node.tscFrequency;
+    const bool isLower = node.tscFrequency > 0 && (lowest == 0 || node.tscFrequency < lowest);
+    if (isLower && (node.takesVms || env.context->runsVmi(node.meta.ref.name))) lowest = node.tscFrequency;
   }
   return lowest;
 }

@@ -45,6 +45,7 @@ constexpr auto kChanges = std::to_array<Change>({
        t.instancetypeMergesMemory = true;
        t.instancetypeSetsIoThreads = true;
        t.preferenceSetsArchitecture = true;
+       t.labelsVmiId = true;
        t.keepsCpuVendor = false;
      }},
     {{1, 7, 1}, [](Traits& t) { t.keepsCpuVendor = true; }},
@@ -67,6 +68,7 @@ constexpr auto kChanges = std::to_array<Change>({
        t.lockUsesVmiArchitecture = true;
        t.setsLockOnMigrationTarget = true;
        t.emulatesArchitectures = true;
+       t.hasTdxDevice = true;
        t.hasIommufd = true;
        t.migratesVgpus = true;
        t.migratesScsiReservations = true;

@@ -39,6 +39,8 @@ struct Traits {
   std::string_view cpuManagerLabel = "cpumanager";
   bool keepsCpuVendor = false;  ///< A migration's target selects the vendor of its source.
   bool emulatesArchitectures = false;
+  bool labelsVmiId = false;
+  bool hasTdxDevice = false;
   bool hasIommufd = false;
   bool migratesVgpus = false;
   bool migratesScsiReservations = false;

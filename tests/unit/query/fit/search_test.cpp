@@ -10,7 +10,7 @@ using rules::Finding;
 constexpr std::int64_t kMost = 40;
 
 Probe fitsFrom(std::int64_t least, std::int64_t largest) {
-  return [=](std::int64_t at) -> std::optional<Finding> {
+  return [=](std::int64_t at, rules::Wording /*unused*/) -> std::optional<Finding> {
     if (at < least) return Finding{.rule = rules::kLimitRangeMin};
     if (at > largest) return Finding{.rule = rules::kQuotaExceeded, .message = std::to_string(at)};
     return std::nullopt;
