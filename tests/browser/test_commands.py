@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from browser.page import HOSTILE
-from cli.manifests import DATA, GI, MI, resource, terms, vm
+from cli.manifests import DATA, GI, MI, MIGRATES, instance_of, resource, terms, vm, worker
 from cluster.harness import Process
 from cluster.harness.prometheus import Prometheus
 
@@ -87,6 +87,25 @@ def test_diff_sorts_changes_by_their_sign_and_keeps_names_as_text(show, tmp_path
         (HOSTILE[2], "added"), (HOSTILE[0], "changed"), (HOSTILE[1], "removed")]
     assert "guest 12Gi → 7Gi" in page.texts(".legend li")
     assert show("diff", tmp_path / "old", tmp_path / "old").texts(".empty") == ["No change."]
+
+
+def test_can_drain_shows_each_verdict_and_each_nodes_fill(show):
+    def on(node, name, guest):
+        return instance_of(vm(name, guest, template=MIGRATES), node)
+
+    objects = [worker("a", "32Gi"), worker(HOSTILE[0], "8Gi"), on("a", HOSTILE[2], "16Gi"), on("a", "small", "4Gi")]
+    page = show("can-drain", objects=objects)
+    assert page.outcome.status == 1
+    assert page.figures == {"Drain": "1", "Stuck": "1", "Order-dependent": "0", "Undecided": "0"}
+    assert set(zip(*(page.column(title) for title in ("Node", "Verdict", "Migrate", "Block")))) == {
+        ("a", "stuck", "1", "1"), (HOSTILE[0], "drains", "0", "0")}
+    page.button("a").click()
+    assert f"stop tenant/{HOSTILE[2]}" in page.find(".detail").text
+
+    page = show("can-drain", "a", objects=objects)
+    assert dict(zip(page.column("Node", table=1), zip(page.column("Before", table=1), page.column("After", table=1)))) == {
+        "a": ("21083Mi", "16686Mi"), HOSTILE[0]: ("0", "4398Mi")}
+    assert "after: arriving 4.294Gi, limit 8Gi" in page.bars("Memory", table=1)
 
 
 def readings(name, used):
