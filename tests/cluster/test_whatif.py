@@ -44,8 +44,14 @@ def test_a_setting_that_would_end_migration(cluster, api, namespace, budget):
 
 
 def test_free_room_counts_every_pod_on_the_node(cluster, api, namespace, kubevirt, temporary):
-    temporary(resource("v1", "Node", namespace, status={"allocatable": {"memory": "10Gi", "pods": "110"}}))
-    api.create(pod(namespace, [container("main", {"memory": "6Gi"})], nodeName=namespace))
-    counts = [run(cluster, "fit", "--guest", "1Gi", "-n", namespace, "--node", namespace, *flags)["items"][0]["count"]
-              for flags in ([], ["--free"])]
-    assert [each["replicas"] for each in counts] == [7, 3]
+    node = temporary(resource("v1", "Node", namespace, status={"allocatable": {"memory": "10Gi", "pods": "110"}}))
+    api.patch(node, {"spec": {"taints": None}})  # a new node is tainted as not ready
+
+    def count(*flags):
+        [item] = run(cluster, "fit", "--guest", "1Gi", "-n", namespace, "--node", namespace, *flags)["items"]
+        return item["count"]["replicas"]
+
+    assert count() == 7
+    other = cluster.create_namespace(f"{namespace}-other")
+    api.create(pod(other, [container("main", {"memory": "6Gi"})], nodeName=namespace))
+    assert count() == count("--free") == 3

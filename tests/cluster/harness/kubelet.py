@@ -15,6 +15,11 @@ def node(name):
         "host-model-cpu.node.kubevirt.io/Skylake": "true", "cpu-vendor.node.kubevirt.io/Intel": "true"})
 
 
+def register(api, item):
+    """Admission taints a new node as not ready, and no controller here would take that off."""
+    return api.patch(api.apply(item), {"spec": {"taints": None}})
+
+
 class StandInScheduler:
     """Binds a launcher to the first node that has no other of its VM."""
 

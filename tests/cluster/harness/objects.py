@@ -20,9 +20,12 @@ def policy(name, **spec):
     return resource("vmfit.io/v1alpha1", "OverheadPolicy", name, spec=spec)
 
 
-def vmi_spec(guest="2Gi", sockets=2, **domain):
+def vmi_spec(guest="2Gi", sockets=2, devices=None, **domain):
+    """With masquerade, since a VM that lists no interface gets a bridge and cannot migrate."""
+    devices = {"interfaces": [{"name": "default", "masquerade": {}}], **(devices or {})}
     return {"domain": {"cpu": {"sockets": sockets, "cores": 1, "threads": 1}, "memory": {"guest": guest},
-                       "devices": {}, **domain}}
+                       "devices": devices, **domain},
+            "networks": [{"name": "default", "pod": {}}]}
 
 
 def vmi(namespace, name="db", annotations=None, **spec):
@@ -101,8 +104,9 @@ def instancetype(namespace, name, guest, vcpus):
 
 def vm_of_instancetype(namespace, name):
     item = vm(namespace)
-    item["spec"].update(instancetype={"kind": "VirtualMachineInstancetype", "name": name},
-                        template={"spec": {"domain": {"devices": {}}}})
+    item["spec"]["instancetype"] = {"kind": "VirtualMachineInstancetype", "name": name}
+    domain = item["spec"]["template"]["spec"]["domain"]
+    del domain["cpu"], domain["memory"]
     return item
 
 

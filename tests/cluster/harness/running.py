@@ -1,7 +1,7 @@
 """VMs that run: everything around KubeVirt's controllers that it takes to get there, and a handle for each VM."""
 
 from .api import ApiError
-from .kubelet import StandInKubelet, StandInScheduler, node
+from .kubelet import StandInKubelet, StandInScheduler, node, register
 from .objects import amount, conditions_of, resource, resources_of
 from .process import eventually
 from .reconciler import Reconciler
@@ -35,7 +35,7 @@ class Nodes:
 
     def __init__(self, cluster, kubevirt, host=None, names=("node-a", "node-b"), kubelet=True, render=None, **scope):
         self.api, host = cluster.api, host or Host()
-        self._nodes = [self.api.apply(node(name)) for name in names if kubelet]
+        self._nodes = [register(self.api, node(name)) for name in names if kubelet]
         actors = [] if kubevirt.real else StandInVirtController(kubevirt, render).actors()
         actors.append(StandInScheduler(self.api, names))
         if kubelet:
