@@ -268,9 +268,9 @@ def test_a_node_that_would_no_longer_drain_is_named(diff):
     done = diff(both, after=[cordoned])
     [lost] = done.json["lostDrains"]
     assert (done.status, lost["name"], lost["verdict"]) == (1, "a", "stuck")
-    assert lost["reason"].startswith("tenant/db blocks: ") and "cordoned" in lost["reason"]
+    assert lost["reason"].startswith("tenant/db blocks it, as ") and "cordoned" in lost["reason"]
     for output in ["text", "markdown", "html"]:
-        assert "a drain of a would be stuck" in diff(both, after=[cordoned], output=output).out, output
+        assert "would be stuck in a drain" in diff(both, after=[cordoned], output=output).out, output
     assert diff(both, after=[worker("b", "6Gi")]).json["lostDrains"] == []
     assert diff([*both, cordoned], after=[worker("a", "32Gi")]).json["lostDrains"] == [], "it was stuck before"
 

@@ -135,12 +135,13 @@ def test_each_node_gets_its_worst_combination(drain):
 
 @pytest.mark.parametrize("objects, flags, words", [
     ([vm()], "", "there is no Node in the input"),
-    ([worker("worker-1")], "wroker-1", "there is no Node wroker-1; did you mean worker-1?"),
+    ([worker("a")], "", "there is no VM and no pod in the input"),
+    ([worker("worker-1"), vm()], "wroker-1", 'there is no Node "wroker-1"; did you mean worker-1?'),
     ([worker("a")], "--lose 0", "whole number from 1"),
     ([worker("a")], "--lose 1.5", "whole number from 1"),
     ([worker("a")], "--lose many", "whole number from 1"),
-    ([worker("a")], "--lose 2", "--lose 2 is more than the 1 node"),
-    ([worker(f"n{i}") for i in range(30)], "--lose 5", "more than 100000 ways to lose 5 of 30 nodes"),
+    ([worker("a"), vm()], "--lose 2", "--lose 2 is more than the 1 node"),
+    ([vm(), *(worker(f"n{i}") for i in range(30))], "--lose 5", "more than 100000 ways to lose 5 of 30 nodes"),
     ([worker("a"), worker("b"), on("a", "db", "lots")], "", "lots"),
     ([worker("a"), worker("b", "plenty")], "", "plenty"),
 ])

@@ -190,7 +190,7 @@ def test_explain_shows_what_the_launcher_and_its_target_ask_of_a_node(vmfit):
 
 @pytest.mark.parametrize("objects, assumption", [
     ([vm(cpu={"model": "Skylake"}), node("a", "64Gi")],
-     "nodes whose labels do not tell have the right architecture and KubeVirt labels, machine type, CPU model"),
+     "nodes that lack KubeVirt's labels suit every VM in: architecture, machine type, CPU model"),
     ([vm(template={"schedulerName": "volcano"}), worker("a")], "the scheduler volcano filters like the default one"),
     ([vm(template={"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]}), worker("a")],
      "DRA can meet each resource claim on any node"),
@@ -293,6 +293,7 @@ def test_what_no_such_node_can_run_is_left_out(vmfit):
     ([vm()], "--only nodes --node memory=8Gi --node memory=16Gi", "takes one --node"),
     ([vm()], "--only nodes --node memory=8Gi --spare 1.5", "whole number"),
     ([vm()], "--only nodes --node memory=8Gi --spare=-1", "whole number"),
+    ([vm()], "--only nodes --node memory=8Gi --migrate", "--spare leaves the room to migrate"),
     ([vm()], "--spare 1", "goes with --only nodes"),
     ([pool(150_001, vm())], "--only nodes --node memory=8Gi", "150001 pods are over the limit of 150000"),
     ([vm()], "--only placement", "needs nodes"),

@@ -308,6 +308,6 @@ def test_a_misspelt_instancetype_is_bad_usage(forecast):
 def test_a_growth_after_which_its_node_would_not_drain_is_warned_of(forecast, template, size, warned):
     machine = vm(memory={"maxGuest": "16Gi"}, template=template)
     answer = forecast([*running_on("a", machine), worker("a"), worker("b", "8Gi")], f"vm/vm --memory {size}").json
-    about_drains = [each.partition(" blocks: ")[0] for each in answer["warnings"] if "a drain of" in each]
+    about_drains = [each.partition(" blocks it, as ")[0] for each in answer["warnings"] if "a drain of" in each]
     assert (answer["route"], about_drains) == (
-        "in-place", ["At that size a drain of its node a would be stuck: tenant/vm"] * warned)
+        "in-place", ["At that size a drain of a would be stuck. tenant/vm"] * warned)

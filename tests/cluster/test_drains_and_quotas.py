@@ -80,7 +80,8 @@ def test_can_drain_and_check_see_the_pods_of_other_namespaces(cluster, add, name
 
 def test_what_the_error_says_to_save_gives_the_same_answer(cluster, add, namespace, database):
     crowd(cluster, add, namespace)
-    saved = cluster.kubectl("get", "nodes,pods,virtualmachines,virtualmachineinstances,pvc,pv,kubevirt", "-A", "-o", "yaml")
+    kinds = "nodes,ns,pods,virtualmachines,virtualmachineinstances,pvc,pv,quota,limits,kubevirt"
+    saved = cluster.kubectl("get", kinds, "-A", "-o", "yaml")
     live = run(cluster, "can-drain")["nodes"]
     assert [each["verdict"] for each in live] == ["stuck", "drains"]
     assert run(cluster, "can-drain", "-f", "-", stdin=saved.stdout)["nodes"] == live
