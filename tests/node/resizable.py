@@ -27,7 +27,7 @@ class ResizableLauncher(LauncherPod):
     def create_domain(self, instance):
         domain = instance["spec"]["domain"]
         interfaces = "".join(f'<interface type="vdpa"><source dev="/dev/vhost-vdpa-{number}"/></interface>'
-                             for number, _ in enumerate(domain["devices"].get("interfaces", [])))
+                             for number, each in enumerate(domain["devices"].get("interfaces", [])) if "binding" in each)
         xml = (HERE / "resizable.xml").read_text().format(
             guest=amount(domain["memory"]["guest"]), max_guest=amount(domain["memory"]["maxGuest"]), interfaces=interfaces)
         said = self.virsh("create --paused /dev/stdin", xml)

@@ -136,7 +136,10 @@ std::vector<rules::Finding> contextFindingsOf(const Sides& sides) {
 
 bool failsOn(std::string_view level, const diff::Difference& difference) {
   if (level == "never") return false;
-  if (!difference.lostDrains.empty()) return true;
+  const auto counts = [&](const cluster::LostDrain& each) {
+    return level != "loss" || each.verdict == cluster::Evacuation::Verdict::Stuck;
+  };
+  if (std::ranges::any_of(difference.lostDrains, counts)) return true;
   if (level != "loss" && !difference.contextFindings.empty()) return true;
   return std::ranges::any_of(difference.changes, [&](const diff::Change& change) {
     return level == "change" || change.loss() != diff::Change::Loss::None ||

@@ -26,15 +26,21 @@ Result<drain::DrainQuestion> questionOf(const DrainFlags& flags) {
 }
 
 /// An answer about a node is worth nothing without all that runs there.
-Result<void> requireWholeCluster(const input::LoadedInput& loaded) {
+Result<void> requireWholeCluster(const input::LoadedInput& loaded, bool onlyFiles) {
   for (const std::string_view plural : {"nodes", "pods", "virtualmachineinstances"}) {
     if (loaded.input.forbidden.contains(plural))
       return fail("can-drain needs to list {} in the whole cluster, which this user may not", plural);
   }
-  if (!loaded.env.context->nodes().empty()) return {};
+  const api::Context& context = *loaded.env.context;
+  const bool hasPods =
+      !loaded.sizable.empty() || std::ranges::any_of(context.namespaces(), [](const auto& each) {
+        return !each.second.launchers.empty() || !each.second.otherPods.empty();
+      });
+  if (!context.nodes().empty() && (hasPods || !onlyFiles)) return {};
   return fail(
-      "there is no Node in the input; save them with: kubectl get nodes,pods,vm,vmi,pvc,pv,kubevirt -A -o "
-      "yaml");
+      "there is {} in the input; save a cluster with: kubectl get "
+      "nodes,ns,pods,vm,vmi,pvc,pv,quota,limits,kubevirt -A -o yaml",
+      context.nodes().empty() ? "no Node" : "no VM and no pod");
 }
 
 Result<int> canDrain(DrainFlags& flags) {
@@ -44,7 +50,9 @@ Result<int> canDrain(DrainFlags& flags) {
   flags.input.reach = input::Reach::Drains;
   const auto loaded = input::loadInput(flags.input);
   if (!loaded || !loaded->input.problems.empty()) return Failed;
-  if (const auto whole = requireWholeCluster(*loaded); !whole) return fail(whole.error());
+  if (const auto whole = requireWholeCluster(*loaded, !flags.input.files.empty() && !flags.input.live);
+      !whole)
+    return fail(whole.error());
   loaded->printContextWarnings();
   for (const api::Workload* workload : loaded->workloads)
     input::printInputWarnings(workload->meta, workload->warnings);
@@ -56,7 +64,8 @@ Result<int> canDrain(DrainFlags& flags) {
   } else if (flags.output == "html") {
     console::print(drain::drainPage(*drain, version()));
   } else {
-    console::print(drain::drainText(*drain, console::standardOutput(), flags.detail));
+    console::print(
+        drain::drainText(*drain, console::standardOutput(), flags.detail || flags.output == "wide"));
   }
   return drain->count(cluster::Evacuation::Verdict::Drains) == std::ssize(drain->nodes) ? Fine : Found;
 }
@@ -78,6 +87,8 @@ usage or unreadable input.)",
                   .flags = inputFlags(flags->input),
                   .run = [flags] { return exitStatusOf(canDrain(*flags)); }};
   std::erase_if(command.flags, [](const Flag& flag) { return flag.names.starts_with("-l"); });
+  // It is taken out of habit, and all namespaces are read without it too.
+  std::ranges::find(command.flags, "-A,--all-namespaces", &Flag::names)->group = "";
   command.flags.front() = {"NODE", &flags->nodes, "The nodes to drain; with --lose, those that may fail",
                            " "};
   command.flags.insert(command.flags.end(),
@@ -86,7 +97,7 @@ usage or unreadable input.)",
                          &flags->output,
                          "text, json, yaml or html",
                          "FORMAT",
-                         {"text", "table", "json", "yaml", "html"}},
+                         {"text", "table", "wide", "json", "yaml", "html"}},
                         {"--detail", &flags->detail, "Every VM of every node, with its target"}});
   return command;
 }

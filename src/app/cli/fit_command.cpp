@@ -31,6 +31,8 @@ Result<fit::FitOptions> fitOptionsOf(const FitFlags& flags) {
     return fail("--step takes whole Mi from 1Mi to 1Ti");
   if (flags.only == "nodes" && flags.given.nodes.size() != 1)
     return fail("--only nodes takes one --node: a name, or a size such as memory=256Gi,cpu=64");
+  if (flags.only == "nodes" && flags.migrate)
+    return fail("with --only nodes, --spare leaves the room to migrate");
   if (flags.only != "nodes" && !flags.spare.empty()) return fail("--spare goes with --only nodes");
   const auto asks = [&](std::string_view question) { return flags.only.empty() || flags.only == question; };
   return fit::FitOptions{flags.migrate, step->bytes(), asks("largest"), asks("count"), asks("quota")};

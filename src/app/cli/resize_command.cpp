@@ -200,22 +200,21 @@ Result<resize::Forecast> forecastFor(const ResizeFlags& flags, const SizeFlags& 
 }
 
 /// Only a growth is worth reading the whole cluster for.
-Result<void> warnOfDrain(const ResizeFlags& flags, const input::LoadedInput& loaded,
-                         const api::Workload& workload, resize::Forecast& forecast) {
+void warnOfDrain(const ResizeFlags& flags, const input::LoadedInput& loaded, const api::Workload& workload,
+                 resize::Forecast& forecast) {
   const bool grows = forecast.to.guest > forecast.from.guest || forecast.to.sockets > forecast.from.sockets;
   if (!grows || forecast.route == Route::Never || workload.stopped || loaded.env.context->nodes().size() < 2)
-    return {};
+    return;
   std::unique_ptr<input::LoadedInput> whole;
   if (flags.input.files.empty() || flags.input.live) {
     input::InputRequest request = flags.input;
     request.reach = input::Reach::Drains;
     whole = input::loadInput(request);
-    if (!whole) return fail("cannot tell whether its node could still be drained");
+    if (!whole)
+      return forecast.warnings.push_back("Whether its node could still be drained was not checked.");
   }
-  return resize::drainWarning(workloadSetOf(whole ? *whole : loaded), workload, forecast.edit)
-      .map([&](std::optional<std::string>&& warning) {
-        if (warning) forecast.warnings.push_back(std::move(*warning));
-      });
+  auto warning = resize::drainWarning(workloadSetOf(whole ? *whole : loaded), workload, forecast.edit);
+  if (warning && *warning) forecast.warnings.push_back(std::move(**warning));
 }
 
 Result<int> runResize(const ResizeFlags& flags) {
@@ -254,8 +253,7 @@ Result<int> runResize(const ResizeFlags& flags) {
     const Result<void> applied = applyExternalQuotas(*client, *running, *forecast, loaded->env.assumptions);
     if (!applied) return fail(applied.error());
   }
-  if (const auto warned = warnOfDrain(flags, *loaded, **workload, *forecast); !warned)
-    return fail(warned.error());
+  warnOfDrain(flags, *loaded, **workload, *forecast);
   return act(client ? &*client : nullptr, flags, **workload, running,
              {(*workload)->meta.ref, std::move(*forecast), "", loaded->env.assumptions}, timeLimit);
 }

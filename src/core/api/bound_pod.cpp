@@ -15,12 +15,9 @@ BoundPod::OnDrain onDrainUnder(std::string_view ownerKind) {
 std::optional<BoundPod> readBoundPod(const Field& pod) {
   if (pod["spec"]["nodeName"].text().empty() || hasEnded(pod)) return std::nullopt;
   const auto owner = controllerOf(pod);
+  const std::string_view ownerKind = owner ? (*owner)["kind"].text() : "";
   const bool mirror = pod["metadata"]["annotations"]["kubernetes.io/config.mirror"].present();
-  return BoundPod{.spec = readPodSpec(pod["spec"]),
-                  .onDrain = onDrainUnder(mirror  ? "Node"
-                                          : owner ? (*owner)["kind"].text()
-                                                  : ""),
-                  .terminating = pod["metadata"]["deletionTimestamp"].present()};
+  return BoundPod{.spec = readPodSpec(pod["spec"]), .onDrain = onDrainUnder(mirror ? "Node" : ownerKind)};
 }
 
 }  // namespace vmfit::api

@@ -16,7 +16,6 @@ struct BoundPod {
   Meta meta;
   PodSpec spec;
   OnDrain onDrain = OnDrain::Ends;
-  bool terminating = false;
 };
 
 /// Nothing for a pod that has no node yet, or has ended.

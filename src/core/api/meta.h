@@ -33,6 +33,7 @@ struct Meta {
   Labels annotations;
   std::string node;  ///< Where a Pod or a VMI runs; else empty.
   Source source;
+  bool terminating = false;
 };
 
 }  // namespace vmfit::api

@@ -73,8 +73,7 @@ std::optional<Object> readLauncherPod(const Field& pod) {
   if (!owner || hasEnded(pod)) return std::nullopt;
   return ContextObject{LauncherPod{.vmi = (*owner)["name"].string(),
                                    .spec = readPodSpec(pod["spec"]),
-                                   .createdUnixSeconds = creationTimeOf(pod),
-                                   .terminating = pod["metadata"]["deletionTimestamp"].present()}};
+                                   .createdUnixSeconds = creationTimeOf(pod)}};
 }
 
 bool isLauncher(const Field& pod) {
@@ -152,7 +151,8 @@ Meta readMeta(const Field& object, const Kind& kind, const Origin& origin) {
   Meta meta{.ref = {.kind = std::string(kind.name), .name = metadata["name"].string()},
             .labels = kind.name == "Node" ? Labels() : readLabels(metadata["labels"]),
             .annotations = readAnnotations(metadata["annotations"]),
-            .source = {origin.file, origin.file ? object.line() : 0}};
+            .source = {origin.file, origin.file ? object.line() : 0},
+            .terminating = metadata["deletionTimestamp"].present()};
   metadata.watchSpelling({"namespace", "annotations", "labels", "name"});
   if (meta.ref.name.empty()) meta.ref.name = metadata["generateName"].text();
   if (meta.ref.name.empty()) object.reject("metadata.name is required");

@@ -57,7 +57,6 @@ struct LauncherPod {
   std::string vmi;
   PodSpec spec;
   std::int64_t createdUnixSeconds = 0;
-  bool terminating = false;
 };
 
 /// An object that is not sized itself, but bears on those that are.

@@ -104,8 +104,8 @@ std::string NodeRequirement::text() const {
   switch (op) {
     case Operator::In: return fmt::format("{} in ({})", key, joined(values));
     case Operator::NotIn: return fmt::format("{} notin ({})", key, joined(values));
-    case Operator::Exists: return key;
-    case Operator::DoesNotExist: return '!' + key;
+    case Operator::Exists: return key + " exists";
+    case Operator::DoesNotExist: return key + " does not exist";
     case Operator::Gt:
     case Operator::Lt: break;
   }
@@ -141,7 +141,8 @@ std::vector<Toleration> readTolerations(const Field& tolerations) {
 std::vector<Taint> readTaints(const Field& taints) {
   std::vector<Taint> read;
   for (const Field each : taints.atMost().items()) {
-    if (isAnyOf(each["effect"].text(), {"NoSchedule", "NoExecute"})) read.push_back(readTaint(each));
+    if (each.required("effect").oneOf({"PreferNoSchedule", "NoSchedule", "NoExecute"}) > 0U)
+      read.push_back(readTaint(each));
   }
   return read;
 }

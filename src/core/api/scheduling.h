@@ -27,7 +27,7 @@ struct NodeRequirement {
 
   /// `value` is null where the node lacks the label.
   bool accepts(const std::string* value) const;
-  /// As a selector for kubectl: "zone in (a, b)".
+  /// "zone in (a, b)".
   std::string text() const;
 };
 

@@ -70,7 +70,8 @@ StorageClass readStorageClass(const Field& object) {
 
 StorageProfile readStorageProfile(const Field& object) {
   const Field written = object["spec"]["claimPropertySets"];
-  StorageProfile read;
+  const Field leastSize = object["metadata"]["annotations"]["cdi.kubevirt.io/minimumSupportedPvcSize"];
+  StorageProfile read{.leastSize = leastSize.quantity().value_or(Quantity())};
   for (const Field each : (written.present() ? written : object["status"]["claimPropertySets"]).items())
     read.choices.push_back({readAccess(each["accessModes"]), each["volumeMode"].text() == "Block"});
   return read;

@@ -60,6 +60,7 @@ struct StorageProfile {
 
   Meta meta;
   std::vector<Choice> choices;  ///< The best is first.
+  Quantity leastSize;
 };
 
 struct CsiDriver {

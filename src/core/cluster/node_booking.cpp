@@ -12,6 +12,18 @@ namespace vmfit::cluster {
 
 using api::Workload;
 
+namespace {
+
+std::vector<api::ObjectRef> possibleOwnersOf(const PlacedPod& placed) {
+  if (placed.secondLauncher) return {};
+  if (placed.workload) return ownersOf(*placed.workload);
+  if (placed.launcher) return ownersByName({"VirtualMachineInstance", placed.pod->ns, placed.launcher->vmi});
+  return placed.other->spec.runtimeClass.empty() ? std::vector<api::ObjectRef>()
+                                                 : ownersByName(placed.other->meta.ref);
+}
+
+}  // namespace
+
 class NodeBookings::Booker {
  public:
   Booker(NodeBookings& result, const sizing::Environment& env, const ForEach& forEach)
@@ -30,6 +42,7 @@ class NodeBookings::Booker {
     addPodsOfRunning(workloads);
     creditOwners(workloads);
     predict(replicas, admitted);
+    findUnlocated(replicas);
     nodes_.rankNodes();
   }
 
@@ -61,7 +74,6 @@ class NodeBookings::Booker {
   void add(const Key& key, PlacedPod placed) {
     NodeBooking& booking = result_.bookings_[key];
     booking.onlyPredicted &= placed.predicted;
-    if (!placed.predicted) occupied_.insert(key.ns);
     booking.pods.push_back(nodes_.add(std::move(placed)));
   }
 
@@ -78,7 +90,7 @@ class NodeBookings::Booker {
     const bool runsVm = !known.hasPod && known.node == pod.meta.node;
     known.hasPod |= runsVm;
     if (known.restarts) return;
-    PlacedPod placed{.terminating = pod.terminating, .secondLauncher = !runsVm};
+    PlacedPod placed{.terminating = pod.meta.terminating, .secondLauncher = !runsVm};
     if (runsVm) placed.workload = known.workload ? known.workload : known.machine;
     placed.machine = known.machine;
     placed.launcher = &pod;
@@ -94,7 +106,7 @@ class NodeBookings::Booker {
         if (known != known_.end()) known->second.hasPod = true;
         if (known != known_.end() && known->second.restarts) continue;
         queue(key, pod.meta.node,
-              {.terminating = pod.terminating,
+              {.terminating = pod.meta.terminating,
                .workload = known == known_.end() ? nullptr : known->second.workload,
                .other = &pod});
       }
@@ -109,7 +121,8 @@ class NodeBookings::Booker {
       if (found == known_.end()) return;
       const Known& known = found->second;
       if (known.workload == &workload && !known.hasPod && !known.restarts)
-        queue(found->first, known.node, {.workload = &workload, .machine = known.machine});
+        queue(found->first, known.node,
+              {.terminating = workload.meta.terminating, .workload = &workload, .machine = known.machine});
     };
     for (const auto& [name, ns] : env_.context->namespaces()) {
       for (const auto& [vmi, workload] : ns.instances) consider(workload);
@@ -118,41 +131,53 @@ class NodeBookings::Booker {
     addQueued();
   }
 
-  /// A pod whose size is not known, because it overflows or KubeVirt refuses its VM, takes no room.
   void addQueued() {
     forEach_(queued_.size(), [&](std::size_t i) {
       PlacedPod& placed = queued_[i].second;
       Pod pod = existingPodOf(placed, env_).value_or(Pod{.ns = std::string(queued_[i].first.ns)});
+      placed.sizeUnknown = pod.requests.empty();
       pod.dropNodeConstraints();
       placed.pod = std::make_shared<const Pod>(std::move(pod));
     });
     for (auto& [key, placed] : std::exchange(queued_, {})) add(key, std::move(placed));
   }
 
+  /// Gives each pool, Deployment and the like the pods of its members, which have names of their own.
   void creditOwners(std::span<const Workload* const> workloads) {
-    // A ReplicaSet has its pods before it passes them on.
-    for (const bool ofReplicaSets : {false, true}) {
-      for (const Workload* each : workloads) {
-        if (each->ownerKind.empty() || each->ownerKind == "VirtualMachine" ||
-            (each->meta.ref.kind == "ReplicaSet") != ofReplicaSets)
-          continue;
-        const NodeBooking* own = result_.of(*each);
-        if (own == nullptr || !credited_.insert(own).second) continue;
-        NodeBooking& owner = result_.bookings_[ownerKeyOf(*each)];
-        owner.pods.insert(owner.pods.end(), own->pods.begin(), own->pods.end());
-        owner.onlyPredicted = false;
+    api::ByRef<const Workload*> groups;
+    for (const Workload* each : workloads) {
+      if (!isAnyOf(keyOf(*each).kind, {"", "Pod"})) groups[each->meta.ref] = each;
+    }
+    for (PodId id = 0; !groups.empty() && id < nodes_.pods().size(); ++id) {
+      for (const api::ObjectRef& owner : possibleOwnersOf(nodes_.pods()[id])) {
+        const auto group = groups.find(owner);
+        if (group == groups.end()) continue;
+        NodeBooking& booking = result_.bookings_[keyOf(*group->second)];
+        booking.pods.push_back(id);
+        booking.onlyPredicted = false;
+        ++members_[group->second];
       }
     }
   }
 
-  std::int64_t withoutNode(const Replicas& replicas) const {
-    const Workload& workload = *replicas.workload;
-    const auto known = known_.find(keyOf(workload));
+  std::int64_t withoutNode(const Replicas& replicas) {
+    const auto known = known_.find(keyOf(*replicas.workload));
     if (known != known_.end() && !known->second.node.empty()) return known->second.restarts ? 1 : 0;
-    // The pods of a pool or a Deployment may be on the nodes already, under names of their own.
-    const bool isGroup = !isAnyOf(keyOf(workload).kind, {"", "Pod"});
-    const bool runs = replicas.state == Replicas::State::Running || replicas.restarts;
-    return isGroup && runs && occupied_.contains(workload.meta.ref.ns) ? 0 : replicas.count;
+    const auto members = members_.find(replicas.workload);
+    if (members == members_.end()) return replicas.count;
+    const std::int64_t placed = std::min(members->second, replicas.count);
+    members->second -= placed;
+    return replicas.count - placed;
+  }
+
+  void findUnlocated(std::span<const Replicas> all) {
+    for (const Replicas& each : all) {
+      const Workload& workload = *each.workload;
+      if (each.state != Replicas::State::Running || workload.unscheduled) continue;
+      const NodeBooking& booking = *result_.of(workload);
+      if (booking.missing > 0 && std::ssize(booking.pods) < each.count)
+        result_.unlocated_.push_back(&workload);
+    }
   }
 
   std::optional<NodeId> formerNodeOf(const Workload& workload) const {
@@ -198,7 +223,7 @@ class NodeBookings::Booker {
   void schedule(Waiting& waiting) {
     if (waiting.count == 0) return;
     NodeFilter filter(empty_, *waiting.pod);
-    while (waiting.count > 0 && nodes_.pods().size() < kMostPods) {
+    while (waiting.count > 0 && std::ssize(nodes_.pods()) < kMostPods) {
       const auto found =
           std::ranges::find_if(byFill_, [&](const auto& each) { return filter.passes(each.second); });
       if (found == byFill_.end()) return;
@@ -224,14 +249,13 @@ class NodeBookings::Booker {
   const WhatIf empty_{nodes_};
   std::unordered_map<Key, Known, KeyHash> known_;
   std::vector<std::pair<Key, PlacedPod>> queued_;
-  std::set<std::string_view> occupied_;  ///< Namespaces that are known to have a pod on a node.
-  std::set<const NodeBooking*> credited_;
+  std::unordered_map<const Workload*, std::int64_t> members_;  ///< On nodes, and not yet counted as replicas.
   std::set<std::pair<double, NodeId>> byFill_;
 };
 
 NodeBookings::NodeBookings(std::span<const Workload* const> workloads, std::span<const Replicas> replicas,
                            const sizing::Environment& env, const Admitted& admitted, const ForEach& forEach)
-    : nodes_(*env.context) {
+    : nodes_(*env.context), knowsPods_(true) {
   Booker(*this, env, forEach).book(workloads, replicas, admitted);
 }
 

@@ -23,9 +23,6 @@ struct NodeBooking {
 /// Where every pod runs, or would most likely start.
 class NodeBookings {
  public:
-  /// Kubernetes' own limit for a cluster. Replicas beyond it are not booked.
-  static constexpr std::size_t kMostPods = 150'000;
-
   /// How many of some pending replicas their quotas let in.
   using Admitted = std::function<std::int64_t(const Replicas&)>;
 
@@ -37,6 +34,11 @@ class NodeBookings {
                const sizing::Environment& env, const Admitted& admitted, const ForEach& forEach);
 
   const NodeState& nodes() const { return nodes_; }
+  /// False for one that was made with nothing on the nodes.
+  bool knowsPods() const { return knowsPods_; }
+  /// Those that run, but could be put on no node: the input names none, and they cannot be sized or find no
+  /// room.
+  std::span<const api::Workload* const> unlocated() const { return unlocated_; }
   /// Found by name, so an edited copy of a workload has the booking of the original. Null if there is none.
   const NodeBooking* of(const api::Workload& workload) const;
   /// The cluster as it would be before the workload starts.
@@ -60,6 +62,8 @@ class NodeBookings {
   static Key ownerKeyOf(const api::Workload& workload);
 
   NodeState nodes_;
+  bool knowsPods_ = false;
+  std::vector<const api::Workload*> unlocated_;
   std::unordered_map<Key, NodeBooking, KeyHash> bookings_;
 };
 

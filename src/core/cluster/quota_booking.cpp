@@ -41,7 +41,8 @@ void ClusterState::book(std::span<const Replicas> all, const ForEach& forEach, c
       } else {
         const std::int64_t admitted = bookAsManyAsFit(
             *replicas.workload, charges[i], {.pods = replicas.count}, replicas.state == State::Stopped);
-        bookings_[replicas.workload].refused += replicas.count - admitted;
+        std::int64_t& refused = bookings_[replicas.workload].refused;
+        refused = std::max(refused, replicas.count - admitted);
       }
     });
     if (!booked && !onOverflow) throw Overflow();
@@ -161,7 +162,10 @@ void ClusterState::bookNewObjects(const Workload& workload) {
     QuotaCharges charges;
     for (const AppliedQuota& applied : quotasOf(workload.meta.ref.ns, context()))
       charges.emplace_back(&applied.quota, chargeOf(applied.quota, each));
-    bookAsManyAsFit(workload, charges, {.pods = wanted - existing, .objects = what, .line = line}, false);
+    const std::int64_t admitted =
+        bookAsManyAsFit(workload, charges, {.pods = wanted - existing, .objects = what, .line = line}, false);
+    std::int64_t& refused = bookings_[&workload].refused;
+    refused = std::max(refused, wanted - existing - admitted);
   }
 }
 

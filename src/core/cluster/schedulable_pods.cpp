@@ -1,5 +1,6 @@
 #include "core/cluster/schedulable_pods.h"
 
+#include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/workload.h"
 
 namespace vmfit::cluster {
@@ -8,8 +9,12 @@ namespace {
 template <typename Object>
 std::optional<Pod> podFrom(const Object& object, const api::Context& context) {
   auto pod = checked([&] {
-    return schedulablePod(object.meta.ref.ns, object.spec,
-                          sizing::placementOf(object.spec, object.meta.labels), context);
+    // One that was written by hand has not been through admission.
+    api::PodSpec spec = object.spec;
+    sizing::applyApiDefaults(spec);
+    if (const auto* runtimeClass = context.runtimeClass(spec.runtimeClass))
+      sizing::applyRuntimeClass(spec, *runtimeClass);
+    return schedulablePod(object.meta.ref.ns, spec, sizing::placementOf(spec, object.meta.labels), context);
   });
   return pod ? std::optional(std::move(*pod)) : std::nullopt;
 }
@@ -39,7 +44,7 @@ Pod kataPodOf(const api::Workload& workload, const api::PodSpec& spec, const siz
 Pod targetPodOf(const api::Workload& workload, const sizing::VmSizing& vm, const api::PodSpec& spec,
                 const sizing::MigrationSource& source, const sizing::Environment& env) {
   sizing::Placement placement = sizing::targetPlacement(workload, vm, source, env);
-  placement.scheduling.podAntiAffinity.pop_back();
+
   return schedulablePod(workload.meta.ref.ns, spec, std::move(placement), *env.context);
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/api/by_ref.h"
+#include "core/base/text.h"
 #include "core/cluster/quotas.h"
 #include "core/cluster/workload_objects.h"
 #include "core/sizing/gate.h"
@@ -61,7 +62,8 @@ api::ByRef<Owned> foldIntoOwners(std::vector<const Workload*>& workloads) {
   api::ByRef<Owned> owned;
   for (const Workload* workload : workloads) owned[workload->meta.ref];
   std::erase_if(workloads, [&](const Workload* workload) {
-    const api::ObjectRef ref = workload->owner();
+    api::ObjectRef ref = workload->owner();
+    if (!ref.kind.empty() && !owned.contains(ref)) ref = ownersOf(*workload).back();
     const auto owner = owned.find(ref);
     if (owner == owned.end()) return false;
     owner->second.running += workload->running;
@@ -86,6 +88,33 @@ std::optional<api::PodSpec> podOf(const Workload& workload, const sizing::Enviro
   }
   auto sized = sizing::sizeKata(*workload.pod(), ns, env);
   return sized ? std::optional(std::move(sized->pod)) : std::nullopt;
+}
+
+std::vector<api::ObjectRef> ownersByName(const api::ObjectRef& ref) {
+  const std::size_t dash = ref.name.rfind('-');
+  if (dash == std::string::npos) return {};
+  const std::string stem = ref.name.substr(0, dash);
+  if (ref.kind == "ReplicaSet") return {{"Deployment", ref.ns, stem}};
+  if (ref.kind == "Job") return {{"CronJob", ref.ns, stem}};
+  if (ref.kind.starts_with("VirtualMachine")) {
+    if (ref.name.find_first_not_of("0123456789", dash + 1) != std::string::npos) return {};
+    return {{"VirtualMachinePool", ref.ns, stem}};
+  }
+  std::vector<api::ObjectRef> owners;
+  if (ref.kind != "Pod") return owners;
+  for (const char* kind : {"ReplicaSet", "StatefulSet", "DaemonSet", "Job", "ReplicationController"}) {
+    std::ranges::move(ownersByName(owners.emplace_back(api::ObjectRef{kind, ref.ns, stem})),
+                      std::back_inserter(owners));
+  }
+  return owners;
+}
+
+std::vector<api::ObjectRef> ownersOf(const Workload& workload) {
+  if (workload.ownerKind.empty()) return {};
+  std::vector<api::ObjectRef> owners{workload.owner()};
+  if (isAnyOf(workload.ownerKind, {"VirtualMachine", "ReplicaSet", "Job"}))
+    std::ranges::move(ownersByName(workload.owner()), std::back_inserter(owners));
+  return owners;
 }
 
 std::vector<const Workload*> distinct(std::span<const Workload* const> workloads) {

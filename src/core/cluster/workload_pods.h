@@ -37,6 +37,11 @@ struct Replicas {
 std::vector<Replicas> replicasOf(std::span<const api::Workload* const> workloads,
                                  const sizing::Environment& env);
 
+/// The controllers that would give a VM or a pod this name: a pool to db-0, a Deployment to app-5d9c-x7k2p.
+std::vector<api::ObjectRef> ownersByName(const api::ObjectRef& ref);
+/// Its owner, then those that may own that. The object between them is often not in the input.
+std::vector<api::ObjectRef> ownersOf(const api::Workload& workload);
+
 /// Without those that a later one of their name replaces, or whose owner is among them.
 std::vector<const api::Workload*> distinct(std::span<const api::Workload* const> workloads);
 

@@ -34,8 +34,8 @@ Result<std::optional<std::string>> drainWarning(const cluster::WorkloadSet& set,
     const cluster::NodeId node = after.nodeBookings().nodes().pods()[booking->pods.front()].node;
     const auto lost = cluster::lostDrainOf(node, clusterWith(workload, set), after);
     if (!lost) return std::nullopt;
-    return fmt::format("At that size a drain of its node {} would be {}: {}.", lost->node,
-                       nameOf(lost->verdict), lost->reason);
+    return fmt::format("At that size a drain of {} would be {}. {}.", lost->node, nameOf(lost->verdict),
+                       lost->reason);
   });
 }
 

@@ -37,19 +37,19 @@ void reportNoNode(Subject& subject, const RequiredPod& required, const NodeFilte
                   const std::string& what) {
   if (subject.wording == Wording::RuleOnly) return void(subject.report(kUnschedulable, required, "", {}));
   const cluster::NodeState& nodes = filter.cluster().state();
-  const cluster::Survey survey = cluster::surveyNodes(filter);
+  const std::optional<cluster::Survey> found = cluster::surveyNodes(filter);
+  if (!found) return;
+  const cluster::Survey& survey = *found;
   const Filter cause = survey.cause().filter;
   const bool selects = subject.sized && (cause == Filter::NodeSelector || cause == Filter::NodeAffinity);
   const int line =
       selects && subject.sized->vmi.lines.placement > 0 ? subject.sized->vmi.lines.placement : required.line;
-  const std::string_view lack = cause == Filter::Room   ? "has room for"
-                                : cause == Filter::Size ? "can hold"
-                                                        : "can run";
-  Finding& finding =
-      subject.report(ruleFor(cause), severityOf(subject, required, cause), required.phase, line,
-                     fmt::format("no {}node {} {}: {}", required.phase == Phase::Migration ? "second " : "",
-                                 lack, what, describe(survey, nodes)),
-                     placementFix(subject, required, survey, nodes));
+  const std::string_view lack = cause == Filter::Size ? "can hold" : "can run";
+  Finding& finding = subject.report(
+      ruleFor(cause), severityOf(subject, required, cause), required.phase, line,
+      fmt::format("no {}node {} {}: {}", required.phase == Phase::Migration ? "other " : "",
+                  cause == Filter::Room ? "has room for" : lack, what, describe(survey, nodes)),
+      placementFix(subject, required, survey, nodes));
   if (survey.shortages.empty()) return;
   finding.shortOf = nodes.node(survey.nearest).meta.ref;
   finding.shortages = survey.shortages;
@@ -90,6 +90,7 @@ void checkFirstPod(Subject& subject, const RequiredPod& required) {
   started.pod = std::make_unique<cluster::Pod>(
       subject.sized ? cluster::launcherPodOf(workload, *subject.sized, subject.env)
                     : cluster::kataPodOf(workload, required.pod, subject.env));
+  if (!bookings.knowsPods()) started.pod->scheduling.podAffinity.clear();
   const std::int64_t replicas = asBooked ? std::ssize(own->pods) + own->missing : workload.replicas;
   const std::int64_t wanted = workload.stopped ? 1 : std::max<std::int64_t>(replicas, 1);
   cluster::WhatIf cluster = bookings.without(workload);
@@ -116,8 +117,9 @@ void checkTargetPod(Subject& subject, const RequiredPod& required) {
   }
   sizing::MigrationSource source = sizing::migrationSourceOf(subject.workload, subject.env);
   source.node = started.runsThere ? &nodes.node(*started.node) : nullptr;
-  const cluster::Pod target =
+  cluster::Pod target =
       cluster::targetPodOf(subject.workload, *subject.sized, required.pod, source, subject.env);
+  if (!subject.cluster.nodeBookings().knowsPods()) target.scheduling.podAffinity.clear();
   const cluster::WhatIf alone =
       lacksSecondNode ? subject.cluster.nodeBookings().without(subject.workload) : cluster::WhatIf(nodes);
   const NodeFilter filter(lacksSecondNode ? alone : started.cluster, target,

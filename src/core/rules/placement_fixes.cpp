@@ -73,6 +73,7 @@ Fix placementFix(const Subject& subject, const RequiredPod& required, const clus
   const std::string& name = node.meta.ref.name;
   switch (cause.filter) {
     case Filter::Source: return "add a second node";
+    case Filter::OutOfService:
     case Filter::Cordon: return fmt::format("uncordon {}", name);
     case Filter::Taint:
       return Fix(fmt::format("take the taint off {}", name))

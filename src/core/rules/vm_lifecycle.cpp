@@ -69,7 +69,10 @@ bool checkMigration(Subject& subject) {
   if (must)
     std::ranges::move(sizing::migrationAssumptions(subject.vm(), subject.ns(), subject.env),
                       std::back_inserter(subject.assumptions));
-  if (!isConstrained(subject)) return true;
+  // A second launcher that exists has its room.
+  if (!isConstrained(subject) ||
+      subject.namespaceContext().launchers.count(subject.workload.meta.ref.name) > 1)
+    return true;
   cluster::HelperPod target = cluster::migrationPodOf(subject.workload, sized, subject.env);
   const bool alone = target.companions.pods.empty();
   return checkPod(subject,

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/api/pod.h"
+#include "core/api/workload.h"
 
 namespace vmfit::sizing {
 
@@ -13,6 +13,7 @@ struct Placement {
   api::Labels nodeSelector;
   api::Scheduling scheduling;
   std::vector<std::string> claims;
+  const api::Vm* vm = nullptr;  ///< Whose templates may describe those claims.
 };
 
 Placement placementOf(const api::PodSpec& pod, api::Labels labels);

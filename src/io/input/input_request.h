@@ -18,7 +18,7 @@ enum class Reach : std::uint8_t {
   Storage,  ///< Which decides whether a VM can migrate.
   Quotas,   ///< Those beyond ResourceQuota, and what they count.
   Room,     ///< The pods of all namespaces, and what else the scheduler looks at.
-  Drains,   ///< The VMIs of all namespaces.
+  Drains,   ///< The VMIs of all namespaces, and the context of each.
 };
 
 /// What a command is told to look at.

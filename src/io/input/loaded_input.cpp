@@ -45,6 +45,10 @@ void noteSkipped(const Input& input, std::vector<std::string>& unseen) {
     const api::Kind* kind = api::kindNamed(each.first);
     return kind != nullptr && kind->workload;
   };
+  const auto makesReplicas = [&](const auto& each) { return makesPods(each) && each.first != "Pod"; };
+  if (!context.nodes().empty() && std::ranges::any_of(input.skipped, makesReplicas))
+    unseen.emplace_back(
+        "Deployments and the like that are no Kata pods take room on nodes only where their pods are given");
   const bool skippedPods = std::ranges::any_of(input.skipped, makesPods) ||
                            std::ranges::any_of(context.namespaces(), [](const auto& each) {
                              return !each.second.otherPods.empty();

@@ -81,7 +81,8 @@ std::string diffMarkdown(const Difference& difference) {
     out += '\n' + cappedLines(count, 0, item);
   if (const auto& lost = difference.lostDrains; !lost.empty()) {
     out += '\n' + cappedLines(lost.size(), 0, [&](std::size_t i) {
-             return problemItem(lost[i].node, "would no longer drain", describe(lost[i]), "");
+             return problemItem(lost[i].node, fmt::format("would be {} in a drain", nameOf(lost[i].verdict)),
+                                lost[i].reason, "");
            });
   }
   out += markdownTable(workloadTable(difference, kMarkdownRows));

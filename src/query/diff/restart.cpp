@@ -4,6 +4,8 @@
 #include <tuple>
 
 #include "core/api/by_ref.h"
+#include "core/cluster/schedulable_pods.h"
+#include "core/manifest/json.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 
 namespace vmfit::diff {
@@ -11,7 +13,20 @@ namespace {
 
 using cluster::Replicas;
 
-enum class Edit : std::uint8_t { Untouched, Resized, Added };
+enum class Edit : std::uint8_t { Untouched, Changed, Added };
+
+/// As a text to compare.
+std::string placementOf(const api::Workload& workload, const sizing::Environment& env) {
+  std::string text;
+  const auto pod = env.context->nodes().empty() ? std::nullopt : cluster::nextPodOf(workload, env);
+  if (!pod) return text;
+  manifest::JsonWriter json(text);
+  api::writeScheduling(json.beginObject(), pod->scheduling);
+  for (const api::Labels* labels : {&pod->nodeSelector, &pod->labels}) {
+    for (const auto& [key, value] : labels->entries) json.member(key, value);
+  }
+  return text;
+}
 
 /// Both are sized in one cluster, so that only an edit of the workload counts.
 Edit editOf(const api::Workload* old, const api::Workload& now, const sizing::Environment& env) {
@@ -20,12 +35,13 @@ Edit editOf(const api::Workload* old, const api::Workload& now, const sizing::En
     return checked([&] { return sizing::podTotals(cluster::podOf(workload, env).value_or(api::PodSpec())); })
         .value_or(api::Resources());
   };
-  const bool same = old == &now || (old->replicas >= now.replicas && old->stopped == now.stopped &&
-                                    totalsOf(*old) == totalsOf(now));
-  return same ? Edit::Untouched : Edit::Resized;
+  const bool same =
+      old == &now || (old->replicas >= now.replicas && old->stopped == now.stopped &&
+                      totalsOf(*old) == totalsOf(now) && placementOf(*old, env) == placementOf(now, env));
+  return same ? Edit::Untouched : Edit::Changed;
 }
 
-/// Where there is not room for all, the one to lose is the one that the change brought or resized.
+/// Where there is not room for all, the one to lose is the one that the change brought or edited.
 void putUntouchedFirst(std::vector<Replicas>& now, std::span<const Replicas> old,
                        const sizing::Environment& env, const cluster::ForEach& forEach) {
   api::ByRef<std::size_t> places;

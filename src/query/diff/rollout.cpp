@@ -47,9 +47,10 @@ Applies rolloutOf(const Change& change, const api::Workload& before, const api::
   if (change.values.size() == 1 && changes("replicas")) return Applies::Live;
   if (!after.vm() || devicesOf(before.vm()->spec) != devicesOf(after.vm()->spec)) return Applies::Restart;
   if (changes("guest") || changes("vcpus")) {
-    // The room for hotplug follows the guest only at a start.
-    return before.vm()->spec.resources == after.vm()->spec.resources ? byHotplug(before, after, env)
-                                                                     : Applies::Restart;
+    if (before.vm()->spec.resources != after.vm()->spec.resources) return Applies::Restart;
+    const Applies applies = byHotplug(before, after, env);
+    return applies == Applies::Migration && change.after->outlook != Outlook::Migrates ? Applies::Restart
+                                                                                       : applies;
   }
   // What the VMI keeps from its start stays. All else is worked out anew for each launcher.
   const bool keptByVmi =

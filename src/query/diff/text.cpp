@@ -75,7 +75,7 @@ std::string drainProblems(std::span<const cluster::LostDrain> all, const render:
                           std::size_t most) {
   std::string out;
   for (const cluster::LostDrain& each : all.first(std::min(most, all.size())))
-    out += terminal.paragraph("No longer drains: ", describe(each), render::Tone::Bad);
+    out += terminal.paragraph("Node ", describe(each), render::Tone::Bad);
   return all.empty() ? out : out + moreRows(all.size() - std::min(most, all.size()), terminal) + '\n';
 }
 

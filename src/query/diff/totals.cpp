@@ -53,7 +53,10 @@ class Summing {
     const std::string oldNode = match.before ? nodeOf(*match.before, before_) : "";
     std::string node = match.after ? nodeOf(*match.after, after_) : "";
     if (node.empty()) node = oldNode;
-    if (!node.empty()) addTo(nodes_[node], match);
+    // With a launcher its VirtualMachine has that node too, and is counted there.
+    const bool twice = match.countedByOwner && workload.ownerKind == "VirtualMachine" &&
+                       after_.context->in(workload.meta.ref.ns).launchers.contains(workload.meta.ref.name);
+    if (!node.empty() && !twice) addTo(nodes_[node], match);
     if (!match.countedByOwner) {
       addTo(result_.all, match);
       addTo(namespaces_[workload.meta.ref.ns], match);

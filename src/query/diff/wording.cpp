@@ -120,7 +120,7 @@ std::string_view appliesInWords(const Change& change) {
 }
 
 std::string describe(const cluster::LostDrain& lost) {
-  return fmt::format("a drain of {} would be {}: {}", lost.node, nameOf(lost.verdict), lost.reason);
+  return fmt::format("{} would be {} in a drain. {}", lost.node, nameOf(lost.verdict), lost.reason);
 }
 
 bool isReasonOf(const Change& change, const rules::Finding& finding) {

@@ -17,12 +17,14 @@ Result<Nodes> nodesNamed(const std::vector<std::string>& names, const api::Conte
   const cluster::NodeState all(context);
   Nodes nodes;
   for (const std::string& name : names) {
-    const auto node = all.find(name.starts_with("node/") ? name.substr(name.find('/') + 1) : name);
+    std::string_view rest = name;
+    const std::string_view kind = takeUntil(rest, '/');
+    const auto node = all.find(isAnyOf(kind, {"node", "nodes", "no"}) && !rest.empty() ? rest : name);
     if (!node) {
       std::vector<std::string_view> known;
       for (const api::Node& each : context.nodes()) known.push_back(each.meta.ref.name);
       const auto meant = nearest(name, known);
-      return fail("there is no Node {}{}", name,
+      return fail("there is no Node \"{}\"{}", name,
                   meant.empty() ? "" : fmt::format("; did you mean {}?", meant));
     }
     if (std::ranges::count(nodes, *node) == 0) nodes.push_back(*node);
@@ -36,7 +38,7 @@ Result<Nodes> nodesNamed(const std::vector<std::string>& names, const api::Conte
 
 Result<std::vector<Nodes>> combinationsOf(const Nodes& nodes, std::int64_t size) {
   if (size > std::ssize(nodes))
-    return fail("--lose {} is more than the {}", size, counted(std::ssize(nodes), "node"));
+    return fail("--lose {} is more than the {} that may fail", size, counted(std::ssize(nodes), "node"));
   std::int64_t ways = 1;
   for (std::int64_t i = 0; i < std::min(size, std::ssize(nodes) - size) && ways <= kMostCombinations; ++i)
     ways = ways * (std::ssize(nodes) - i) / (i + 1);
@@ -111,6 +113,15 @@ class Tally {
   render::Assumptions assumptions_;
 };
 
+void noteMissingNodes(const cluster::WorkloadSet& set, std::vector<std::string>& assumptions) {
+  const auto stray = std::ranges::find_if(set.sizable, [&](const api::Workload* each) {
+    return !each->stopped && !each->meta.node.empty() && set.env.context->node(each->meta.node) == nullptr;
+  });
+  if (stray == set.sizable.end()) return;
+  assumptions.push_back(fmt::format("nodes that are not given play no part, such as {}, where {} runs",
+                                    (*stray)->meta.node, (*stray)->meta.ref.qualifiedName()));
+}
+
 /// Throws Overflow.
 Drain judge(const cluster::WorkloadSet& set, const DrainQuestion& question, const Nodes& nodes,
             const std::vector<Nodes>& cases, const cluster::ForEach& forEach) {
@@ -131,6 +142,7 @@ Drain judge(const cluster::WorkloadSet& set, const DrainQuestion& question, cons
     }
   }
   tally.finish(nodes, set.env);
+  noteMissingNodes(set, drain.assumptions);
   return drain;
 }
 

@@ -40,13 +40,13 @@ void addConclusion(std::vector<render::Fact>& facts, const Evacuation& evacuatio
   const std::string name = evacuation.vms[*evacuation.leftBehind].ref.qualifiedName();
   facts.push_back(
       {"Risk",
-       fmt::format("there is room for all, but the scheduler may give the nodes of {} to other pods first",
-                   name),
+       fmt::format("there is room for all, but other pods may first take the room that {} needs", name),
        Tone::Warning});
-  if (drain.lose == 0)
-    facts.push_back(
-        {"Fix", "migrate the VMs to these targets one by one, each with an addedNodeSelector; then drain",
-         Tone::Good});
+  if (drain.lose > 0) return;
+  facts.push_back({"Fix",
+                   "first migrate each VM to its target, with a VirtualMachineInstanceMigration that has an "
+                   "addedNodeSelector",
+                   Tone::Good});
 }
 
 }  // namespace
@@ -95,7 +95,7 @@ std::string headlineOf(const Drain& drain) {
   const std::int64_t fine = drain.count(Verdict::Drains);
   std::string text = fmt::format("{} of {} {}", fine, counted(std::ssize(drain.nodes), "node"),
                                  drain.lose > 0 ? "can be lost" : "can be drained");
-  if (drain.lose > 1) text += fmt::format(" with any {}", counted(drain.lose - 1, "other"));
+  if (drain.lose > 1) text += fmt::format(", with any {} beside it", counted(drain.lose - 1, "other node"));
   std::vector<std::string> rest;
   for (const Verdict verdict : {Verdict::Stuck, Verdict::OrderDependent, Verdict::Undecided}) {
     if (const std::int64_t count = drain.count(verdict); count > 0)

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/sizing/kubernetes/pod_totals.h"
+#include "core/sizing/kubevirt/launcher_placement.h"
 #include "query/explain/placement.h"
 #include "query/render/list_writer.h"
 
@@ -125,7 +126,7 @@ void writeVm(JsonWriter& out, const Explanation& explanation) {
   writePlacement(out, explanation.placement());
   if (explanation.migrationTarget) {
     writePod(out.key("migrationTarget").beginObject(), *explanation.migrationTarget);
-    writePlacement(out, explanation.targetPlacement());
+    writePlacement(out, sizing::withAntiAffinityToSource(explanation.targetPlacement()));
     out.endObject().key("migrationObstacle").null();
   } else {
     out.key("migrationTarget").null().member("migrationObstacle", explanation.migrationObstacle);

@@ -164,13 +164,15 @@ void addLife(Facts& facts, const Explanation& explanation) {
 
 void addPlacement(std::vector<render::Fact>& facts, const Explanation& explanation) {
   const std::vector<std::string> demands = demandsOf(explanation.placement());
-  for (const std::string& demand : demands) facts.push_back({"Node", demand});
+  for (const std::string& demand : demands) facts.push_back({"Needs", demand});
   for (const auto& [name, quantity] : explanation.totals.requests) {
-    if (api::isExtendedResource(name)) facts.push_back({"Node", fmt::format("{} of {}", quantity, name)});
+    if (api::isExtendedResource(name)) facts.push_back({"Needs", fmt::format("{} of {}", quantity, name)});
   }
   if (!explanation.migrationTarget) return;
+
+  facts.push_back({"Its target", "another node than its source"});
   for (const std::string& demand : demandsOf(explanation.targetPlacement())) {
-    if (std::ranges::count(demands, demand) == 0) facts.push_back({"Target too", demand});
+    if (std::ranges::count(demands, demand) == 0) facts.push_back({"Its target", demand});
   }
 }
 

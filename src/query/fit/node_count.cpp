@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/cluster/node_booking.h"
 #include "core/cluster/schedulable_pods.h"
 #include "core/cluster/scheduler/node_traits.h"
 #include "core/cluster/shortage.h"
+#include "core/cluster/workload_pods.h"
 #include "query/fit/packing.h"
 #include "query/render/assumptions.h"
 
@@ -44,8 +44,9 @@ class Counter {
   }
 
   Result<NodeCount> finish(std::int64_t spare) && {
-    if (constexpr auto kMost = cluster::NodeBookings::kMostPods; std::cmp_greater(count_.pods, kMost))
-      return fail("{} pods are over the limit of {}, which is also that of a cluster", count_.pods, kMost);
+    if (count_.pods > cluster::kMostPods)
+      return fail("{} pods are over the limit of {}, which is also that of a cluster", count_.pods,
+                  cluster::kMostPods);
     Requests room;
     for (const auto& [resource, amount] : total_) {
       if (const Amount free = roomOf(resource); free < cluster::kUnlimited / 2)
@@ -65,6 +66,10 @@ class Counter {
     count_.assumptions = env_.assumptions;
     count_.assumptions.emplace_back(
         "the nodes have every label that is asked for, and no taints; only anti-affinity keeps pods apart");
+    for (const auto resource : {api::kMemory, api::kCpu}) {
+      if (!node_.allocatable.contains(resource))
+        count_.assumptions.push_back(fmt::format("{} is no limit, since the node has none given", resource));
+    }
     if (daemons_.empty())
       count_.assumptions.emplace_back("no other pod, such as a DaemonSet's, takes room on the nodes");
     return std::move(count_);

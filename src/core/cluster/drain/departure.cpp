@@ -1,5 +1,7 @@
 #include "core/cluster/drain/departure.h"
 
+#include <algorithm>
+
 #include "core/cluster/schedulable_pods.h"
 #include "core/sizing/workload.h"
 
@@ -41,11 +43,15 @@ bool restarts(const PlacedPod& placed) {
   return workload.ownerKind == "VirtualMachine" && (!placed.machine || placed.machine->vm()->restarts);
 }
 
-/// It starts again from its VirtualMachine's template.
+/// It starts again from its VirtualMachine's template; if that cannot be sized, as it is now.
 void stop(Departure& departure, const PlacedPod& placed, std::string reason, bool needsRoom,
           const sizing::Environment& env) {
-  if (restarts(placed))
-    departure.move = moveOf(nextPodOf(placed.machine ? *placed.machine : *placed.workload, env), needsRoom);
+  if (restarts(placed)) {
+    std::optional<Pod> pod = nextPodOf(placed.machine ? *placed.machine : *placed.workload, env);
+    departure.move = moveOf(pod ? std::move(pod) : existingPodOf(placed, env), needsRoom);
+    departure.unknown = !departure.move;
+  }
+  if (departure.unknown) reason = "it cannot be sized, so it may find no node; vmfit check says why";
   if (departure.move && needsRoom) {
     departure.vm->outcome = Outcome::Restarts;
   } else {
@@ -65,9 +71,17 @@ void migrate(Departure& departure, PodId id, const sizing::VmSizing& sized, cons
   const PlacedPod& placed = nodes.pods()[id];
   const api::Workload& workload = *placed.workload;
   const std::string& ns = workload.meta.ref.ns;
+  for (const PodId each : cluster.nodeBookings().of(workload)->pods) {
+    const PlacedPod& other = nodes.pods()[each];
+    if (!other.secondLauncher || other.terminating) continue;
+    departure.vm->outcome = Outcome::Migrates;
+    departure.vm->target = other.node;
+    return;
+  }
   const HelperPod target = migrationPodOf(workload, sized, env);
   const auto overruns = cluster.overrunsFor(ns, target.pod, nullptr, target.companions);
-  if (!overruns.empty()) {
+  // A target that waits for a node is counted already.
+  if (!overruns.empty() && env.context->in(ns).launchers.count(workload.meta.ref.name) < 2) {
     return block(departure,
                  fmt::format("{} has no room for its second pod: {}", describe(*overruns.front().quota),
                              describe(overruns.front().shortages)),
@@ -77,7 +91,8 @@ void migrate(Departure& departure, PodId id, const sizing::VmSizing& sized, cons
                                        placed.launcher ? &placed.launcher->spec.nodeSelector : nullptr};
   departure.vm->outcome = Outcome::Migrates;
   departure.move = Move{targetPodOf(workload, sized, target.pod, source, env), id};
-  departure.assumptions = sizing::migrationAssumptions(*workload.vm(), ns, env);
+  std::ranges::move(sizing::migrationAssumptions(*workload.vm(), ns, env),
+                    std::back_inserter(departure.assumptions));
 }
 
 void evict(Departure& departure, PodId id, const sizing::VmSizing& sized, const ClusterState& cluster,
@@ -85,7 +100,12 @@ void evict(Departure& departure, PodId id, const sizing::VmSizing& sized, const 
   using enum api::EvictionStrategy;
   const PlacedPod& placed = cluster.nodeBookings().nodes().pods()[id];
   const auto strategy = sized.vmi.evictionStrategy;
-  if (strategy == None) return stop(departure, placed, "its evictionStrategy is None", false, env);
+  const bool isOwn = placed.workload->vm()->spec.evictionStrategy.has_value();
+  if (strategy == None)
+    return stop(
+        departure, placed,
+        isOwn ? "its evictionStrategy is None" : "it has no evictionStrategy, and the cluster's is None",
+        false, env);
   if (strategy == External)
     return block(departure, "its evictionStrategy is External, so another controller must remove it", "");
   if (!sized.migrationObstacle) return migrate(departure, id, sized, cluster, env);
@@ -100,13 +120,21 @@ Departure departureOf(PodId id, Disruption disruption, const ClusterState& clust
   const PlacedPod& placed = cluster.nodeBookings().nodes().pods()[id];
   const api::Workload* workload = placed.workload;
   if (placed.other || (workload && workload->pod())) return departureOfPod(placed, disruption, env);
-  // The target of a migration that is under way, or the source of one that has ended.
-  if (placed.terminating || placed.secondLauncher) return {};
+  if (placed.terminating) return {};
+  if (placed.secondLauncher) {
+    if (disruption == Disruption::Failure) return {};
+    return {.unknown = true,
+            .assumptions = {fmt::format("{}/{} is migrating; ask again once it has arrived", placed.pod->ns,
+                                        placed.launcher->vmi)}};
+  }
 
   const api::ObjectRef ref =
       workload ? workload->meta.ref
                : api::ObjectRef{"VirtualMachineInstance", placed.pod->ns, placed.launcher->vmi};
   Departure departure{.vm = vmOf(placed, ref, "")};
+  if (placed.predicted)
+    departure.assumptions.emplace_back(
+        "VMs whose node is not known are where the scheduler would most likely start them");
   if (workload && disruption == Disruption::Failure) {
     stop(departure, placed, "nothing starts it again", true, env);
     return departure;
@@ -119,9 +147,7 @@ Departure departureOf(PodId id, Disruption disruption, const ClusterState& clust
   } else {
     evict(departure, id, *sized, cluster, env);
   }
-  if (placed.predicted)
-    departure.assumptions.emplace_back(
-        "VMs whose node is not known are where the scheduler would most likely start them");
+
   return departure;
 }
 

@@ -10,7 +10,7 @@ struct Departure {
   std::optional<Evacuation::Vm> vm;  ///< Nothing for a pod that is no VM.
   std::optional<Move> move;
   bool stays = false;    ///< As a DaemonSet's pod does in a drain.
-  bool unknown = false;  ///< It is a launcher, but its VM is not given or cannot be sized.
+  bool unknown = false;  ///< Its VM is not given, cannot be sized, or is on its way here.
   std::vector<std::string> assumptions;
 };
 

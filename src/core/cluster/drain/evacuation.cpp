@@ -39,6 +39,7 @@ class Evacuator {
     const bool blocked = std::ranges::count(result_.vms, Outcome::Blocks, &Evacuation::Vm::outcome) > 0;
     Moves moves(start_, moves_);
     const Plan plan = findPlan(moves);
+    noteWhatIsUnknown(plan);
     result_.fewestBlock = plan.stops == plan.fewestStops;
     if (blocked || plan.fewestStops > 0) {
       result_.verdict = Verdict::Stuck;
@@ -60,6 +61,22 @@ class Evacuator {
     }
   }
 
+  void noteWhatIsUnknown(const Plan& plan) {
+    if (const auto unlocated = cluster_.nodeBookings().unlocated(); !unlocated.empty()) {
+      unknownVm_ = true;
+      assume({fmt::format("{} runs on a node that could not be told; give its VMI or its pod",
+                          unlocated.front()->meta.ref.qualifiedName())});
+    }
+    for (const NodeId target : plan.targets) {
+      for (const PodId id : target < nodes_.size() ? nodes_.podsOn(target) : std::span<const PodId>()) {
+        if (!nodes_.pods()[id].sizeUnknown) continue;
+        unknownVm_ = true;
+        assume({fmt::format("{} has a VM that cannot be sized, and so takes no room; vmfit check says why",
+                            nodes_.node(target).meta.ref.name)});
+      }
+    }
+  }
+
   void takeTargets(const Plan& plan, Moves& moves) {
     for (std::size_t move = 0; move < moves.size(); ++move) {
       const NodeId target = plan.targets[move];
@@ -75,11 +92,12 @@ class Evacuator {
 
   void explain(Evacuation::Vm& vm, const NodeFilter& filter) const {
     vm.outcome = Outcome::Blocks;
-    if (filter.firstFeasible()) {
+    const std::optional<Survey> found = surveyNodes(filter);
+    if (!found) {
       vm.reason = "it has a node only once other VMs have gone that wait for it";
       return;
     }
-    const Survey survey = surveyNodes(filter);
+    const Survey& survey = *found;
     vm.reason = "it finds no node: " + describe(survey, nodes_);
     if (survey.cause().filter != Filter::Room) return;
     std::vector<std::string> amounts;

@@ -18,7 +18,8 @@ std::optional<LostDrain> lostDrainOf(NodeId node, const ClusterState& before, co
     return {{name, now.verdict,
              fmt::format("{} may be left without a node", now.vms[*now.leftBehind].ref.qualifiedName())}};
   const auto blocking = std::ranges::find(now.vms, Evacuation::Outcome::Blocks, &Evacuation::Vm::outcome);
-  return {{name, now.verdict, fmt::format("{} blocks: {}", blocking->ref.qualifiedName(), blocking->reason)}};
+  return {{name, now.verdict,
+           fmt::format("{} blocks it, as {}", blocking->ref.qualifiedName(), blocking->reason)}};
 }
 
 }  // namespace vmfit::cluster

@@ -112,17 +112,23 @@ void InterPodFilter::countSpread(std::size_t constraint, const Pod& other, NodeI
   Spread& spread = spread_[constraint];
   // Here an empty selector counts no pod.
   if (spread.countsNode[node] && matches(term, other, cluster_->state().context()) &&
-      !term.pods->requirements.empty())
-    spread.domains[*domainOf(cluster_->state().node(node), term.topologyKey)] += replicas;
+      !term.pods->requirements.empty()) {
+    std::int64_t& pods = spread.domains[*domainOf(cluster_->state().node(node), term.topologyKey)];
+    if (pods == spread.least) --spread.domainsAtLeast;
+    pods += replicas;
+  }
 }
 
 void InterPodFilter::findLeastSpread() {
   for (std::size_t i = 0; i < spread_.size(); ++i) {
+    if (spread_[i].domainsAtLeast > 0) continue;
     const Counts& domains = spread_[i].domains;
     const bool tooFew =
         std::ssize(domains) < std::max<std::int64_t>(pod_->scheduling.spread[i].minDomains, 1);
     spread_[i].least =
         tooFew ? 0 : std::ranges::min_element(domains, {}, &Counts::value_type::second)->second;
+    spread_[i].domainsAtLeast =
+        tooFew ? INT64_MAX : std::ranges::count(domains, spread_[i].least, &Counts::value_type::second);
   }
 }
 

@@ -28,6 +28,7 @@ class InterPodFilter {
     Counts domains;
     std::vector<bool> countsNode;
     std::int64_t least = 0;
+    std::int64_t domainsAtLeast = 0;  ///< Until none is left, `least` stays.
   };
 
   void prepareSpread();

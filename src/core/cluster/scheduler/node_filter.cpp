@@ -21,7 +21,8 @@ bool NodeFilter::visitNodeRejections(NodeId id, const Visit& visit) const {
   const api::Node& node = cluster_->state().node(id);
   const auto stopsAt = [&](const Rejection& rejection) { return !visit(rejection); };
   if (id == source_ && stopsAt({Filter::Source})) return false;
-  const bool cordoned = cluster_->isCordoned(id) || (node.unschedulable && !tolerates(*pod_, cordonTaint()));
+  if (cluster_->isCordoned(id) && stopsAt({Filter::OutOfService})) return false;
+  const bool cordoned = node.unschedulable && !tolerates(*pod_, cordonTaint());
   if (cordoned && stopsAt({Filter::Cordon})) return false;
   for (const api::Taint& taint : node.taints) {
     const bool told = cordoned && taint.key == cordonTaint().key;
@@ -91,21 +92,22 @@ std::int64_t addReplicas(WhatIf& cluster, const Pod& pod, std::int64_t wanted) {
   const NodeState& state = cluster.state();
   NodeFilter filter(cluster, pod);
   const Influence own = wanted > 1 ? influenceOf(pod, pod, state.context()) : Influence::None;
+  const std::int64_t most = own == Influence::None ? wanted : std::min<std::int64_t>(wanted, kMostPods);
   std::int64_t added = 0;
   std::int64_t before = 0;
-  // Each round of a spread lets the next one go further.
+  // Each round of a spread lets the next one go further, and a node outside all domains takes any number.
   do {
     before = added;
-    for (std::size_t rank = 0; rank < state.size() && added < wanted; ++rank) {
+    for (std::size_t rank = 0; rank < state.size() && added < most; ++rank) {
       const NodeId node = state.ranked(rank);
-      const std::int64_t room = cluster.room(node, pod, own == Influence::None ? wanted - added : 1);
+      const std::int64_t room = cluster.room(node, pod, own == Influence::None ? most - added : 1);
       if (room == 0 || !filter.passesButForRoom(node)) continue;
       cluster.add(pod, node, room);
       if (own != Influence::None) filter.count(pod, node);
       added += room;
     }
-  } while (own == Influence::Attracts && added > before && added < wanted);
-  return added;
+  } while (own > Influence::RepelsFromNode && added > before && added < most);
+  return added == most ? wanted : added;
 }
 
 }  // namespace vmfit::cluster

@@ -43,7 +43,8 @@ class NodeFilter {
   InterPodFilter interPod_;
 };
 
-/// Adds up to `wanted` replicas of the pod to the cluster, and returns how many.
+/// Adds up to `wanted` replicas of the pod to the cluster, and returns how many. Those beyond kMostPods are
+/// taken to fit.
 std::int64_t addReplicas(WhatIf& cluster, const Pod& pod, std::int64_t wanted);
 
 }  // namespace vmfit::cluster

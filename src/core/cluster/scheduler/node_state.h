@@ -17,12 +17,17 @@ namespace vmfit::cluster {
 using NodeId = std::size_t;
 using PodId = std::size_t;
 
+/// Kubernetes' own limit for a cluster. No more pods than this are placed one by one.
+inline constexpr std::int64_t kMostPods = 150'000;
+
 struct PlacedPod {
   std::shared_ptr<const Pod> pod;
   NodeId node = 0;
   bool predicted = false;  ///< It does not run yet, or the input does not say where.
   bool terminating = false;
   bool secondLauncher = false;  ///< Its VM runs in another pod.
+
+  bool sizeUnknown = false;  ///< It overflows, or its VM cannot be sized. It takes no room here.
 
   // What it is the pod of.
   const api::Workload* workload = nullptr;  ///< Of a VM, its VMI if that is given.

@@ -33,7 +33,7 @@ std::string_view unknownTrait(const api::Node& node, std::string_view key) {
   const bool byKubeVirt =
       key.starts_with("kubevirt.io/") || isAnyOf(key, {"kubernetes.io/arch", "cpumanager"});
   // Only a Node written by hand lacks the kubelet's labels.
-  return byKubeVirt && !node.labels.contains("kubernetes.io/os") ? "architecture and KubeVirt labels" : "";
+  return byKubeVirt && !node.labels.contains("kubernetes.io/os") ? "architecture" : "";
 }
 
 const std::string* labelOf(const api::Node& node, std::string_view key) {
@@ -104,7 +104,8 @@ std::vector<std::string> assumptionsOf(const Pod& pod, const api::Node& node, co
     if (!trait.empty() && std::ranges::count(traits, trait) == 0) traits.emplace_back(trait);
   }
   if (!traits.empty())
-    assumptions.push_back(fmt::format("nodes whose labels do not tell have the right {}", joined(traits)));
+    assumptions.push_back(
+        fmt::format("nodes that lack KubeVirt's labels suit every VM in: {}", joined(traits)));
   for (const auto& [resource, amount] : pod.requests) {
     if (!context.deviceClasses().empty() && !node.allocatable.contains(resource) &&
         comesFromDra(resource, context))

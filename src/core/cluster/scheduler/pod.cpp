@@ -21,8 +21,8 @@ void resolve(api::PodTerm& term, const Pod& pod) {
   }
 }
 
-void addClaim(Pod& pod, const std::string& name, const api::Context& context) {
-  const api::ClaimSpec* spec = sizing::findClaim(name, nullptr, pod.ns, context);
+void addClaim(Pod& pod, const std::string& name, const api::Vm* vm, const api::Context& context) {
+  const api::ClaimSpec* spec = sizing::findClaim(name, vm, pod.ns, context);
   if (spec == nullptr) return;
   if (spec->access == api::AccessMode::ReadWriteOncePod) {
     // No real label has a space in its key.
@@ -99,7 +99,7 @@ Pod schedulablePod(std::string_view ns, const api::PodSpec& spec, sizing::Placem
           .scheduling = std::move(placement.scheduling),
           .requests = requestsOf(spec)};
   pod.memory = amountIn(pod.requests, api::kMemory);
-  for (const std::string& claim : placement.claims) addClaim(pod, claim, context);
+  for (const std::string& claim : placement.claims) addClaim(pod, claim, placement.vm, context);
   for (api::PodTerm& term : pod.scheduling.podAffinity) resolve(term, pod);
   for (api::PodTerm& term : pod.scheduling.podAntiAffinity) resolve(term, pod);
   for (api::SpreadConstraint& constraint : pod.scheduling.spread) resolve(constraint.term, pod);

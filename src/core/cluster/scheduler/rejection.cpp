@@ -11,6 +11,7 @@ std::string describe(const Rejection& rejection, bool plural) {
   const char* const s = plural ? "" : "s";
   switch (filter) {
     case Filter::Source: return "is where it runs now";
+    case Filter::OutOfService: return fmt::format("{} out of service", is);
     case Filter::Cordon: return fmt::format("{} cordoned", is);
     case Filter::Taint: return fmt::format("{} the taint {}{}{}", has, name, value.empty() ? "" : "=", value);
     case Filter::NodeSelector: return fmt::format("lack{} the label {}={}", s, name, value);

@@ -10,7 +10,8 @@ namespace vmfit::cluster {
 
 /// What keeps a pod off a node. The later the filter, the nearer the node came.
 enum class Filter : std::uint8_t {
-  Source,  ///< A migration leaves from it.
+  Source,        ///< A migration leaves from it.
+  OutOfService,  ///< It is drained too, or is lost.
   Cordon,
   Taint,
   NodeSelector,

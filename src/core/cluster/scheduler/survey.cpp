@@ -9,12 +9,18 @@
 namespace vmfit::cluster {
 namespace {
 
-/// Greater is nearer: short of resources alone, then with the fewest reasons, the latest filter, the most
-/// memory.
+bool endsByItself(const Rejection& rejection) {
+  if (rejection.filter == Filter::Taint) return rejection.name.starts_with("node.kubernetes.io/");
+  return rejection.filter == Filter::Cordon || rejection.filter == Filter::Room;
+}
+
+/// Greater is nearer: one that is only full, then one that is away for a while, then one that is too small.
+/// Of the rest, that with the fewest reasons, the latest filter and the most memory.
 auto closenessOf(const std::vector<Rejection>& rejections, NodeId node, const WhatIf& cluster) {
   const Filter first = rejections.front().filter;
   const Amount used = first == Filter::Size ? cluster.requested(node, api::kMemory) : 0;
-  return std::tuple(first != Filter::Source, first >= Filter::Size ? first : Filter::Source,
+  return std::tuple(std::min(first, Filter::Cordon), first == Filter::Room,
+                    std::ranges::all_of(rejections, endsByItself), first == Filter::Size,
                     -std::ssize(rejections), first, cluster.free(node, api::kMemory) + used);
 }
 
@@ -48,11 +54,12 @@ void count(Survey& survey, const Rejection& rejection) {
 
 }  // namespace
 
-Survey surveyNodes(const NodeFilter& filter) {
+std::optional<Survey> surveyNodes(const NodeFilter& filter) {
   const WhatIf& cluster = filter.cluster();
   Survey survey;
   for (NodeId node = 0; node < cluster.state().size(); ++node) {
     std::vector<Rejection> rejections = filter.rejections(node);
+    if (rejections.empty()) return std::nullopt;
     if (rejections.front().filter != Filter::Source) count(survey, rejections.front());
     if (node > 0 &&
         closenessOf(rejections, node, cluster) <= closenessOf(survey.ofNearest, survey.nearest, cluster))

@@ -20,8 +20,8 @@ struct Survey {
   const Rejection& cause() const { return ofNearest.front(); }
 };
 
-/// For a pod that no node passes, in a cluster that has nodes.
-Survey surveyNodes(const NodeFilter& filter);
+/// Nothing if a node passes. The cluster must have nodes.
+std::optional<Survey> surveyNodes(const NodeFilter& filter);
 
 /// "of 3 nodes, 2 are cordoned and 1 has too little free memory; on n3, the closest, memory needs ...".
 std::string describe(const Survey& survey, const NodeState& nodes);

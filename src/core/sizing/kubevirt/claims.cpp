@@ -28,6 +28,12 @@ const Choice* choiceFor(const ClaimSpec& claim, const api::Context& context) {
   return found == profile->choices.end() ? nullptr : &*found;
 }
 
+SizedClaim atLeastMinimum(SizedClaim claim, const api::Context& context) {
+  if (const auto* profile = api::findNamed(context.storageProfiles(), claim.storageClass))
+    claim.size = std::max(claim.size, profile->leastSize);
+  return claim;
+}
+
 Quantity withFileSystem(const Quantity& size, const api::Context& context) {
   const double overhead = (context.cdi() ? *context.cdi() : api::CdiConfig()).filesystemOverhead;
   const auto aligned = static_cast<double>(size.bytes().roundedUp(1_Mi).count());
@@ -61,10 +67,11 @@ std::string storageClassOf(const ClaimSpec& claim, const api::Context& context) 
 }
 
 SizedClaim sizeClaim(const ClaimSpec& claim, const api::Context& context) {
+  if (!claim.usesProfile) return {storageClassOf(claim, context), claim.size};
   const Choice* choice = choiceFor(claim, context);
   const bool block = claim.block.value_or(choice != nullptr && choice->block);
-  return {storageClassOf(claim, context),
-          claim.usesProfile && !block ? withFileSystem(claim.size, context) : claim.size};
+  return atLeastMinimum(
+      {storageClassOf(claim, context), block ? claim.size : withFileSystem(claim.size, context)}, context);
 }
 
 std::vector<SizedClaim> importClaimsOf(const ClaimSpec& dataVolume, const api::Context& context) {
@@ -84,7 +91,8 @@ std::vector<SizedClaim> importClaimsOf(const ClaimSpec& dataVolume, const api::C
 SizedClaim stateClaim(const api::Context& context) {
   const api::KubeVirtConfig* kubevirt = context.kubevirt();
   const bool chosen = kubevirt && !kubevirt->vmStateStorageClass.empty();
-  return {chosen ? kubevirt->vmStateStorageClass : defaultClass(context, true), 10_Mi};
+  return atLeastMinimum({chosen ? kubevirt->vmStateStorageClass : defaultClass(context, true), 10_Mi},
+                        context);
 }
 
 bool sharesStateClaim(const api::Context& context) {

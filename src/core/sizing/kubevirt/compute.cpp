@@ -122,7 +122,8 @@ void addDevices(api::ResourceList& limits, const VmiSpec& vmi, std::string_view 
   };
   const bool kvm = !env.kubevirt->useEmulation;
   const bool defaultInterface = vmi.interfaces.empty() && vmi.podInterface.value_or(true);
-  need(kvm, "devices.kubevirt.io/kvm");
+  const bool mshv = env.kubevirt->hypervisor == "hyperv-direct" && env.isOn({"ConfigurableHypervisor"});
+  need(kvm, mshv ? "devices.kubevirt.io/mshv" : "devices.kubevirt.io/kvm");
   need(defaultInterface || !vmi.interfaces.empty(), "devices.kubevirt.io/tun");
   const auto isVirtio = [&](const api::Interface& each) {
     return each.virtio.value_or(vmi.defaultModelIsVirtio);

@@ -12,6 +12,8 @@ namespace {
 using api::Labels;
 using api::VmiSpec;
 
+constexpr std::string_view kCreatedByLabel = "kubevirt.io/created-by";
+
 void select(Labels& selector, std::string_view prefix, std::string_view name = {}) {
   selector.set(std::string(prefix).append(name), "true");
 }
@@ -102,7 +104,8 @@ Placement render(const api::Workload& workload, const VmSizing& sized, std::stri
   const api::ObjectRef& ref = workload.meta.ref;
   Placement placement{.labels = vmi.labels,
                       .nodeSelector = nodeSelectorOf(vmi, machineType, sized.tscFrequency, env),
-                      .scheduling = vmi.scheduling ? *vmi.scheduling : api::Scheduling()};
+                      .scheduling = vmi.scheduling ? *vmi.scheduling : api::Scheduling(),
+                      .vm = workload.vm()};
   placement.labels.set("kubevirt.io", "virt-launcher");
   placement.labels.set(kCreatedByLabel, uidOf(instanceOf(workload, *env.context)));
   constexpr std::size_t kLongestLabel = 63;
@@ -174,12 +177,17 @@ MigrationSource migrationSourceOf(const api::Workload& workload, const Environme
   return source;
 }
 
+Placement withAntiAffinityToSource(Placement target) {
+  avoidPodsWith(target,
+                {.key = std::string(kCreatedByLabel), .values = {*target.labels.find(kCreatedByLabel)}});
+  return target;
+}
+
 Placement targetPlacement(const api::Workload& workload, const VmSizing& sized, const MigrationSource& source,
                           const Environment& env) {
   const std::string& resolved = instanceOf(workload, *env.context).vm()->status.machineType;
   Placement target = render(workload, sized, resolved.empty() ? sized.vmi.machine.type : resolved, env);
-  avoidPodsWith(target,
-                {.key = std::string(kCreatedByLabel), .values = {*target.labels.find(kCreatedByLabel)}});
+
   if (usesHostModel(sized.vmi)) selectHostModel(target.nodeSelector, source);
   if (source.node && env.traits().keepsCpuVendor) selectVendor(target.nodeSelector, *source.node);
   return target;

@@ -7,9 +7,6 @@
 // What virt-controller demands of a launcher's node. These are for a VM that is not refused.
 namespace vmfit::sizing {
 
-/// The label by which a migration's target keeps away from its source.
-inline constexpr std::string_view kCreatedByLabel = "kubevirt.io/created-by";
-
 /// For the VM's next start.
 Placement launcherPlacement(const api::Workload& workload, const VmSizing& sized, const Environment& env);
 
@@ -21,9 +18,10 @@ struct MigrationSource {
 
 MigrationSource migrationSourceOf(const api::Workload& workload, const Environment& env);
 
-/// Its last anti-affinity term is that to its source.
+/// Without the term that keeps it off the node of its source, which the next function adds.
 Placement targetPlacement(const api::Workload& workload, const VmSizing& sized, const MigrationSource& source,
                           const Environment& env);
+Placement withAntiAffinityToSource(Placement target);
 
 /// The VMI of a VirtualMachine, if the context has it; else the workload itself.
 const api::Workload& instanceOf(const api::Workload& workload, const api::Context& context);

@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "core/sizing/kubevirt/claims.h"
+#include "core/sizing/kubevirt/machine.h"
+#include "core/sizing/kubevirt/node_labels.h"
 
 // Mirrors the behaviour of KubeVirt's pkg/virt-handler and pkg/network/vmispec, 1.6 to 1.9.
 namespace vmfit::sizing {
@@ -41,7 +43,15 @@ bool isMigratableGpu(const api::Passthrough& gpu, const Environment& env) {
          std::ranges::count(permitted->mediated, gpu.resource) > 0;
 }
 
-Found machineObstacle(const VmiSpec& vmi, const Environment& env) {
+/// Only nodes that virt-handler has labelled show that there is none.
+bool lacksTscFrequency(const api::Vm& vm, const VmiSpec& vmi, const Environment& env) {
+  return vmi.machine.enables("reenlightenment") && tscFrequencyOf(vmi, vm.status, env) == 0 &&
+         std::ranges::any_of(env.context->nodes(), [](const api::Node& node) {
+           return node.labels.hasKeyWithPrefix(kHostFeatureLabel);
+         });
+}
+
+Found machineObstacle(const api::Vm& vm, const VmiSpec& vmi, const Environment& env) {
   const int line = vmi.lines.passthrough;
   if (vmi.count(api::Passthrough::Kind::HostDevice) > 0) return {{"it has a host device", "", line}};
   if (vmi.passthrough.size() > 1 ||
@@ -51,6 +61,9 @@ Found machineObstacle(const VmiSpec& vmi, const Environment& env) {
   const auto reserved = std::ranges::find(vmi.disks.claims, true, &api::DiskSpec::Claim::reserved);
   if (reserved != vmi.disks.claims.end() && !env.traits().migratesScsiReservations)
     return {{"it has a LUN with a SCSI reservation", "", reserved->line}};
+  if (lacksTscFrequency(vm, vmi, env))
+    return {
+        {"it uses Hyper-V's reenlightenment, and no node has a TSC frequency", "switch that feature off"}};
   if (vmi.machine.hypervPassthrough)
     return {{"it passes Hyper-V features through", "list the features under domain.features.hyperv instead"}};
   return std::nullopt;
@@ -76,7 +89,7 @@ Found migrationObstacleOf(const api::Vm& vm, const VmiSpec& vmi, std::string_vie
   const api::MachineStatus& status = vm.status;
   if (status.liveMigratable.value_or(false)) return std::nullopt;
   Found found = networkObstacle(vmi, env);
-  if (!found) found = machineObstacle(vmi, env);
+  if (!found) found = machineObstacle(vm, vmi, env);
   if (!found) found = diskObstacle(vm, ns, env);
   if (found || !status.liveMigratable) return found;
   return {{fmt::format("its condition LiveMigratable is false{}{}",
