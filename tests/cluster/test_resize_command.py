@@ -48,8 +48,8 @@ def test_it_follows_a_migration_to_its_end(run, resize):
     assert "Resized by migration" in done.stdout and machine.size()[0] == 4 * GIB
 
 
-@pytest.mark.parametrize("flags, words", [("--memory 6Gi", "the quota"), ("--memory 2049Mi", "not a multiple of 2Mi"),
-                                          ("--sockets 9", "room for 8 sockets")])
+@pytest.mark.parametrize("flags, words", [("--memory 6Gi", "the ResourceQuota quota has no room"),
+                                          ("--memory 2049Mi", "not a multiple of 2Mi"), ("--sockets 9", "room for 8 sockets")])
 def test_what_cannot_be_had_changes_nothing(cluster, namespace, run, resize, flags, words):
     cluster.set_quota(namespace, {"requests.memory": "5Gi"})
     machine = run()
