@@ -63,7 +63,8 @@ Result<void> run(const Options& options, kube::Config config) {
                              .mayBlock = std::bind_front(&Handler::mayBlock, &handler)},
                             std::cref(handler));
   if (!server) return fail(server.error());
-  api::Installation audited = options.settings;
+  const api::Installation& installation = options.settings;
+  api::Installation audited = installation;
   audited.namespaces = options.namespaces;
   const OverheadAudit audit(client, cache, std::move(audited), options.auditInterval);
   const std::jthread releaser([&](const std::stop_token& stop) {

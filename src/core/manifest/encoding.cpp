@@ -61,7 +61,7 @@ bool Decoder::convertUtf16(std::string& text) {
       encoding_ == Encoding::Utf16Big ? boost::endian::load_big_u16 : boost::endian::load_little_u16;
   std::u16string units;
   for (std::size_t at = 0; at + 1 < undecoded_.size(); at += 2)
-    units += load(reinterpret_cast<const unsigned char*>(&undecoded_[at]));
+    units += static_cast<char16_t>(load(reinterpret_cast<const unsigned char*>(&undecoded_[at])));
   // The chunk may end in the middle of a character.
   if (!units.empty() && locale::utf::utf_traits<char16_t>::trail_length(units.back()) > 0) units.pop_back();
   undecoded_.erase(0, 2 * units.size());

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <list>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include <boost/asio/co_spawn.hpp>
@@ -214,11 +215,11 @@ class Connection {
  private:
   /// Until so many can be read, or the peer has closed.
   Task<bool> awaitBytes(int count) {
-    error_code ignored;
+    error_code ignored;  // an option fails on a closed socket, and so does the wait
     error_code error;
-    socket_.set_option(tcp::socket::receive_low_watermark(count), ignored);
+    std::ignore = socket_.set_option(tcp::socket::receive_low_watermark(count), ignored);
     co_await socket_.async_wait(tcp::socket::wait_read, into(error));
-    socket_.set_option(tcp::socket::receive_low_watermark(1), ignored);
+    std::ignore = socket_.set_option(tcp::socket::receive_low_watermark(1), ignored);
     co_return !error;
   }
 

@@ -28,6 +28,7 @@ void QuotaGroups::add(const rules::Finding& finding) {
 rules::Finding QuotaGroups::summaryOf(const Group& group) const {
   rules::Finding summary = findings_[group.first.front()];
   std::vector<std::string> names;
+  names.reserve(group.first.size());
   for (const std::size_t index : group.first) names.push_back(findings_[index].object.name);
   summary.message = fmt::format("{} do not fit: {} and {} more, which -o json lists. For {}, {}",
                                 counted(group.count, "workload"), joined(names), group.count - kMostApart,
