@@ -188,10 +188,11 @@ Bound<std::int64_t> mostReplicas(const Trial& trial) {
   if (!fits(1)) return {0, probe(1, rules::Wording::Full)};
   // Each probe walks the nodes, so it pays to try first what they hold, with and without room to migrate.
   const std::int64_t room = trial.roomOnNodes(kMostReplicas);
-  for (std::int64_t count = room; room < kMostReplicas && count >= std::max<std::int64_t>(room - 1, 1);
-       --count) {
-    if (!fits(count)) continue;
-    if (auto obstacle = probe(count + 1, rules::Wording::Full)) return {count, std::move(obstacle)};
+  if (room < kMostReplicas) {
+    auto obstacle = probe(room, rules::Wording::Full);
+    if (obstacle && room > 1 && fits(room - 1)) return {room - 1, std::move(obstacle)};
+    if (auto beyond = obstacle ? std::nullopt : probe(room + 1, rules::Wording::Full))
+      return {room, std::move(beyond)};
   }
   auto bound = largestThatFits(1, kMostReplicas, probe);
   return bound.obstacle ? bound : Bound<std::int64_t>();

@@ -63,14 +63,12 @@ std::vector<Rejection> NodeFilter::rejections(NodeId node) const {
   if (const auto rejection = interPod_.rejection(node)) all.push_back(*rejection);
   const NodeState& state = cluster_->state();
   for (const auto& [resource, amount] : pod_->requests) {
-    const Amount capacity = capacityOf(state.node(node), resource, state.context());
-    if (amount > capacity) {
-      all.push_back({api::isExtendedResource(resource) ? Filter::Device : Filter::Size, resource});
-    } else if (amount > capacity - cluster_->requested(node, resource)) {
-      all.push_back({Filter::Room, resource});
-    }
+    if (amount <= cluster_->free(node, resource)) continue;
+    const Filter ifEmpty = api::isExtendedResource(resource) ? Filter::Device : Filter::Size;
+    all.push_back({amount > capacityOf(state.node(node), resource, state.context()) ? ifEmpty : Filter::Room,
+                   resource});
   }
-  std::ranges::stable_sort(all, {}, &Rejection::filter);
+  if (all.size() > 1) std::ranges::stable_sort(all, {}, &Rejection::filter);
   return all;
 }
 

@@ -42,7 +42,13 @@ PodId NodeState::add(PlacedPod placed) {
   }
   const PodId id = pods_.size();
   const Pod& pod = *placed.pod;
-  addTo(loads_[placed.node].requested, pod.requests);
+  Requests& left = loads_[placed.node].free;
+  for (const auto& [resource, amount] : pod.requests) {
+    auto each = std::ranges::find(left, resource, &Request::resource);
+    if (each == left.end())
+      each = left.insert(each, {resource, capacityOf(node(placed.node), resource, *context_)});
+    each->amount -= amount;
+  }
   loads_[placed.node].pods.push_back(id);
   freeMemory_[placed.node] -= pod.memory;
   NamespacePods& ns = namespaces_[pod.ns];
@@ -77,8 +83,15 @@ std::span<const PodId> NodeState::podsOn(NodeId id) const {
   return loads_.empty() ? std::span<const PodId>() : loads_[id].pods;
 }
 
+Amount NodeState::free(NodeId id, std::string_view resource) const {
+  for (const Request& each : loads_.empty() ? std::span<const Request>() : loads_[id].free) {
+    if (each.resource == resource) return each.amount;
+  }
+  return capacityOf(node(id), resource, *context_);
+}
+
 Amount NodeState::requested(NodeId id, std::string_view resource) const {
-  return loads_.empty() ? 0 : amountIn(loads_[id].requested, resource);
+  return capacityOf(node(id), resource, *context_) - free(id, resource);
 }
 
 Amount NodeState::mostFreeMemory(NodeId id) const { return loads_.empty() ? kUnlimited : freeMemory_[id]; }

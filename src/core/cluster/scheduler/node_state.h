@@ -52,6 +52,7 @@ class NodeState {
 
   std::span<const PlacedPod> pods() const { return pods_; }
   std::span<const PodId> podsOn(NodeId id) const;
+  Amount free(NodeId id, std::string_view resource) const;
   Amount requested(NodeId id, std::string_view resource) const;
   /// An upper bound, for a quick refusal.
   Amount mostFreeMemory(NodeId id) const;
@@ -67,7 +68,7 @@ class NodeState {
 
  private:
   struct Load {
-    Requests requested;
+    Requests free;  ///< Of each resource that a pod here requests.
     std::vector<PodId> pods;
   };
   /// By the hash of a label.

@@ -40,23 +40,24 @@ void WhatIf::change(NodeId node, const Pod& pod, std::int64_t count) {
   changes_.emplace(node, std::pair(&pod, count));
 }
 
-Amount WhatIf::requested(NodeId node, std::string_view resource) const {
-  Amount sum = state_->requested(node, resource);
+Amount WhatIf::free(NodeId node, std::string_view resource) const {
+  Amount left = state_->free(node, resource);
   for (auto [each, end] = changes_.equal_range(node); each != end; ++each)
-    sum += amountIn(each->second.first->requests, resource) * each->second.second;
-  return sum;
+    left -= amountIn(each->second.first->requests, resource) * each->second.second;
+  return left;
 }
 
-Amount WhatIf::free(NodeId node, std::string_view resource) const {
-  return capacityOf(state_->node(node), resource, state_->context()) - requested(node, resource);
+Amount WhatIf::requested(NodeId node, std::string_view resource) const {
+  return capacityOf(state_->node(node), resource, state_->context()) - free(node, resource);
 }
 
 std::int64_t WhatIf::room(NodeId node, const Pod& pod, std::int64_t most) const {
   if (pod.memory > std::max<Amount>(state_->mostFreeMemory(node), 0) &&
       std::ranges::count(relieved_, node) == 0)
     return 0;
+  const bool changed = changes_.contains(node);
   for (const auto& [resource, amount] : pod.requests) {
-    const Amount left = free(node, resource);
+    const Amount left = changed ? free(node, resource) : state_->free(node, resource);
     if (left < amount) return 0;
     if (left < amount * most) most = static_cast<std::int64_t>(left / amount);
   }
