@@ -75,6 +75,7 @@ add_executable(vmfit src/app/main.cpp)
 target_link_libraries(vmfit PRIVATE vmfit_app_cli)
 add_custom_command(TARGET vmfit POST_BUILD COMMAND ${CMAKE_COMMAND} -E create_symlink vmfit kubectl-vmfit)
 
+include(cmake/PrecompiledHeaders.cmake)
 include(cmake/Install.cmake)
 
 if(VMFIT_TESTS)

@@ -1,5 +1,6 @@
 #include "query/fit/packing.h"
 
+#include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 namespace vmfit::fit {

@@ -120,7 +120,7 @@ TEST(Causes, AreKnownFromEvents) {
       {"SyncFailed", "VFIO_MAP_DMA failed: Cannot allocate memory; failed to update guest memory",
        "memlock-too-low resize"},
       {"FailedScheduling", "3 Insufficient memory.", "unschedulable start"},
-      {"FailedScheduling", "3 node(s) had untolerated taint", ""},
+      {"FailedScheduling", "3 node(s) had untolerated taint", "unschedulable start"},
       {"FailedMigration", "timeout", "migration-failed migration"}};
   for (const auto& [reason, message, causes] : cases)
     EXPECT_EQ(causesIn({event(30, reason, message)}), causes) << message;
