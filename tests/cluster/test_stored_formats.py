@@ -4,9 +4,10 @@ import json
 import os
 
 import pytest
+import yaml
 
 from cluster.harness import ROOT, VMFIT, ControlPlane, agent, eventually, install, kubevirt_for
-from cluster.harness.install import CHART
+from cluster.harness.install import CHART, NAMESPACE
 from cluster.harness.network import Service
 from cluster.harness.objects import GUARANTEED, amount, policy, vm
 from cluster.harness.pod_network import PodNetwork
@@ -84,16 +85,26 @@ def test_an_upgrade_goes_on_from_a_ledger_a_policy_and_each_kind_of_record(tmp_p
             machine.launcher().behave(used=5 * GIB)
             machine.edit("2Gi")
             machine.reaches("Failed", "GuestUsesMemory")
+            dry_run = cluster.helm("upgrade", "vmfit", CHART, "--namespace", NAMESPACE, "--reset-then-reuse-values", "--dry-run=server")
+            hooks = {each["metadata"]["name"]: each["metadata"]["annotations"]["helm.sh/hook"]
+                     for each in yaml.safe_load_all(dry_run.stdout.split("HOOKS:")[1].split("MANIFEST:")[0]) if each["kind"] == "Job"}
+            assert "pre-upgrade" in hooks["vmfit-check-shrinks"]
+            check = cluster.vmfit("release-holds", "--check-shrinks")
+            assert check.returncode != 0 and "db" in check.stdout + check.stderr
+            machine.edit("6Gi")
+            eventually(lambda: not vmfit.controllers[0].metric("vmfit_controller_unmet_shrinks"))
+            vmfit.settle()
+            assert cluster.vmfit("release-holds", "--check-shrinks").returncode == 0
             before, ledger_before, compute = stored(), ledger(), machine.compute()
             for kind, item in {**before, "ledger": ledger_before}.items():
                 (tmp_path / f"{kind}.json").write_text(json.dumps(item, indent=1))
 
             assert cluster.kubectl("apply", "--server-side", "--force-conflicts", "-f", CHART / "crds").returncode == 0
-            vmfit.upgrade(CHART, "--reset-then-reuse-values")
+            vmfit.upgrade(CHART, "--reset-then-reuse-values", "--no-hooks")  # no node could run the Job
             use_program(VMFIT)
             vmfit.roll()
             start_agent()
-            eventually(lambda: vmfit.controllers[0].metric("vmfit_controller_unmet_shrinks"))
+            eventually(lambda: vmfit.controllers[0].metric("vmfit_controller_leader"))
             assert {kind: content_of(item) for kind, item in stored().items() if kind != "RescueRequest"} == {
                 kind: content_of(item) for kind, item in before.items() if kind != "RescueRequest"}
             assert stored()["RescueRequest"]["status"] == before["RescueRequest"]["status"]

@@ -153,6 +153,7 @@ std::string diffPage(const Difference& difference, std::string_view toolVersion)
     warnings.push_back(fmt::format("{}: {}", render::describe(each.object), each.message));
   page.addNotes("New findings in other objects", warnings, render::Tone::Warning);
   std::vector<std::string> drains;
+  drains.reserve(difference.lostDrains.size());
   for (const cluster::LostDrain& each : difference.lostDrains) drains.push_back(describe(each));
   page.addNotes("Nodes that would no longer drain", drains, render::Tone::Bad);
   addChanges(page, difference.changes);

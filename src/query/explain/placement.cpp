@@ -44,6 +44,7 @@ void writePlacement(manifest::JsonWriter& out, const sizing::Placement& placemen
 std::vector<std::string> demandsOf(const sizing::Placement& placement) {
   const api::Scheduling& scheduling = placement.scheduling;
   std::vector<std::string> demands;
+  demands.reserve(placement.nodeSelector.entries.size());
   for (const auto& [key, value] : placement.nodeSelector.entries)
     demands.push_back(fmt::format("{}={}", key, value));
   if (!scheduling.nodeAffinity.empty()) demands.push_back(describe(scheduling.nodeAffinity));
