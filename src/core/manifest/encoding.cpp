@@ -62,15 +62,18 @@ bool Decoder::convertUtf16(std::string& text) {
   std::u16string units;
   for (std::size_t at = 0; at + 1 < undecoded_.size(); at += 2)
     units += static_cast<char16_t>(load(reinterpret_cast<const unsigned char*>(&undecoded_[at])));
-  // The chunk may end in the middle of a character.
-  if (!units.empty() && locale::utf::utf_traits<char16_t>::trail_length(units.back()) > 0) units.pop_back();
-  undecoded_.erase(0, 2 * units.size());
-  try {
-    text += locale::conv::utf_to_utf<char>(units, locale::conv::stop);
-  } catch (const locale::conv::conversion_error&) {
-    return false;
+  // What comes before a broken character is passed on first, however the bytes arrive. The chunk may also end
+  // in the middle of one.
+  auto valid = units.begin();
+  locale::utf::code_point last = 0;
+  for (auto next = valid; next != units.end(); valid = next) {
+    last = locale::utf::utf_traits<char16_t>::decode(next, units.end());
+    if (last == locale::utf::illegal || last == locale::utf::incomplete) break;
   }
-  return true;
+  units.erase(valid, units.end());
+  undecoded_.erase(0, 2 * units.size());
+  text += locale::conv::utf_to_utf<char>(units);
+  return last != locale::utf::illegal || !units.empty();
 }
 
 std::string repairedUtf8(std::string_view text) {

@@ -14,7 +14,8 @@ using Amounts = std::vector<Amount>;
 /// The pods of one size.
 struct Shape {
   Amounts size;
-  double weight = 0;  ///< Its share of a node, with scarce resources counting most.
+  double weight = 0;         ///< Its share of a node, with scarce resources counting most.
+  std::size_t dominant = 0;  ///< The resource that adds most to that.
   std::deque<const cluster::Pod*> pods;
 };
 
@@ -35,10 +36,14 @@ std::vector<Shape> shapesOf(std::span<const PodGroup> groups, const cluster::Req
   }
   std::vector<Shape> shapes;
   for (auto& [size, shape] : bySize) {
+    double largest = 0;
     for (std::size_t i = 0; i < node.size(); ++i) {
       const double scarcity = nodesFor[i] / *std::ranges::max_element(nodesFor);
-      shape.weight += std::pow(scarcity, scarcityPower) * static_cast<double>(size[i]) /
-                      static_cast<double>(node[i].amount);
+      const double share = std::pow(scarcity, scarcityPower) * static_cast<double>(size[i]) /
+                           static_cast<double>(node[i].amount);
+      shape.weight += share;
+      if (share > largest) shape.dominant = i;
+      largest = std::max(largest, share);
     }
     shape.size = size;
     shapes.push_back(std::move(shape));
@@ -47,13 +52,18 @@ std::vector<Shape> shapesOf(std::span<const PodGroup> groups, const cluster::Req
   return shapes;
 }
 
+struct Strategy {
+  std::int64_t tries = 1;  ///< Of the search, for each node.
+  bool balances = false;   ///< Most of each node is filled so that its resources run out together.
+};
+
 /// Fills one node after the other: each with the largest pod that is left, and the set that leaves least
 /// room.
 class Packer {
  public:
-  Packer(std::vector<Shape> shapes, const cluster::Requests& node, std::int64_t tries,
+  Packer(std::vector<Shape> shapes, const cluster::Requests& node, Strategy strategy,
          const api::Context& context)
-      : shapes_(std::move(shapes)), triesForNode_(tries), context_(context) {
+      : shapes_(std::move(shapes)), strategy_(strategy), context_(context) {
     for (const cluster::Request& each : node) capacity_.push_back(each.amount);
   }
 
@@ -121,11 +131,33 @@ class Packer {
     return holds(one, other) || holds(other, one);
   }
 
+  static double shareOf(Amount part, Amount whole) {
+    return static_cast<double>(part) / static_cast<double>(whole);
+  }
+
+  /// Each time, takes the largest pod that needs most of all the resource of which the node has most left.
+  /// The last fifth of the node is for the search.
+  void fillInBalance() {
+    constexpr double kLeftToSearch = 0.2;
+    for (bool placed = true; placed;) {
+      std::vector<std::pair<double, std::size_t>> left;
+      for (const Shape& shape : shapes_) {
+        if (!shape.pods.empty())
+          left.emplace_back(shareOf(free_[shape.dominant], capacity_[shape.dominant]), shape.dominant);
+      }
+      if (left.empty() || std::ranges::min(left).first < kLeftToSearch) return;
+      const std::size_t wanted = std::ranges::max(left).second;
+      placed = std::ranges::any_of(shapes_,
+                                   [&](Shape& shape) { return shape.dominant == wanted && placeOne(shape); });
+    }
+  }
+
   void fillNode() {
     free_ = capacity_;
     placed_.clear();
     placeOne(shapes_.front());
-    tries_ = triesForNode_;
+    if (strategy_.balances && !free_.empty()) fillInBalance();
+    tries_ = strategy_.tries;
     bestWeight_ = -1;
     search(0, 0);
     for (auto [shape, count] : best_) {
@@ -139,7 +171,7 @@ class Packer {
   }
 
   std::vector<Shape> shapes_;
-  const std::int64_t triesForNode_;
+  const Strategy strategy_;
   const api::Context& context_;
   Amounts capacity_;
   // Of the node that is being filled.
@@ -158,10 +190,10 @@ std::int64_t packNodes(std::span<const PodGroup> groups, const cluster::Requests
   const std::int64_t fewest = fewestNodes(groups, node, context);
   std::int64_t best = INT64_MAX;
   // One try is first fit decreasing. More fill each node better, but can use up the small pods too early.
-  for (const std::int64_t tries : {1, 30, 2000}) {
+  for (const Strategy strategy : {Strategy{1}, {30}, {2000}, {30, true}, {2000, true}}) {
     for (const double scarcityPower : {1.0, 8.0}) {
       if (best > fewest)
-        best = std::min(best, Packer(shapesOf(groups, node, scarcityPower), node, tries, context).pack());
+        best = std::min(best, Packer(shapesOf(groups, node, scarcityPower), node, strategy, context).pack());
     }
   }
   return best;

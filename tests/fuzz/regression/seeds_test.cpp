@@ -62,6 +62,11 @@ TEST(Seeds, ATypedListInAStreamOfJson) {
               ElementsAre(HasSubstr("aé"), HasSubstr(R"({"pods":10})"), HasSubstr("Namespace")));
 }
 
+TEST(Seeds, BrokenUtf16IsNamed) {
+  EXPECT_THAT(Trace(seed("reader/broken-utf16-after-text")).events,
+              testing::Contains(HasSubstr("not valid UTF-16")));
+}
+
 TEST(Seeds, Ledgers) {
   const api::Ledger field = api::parseLedger(seed("ledger/field.json")).value();
   EXPECT_EQ(field.total, 1_Gi);

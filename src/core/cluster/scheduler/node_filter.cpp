@@ -68,7 +68,8 @@ std::vector<Rejection> NodeFilter::rejections(NodeId node) const {
     all.push_back({amount > capacityOf(state.node(node), resource, state.context()) ? ifEmpty : Filter::Room,
                    resource});
   }
-  if (all.size() > 1) std::ranges::stable_sort(all, {}, &Rejection::filter);
+  if (!std::ranges::is_sorted(all, {}, &Rejection::filter))
+    std::ranges::stable_sort(all, {}, &Rejection::filter);
   return all;
 }
 

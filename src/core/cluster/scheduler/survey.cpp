@@ -57,13 +57,14 @@ void count(Survey& survey, const Rejection& rejection) {
 std::optional<Survey> surveyNodes(const NodeFilter& filter) {
   const WhatIf& cluster = filter.cluster();
   Survey survey;
+  std::optional<decltype(closenessOf({}, 0, cluster))> closest;
   for (NodeId node = 0; node < cluster.state().size(); ++node) {
     std::vector<Rejection> rejections = filter.rejections(node);
     if (rejections.empty()) return std::nullopt;
     if (rejections.front().filter != Filter::Source) count(survey, rejections.front());
-    if (node > 0 &&
-        closenessOf(rejections, node, cluster) <= closenessOf(survey.ofNearest, survey.nearest, cluster))
-      continue;
+    const auto closeness = closenessOf(rejections, node, cluster);
+    if (closeness <= closest) continue;
+    closest = closeness;
     survey.nearest = node;
     survey.ofNearest = std::move(rejections);
   }
