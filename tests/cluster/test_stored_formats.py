@@ -85,9 +85,11 @@ def test_an_upgrade_goes_on_from_a_ledger_a_policy_and_each_kind_of_record(tmp_p
             machine.launcher().behave(used=5 * GIB)
             machine.edit("2Gi")
             machine.reaches("Failed", "GuestUsesMemory")
-            dry_run = cluster.helm("upgrade", "vmfit", CHART, "--namespace", NAMESPACE, "--reset-then-reuse-values", "--dry-run=server")
+            dry_run = cluster.helm("upgrade", "vmfit", CHART, "--namespace", NAMESPACE, "--reset-then-reuse-values",
+                                   "--dry-run=server")
             hooks = {each["metadata"]["name"]: each["metadata"]["annotations"]["helm.sh/hook"]
-                     for each in yaml.safe_load_all(dry_run.stdout.split("HOOKS:")[1].split("MANIFEST:")[0]) if each["kind"] == "Job"}
+                     for each in yaml.safe_load_all(dry_run.stdout.split("HOOKS:")[1].split("MANIFEST:")[0])
+                     if each["kind"] == "Job"}
             assert "pre-upgrade" in hooks["vmfit-check-shrinks"]
             check = cluster.vmfit("release-holds", "--check-shrinks")
             assert check.returncode != 0 and "db" in check.stdout + check.stderr
