@@ -6,10 +6,9 @@ import os
 
 import pytest
 
-from cluster.harness import ControlPlane, Installation, kubevirt_for
-from cluster.harness.install import definitions
+from cluster.harness import Installation, kubevirt_for
+from cluster.harness.fresh_cluster import fresh_cluster
 from cluster.harness.measured import MeasuredFleet
-from cluster.harness.pod_network import PodNetwork
 from cluster.harness.stage import Stage
 
 _serial = itertools.count(1)
@@ -22,8 +21,7 @@ def pytest_report_header():
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """The control plane, with vmfit's CRDs. Every program's log is in `cluster.folder`."""
-    with PodNetwork() as network, ControlPlane(tmp_path_factory.mktemp("cluster"), pod_network=network) as control_plane:
-        control_plane.api.define(*definitions())
+    with fresh_cluster(tmp_path_factory.mktemp("cluster")) as control_plane:
         yield control_plane
 
 

@@ -5,10 +5,9 @@ import json
 import pytest
 
 from cli.manifests import claim, worker
-from cluster.harness import ControlPlane, StandInKubeVirt, eventually
-from cluster.harness.install import definitions
+from cluster.harness import StandInKubeVirt, eventually
+from cluster.harness.fresh_cluster import fresh_cluster
 from cluster.harness.objects import container, pod, resource, vm, vmi
-from cluster.harness.pod_network import PodNetwork
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -16,8 +15,7 @@ RBAC = "rbac.authorization.k8s.io"
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     """One of its own: these answers count every pod and VM, and other tests leave theirs behind."""
-    with PodNetwork() as network, ControlPlane(tmp_path_factory.mktemp("drains"), pod_network=network) as control_plane:
-        control_plane.api.define(*definitions())
+    with fresh_cluster(tmp_path_factory.mktemp("drains")) as control_plane:
         yield control_plane
 
 
