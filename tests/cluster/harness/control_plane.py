@@ -18,10 +18,11 @@ CONTROLLERS = ["resourcequota", "serviceaccount", "serviceaccount-token", "garba
 
 class ControlPlane:
     """`api` and `kubeconfig` are an administrator's. The API server's certificate also covers `hosts`.
-    With a `pod_network`, the API server reaches pods and nodes only through that."""
+    With a `pod_network`, the API server reaches pods and nodes only through that. `controllers` are added to the few
+    that all tests need."""
 
-    def __init__(self, folder, hosts=(), pod_network=None):
-        self.pod_network = pod_network
+    def __init__(self, folder, hosts=(), pod_network=None, controllers=()):
+        self.pod_network, self._controller_names = pod_network, [*CONTROLLERS, *controllers]
         self.folder = Path(folder)
         self.port, self.etcd_port = free_port(), free_port()
         self.url = f"https://127.0.0.1:{self.port}"
@@ -122,7 +123,7 @@ class ControlPlane:
             f"--client-ca-file={self.authority.cert}", f"--service-account-issuer={self.url}",
             f"--service-account-key-file={signing.cert}", f"--service-account-signing-key-file={signing.key}",
             "--service-cluster-ip-range=10.0.0.0/24", "--allow-privileged",
-            *([self.pod_network.api_server_flag()] if self.pod_network else []),
+            *(self.pod_network.api_server_flags() if self.pod_network else []),
             # virt-api and virt-controller need these.
             f"--requestheader-client-ca-file={Authority(self.folder, 'front-proxy').cert}",
             "--requestheader-username-headers=X-Remote-User", "--requestheader-group-headers=X-Remote-Group",
@@ -133,8 +134,8 @@ class ControlPlane:
         self._controllers = self.spawn("kube-controller-manager", [
             tool("kube-controller-manager"), f"--kubeconfig={self.kubeconfig}", "--secure-port=0",
             "--leader-elect=false", "--kube-api-qps=500", "--kube-api-burst=1000",
-            f"--service-account-private-key-file={signing.key}",
-            "--controllers=" + ",".join(f"{name}-controller" for name in CONTROLLERS)])
+            f"--service-account-private-key-file={signing.key}", f"--root-ca-file={self.authority.cert}",
+            "--controllers=" + ",".join(f"{name}-controller" for name in self._controller_names)])
 
     def _ready(self):
         try:

@@ -33,11 +33,11 @@ def minimal_definition(group, version, kind, scope="Namespaced", status=False, p
         "group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [served]})
 
 
-def admission_webhook(port, authority, path, plural, *operations):
+def admission_webhook(port, authority, path, plural, *operations, group="kubevirt.io"):
     return {"name": f"{path}.kubevirt.io", "admissionReviewVersions": ["v1"], "sideEffects": "None",
             "clientConfig": {"url": f"https://127.0.0.1:{port}/{path}",
                              "caBundle": base64.b64encode(authority.read_bytes()).decode()},
-            "rules": [{"apiGroups": ["kubevirt.io"], "apiVersions": ["v1"], "resources": [plural],
+            "rules": [{"apiGroups": [group], "apiVersions": ["v1"], "resources": [plural],
                        "operations": operations}]}
 
 
@@ -151,7 +151,7 @@ class RealKubeVirt(KubeVirt):
 
     real = True
 
-    def __init__(self, cluster, folder):
+    def __init__(self, cluster, folder, controller_flags=()):
         folder = Path(folder)
         definitions = [json.loads(path.read_text()) for path in folder.glob("crds/*.json")]
         named = re.search(r"\d+\.\d+\.\d+$", os.environ.get("VMFIT_KUBEVIRT_VERSION", folder.resolve().name))
@@ -174,22 +174,25 @@ class RealKubeVirt(KubeVirt):
                      f"--handler-cert-file={cert}", f"--handler-key-file={key}")
         self._register(port, cluster.authority.cert)
         spawn("virt-controller", "controller", f"--prom-cert-file={cert}", f"--prom-key-file={key}",
-              "--leader-elect-lease-duration=10m", "--leader-elect-renew-deadline=9m")  # outlasts a restart
+              "--leader-elect-lease-duration=10m", "--leader-elect-renew-deadline=9m",  # outlasts a restart
+              *controller_flags)
 
     def configure(self, *arguments, **options):
         if super().configure(*arguments, **options):
             time.sleep(0.5)  # neither program shows when it has seen the change
 
     def _register(self, port, authority):
-        def webhook(*arguments):
-            return admission_webhook(port, authority, *arguments)
+        def webhook(*arguments, **options):
+            return admission_webhook(port, authority, *arguments, **options)
 
+        evictions = {**webhook("pod-eviction-validate", "pods/eviction", "*", group=""), "sideEffects": "NoneOnDryRun"}
         version, vms, vmis = "admissionregistration.k8s.io/v1", "virtualmachines", "virtualmachineinstances"
         self.api.apply(resource(version, "MutatingWebhookConfiguration", "virt-api-mutator", webhooks=[
             webhook(f"{vms}-mutate", vms, "CREATE", "UPDATE"),
             webhook(f"{vmis}-mutate", vmis, "CREATE", "UPDATE"),
             webhook("migration-mutate-create", "virtualmachineinstancemigrations", "CREATE")]))
         self.api.apply(resource(version, "ValidatingWebhookConfiguration", "virt-api-validator", webhooks=[
+            evictions,
             webhook(f"{vms}-validate", vms, "CREATE", "UPDATE"),
             webhook(f"{vmis}-validate-create", vmis, "CREATE"),
             webhook(f"{vmis}-validate-update", vmis, "UPDATE"),

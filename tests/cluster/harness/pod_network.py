@@ -39,13 +39,13 @@ class PodNetwork(socketserver.ThreadingUnixStreamServer):
         self.routes[f"{address}:{port}"] = target
         return address
 
-    def api_server_flag(self):
+    def api_server_flags(self):
         path = f"{self._folder.name}/egress.json"
         with open(path, "w") as file:
             json.dump({"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration", "egressSelections": [{
                 "name": "cluster",
                 "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": self.server_address}}}}]}, file)
-        return f"--egress-selector-config-file={path}"
+        return [f"--egress-selector-config-file={path}"]
 
     def finish_request(self, client, _):
         with contextlib.suppress(OSError, IndexError):

@@ -48,7 +48,7 @@ def free_port():
             return port
 
 
-def eventually(check, timeout=30, ignoring=()):
+def eventually(check, timeout=30, ignoring=(), longest_pause=0.2):
     """Calls `check` until it returns something true, and returns that. Its assertions may fail meanwhile."""
     deadline = time.monotonic() + timeout
     pause = 0.01
@@ -62,7 +62,7 @@ def eventually(check, timeout=30, ignoring=()):
             if time.monotonic() >= deadline:
                 raise
         time.sleep(pause)
-        pause = min(pause * 1.5, 0.2)
+        pause = min(pause * 1.5, longest_pause)
 
 
 class Process:

@@ -15,23 +15,26 @@ HERE = Path(__file__).parent
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "vmfit"
 HOST = "10.0.2.2"  # the host's loopback, from inside
 PATH = "/usr/bin:/usr/sbin:/sbin:/bin"
+CPU = "qemu64,+sse4.2,+ssse3,+sse4.1,+popcnt"
+NIC = "user,model=virtio-net-pci,ipv6=off"
 
 
 class Machine:
-    """Runs commands through QEMU's guest agent. `payload` is a file that appears as /dev/vda."""
+    """Runs commands through QEMU's guest agent. `payload` is a file that appears as /dev/vda.
+    `hardware` are flags for QEMU, and `arguments` are for the kernel."""
 
-    def __init__(self, built, folder, payload=None, keep_changes=False):
+    def __init__(self, built, folder, payload=None, keep_changes=False,
+                 hardware=("-cpu", CPU, "-m", "3G", "-nic", NIC), arguments=""):
         self.console = folder / "console.log"
         channel = folder / "guest-agent"
         command = [
             "qemu-system-x86_64", "-nodefaults", "-display", "none", "-no-reboot",
-            "-machine", "q35", "-accel", "tcg", "-cpu", "qemu64,+sse4.2,+ssse3,+sse4.1,+popcnt", "-m", "3G",
+            "-machine", "q35", "-accel", "tcg", *hardware,
             "-kernel", built / "kernel",
             "-append", "root=/dev/nvme0n1 rw rootwait console=ttyS0 quiet panic=-1 mitigations=off "
-                       "init_on_alloc=0 apparmor=0 net.ifnames=0 vdpa_sim.use_va=0 "
+                       f"init_on_alloc=0 apparmor=0 net.ifnames=0 vdpa_sim.use_va=0 {arguments} "
                        "norandmaps",  # so that QEMU can reuse a program's translation at its next start
             "-serial", f"file:{self.console}",
-            "-nic", "user,model=virtio-net-pci,ipv6=off",
             "-device", "virtio-serial", "-device", "virtserialport,chardev=agent",
             "-chardev", f"socket,id=agent,path={channel},server=on,wait=off",
             "-device", "nvme,serial=node,drive=root",
@@ -41,7 +44,7 @@ class Machine:
         if payload:
             command += ["-drive", f"file={payload},if=virtio,format=raw,readonly=on"]
         # The machine ends with the tests, however they end.
-        self.qemu = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *command], stdin=subprocess.DEVNULL)
+        self.qemu = subprocess.Popen(["setpriv", "--pdeathsig", "KILL", *map(str, command)], stdin=subprocess.DEVNULL)
         self.socket = socket.socket(socket.AF_UNIX)
         while self.socket.connect_ex(str(channel)) != 0:
             assert self.qemu.poll() is None, "QEMU did not start"
@@ -95,23 +98,23 @@ class Machine:
         self.run(f"ctr --namespace k8s.io images import {path}")
 
 
-def build(kubelet, scratch):
-    """The folder with the machine's kernel and disk, which is made once for each state of its recipe."""
-    recipe = hashlib.sha256(subprocess.check_output([kubelet, "--version"]))
-    for file in [HERE / "build-disk", *sorted((HERE / "etc").rglob("*"))]:
-        recipe.update(file.read_bytes() if file.is_file() else b"")
-    built = CACHE / f"node-{recipe.hexdigest()[:12]}"
+def build(kubelet, scratch, recipe=HERE, **options):
+    """The folder with a machine's kernel and disk, which is made once for each state of the files in `recipe`."""
+    digest = hashlib.sha256(subprocess.check_output([kubelet, "--version"]))
+    for file in [HERE / "debian.sh", *sorted(recipe.rglob("*"))]:
+        digest.update(file.read_bytes() if file.is_file() and file.suffix not in (".py", ".pyc") else b"")
+    built = CACHE / f"{recipe.parent.name}-{digest.hexdigest()[:12]}"
     if built.exists():
         return built
 
     partial = built.with_suffix(".partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
-    subprocess.run([HERE / "build-disk", kubelet, partial], check=True)
+    subprocess.run([recipe / "build-disk", kubelet, partial], check=True)
     # Unpacking the images is slow under emulation, so it is done now and kept.
-    with Machine(partial, scratch, keep_changes=True) as machine:
+    with Machine(partial, scratch, keep_changes=True, **options) as machine:
         machine.start_containerd()
-        for image in ("launcher", "sandbox"):
-            machine.import_image(f"/images/{image}.tar")
+        for image in machine.run("ls /images").split():
+            machine.import_image(f"/images/{image}")
         machine.run("rm -r /images; echo u >/proc/sysrq-trigger; sleep 2; sync")
     return partial.rename(built)

@@ -1,0 +1,162 @@
+"""Emulated nodes with systemd, a kubelet, containerd and KVM, which are joined by one cable."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+from cluster.harness import ROOT, VMFIT, free_port
+from cluster.harness.network import _connect, _splice
+from cluster.harness.pod_network import PodNetwork
+from guest import linux
+from node import machine
+from node.kubelet import API_SERVICE, IMAGE
+
+RECIPE = Path(__file__).parent / "machine"
+KUBEVIRT_IMAGE, GUEST_IMAGE = "localhost/kubevirt:1", "localhost/guest:1"
+MEMORY = "5G"
+ARGUMENTS = "init=/usr/lib/systemd/systemd systemd.unit=node.target intel_iommu=on iommu=pt"
+PROGRAMS = ("virt-handler", "virt-chroot", "virt-launcher", "virt-launcher-monitor", "virt-tail", "container-disk",
+            "node-labeller.sh")
+# QEMU's `edu`, a PCI device that needs no driver.
+PASSTHROUGH_ID, PASSTHROUGH_DEVICES = "1234:11E8", 2
+SHARED_DISK = "/dev/vdb"
+
+
+class NodeTunnel(PodNetwork):
+    """The API server's way to pods: a proxy on one node. It goes to a Service's endpoints, so no kube-proxy is needed."""
+
+    def __init__(self):
+        super().__init__()
+        self.port = free_port()
+
+    def api_server_flags(self):
+        return [*super().api_server_flags(), "--enable-aggregator-routing"]
+
+    def finish_request(self, client, _):
+        with contextlib.suppress(OSError):
+            _splice(client, _connect(self.port))
+
+
+def build(folder):
+    tools = subprocess.check_output([ROOT / "scripts/cluster-tools", "kubelet"], text=True).strip()
+    return machine.build(f"{tools}/kubelet", folder, RECIPE, arguments=ARGUMENTS)
+
+
+def make_payload(folder, programs):
+    """A disk with what changes from run to run: KubeVirt's programs, and the images of vmfit and of the guest."""
+    files = folder / "payload"
+    (files / "programs").mkdir(parents=True)
+    for name in (*PROGRAMS, *(path.name for path in programs.glob("libvirt-hook-client"))):
+        shutil.copy(programs / name, files / "programs")
+    guest = shutil.copytree(linux.build(), folder / "guest-image/boot").parent
+    shutil.copy(programs / "container-disk", guest)  # scripts/image reads the architecture from a program
+    for name, flags in [("vmfit", [f"--binary={VMFIT}", f"--name={IMAGE['repository']}:{IMAGE['tag']}"]),
+                        ("guest", ["--files-from", guest, "/container-disk", f"--name={GUEST_IMAGE}"])]:
+        subprocess.run([ROOT / "scripts/image", *flags, f"--output={files}/{name}.tar"], check=True, capture_output=True)
+    subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", files, folder / "payload.ext4", "1G"],
+                   check=True, capture_output=True)
+    with open(folder / "shared-disk", "wb") as disk:
+        disk.truncate(64 << 20)
+    return folder / "payload.ext4"
+
+
+class Node:
+    """Number 1 or 2. The first also has an IOMMU with devices to pass through, and the far end of the tunnel."""
+
+    def __init__(self, number, built, payload, cluster):
+        self.name, self._number, self._cluster = f"node-{number}", number, cluster
+        folder = payload.parent / self.name
+        folder.mkdir()
+        self.machine = machine.Machine(built, folder, hardware=self._hardware(payload), arguments=ARGUMENTS)
+        self.run, self.write = self.machine.run, self.machine.write
+
+    def _hardware(self, payload):
+        first, folder = self._number == 1, payload.parent
+        cable = [folder / f"cable-{number}" for number in (self._number, 3 - self._number)]
+        forward = f",hostfwd=tcp:127.0.0.1:{self._cluster.pod_network.port}-:3128" if first else ""
+        iommu = ["-device", "intel-iommu,intremap=on,caching-mode=on", *["-device", "edu"] * PASSTHROUGH_DEVICES]
+        return [
+            "-cpu", f"{machine.CPU},+svm,+npt", "-m", MEMORY, *(iommu if first else []),
+            "-netdev", f"user,id=host,ipv6=off{forward}", "-device", "virtio-net-pci,netdev=host",
+            "-netdev", f"dgram,id=cable,local.type=unix,local.path={cable[0]},remote.type=unix,remote.path={cable[1]}",
+            "-device", f"virtio-net-pci,netdev=cable,mac=52:54:00:00:00:0{self._number}",
+            "-drive", f"file={payload},id=payload,if=none,format=raw,readonly=on", "-device", "virtio-blk-pci,drive=payload",
+            "-drive", f"file={folder}/shared-disk,id=shared,if=none,format=raw",
+            "-device", "virtio-blk-pci,drive=shared,share-rw=on"]
+
+    def join(self):
+        """Returns once the kubelet has been started."""
+        self._connect()
+        self._install()
+        self._start_kubelet()
+
+    def _connect(self):
+        own, other = self._number, 3 - self._number
+        self.write("/etc/cni/net.d/10-pods.conflist", json.dumps({"cniVersion": "1.0.0", "name": "pods", "plugins": [{
+            "type": "ptp", "mtu": 9000,
+            "ipam": {"type": "host-local", "subnet": f"10.244.{own}.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}))
+        self.write("/etc/tinyproxy.conf", "Port 3128\nListen 10.0.2.15\nTimeout 3600\nLogLevel Critical\n")
+        self.run(f"""
+            hostname {self.name}
+            ip link set eth1 up mtu 9000
+            ip address add 192.168.77.{own}/24 dev eth1
+            ip route add 10.244.{other}.0/24 via 192.168.77.{other}
+            tinyproxy -c /etc/tinyproxy.conf >/dev/null 2>&1
+            nft -f -""", stdin=f"""
+            table ip api {{
+                chain to {{
+                    type nat hook prerouting priority dstnat
+                    ip daddr {API_SERVICE} tcp dport 443 dnat to {machine.HOST}:{self._cluster.port}
+                }}
+                chain from {{
+                    type nat hook postrouting priority srcnat
+                    ip daddr {machine.HOST} masquerade
+                }}
+            }}
+            """)
+
+    def _install(self):
+        # Importing an image of this size takes minutes here, so the programs are copied into the unpacked one.
+        self.run(f"""
+            mkdir -p /mnt
+            mount -o ro /dev/vda /mnt
+            cd $(dirname /var/lib/containerd/*overlayfs/snapshots/*/fs/etc/libvirt)/..
+            cp /mnt/programs/* usr/bin/
+            setcap cap_net_bind_service+ep usr/bin/virt-launcher-monitor
+            chown 107 etc/libvirt/hooks
+            chmod 1777 tmp
+            for device in $(grep -lix 0x{PASSTHROUGH_ID[5:]} /sys/bus/pci/devices/*/device); do
+              echo vfio-pci >${{device%/*}}/driver_override
+              basename ${{device%/*}} >/sys/bus/pci/drivers_probe
+            done""")
+        self.machine.start_containerd()
+        for image in ("vmfit", "guest"):
+            self.machine.import_image(f"/mnt/{image}.tar")
+
+    def _start_kubelet(self):
+        cluster = self._cluster
+        identity = cluster.authority.issue(f"system:node:{self.name}", groups=["system:nodes"])
+        files = {
+            "ca.crt": cluster.authority.cert.read_text(), "node.crt": identity.cert.read_text(),
+            "node.key": identity.key.read_text(),
+            "kubeconfig": cluster.write_kubeconfig(
+                self.name, cluster={"server": f"https://{machine.HOST}:{cluster.port}", "certificate-authority": "ca.crt"},
+                user={"client-certificate": "node.crt", "client-key": "node.key"}).read_text(),
+            "config": json.dumps({
+                "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+                "cgroupDriver": "systemd", "enableServer": False, "makeIPTablesUtilChains": False,
+                "runtimeRequestTimeout": "10m", "volumeStatsAggPeriod": "-1s",
+                "syncFrequency": "10m", "nodeStatusUpdateFrequency": "1m",
+                # A limit that suits a real CPU would starve a program on an emulated one.
+                "cpuCFSQuota": False,
+                "featureGates": {"KubeletCrashLoopBackOffMax": True},
+                "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"}})}
+        for name, text in files.items():
+            self.write(f"/etc/kubelet/{name}", text)
+        self.machine.spawn("GOGC=400 exec kubelet --config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
+                           f"--node-ip 192.168.77.{self._number} --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
+
+    def log(self, namespace, pod="*", container="*", lines=40):
+        return self.run(f"tail -n {lines} /var/log/pods/{namespace}_{pod}_*/{container}/*.log || true")
