@@ -26,7 +26,7 @@ from cluster import harness  # type: ignore[import]
 from cluster.harness import captured, install, objects, stage  # type: ignore[import]
 
 VALUES = {"agent": {"enabled": True, "sampleSeconds": 5}, "webhook": {"drainSeconds": 1}, "rescue": {"enabled": True},
-          "resize": {"enabled": True, "writeStatus": True, "shrink": True, "vfioMemory": True, "deferredSeconds": 15}}
+          "resize": {"enabled": True, "writeStatus": True, "shrink": True, "deferredSeconds": 15}}
 LONGEST_OUTAGE = 25  # seconds; the Lease is stale after 15
 
 

@@ -71,6 +71,19 @@ def test_without_the_agent_the_least_padding_buys_it(vmfit, ratio):
     assert vmfit.explain(router(one_less), cluster).item["kubevirtMemlockBytes"] < 17 * GI
 
 
+@pytest.mark.parametrize("device, gates, hook, release, provider", [
+    (gpus(), ["Plugins"], "true", "v1.9.0", "agent"),
+    (gpus(), ["Plugins"], "false", "v1.9.0", "padding"),
+    (gpus(), [], "true", "v1.9.0", "padding"),
+    (gpus(), ["Plugins"], "true", "v1.8.4", "padding"),
+    ({"interfaces": [*vdpa()["interfaces"], {"name": "fast", "sriov": {}}]}, ["Plugins"], "true", "v1.9.0", "padding")])
+def test_the_start_hook_replaces_the_padding_of_a_vm_that_cannot_migrate(vmfit, device, gates, hook, release, provider):
+    machine = vm(guest="8Gi", devices={**vdpa(), **device}, memory={"maxGuest": "8Gi"})
+    cluster = kubevirt(release, gates=[*RESERVED, *gates], network=VDPA_PLUGIN)
+    item = vmfit.explain(machine, policy(), installation(agent="true", start_hook=hook), cluster).item
+    assert (item["memlockProvider"], "lock-padding" in terms(item)) == (provider, provider == "padding")
+
+
 def test_the_agent_gates_a_vdpa_vm_that_has_no_policy(vmfit):
     item = vmfit.explain(router(), installation(agent="true")).item
     assert (item["memlockNeededBytes"], item["memlockProvider"]) == (17 * GI, "agent")

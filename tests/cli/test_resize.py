@@ -40,6 +40,17 @@ def forecast(vmfit):
     return lambda objects, flags: vmfit.on("resize", [kubevirt(), *objects], ["--dry-run", *flags.split()])
 
 
+@pytest.mark.parametrize("release, stays", [("1.6.3", True), ("1.6.4", False), ("1.7.0", True), ("1.7.1", False)])
+def test_where_restart_required_never_clears_it_is_announced_and_then_stops_sockets(forecast, release, stays):
+    machine = vm(devices=gpus(), cpu={"sockets": 2})
+    grown = forecast([machine], f"--memory 8Gi --kubevirt-version {release}").json
+    assert (grown["route"], "RestartRequired" in "".join(grown["warnings"])) == ("in-place", stays)
+
+    machine["status"] = {"conditions": [{"type": "RestartRequired", "status": "True", "message": "memory updated"}]}
+    assert forecast([machine], f"--memory 8Gi --kubevirt-version {release}").json["route"] == "in-place"
+    assert forecast([machine], f"--sockets 4 --kubevirt-version {release}").json["route"] == ("restart" if stays else "in-place")
+
+
 def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
     answer = forecast([vm(cpu={"sockets": 2})], "--memory 8Gi --sockets 4").json
     compute = container(vmfit.explain(kubevirt(), vm(guest="8Gi", cpu={"sockets": 4})).item)
@@ -56,7 +67,8 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
      "never", "LimitTooLow", 1),
     ([vm(cpu={"sockets": 2}), limit_range(default={"cpu": "2", "memory": "9Gi"})], "--sockets 4", "never", "LimitTooLow", 1),
     ([vm(), limit_range(default={"memory": "6Gi"})], "--memory 8Gi", "never", "LimitTooLow", 1),
-    ([vm(resources={"overcommitGuestOverhead": True})], "--memory 8Gi --kubevirt-version 1.6.0",
+    ([vm(resources={"overcommitGuestOverhead": True})], "--memory 8Gi --kubevirt-version 1.6.0", "in-place", "", 0),
+    ([vm(resources={"overcommitGuestOverhead": True}), NOT_IN_PLACE], "--memory 8Gi --kubevirt-version 1.6.0",
      "never", "OvercommittedTarget", 1),
     ([vm(), limit_range(default={"memory": "9Gi"})], "--memory 8Gi", "in-place", "", 0),
     ([vm(resources={"limits": {"memory": "9Gi"}})], "--memory 8Gi", "in-place", "", 0),
@@ -66,7 +78,7 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
     ([vm(resources=LIMITED)], "--overhead 256Mi", "in-place", "", 0),
     ([vm(cpu={"features": [{"name": "pcid"}]})], "--sockets 2", "in-place", "", 0),
     ([vm(cpu={"sockets": 2, "maxSockets": 8}, template={"architecture": "arm64"})], "--sockets 4", "restart", "Arm64", 1),
-    ([vm(devices=vdpa(1)), kubevirt(network=VDPA_PLUGIN), installation(in_place="overhead,guest,vfio-memory")],
+    ([vm(devices=vdpa(1)), kubevirt(network=VDPA_PLUGIN), installation(in_place="overhead,guest")],
      "--memory 8Gi", "restart", "Vdpa", 1),
     ([typed_vm("o1.medium")], "--instancetype o1.large", "restart", "OtherShape", 1),
     ([typed_vm("u1.medium")], "--instancetype o1.large", "restart", "OtherShape", 1),
@@ -87,7 +99,10 @@ def test_the_pod_grows_to_what_explain_says_of_the_new_size(vmfit, forecast):
     ([vm()], "--memory 8Gi --kubevirt-version main", "migration", "UntestedRelease", 0),
     ([vm(memory={"hugepages": {"pageSize": "2Mi"}})], "--memory 8Gi", "migration", "Hugepages", 0),
     ([vm(cpu={"sockets": 2, "dedicatedCpuPlacement": True})], "--sockets 4", "migration", "DedicatedCpus", 0),
-    ([vm(devices=gpus())], "--memory 8Gi", "restart", "VfioMemory", 1),
+    ([vm(devices=gpus())], "--memory 8Gi", "in-place", "", 0),
+    ([vm(devices=gpus(), memory={"maxGuest": "256Gi"})], "--memory 131Gi", "in-place", "", 0),
+    ([vm(devices=gpus(), memory={"maxGuest": "256Gi"})], "--memory 132Gi", "restart", "VfioMemory", 1),
+    *[([vm()], f"--memory 8Gi --kubevirt-version {release}", "in-place", "", 0) for release in ("1.6.0", "1.6.6", "1.7.0")],
     ([vm()], "--memory 32Gi", "restart", "AboveMaxGuest", 1),
     ([vm()], "--memory 32Gi --allow-restart", "restart", "AboveMaxGuest", 0),
     ([vm()], "--memory 2Gi", "restart", "BelowBootSize", 1),

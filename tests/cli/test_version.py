@@ -15,7 +15,7 @@ def test_version_names_the_releases_that_the_commands_take(vmfit):
         sized = vmfit("explain", "-f", "examples/db.yaml", "--kubevirt-version", each["series"])
         assert f"(KubeVirt {each['newest']}," in sized.out and each["newest"] in text
     in_place = {each["series"]: each["resizeInPlace"] for each in said["kubevirt"]}
-    assert (in_place["1.7"], in_place["1.9"], in_place["main"]) == (False, True, False)
+    assert [in_place[each] for each in ("1.5", "1.6", "1.9", "main")] == [False, True, True, False]
 
 
 def test_the_help_starts_with_the_everyday_commands_and_fits_a_terminal(vmfit):

@@ -129,7 +129,7 @@ class TestWithEverythingOn:
         clinic.finds(warnings, "--fail-on=warning")
 
     def test_a_kubevirt_that_cannot_resize_in_place(self, clinic, kubevirt, api):
-        kubevirt.configure(version="v1.7.4", update_methods=["LiveMigrate"], vmRolloutStrategy="Stage")
+        kubevirt.configure(version="v1.5.3", update_methods=["LiveMigrate"], vmRolloutStrategy="Stage")
         api.patch(api.get("KubeVirt", "kubevirt", "kubevirt"),
                   {"status": {"targetKubeVirtVersion": "v1.8.4", "targetDeploymentID": "2"}}, "status")
         clinic.finds([("kubevirt-release error", "never been tried"), ("kubevirt-release warning", "being upgraded to v1.8.4"),

@@ -21,7 +21,7 @@ def kinds(cluster):
 @pytest.fixture
 def run(stage, namespace):
     """These cannot migrate, so a growth that is refused stays undone."""
-    stage.install(vfioMemory=True)
+    stage.install()
     return lambda name="db", home=namespace: stage.run(vm(home, name, **WITH_GPU))
 
 

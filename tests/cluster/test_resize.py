@@ -15,7 +15,7 @@ ROOMY = {"limits.cpu": "100", "limits.memory": "100Gi"}
 
 @pytest.fixture
 def vmfit(stage):
-    return stage.install(shrink=True, vfioMemory=True)
+    return stage.install(shrink=True)
 
 
 @pytest.fixture

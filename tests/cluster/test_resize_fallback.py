@@ -108,10 +108,10 @@ def test_where_nothing_migrates_a_restart_is_needed(stage, run):
     assert is_untouched(machine) and machine.stayed()
 
 
-def test_the_memory_of_a_passthrough_vm_is_left_alone_by_default_and_its_sockets_are_not(run):
-    machine = run(**WITH_GPU)
-    machine.edit("4Gi")
-    assert "resize.vfioMemory" in machine.reaches("NeedsRestart", "VfioMemory")
+def test_memory_that_vfio_could_not_map_is_left_alone_and_sockets_are_not(run):
+    machine = run(**WITH_GPU, memory={"guest": "2Gi", "maxGuest": "256Gi"})
+    machine.edit("130Gi")
+    assert "VFIO can map only 127Gi" in machine.reaches("NeedsRestart", "VfioMemory")
     assert is_untouched(machine) and machine.pending() == {"RestartRequired"}
 
     machine.edit("2Gi", 4)
@@ -130,8 +130,12 @@ def test_shrinking_is_off_by_default(run):
     machine = run()
     machine.edit("4Gi")
     machine.is_resized_in_place("4Gi", 2)
+    machine.migration_stalls = True
     machine.edit("3Gi")
-    machine.is_handed_over("ShrinkNotEnabled", "3Gi", 2)
+    machine.reaches("HandedOver", "ShrinkNotEnabled")
+    machine.migration_stalls = False
+    machine.wait_until_migrated()
+    machine.has("3Gi", 2)
 
 
 # Time limits. Only the one that is to pass is short, so that a busy machine cannot reach another first.

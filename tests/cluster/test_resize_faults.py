@@ -18,7 +18,7 @@ COMMIT = json.dumps({"version": 1, "guestBytes": 4 * GIB, "sockets": 2, "adopt":
 
 @pytest.fixture
 def vmfit(stage):
-    return stage.install(vfioMemory=True)
+    return stage.install()
 
 
 @pytest.fixture

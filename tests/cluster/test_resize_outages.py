@@ -191,7 +191,7 @@ def test_without_the_webhook_a_size_waits_until_kubevirt_would_count_it_right(st
 
 @lowers_a_limit
 def test_a_guest_that_cannot_migrate_is_never_given_a_size_that_was_taken_back(stage, namespace):
-    stage.install(vfioMemory=True)
+    stage.install()
     machine = edited_twice(stage, namespace, **WITH_GPU)
     machine.wait_until(lambda: machine.resize()["asked"]["guestBytes"] == 4 * GIB, timeout=20)
     machine.kubelet = None
@@ -201,7 +201,7 @@ def test_a_guest_that_cannot_migrate_is_never_given_a_size_that_was_taken_back(s
 
 
 def test_a_limit_with_a_fraction_of_a_byte(stage, namespace):
-    stage.install(vfioMemory=True)
+    stage.install()
     machine = stage.run(vm(namespace, resources={"requests": {"memory": "2Gi"}, "limits": {"memory": "2.2Gi"}}))
     assert machine.compute()["limits.memory"] % 1
     machine.edit("4Gi")
@@ -212,7 +212,7 @@ def test_a_limit_with_a_fraction_of_a_byte(stage, namespace):
 @lowers_a_limit
 @pytest.mark.parametrize("guest", ["2Gi", "4Gi"])
 def test_the_room_that_a_failed_growth_left_in_the_pod_is_given_back(stage, namespace, guest):
-    vmfit = stage.install(agents=False, vfioMemory=True, agentSeconds=2)
+    vmfit = stage.install(agents=False, agentSeconds=2)
     stage.spoil()
     machine = stage.run(vm(namespace, **GUARANTEED, **WITH_GPU))
     machine.edit("8Gi")

@@ -1,18 +1,16 @@
 """One cluster serves the whole run. See docs/compatibility.md for what is real here."""
 
-import itertools
 import os
+import secrets
 from pathlib import Path
 
 import pytest
 
-from cluster.harness.objects import policy
+from cluster.harness.objects import policy, resource
 
-from .machines import Machine, linux_vm
-from .nodes import PROGRAMS
-from .stack import Stack
-
-_serial = itertools.count(1)
+from .machines import LOCKS, WASTED, Machine, linux_vm
+from .nodes import PROGRAMS, SHARED_DISK
+from .stack import Stack, wait_for
 
 
 @pytest.fixture(scope="session")
@@ -30,13 +28,13 @@ def stack(tmp_path_factory):
 def vmfit(stack):
     stack.configure()
     stack.install()
-    stack.api.apply(policy("locks", selector={"matchLabels": {"locks": "true"}}, locksGuestMemory="Once"))
+    stack.api.apply(policy("locks", selector={"matchLabels": LOCKS}, locksGuestMemory="Once"))
 
 
 @pytest.fixture
 def namespace(stack):
     """Its quota has KubeVirt give each launcher a memory limit, of the same size as its request."""
-    name = stack.cluster.create_namespace(f"test-{os.getpid()}-{next(_serial)}",
+    name = stack.cluster.create_namespace(f"test-{secrets.token_hex(4)}",
                                           {"alpha.kubevirt.io/auto-memory-limits-ratio": "1"})
     stack.cluster.set_quota(name, {"limits.memory": "100Gi"})
     return name
@@ -53,9 +51,26 @@ def start(stack, vmfit, namespace):
 
     yield start_one
     for machine in started:
-        print(machine.record(), *(each["message"] for each in stack.api.list("Event", namespace) if each["type"] != "Normal"),
-              sep="\n")  # pytest shows this for a test that has failed
-        machine.delete()
+        print(machine.record())  # pytest shows this for a test that has failed
+        machine.stop()
+    print(*{each["message"] for each in stack.api.list("Event", namespace) if each["type"] != "Normal"}, sep="\n")
+    wait_for(lambda: not stack.api.list("Pod", namespace))
+    for node in stack.nodes.values():
+        node.run(f"rm -f {WASTED}")
+
+
+@pytest.fixture
+def claim(stack, namespace):
+    """Makes a claim for the block device that both nodes have."""
+    def make(name, mode):
+        shape = {"accessModes": [mode], "volumeMode": "Block", "storageClassName": ""}
+        on_any_node = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}]}
+        stack.api.create(resource("v1", "PersistentVolume", f"{namespace}-{name}", spec={
+            **shape, "capacity": {"storage": "64Mi"}, "local": {"path": SHARED_DISK}, "nodeAffinity": {"required": on_any_node}}))
+        stack.api.create(resource("v1", "PersistentVolumeClaim", name, namespace, spec={
+            **shape, "resources": {"requests": {"storage": "64Mi"}}, "volumeName": f"{namespace}-{name}"}))
+
+    return make
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """VMs with a real Linux, and what their guests, cgroups and processes say."""
 
+import contextlib
 import re
 
 from cluster.harness import RunningVm
@@ -7,26 +8,33 @@ from cluster.harness.objects import amount, resource, resources_of
 from guest import linux
 from node.kubelet import container_status
 
-from .nodes import GUEST_IMAGE
-from .stack import PATIENCE, wait_for
+from .nodes import BOOT_DISK
+from .stack import PASSTHROUGH_RESOURCE, PATIENCE, wait_for
 
 MIB, GIB = 1 << 20, 1 << 30
 PAGE = 4096
+WASTED = "/dev/shm/wasted"
+BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 ENDED = ("Resized", "Failed", "HandedOver", "NeedsRestart")
 KEPT_BACK = 64 * MIB  # what a guest may keep of the memory that it was to give back
+# A policy says of a VM with these labels that it locks its memory. No device does so, so only the limit shows it.
+LOCKS, LOCK_LIMIT = {"locks": "true"}, 4 * GIB
+PASSTHROUGH = {"hostDevices": [{"name": "edu", "deviceName": PASSTHROUGH_RESOURCE}]}
 
 
-def linux_vm(namespace, name="db", labels=None, annotations=None, domain=None, devices=None, **spec):
-    """It has 1Gi and one socket, and may grow to 3Gi and four."""
-    kernel = {"image": GUEST_IMAGE, "imagePullPolicy": "Never", "kernelPath": "/boot/vmlinuz", "initrdPath": "/boot/initrd"}
-    return resource("kubevirt.io/v1", "VirtualMachine", name, namespace, labels, spec={"runStrategy": "Always", "template": {
-        "metadata": {"labels": labels or {}, "annotations": annotations or {}},
-        "spec": {"terminationGracePeriodSeconds": 0, "domain": {
-            "cpu": {"sockets": 1, "cores": 1, "threads": 1, "maxSockets": 4, "model": "host-passthrough"},
-            "memory": {"guest": "1Gi", "maxGuest": "3Gi"},
-            "firmware": {"kernelBoot": {"kernelArgs": f"{linux.ARGUMENTS} mitigations=off", "container": kernel}},
-            "devices": {"autoattachPodInterface": False, "autoattachGraphicsDevice": False, "logSerialConsole": False,
-                        **(devices or {})}, **(domain or {})}, **spec}}})
+def linux_vm(namespace, name="db", run=True, labels=None, annotations=None, domain=None, devices=None, data=None, **spec):
+    """It has 1Gi and one socket, and may grow to 3Gi and four. `data` is the source of a second disk."""
+    volumes = [{"name": "boot", "hostDisk": {"path": BOOT_DISK, "type": "Disk", "shared": True}},
+               *([{"name": "data", **data}] if data else [])]
+    disks = [{"name": each["name"], "disk": {"bus": "virtio", "readonly": each["name"] == "boot"}} for each in volumes]
+    template = {"terminationGracePeriodSeconds": 0, "volumes": volumes, **spec, "domain": {
+        "cpu": {"sockets": 1, "cores": 1, "threads": 1, "maxSockets": 4, "model": "host-passthrough"},
+        "memory": {"guest": "1Gi", "maxGuest": "3Gi"},
+        "devices": {"disks": disks, "autoattachPodInterface": False, "autoattachGraphicsDevice": False,
+                    "logSerialConsole": False, **(devices or {})}, **(domain or {})}}
+    return resource("kubevirt.io/v1", "VirtualMachine", name, namespace, labels, spec={
+        "runStrategy": "Always" if run else "Halted",
+        "template": {"metadata": {"labels": labels or {}, "annotations": annotations or {}}, "spec": template}})
 
 
 class Console(linux.Linux):
@@ -39,8 +47,9 @@ class Console(linux.Linux):
         machine = self._machine
         folder = f"/proc/{machine.pid('virt-launcher-m')}/root/run/kubevirt-private/{machine.instance()['metadata']['uid']}"
         answer = machine.node().run(f"""cd {folder}; read -r command; export command
-            export talk='printenv command; while read -r line && [ "${{line#=}}" = "$line" ]; do echo "$line" >&2; done'
-            timeout {seconds} socat UNIX:virt-serial0 'SYSTEM:eval $talk,nofork' 2>&1""", stdin=command + "\n")
+            export talk='echo "$command";
+                while read -rt {seconds} line && [ "${{line#=}}" = "$line" ]; do echo "$line" >&2; done; true'
+            socat UNIX:virt-serial0 'SYSTEM:eval $talk,nofork' 2>&1""", stdin=command + "\n")
         return answer.replace("\r", "")
 
 
@@ -51,11 +60,11 @@ class Machine(RunningVm):
         stack.api.create(item)
 
     def wait_until(self, check, timeout=PATIENCE):
-        return super().wait_until(check, timeout)
+        return super().wait_until(check, timeout, longest_pause=0.5)
 
     def wait_until_booted(self):
         self.wait_until(self.is_running)
-        wait_for(lambda: "ready" in self.linux.run("echo ready", seconds=10))
+        wait_for(lambda: "ready" in self.linux.run("echo ready", seconds=3))
         # MemTotal leaves out what the kernel has set aside at boot.
         self._unseen = amount(self.instance()["status"]["memory"]["guestAtBoot"]) - self.linux.memory()
         return self
@@ -86,6 +95,20 @@ class Machine(RunningVm):
         """Those of the pod's cgroup and of `compute`'s."""
         return [int(each) for each in self.node().run("cat {}/memory.max {}/memory.max".format(*self.cgroups())).split()]
 
+    def attach_virtio_mem(self, size):
+        """Through libvirt alone, which returns its answer."""
+        libvirt = self.pid("virtqemud")
+        return self.node().run(
+            f"""cat >/proc/{libvirt}/root/tmp/device.xml
+            nsenter -t {libvirt} -m -p -r -S 107 -G 107 virsh -c qemu+unix:///session?socket=/run/libvirt/libvirt-sock \\
+              attach-device {self.namespace}_{self.name} /tmp/device.xml 2>&1 || true""",
+            stdin=f"<memory model='virtio-mem'><target><size unit='b'>{size}</size><node>0</node>"
+                  "<block unit='MiB'>2</block><requested>0</requested></target></memory>")
+
+    def waste(self, size):
+        """Charges this much to `compute`, as a leak in QEMU would."""
+        self.node().run(f"echo $$ >{self.cgroups()[1]}/cgroup.procs; fallocate -l {size} {WASTED}")
+
     def guest_memory(self):
         return self.linux.memory() + self._unseen
 
@@ -102,23 +125,33 @@ class Machine(RunningVm):
         change()
         return self.wait_until(lambda: (now := self.progress()) != former and now.get("phase") in ENDED and now)
 
-    def grow_in_place(self, **size):
+    def resize_in_place(self, *flags):
+        """With `vmfit resize`."""
         same = self.identity()
-        outcome = self.outcome_of(lambda: self.edit(**size))
-        assert outcome["phase"] == "Resized", outcome
+        done = self._stack.cluster.vmfit("resize", f"vm/{self.name}", "-n", self.namespace, "--in-place-only", *flags)
+        assert done.returncode == 0, done.stdout + done.stderr
         assert self.identity() == same
 
     def move(self):
         """Migrates it."""
-        source, migration = self.pod()["metadata"]["uid"], self.migrate()
-        phase = self.wait_until(lambda: {self._stack.api.get(migration["kind"], migration["metadata"]["name"], self.namespace)
-                                         .get("status", {}).get("phase")} & {"Succeeded", "Failed"})
-        assert phase == {"Succeeded"}
-        self.wait_until_moved(source)
+        with self.moving():
+            self.migrate()
 
-    def wait_until_moved(self, source):
-        self.wait_until(lambda: [pod["metadata"]["uid"] != source for pod in self.pods()
-                                 if pod["status"]["phase"] in ("Pending", "Running")] == [True])
+    @contextlib.contextmanager
+    def moving(self):
+        """For what starts a migration. It ends once the same guest runs in another pod, and the first has ended."""
+        source, boot = self.pod()["metadata"]["uid"], self.linux.run(BOOT_ID)
+        failed = [each for each in self.migrations() if each["status"]["phase"] == "Failed"]
+        yield
+
+        def ended():
+            live = [pod["metadata"]["uid"] for pod in self.pods() if pod["status"]["phase"] in ("Pending", "Running")]
+            return source not in live or [each.get("status", {}).get("phase") for each in self.migrations()].count(
+                "Failed") > len(failed)
+
+        self.wait_until(ended)
+        self.wait_until(lambda: self.pod()["metadata"]["uid"] != source, timeout=30)
+        assert self.linux.run(BOOT_ID) == boot
 
     def check_sizes(self, guest, sockets=1, overhead=0, lock_limit=0):
         """The guest, both cgroups, the lock limit and the VMI's status agree on this size, and nothing is held.
@@ -131,13 +164,18 @@ class Machine(RunningVm):
             limit = amount(resources_of(pod, "compute")["limits"]["memory"])
             assert 200 * MIB < limit - guest - overhead < 400 * MIB
             of_pod = sum(amount(each["resources"]["limits"]["memory"]) for each in pod["spec"]["containers"])
-            assert self.memory_limits() == [of_pod // PAGE * PAGE, limit // PAGE * PAGE]
+            in_force = self.memory_limits()
+            lent = in_force[1] - limit // PAGE * PAGE  # by rescue
+            assert 0 <= lent <= (GIB if "vmfit.io/rescue" in instance["metadata"]["labels"] else 0)
+            assert abs(in_force[0] - lent - of_pod) < PAGE
             assert 0 <= self.guest_memory() - guest <= KEPT_BACK and self.linux.cpus() == sockets
             assert self.process("qemu-system")["limit"] >= lock_limit
             return True
 
         self.wait_until(agree, timeout=180)
 
-    def delete(self):
+    def events(self, reason):
+        return self._stack.api.list("Event", self.namespace, fieldSelector=f"involvedObject.name={self.name},reason={reason}")
+
+    def stop(self):
         self._stack.api.delete(resource("kubevirt.io/v1", "VirtualMachine", self.name, self.namespace))
-        self.wait_until(lambda: not self.pods())

@@ -14,14 +14,14 @@ from node import machine
 from node.kubelet import API_SERVICE, IMAGE
 
 RECIPE = Path(__file__).parent / "machine"
-KUBEVIRT_IMAGE, GUEST_IMAGE = "localhost/kubevirt:1", "localhost/guest:1"
-MEMORY = "5G"
-ARGUMENTS = "init=/usr/lib/systemd/systemd systemd.unit=node.target intel_iommu=on iommu=pt"
-PROGRAMS = ("virt-handler", "virt-chroot", "virt-launcher", "virt-launcher-monitor", "virt-tail", "container-disk",
-            "node-labeller.sh")
+KUBEVIRT_IMAGE = "localhost/kubevirt:1"
+BOOT_DISK = "/var/guest/boot.img"
+MEMORY = "5632M"  # of each; with QEMU itself, both stay within 12Gi
+ARGUMENTS = "init=/usr/lib/systemd/systemd systemd.unit=node.target selinux=0 intel_iommu=on iommu=pt"
+PROGRAMS = ("virt-handler", "virt-chroot", "virt-launcher", "virt-launcher-monitor", "container-disk", "node-labeller.sh")
 # QEMU's `edu`, a PCI device that needs no driver.
 PASSTHROUGH_ID, PASSTHROUGH_DEVICES = "1234:11E8", 2
-SHARED_DISK = "/dev/vdb"
+SHARED_DISK, VDPA_DEVICE = "/dev/vdb", "/dev/vhost-vdpa-0"
 
 
 class NodeTunnel(PodNetwork):
@@ -44,17 +44,24 @@ def build(folder):
     return machine.build(f"{tools}/kubelet", folder, RECIPE, arguments=ARGUMENTS)
 
 
+def make_boot_disk(path):
+    """`kernelBoot` would add three containers to each launcher, and each takes seconds to start."""
+    guest = linux.build()
+    subprocess.run(["sh", "-ec", f"""/sbin/mkfs.vfat -C {path} 32768; syslinux --install {path}
+                    mcopy -i {path} {guest}/vmlinuz {guest}/initrd ::; mcopy -i {path} - ::syslinux.cfg"""],
+                   input=f"default vmlinuz initrd=initrd {linux.ARGUMENTS} mitigations=off\n", text=True, check=True,
+                   capture_output=True)
+
+
 def make_payload(folder, programs):
-    """A disk with what changes from run to run: KubeVirt's programs, and the images of vmfit and of the guest."""
+    """A disk with what changes from run to run: KubeVirt's programs, vmfit's image and the guest's disk."""
     files = folder / "payload"
     (files / "programs").mkdir(parents=True)
     for name in (*PROGRAMS, *(path.name for path in programs.glob("libvirt-hook-client"))):
         shutil.copy(programs / name, files / "programs")
-    guest = shutil.copytree(linux.build(), folder / "guest-image/boot").parent
-    shutil.copy(programs / "container-disk", guest)  # scripts/image reads the architecture from a program
-    for name, flags in [("vmfit", [f"--binary={VMFIT}", f"--name={IMAGE['repository']}:{IMAGE['tag']}"]),
-                        ("guest", ["--files-from", guest, "/container-disk", f"--name={GUEST_IMAGE}"])]:
-        subprocess.run([ROOT / "scripts/image", *flags, f"--output={files}/{name}.tar"], check=True, capture_output=True)
+    subprocess.run([ROOT / "scripts/image", f"--binary={VMFIT}", f"--name={IMAGE['repository']}:{IMAGE['tag']}",
+                    f"--output={files}/vmfit.tar"], check=True, capture_output=True)
+    make_boot_disk(files / "boot.img")
     subprocess.run(["/sbin/mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", files, folder / "payload.ext4", "1G"],
                    check=True, capture_output=True)
     with open(folder / "shared-disk", "wb") as disk:
@@ -78,7 +85,7 @@ class Node:
         forward = f",hostfwd=tcp:127.0.0.1:{self._cluster.pod_network.port}-:3128" if first else ""
         iommu = ["-device", "intel-iommu,intremap=on,caching-mode=on", *["-device", "edu"] * PASSTHROUGH_DEVICES]
         return [
-            "-cpu", f"{machine.CPU},+svm,+npt", "-m", MEMORY, *(iommu if first else []),
+            "-cpu", f"{machine.CPU},+svm,+npt", "-smp", "2", "-m", MEMORY, *(iommu if first else []),
             "-netdev", f"user,id=host,ipv6=off{forward}", "-device", "virtio-net-pci,netdev=host",
             "-netdev", f"dgram,id=cable,local.type=unix,local.path={cable[0]},remote.type=unix,remote.path={cable[1]}",
             "-device", f"virtio-net-pci,netdev=cable,mac=52:54:00:00:00:0{self._number}",
@@ -122,6 +129,8 @@ class Node:
         self.run(f"""
             mkdir -p /mnt
             mount -o ro /dev/vda /mnt
+            install -D -m 666 /mnt/boot.img {BOOT_DISK}
+            chmod 777 $(dirname {BOOT_DISK})
             cd $(dirname /var/lib/containerd/*overlayfs/snapshots/*/fs/etc/libvirt)/..
             cp /mnt/programs/* usr/bin/
             setcap cap_net_bind_service+ep usr/bin/virt-launcher-monitor
@@ -131,9 +140,23 @@ class Node:
               echo vfio-pci >${{device%/*}}/driver_override
               basename ${{device%/*}} >/sys/bus/pci/drivers_probe
             done""")
+        self._offer_vdpa()
         self.machine.start_containerd()
-        for image in ("vmfit", "guest"):
-            self.machine.import_image(f"/mnt/{image}.tar")
+        self.machine.import_image("/mnt/vmfit.tar")
+
+    def _offer_vdpa(self):
+        """In place of a device plugin, each container of the runtime `vdpa` gets the simulator's device."""
+        numbers = self.run(f"""vdpa dev add name vdpa0 mgmtdev vdpasim_net; chmod 666 {VDPA_DEVICE}
+            cat /sys/bus/vdpa/devices/vdpa0/vhost-vdpa-0/dev""")
+        device = dict(zip(["major", "minor"], map(int, numbers.split(":"))), type="c")
+        spec = {"ociVersion": "1.1.0", "process": {"cwd": "/", "capabilities": {}}, "root": {"path": "rootfs"},
+                "mounts": [{"destination": path, "type": kind, "source": kind, "options": options} for path, kind, options in [
+                    ("/proc", "proc", []), ("/dev", "tmpfs", ["mode=755"]), ("/sys", "sysfs", ["ro"]),
+                    ("/dev/pts", "devpts", ["newinstance", "ptmxmode=0666"])]],
+                "linux": {"namespaces": [{"type": kind} for kind in ("pid", "ipc", "uts", "mount", "network")],
+                          "devices": [{**device, "path": VDPA_DEVICE, "fileMode": 0o666}],
+                          "resources": {"devices": [{"allow": False, "access": "rwm"}, {**device, "allow": True, "access": "rw"}]}}}
+        self.write("/etc/containerd/vdpa.json", json.dumps(spec))
 
     def _start_kubelet(self):
         cluster = self._cluster
@@ -148,7 +171,7 @@ class Node:
                 "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
                 "cgroupDriver": "systemd", "enableServer": False, "makeIPTablesUtilChains": False,
                 "runtimeRequestTimeout": "10m", "volumeStatsAggPeriod": "-1s",
-                "syncFrequency": "10m", "nodeStatusUpdateFrequency": "1m",
+                "clusterDNS": ["10.0.0.10"], "syncFrequency": "10m", "nodeStatusUpdateFrequency": "1m",
                 # A limit that suits a real CPU would starve a program on an emulated one.
                 "cpuCFSQuota": False,
                 "featureGates": {"KubeletCrashLoopBackOffMax": True},

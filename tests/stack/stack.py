@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from cluster.harness import ControlPlane, RealKubeVirt, eventually
+from cluster.harness.agent import metrics_token
 from cluster.harness.install import CHART, NAMESPACE
-from cluster.harness.objects import conditions_of
+from cluster.harness.objects import conditions_of, resource
 from cluster.harness.scheduler import start_scheduler
 from node.kubelet import API_SERVICE, IMAGE
 from node.machine import HOST
@@ -63,8 +66,9 @@ class Stack:
 
     def configure(self, gates=(), **configuration):
         self.kubevirt.configure(
-            gates=["HostDevices", "DeclarativeHotplugVolumes", *gates], update_methods=["LiveMigrate"],
+            gates=["HostDevices", "HostDisk", "DeclarativeHotplugVolumes", *os.environ.get("VMFIT_STACK_GATES", "").split(), *gates], update_methods=["LiveMigrate"],
             vmRolloutStrategy="LiveUpdate", evictionStrategy="LiveMigrate",
+            migrations={"disableTLS": True},  # an emulated CPU would encrypt for a minute
             # containerd 1.7 has no image volumes.
             developerConfiguration={"disabledFeatureGates": ["ImageVolume"]} if self.kubevirt.series >= (1, 9) else {},
             permittedHostDevices={"pciHostDevices": [
@@ -78,6 +82,32 @@ class Stack:
 
         return sum(map(takes_vms, self.api.list("Node"))) == len(self.nodes)
 
+    @contextlib.contextmanager
+    def resizes_left_to_kubevirt(self, namespace):
+        def label(value):
+            self.api.patch(resource("v1", "Namespace", namespace), {"metadata": {"labels": {"vmfit.io/resize": value}}})
+            time.sleep(2)  # the webhook does not show when it has seen the change
+
+        label("false")
+        yield
+        label(None)
+
+    def restart_virt_handler(self, node):
+        def heartbeat():
+            return self.api.get("Node", node.name)["metadata"]["annotations"]["kubevirt.io/heartbeat"]
+
+        node.run("kill -KILL $(pidof virt-handler)")
+        last = heartbeat()
+        wait_for(lambda: heartbeat() != last)
+        wait_for(self.nodes_take_vms)
+
+    def agent_metric(self, node, name):
+        agent, = self.api.list("Pod", NAMESPACE, fieldSelector=f"spec.nodeName={node.name}",
+                               labelSelector="app.kubernetes.io/component=agent")
+        header = f"Authorization: Bearer {metrics_token(self.api)}"
+        return float(node.run(f"wget -qO- --header '{header}' http://{agent['status']['podIP']}:8080/metrics | "
+                              f"sed -n 's/^{name} //p'"))
+
     def helm(self, *arguments, **options):
         result = self.cluster.helm(*arguments, "--namespace", NAMESPACE, **options)
         assert result.returncode == 0, result.stderr
@@ -90,6 +120,9 @@ class Stack:
             self.helm("upgrade", "--install", "vmfit", CHART, "--create-namespace", "--values", "-", stdin=json.dumps(values))
         wait_for(self._vmfit_is_ready)
         wait_for(lambda: self.cluster.vmfit("doctor").returncode == 0)
+
+    def uninstall(self):
+        self.helm("uninstall", "vmfit", "--timeout=10m")
 
     def _vmfit_is_ready(self):
         pods = [each for each in self.api.list("Pod", NAMESPACE) if each["status"]["phase"] != "Succeeded"]

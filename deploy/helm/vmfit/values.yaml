@@ -63,8 +63,6 @@ resize:
   writeStatus: false
   # Take memory away too, where the guest does not use it.
   shrink: false
-  # Add memory to guests that a VFIO device has pinned. This has never been tried with a real device.
-  vfioMemory: false
   # How long to wait for the kubelet, for the agent, and for the guest.
   deferredSeconds: 120
   agentSeconds: 30
@@ -120,6 +118,9 @@ agent:
   # The gate runs in each VM's namespace, without imagePullSecrets. If `image` needs those, name here a copy
   # of it that every node can pull.
   gateImage: ""
+  # Have virt-handler call the agent before each start, so that no VM with a GPU or a host device reserves RAM for its
+  # lock limit. It needs KubeVirt 1.9 with the feature gate Plugins.
+  startHook: false
   # 0 measures nothing, and takes two of the agent's three capabilities away.
   sampleSeconds: 60
   # The kubelet's cgroupRoot. kind uses /kubelet.

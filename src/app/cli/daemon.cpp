@@ -17,7 +17,7 @@ Flag logLevelFlag(std::string& target) {
 }
 
 Flag InstallationFlags::inPlaceFlag() {
-  return {"--in-place", &inPlace, "Any of overhead,guest,shrink,vfio-memory", "LIST"};
+  return {"--in-place", &inPlace, "Any of overhead,guest,shrink", "LIST"};
 }
 
 Flag InstallationFlags::tenantOverheadFlag() {

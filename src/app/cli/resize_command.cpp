@@ -70,8 +70,7 @@ void assumeController(sizing::Environment& env, bool fromCluster) {
   if (env.context->installation() || (fromCluster && !hidden)) return;
   env.vmfit = api::Installation{.agent = true, .inPlace = {.overhead = true, .guest = true}};
   std::erase_if(env.assumptions, [](const std::string& each) { return each.starts_with("vmfit's webhook"); });
-  env.assumptions.emplace_back(
-      "vmfit is installed with resize.writeStatus, and without shrink and vfioMemory");
+  env.assumptions.emplace_back("vmfit is installed with resize.writeStatus, and without resize.shrink");
 }
 
 bool takesRestart(const resize::Forecast& forecast) {

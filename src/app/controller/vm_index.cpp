@@ -4,6 +4,7 @@
 
 #include "core/api/autoscale.h"
 #include "core/api/ledger.h"
+#include "core/resize/migration_target.h"
 #include "io/daemon/log.h"
 
 namespace vmfit::controller {
@@ -19,10 +20,10 @@ std::size_t hashOf(std::string_view facts) { return std::hash<std::string_view>(
 
 std::string factsOf(const api::Instance& vmi) {
   std::string facts =
-      fmt::format("{} {} {} {} {}{}{}{}{} {} {} {} {}", vmi.uid, vmi.node, vmi.activePods.size(),
+      fmt::format("{} {} {} {} {}{}{}{}{} {} {} {} {} {}", vmi.uid, vmi.node, vmi.activePods.size(),
                   static_cast<int>(vmi.hold), vmi.running, vmi.migratable, vmi.migrating, vmi.memoryChanging,
                   vmi.cpuChanging, vmi.guest().count(), vmi.guestRequested.count(), vmi.spec.cpu.sockets,
-                  vmi.socketsPlugged);
+                  vmi.socketsPlugged, resize::lagsBehindShrink(vmi));
   for (const auto& [key, value] : vmi.spec.annotations.entries) facts += fmt::format(" {}={}", key, value);
   return facts;
 }
@@ -62,10 +63,10 @@ Result<VmIndex::Summary> VmIndex::summarize(Kind kind, const manifest::Value& ob
     case Kind::Instance:
       return api::readWith(api::readInstance, object).map([&](const api::Instance& vmi) {
         const auto ledger = api::ledgerOf(vmi.spec.annotations);
-        const bool couldShrink = inPlace_.shrink && vmi.guest() > vmi.guestAtBoot;
+        const bool hasGrown = inPlace_.guest && vmi.guest() > vmi.guestAtBoot;
         return Summary{.hash = hashOf(factsOf(vmi)),
-                       .needsWork = isOurs(vmi.hold) || vmi.memoryChanging || vmi.cpuChanging ||
-                                    couldShrink || (ledger && !ledger->growth.empty()) ||
+                       .needsWork = isOurs(vmi.hold) || vmi.memoryChanging || vmi.cpuChanging || hasGrown ||
+                                    (ledger && !ledger->growth.empty()) ||
                                     vmi.spec.annotations.contains(api::kInPlaceOnlyAnnotation) ||
                                     ledgerIsBehind_(vmi),
                        .held = isOurs(vmi.hold)};
@@ -127,7 +128,9 @@ void VmIndex::forget(Kind kind, const Key& vm, const std::string& name) {
     entry.heldSince.reset();
     entry.shrinkUnmet = false;
   }
-  if (existed && entry.needsWork()) queue_.add(vm);
+  // The pod that a migration leaves may have been made for fewer sockets than it has ended with.
+  const bool migrated = kind == Kind::Pod && inPlace_.guest && entry.instance.exists && !entry.pods.empty();
+  if (existed && (migrated || entry.needsWork())) queue_.add(vm);
   if (!entry.machine.exists && !entry.instance.exists && !entry.record.exists && entry.pods.empty())
     entries_.erase(vm);
 }

@@ -3,6 +3,7 @@
 #include "core/admission/admission_support.h"
 #include "core/api/admission_patches.h"
 #include "core/resize/hold.h"
+#include "core/resize/migration_target.h"
 #include "core/resize/obstacle.h"
 #include "core/sizing/growth.h"
 #include "core/sizing/kubevirt/overhead.h"
@@ -20,11 +21,20 @@ Writer writerOf(const AdmissionRequest& request, const AdmissionSettings& settin
   return isKubeVirtController(request.user, context) ? Writer::VirtController : Writer::Other;
 }
 
+void writeDeclinedTarget(api::JsonPatch& patch, const Instance& now, const Instance& next) {
+  if (next.spec.labels.entries != now.spec.labels.entries)
+    patch.remove({"metadata", "labels", std::string(resize::kTargetRequestLabel)});
+  const std::string* size = next.spec.annotations.find(resize::kTargetTooSmallAnnotation);
+  size ? patch.set(api::annotationPath(resize::kTargetTooSmallAnnotation), *size)
+       : patch.remove(api::annotationPath(resize::kTargetTooSmallAnnotation));
+}
+
 /// Returns a refusal, if the tenant asks for more than is allowed.
 std::optional<sizing::Refusal> writeGrowth(api::JsonPatch& patch, const Instance& old, const Instance& next,
                                            const sizing::Environment& env) {
   if (sizing::hasUnreadableLedger(old.spec)) return std::nullopt;
-  const auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
+  auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
+  resize::addRoomForShrink(ledger, next, env);
   if (sizing::changesLedger(old.spec, ledger))
     patch.set(api::annotationPath(api::kLedgerAnnotation), toJson(ledger));
   return refusal;
@@ -46,6 +56,7 @@ Result<std::optional<sizing::Refusal>> steerResize(api::JsonPatch& patch, const 
   return checked([&]() -> std::optional<sizing::Refusal> {
     const Instance next = resize::steerWrite(*old, *now, write, env);
     writeInstanceChanges(patch, *now, next);
+    writeDeclinedTarget(patch, *now, next);
     if (now->pending() && !next.pending())
       writeEndOfHotplug(patch, *now, sumOf(sizing::launcherOverhead(next.spec, env)));
     if (isOurs(next.hold)) patch.set(api::annotationPath(api::kHoldAnnotation), valueOf(next.hold));

@@ -28,12 +28,12 @@ Result<std::optional<Bytes>> parseTenantOverheadCap(std::string_view text) {
 Result<InPlace> parseInPlace(std::string_view list) {
   InPlace inPlace;
   for (const std::string_view word : wordsOf(list)) {
-    bool* part = word == "overhead"      ? &inPlace.overhead
-                 : word == "guest"       ? &inPlace.guest
-                 : word == "shrink"      ? &inPlace.shrink
-                 : word == "vfio-memory" ? &inPlace.vfioMemory
-                                         : nullptr;
-    if (!part) return fail("\"{}\" is not overhead, guest, shrink or vfio-memory", word);
+    if (word == "vfio-memory") continue;  // saved contexts hold it, and "guest" includes it
+    bool* part = word == "overhead" ? &inPlace.overhead
+                 : word == "guest"  ? &inPlace.guest
+                 : word == "shrink" ? &inPlace.shrink
+                                    : nullptr;
+    if (!part) return fail("\"{}\" is not overhead, guest or shrink", word);
     *part = true;
   }
   return inPlace;
@@ -55,6 +55,7 @@ Installation readInstallation(const Field& webhookConfiguration) {
   if (const auto webhooks = webhookConfiguration["webhooks"].items(); !webhooks.empty())
     namespaces = readSelector((*webhooks.begin())["namespaceSelector"]);  // The chart gives all the same.
   return {.agent = annotations["vmfit.io/agent"].oneOf({"false", "true"}) == 1U,
+          .startHook = annotations["vmfit.io/start-hook"].oneOf({"false", "true"}) == 1U,
           .fitsHelpers = annotations["vmfit.io/fit-helpers"].oneOf({"false", "true"}) != 0U,
           .tenantOverheadCap = cap.value_or(std::nullopt),
           .inPlace = inPlace.value_or(InPlace()),

@@ -15,12 +15,11 @@ struct InPlace {
   bool overhead = false;
   bool guest = false;  ///< Takes the administrator's consent to writing a VMI's status.
   bool shrink = false;
-  bool vfioMemory = false;
 
   bool operator==(const InPlace&) const = default;
 };
 
-/// Any of "overhead", "guest", "shrink" and "vfio-memory", between commas.
+/// Any of "overhead", "guest" and "shrink", between commas.
 Result<InPlace> parseInPlace(std::string_view list);
 
 /// What vmfit's own parts do in a cluster. The chart records it on the MutatingWebhookConfiguration,
@@ -28,6 +27,7 @@ Result<InPlace> parseInPlace(std::string_view list);
 struct Installation {
   Meta meta;
   bool agent = false;
+  bool startHook = false;  ///< virt-handler calls the agent just before each start, if its gate is on.
   bool fitsHelpers = true;
   /// The most that a tenant may add to a VM's overhead. Unset allows any amount, and zero none.
   std::optional<Bytes> tenantOverheadCap;

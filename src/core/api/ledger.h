@@ -14,8 +14,8 @@ inline constexpr std::string_view kLedgerAnnotation = "vmfit.io/ledger";
 /// On a launcher pod that has been given what its VMI's ledger holds for it.
 inline constexpr std::string_view kLedgerAppliedAnnotation = "vmfit.io/ledger-applied";
 
-/// In a ledger's `growth`: room in the pod for memory that the guest is about to get, and that the VMI's spec
-/// does not have yet.
+/// In a ledger's `growth`: room in the pod for memory that the guest is about to get or has yet to give back,
+/// and that the VMI's spec does not have.
 inline constexpr std::string_view kGuestShare = "guest";
 
 /// What the webhook did to a VMI, kept on it so that doing it again changes nothing.

@@ -23,7 +23,7 @@ class ResizeReason {
     Deferred, Infeasible, PodResizeTimedOut, PodResizeUnsupported,
     // The agent cannot carry out its order.
     AgentSilent, CgroupTooSmall, CgroupUnknown, DomainNotRunning, LauncherRefused, LauncherUnreachable,
-    LockLimitTooLow, OutOfRange, WrongDomain,
+    LockLimitTooLow, NodeLacksMemory, OutOfRange, WrongDomain,
     // The guest does not follow, or a shrink is not safe.
     GuestDidNotAccept, GuestKeptMemory, GuestPaused, GuestUsesMemory, GuestUseUnknown, OverheadTooLarge,
     UseUnknown,

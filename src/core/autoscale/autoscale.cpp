@@ -318,9 +318,7 @@ std::optional<resize::WriteLedger> withoutMark(const api::Instance& vmi) {
 }
 
 std::optional<resize::WriteLedger> unmarking(const resize::Observed& observed) {
-  const auto& record = observed.record;
-  const bool isInDoubt = record && record->instanceUid == observed.vmi.uid && record->resize.guestInDoubt;
-  return isInDoubt ? std::nullopt : withoutMark(observed.vmi);
+  return observed.isGuestInDoubt() ? std::nullopt : withoutMark(observed.vmi);
 }
 
 Result<AutoscaleStep> nextAutoscaleStep(const resize::Observed& observed,

@@ -167,10 +167,11 @@ WriteRecord onSlowGuest(const Situation& at, Record record, Bytes has) {
         {Reason::GuestKeptMemory, fmt::format("the guest still had {} after {} s", has, seconds)});
   }
   // A migration would not help, and the memory arrives when a driver does: so the pod keeps the room for it.
+  const char* cause = has > record.resize.from.guest
+                          ? "it has stopped part of the way, as when QEMU cannot pin more, and goes on trying"
+                          : "it needs a virtio-mem driver, and gets the rest when it has one";
   blame(record.resize, {Reason::GuestDidNotAccept,
-                        fmt::format("the guest had only {} after {} s; it needs a virtio-mem driver, and "
-                                    "gets the rest when it has one",
-                                    has, seconds)});
+                        fmt::format("the guest had only {} after {} s; {}", has, seconds, cause)});
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 

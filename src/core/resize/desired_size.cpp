@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/resize/migration_target.h"
 #include "core/resize/obstacle.h"
 #include "core/sizing/growth.h"
 #include "core/sizing/kubevirt/hotplug.h"
@@ -23,9 +24,8 @@ Bytes neededGuestShare(const Observed& observed, const sizing::Environment& env)
   const Bytes ahead = std::max(wanted - vmi.guest(), Bytes());
   const bool growsAhead = vmi.migratable && isInPlaceOnly(vmi, env) &&
                           !inPlaceObstacle(vmi, {vmi.guest()}, {vmi.guest() + ahead}, env);
-  const bool inDoubt =
-      observed.record && observed.record->instanceUid == vmi.uid && observed.record->resize.guestInDoubt;
-  return std::max(growsAhead ? ahead : std::min(ahead, has), inDoubt ? has : Bytes());
+  const bool mayHaveMore = observed.isGuestInDoubt() || lagsBehindShrink(vmi);
+  return std::max(growsAhead ? ahead : std::min(ahead, has), mayHaveMore ? has : Bytes());
 }
 
 void takeOverheadOf(const api::VmiSpec& wanted, api::VmiSpec& vmi) {

@@ -4,6 +4,7 @@
 
 #include "core/resize/desired_size.h"
 #include "core/resize/hazard.h"
+#include "core/resize/migration_target.h"
 #include "core/resize/next_start.h"
 #include "core/resize/pod_objection.h"
 #include "core/resize/pod_size.h"
@@ -147,12 +148,21 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
                            "the VM is paused, and only a guest that runs takes or gives "
                            "back memory; unpause it first"},
                   {});
+  if (!cause && !vmi.migratable && forecast.to.guest != forecast.from.guest &&
+      !env.traits().clearsRestartRequired) {
+    forecast.warnings.push_back(fmt::format(
+        "KubeVirt {} will show RestartRequired until the VM restarts, and until then adds no sockets to it.",
+        env.release.name));
+  }
   if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, vmi.ns, proposal.cluster));
   forecast.cause = *cause;
   const auto refusal = objectToTarget(vmi, forecast, env);
-  const cluster::Companions raise{.raisedByHarvester = sizing::harvesterQuotaRaise(vmi.spec, after, env)};
+  const api::PodSpec target = keepsRoomForShrink(vmi, env)
+                                  ? withCompute(pod.spec, atLeast(forecast.podAfter, forecast.podBefore))
+                                  : after;
+  const cluster::Companions raise{.raisedByHarvester = sizing::harvesterQuotaRaise(vmi.spec, target, env)};
   decide(Route::Migration, cause,
-         refusal ? refusal : objectToPod(after, nullptr, vmi.ns, proposal.cluster, kMigrationTarget, raise));
+         refusal ? refusal : objectToPod(target, nullptr, vmi.ns, proposal.cluster, kMigrationTarget, raise));
 }
 
 bool awaitsGuest(const Reason& reason) {
@@ -163,7 +173,9 @@ Forecast forRunning(Observed running, const Proposal& proposal) {
   const ResizeRequest& request = proposal.request;
   const sizing::VmSizing& wanted = proposal.wanted;
   const sizing::Environment& env = proposal.env;
-  const bool frozen = running.machine && running.machine->frozen;
+  const bool frozen =
+      running.machine &&
+      (env.traits().clearsRestartRequired ? running.machine->frozen : running.machine->restartRequired);
   running.machine = {.vm = proposal.vm, .frozen = frozen};
   api::Instance& vmi = running.vmi;
   if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/manifest/document.h"
+#include "core/resize/migration_target.h"
 #include "core/resize/obstacle.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
@@ -132,6 +133,7 @@ Instance steerWrite(const Instance& old, Instance now, const InstanceWrite& writ
   }
   // The adoption needs no controller, and without its hold KubeVirt would act on the half-way state.
   if (!allowed || (!write.controllerAlive && now.hold != Hold::Adopting)) letGo(now);
+  declineSmallTarget(now, env);
   return now;
 }
 

@@ -32,6 +32,27 @@ std::optional<Objection> objectToSize(const api::Order& order, const Domain& dom
   return std::nullopt;
 }
 
+/// A device pins memory as it is plugged. Where that finds no room, the kernel kills QEMU at once.
+std::optional<Objection> objectToPinning(Bytes guest, const NodeFacts& facts) {
+  // The kubelet starts to evict pods at 100Mi by default.
+  constexpr Bytes kLeftToNode = 256_Mi;
+  if (facts.lockLimit < facts.lockNeeded) {
+    return Objection{State::Blocked, Reason::LockLimitTooLow,
+                     fmt::format("the lock limit could not be raised to {}", *facts.lockNeeded)};
+  }
+  if (facts.overhead && lackingInLimit(*facts.memoryLimit, guest, *facts.overhead) > Bytes()) {
+    return Objection{
+        State::Blocked, Reason::OverheadTooLarge,
+        fmt::format("a device would pin all {}, and its pod uses another {} under a limit of {}", guest,
+                    facts.overhead->roundedUp(1_Mi), facts.memoryLimit->roundedDown(1_Mi))};
+  }
+  const Bytes more = guest - facts.domain.current;
+  if (!facts.nodeAvailable || more + kLeftToNode <= *facts.nodeAvailable) return std::nullopt;
+  return Objection{State::Blocked, Reason::NodeLacksMemory,
+                   fmt::format("a device would pin another {} at once, and its node would not have {} left",
+                               more, kLeftToNode)};
+}
+
 std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts& facts) {
   if (!facts.memoryLimit)
     return Objection{State::Blocked, Reason::CgroupUnknown, "the pod's cgroup cannot be read"};
@@ -41,11 +62,7 @@ std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts
     return Objection{State::Blocked, Reason::CgroupTooSmall,
                      fmt::format("the pod's cgroup is still limited to {}", *facts.memoryLimit)};
   }
-  if (facts.lockNeeded && facts.lockLimit < facts.lockNeeded) {
-    return Objection{State::Blocked, Reason::LockLimitTooLow,
-                     fmt::format("the lock limit could not be raised to {}", *facts.lockNeeded)};
-  }
-  return std::nullopt;
+  return facts.lockNeeded ? objectToPinning(*order.guest, facts) : std::nullopt;
 }
 
 std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) {

@@ -45,6 +45,7 @@ struct NodeFacts {
   std::optional<Bytes> lockLimit;    ///< The lowest among the processes of `compute`.
   std::optional<Bytes> guestUsed;    ///< By the guest's own account. Needed only to shrink.
   std::optional<Bytes> overhead;
+  std::optional<Bytes> nodeAvailable;  ///< Needed only to grow a guest that is pinned.
 };
 
 /// Requests to the launcher. It dies of a missing field, so these have no optional one and no default.

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/sizing/kubevirt/hotplug.h"
-#include "core/sizing/kubevirt/lock_limits.h"
 #include "core/sizing/kubevirt/rollout.h"
 
 namespace vmfit::resize {
@@ -36,9 +35,14 @@ std::optional<Obstacle> memoryObstacle(const api::Instance& vmi, Bytes guest) {
   return misalignment(memory, guest);
 }
 
-bool pinsItsMemory(const api::Instance& vmi, const sizing::Environment& env) {
-  const auto policies = sizing::policiesFor(vmi.spec, vmi.ns, env);
-  return sizing::lockedCopies(sizing::lockingDomainOf(vmi.spec, policies, env)) > 0;
+/// QEMU maps each plugged block for VFIO on its own. The kernel allows 65,535 mappings, and the rest of the
+/// guest needs a few.
+std::optional<Obstacle> vfioObstacle(const api::Instance& vmi, Bytes guest) {
+  constexpr Bytes kMostPlugged = 127_Gi;
+  if (vmi.spec.vfioDevices() == 0 || guest - vmi.guestAtBoot <= kMostPlugged) return std::nullopt;
+  return Obstacle{Reason::VfioMemory,
+                  fmt::format("VFIO can map only {} more than the {} that it was started with", kMostPlugged,
+                              vmi.guestAtBoot)};
 }
 
 }  // namespace
@@ -109,10 +113,7 @@ std::optional<Obstacle> inPlaceObstacle(const api::Instance& vmi, const VmSize& 
   if (vmi.spec.memory.pageSize) return Obstacle{Reason::Hugepages, "a pod's hugepages cannot be resized"};
   if (to.guest < from.guest && !allowed.shrink)
     return Obstacle{Reason::ShrinkNotEnabled, "shrinking in place is off (the chart's resize.shrink)"};
-  if (!allowed.vfioMemory && pinsItsMemory(vmi, env))
-    return Obstacle{Reason::VfioMemory,
-                    "a device pins its memory, and resizing that is off (the chart's resize.vfioMemory)"};
-  return std::nullopt;
+  return to.guest > from.guest ? vfioObstacle(vmi, to.guest) : std::nullopt;
 }
 
 }  // namespace vmfit::resize

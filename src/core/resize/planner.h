@@ -30,6 +30,11 @@ struct Observed {
   std::chrono::sys_seconds now;
   /// The webhook sees its namespace. Elsewhere a tenant can write any ledger, and no size can be recorded.
   bool served = true;
+
+  /// The guest may have another size than its VMI says.
+  bool isGuestInDoubt() const {
+    return record && record->instanceUid == vmi.uid && record->resize.guestInDoubt;
+  }
 };
 
 /// Until something changes, or the deadline comes.

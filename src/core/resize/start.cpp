@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/resize/desired_size.h"
+#include "core/resize/migration_target.h"
 #include "core/resize/pod_size.h"
 #include "core/resize/situation.h"
 
@@ -26,8 +27,11 @@ std::string requestOf(const Situation& at) { return requestFor(at.vmi, at.observ
 VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from,
                   std::optional<std::int64_t> sockets = {}) {
   VmSize size = sizeWith(at.vmi, guest, at.env, sockets);
-  if (!inPlaceFor(at.vmi.ns, at.env).shrink)
-    size.overheadGrowth = std::max(size.overheadGrowth, from.overheadGrowth);
+  if (inPlaceFor(at.vmi.ns, at.env).shrink) return size;
+  // All that comes down is the room for KubeVirt's own shrink.
+  const Bytes room = api::ledgerOf(at.pod.annotations).value_or(api::Ledger()).growthOf(api::kGuestShare);
+  const bool hasRoom = from.overheadGrowth >= at.pod.growthAtCreation;
+  size.overheadGrowth = std::max(size.overheadGrowth, from.overheadGrowth - (hasRoom ? room : Bytes()));
   return size;
 }
 
@@ -86,12 +90,14 @@ std::optional<WriteRecord> noteHandOver(const Situation& at, const RecordedPod& 
   return begin(at, pod, to);
 }
 
-/// Whether the pod has room that an attempt left unused, or lacks overhead that the webhook was to add.
+/// Whether the pod has room that an attempt left unused, or lacks what the webhook or KubeVirt was to give
+/// it.
 bool podIsOffSize(const Situation& at, const RecordedPod& pod, const VmSize& size) {
   const Record* record = recordOf(at);
   const bool mended = isAboutThisPod(record, at) && !endedBadly(record->resize);
   const api::Resources base = baseResources(at.observed, at.pod, at.env);
-  if (base == settledResources(at.pod) && (mended || !at.pod.missedByWebhook)) return false;
+  const auto lacksSome = [&] { return at.pod.missedByWebhook || wasMadeForLess(at.vmi, at.pod, at.env); };
+  if (base == settledResources(at.pod) && (mended || !lacksSome())) return false;
   return inPlaceFor(at.vmi.ns, at.env).overhead &&
          resourcesAfter(at.vmi, base, pod, size, size, at.env) != settledResources(at.pod);
 }

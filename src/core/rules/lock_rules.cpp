@@ -65,6 +65,11 @@ Overcommit overcommitOf(const Subject& subject) {
 constexpr const char* kAgentForArchitecture =
     "run vmfit's node agent from an image for this VM's architecture";
 
+constexpr const char* kStartHookFix =
+    "switch on KubeVirt's feature gate Plugins and the chart's agent.startHook, so that vmfit's node agent "
+    "raises the "
+    "limit without reserving RAM";
+
 bool imageLacksArchitecture(const Subject& subject) {
   return subject.env.vmfit && !subject.env.vmfit->runsOn(subject.sized->vmi.architecture);
 }
@@ -76,6 +81,8 @@ Fix paddingFix(const Subject& subject, Bytes need) {
     agent = imageLacksArchitecture(subject)
                 ? kAgentForArchitecture
                 : "let vmfit's node agent raise the limit, under an OverheadPolicy, with no RAM reserved";
+  else if (sizing::suitsStartHook(subject.sized->vmi, env))
+    agent = kStartHookFix;
   if (!env.traits().hasReservedOverhead)
     return Fix("upgrade KubeVirt to 1.8 or later, which has reservedOverhead").orElse(agent);
 
@@ -226,8 +233,10 @@ void checkPadding(Subject& subject) {
           fmt::format("{} of RAM is reserved and never used, only so that KubeVirt grants a lock limit of {}",
                       sizing::shareNamed(sized.ledger, sizing::kLockPaddingShare), *sized.lock.needed),
           sized.ledger.setMemLock ? byAgent
-                                  : "KubeVirt sets this VM's limit itself, because of memLock or a VFIO "
-                                    "device; without those the node agent can")
+          : sizing::suitsStartHook(sized.vmi, subject.env)
+              ? kStartHookFix
+              : "KubeVirt sets this VM's limit itself, because of memLock or a VFIO "
+                "device; without those the node agent can")
       .effect = Effect::WastesMemory;
 }
 

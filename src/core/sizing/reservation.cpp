@@ -78,7 +78,8 @@ std::optional<Refusal> refuseAboveCap(Bytes asked, const Environment& env) {
       "ask for less, or ask the administrator for an OverheadPolicy"};
 }
 
-/// Chooses who provides the lock limit. The agent can only where virt-handler will not overwrite it.
+/// Chooses who provides the lock limit. The agent can only where virt-handler will not overwrite it, or calls
+/// the agent afterwards.
 void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const Environment& env) {
   const bool agent = env.vmfit && env.vmfit->hasAgentOn(vmi.architecture);
   const bool policyLocks = std::ranges::any_of(
@@ -92,6 +93,7 @@ void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const E
     ledger.gated = true;
     return;
   }
+  if (hasStartHook(vmi, env)) return;
   // Recorded without an agent too, so that one enabled later lets this VMI migrate.
   ledger.gatedTarget = locksTooEarlyOnTarget(vmi, policies, env);
   if (env.acceptsReservedOverhead()) {

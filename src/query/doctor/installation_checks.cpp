@@ -188,7 +188,7 @@ void checkAdmissionPolicies(CheckContext& check) {
                       "a refused shrink reaches the guest while the webhook is down"},
            std::tuple{"vmfit-in-place-only", vmfit.inPlace.shrink,
                       "an autoscaled VM can be migrated while the webhook is down"},
-           std::tuple{"vmfit-growing-guests", vmfit.inPlace.shrink,
+           std::tuple{"vmfit-growing-guests", vmfit.inPlace.guest,
                       "a growing guest can be migrated into too small a pod while the webhook is down"},
            std::tuple{"vmfit-autoscaler", check.cluster.autoscales(),
                       "the controller's token can edit any VM"},

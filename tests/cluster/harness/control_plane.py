@@ -103,7 +103,7 @@ class ControlPlane:
         """Runs to the end, as the administrator unless `kubeconfig` says otherwise. Checks no exit status."""
         env = clean_environment(KUBECONFIG=str(kubeconfig or self.kubeconfig), HOME=str(self.folder))
         return subprocess.run([str(word) for word in command], input=stdin, env=env, text=True,
-                              capture_output=True, timeout=120, check=False)
+                              capture_output=True, timeout=600, check=False)
 
     def _start(self):
         etcd, peers = (f"http://127.0.0.1:{port}" for port in (self.etcd_port, free_port()))

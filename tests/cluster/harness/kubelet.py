@@ -62,7 +62,7 @@ class StandInKubelet:
 
     def _status(self, pod, view):
         status, mode = copy.deepcopy(pod["status"]), view.machine.kubelet
-        if status["phase"] == "Pending":
+        if status["phase"] == "Pending" and not view.machine.start_stalls:
             status.update(phase="Running", conditions=[*conditions_without(pod), condition("Ready")])
             return self._applied(pod, status, mode)
         if status["phase"] != "Running":

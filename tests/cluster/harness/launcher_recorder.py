@@ -35,7 +35,7 @@ class Journey:
     refused: bool = False  # by the API server or virt-api
     namespace = NAMESPACE
     kubelet = None
-    migration_stalls = report_lags = False
+    start_stalls = migration_stalls = report_lags = False
 
 
 class PermissiveHandler(StandInHandler):

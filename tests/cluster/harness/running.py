@@ -87,16 +87,18 @@ class Nodes:
 
 
 class RunningVm:
-    """Its methods read from the API server. Three switches may be set at any time:
+    """Its methods read from the API server. Four switches may be set at any time:
 
     `kubelet`           None applies a resize; "Infeasible", "Deferred" and "Error" answer so; "Silent" does not
                         answer; "Unsupported", from the start, is a node without pod resize.
+    `start_stalls`      A new pod stays Pending.
     `migration_stalls`  A migration starts, and does not end.
     `report_lags`       virt-handler leaves `guestCurrent` as it is."""
 
     def __init__(self, nodes, namespace, name, kubelet):
         self._nodes, self._api, self.namespace, self.name = nodes, nodes.api, namespace, name
-        self.kubelet, self.migration_stalls, self.report_lags, self.last_refusal = kubelet, False, False, None
+        self.kubelet, self.last_refusal = kubelet, None
+        self.start_stalls = self.migration_stalls = self.report_lags = False
 
     def vm(self):
         return self._api.get("VirtualMachine", self.name, self.namespace)
@@ -163,10 +165,10 @@ class RunningVm:
     def wait_until_migrated(self, times=1):
         self.wait_until(lambda: [each.get("status", {}).get("phase") for each in self.migrations()] == ["Succeeded"] * times)
 
-    def wait_until(self, check, timeout=60):
+    def wait_until(self, check, timeout=60, **options):
         """Like `eventually`, and says what stood in the way."""
         try:
-            return eventually(check, timeout, ignoring=[ApiError])
+            return eventually(check, timeout, ignoring=[ApiError], **options)
         except (AssertionError, ApiError) as error:
             self._nodes.check()
             record = self.record() or {}

@@ -4,9 +4,10 @@ import copy
 import time
 
 from .launcher_pod import launcher_of
-from .objects import amount, condition, conditions_of, conditions_without, owner, quantity, resource, vcpus_of
+from .objects import amount, condition, conditions_of, conditions_without, owner, quantity, resource, resources_of, vcpus_of
 
 HOLD = "kubevirt.io/testWorkloadUpdateMigrationAbortion"
+TARGET_REQUEST = "kubevirt.io/vmi-pod-memory-resource-requests"
 WORKLOAD_UPDATE = "kubevirt.io/workloadUpdateMigration"
 UPDATER_DELAY = 0.3  # seconds; the real one takes five
 
@@ -86,7 +87,9 @@ class StandInVirtController:
             status.update(phase="Scheduled", nodeName=pod["spec"]["nodeName"], qosClass=pod["status"]["qosClass"],
                           conditions=[condition("Ready")])
             instance["metadata"].setdefault("labels", {})["kubevirt.io/nodeName"] = status["nodeName"]
-        if active := {pod["metadata"]["uid"]: pod["spec"]["nodeName"] for pod in launchers if pod["spec"].get("nodeName")}:
+        # Those that a migration has left stay among them.
+        own = [pod for pod in view.pods if pod["metadata"]["ownerReferences"][0]["uid"] == instance["metadata"]["uid"]]
+        if active := {pod["metadata"]["uid"]: pod["spec"]["nodeName"] for pod in own if pod["spec"].get("nodeName")}:
             status["activePods"] = active
         return self._api.update(instance) if status != before else None
 
@@ -177,6 +180,8 @@ class StandInVirtController:
                 "targetPod": target["metadata"]["name"],
                 "targetMemoryOverhead": quantity(int(target["metadata"]["annotations"]["kubevirt.io/memory-overhead-bytes"]))}
             instance["metadata"]["labels"]["kubevirt.io/migrationTargetNodeName"] = target["spec"]["nodeName"]
+            if "HotMemoryChange" in conditions_of(instance):
+                instance["metadata"]["labels"][TARGET_REQUEST] = resources_of(target, "compute")["requests"]["memory"]
             return self._api.update(instance)
         phase = "Succeeded" if state.get("completed") else "Running" if "startTimestamp" in state else "PreparingTarget"
         if migration.get("status", {}).get("phase") == phase:

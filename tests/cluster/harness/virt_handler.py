@@ -1,13 +1,14 @@
 """A stand-in for virt-handler, which works with the real virt-controller and with the stand-in."""
 
+import copy
 import time
 
 from .kubevirt import account
 from .launcher_pod import passes_devices_through
-from .objects import condition, conditions_of, conditions_without, quantity
+from .objects import amount, condition, conditions_of, conditions_without, quantity
+from .virt_controller import TARGET_REQUEST
 
-HOTPLUG_LABELS = ("kubevirt.io/vmi-pod-memory-resource-requests", "kubevirt.io/vmi-pod-cpu-resource-limits",
-                  "kubevirt.io/memory-hotplug-overhead-ratio")
+HOTPLUG_LABELS = (TARGET_REQUEST, "kubevirt.io/vmi-pod-cpu-resource-limits", "kubevirt.io/memory-hotplug-overhead-ratio")
 
 
 class StandInHandler:
@@ -69,15 +70,21 @@ class StandInHandler:
         if not target or not running or view.machine.migration_stalls:
             return False
 
-        self._start_domain(instance, target)
         status, domain, labels = instance["status"], instance["spec"]["domain"], instance["metadata"]["labels"]
         state.update(completed=True, endTimestamp=_now(), targetNodeDomainDetected=True,
                      targetNodeDomainReadyTimestamp=_now())
         status["nodeName"] = labels["kubevirt.io/nodeName"] = state["targetNode"]
         if "HotVCPUChange" in conditions_of(instance):
             status["currentCPUTopology"] = {key: domain["cpu"][key] for key in ("sockets", "cores", "threads")}
-        if "HotMemoryChange" in conditions_of(instance):
+        # It does not look at the guest's size, so without a request in the VMI any size passes.
+        requested = domain.get("resources", {}).get("requests", {}).get("memory", 0)
+        needed = amount(state.get("targetMemoryOverhead", 0)) + amount(requested)
+        if "HotMemoryChange" in conditions_of(instance) and TARGET_REQUEST in labels and amount(labels[TARGET_REQUEST]) >= needed:
             status["memory"].update(guestRequested=domain["memory"]["guest"], guestCurrent=domain["memory"]["guest"])
+        arrived = copy.deepcopy(instance)
+        arrived["spec"]["domain"]["memory"]["guest"] = status["memory"]["guestRequested"]
+        arrived["spec"]["domain"]["cpu"].update(status["currentCPUTopology"])
+        self._start_domain(arrived, target)
         if "targetMemoryOverhead" in state:
             status["memory"]["memoryOverhead"] = state["targetMemoryOverhead"]
         status["conditions"] = conditions_without(instance, "HotVCPUChange", "HotMemoryChange")

@@ -46,14 +46,14 @@ amd64
 {{- with .Values.resize -}}
 {{- if and .writeStatus (not (and .enabled $.Values.agent.enabled)) -}}
 {{ fail "resize.writeStatus needs resize.enabled and agent.enabled" }}
-{{- else if and (or .shrink .vfioMemory) (not .writeStatus) -}}
-{{ fail "resize.shrink and resize.vfioMemory need resize.writeStatus" }}
+{{- else if and .shrink (not .writeStatus) -}}
+{{ fail "resize.shrink needs resize.writeStatus" }}
 {{- else if and $.Values.rescue.enabled (not (and .enabled $.Values.agent.enabled (gt (int $.Values.agent.sampleSeconds) 0))) -}}
 {{ fail "rescue.enabled needs resize.enabled, agent.enabled, and agent.sampleSeconds above 0" }}
 {{- else if and $.Values.autoscale.enabled (not .shrink) -}}
 {{ fail "autoscale.enabled needs resize.shrink" }}
 {{- end -}}
-{{ if .enabled }}overhead{{ end }}{{ if .writeStatus }},guest{{ end }}{{ if .shrink }},shrink{{ end }}{{ if .vfioMemory }},vfio-memory{{ end }}
+{{ if .enabled }}overhead{{ end }}{{ if .writeStatus }},guest{{ end }}{{ if .shrink }},shrink{{ end }}
 {{- end }}
 {{- end }}
 
@@ -128,6 +128,13 @@ taken to have been on, so that no hook is left out.
 {{- end }}
 {{- end }}
 
+{{- define "vmfit.agent.startHook" -}}
+{{- if and .Values.agent.startHook (not .Values.agent.enabled) -}}
+{{ fail "agent.startHook needs agent.enabled" }}
+{{- end -}}
+{{ .Values.agent.startHook }}
+{{- end }}
+
 {{- define "vmfit.webhook.host" -}}
 vmfit-webhook.{{ .Release.Namespace }}.svc
 {{- end }}
@@ -164,7 +171,7 @@ matchConditions:
     expression: >-
       request.operation != 'UPDATE' ||
       {{- range . }}
-      object.metadata.?annotations[?'{{ . }}'].hasValue() ||
+      object.metadata.?{{ . }}.hasValue() ||
       {{- end }}
       object.?spec.orValue({}) != oldObject.?spec.orValue({}) ||
       object.metadata.?annotations.orValue({}) != oldObject.metadata.?annotations.orValue({})

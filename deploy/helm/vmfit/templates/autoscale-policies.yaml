@@ -27,28 +27,6 @@ spec:
            each.type in ['HotMemoryChange', 'HotVCPUChange'])) != [false, true])
       reason: Forbidden
       message: this VM is resized only in place, and vmfit's webhook is away
----
-# A guest that grows in place has its memory a moment before the VMI's spec does.
-{{ include "vmfit.admissionPolicy" (list . "vmfit-growing-guests") }}
-spec:
-  failurePolicy: Fail
-  matchConstraints:
-    {{- with .Values.webhook.namespaceSelector }}
-    namespaceSelector: {{- toYaml . | nindent 6 }}
-    {{- end }}
-    objectSelector:
-      matchExpressions: [{key: kubevirt.io/migrationJobUID, operator: Exists}]
-    resourceRules:
-      - apiGroups: [""]
-        apiVersions: [v1]
-        resources: [pods]
-        operations: [CREATE]
-  validations:
-    - expression: >-
-        !object.metadata.?annotations[?'vmfit.io/ledger'].orValue('').contains('"guest":') ||
-        'vmfit.io/ledger-applied' in object.metadata.annotations
-      reason: Forbidden
-      message: this pod would be too small for a guest that is growing, and vmfit's webhook, which enlarges it, is away
 {{- end }}
 {{- if .Values.autoscale.enabled }}
 ---

@@ -34,6 +34,15 @@ spec:
       reason: Forbidden
       message: >-
         a running guest loses memory only after vmfit has checked that it can spare it, and vmfit's webhook is away
+    {{- else }}
+    # In the same write, the webhook has the ledger keep the guest's present size in the migration's target.
+    - expression: >-
+        variables.leftToKubeVirt || !variables.change.isLessThan(quantity('0')) || has(object.spec.domain.memory.hugepages) ||
+        !variables.guest.isLessThan(quantity(string(oldObject.?status.?memory.?guestRequested.orValue('0')))) ||
+        object.metadata.?annotations[?'vmfit.io/ledger'] != oldObject.metadata.?annotations[?'vmfit.io/ledger']
+      reason: Forbidden
+      message: >-
+        the guest would be moved into a pod that is too small for it, and vmfit's webhook, which enlarges that, is away
     {{- end }}
     # virt-controller counts from `guestCurrent`, which lags behind a resize.
     - expression: >-
@@ -46,4 +55,26 @@ spec:
       reason: Forbidden
       message: >-
         the VMI's memory request or limit would not move with its guest, and vmfit's webhook, which corrects that, is away
+---
+# A guest has more memory than its VMI's spec for a moment as it grows in place, and while KubeVirt shrinks it.
+{{ include "vmfit.admissionPolicy" (list . "vmfit-growing-guests") }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    {{- with .Values.webhook.namespaceSelector }}
+    namespaceSelector: {{- toYaml . | nindent 6 }}
+    {{- end }}
+    objectSelector:
+      matchExpressions: [{key: kubevirt.io/migrationJobUID, operator: Exists}]
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [pods]
+        operations: [CREATE]
+  validations:
+    - expression: >-
+        !object.metadata.?annotations[?'vmfit.io/ledger'].orValue('').contains('"guest":') ||
+        'vmfit.io/ledger-applied' in object.metadata.annotations
+      reason: Forbidden
+      message: this pod would be too small for a guest that is changing its size, and vmfit's webhook, which enlarges it, is away
 {{- end }}

@@ -11,6 +11,7 @@ metadata:
     vmfit.io/architectures: {{ include "vmfit.architectures" . | quote }}
     vmfit.io/fit-helpers: {{ .Values.fitHelpers | quote }}
     vmfit.io/in-place: {{ include "vmfit.inPlace" . | quote }}
+    vmfit.io/start-hook: {{ include "vmfit.agent.startHook" . | quote }}
     vmfit.io/tenant-overhead: {{ .Values.tenantOverhead | quote }}
     {{- if eq .Values.certificate.source "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/vmfit-webhook
@@ -24,7 +25,10 @@ webhooks:
         apiVersions: [v1]
         resources: [virtualmachineinstances]
         operations: [CREATE, UPDATE]
-    {{- include "vmfit.webhook.onlyRealChanges" (list "kubevirt.io/testWorkloadUpdateMigrationAbortion" "vmfit.io/commit" "vmfit.io/in-place-only") | nindent 4 }}
+    {{- include "vmfit.webhook.onlyRealChanges" (list
+      "annotations[?'kubevirt.io/testWorkloadUpdateMigrationAbortion']" "annotations[?'vmfit.io/commit']"
+      "annotations[?'vmfit.io/in-place-only']" "annotations[?'vmfit.io/target-too-small']"
+      "labels[?'kubevirt.io/vmi-pod-memory-resource-requests']") | nindent 4 }}
   - name: pods.vmfit.io
     {{- $common | nindent 4 }}
     reinvocationPolicy: IfNeeded

@@ -6,6 +6,7 @@
 #include "app/agent/locks/lock_limiter.h"
 #include "app/agent/measure/usage.h"
 #include "io/launcher/call.h"
+#include "io/linux/kernel_text.h"
 
 namespace vmfit::agent {
 namespace {
@@ -24,6 +25,10 @@ std::optional<Bytes> raisedLockLimit(const VmPod& vmPod, const linux::CgroupTree
     if (limit) lowest = std::min(lowest.value_or(*limit), *limit);
   }
   return lowest;
+}
+
+GuestSize guestSizeOf(const resize::Domain& domain) {
+  return {domain.boot, domain.current, domain.maxGuest.value_or(domain.boot)};
 }
 
 OrderResult unreachable(const api::Order& order, std::string why) {
@@ -56,8 +61,11 @@ Result<resize::NodeFacts> GuestResizer::gather(const api::Order& order, const Vm
   if (ofPod && ofCompute) facts.memoryLimit = std::min(*ofPod, *ofCompute);
 
   const Bytes wanted = order.guest.value_or(domain->requested);
-  if (wanted > domain->requested && vmPod.lockNeeded)
+  if (wanted > domain->requested && vmPod.lockNeeded) {
     facts.lockLimit = raisedLockLimit(vmPod, cgroups_, compute, proc_);
+    facts.overhead = overheadIn(compute, guestSizeOf(*domain), proc_);
+    facts.nodeAvailable = linux::sizeAfter(proc_.read("meminfo").value_or(""), "MemAvailable:", 1_Ki);
+  }
   if (order.guest && wanted < domain->current && domain->asksForUse) {
     const Result<launcher::LauncherReply> statistics =
         launcher::callLauncher(compute, proc_, launcher::LauncherRequest::statistics(), stop_);
@@ -77,8 +85,7 @@ resize::HotplugStep GuestResizer::nextStep(const api::Record& record, const linu
   if (memoryCallUnanswered_ && domain.maxGuest)
     return resize::SetMemory(domain.boot, domain.requested, *domain.maxGuest);
   // Measured last, because it takes the longest and only the final answer needs it.
-  facts.overhead =
-      overheadIn(compute, {domain.boot, domain.current, domain.maxGuest.value_or(domain.boot)}, proc_);
+  facts.overhead = overheadIn(compute, guestSizeOf(domain), proc_);
   return resize::nextHotplugStep(record, facts);
 }
 

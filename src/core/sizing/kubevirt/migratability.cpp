@@ -52,10 +52,9 @@ bool lacksTscFrequency(const api::Vm& vm, const VmiSpec& vmi, const Environment&
 
 Found machineObstacle(const api::Vm& vm, const VmiSpec& vmi, const Environment& env) {
   const int line = vmi.lines.passthrough;
-  if (vmi.count(api::Passthrough::Kind::HostDevice) > 0) return {{"it has a host device", "", line}};
-  if (vmi.passthrough.size() > 1 ||
-      (!vmi.passthrough.empty() && !isMigratableGpu(vmi.passthrough.front(), env)))
-    return {{"it has a GPU", "", line}};
+  if (passthroughForbidsMigration(vmi, env))
+    return {{vmi.count(api::Passthrough::Kind::HostDevice) > 0 ? "it has a host device" : "it has a GPU", "",
+             line}};
   if (vmi.encryption != api::Encryption::None) return {{"it is encrypted"}};
   if (!env.traits().migratesVirtiofs && std::ranges::any_of(vmi.volumes, &api::Volume::virtiofs))
     return {{"it shares a volume by virtiofs", "attach that volume as a disk, or upgrade KubeVirt"}};
@@ -84,6 +83,11 @@ Found diskObstacle(const api::Vm& vm, std::string_view ns, const Environment& en
 }
 
 }  // namespace
+
+bool passthroughForbidsMigration(const VmiSpec& vmi, const Environment& env) {
+  return vmi.count(api::Passthrough::Kind::HostDevice) > 0 || vmi.passthrough.size() > 1 ||
+         (!vmi.passthrough.empty() && !isMigratableGpu(vmi.passthrough.front(), env));
+}
 
 Found migrationObstacleOf(const api::Vm& vm, const VmiSpec& vmi, std::string_view ns,
                           const Environment& env) {

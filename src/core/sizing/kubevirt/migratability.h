@@ -20,6 +20,9 @@ struct MigrationObstacle {
 std::optional<MigrationObstacle> migrationObstacleOf(const api::Vm& vm, const api::VmiSpec& vmi,
                                                      std::string_view ns, const Environment& env);
 
+/// Whether a GPU or a host device keeps it on its node.
+bool passthroughForbidsMigration(const api::VmiSpec& vmi, const Environment& env);
+
 /// What a VM that seems able to migrate is taken to have, for want of the objects that would tell.
 std::vector<std::string> migrationAssumptions(const api::Vm& vm, std::string_view ns, const Environment& env);
 

@@ -81,6 +81,7 @@ constexpr auto kChanges = std::to_array<Change>({
        t.gatesPersistentState = false;
        t.liveUpdateByDefault = true;
        t.hasDeclarativeVolumeHotplug = true;
+       t.triedResizeInPlace = true;
        t.arm64Hotplug = Arm64Hotplug::IfWritten;
      }},
     {{1, 6, 1}, [](Traits& t) { t.arm64Hotplug = Arm64Hotplug::Never; }},
@@ -90,6 +91,7 @@ constexpr auto kChanges = std::to_array<Change>({
      [](Traits& t) {
        t.overcommit = OvercommitRule::FillsPodRequest;
        t.keepsCpuVendor = true;
+       t.clearsRestartRequired = true;
        t.libvirtLockBase = LockBase::Guest;
        t.qemuLockBase = LockBase::MaxGuestOrRequest;
      }},
@@ -102,14 +104,18 @@ constexpr auto kChanges = std::to_array<Change>({
        t.preferenceSetsArchitecture = true;
        t.labelsVmiId = true;
        t.keepsCpuVendor = false;
+       t.clearsRestartRequired = false;
      }},
-    {{1, 7, 1}, [](Traits& t) { t.keepsCpuVendor = true; }},
+    {{1, 7, 1},
+     [](Traits& t) {
+       t.keepsCpuVendor = true;
+       t.clearsRestartRequired = true;
+     }},
     {{1, 8, 0},
      [](Traits& t) {
        t.hasReservedOverhead = true;
        t.hasPasstBinding = true;
        t.cpuManagerLabel = "kubevirt.io/cpumanager";
-       t.triedResizeInPlace = true;
        t.gatesForeignArchitectures = false;
        t.gatesVirtiofsConfigVolumes = false;
        t.libvirtLockBase = LockBase::MaxGuestOrRequestOrGuest;
@@ -125,6 +131,7 @@ constexpr auto kChanges = std::to_array<Change>({
        t.emulatesArchitectures = true;
        t.hasTdxDevice = true;
        t.hasIommufd = true;
+       t.hasNodeHooks = true;
        t.migratesVgpus = true;
        t.migratesScsiReservations = true;
      }},

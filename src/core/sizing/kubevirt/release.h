@@ -87,6 +87,10 @@ struct Traits {
   bool lockUnlimited = false;
   bool setsLockOnMigrationTarget = false;  ///< Of libvirt, before the domain arrives.
 
+  bool hasNodeHooks = false;
+  bool clearsRestartRequired =
+      false;  ///< Before, that condition stays until a restart, and stops all live updates.
+
   /// Resizing in place leans on KubeVirt's internals, so it is tried on each series before this is set.
   bool triedResizeInPlace = false;
 };

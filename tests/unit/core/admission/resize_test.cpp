@@ -4,6 +4,7 @@
 #include "core/api/admission_patches.h"
 #include "core/api/ledger.h"
 #include "core/resize/hold.h"
+#include "core/resize/migration_target.h"
 #include "unit/support/apply_patch.h"
 #include "unit/support/cluster.h"
 
@@ -93,6 +94,29 @@ class ResizeWebhook : public testing::Test {
     "status":{"phase":"Running","currentCPUTopology":{"sockets":2},
       "memory":{"guestAtBoot":"2Gi","guestRequested":"4Gi","memoryOverhead":"1Mi"}}})";
 };
+
+TEST_F(ResizeWebhook, KeepsASizeFromATargetThatWasMadeBeforeTheEditButOnlyOnce) {
+  const auto isPluggedInto = [&](std::string_view request) {
+    write(kVirtController, {{{"metadata", "labels", std::string(resize::kTargetRequestLabel)},
+                             fmt::format("\"{}\"", request)}});
+    return vmi().spec.labels.contains(resize::kTargetRequestLabel);
+  };
+  write(kVirtController, guest("6Gi"));
+  EXPECT_TRUE(isPluggedInto("6432Mi"));
+  EXPECT_FALSE(isPluggedInto("6431Mi"));
+  EXPECT_TRUE(isPluggedInto("6431Mi"));
+
+  write(kVirtHandler, {{{"status", "memory", "guestRequested"}, R"("6Gi")"}});
+  EXPECT_FALSE(vmi().spec.annotations.contains(resize::kTargetTooSmallAnnotation));
+}
+
+TEST_F(ResizeWebhook, KeepsRoomInTheTargetForAGuestThatKubeVirtShrinks) {
+  write(kVirtController, guest("3Gi"));
+  EXPECT_EQ(vmi().guest(), 3_Gi);
+  EXPECT_EQ(growth(), 1_Gi);
+  write(kVirtController, guest("4Gi"));
+  EXPECT_EQ(growth(), Bytes());
+}
 
 TEST_F(ResizeWebhook, HoldsAnEditAndRecordsItsCommit) {
   write(kVirtController, guest("6Gi"));

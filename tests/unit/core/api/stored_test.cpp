@@ -90,16 +90,17 @@ TEST(StoredFormats, Names) {
   EXPECT_EQ(namesOf<OrderResult::State>(), "Blocked Asked Done Refused");
   EXPECT_EQ(namesOf<RescueDecision::Outcome>(), "Granted Rescued Capped Blocked Refused Leak");
   EXPECT_EQ(namesOf<Kill::Limit>(), "Unknown Container Pod Node");
-  EXPECT_EQ(namesOf<ResizeReason::Code>(),
-            "None Unknown AboveMaxGuest AboveMaxSockets Arm64 BelowBootSize FewerSockets Misaligned "
-            "NoMaxGuest Vdpa DedicatedCpus Hugepages NotEnabled ShrinkNotEnabled UntestedRelease "
-            "VfioMemory InvalidPod LimitRange LimitRangeDefault LimitTooLow PodResizeRefused QosChange "
-            "Quota Deferred Infeasible PodResizeTimedOut PodResizeUnsupported AgentSilent CgroupTooSmall "
-            "CgroupUnknown DomainNotRunning LauncherRefused LauncherUnreachable LockLimitTooLow "
-            "OutOfRange WrongDomain GuestDidNotAccept GuestKeptMemory GuestPaused GuestUsesMemory "
-            "GuestUseUnknown OverheadTooLarge UseUnknown Migrated NotHeld NotRecorded NotServed Stopped "
-            "Busy HasInstancetype NoInstancetype NoVirtualMachine OtherShape OvercommittedTarget "
-            "OverheadRefused OwnResources Refused RestartRequired WouldNotStart Eviction UncheckedShrink");
+  EXPECT_EQ(
+      namesOf<ResizeReason::Code>(),
+      "None Unknown AboveMaxGuest AboveMaxSockets Arm64 BelowBootSize FewerSockets Misaligned "
+      "NoMaxGuest Vdpa DedicatedCpus Hugepages NotEnabled ShrinkNotEnabled UntestedRelease "
+      "VfioMemory InvalidPod LimitRange LimitRangeDefault LimitTooLow PodResizeRefused QosChange "
+      "Quota Deferred Infeasible PodResizeTimedOut PodResizeUnsupported AgentSilent CgroupTooSmall "
+      "CgroupUnknown DomainNotRunning LauncherRefused LauncherUnreachable LockLimitTooLow NodeLacksMemory "
+      "OutOfRange WrongDomain GuestDidNotAccept GuestKeptMemory GuestPaused GuestUsesMemory "
+      "GuestUseUnknown OverheadTooLarge UseUnknown Migrated NotHeld NotRecorded NotServed Stopped "
+      "Busy HasInstancetype NoInstancetype NoVirtualMachine OtherShape OvercommittedTarget "
+      "OverheadRefused OwnResources Refused RestartRequired WouldNotStart Eviction UncheckedShrink");
 }
 
 TEST(StoredFormats, AReasonOfALaterVersionIsKept) {

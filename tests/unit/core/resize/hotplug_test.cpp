@@ -43,6 +43,20 @@ TEST_F(Plug, AddsVcpusThenMemoryThenWaitsForTheGuest) {
   EXPECT_TRUE(std::get<api::OrderResult>(nextHotplugStep(record, facts)) == done);
 }
 
+TEST_F(Plug, MemoryThatADevicePinsNeedsItsRoomBeforehand) {
+  record.order->guest = 6_Gi;
+  facts.overhead = 1_Gi;
+  facts.nodeAvailable = 2_Gi;
+  EXPECT_EQ(next(), "memory 2Gi 6Gi 8Gi");
+
+  facts.lockNeeded = facts.lockLimit = 9_Gi;
+  EXPECT_EQ(next(), "Blocked OverheadTooLarge");
+  facts.overhead = 1_Gi - 32_Mi;
+  EXPECT_EQ(next(), "Blocked NodeLacksMemory");
+  facts.nodeAvailable = 2_Gi + 256_Mi;
+  EXPECT_EQ(next(), "memory 2Gi 6Gi 8Gi");
+}
+
 TEST_F(Plug, GrowthWaitsForTheCgroupAndTheLockLimit) {
   record.order->guest = 6_Gi;
   facts.memoryLimit.reset();

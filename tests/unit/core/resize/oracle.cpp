@@ -60,6 +60,9 @@ bool policyAdmits(const api::Instance& old, const api::Instance& now, bool shrin
   if (change.isZero()) return true;
   const bool recorded = old.hold == api::Hold::Adopting && now.guest() >= old.guestRequested;
   if (shrinkEnabled && change < Bytes() && !recorded) return false;
+  if (!shrinkEnabled && change < Bytes() && now.guest() < old.guestRequested &&
+      now.spec.annotations.entries == old.spec.annotations.entries)
+    return false;
   return std::ranges::all_of(kSides, [&](const auto side) {
     const Bytes has = memoryIn(now.spec.resources.*side);
     return has.isZero() || has == now.guest() || has == memoryIn(old.spec.resources.*side) + change;

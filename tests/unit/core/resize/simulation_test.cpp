@@ -68,7 +68,7 @@ TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
   EXPECT_GT(outcomes["Resized"], runs / 2);
   for (const char* outcome :
        {"HandedOver Infeasible", "HandedOver NotHeld", "HandedOver Migrated", "Failed GuestUsesMemory",
-        "Failed GuestDidNotAccept", "Failed OverheadTooLarge", "NeedsRestart VfioMemory", "Deleted"}) {
+        "Failed GuestDidNotAccept", "Failed OverheadTooLarge", "Deleted"}) {
     EXPECT_GT(outcomes[outcome], 0) << outcome;
   }
   for (const char* situation : {"edit in GrowingPod", "edit in ChangingGuest", "edit in ShrinkingPod",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/resize/migration_target.h"
 #include "core/sizing/growth.h"
 #include "unit/core/resize/oracle.h"
 #include "unit/support/cluster.h"
@@ -17,6 +18,7 @@ using Writer = resize::InstanceWrite::Writer;
 constexpr Bytes kBoot = 2_Gi;
 constexpr Bytes kMost = 8_Gi;
 constexpr std::int64_t kMostSockets = 4;
+constexpr std::string_view kTargetRequest = "kubevirt.io/vmi-pod-memory-resource-requests";
 constexpr int kStorms = 3;
 constexpr int kStormMoves = 300;
 
@@ -50,7 +52,7 @@ bool covers(const api::Resources& has, const api::Resources& needed) {
 
 World::World(std::uint64_t seed, Sizing sizing)
     : random_(seed), context_(simulatedCluster()), env_(sizing::makeEnvironment(context_).value()) {
-  env_.vmfit = {.agent = true, .inPlace = {true, true, chance(80), chance(80)}};
+  env_.vmfit = {.agent = true, .inPlace = {true, true, chance(80)}};
   faultiness_ = pick(4);
   hasDriver_ = chance(92);
   guestUsed_ = chance(80) ? 1_Gi : 3_Gi;
@@ -112,9 +114,11 @@ void World::admit(api::Instance vmi, resize::InstanceWrite write) {
     require(
         again.hold == vmi.hold && again.guest() == vmi.guest() && again.spec.resources == vmi.spec.resources,
         "a second call of the webhook changes nothing");
-    if (vmi.guest() != old.guest())
-      vmi.spec.annotations.set(api::kLedgerAnnotation,
-                               toJson(sizing::reviseLedger(old.spec, vmi.spec, vmi.ns, env_).ledger));
+    if (vmi.guest() != old.guest()) {
+      api::Ledger ledger = sizing::reviseLedger(old.spec, vmi.spec, vmi.ns, env_).ledger;
+      resize::addRoomForShrink(ledger, vmi, env_);
+      vmi.spec.annotations.set(api::kLedgerAnnotation, toJson(ledger));
+    }
   }
   if (!oracle::policyAdmits(old, vmi, env_.vmfit->inPlace.shrink)) {
     require(!webhookUp_, "the admission policy refuses nothing that the webhook has seen");
@@ -151,6 +155,7 @@ World::Pod World::newPod(const std::string& node) {
            .uid = id,
            .version = id,
            .node = node,
+           .annotations = vmi.spec.annotations,
            .spec = {.containers = {{.name = "compute", .resources = compute}}},
            .compute = compute,
            .inForce = compute,
@@ -230,12 +235,16 @@ void World::migration() {
     tell("a migration's target pod");
   } else if (!vmi.migrating) {
     vmi.migrating = true;
+    if (vmi.memoryChanging)
+      vmi.spec.labels.set(kTargetRequest, pods_[1].object.compute.requests.getOrZero(kMemory).str());
+    handedOverUnseen_ = !webhookUp_;
     admit(std::move(vmi), {});
   } else if (fault(10)) {
     tell("the migration fails");
     pods_.pop_back();
     publishPods();
     vmi.migrating = false;
+    vmi.spec.labels.erase(kTargetRequest);
     admit(std::move(vmi), {});
   } else {
     finishMigration();
@@ -247,22 +256,21 @@ void World::finishMigration() {
   pods_.erase(pods_.begin());
   publishPods();
   const api::Launcher& pod = pods_[0].object;
-  // Stock KubeVirt moves a guest into the pod for a smaller size first, and asks for the memory afterwards.
   const Bytes room = pods_[0].renderedFor;
-  stockShrinking_ |= room < vmi.guestRequested || vmi.guest() < vmi.guestRequested;
-  stockSqueezed_ = stockShrinking_ && room < std::max(domain_.current, vmi.guestRequested);
   stockPodOutdated_ =
       room > vmi.guest() ? !env_.vmfit->inPlace.shrink : room < vmi.guest() && room > vmi.guestRequested;
-  require(!stockSqueezed_ || !env_.vmfit->inPlace.shrink, "where vmfit checks shrinks, KubeVirt makes none");
+  require(vmi.guest() >= vmi.guestRequested || !env_.vmfit->inPlace.shrink,
+          "where vmfit checks shrinks, KubeVirt makes none");
   loweringFailed_ = false;
-  const bool fits = pod.compute.requests.getOrZero(kMemory) >= Quantity(vmi.guest());
-  // It compares the guest with the whole request, so it plugs a step that is smaller than the overhead.
-  stockOverfilled_ = vmi.memoryChanging && fits && room < vmi.guest();
-  require(!stockOverfilled_ || !autoscaling_ || autoscaling_->settings.mayMigrate || autoscaling_->ownerEdits,
-          "the autoscaler leaves no growth to KubeVirt");
-  if (std::exchange(vmi.memoryChanging, false) && fits) domain_.requested = vmi.guestRequested = vmi.guest();
-  stockPluggedCpus_ = std::exchange(vmi.cpuChanging, false);
-  if (stockPluggedCpus_) {
+  // virt-handler compares the pod with the VMI's own request, so without one it plugs any size.
+  const std::string* request = vmi.spec.labels.find(kTargetRequest);
+  const bool plugs = std::exchange(vmi.memoryChanging, false) && request &&
+                     Quantity::parse(*request).value() >= vmi.spec.resources.requests.getOrZero(kMemory);
+  vmi.spec.labels.erase(kTargetRequest);
+  if (plugs) domain_.requested = vmi.guestRequested = vmi.guest();
+  if (vmi.guest() > vmi.guestRequested && room < vmi.guest()) situations_.insert("a target is too small");
+  overfilledUnseen_ = plugs && room < vmi.guest() && handedOverUnseen_;
+  if (std::exchange(vmi.cpuChanging, false)) {
     vmi.socketsPlugged = vmi.spec.cpu.sockets;
     domain_.vcpus = vmi.spec.cpu.vcpus();
   }
@@ -295,7 +303,6 @@ void World::kubelet() {
 void World::guest() {
   const Bytes goal =
       hasDriver_ ? std::max(domain_.requested, std::min(guestUsed_, domain_.current)) : domain_.current;
-  stockShrinking_ &= domain_.current > domain_.requested;
   if (goal == domain_.current) return;
   domain_.current = std::clamp(goal, domain_.current - 2_Gi, domain_.current + 2_Gi);
   tell(fmt::format("guest: {}", domain_.current));
@@ -452,7 +459,7 @@ void World::move() {
 
 void World::checkLimits() {
   const Bytes guest = std::max(domain_.current, domain_.requested);
-  require(stockSqueezed_ || stockOverfilled_ || guest + overheadUsed_ <= limitOf(pods_[0].cgroup),
+  require(overfilledUnseen_ || guest + overheadUsed_ <= limitOf(pods_[0].cgroup),
           "the guest never exceeds its cgroup");
   require(!lockNeeded_ || guest == kBoot || lockLimit_ >= *lockNeeded_,
           "the guest never exceeds its lock limit");
@@ -481,9 +488,7 @@ void World::checkThePod() {
     return oracle::computeNeeded(booted_, *machine_.back().guest, wantedSockets_, annotated);
   };
   const api::Resources& has = pods_[0].cgroup;
-  // KubeVirt plugs vCPUs at the end of any migration, even into a pod that was made before the edit.
-  require(stockPluggedCpus_ || stockSqueezed_ || stockOverfilled_ || covers(has, needed(annotated_)),
-          "the pod has what the final size needs");
+  require(covers(has, needed(annotated_)), "the pod has what the final size needs");
   // Overhead is given back only where shrinking is on.
   api::Resources most = needed(env_.vmfit->inPlace.shrink ? annotated_ : mostAnnotated_);
   // A pod's CPU never comes down.

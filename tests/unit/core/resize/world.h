@@ -127,13 +127,12 @@ class World {
   bool hasDriver_ = true;
   bool agentUp_ = true;
   api::Launcher::Resizing nodeAnswer_ = api::Launcher::Resizing::Done;
-  /// Stock KubeVirt has chosen a pod that is too small, with vmfit out of the way.
-  bool stockSqueezed_ = false;
-  bool stockOverfilled_ = false;
-  bool stockShrinking_ = false;
+  bool handedOverUnseen_ = false;
+  /// KubeVirt has plugged memory into too small a pod while the webhook was away. The controller is to
+  /// enlarge it.
+  bool overfilledUnseen_ = false;
   bool stockPodOutdated_ = false;  ///< It made the pod for a size that it has since replaced with another.
-  bool stockPluggedCpus_ = false;
-  bool loweringFailed_ = false;  ///< The API server refused to lower the pod, or the kubelet took too long.
+  bool loweringFailed_ = false;    ///< The API server refused to lower the pod, or the kubelet took too long.
 
   int reads_ = 0;  ///< How far the controller has come in reading its objects.
   resize::Observed observed_;

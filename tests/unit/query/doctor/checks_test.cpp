@@ -21,9 +21,9 @@ constexpr Lifetime kFresh{kNow - days(10), kNow + days(80)};
 
 /// With everything switched on.
 ClusterInfo healthy() {
-  const api::Installation settings{.agent = true, .inPlace = {true, true, true, true}};
+  const api::Installation settings{.agent = true, .inPlace = {true, true, true}};
   const Component component{
-      "vmfit:1", {"--agent=true", "--in-place=overhead,guest,shrink,vfio-memory", "--rescue"}, "", 2, 2};
+      "vmfit:1", {"--agent=true", "--in-place=overhead,guest,shrink", "--rescue"}, "", 2, 2};
   const api::KubeVirtConfig config{
       .observedVersion = "v1.9.0", .featureGates = {"ReservedOverheadMemlock"}, .updatesByMigration = true};
   const Webhook both{.name = "all.vmfit.io",
@@ -160,7 +160,7 @@ TEST(Checks, FaultsOfThePlatform) {
       {[](O& o) { o.nodes->front().kubelet = ""; }, "pod-resize unknown", "does not tell"},
       {[](O& o) { configOf(o).observedVersion = "v1.9.7"; }, "", "sized like 1.9.0"},
       {[](O& o) { configOf(o).observedVersion = ""; }, "kubevirt-release warning", "no release yet"},
-      {[](O& o) { configOf(o).observedVersion = "v1.7.0"; }, "kubevirt-release error", "never been tried"},
+      {[](O& o) { configOf(o).observedVersion = "v1.5.3"; }, "kubevirt-release error", "never been tried"},
       {[](O& o) { configOf(o).observedVersion = "v3.0.0"; },
        "kubevirt-release warning, kubevirt-release error", "upgrade vmfit"},
       {[](O& o) { configOf(o).observedVersion = "v1.3.1"; },

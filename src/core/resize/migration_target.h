@@ -1,0 +1,33 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/api/ledger.h"
+#include "core/api/running.h"
+#include "core/sizing/environment.h"
+
+// KubeVirt does not ask whether the target pod of a migration holds the guest. These see that it does.
+namespace vmfit::resize {
+
+/// virt-controller's note of the target's memory request. Without it, virt-handler plugs no memory.
+inline constexpr std::string_view kTargetRequestLabel = "kubevirt.io/vmi-pod-memory-resource-requests";
+/// The guest, in bytes, for which that label has been removed.
+inline constexpr std::string_view kTargetTooSmallAnnotation = "vmfit.io/target-too-small";
+
+/// KubeVirt shrinks a guest after it has moved it into the smaller pod. Whether vmfit makes that pod larger.
+bool keepsRoomForShrink(const api::Instance& vmi, const sizing::Environment& env);
+
+/// Does so through the ledger, for a VMI that waits for such a migration.
+void addRoomForShrink(api::Ledger& ledger, const api::Instance& vmi, const sizing::Environment& env);
+
+/// Whether the guest has yet to come down to its spec.
+bool lagsBehindShrink(const api::Instance& vmi);
+
+/// Keeps virt-handler from plugging a size into a target that was made before the edit. KubeVirt then
+/// migrates again.
+void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env);
+
+/// Whether this pod is exactly what KubeVirt makes for less memory or fewer sockets than the guest has.
+bool wasMadeForLess(const api::Instance& vmi, const api::Launcher& pod, const sizing::Environment& env);
+
+}  // namespace vmfit::resize

@@ -1,0 +1,64 @@
+"""One VM through resizes of each kind, with migrations between them."""
+
+from .machines import GIB, LOCKS, LOCK_LIMIT, MIB
+
+
+def test_it_grows_in_place_and_by_kubevirt_in_turn(stack, boot, namespace):
+    machine = boot(labels=LOCKS)
+    machine.resize_in_place("--memory=1280Mi", "--sockets=2")
+    machine.check_sizes(1280 * MIB, 2, lock_limit=LOCK_LIMIT)
+
+    same = machine.identity()
+    stack.restart_virt_handler(machine.node())
+    machine.check_sizes(1280 * MIB, 2, lock_limit=LOCK_LIMIT)
+    assert machine.identity() == same
+
+    machine.move()
+    machine.check_sizes(1280 * MIB, 2, lock_limit=LOCK_LIMIT)
+
+    with stack.resizes_left_to_kubevirt(namespace), machine.moving():
+        machine.edit(guest="1536Mi")
+    machine.check_sizes(1536 * MIB, 2, lock_limit=LOCK_LIMIT)
+
+    machine.resize_in_place("--memory=2Gi", "--sockets=3")
+    machine.check_sizes(2 * GIB, 3, lock_limit=LOCK_LIMIT)
+    assert not machine.pending()
+
+    former = machine.instance()
+    stack.api.delete(former)
+    machine.wait_until(lambda: machine.instance()["metadata"]["uid"] != former["metadata"]["uid"])
+    machine.wait_until_booted().check_sizes(2 * GIB, 3, lock_limit=LOCK_LIMIT)
+
+
+def test_it_migrates_after_a_shrink_and_after_a_refused_one(stack, boot):
+    machine = boot(labels=LOCKS)
+    machine.resize_in_place("--memory=2Gi")
+    machine.resize_in_place("--memory=1536Mi")
+    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+    machine.move()
+    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+
+    machine.linux.occupy(GIB)
+    outcome = machine.outcome_of(lambda: machine.edit(guest="1Gi"))
+    assert (outcome["phase"], outcome["reason"]) == ("Failed", "GuestUsesMemory")
+    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+    machine.move()
+    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+    assert machine.linux.oom_kills() == 0
+
+
+def test_it_migrates_after_more_overhead_and_after_a_rescue(stack, boot):
+    machine = boot(labels={**LOCKS, "vmfit.io/rescue": "true"})
+    machine.resize_in_place("--overhead=256Mi")
+    machine.check_sizes(GIB, overhead=256 * MIB, lock_limit=LOCK_LIMIT)
+    machine.move()
+    machine.check_sizes(GIB, overhead=256 * MIB, lock_limit=LOCK_LIMIT)
+
+    before = machine.compute()["limits.memory"]
+    machine.waste(512 * MIB)
+    machine.wait_until(lambda: machine.events("Rescued"))
+    overhead = 256 * MIB + machine.compute()["limits.memory"] - before
+    assert overhead >= 384 * MIB
+    machine.check_sizes(GIB, overhead=overhead, lock_limit=LOCK_LIMIT)
+    machine.move()
+    machine.check_sizes(GIB, overhead=overhead, lock_limit=LOCK_LIMIT)
