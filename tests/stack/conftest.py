@@ -1,7 +1,6 @@
 """One cluster serves the whole run. See docs/compatibility.md for what is real here."""
 
 import os
-import secrets
 from pathlib import Path
 
 import pytest
@@ -33,11 +32,7 @@ def vmfit(stack):
 
 @pytest.fixture
 def namespace(stack):
-    """Its quota has KubeVirt give each launcher a memory limit, of the same size as its request."""
-    name = stack.cluster.create_namespace(f"test-{secrets.token_hex(4)}",
-                                          {"alpha.kubevirt.io/auto-memory-limits-ratio": "1"})
-    stack.cluster.set_quota(name, {"limits.memory": "100Gi"})
-    return name
+    return stack.create_namespace()
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ RECIPE = Path(__file__).parent / "machine"
 KUBEVIRT_IMAGE = "localhost/kubevirt:1"
 BOOT_DISK = "/var/guest/boot.img"
 MEMORY = "5632M"  # of each; with QEMU itself, both stay within 12Gi
-ARGUMENTS = "init=/usr/lib/systemd/systemd systemd.unit=node.target selinux=0 intel_iommu=on iommu=pt"
+ARGUMENTS = "init=/usr/lib/systemd/systemd systemd.unit=node.target lsm=yama intel_iommu=on iommu=pt"
 PROGRAMS = ("virt-handler", "virt-chroot", "virt-launcher", "virt-launcher-monitor", "container-disk", "node-labeller.sh")
 # QEMU's `edu`, a PCI device that needs no driver.
 PASSTHROUGH_ID, PASSTHROUGH_DEVICES = "1234:11E8", 2
@@ -85,7 +85,7 @@ class Node:
         forward = f",hostfwd=tcp:127.0.0.1:{self._cluster.pod_network.port}-:3128" if first else ""
         iommu = ["-device", "intel-iommu,intremap=on,caching-mode=on", *["-device", "edu"] * PASSTHROUGH_DEVICES]
         return [
-            "-cpu", f"{machine.CPU},+svm,+npt", "-smp", "2", "-m", MEMORY, *(iommu if first else []),
+            "-cpu", f"{machine.CPU},+svm,+npt", "-m", MEMORY, *(iommu if first else []),
             "-netdev", f"user,id=host,ipv6=off{forward}", "-device", "virtio-net-pci,netdev=host",
             "-netdev", f"dgram,id=cable,local.type=unix,local.path={cable[0]},remote.type=unix,remote.path={cable[1]}",
             "-device", f"virtio-net-pci,netdev=cable,mac=52:54:00:00:00:0{self._number}",

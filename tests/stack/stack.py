@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import secrets
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -73,6 +74,12 @@ class Stack:
             developerConfiguration={"disabledFeatureGates": ["ImageVolume"]} if self.kubevirt.series >= (1, 9) else {},
             permittedHostDevices={"pciHostDevices": [
                 {"pciVendorSelector": nodes.PASSTHROUGH_ID, "resourceName": PASSTHROUGH_RESOURCE}]}, **configuration)
+
+    def create_namespace(self):
+        """Its quota has KubeVirt give each launcher a memory limit, of the same size as its request."""
+        name = self.cluster.create_namespace(f"test-{secrets.token_hex(4)}", {"alpha.kubevirt.io/auto-memory-limits-ratio": "1"})
+        self.cluster.set_quota(name, {"limits.memory": "100Gi"})
+        return name
 
     def nodes_take_vms(self):
         def takes_vms(node):

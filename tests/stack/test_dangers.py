@@ -17,8 +17,8 @@ def test_a_hotplugged_block_volume_outlasts_growth_of_overhead(stack, boot, clai
     claim("data", "ReadWriteMany")
     machine = boot()
     machine.patch(linux_vm(machine.namespace, data=HOTPLUGGED))
-    machine.wait_until(lambda: machine.linux.run("echo before | dd of=/dev/vdb conv=fsync 2>&1 | grep -c out") == "1\n")
-    machine.wait_until(lambda: [each["phase"] for each in machine.instance()["status"]["volumeStatus"]] == ["Ready"])
+    machine.wait_until(lambda: "Ready" in [each.get("phase") for each in machine.instance()["status"]["volumeStatus"]])
+    machine.wait_until(lambda: machine.linux.run("[ -b /dev/vdb ] && echo before >/dev/vdb && sync && echo written"))
     assert may_open_its_disk(machine)
 
     machine.resize_in_place("--overhead=128Mi")

@@ -5,7 +5,6 @@
 #include "core/base/bisect.h"
 #include "core/resize/hotplug.h"
 #include "core/resize/pod_size.h"
-#include "core/sizing/growth.h"
 #include "core/sizing/kubevirt/hotplug.h"
 
 namespace vmfit::resize {
@@ -33,6 +32,8 @@ bool lagsBehindShrink(const api::Instance& vmi) {
 }
 
 void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env) {
+  // The spec has yet to follow a growth, which virt-handler would take back.
+  if (vmi.hold == api::Hold::Adopting) vmi.spec.labels.erase(kTargetRequestLabel);
   if (vmi.guest() <= vmi.guestRequested) return vmi.spec.annotations.erase(kTargetTooSmallAnnotation);
   const std::string* label = vmi.spec.labels.find(kTargetRequestLabel);
   if (!label || !inPlaceFor(vmi.ns, env).guest || !env.traits().triedResizeInPlace) return;
@@ -41,9 +42,8 @@ void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env) {
   const std::string* declined = vmi.spec.annotations.find(kTargetTooSmallAnnotation);
   if (declined && *declined == size) return;
 
-  const api::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
-  const api::VmSize needed{vmi.guest(), vmi.socketsPlugged,
-                           ledger.totalGrowth() - ledger.growthOf(api::kGuestShare)};
+  // Growth that the pod lacks is no cause: the controller adds that in place.
+  const api::VmSize needed{vmi.guest(), vmi.socketsPlugged};
   if (Quantity::parse(*label).value_or(Quantity()) >= memoryRequestAt(vmi, needed, env)) return;
   vmi.spec.labels.erase(kTargetRequestLabel);
   vmi.spec.annotations.set(kTargetTooSmallAnnotation, size);

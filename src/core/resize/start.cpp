@@ -108,7 +108,10 @@ std::optional<WriteRecord> beginIfDue(const Situation& at) {
   const RecordedPod pod = recordedPod(at.observed, at.pod, at.env);
   const VmSize from = presentSize(vmi, pod);
   VmSize to = wantedSize(at, vmi.guest(), from);
-  if (at.isKubeVirts()) return noteHandOver(at, pod, to);
+  if (at.isKubeVirts()) {
+    if (to.guest < from.guest) to.overheadGrowth = from.overheadGrowth;  // the target's room is no overhead
+    return noteHandOver(at, pod, to);
+  }
 
   const auto guest = guestWantedByMachine(at.observed, at.env);
   if (const auto sockets = socketsWantedByMachine(at.observed, at.env); guest || sockets) {

@@ -38,8 +38,8 @@ spec:
     # In the same write, the webhook has the ledger keep the guest's present size in the migration's target.
     - expression: >-
         variables.leftToKubeVirt || !variables.change.isLessThan(quantity('0')) || has(object.spec.domain.memory.hugepages) ||
-        !variables.guest.isLessThan(quantity(string(oldObject.?status.?memory.?guestRequested.orValue('0')))) ||
-        object.metadata.?annotations[?'vmfit.io/ledger'] != oldObject.metadata.?annotations[?'vmfit.io/ledger']
+        !variables.guest.add(int('0' + object.metadata.?annotations[?'vmfit.io/ledger'].orValue('').find('"guest":[0-9]{1,18}').find('[0-9]+')))
+          .isLessThan(quantity(string(oldObject.?status.?memory.?guestRequested.orValue('0'))))
       reason: Forbidden
       message: >-
         the guest would be moved into a pod that is too small for it, and vmfit's webhook, which enlarges that, is away

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/api/ledger.h"
+
 namespace vmfit::test::oracle {
 namespace {
 
@@ -60,9 +62,8 @@ bool policyAdmits(const api::Instance& old, const api::Instance& now, bool shrin
   if (change.isZero()) return true;
   const bool recorded = old.hold == api::Hold::Adopting && now.guest() >= old.guestRequested;
   if (shrinkEnabled && change < Bytes() && !recorded) return false;
-  if (!shrinkEnabled && change < Bytes() && now.guest() < old.guestRequested &&
-      now.spec.annotations.entries == old.spec.annotations.entries)
-    return false;
+  const Bytes room = api::ledgerOf(now.spec.annotations).value_or(api::Ledger()).growthOf("guest");
+  if (!shrinkEnabled && change < Bytes() && now.guest() + room < old.guestRequested) return false;
   return std::ranges::all_of(kSides, [&](const auto side) {
     const Bytes has = memoryIn(now.spec.resources.*side);
     return has.isZero() || has == now.guest() || has == memoryIn(old.spec.resources.*side) + change;

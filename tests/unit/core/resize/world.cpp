@@ -259,14 +259,14 @@ void World::finishMigration() {
   const Bytes room = pods_[0].renderedFor;
   stockPodOutdated_ =
       room > vmi.guest() ? !env_.vmfit->inPlace.shrink : room < vmi.guest() && room > vmi.guestRequested;
-  require(vmi.guest() >= vmi.guestRequested || !env_.vmfit->inPlace.shrink,
-          "where vmfit checks shrinks, KubeVirt makes none");
   loweringFailed_ = false;
   // virt-handler compares the pod with the VMI's own request, so without one it plugs any size.
   const std::string* request = vmi.spec.labels.find(kTargetRequest);
   const bool plugs = std::exchange(vmi.memoryChanging, false) && request &&
                      Quantity::parse(*request).value() >= vmi.spec.resources.requests.getOrZero(kMemory);
   vmi.spec.labels.erase(kTargetRequest);
+  require(!plugs || handedOverUnseen_ || vmi.guest() >= vmi.guestRequested || !env_.vmfit->inPlace.shrink,
+          "where vmfit checks shrinks, KubeVirt makes none");
   if (plugs) domain_.requested = vmi.guestRequested = vmi.guest();
   if (vmi.guest() > vmi.guestRequested && room < vmi.guest()) situations_.insert("a target is too small");
   overfilledUnseen_ = plugs && room < vmi.guest() && handedOverUnseen_;
