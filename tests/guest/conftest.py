@@ -9,14 +9,9 @@ import pytest
 from cluster.harness import ControlPlane, kubevirt_for
 from cluster.harness.install import definitions
 
-from .launchers import kubevirt_launcher
 from .rig import running_guest
 
 _serial = itertools.count(1)
-
-
-def pytest_report_header():
-    return f"virt-launcher: {kubevirt_launcher() or 'a stand-in'}"
 
 
 @pytest.fixture(scope="session")

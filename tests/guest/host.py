@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cluster.harness.agent import FileHost
 
-from .launchers import KubeVirtLauncher, StandInLauncher, kubevirt_launcher
+from .launchers import Launcher
 
 REPORT_INTERVAL = 0.5  # seconds
 
@@ -23,8 +23,7 @@ class GuestHost(FileHost):
         self._next_report, self._charges = 0, collections.deque(maxlen=20)
 
     def start_domain(self, instance, pod):
-        kind = KubeVirtLauncher if kubevirt_launcher() else StandInLauncher
-        launcher = kind(self._cluster, instance, self._statistics_period)
+        launcher = Launcher(self._cluster, instance, self._statistics_period)
         self.launchers[pod["metadata"]["uid"]] = launcher
         launcher.boot()
         self.place(pod, launcher.pids())

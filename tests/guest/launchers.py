@@ -1,10 +1,8 @@
-"""A launcher with real libvirt and QEMU, in namespaces of its own: KubeVirt's, or the stand-in."""
+"""A launcher with real libvirt and QEMU, in namespaces of its own. Its gRPC server is the stand-in."""
 
 import contextlib
-import copy
 import itertools
 import json
-import os
 import shutil
 import subprocess
 import uuid
@@ -21,12 +19,6 @@ BOOT = "/var/run/kubevirt/container-disks/kernel-boot"
 QEMU_CONF = 'stdio_handler = "logd"\nsecurity_driver = "none"\nnamespaces = []\ncgroup_controllers = []\nmax_core = 0\n'
 
 _serial = itertools.count(1)
-
-
-def kubevirt_launcher():
-    """The folder that holds KubeVirt's own, or None."""
-    folder = os.environ.get("VMFIT_KUBEVIRT_BIN")
-    return Path(folder) if folder and Path(folder, "virt-launcher").exists() else None
 
 
 class Launcher:
@@ -84,11 +76,6 @@ class Launcher:
     def domain(self):
         return json.loads(self.call("GetDomain")[2])["Spec"]
 
-    def guest_use(self):
-        """Bytes, as the guest last told them."""
-        memory = json.loads(self.call("GetDomainStats")[2])["Memory"]
-        return (memory["Available"] - memory["Usable"]) << 10
-
     def libvirt(self, script):
         """Runs Python in the pod, with `connection` open to its libvirt."""
         script = f"import libvirt\nconnection = libvirt.open('qemu:///session')\n{script}"
@@ -105,8 +92,6 @@ class Launcher:
         (self._files / path).parent.mkdir(parents=True, exist_ok=True)
         (self._files / path).write_text(text)
 
-
-class StandInLauncher(Launcher):
     def _prepare(self, flags):
         return f"""mkdir -p {Path(self._console).parent} $XDG_CONFIG_HOME/libvirt
             cp /etc/libvirt/qemu.conf $XDG_CONFIG_HOME/libvirt/
@@ -124,29 +109,3 @@ class StandInLauncher(Launcher):
             last_vcpu=cpu["maxSockets"] - 1, boot=BOOT, arguments=linux.ARGUMENTS, console=self._console,
             statistics_period=self._statistics_period)
         self.libvirt(f"connection.createXML({xml!r})")
-
-
-class KubeVirtLauncher(Launcher):
-    def _prepare(self, flags):
-        (self._files / "usr/bin").mkdir(parents=True)
-        for program in ("virt-launcher", "virt-launcher-monitor"):
-            shutil.copy(kubevirt_launcher() / program, self._files / "usr/bin")
-        shutil.copy(HERE / "numa_hook.py", self._files / "opt/tests")
-        return f"""python3 -m numa_hook &
-            exec virt-launcher-monitor {flags} --run-as-nonroot --allow-emulation --hook-sidecars=1"""
-
-    def _start_domain(self):
-        """As virt-handler would. The VMI is given the test's kernel, and loses what needs a node."""
-        instance = copy.deepcopy(self._instance)
-        instance["spec"].update(architecture="amd64", networks=[])
-        instance["status"]["runtimeUser"] = 107
-        domain = instance["spec"]["domain"]
-        domain["cpu"]["model"] = "qemu64"
-        domain.update(machine={"type": "q35"}, features={"acpi": {"enabled": True}},
-                      devices={"autoattachPodInterface": False, "autoattachGraphicsDevice": False},
-                      firmware={"uuid": str(uuid.uuid4()), "kernelBoot": {"kernelArgs": linux.ARGUMENTS, "container": {
-                          "image": "none", "kernelPath": "/vmlinuz", "initrdPath": "/initrd"}}})
-        options = wire.field(1, wire.field(1, b"KubeVirt")) + bytes([2 << 3, self._statistics_period])
-        request = wire.field(1, wire.field(1, json.dumps(instance).encode())) + wire.field(2, options)
-        reply = self.call("SyncVirtualMachine", request)
-        assert reply.get(1) == 1, reply

@@ -23,15 +23,17 @@ PASSTHROUGH = {"hostDevices": [{"name": "edu", "deviceName": PASSTHROUGH_RESOURC
 
 
 def linux_vm(namespace, name="db", run=True, labels=None, annotations=None, domain=None, devices=None, data=None, **spec):
-    """It has 1Gi and one socket, and may grow to 3Gi and four. `data` is the source of a second disk."""
+    """It has 1Gi and one socket, and may grow to 3Gi and four. `data` is the source of a second disk.
+    Without an interface, KubeVirt might leave it no PCIe port for memory."""
     volumes = [{"name": "boot", "hostDisk": {"path": BOOT_DISK, "type": "Disk", "shared": True}},
                *([{"name": "data", **data}] if data else [])]
     disks = [{"name": each["name"], "disk": {"bus": "virtio", "readonly": each["name"] == "boot"}} for each in volumes]
-    template = {"terminationGracePeriodSeconds": 0, "volumes": volumes, **spec, "domain": {
+    template = {"terminationGracePeriodSeconds": 0, "volumes": volumes, "networks": [{"name": "default", "pod": {}}],
+                **spec, "domain": {
         "cpu": {"sockets": 1, "cores": 1, "threads": 1, "maxSockets": 4, "model": "host-passthrough"},
         "memory": {"guest": "1Gi", "maxGuest": "3Gi"},
-        "devices": {"disks": disks, "autoattachPodInterface": False, "autoattachGraphicsDevice": False,
-                    "logSerialConsole": False, **(devices or {})}, **(domain or {})}}
+        "devices": {"disks": disks, "interfaces": [{"name": "default", "masquerade": {}}],
+                    "autoattachGraphicsDevice": False, "logSerialConsole": False, **(devices or {})}, **(domain or {})}}
     return resource("kubevirt.io/v1", "VirtualMachine", name, namespace, labels, spec={
         "runStrategy": "Always" if run else "Halted",
         "template": {"metadata": {"labels": labels or {}, "annotations": annotations or {}}, "spec": template}})

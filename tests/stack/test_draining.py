@@ -9,11 +9,9 @@ from cluster.harness.objects import conditions_of, container, pod
 from .machines import GIB, PASSTHROUGH
 from .stack import wait_for
 
-ON_POD_NETWORK = [{"name": "default", "pod": {}}]
-
 
 def on_pod_network(binding, **options):
-    return {"devices": {"interfaces": [{"name": "default", binding: {}}]}, "networks": ON_POD_NETWORK, **options}
+    return {"devices": {"interfaces": [{"name": "default", binding: {}}]}, **options}
 
 
 def with_disk(**source):
@@ -29,7 +27,7 @@ KINDS = {
     "masquerade": (on_pod_network("masquerade"), None),
     "bridge": (on_pod_network("bridge"), "InterfaceNotLiveMigratable"),
     "allowed-bridge": (on_pod_network("bridge", annotations={"kubevirt.io/allow-pod-bridge-network-live-migration": ""}), None),
-    "no-interface-listed": ({"devices": {"autoattachPodInterface": True}}, "InterfaceNotLiveMigratable"),
+    "no-interface-listed": ({"devices": {"interfaces": None}, "networks": None}, "InterfaceNotLiveMigratable"),
     "host-device": ({"devices": PASSTHROUGH}, "HostDeviceNotLiveMigratable"),
     "gpu": ({"devices": {"gpus": PASSTHROUGH["hostDevices"]}}, "HostDeviceNotLiveMigratable"),
     "own-claim": (with_disk(persistentVolumeClaim={"claimName": "readwriteonce"}), "DisksNotLiveMigratable"),

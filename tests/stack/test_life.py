@@ -1,5 +1,7 @@
 """One VM through resizes of each kind, with migrations between them."""
 
+import time
+
 from .machines import GIB, LOCKS, LOCK_LIMIT, MIB
 
 
@@ -32,19 +34,22 @@ def test_it_grows_in_place_and_by_kubevirt_in_turn(stack, boot, namespace):
 
 def test_it_migrates_after_a_shrink_and_after_a_refused_one(stack, boot):
     machine = boot(labels=LOCKS)
-    machine.resize_in_place("--memory=2Gi")
     machine.resize_in_place("--memory=1536Mi")
-    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+    machine.linux.fill(4)
+    data = machine.linux.checksum()
+    machine.resize_in_place("--memory=1280Mi")
+    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
     machine.move()
-    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
 
-    machine.linux.occupy(GIB)
+    machine.linux.occupy(900 * MIB)
+    time.sleep(15)  # the guest tells its use every 10 s
     outcome = machine.outcome_of(lambda: machine.edit(guest="1Gi"))
     assert (outcome["phase"], outcome["reason"]) == ("Failed", "GuestUsesMemory")
-    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
+    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
     machine.move()
-    machine.check_sizes(1536 * MIB, lock_limit=LOCK_LIMIT)
-    assert machine.linux.oom_kills() == 0
+    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
+    assert machine.linux.oom_kills() == 0 and machine.linux.checksum() == data
 
 
 def test_it_migrates_after_more_overhead_and_after_a_rescue(stack, boot):

@@ -92,7 +92,7 @@ def with_vdpa(stack, vmfit):
     plugin = stack.api.apply(resource("plugin.kubevirt.io/v1alpha1", "Plugin", "vdpa",
                                       spec={"domainHooks": [{"cel": {"expression": ADDS_VDPA}}]}))
     yield {"devices": {**PASSTHROUGH, "interfaces": [{"name": "default", "binding": {"name": "vdpa"}}]},
-           "networks": [{"name": "default", "pod": {}}], "domain": {"memory": {"guest": "1Gi", "maxGuest": "1280Mi"}}}
+           "domain": {"memory": {"guest": "1Gi", "maxGuest": "1280Mi"}}}
     stack.api.delete(plugin)
 
 

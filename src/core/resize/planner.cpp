@@ -39,6 +39,26 @@ std::optional<ResizeStep> finishAdoptingGrowth(const api::Instance& vmi) {
   return Wait{.busy = true};
 }
 
+/// Under the systemd driver, a resize has the container's device rules written again, without those that
+/// virt-handler has added for hotplugged block volumes. It adds them again at any change of the VMI.
+std::optional<WriteLedger> promptVirtHandler(const Situation& at) {
+  constexpr std::string_view kPodResizedAnnotation = "vmfit.io/pod-resized";
+  const auto& record = at.observed.record;
+  const bool wasResized =
+      record && record->pod.uid == at.pod.uid && at.pod.resizing == api::Launcher::Resizing::Done;
+  if (!wasResized || std::ranges::none_of(at.vmi.spec.volumes, &api::Volume::hotpluggable))
+    return std::nullopt;
+  const auto& [requests, limits] = at.pod.compute;
+  const std::string size =
+      fmt::format("cpu {}, memory {}, limit {}", requests.getOrZero(api::kCpu).str(),
+                  requests.getOrZero(api::kMemory).str(), limits.getOrZero(api::kMemory).str());
+  const std::string* told = at.vmi.spec.annotations.find(kPodResizedAnnotation);
+  if (told && *told == size) return std::nullopt;
+  WriteLedger write{at.vmi.spec.annotations};
+  write.annotations.set(kPodResizedAnnotation, size);
+  return write;
+}
+
 ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizing::Environment& env) {
   if (auto finishing = finishAdoptingGrowth(observed.vmi)) return std::move(*finishing);
   std::optional<api::Record> underway = observed.record;
@@ -47,6 +67,7 @@ ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizi
   if (!pod) return standBack(observed, std::move(underway));
 
   const Situation at{observed, observed.vmi, *pod, limits, env};
+  if (auto prompt = promptVirtHandler(at)) return std::move(*prompt);
   if (!underway) return startResize(at);
   if (!observed.served)
     return giveUp(at, std::move(*underway),

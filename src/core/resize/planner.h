@@ -53,7 +53,7 @@ struct ResizePod {
   std::string name;
   api::Resources compute;
 };
-/// The VMI's overhead annotations and ledger are to be these.
+/// The VMI's annotations, among them the ledger, are to be these.
 struct WriteLedger {
   api::Labels annotations;
 };

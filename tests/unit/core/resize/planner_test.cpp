@@ -124,6 +124,20 @@ class ResizePlanner : public testing::Test {
   }
 };
 
+TEST_F(ResizePlanner, WritesToTheVmiAfterEachResizeOfAPodWithAHotpluggedVolume) {
+  const auto note = [&] {
+    const std::string* text = observed_.vmi.spec.annotations.find("vmfit.io/pod-resized");
+    return text ? *text : "none";
+  };
+  start();
+  askForOverhead("64Mi");
+  EXPECT_EQ(note(), "none");
+
+  observed_.vmi.spec.volumes = {{.hotpluggable = true}};
+  askForOverhead("128Mi");
+  EXPECT_EQ(note(), fmt::format("cpu 100m, memory {}, limit 0", Quantity(request()).str()));
+}
+
 TEST_F(ResizePlanner, UndoingAGrowthThatWasNotRecordedTakesTheSwitchForShrinking) {
   start();
   webhookUp_ = false;
