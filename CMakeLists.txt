@@ -21,7 +21,6 @@ find_package(PkgConfig REQUIRED)
 find_package(pugixml REQUIRED)
 find_package(Threads REQUIRED)
 find_package(tl-expected REQUIRED)
-pkg_check_modules(nghttp2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 find_path(PROTOZERO_HEADERS protozero/pbf_reader.hpp REQUIRED)
 find_path(TOMLPLUSPLUS_HEADERS toml++/toml.h REQUIRED) # its headers alone: no library to ship
@@ -61,7 +60,7 @@ vmfit_layer(io/daemon USES core/sizing io/kube PRIVATE Boost::headers OpenSSL::S
 vmfit_layer(io/monitoring USES io/daemon io/input query/advise)
 vmfit_layer(io/doctor USES io/monitoring query/doctor PRIVATE OpenSSL::Crypto)
 vmfit_layer(io/linux USES core/base)
-vmfit_layer(io/launcher USES core/resize io/kube io/linux PRIVATE CURL::libcurl PkgConfig::nghttp2)
+vmfit_layer(io/launcher USES core/resize io/kube io/linux PRIVATE CURL::libcurl)
 
 vmfit_layer(app/webhook USES core/admission io/daemon)
 vmfit_layer(app/controller USES core/admission core/autoscale core/rescue io/daemon)

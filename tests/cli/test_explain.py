@@ -71,16 +71,14 @@ def test_without_the_agent_the_least_padding_buys_it(vmfit, ratio):
     assert vmfit.explain(router(one_less), cluster).item["kubevirtMemlockBytes"] < 17 * GI
 
 
-@pytest.mark.parametrize("device, gates, hook, release, provider", [
-    (gpus(), ["Plugins"], "true", "v1.9.0", "agent"),
-    (gpus(), ["Plugins"], "false", "v1.9.0", "padding"),
-    (gpus(), [], "true", "v1.9.0", "padding"),
-    (gpus(), ["Plugins"], "true", "v1.8.4", "padding"),
-    ({"interfaces": [*vdpa()["interfaces"], {"name": "fast", "sriov": {}}]}, ["Plugins"], "true", "v1.9.0", "padding")])
-def test_the_start_hook_replaces_the_padding_of_a_vm_that_cannot_migrate(vmfit, device, gates, hook, release, provider):
+@pytest.mark.parametrize("device, agent, gates, provider", [
+    (gpus(), "true", RESERVED, "agent"),
+    (gpus(), "true", [], "agent"),
+    (gpus(), "false", RESERVED, "padding"),
+    ({"interfaces": [*vdpa()["interfaces"], {"name": "fast", "sriov": {}}]}, "true", RESERVED, "padding")])
+def test_with_vfio_and_vdpa_only_a_vm_that_can_migrate_needs_padding(vmfit, device, agent, gates, provider):
     machine = vm(guest="8Gi", devices={**vdpa(), **device}, memory={"maxGuest": "8Gi"})
-    cluster = kubevirt(release, gates=[*RESERVED, *gates], network=VDPA_PLUGIN)
-    item = vmfit.explain(machine, policy(), installation(agent="true", start_hook=hook), cluster).item
+    item = vmfit.explain(machine, policy(), installation(agent=agent), kubevirt(gates=gates, network=VDPA_PLUGIN)).item
     assert (item["memlockProvider"], "lock-padding" in terms(item)) == (provider, provider == "padding")
 
 

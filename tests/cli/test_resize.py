@@ -266,9 +266,11 @@ def test_a_file_that_flux_applies_needs_no_force(forecast):
     assert (outcome.status, outcome.json["warnings"]) == (0, [])
 
 
-def test_a_migration_comes_with_what_check_knows_of_its_lock_limit(vmfit):
-    outcome = vmfit("resize", "-f", "tests/data/field/sriov-memory-hotplug.yaml", "--memory=2Gi", "--dry-run", "-o", "json")
-    assert outcome.json["route"] == "migration"
+@pytest.mark.parametrize("release, route", [("1.5.3", "migration"), ("1.6.3", "in-place")])
+def test_a_growth_comes_with_what_check_knows_of_its_lock_limit(vmfit, release, route):
+    outcome = vmfit("resize", "-f", "tests/data/field/sriov-memory-hotplug.yaml", "--memory=2Gi", "--dry-run", "-o", "json",
+                    f"--kubevirt-version={release}")
+    assert outcome.json["route"] == route
     assert "lock" in outcome.json["warnings"][0]
 
 

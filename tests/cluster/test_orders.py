@@ -3,12 +3,9 @@
 import contextlib
 import os
 import signal
-import socket
-import tempfile
 import time
 from pathlib import Path
 
-import grpc
 import pytest
 
 from cluster.harness import ApiError, Installation, Nodes, eventually
@@ -118,22 +115,6 @@ def test_pinned_memory_waits_for_room_on_the_node(host, run):
     assert "another 2Gi" in guest.answer("Blocked", "NodeLacksMemory")["message"] and not guest.launcher.calls()
     replace_text(meminfo, f"MemTotal: {64 << 20} kB\nMemAvailable: {60 << 20} kB\n")
     guest.answer("Done", guestBytes=4 * GIB)
-
-
-def test_the_start_hook_answers_grpc_and_outlasts_other_callers(host, manifests, nodes):
-    with tempfile.TemporaryDirectory() as folder:  # a socket's path must be short
-        path = f"{folder}/start.sock"
-        host.start_agent(manifests, "node-b", f"--start-hook-socket={path}").process.kill()
-        agent = host.start_agent(manifests, "node-b", f"--start-hook-socket={path}")
-        with socket.socket(socket.AF_UNIX) as silent, socket.socket(socket.AF_UNIX) as garbled:
-            silent.connect(path)
-            garbled.connect(path)
-            garbled.sendall(b"GET / HTTP/1.1\r\n\r\n" * 10)
-            with grpc.insecure_channel(f"unix:{path}") as channel:
-                call = channel.unary_unary("/kubevirt.hooks.plugins.v1alpha1.NodeHookService/ExecuteNodeHook")
-                assert [call(request, timeout=20) for request in (b"", b"\x12" * (1 << 20))] == [b"", b""]
-        assert "\nvmfit_agent_start_hook_calls_total 2\n" in agent.get("/metrics")
-        agent.process.kill()
 
 
 def test_a_slow_guest_is_asked_once_and_followed(run):

@@ -24,9 +24,10 @@ def stack(tmp_path_factory):
 
 
 @pytest.fixture
-def vmfit(stack):
+def vmfit(stack, request):
     stack.configure()
-    stack.install()
+    marker = request.node.get_closest_marker("chart")
+    stack.install(**(marker.kwargs if marker else {}))
     stack.api.apply(policy("locks", selector={"matchLabels": LOCKS}, locksGuestMemory="Once"))
 
 
@@ -46,7 +47,7 @@ def start(stack, vmfit, namespace):
 
     yield start_one
     for machine in started:
-        print(machine.record())  # pytest shows this for a test that has failed
+        print((machine.record() or {}).get("spec"))  # pytest shows this for a test that has failed
         machine.stop()
     print(*{each["message"] for each in stack.api.list("Event", namespace) if each["type"] != "Normal"}, sep="\n")
     wait_for(lambda: not stack.api.list("Pod", namespace))

@@ -1,6 +1,7 @@
 """VMs with a real Linux, and what their guests, cgroups and processes say."""
 
 import contextlib
+import itertools
 import re
 
 from cluster.harness import RunningVm
@@ -66,7 +67,9 @@ class Machine(RunningVm):
 
     def wait_until_booted(self):
         self.wait_until(self.is_running)
-        wait_for(lambda: "ready" in self.linux.run("echo ready", seconds=3))
+        # Until it is ready, the guest echoes what it is sent, and answers it later.
+        numbers = itertools.count()
+        wait_for(lambda: self.linux.run(f"echo {(number := next(numbers))}", seconds=5) == f"{number}\n")
         # MemTotal leaves out what the kernel has set aside at boot.
         self._unseen = amount(self.instance()["status"]["memory"]["guestAtBoot"]) - self.linux.memory()
         return self

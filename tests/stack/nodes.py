@@ -19,6 +19,7 @@ BOOT_DISK = "/var/guest/boot.img"
 MEMORY = "5632M"  # of each; with QEMU itself, both stay within 12Gi
 ARGUMENTS = "init=/usr/lib/systemd/systemd systemd.unit=node.target lsm=yama intel_iommu=on iommu=pt"
 PROGRAMS = ("virt-handler", "virt-chroot", "virt-launcher", "virt-launcher-monitor", "container-disk", "node-labeller.sh")
+OPTIONAL_PROGRAMS = ("libvirt-hook-client", "sidecar-shim")
 # QEMU's `edu`, a PCI device that needs no driver.
 PASSTHROUGH_ID, PASSTHROUGH_DEVICES = "1234:11E8", 2
 SHARED_DISK, VDPA_DEVICE = "/dev/vdb", "/dev/vhost-vdpa-0"
@@ -57,7 +58,7 @@ def make_payload(folder, programs):
     """A disk with what changes from run to run: KubeVirt's programs, vmfit's image and the guest's disk."""
     files = folder / "payload"
     (files / "programs").mkdir(parents=True)
-    for name in (*PROGRAMS, *(path.name for path in programs.glob("libvirt-hook-client"))):
+    for name in (*PROGRAMS, *(name for name in OPTIONAL_PROGRAMS if (programs / name).exists())):
         shutil.copy(programs / name, files / "programs")
     subprocess.run([ROOT / "scripts/image", f"--binary={VMFIT}", f"--name={IMAGE['repository']}:{IMAGE['tag']}",
                     f"--output={files}/vmfit.tar"], check=True, capture_output=True)
@@ -139,7 +140,10 @@ class Node:
             for device in $(grep -lix 0x{PASSTHROUGH_ID[5:]} /sys/bus/pci/devices/*/device); do
               echo vfio-pci >${{device%/*}}/driver_override
               basename ${{device%/*}} >/sys/bus/pci/drivers_probe
-            done""")
+            done
+            # KubeVirt 1.9 mounts these wherever sysfs names them. Debian's kernel has none, and QEMU does not use them.
+            mkdir -p /dev/vfio/devices
+            for device in $(ls /sys/class/vfio-dev); do mknod /dev/vfio/devices/$device c 1 3; done""")
         self._offer_vdpa()
         self.machine.start_containerd()
         self.machine.import_image("/mnt/vmfit.tar")
@@ -155,7 +159,8 @@ class Node:
                     ("/dev/pts", "devpts", ["newinstance", "ptmxmode=0666"])]],
                 "linux": {"namespaces": [{"type": kind} for kind in ("pid", "ipc", "uts", "mount", "network")],
                           "devices": [{**device, "path": VDPA_DEVICE, "fileMode": 0o666}],
-                          "resources": {"devices": [{"allow": False, "access": "rwm"}, {**device, "allow": True, "access": "rw"}]}}}
+                          "resources": {"devices": [{"allow": False, "access": "rwm"},
+                                                    {**device, "allow": True, "access": "rw"}]}}}
         self.write("/etc/containerd/vdpa.json", json.dumps(spec))
 
     def _start_kubelet(self):

@@ -21,6 +21,7 @@ from . import nodes, virt_handler
 PATIENCE = 600  # seconds; emulation is slow
 CONTROLLERS = ["daemonset", "deployment", "replicaset", "job", "endpoints", "endpointslice", "disruption", "node-lifecycle",
                "persistentvolume-binder", "root-ca-certificate-publisher"]
+GATES = ["HostDevices", "HostDisk", "DeclarativeHotplugVolumes", *os.environ.get("VMFIT_STACK_GATES", "").split()]
 PASSTHROUGH_RESOURCE = "example.com/edu"
 VALUES = {
     "image": IMAGE, "webhook": {"replicas": 1, "drainSeconds": 0, "timeoutSeconds": 25},
@@ -67,7 +68,7 @@ class Stack:
 
     def configure(self, gates=(), **configuration):
         self.kubevirt.configure(
-            gates=["HostDevices", "HostDisk", "DeclarativeHotplugVolumes", *os.environ.get("VMFIT_STACK_GATES", "").split(), *gates], update_methods=["LiveMigrate"],
+            gates=[*GATES, *gates], update_methods=["LiveMigrate"],
             vmRolloutStrategy="LiveUpdate", evictionStrategy="LiveMigrate",
             migrations={"disableTLS": True},  # an emulated CPU would encrypt for a minute
             # containerd 1.7 has no image volumes.
@@ -113,7 +114,7 @@ class Stack:
                                labelSelector="app.kubernetes.io/component=agent")
         header = f"Authorization: Bearer {metrics_token(self.api)}"
         return float(node.run(f"wget -qO- --header '{header}' http://{agent['status']['podIP']}:8080/metrics | "
-                              f"sed -n 's/^{name} //p'"))
+                              f"sed -n 's/^{name}.* //p'"))
 
     def helm(self, *arguments, **options):
         result = self.cluster.helm(*arguments, "--namespace", NAMESPACE, **options)
@@ -129,7 +130,7 @@ class Stack:
         wait_for(lambda: self.cluster.vmfit("doctor").returncode == 0)
 
     def uninstall(self):
-        self.helm("uninstall", "vmfit", "--timeout=10m")
+        self.helm("uninstall", "vmfit", "--ignore-not-found", "--timeout=10m")
 
     def _vmfit_is_ready(self):
         pods = [each for each in self.api.list("Pod", NAMESPACE) if each["status"]["phase"] != "Succeeded"]

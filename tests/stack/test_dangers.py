@@ -2,6 +2,8 @@
 
 import time
 
+import pytest
+
 from cluster.harness.objects import amount, conditions_of, resources_of
 
 from .machines import GIB, MIB, linux_vm
@@ -57,8 +59,8 @@ def test_with_vmfit_it_does_not(boot):
     machine.check_sizes(2 * GIB, 2)
 
 
-def test_kubevirts_own_shrink_has_a_target_that_holds_the_guest(stack, boot):
-    stack.install(resize={"shrink": False})
+@pytest.mark.chart(resize={"shrink": False})
+def test_kubevirts_own_shrink_has_a_target_that_holds_the_guest(boot):
     machine = boot()
     machine.resize_in_place("--memory=2Gi")
     with machine.moving():

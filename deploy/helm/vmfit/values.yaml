@@ -118,9 +118,6 @@ agent:
   # The gate runs in each VM's namespace, without imagePullSecrets. If `image` needs those, name here a copy
   # of it that every node can pull.
   gateImage: ""
-  # Have virt-handler call the agent before each start, so that no VM with a GPU or a host device reserves RAM for its
-  # lock limit. It needs KubeVirt 1.9 with the feature gate Plugins.
-  startHook: false
   # 0 measures nothing, and takes two of the agent's three capabilities away.
   sampleSeconds: 60
   # The kubelet's cgroupRoot. kind uses /kubelet.

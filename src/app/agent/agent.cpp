@@ -16,7 +16,6 @@
 #include "io/daemon/log.h"
 #include "io/daemon/server.h"
 #include "io/daemon/termination.h"
-#include "io/launcher/node_hook.h"
 
 namespace vmfit::agent {
 namespace {
@@ -49,13 +48,6 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
   if (!cgroups) return fail(cgroups.error());
   const std::optional<linux::Directory> proc = linux::Directory::open(options.procMount);
   if (!proc) return fail("cannot open {}", options.procMount);
-
-  std::optional<launcher::NodeHook> startHook;
-  if (!options.startHookSocket.empty()) {
-    Result<launcher::NodeHook> listening = launcher::NodeHook::listen(options.startHookSocket);
-    if (!listening) return fail(listening.error());
-    startHook = std::move(*listening);
-  }
 
   daemon::Metrics metrics;
   Sampler sampler(3 * options.sampleInterval);
@@ -96,9 +88,6 @@ Result<void> runAgent(const kube::Config& connection, const AgentOptions& option
 
   LockLoop rounds(*cgroups, *proc, watcher, metrics);
   const std::jthread locking([&](const std::stop_token& stop) { rounds.run(published, stop); });
-  const std::jthread hooking([&](const std::stop_token& stop) {
-    if (startHook) startHook->serve([&] { rounds.enforceNow(*published.at(Clock::now(), stop)); }, stop);
-  });
   // A thread of its own, because reading a process's memory map waits for that process.
   const std::jthread sampling([&](const std::stop_token& stop) {
     if (options.sampleInterval.count() == 0) return;

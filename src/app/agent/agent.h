@@ -17,8 +17,6 @@ struct AgentOptions {
   std::string cgroupMount = "/sys/fs/cgroup";
   std::string kubeletCgroupRoot = "/";
   std::string procMount = "/proc";
-  /// Where virt-handler calls just before it starts a VM. Empty for nowhere.
-  std::string startHookSocket;
   /// Carry out the orders of InstanceRecords.
   bool resizeGuests = false;
   /// Ask for a rescue where less room than this is left. Unset asks for none.

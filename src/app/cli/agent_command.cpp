@@ -83,7 +83,6 @@ Command agentCommand() {
            {"--autoscale", &options.autoscales, "Report what autoscaled guests use"},
            {"--autoscale-half-life", &flags->halfLife, "Of a guest's recent peak (36h)", "TIME"},
            {"--autoscale-load-time", &flags->loadTime, "How long load must last (10m)", "TIME"},
-           {"--start-hook-socket", &options.startHookSocket, "Serve KubeVirt's hook PreVMStart here", "PATH"},
            {"--resize-guests", &options.resizeGuests, "Plug memory and vCPUs as vmfit's controller orders"},
            {"--sample-interval", &flags->sampleInterval, "Between measurements (60s); 0 for none", "TIME"},
            logLevelFlag(flags->logLevel)},

@@ -80,7 +80,6 @@ Command webhookCommand() {
            {"--mark-kata-pods", &options.settings.marksKataPods,
             "Annotate them even where no remedy is needed"},
            {"--agent", &options.settings.agent, "Leave lock limits to the node agent"},
-           {"--start-hook", &options.settings.startHook, "virt-handler calls the agent before each start"},
            {"--gate-image", &options.settings.gate.image, "vmfit's image, for start gates; --agent needs it",
             "IMAGE"},
            {"--gate-time-limit", &flags->gateTimeLimit, "How long they wait for the agent (default 1m)",

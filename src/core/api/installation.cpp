@@ -55,7 +55,6 @@ Installation readInstallation(const Field& webhookConfiguration) {
   if (const auto webhooks = webhookConfiguration["webhooks"].items(); !webhooks.empty())
     namespaces = readSelector((*webhooks.begin())["namespaceSelector"]);  // The chart gives all the same.
   return {.agent = annotations["vmfit.io/agent"].oneOf({"false", "true"}) == 1U,
-          .startHook = annotations["vmfit.io/start-hook"].oneOf({"false", "true"}) == 1U,
           .fitsHelpers = annotations["vmfit.io/fit-helpers"].oneOf({"false", "true"}) != 0U,
           .tenantOverheadCap = cap.value_or(std::nullopt),
           .inPlace = inPlace.value_or(InPlace()),

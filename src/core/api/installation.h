@@ -27,7 +27,6 @@ Result<InPlace> parseInPlace(std::string_view list);
 struct Installation {
   Meta meta;
   bool agent = false;
-  bool startHook = false;  ///< virt-handler calls the agent just before each start, if its gate is on.
   bool fitsHelpers = true;
   /// The most that a tenant may add to a VM's overhead. Unset allows any amount, and zero none.
   std::optional<Bytes> tenantOverheadCap;

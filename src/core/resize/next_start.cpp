@@ -114,8 +114,11 @@ void checkEditedVm(Forecast& forecast, const Workload& workload, Neighbours neig
   }
 
   for (const Finding& finding : before) {
-    if (forecast.route == Forecast::Route::Migration && finding.rule == rules::kMemlockTooLow)
-      forecast.warnings.push_back(finding.message + ".");
+    // After a growth in place, it is the next migration that meets the limit.
+    const bool isLive =
+        forecast.route == Forecast::Route::Migration ||
+        (forecast.route == Forecast::Route::InPlace && forecast.to.guest > forecast.from.guest);
+    if (isLive && finding.rule == rules::kMemlockTooLow) forecast.warnings.push_back(finding.message + ".");
   }
   const auto lost = std::ranges::find(after, rules::Effect::BlocksMigration, &Finding::effect);
   if (lost == after.end() || std::ranges::count(before, rules::Effect::BlocksMigration, &Finding::effect) > 0)

@@ -3,6 +3,7 @@
 #include "core/sizing/harvester.h"
 #include "core/sizing/kubevirt/helpers.h"
 #include "core/sizing/kubevirt/lock_limits.h"
+#include "core/sizing/kubevirt/migratability.h"
 #include "core/sizing/reservation.h"
 
 namespace vmfit::rules {
@@ -65,24 +66,23 @@ Overcommit overcommitOf(const Subject& subject) {
 constexpr const char* kAgentForArchitecture =
     "run vmfit's node agent from an image for this VM's architecture";
 
-constexpr const char* kStartHookFix =
-    "switch on KubeVirt's feature gate Plugins and the chart's agent.startHook, so that vmfit's node agent "
-    "raises the "
-    "limit without reserving RAM";
-
 bool imageLacksArchitecture(const Subject& subject) {
   return subject.env.vmfit && !subject.env.vmfit->runsOn(subject.sized->vmi.architecture);
+}
+
+bool agentCouldServe(const Subject& subject) {
+  const VmSizing& sized = *subject.sized;
+  return !sized.lock.granted || sized.ledger.setMemLock ||
+         sizing::passthroughForbidsMigration(sized.vmi, subject.env);
 }
 
 Fix paddingFix(const Subject& subject, Bytes need) {
   const sizing::Environment& env = subject.env;
   Fix agent;
-  if (!subject.sized->lock.granted || subject.sized->ledger.setMemLock)
+  if (agentCouldServe(subject))
     agent = imageLacksArchitecture(subject)
                 ? kAgentForArchitecture
                 : "let vmfit's node agent raise the limit, under an OverheadPolicy, with no RAM reserved";
-  else if (sizing::suitsStartHook(subject.sized->vmi, env))
-    agent = kStartHookFix;
   if (!env.traits().hasReservedOverhead)
     return Fix("upgrade KubeVirt to 1.8 or later, which has reservedOverhead").orElse(agent);
 
@@ -232,11 +232,9 @@ void checkPadding(Subject& subject) {
           kLockPadding, Severity::Warning, Phase::Start, sized.vmi.lines.passthrough,
           fmt::format("{} of RAM is reserved and never used, only so that KubeVirt grants a lock limit of {}",
                       sizing::shareNamed(sized.ledger, sizing::kLockPaddingShare), *sized.lock.needed),
-          sized.ledger.setMemLock ? byAgent
-          : sizing::suitsStartHook(sized.vmi, subject.env)
-              ? kStartHookFix
-              : "KubeVirt sets this VM's limit itself, because of memLock or a VFIO "
-                "device; without those the node agent can")
+          agentCouldServe(subject) ? byAgent
+                                   : "KubeVirt sets this VM's limit itself, because of memLock or a VFIO "
+                                     "device; without those the node agent can")
       .effect = Effect::WastesMemory;
 }
 

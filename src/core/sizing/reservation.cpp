@@ -4,6 +4,7 @@
 
 #include "core/base/bisect.h"
 #include "core/sizing/kubevirt/lock_limits.h"
+#include "core/sizing/kubevirt/migratability.h"
 
 namespace vmfit::sizing {
 namespace {
@@ -78,8 +79,8 @@ std::optional<Refusal> refuseAboveCap(Bytes asked, const Environment& env) {
       "ask for less, or ask the administrator for an OverheadPolicy"};
 }
 
-/// Chooses who provides the lock limit. The agent can only where virt-handler will not overwrite it, or calls
-/// the agent afterwards.
+/// Chooses who provides the lock limit. Where virt-handler overwrites the agent's, the agent restores it
+/// before libvirt looks, or else for the next attempt to start. After a migration there is no time for that.
 void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const Environment& env) {
   const bool agent = env.vmfit && env.vmfit->hasAgentOn(vmi.architecture);
   const bool policyLocks = std::ranges::any_of(
@@ -89,11 +90,10 @@ void provideLock(Ledger& ledger, VmiSpec& vmi, const Policies& policies, const E
   if (!need) return;
 
   const auto grant = kubevirtLockGrant(vmi, LockedProcess::Libvirt, env);
-  if (agent && !grant) {
+  if (agent && (!grant || (!grant->covers(need->bytes) && passthroughForbidsMigration(vmi, env)))) {
     ledger.gated = true;
     return;
   }
-  if (hasStartHook(vmi, env)) return;
   // Recorded without an agent too, so that one enabled later lets this VMI migrate.
   ledger.gatedTarget = locksTooEarlyOnTarget(vmi, policies, env);
   if (env.acceptsReservedOverhead()) {

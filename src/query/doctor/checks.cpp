@@ -72,8 +72,7 @@ bool applies(Needs needs, CheckContext& check) {
 std::vector<std::string> switchedOn(const api::Installation& vmfit, const ClusterInfo& cluster) {
   std::vector<std::string> names;
   for (const auto& [on, name] :
-       {std::pair{vmfit.agent, "agent.enabled"}, std::pair{vmfit.startHook, "agent.startHook"},
-        std::pair{vmfit.inPlace.overhead, "resize.enabled"},
+       {std::pair{vmfit.agent, "agent.enabled"}, std::pair{vmfit.inPlace.overhead, "resize.enabled"},
         std::pair{vmfit.inPlace.guest, "resize.writeStatus"},
         std::pair{vmfit.inPlace.shrink, "resize.shrink"}, std::pair{cluster.rescues(), "rescue.enabled"},
         std::pair{cluster.autoscales(), "autoscale.enabled"}}) {

@@ -128,13 +128,6 @@ taken to have been on, so that no hook is left out.
 {{- end }}
 {{- end }}
 
-{{- define "vmfit.agent.startHook" -}}
-{{- if and .Values.agent.startHook (not .Values.agent.enabled) -}}
-{{ fail "agent.startHook needs agent.enabled" }}
-{{- end -}}
-{{ .Values.agent.startHook }}
-{{- end }}
-
 {{- define "vmfit.webhook.host" -}}
 vmfit-webhook.{{ .Release.Namespace }}.svc
 {{- end }}

@@ -1,5 +1,4 @@
 {{- if .Values.agent.enabled }}
-{{- $hookFolder := "/var/run/kubevirt/plugins/vmfit" }}
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -35,9 +34,6 @@ spec:
             - --cgroup-mount=/node/cgroup
             - --kubelet-cgroup-root={{ .Values.agent.kubeletCgroupRoot }}
             - --sample-interval={{ .Values.agent.sampleSeconds }}s
-            {{- if .Values.agent.startHook }}
-            - --start-hook-socket=/node/hook/start.sock
-            {{- end }}
             {{- if .Values.resize.writeStatus }}
             - --resize-guests
             {{- end }}
@@ -76,30 +72,10 @@ spec:
             # Only rescue writes there, to lend memory.
             - {name: cgroup, mountPath: /node/cgroup, readOnly: {{ not .Values.rescue.enabled }}}
             - {name: metrics-token, mountPath: /etc/vmfit/metrics, readOnly: true}
-            {{- if .Values.agent.startHook }}
-            - {name: hook, mountPath: /node/hook}
-            {{- end }}
       volumes:
         - name: cgroup
           hostPath: {path: /sys/fs/cgroup, type: Directory}
         # Optional, because VMs wait for the agent. Without the token, it serves its metrics to nobody.
         - name: metrics-token
           secret: {secretName: vmfit-metrics, optional: true}
-{{- if .Values.agent.startHook }}
-        - name: hook
-          hostPath: {path: {{ $hookFolder }}, type: DirectoryOrCreate}
----
-apiVersion: plugin.kubevirt.io/v1alpha1
-kind: Plugin
-metadata:
-  name: vmfit
-  labels: {{- include "vmfit.labels" (list . "agent") | nindent 4 }}
-spec:
-  # It has no condition, because one that fails to evaluate would keep every VM from starting.
-  nodeHooks:
-    - socket: {{ $hookFolder }}/start.sock
-      permittedHooks: [PreVMStart]
-      failureStrategy: Ignore
-      timeout: 10s
-{{- end }}
 {{- end }}

@@ -11,7 +11,6 @@ metadata:
     vmfit.io/architectures: {{ include "vmfit.architectures" . | quote }}
     vmfit.io/fit-helpers: {{ .Values.fitHelpers | quote }}
     vmfit.io/in-place: {{ include "vmfit.inPlace" . | quote }}
-    vmfit.io/start-hook: {{ include "vmfit.agent.startHook" . | quote }}
     vmfit.io/tenant-overhead: {{ .Values.tenantOverhead | quote }}
     {{- if eq .Values.certificate.source "cert-manager" }}
     cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/vmfit-webhook

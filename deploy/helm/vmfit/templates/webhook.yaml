@@ -38,7 +38,6 @@ spec:
             - --log-level={{ .Values.logLevel }}
             - --drain={{ .Values.webhook.drainSeconds }}s
             - --agent={{ .Values.agent.enabled }}
-            - --start-hook={{ .Values.agent.startHook }}
             - --architectures={{ include "vmfit.architectures" . }}
             - --gate-image={{ .Values.agent.gateImage | default (include "vmfit.image" .) }}
             - --gate-time-limit={{ .Values.agent.gateSeconds }}s

@@ -13,8 +13,6 @@ constexpr daemon::MetricName kRaises{"vmfit_agent_lock_raises_total",
 constexpr daemon::MetricName kRefusals{"vmfit_agent_lock_refusals_total",
                                        "Times that the kernel refused to raise a launcher's lock limit."};
 constexpr daemon::MetricName kGatesOpened{"vmfit_agent_gates_opened_total", "Start gates that were opened."};
-constexpr daemon::MetricName kHookCalls{"vmfit_agent_start_hook_calls_total",
-                                        "Calls by virt-handler before the start of a VM."};
 
 }  // namespace
 
@@ -25,8 +23,7 @@ LockLoop::LockLoop(const linux::CgroupTree& cgroups, const linux::Directory& pro
       watcher_(watcher),
       raises_(metrics.counter(kRaises)),
       refusals_(metrics.counter(kRefusals)),
-      gatesOpened_(metrics.counter(kGatesOpened)),
-      hookCalls_(metrics.counter(kHookCalls)) {}
+      gatesOpened_(metrics.counter(kGatesOpened)) {}
 
 void LockLoop::run(PublishedPods& published, const std::stop_token& stop) {
   PublishedPods::Snapshot vmPods;
@@ -51,16 +48,6 @@ void LockLoop::run(PublishedPods& published, const std::stop_token& stop) {
     for (Launcher* launcher : due) enforce(*launcher, now);
     std::erase_if(due, [](const Launcher* launcher) { return !launcher->eager; });
     next = due.empty() ? nextFullRound : now + LockLimiter::kEagerInterval;
-  }
-}
-
-void LockLoop::enforceNow(const VmPodIndex::VmPods& vmPods) {
-  hookCalls_.add();
-  const Clock::time_point now = Clock::now();
-  for (const std::shared_ptr<const VmPod>& vmPod : vmPods) {
-    // A gate is left to the loop, which reports it.
-    if (vmPod->lockNeeded && vmPod->closedGateId.empty())
-      raises_.add(LockLimiter(now).enforce(*vmPod, cgroups_, proc_, now).raised);
   }
 }
 

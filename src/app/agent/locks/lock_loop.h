@@ -19,8 +19,6 @@ class LockLoop {
            daemon::Metrics& metrics);
 
   void run(PublishedPods& published, const std::stop_token& stop);
-  /// Restores what virt-handler has just lowered. Any thread may call it.
-  void enforceNow(const VmPodIndex::VmPods& vmPods);
 
  private:
   struct Launcher {
@@ -39,7 +37,6 @@ class LockLoop {
   daemon::Counter raises_;
   daemon::Counter refusals_;
   daemon::Counter gatesOpened_;
-  daemon::Counter hookCalls_;
   std::map<std::string, Launcher> launchers_;  ///< By the pod's UID.
 };
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include "core/sizing/kubevirt/migratability.h"
 #include "core/sizing/kubevirt/overhead.h"
 
 namespace vmfit::sizing {
@@ -96,15 +95,6 @@ bool locksTooEarlyOnTarget(const VmiSpec& vmi, const Policies& policies, const E
       vmi.count(Interface::Binding::Sriov) +
       std::ranges::count_if(vmi.passthrough, [&](const auto& device) { return !isUsb(device, env); });
   return domain.vfioDevices + domain.separateDevices > vfio;
-}
-
-bool suitsStartHook(const VmiSpec& vmi, const Environment& env) {
-  return env.traits().hasNodeHooks && passthroughForbidsMigration(vmi, env);
-}
-
-bool hasStartHook(const VmiSpec& vmi, const Environment& env) {
-  return env.vmfit && env.vmfit->startHook && env.vmfit->hasAgentOn(vmi.architecture) &&
-         env.permits({"Plugins"}) && suitsStartHook(vmi, env);
 }
 
 std::int64_t undeclaredVdpaInterfaces(const VmiSpec& vmi, const Policies& policies) {

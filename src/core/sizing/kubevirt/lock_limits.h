@@ -26,13 +26,6 @@ LockingDomain lockingDomainOf(const api::VmiSpec& vmi, const Policies& policies,
 /// move.
 bool locksTooEarlyOnTarget(const api::VmiSpec& vmi, const Policies& policies, const Environment& env);
 
-/// Whether a node hook could replace virt-handler's limit. None runs after its writes on a migration's
-/// target.
-bool suitsStartHook(const api::VmiSpec& vmi, const Environment& env);
-
-/// Whether the agent's hook does.
-bool hasStartHook(const api::VmiSpec& vmi, const Environment& env);
-
 /// Interfaces of a binding plugin that has "vdpa" in its name, and that no policy speaks for.
 std::int64_t undeclaredVdpaInterfaces(const api::VmiSpec& vmi, const Policies& policies);
 

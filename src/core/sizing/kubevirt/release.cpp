@@ -131,7 +131,6 @@ constexpr auto kChanges = std::to_array<Change>({
        t.emulatesArchitectures = true;
        t.hasTdxDevice = true;
        t.hasIommufd = true;
-       t.hasNodeHooks = true;
        t.migratesVgpus = true;
        t.migratesScsiReservations = true;
      }},

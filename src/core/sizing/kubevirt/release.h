@@ -87,7 +87,6 @@ struct Traits {
   bool lockUnlimited = false;
   bool setsLockOnMigrationTarget = false;  ///< Of libvirt, before the domain arrives.
 
-  bool hasNodeHooks = false;
   bool clearsRestartRequired =
       false;  ///< Before, that condition stays until a restart, and stops all live updates.
 

@@ -82,10 +82,10 @@ void nameShares(std::vector<Term>& terms, const api::Ledger& ledger) {
     at = std::next(terms.insert(at, {share.name, share.bytes, shareCause(share.name)}));
 }
 
-LockRoute routeOf(const LockLimits& lock, const api::Ledger& ledger, bool hooked) {
+LockRoute routeOf(const LockLimits& lock, const api::Ledger& ledger) {
   if (!lock.needed) return LockRoute::NotNeeded;
-  if (!lock.granted) return ledger.gated ? LockRoute::Agent : LockRoute::Missing;
-  if (!lock.granted->covers(*lock.needed)) return hooked ? LockRoute::Agent : LockRoute::Missing;
+  if (!lock.granted || !lock.granted->covers(*lock.needed))
+    return ledger.gated ? LockRoute::Agent : LockRoute::Missing;
   return shareNamed(ledger, kLockPaddingShare).isZero() ? LockRoute::KubeVirt : LockRoute::Padding;
 }
 
@@ -108,7 +108,7 @@ void sizeLock(VmSizing& sizing, const api::Vm& vm, const Policies& policies, con
     lock.neededAfterHotplug = libvirtLockDemand(domain)->bytes;
     if (vm.guestAtBoot && *vm.guestAtBoot < sizing.guest) lock.needed = lock.neededAfterHotplug;
   }
-  lock.route = routeOf(lock, sizing.ledger, hasStartHook(vmi, env));
+  lock.route = routeOf(lock, sizing.ledger);
   lock.missingOnTarget = locksTooEarlyOnTarget(vmi, policies, env) &&
                          !isGated(sizing.ledger, LauncherRole::MigrationTarget, vmi.architecture, env);
   if (lock.route == LockRoute::Agent) lock.ramSaved = paddingToLock(vmi, *lock.needed, env);
