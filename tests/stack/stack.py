@@ -70,7 +70,8 @@ class Stack:
         self.kubevirt.configure(
             gates=[*GATES, *gates], update_methods=["LiveMigrate"],
             vmRolloutStrategy="LiveUpdate", evictionStrategy="LiveMigrate",
-            migrations={"disableTLS": True},  # an emulated CPU would encrypt for a minute
+            # An emulated CPU would encrypt for a minute, and with two launchers to start it misses KubeVirt's deadlines.
+            migrations={"disableTLS": True, "parallelMigrationsPerCluster": 1},
             # containerd 1.7 has no image volumes.
             developerConfiguration={"disabledFeatureGates": ["ImageVolume"]} if self.kubevirt.series >= (1, 9) else {},
             permittedHostDevices={"pciHostDevices": [

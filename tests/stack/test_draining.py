@@ -89,10 +89,9 @@ def test_virt_handler_and_vmfit_agree_on_what_can_migrate(stack, start, namespac
     explained = json.loads(stack.cluster.vmfit("explain", "-n", namespace, "-ojson").stdout)["items"]
     by_vmfit = {each["name"]: not each.get("migrationObstacle") for each in explained}
 
-    for machine in machines.values():
-        machine.patch({"spec": {"runStrategy": "Always"}})
     by_handler = {}
     for name, machine in machines.items():
+        machine.patch({"spec": {"runStrategy": "Always"}})
         machine.wait_until(lambda: "LiveMigratable" in conditions_of(machine.instance()))
         by_handler[name] = next(each.get("reason") for each in machine.instance()["status"]["conditions"]
                                 if each["type"] == "LiveMigratable")

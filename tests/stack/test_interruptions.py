@@ -1,6 +1,7 @@
 """A resize that stands in each of its phases when the VM is evicted, or when vmfit is uninstalled."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -11,44 +12,42 @@ from cluster.harness.objects import resource
 from .machines import GIB, MIB
 
 PHASES = ["GrowingPod", "ChangingGuest", "ShrinkingPod", "Recording"]
-GROWN = GIB + 128 * MIB
+STEP = 128 * MIB
 VERSION = "admissionregistration.k8s.io/v1"
-# Each VM has the name of its phase. What the phase does is done, and the controller's next step is refused.
+# What a phase does is done, and the controller's next step is refused. In Recording, that is the record itself.
 STALL = """request.resource.resource == 'instancerecords' ?
-    oldObject.spec.resize.phase.lowerAscii() != object.metadata.name || object.metadata.name == 'recording' ||
+    oldObject.spec.resize.phase != variables.phase || variables.phase == 'Recording' ||
     !(object.spec.resize.phase in ['ChangingGuest', 'ShrinkingPod', 'Recording']) :
-    object.metadata.name != 'recording' || !request.userInfo.username.endsWith(':vmfit-controller') ||
+    variables.phase != 'Recording' || !request.userInfo.username.endsWith(':vmfit-controller') ||
     object.status.memory.guestRequested == oldObject.status.memory.guestRequested"""
 
 
 @contextlib.contextmanager
-def stalled(api, machines):
-    """Each stands in its phase, on the way to the size that this yields for it."""
+def stalled(api, machines, guest):
+    """Each of the machines, which are given by phase, stands in that phase on its way to this size."""
     rule = {"apiGroups": ["vmfit.io", "kubevirt.io"], "apiVersions": ["*"], "operations": ["UPDATE"],
             "resources": ["instancerecords", "virtualmachineinstances"]}
-    items = [resource(VERSION, "ValidatingAdmissionPolicy", "stall",
-                      spec={"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": STALL}]}),
+    phases = json.dumps({machine.name: phase for phase, machine in machines.items()})
+    items = [resource(VERSION, "ValidatingAdmissionPolicy", "stall", spec={
+                 "matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": STALL}],
+                 "variables": [{"name": "phase", "expression": f"{phases}[string(object.metadata.name)]"}]}),
              resource(VERSION, "ValidatingAdmissionPolicyBinding", "stall",
                       spec={"policyName": "stall", "validationActions": ["Deny"]})]
-    machines["ShrinkingPod"].resize_in_place(f"--memory={GROWN + 128 * MIB >> 20}Mi")
+    if "ShrinkingPod" in machines:
+        machines["ShrinkingPod"].resize_in_place(f"--memory={(guest + STEP) // MIB}Mi")
     try:
         for item in items:
             api.apply(item)
         wait_for_policies(api)
         for machine in machines.values():
-            machine.edit(guest=f"{GROWN >> 20}Mi")
+            machine.edit(guest=f"{guest // MIB}Mi")
         for phase, machine in machines.items():
-            machine.wait_until(lambda: machine.progress().get("phase") == phase)
+            machine.wait_until(lambda: machine.progress().get("phase") == phase and
+                               machine.progress()["asked"]["guestBytes"] == guest)
         yield
     finally:
         for item in items:
             api.delete(item)
-
-
-@pytest.fixture
-def machines(start):
-    started = {phase: start(name=phase.lower()) for phase in PHASES}
-    return {phase: machine.wait_until_booted() for phase, machine in started.items()}
 
 
 def evict(api, machine):
@@ -58,26 +57,25 @@ def evict(api, machine):
                     resource("policy/v1", "Eviction", pod["name"], pod["namespace"]))
 
 
-def test_an_eviction_in_each_phase(stack, machines):
+def test_an_eviction_in_each_phase(stack, boot):
+    machine, guest = boot(), GIB
+    for phase in PHASES:
+        guest += STEP
+        pods = len(machine.pods())
+        with machine.moving(), stalled(stack.api, {phase: machine}, guest):
+            evict(stack.api, machine)
+            machine.wait_until(lambda: len(machine.pods()) > pods)
+        machine.check_sizes(guest)
+
+
+def test_an_uninstall_in_each_phase(stack, boot):
+    machines = {phase: boot(name=phase.lower()) for phase in PHASES}
+    # What vmfit leaves undone, KubeVirt does by migration.
     with contextlib.ExitStack() as moves:
         for machine in machines.values():
             moves.enter_context(machine.moving())
-        with stalled(stack.api, machines):
-            for machine in machines.values():
-                evict(stack.api, machine)
-            for machine in machines.values():
-                machine.wait_until(lambda: len(machine.pods()) > 1)
-    for machine in machines.values():
-        machine.check_sizes(GROWN)
-
-
-def test_an_uninstall_in_each_phase(stack, machines):
-    with contextlib.ExitStack() as moves:
-        for machine in machines.values():
-            moves.enter_context(machine.moving())
-        with stalled(stack.api, machines):
+        with stalled(stack.api, machines, GIB + STEP):
             stack.uninstall()
         assert not any(machine.hold() for machine in machines.values())
-        # What vmfit has left undone, KubeVirt does by migration.
     for machine in machines.values():
-        machine.check_sizes(GROWN)
+        machine.check_sizes(GIB + STEP)
