@@ -176,7 +176,7 @@ class Node:
                 "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
                 "cgroupDriver": "systemd", "enableServer": False, "makeIPTablesUtilChains": False,
                 "runtimeRequestTimeout": "10m", "volumeStatsAggPeriod": "-1s",
-                "clusterDNS": ["10.0.0.10"], "syncFrequency": "10m", "nodeStatusUpdateFrequency": "1m",
+                "clusterDNS": ["10.0.0.10"], "syncFrequency": "10m",
                 # A limit that suits a real CPU would starve a program on an emulated one.
                 "cpuCFSQuota": False,
                 "featureGates": {"KubeletCrashLoopBackOffMax": True},

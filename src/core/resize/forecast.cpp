@@ -169,13 +169,16 @@ bool awaitsGuest(const Reason& reason) {
   return reason == Reason::GuestDidNotAccept || reason == Reason::GuestPaused;
 }
 
+bool passesNoEditOn(const Observed& running, const sizing::Environment& env) {
+  if (!running.machine) return false;
+  return env.traits().clearsRestartRequired ? running.machine->frozen : running.machine->restartRequired;
+}
+
 Forecast forRunning(Observed running, const Proposal& proposal) {
   const ResizeRequest& request = proposal.request;
   const sizing::VmSizing& wanted = proposal.wanted;
   const sizing::Environment& env = proposal.env;
-  const bool frozen =
-      running.machine &&
-      (env.traits().clearsRestartRequired ? running.machine->frozen : running.machine->restartRequired);
+  const bool frozen = passesNoEditOn(running, env);
   running.machine = {.vm = proposal.vm, .frozen = frozen};
   api::Instance& vmi = running.vmi;
   if (running.pods.size() != 1 || vmi.migrating || (vmi.pending() && !needsNoHold(vmi, env)) ||

@@ -51,6 +51,8 @@ void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env) {
 
 bool wasMadeForLess(const api::Instance& vmi, const api::Launcher& pod, const sizing::Environment& env) {
   constexpr Bytes kStep = sizing::kHotplugBlock;
+  // On another release, a difference may be vmfit's own error.
+  if (!env.traits().triedResizeInPlace) return false;
   if (!vmi.migratable || vmi.spec.cpu.dedicated || vmi.spec.memory.pageSize) return false;
   const api::Resources& has = settledResources(pod);
   const Quantity request = has.requests.getOrZero(api::kMemory) - pod.growthAtCreation;

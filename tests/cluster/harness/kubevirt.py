@@ -153,9 +153,10 @@ class RealKubeVirt(KubeVirt):
 
     def __init__(self, cluster, folder, controller_flags=()):
         folder = Path(folder)
-        definitions = [json.loads(path.read_text()) for path in folder.glob("crds/*.json")]
+        definitions = {each["metadata"]["name"]: each for each in
+                       [POOLS, REPLICA_SETS, *(json.loads(path.read_text()) for path in folder.glob("crds/*.json"))]}
         named = re.search(r"\d+\.\d+\.\d+$", os.environ.get("VMFIT_KUBEVIRT_VERSION", folder.resolve().name))
-        super().__init__(cluster, [POOLS, REPLICA_SETS, *definitions], f"v{named[0]}" if named else VERSION)
+        super().__init__(cluster, definitions.values(), f"v{named[0]}" if named else VERSION)
         # Both programs reload these, and log that, at every write in their folder. Beside the logs they would never stop.
         quiet = cluster.folder / "kubevirt-certificates"
         quiet.mkdir()
