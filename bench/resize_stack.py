@@ -42,7 +42,7 @@ def grow(machine: Any) -> dict[str, float]:
         time.sleep(0.1)
     seconds = time.monotonic() - start
     machine.check_sizes(wanted)
-    return {"seconds": seconds, "most": most / machine.compute()["requests.memory"]}
+    return {"seconds": seconds, "most": most / int(machine.compute()["requests.memory"])}
 
 
 def measure(cluster: Any, rounds: int) -> dict[str, list[dict[str, float]]]:
