@@ -6,6 +6,7 @@ import re
 
 from cluster.harness import RunningVm
 from cluster.harness.objects import amount, resource, resources_of
+from cluster.harness.stage import ENDINGS
 from guest import linux
 from node.kubelet import container_status
 
@@ -16,7 +17,6 @@ MIB, GIB = 1 << 20, 1 << 30
 PAGE = 4096
 WASTED = "/dev/shm/wasted"
 BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
-ENDED = ("Resized", "Failed", "HandedOver", "NeedsRestart")
 KEPT_BACK = 64 * MIB  # what a guest may keep of the memory that it was to give back
 # A policy says of a VM with these labels that it locks its memory. No device does so, so only the limit shows it.
 LOCKS, LOCK_LIMIT = {"locks": "true"}, 4 * GIB
@@ -128,7 +128,7 @@ class Machine(RunningVm):
         """The record of the resize that `change` causes, once that has ended."""
         former = self.progress()
         change()
-        return self.wait_until(lambda: (now := self.progress()) != former and now.get("phase") in ENDED and now)
+        return self.wait_until(lambda: (now := self.progress()) != former and now.get("phase") in ENDINGS and now)
 
     def resize_in_place(self, *flags):
         """With `vmfit resize`."""

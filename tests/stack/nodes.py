@@ -185,6 +185,3 @@ class Node:
             self.write(f"/etc/kubelet/{name}", text)
         self.machine.spawn("GOGC=400 exec kubelet --config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
                            f"--node-ip 192.168.77.{self._number} --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
-
-    def log(self, namespace, pod="*", container="*", lines=40):
-        return self.run(f"tail -n {lines} /var/log/pods/{namespace}_{pod}_*/{container}/*.log || true")

@@ -52,7 +52,7 @@ class Stack:
         built, payload = nodes.build(self._folder), nodes.make_payload(self._folder, self._programs)
         tunnel = self._exit.enter_context(nodes.NodeTunnel())
         self.cluster = self._exit.enter_context(ControlPlane(self._folder, [HOST, API_SERVICE], tunnel, CONTROLLERS))
-        self.api = self.cluster.api
+        self.api, self.cluster.command_seconds = self.cluster.api, PATIENCE
         self.nodes = {node.name: node for node in (nodes.Node(number, built, payload, self.cluster) for number in (1, 2))}
         for node in self.nodes.values():
             self._exit.enter_context(node.machine)

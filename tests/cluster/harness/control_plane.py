@@ -21,6 +21,8 @@ class ControlPlane:
     With a `pod_network`, the API server reaches pods and nodes only through that. `controllers` are added to the few
     that all tests need."""
 
+    command_seconds = 120
+
     def __init__(self, folder, hosts=(), pod_network=None, controllers=()):
         self.pod_network, self._controller_names = pod_network, [*CONTROLLERS, *controllers]
         self.folder = Path(folder)
@@ -103,7 +105,7 @@ class ControlPlane:
         """Runs to the end, as the administrator unless `kubeconfig` says otherwise. Checks no exit status."""
         env = clean_environment(KUBECONFIG=str(kubeconfig or self.kubeconfig), HOME=str(self.folder))
         return subprocess.run([str(word) for word in command], input=stdin, env=env, text=True,
-                              capture_output=True, timeout=600, check=False)
+                              capture_output=True, timeout=self.command_seconds, check=False)
 
     def _start(self):
         etcd, peers = (f"http://127.0.0.1:{port}" for port in (self.etcd_port, free_port()))
