@@ -10,6 +10,7 @@
 #include "core/base/text.h"
 #include "io/console/output.h"
 #include "io/input/loaded_input.h"
+#include "io/kube/clock.h"
 #include "query/why/output.h"
 
 namespace vmfit::cli {
@@ -88,7 +89,7 @@ Result<int> listAll(const Evidence& evidence, const input::LoadedInput& loaded,
                     std::span<const std::string> forbidden, const WhyFlags& flags) {
   why::SurveyOptions options{.ns = flags.input.allNamespaces ? "" : flags.input.connection.ns};
   if (!flags.input.hasFiles()) {
-    options.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+    options.now = presentTime();
     options.hasAllVms = std::ranges::none_of(forbidden, [](const std::string& kind) {
       return isAnyOf(kind, {"VirtualMachine", "VirtualMachineInstance"});
     });

@@ -6,6 +6,7 @@
 #include "core/admission/stale_context.h"
 #include "io/daemon/holds.h"
 #include "io/daemon/log.h"
+#include "io/kube/clock.h"
 
 namespace vmfit::controller {
 namespace {
@@ -47,7 +48,7 @@ std::invoke_result_t<Planner, sizing::Environment> Reconciler::nextStep(resize::
   const auto view = parts_.context.view();
   auto env = sizing::installedEnvironment(view.context, options_.installation);
   if (!env) return fail(env.error());
-  observed.now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
+  observed.now = presentTime();
   // Unlike `webhookSkips`, this gives a Namespace that has not been seen yet no benefit of the doubt.
   observed.served = options_.namespaces.matches(view.context.namespaceLabels(observed.vmi.ns));
   return planner(*env);

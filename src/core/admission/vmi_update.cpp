@@ -33,8 +33,7 @@ void writeDeclinedTarget(api::JsonPatch& patch, const Instance& now, const Insta
 std::optional<sizing::Refusal> writeGrowth(api::JsonPatch& patch, const Instance& old, const Instance& next,
                                            const sizing::Environment& env) {
   if (sizing::hasUnreadableLedger(old.spec)) return std::nullopt;
-  auto [ledger, refusal] = sizing::reviseLedger(old.spec, next.spec, old.ns, env);
-  resize::addRoomForShrink(ledger, next, env);
+  auto [ledger, refusal] = resize::ledgerAfterWrite(old, next, env);
   if (sizing::changesLedger(old.spec, ledger))
     patch.set(api::annotationPath(api::kLedgerAnnotation), toJson(ledger));
   return refusal;

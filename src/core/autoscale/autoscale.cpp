@@ -137,6 +137,11 @@ class AutoscalePlanner {
     return edit;
   }
 
+  bool hasOutgrownShrink(const api::AutoscaleSettings& settings) const {
+    return last_.to.guest < last_.from.guest && record_.reading &&
+           last_.to.guest < std::min(demand::enoughFor(record_.reading->use), settings.ceiling);
+  }
+
   AutoscaleStep carryOut(const api::AutoscaleSettings& settings) const {
     api::AutoscaleRecord record = record_;
     if (asked_ == last_.to) {
@@ -145,7 +150,7 @@ class AutoscalePlanner {
       return conclude(std::move(record), Outcome::Resizing, last_.message);
     }
     const bool isOutdated = machine_.request != last_.request || now_ > last_.time + kMarkLingers;
-    if (isOutdated || settings.dryRun || shapeOf(vmi_) != last_.from)
+    if (isOutdated || hasOutgrownShrink(settings) || settings.dryRun || shapeOf(vmi_) != last_.from)
       return conclude(std::move(record), Outcome::Watching,
                       "a decision was overtaken before the VM was edited");
     if (!mayMigrate(settings, vmi_, env_) && !resize::isInPlaceOnly(vmi_, env_)) {

@@ -310,7 +310,7 @@ Result<Forecast> forecastResize(const api::Workload& workload, const Observed* r
   if (auto cause = objectToRequest(*workload.vm(), request)) return Forecast{Route::Never, std::move(*cause)};
   return checked([&] {
     const cluster::ClusterState cluster = clusterAround(workload, running != nullptr, neighbours, env);
-    const bool restarts = !running || (running->machine && running->machine->frozen);
+    const bool restarts = !running || passesNoEditOn(*running, env);
     Forecast forecast = forEdit(workload, running, request, restarts, cluster, env);
     if (!restarts && forecast.route == Route::Restart) {
       Obstacle cause = std::move(forecast.cause);

@@ -2,29 +2,25 @@
 
 #include <algorithm>
 
-#include "core/base/bisect.h"
 #include "core/resize/hotplug.h"
-#include "core/resize/pod_size.h"
-#include "core/sizing/kubevirt/hotplug.h"
+#include "core/resize/rendered_size.h"
+#include "core/sizing/growth.h"
 
 namespace vmfit::resize {
-namespace {
-
-Quantity memoryRequestAt(const api::Instance& vmi, const api::VmSize& size, const sizing::Environment& env) {
-  return computeAt(vmi, size, env).requests.getOrZero(api::kMemory);
-}
-
-}  // namespace
 
 bool keepsRoomForShrink(const api::Instance& vmi, const sizing::Environment& env) {
   return inPlaceFor(vmi.ns, env).guest && !vmi.spec.memory.pageSize;
 }
 
-void addRoomForShrink(api::Ledger& ledger, const api::Instance& vmi, const sizing::Environment& env) {
-  if (vmi.guest() >= vmi.guestRequested || !keepsRoomForShrink(vmi, env)) return;
+sizing::Reservation ledgerAfterWrite(const api::Instance& old, const api::Instance& vmi,
+                                     const sizing::Environment& env) {
+  sizing::Reservation revised = sizing::reviseLedger(old.spec, vmi.spec, old.ns, env);
+  if (vmi.guest() >= vmi.guestRequested || !keepsRoomForShrink(vmi, env)) return revised;
   const Bytes has = std::max(
       vmi.guestRequested, std::min(vmi.guestCurrent, vmi.spec.memory.maxGuest.value_or(Quantity()).bytes()));
+  api::Ledger& ledger = revised.ledger;
   ledger.setGrowth(api::kGuestShare, std::max(ledger.growthOf(api::kGuestShare), has - vmi.guest()));
+  return revised;
 }
 
 bool lagsBehindShrink(const api::Instance& vmi) {
@@ -47,33 +43,6 @@ void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env) {
   if (Quantity::parse(*label).value_or(Quantity()) >= memoryRequestAt(vmi, needed, env)) return;
   vmi.spec.labels.erase(kTargetRequestLabel);
   vmi.spec.annotations.set(kTargetTooSmallAnnotation, size);
-}
-
-bool wasMadeForLess(const api::Instance& vmi, const api::Launcher& pod, const sizing::Environment& env) {
-  constexpr Bytes kStep = sizing::kHotplugBlock;
-  // On another release, a difference may be vmfit's own error.
-  if (!env.traits().triedResizeInPlace) return false;
-  if (!vmi.migratable || vmi.spec.cpu.dedicated || vmi.spec.memory.pageSize) return false;
-  const api::Resources& has = settledResources(pod);
-  const Quantity request = has.requests.getOrZero(api::kMemory) - pod.growthAtCreation;
-  const api::Resources needed = computeAt(vmi, {vmi.guestRequested, vmi.socketsPlugged}, env);
-  if (request >= needed.requests.getOrZero(api::kMemory) && atLeast(has, needed).requests == has.requests)
-    return false;
-
-  for (std::int64_t sockets = vmi.socketsPlugged; sockets > 0; --sockets) {
-    const auto isWithin = [&](std::int64_t steps) {
-      return memoryRequestAt(vmi, {kStep * steps, sockets}, env) <= request;
-    };
-    const Bytes most = vmi.spec.memory.maxGuest.value_or(Quantity(vmi.guestAtBoot)).bytes();
-    const Bytes guest = most == vmi.guestAtBoot ? most
-                                                : kStep * bisect<std::int64_t>(vmi.guestAtBoot / kStep,
-                                                                               most / kStep + 1, 1, isWithin);
-    const api::Resources made = computeAt(vmi, {guest, sockets}, env);
-    if (made.requests.getOrZero(api::kMemory) == request &&
-        made.requests.get(api::kCpu) == has.requests.get(api::kCpu))
-      return true;
-  }
-  return false;
 }
 
 }  // namespace vmfit::resize

@@ -2,9 +2,8 @@
 
 #include <string_view>
 
-#include "core/api/ledger.h"
 #include "core/api/running.h"
-#include "core/sizing/environment.h"
+#include "core/sizing/reservation.h"
 
 // KubeVirt does not ask whether the target pod of a migration holds the guest. These see that it does.
 namespace vmfit::resize {
@@ -17,8 +16,9 @@ inline constexpr std::string_view kTargetTooSmallAnnotation = "vmfit.io/target-t
 /// KubeVirt shrinks a guest after it has moved it into the smaller pod. Whether vmfit makes that pod larger.
 bool keepsRoomForShrink(const api::Instance& vmi, const sizing::Environment& env);
 
-/// Does so through the ledger, for a VMI that waits for such a migration.
-void addRoomForShrink(api::Ledger& ledger, const api::Instance& vmi, const sizing::Environment& env);
+/// The revised ledger of a VMI that is being written, with that room if it waits for such a migration.
+sizing::Reservation ledgerAfterWrite(const api::Instance& old, const api::Instance& vmi,
+                                     const sizing::Environment& env);
 
 /// Whether the guest has yet to come down to its spec.
 bool lagsBehindShrink(const api::Instance& vmi);
@@ -26,8 +26,5 @@ bool lagsBehindShrink(const api::Instance& vmi);
 /// Keeps virt-handler from plugging a size into a target that was made before the edit. KubeVirt then
 /// migrates again.
 void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env);
-
-/// Whether this pod is exactly what KubeVirt makes for less memory or fewer sockets than the guest has.
-bool wasMadeForLess(const api::Instance& vmi, const api::Launcher& pod, const sizing::Environment& env);
 
 }  // namespace vmfit::resize

@@ -78,8 +78,9 @@ ResizeStep step(const Observed& observed, const ResizeLimits& limits, const sizi
 
   api::Resize& resize = underway->resize;
   resize.guestInDoubt &= resize.asked.guest <= resize.from.guest;
-  resize.reason = Reason::Migrated;
-  resize.message = "the VM was migrated in the middle";
+  Obstacle cause = migratedMidway();
+  resize.reason = std::move(cause.reason);
+  resize.message = std::move(cause.message);
   return enterPhase(std::move(*underway), Stage::HandedOver, observed.now);
 }
 

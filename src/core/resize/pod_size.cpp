@@ -1,10 +1,8 @@
 #include "core/resize/pod_size.h"
 
 #include <algorithm>
-#include <functional>
 
-#include "core/base/bisect.h"
-#include "core/sizing/growth.h"
+#include "core/resize/rendered_size.h"
 #include "core/sizing/kubernetes/limit_range.h"
 #include "core/sizing/kubernetes/pod_totals.h"
 #include "core/sizing/kubevirt/hotplug.h"
@@ -31,44 +29,6 @@ Resources surplusOver(const Resources& has, const Resources& predicted) {
   return eachChanged(has, [&](const Quantity& value, Side side, std::string_view name) {
     return std::max(value - (predicted.*side).getOrZero(name), Quantity());
   });
-}
-
-/// The guest for which KubeVirt renders this request. Only page tables make that so odd a number that no
-/// surplus of another kind passes for it, so without them there is no answer.
-std::optional<Bytes> guestWithRequest(const api::Instance& vmi, const Quantity& request,
-                                      const std::function<Quantity(Bytes)>& requestAt) {
-  constexpr Bytes kStep = sizing::kHotplugBlock;
-  const api::MemorySpec& memory = vmi.spec.memory;
-  if (!vmi.migratable || !memory.maxGuest || memory.pageSize) return std::nullopt;
-  if ((requestAt(vmi.guest() + kStep) - requestAt(vmi.guest())).bytes().isMultipleOf(1_Mi))
-    return std::nullopt;
-  const auto isWithin = [&](std::int64_t steps) { return requestAt(kStep * steps) <= request; };
-  const Bytes guest = kStep * bisect<std::int64_t>(vmi.guestAtBoot / kStep,
-                                                   memory.maxGuest->bytes() / kStep + 1, 1, isWithin);
-  return requestAt(guest) == request ? std::optional(guest) : std::nullopt;
-}
-
-/// The size that KubeVirt made this pod for. That is the one in the status, unless the pod is the target of a
-/// migration that began in the middle of a resize.
-api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
-  const api::Instance& vmi = observed.vmi;
-  const api::Ledger ledger = sizing::ledgerOrEmpty(vmi.spec);
-  const Bytes added = pod.missedByWebhook ? ledger.totalGrowth() - ledger.owedToPod() : pod.growthAtCreation;
-  const Quantity request = settledResources(pod).requests.getOrZero(api::kMemory) - added;
-  const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
-  const api::VmSize former =
-      resizedBefore ? observed.record->resize.from : api::VmSize{vmi.guest(), vmi.socketsPlugged};
-  for (const std::int64_t sockets : {vmi.socketsPlugged, vmi.spec.cpu.sockets, former.sockets}) {
-    const auto requestAt = [&](Bytes guest) {
-      return computeAt(vmi, {guest, sockets}, env).requests.getOrZero(api::kMemory);
-    };
-    for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest}) {
-      if (requestAt(guest) == request) return {guest, sockets};
-    }
-    // It may have been made between two edits, at a size that no object names any more.
-    if (const auto guest = guestWithRequest(vmi, request, requestAt)) return {*guest, sockets};
-  }
-  return {vmi.guestRequested, vmi.socketsPlugged};
 }
 
 Resources withMemoryAtMost(const Resources& resources, const Resources& ceiling) {

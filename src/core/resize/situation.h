@@ -18,6 +18,8 @@ struct Situation {
   bool isKubeVirts() const { return vmi.pending() && !isOurs(vmi.hold) && !needsNoHold(vmi, env); }
 };
 
+inline Obstacle migratedMidway() { return {Reason::Migrated, "the VM was migrated in the middle"}; }
+
 /// The pod that runs the VM, unless it is on its way to another or out.
 const api::Launcher* onlyPodOf(const Observed& observed);
 

@@ -3,6 +3,7 @@
 #include "core/resize/desired_size.h"
 #include "core/resize/migration_target.h"
 #include "core/resize/pod_size.h"
+#include "core/resize/rendered_size.h"
 #include "core/resize/situation.h"
 
 namespace vmfit::resize {
@@ -59,13 +60,17 @@ Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to)
   return record;
 }
 
+Obstacle causeOfMissingHold(const Situation& at) {
+  const Record* earlier = recordOf(at);
+  if (earlier && !earlier->resize.isOver() && !isAboutThisPod(earlier, at)) return migratedMidway();
+  return {Reason::NotHeld, "vmfit was away at the time of the edit, or another migration was due"};
+}
+
 WriteRecord begin(const Situation& at, const RecordedPod& pod, const VmSize& to) {
   Record record = newAttempt(at, pod, to);
   std::optional<Obstacle> obstacle = inPlaceObstacle(at.vmi, record.resize.from, to, at.env);
   if (!obstacle) obstacle = podObstacle(at.vmi, at.pod, to, record.resize.podAfter, at.env);
-  if (!obstacle && at.isKubeVirts())
-    obstacle =
-        Obstacle{Reason::NotHeld, "vmfit was away at the time of the edit, or another migration was due"};
+  if (!obstacle && at.isKubeVirts()) obstacle = causeOfMissingHold(at);
   if (obstacle) return giveUp(at, std::move(record), std::move(*obstacle));
   return enterPhase(std::move(record), api::Resize::Phase::GrowingPod, at.observed.now);
 }

@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "io/daemon/missing_overhead.h"
 #include "io/doctor/certificates.h"
+#include "io/kube/clock.h"
 #include "io/kube/encoding.h"
 #include "io/kube/lease.h"
 #include "io/monitoring/agents.h"
@@ -36,8 +37,6 @@ constexpr std::size_t kMostPodsOfClass = 20;
 constexpr std::chrono::seconds kAgentTimeout{5};
 /// A leader renews its Lease every 2 s.
 constexpr std::chrono::seconds kSecondReadDelay{3};
-
-Timestamp presentTime() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
 
 tl::unexpected<FetchError> fetchError(std::string_view verb, const kube::Resource& resource,
                                       std::string_view ns, const kube::ApiError& error) {

@@ -3,6 +3,7 @@
 #include "core/autoscale/decision.h"
 #include "io/daemon/log.h"
 #include "io/daemon/watch_log.h"
+#include "io/kube/clock.h"
 #include "io/launcher/call.h"
 
 namespace vmfit::agent {
@@ -18,8 +19,6 @@ constexpr daemon::MetricName kGuestUsed{
     "vmfit_vm_guest_used_bytes", "What an autoscaled guest says that it uses, without its page cache."};
 constexpr daemon::MetricName kGuestRecentPeak{"vmfit_vm_guest_recent_peak_bytes",
                                               "The decaying peak of that, by which the guest is shrunk."};
-
-Timestamp wallClock() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
 
 }  // namespace
 
@@ -66,7 +65,7 @@ Result<void> GuestReader::read(const VmPod& vmPod, autoscale::GuestMeter& meter,
       });
   if (!domain) return fail(domain.error());
   const auto reading =
-      checked([&] { return meter.read(*statistics, *domain, wallClock()); }).value_or(std::nullopt);
+      checked([&] { return meter.read(*statistics, *domain, presentTime()); }).value_or(std::nullopt);
   if (!reading) return {};
   {
     const std::scoped_lock lock(mutex_);
@@ -110,7 +109,7 @@ void GuestReader::readAll(std::span<const std::shared_ptr<const VmPod>> vmPods, 
 void GuestReader::expose(daemon::Scrape& scrape) const {
   const std::scoped_lock lock(mutex_);
   for (const auto& [uid, each] : exposed_) {
-    if (!autoscale::isFresh(each.reading, wallClock())) continue;
+    if (!autoscale::isFresh(each.reading, presentTime())) continue;
     scrape.gauge(kGuestUsed, each.labels, static_cast<double>(each.reading.use.count()));
     scrape.gauge(kGuestRecentPeak, each.labels, static_cast<double>(each.reading.recentPeak.count()));
   }

@@ -8,6 +8,7 @@
 
 #include "app/agent/oom/kill_records.h"
 #include "io/daemon/log.h"
+#include "io/kube/clock.h"
 
 namespace vmfit::agent {
 namespace {
@@ -30,8 +31,6 @@ constexpr auto kLongestRetryPause = 30s;
 // that, and end well before the kubelet removes a dead pod's cgroup.
 constexpr auto kPausePerNotice = 25ms;
 constexpr std::chrono::milliseconds kLongestNoticePause = 1s;
-
-Timestamp presentTime() { return std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()); }
 
 bool isWorthRetrying(const kube::ApiError& error) {
   return error.code == 0 || error.isConflict() || error.code == 429 || error.code >= 500;

@@ -138,6 +138,22 @@ TEST_F(ResizePlanner, WritesToTheVmiAfterEachResizeOfAPodWithAHotpluggedVolume) 
   EXPECT_EQ(note(), fmt::format("cpu 100m, memory {}, limit 0", Quantity(request()).str()));
 }
 
+// virt-handler plugs the memory a moment after the migration has ended.
+TEST_F(ResizePlanner, BlamesTheMigrationForAResizeThatItsTargetHasYetToFinish) {
+  start();
+  api::Instance& vmi = observed_.vmi;
+  vmi.migratable = vmi.memoryChanging = true;
+  vmi.spec.memory.guest = observed_.machine->guest.emplace(4_Gi);
+  vmi.hold = api::Hold::Resizing;
+  observed_.record = std::get<WriteRecord>(next()).record;
+  ASSERT_EQ(outcome(), "GrowingPod");
+
+  vmi.hold = api::Hold::None;
+  vmi.activePods = {{observed_.pods[0].uid = "target", "a"}};
+  settle();
+  EXPECT_EQ(observed_.record->resize.reason, Reason::Migrated);
+}
+
 TEST_F(ResizePlanner, UndoingAGrowthThatWasNotRecordedTakesTheSwitchForShrinking) {
   start();
   webhookUp_ = false;

@@ -20,6 +20,12 @@ TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForTheFormerSize) { EXPECT_EQ(W
 
 TEST(ResizeSimulation, KnowsATargetPodThatWasMadeBetweenTwoEdits) { EXPECT_EQ(World(93283).run(), ""); }
 
+TEST(ResizeSimulation, KnowsATargetPodThatWasMadeBetweenTwoMoreSockets) { EXPECT_EQ(World(19463).run(), ""); }
+
+TEST(ResizeSimulation, DropsAShrinkThatTheGuestHasOutgrownSinceTheDecision) {
+  EXPECT_EQ(World(54309, World::Sizing::Autoscaled).run(), "");
+}
+
 TEST(ResizeSimulation, TakesNoRoundSurplusForAGuest) { EXPECT_EQ(World(5731).run(), ""); }
 
 TEST(ResizeSimulation, KeepsOnlyTheLeftoverRoomThatThePodUses) { EXPECT_EQ(World(52304).run(), ""); }

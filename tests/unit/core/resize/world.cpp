@@ -115,9 +115,8 @@ void World::admit(api::Instance vmi, resize::InstanceWrite write) {
         again.hold == vmi.hold && again.guest() == vmi.guest() && again.spec.resources == vmi.spec.resources,
         "a second call of the webhook changes nothing");
     if (vmi.guest() != old.guest()) {
-      api::Ledger ledger = sizing::reviseLedger(old.spec, vmi.spec, vmi.ns, env_).ledger;
-      resize::addRoomForShrink(ledger, vmi, env_);
-      vmi.spec.annotations.set(api::kLedgerAnnotation, toJson(ledger));
+      vmi.spec.annotations.set(api::kLedgerAnnotation,
+                               toJson(resize::ledgerAfterWrite(old, vmi, env_).ledger));
     }
   }
   if (!oracle::policyAdmits(old, vmi, env_.vmfit->inPlace.shrink)) {
@@ -315,7 +314,8 @@ void World::agentCalls() {
   if (const auto* memory = std::get_if<resize::SetMemory>(&call)) {
     require(memory->guest >= std::min(guestUsed_, hadAtAgentsLook_),
             "the guest is never asked for memory that it uses");
-    require(env_.vmfit->inPlace.shrink || memory->guest >= hadAtAgentsLook_,
+    // KubeVirt's own shrink may have asked for less already.
+    require(env_.vmfit->inPlace.shrink || memory->guest >= std::min(hadAtAgentsLook_, domain_.requested),
             "memory is taken away only where that is switched on");
     domain_.requested = memory->guest;
     tell(fmt::format("agent: asks for {}", memory->guest));
