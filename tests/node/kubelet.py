@@ -25,28 +25,34 @@ def container_status(pod, name):
     return next((each for each in pod["status"].get("containerStatuses", []) if each["name"] == name), {})
 
 
+def configure_kubelet(machine, cluster, name, address, settings):
+    """Writes its files, and returns the command that starts it."""
+    identity = cluster.authority.issue(f"system:node:{name}", groups=["system:nodes"])
+    files = {
+        "ca.crt": cluster.authority.cert.read_text(), "node.crt": identity.cert.read_text(),
+        "node.key": identity.key.read_text(),
+        "kubeconfig": cluster.write_kubeconfig(
+            name, cluster={"server": f"https://{HOST}:{cluster.port}", "certificate-authority": "ca.crt"},
+            user={"client-certificate": "node.crt", "client-key": "node.key"}).read_text(),
+        "config": json.dumps({
+            "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
+            "enableServer": False, "makeIPTablesUtilChains": False, "runtimeRequestTimeout": "10m", "syncFrequency": "10m",
+            # A limit that suits a real CPU would starve a program on an emulated one.
+            "cpuCFSQuota": False,
+            "featureGates": {"KubeletCrashLoopBackOffMax": True},
+            "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"}, **settings}),
+    }
+    for file, text in files.items():
+        machine.write(f"/etc/kubelet/{file}", text)
+    return ("GOGC=400 exec kubelet --config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
+            f"--node-ip {address} --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
+
+
 class Node:
     def __init__(self, machine, cluster):
         self.machine, self.api, self.run = machine, cluster.api, machine.run
-        identity = cluster.authority.issue(f"system:node:{NAME}", groups=["system:nodes"])
-        authority = cluster.authority.cert.read_text()
-        files = {
-            "ca.crt": authority, "node.crt": identity.cert.read_text(), "node.key": identity.key.read_text(),
-            "kubeconfig": cluster.write_kubeconfig(
-                NAME, cluster={"server": f"https://{HOST}:{cluster.port}", "certificate-authority": "ca.crt"},
-                user={"client-certificate": "node.crt", "client-key": "node.key"}).read_text(),
-            "config": json.dumps({
-                "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-                "cgroupDriver": "cgroupfs", "enableServer": False, "makeIPTablesUtilChains": False,
-                "runtimeRequestTimeout": "10m", "localStorageCapacityIsolation": False,
-                "syncFrequency": "10m", "nodeStatusUpdateFrequency": "5m",
-                # A limit that suits a real CPU would starve a program on an emulated one.
-                "cpuCFSQuota": False,
-                "featureGates": {"KubeletCrashLoopBackOffMax": True},
-                "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"}}),
-        }
-        for name, text in files.items():
-            machine.write(f"/etc/kubelet/{name}", text)
+        kubelet = configure_kubelet(machine, cluster, NAME, "10.0.2.15", {
+            "cgroupDriver": "cgroupfs", "localStorageCapacityIsolation": False, "nodeStatusUpdateFrequency": "5m"})
 
         machine.run("cat >>/etc/containerd/config.toml", stdin=HANDLERS)
         machine.start_containerd()
@@ -65,13 +71,11 @@ class Node:
         # In place of kube-proxy.
         machine.spawn(f"exec socat TCP-LISTEN:443,bind={API_SERVICE},fork TCP:{HOST}:{cluster.port}")
         # At its usual priority, its periodic work would leave the pods little of an emulated CPU.
-        self._kubelet = machine.spawn(
-            "renice 10 -p $$; GOGC=400 exec kubelet "
-            "--config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
-            "--node-ip 10.0.2.15 --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
+        self._kubelet = machine.spawn(f"renice 10 -p $$; {kubelet}")
 
         cluster.create_namespace(NAMESPACE)
-        self.api.apply(resource("v1", "ConfigMap", "kube-root-ca.crt", NAMESPACE, data={"ca.crt": authority}))
+        self.api.apply(resource("v1", "ConfigMap", "kube-root-ca.crt", NAMESPACE,
+                                data={"ca.crt": cluster.authority.cert.read_text()}))
         eventually(lambda: time.sleep(2) or self._ready(), PATIENCE)
 
     def _ready(self):

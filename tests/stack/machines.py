@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import json
 import re
 
 from cluster.harness import RunningVm
@@ -20,6 +21,8 @@ BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 KEPT_BACK = 64 * MIB  # what a guest may keep of the memory that it was to give back
 # A policy says of a VM with these labels that it locks its memory. No device does so, so only the limit shows it.
 LOCKS, LOCK_LIMIT = {"locks": "true"}, 4 * GIB
+# KubeVirt migrates a VM with a CPU limit over one connection, and not eight, which emulated nodes do sooner.
+CPU_LIMIT = {"resources": {"requests": {"cpu": "100m"}, "limits": {"cpu": "1"}}}
 PASSTHROUGH = {"hostDevices": [{"name": "edu", "deviceName": PASSTHROUGH_RESOURCE}]}
 
 
@@ -38,6 +41,13 @@ def linux_vm(namespace, name="db", run=True, labels=None, annotations=None, doma
     return resource("kubevirt.io/v1", "VirtualMachine", name, namespace, labels, spec={
         "runStrategy": "Always" if run else "Halted",
         "template": {"metadata": {"labels": labels or {}, "annotations": annotations or {}}, "spec": template}})
+
+
+def preferring(node):
+    """For a VMI's spec."""
+    term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    return {"affinity": {"nodeAffinity": {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]}}}
 
 
 class Console(linux.Linux):
@@ -113,6 +123,11 @@ class Machine(RunningVm):
     def waste(self, size):
         """Charges this much to `compute`, as a leak in QEMU would."""
         self.node().run(f"echo $$ >{self.cgroups()[1]}/cgroup.procs; fallocate -l {size} {WASTED}")
+
+    def explained(self):
+        """What vmfit predicts for the VMI."""
+        done = self._stack.cluster.vmfit("explain", f"vmi/{self.name}", "-n", self.namespace, "-ojson")
+        return json.loads(done.stdout)["items"][0]
 
     def guest_memory(self):
         return self.linux.memory() + self._unseen

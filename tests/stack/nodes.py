@@ -11,7 +11,7 @@ from cluster.harness.network import _connect, _splice
 from cluster.harness.pod_network import PodNetwork
 from guest import linux
 from node import machine
-from node.kubelet import API_SERVICE, IMAGE
+from node.kubelet import API_SERVICE, IMAGE, configure_kubelet
 
 RECIPE = Path(__file__).parent / "machine"
 KUBEVIRT_IMAGE = "localhost/kubevirt:1"
@@ -96,6 +96,9 @@ class Node:
 
     def join(self):
         """Returns once the kubelet has been started."""
+        # Wake-ups are costly on an emulated CPU. So all that starts later has its timers merged, and pods go before
+        # the periodic work of the kubelet and containerd.
+        self.run("echo 10000000 >/proc/$PPID/timerslack_ns; systemctl set-property --runtime system.slice CPUWeight=10")
         self._connect()
         self._install()
         self._start_kubelet()
@@ -164,24 +167,6 @@ class Node:
         self.write("/etc/containerd/vdpa.json", json.dumps(spec))
 
     def _start_kubelet(self):
-        cluster = self._cluster
-        identity = cluster.authority.issue(f"system:node:{self.name}", groups=["system:nodes"])
-        files = {
-            "ca.crt": cluster.authority.cert.read_text(), "node.crt": identity.cert.read_text(),
-            "node.key": identity.key.read_text(),
-            "kubeconfig": cluster.write_kubeconfig(
-                self.name, cluster={"server": f"https://{machine.HOST}:{cluster.port}", "certificate-authority": "ca.crt"},
-                user={"client-certificate": "node.crt", "client-key": "node.key"}).read_text(),
-            "config": json.dumps({
-                "apiVersion": "kubelet.config.k8s.io/v1beta1", "kind": "KubeletConfiguration",
-                "cgroupDriver": "systemd", "enableServer": False, "makeIPTablesUtilChains": False,
-                "runtimeRequestTimeout": "10m", "volumeStatsAggPeriod": "-1s",
-                "clusterDNS": ["10.0.0.10"], "syncFrequency": "10m",
-                # A limit that suits a real CPU would starve a program on an emulated one.
-                "cpuCFSQuota": False,
-                "featureGates": {"KubeletCrashLoopBackOffMax": True},
-                "crashLoopBackOff": {"maxContainerRestartPeriod": "5s"}})}
-        for name, text in files.items():
-            self.write(f"/etc/kubelet/{name}", text)
-        self.machine.spawn("GOGC=400 exec kubelet --config /etc/kubelet/config --kubeconfig /etc/kubelet/kubeconfig "
-                           f"--node-ip 192.168.77.{self._number} --housekeeping-interval 1m >/var/log/kubelet.log 2>&1")
+        command = configure_kubelet(self.machine, self._cluster, self.name, f"192.168.77.{self._number}", {
+            "cgroupDriver": "systemd", "volumeStatsAggPeriod": "-1s", "clusterDNS": ["10.0.0.10"]})
+        self.machine.spawn(command)

@@ -83,6 +83,11 @@ class Stack:
         self.cluster.set_quota(name, {"limits.memory": "100Gi"})
         return name
 
+    def one_for_each_node(self, items):
+        """In batches, by the name of the node. A node that starts two VMs at once misses KubeVirt's deadlines."""
+        items, count = list(items), len(self.nodes)
+        return [dict(zip(self.nodes, items[first:first + count])) for first in range(0, len(items), count)]
+
     def nodes_take_vms(self):
         def takes_vms(node):
             labels = node["metadata"]["labels"]

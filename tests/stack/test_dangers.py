@@ -6,7 +6,7 @@ import pytest
 
 from cluster.harness.objects import amount, conditions_of, resources_of
 
-from .machines import GIB, MIB, linux_vm
+from .machines import CPU_LIMIT, GIB, LOCKS, LOCK_LIMIT, MIB, linux_vm
 
 HOTPLUGGED = {"persistentVolumeClaim": {"claimName": "data", "hotpluggable": True}}
 
@@ -34,6 +34,17 @@ def test_a_hotplugged_block_volume_outlasts_growth_of_overhead(stack, boot, clai
     machine.resize_in_place("--overhead=128Mi")
     machine.wait_until(lambda: may_open_its_disk(machine), timeout=15)
     assert machine.linux.run("echo 3 >/proc/sys/vm/drop_caches; head -n 1 /dev/vdb") == "before\n"
+
+
+def test_the_lock_limit_that_virt_handler_sets_on_a_target_suffices(stack, boot):
+    stack.configure(gates=["ReservedOverheadMemlock"])
+    machine = boot(labels=LOCKS, domain={
+        **CPU_LIMIT, "memory": {"guest": "1Gi", "maxGuest": "3Gi", "reservedOverhead": {"memLock": "Required"}}})
+    padding = amount(machine.instance()["spec"]["domain"]["memory"]["reservedOverhead"]["addedOverhead"])
+    machine.resize_in_place("--memory=1280Mi")
+    machine.move()
+    machine.check_sizes(1280 * MIB, overhead=padding, lock_limit=LOCK_LIMIT)
+    assert machine.process("qemu-system")["limit"] == machine.explained()["kubevirtMemlockBytes"]
 
 
 def edit_while_the_target_starts(machine):

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from cluster.harness.objects import conditions_of, container, pod
+from cluster.harness.objects import container, pod
 
-from .machines import GIB, PASSTHROUGH
+from .machines import CPU_LIMIT, GIB, PASSTHROUGH, preferring
 from .stack import wait_for
 
 
@@ -22,15 +22,15 @@ def host_disk(shared):
     return with_disk(hostDisk={"path": f"/var/disks/{shared}.img", "type": "DiskOrCreate", "capacity": "8Mi", "shared": shared})
 
 
-# Each with the reason that virt-handler gives, or None.
+# Each with the reason that virt-handler gives, or None. They go to the nodes in turn, and only the first has devices.
 KINDS = {
     "masquerade": (on_pod_network("masquerade"), None),
     "bridge": (on_pod_network("bridge"), "InterfaceNotLiveMigratable"),
     "allowed-bridge": (on_pod_network("bridge", annotations={"kubevirt.io/allow-pod-bridge-network-live-migration": ""}), None),
     "no-interface-listed": ({"devices": {"interfaces": None}, "networks": None}, "InterfaceNotLiveMigratable"),
     "host-device": ({"devices": PASSTHROUGH}, "HostDeviceNotLiveMigratable"),
-    "gpu": ({"devices": {"gpus": PASSTHROUGH["hostDevices"]}}, "HostDeviceNotLiveMigratable"),
     "own-claim": (with_disk(persistentVolumeClaim={"claimName": "readwriteonce"}), "DisksNotLiveMigratable"),
+    "gpu": ({"devices": {"gpus": PASSTHROUGH["hostDevices"]}}, "HostDeviceNotLiveMigratable"),
     "shared-claim": (with_disk(persistentVolumeClaim={"claimName": "readwritemany"}), None),
     "own-host-disk": (host_disk(False), "DisksNotLiveMigratable"),
     "shared-host-disk": (host_disk(True), None),
@@ -58,7 +58,7 @@ def drain(stack, node, seconds):
 
 
 def test_a_drain_is_stuck_without_room_for_the_grown_guest_and_ends_with_it(stack, boot, namespace, schedulable):
-    machine = boot()
+    machine = boot(domain=CPU_LIMIT)
     own = machine.node().name
     other = next(name for name in stack.nodes if name != own)
     filler = container("filler", *[{"memory": "3Gi"}] * 2, image="localhost/sandbox:1")
@@ -90,11 +90,13 @@ def test_virt_handler_and_vmfit_agree_on_what_can_migrate(stack, start, namespac
     by_vmfit = {each["name"]: not each.get("migrationObstacle") for each in explained}
 
     by_handler = {}
-    for name, machine in machines.items():
-        machine.patch({"spec": {"runStrategy": "Always"}})
-        machine.wait_until(lambda: "LiveMigratable" in conditions_of(machine.instance()))
-        by_handler[name] = next(each.get("reason") for each in machine.instance()["status"]["conditions"]
-                                if each["type"] == "LiveMigratable")
-        machine.stop()
+    for batch in stack.one_for_each_node(machines.values()):
+        for node, machine in batch.items():
+            machine.patch({"spec": {"runStrategy": "Always", "template": {"spec": preferring(node)}}})
+        for machine in batch.values():
+            machine.wait_until(lambda: machine.instance()["status"]["phase"] == "Running")
+            by_handler[machine.name] = next(each.get("reason") for each in machine.instance()["status"]["conditions"]
+                                            if each["type"] == "LiveMigratable")
+            machine.stop()
     assert by_handler == {name: reason for name, (_, reason) in KINDS.items()}
     assert by_vmfit == {name: reason is None for name, reason in by_handler.items()}

@@ -9,7 +9,7 @@ from cluster.harness import ApiError
 from cluster.harness.admission_policies import wait_for_policies
 from cluster.harness.objects import resource
 
-from .machines import GIB, MIB
+from .machines import CPU_LIMIT, GIB, MIB, preferring
 
 PHASES = ["GrowingPod", "ChangingGuest", "ShrinkingPod", "Recording"]
 STEP = 128 * MIB
@@ -58,7 +58,7 @@ def evict(api, machine):
 
 
 def test_an_eviction_in_each_phase(stack, boot):
-    machine, guest = boot(), GIB
+    machine, guest = boot(domain=CPU_LIMIT), GIB
     for phase in PHASES:
         guest += STEP
         pods = len(machine.pods())
@@ -68,8 +68,11 @@ def test_an_eviction_in_each_phase(stack, boot):
         machine.check_sizes(guest)
 
 
-def test_an_uninstall_in_each_phase(stack, boot):
-    machines = {phase: boot(name=phase.lower()) for phase in PHASES}
+def test_an_uninstall_in_each_phase(stack, start):
+    machines = {}
+    for batch in stack.one_for_each_node(PHASES):
+        started = {phase: start(name=phase.lower(), domain=CPU_LIMIT, **preferring(node)) for node, phase in batch.items()}
+        machines |= {phase: machine.wait_until_booted() for phase, machine in started.items()}
     # What vmfit leaves undone, KubeVirt does by migration.
     with contextlib.ExitStack() as moves:
         for machine in machines.values():

@@ -2,7 +2,7 @@
 
 import time
 
-from .machines import GIB, LOCKS, LOCK_LIMIT, MIB
+from .machines import CPU_LIMIT, GIB, LOCKS, LOCK_LIMIT, MIB
 
 
 def test_it_grows_in_place_and_by_kubevirt_in_turn(stack, boot, namespace):
@@ -33,7 +33,7 @@ def test_it_grows_in_place_and_by_kubevirt_in_turn(stack, boot, namespace):
 
 
 def test_it_migrates_after_a_shrink_and_after_a_refused_one(stack, boot):
-    machine = boot(labels=LOCKS)
+    machine = boot(labels=LOCKS, domain=CPU_LIMIT)
     machine.resize_in_place("--memory=1536Mi")
     machine.linux.fill(4)
     data = machine.linux.checksum()
@@ -53,7 +53,7 @@ def test_it_migrates_after_a_shrink_and_after_a_refused_one(stack, boot):
 
 
 def test_it_migrates_after_more_overhead_and_after_a_rescue(stack, boot):
-    machine = boot(labels={**LOCKS, "vmfit.io/rescue": "true"})
+    machine = boot(labels={**LOCKS, "vmfit.io/rescue": "true"}, domain=CPU_LIMIT)
     machine.resize_in_place("--overhead=256Mi")
     machine.check_sizes(GIB, overhead=256 * MIB, lock_limit=LOCK_LIMIT)
     machine.move()

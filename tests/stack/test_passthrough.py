@@ -18,14 +18,9 @@ echo "$4" | sed 's|</devices>|<interface type="vdpa"><source dev="{VDPA_DEVICE}"
 """
 
 
-def predicted(stack, machine):
-    done = stack.cluster.vmfit("explain", f"vmi/{machine.name}", "-n", machine.namespace, "-ojson")
-    return json.loads(done.stdout)["items"][0]
-
-
 def test_pinned_pages_follow_the_guest(stack, boot):
     machine = boot(devices=PASSTHROUGH)
-    lock = predicted(stack, machine)
+    lock = machine.explained()
     assert machine.process(QEMU)["locked"] == pytest.approx(GIB, abs=MIB)
 
     machine.resize_in_place("--memory=1536Mi")
@@ -93,7 +88,7 @@ def with_vdpa(stack, vmfit, namespace):
 
 def test_vfio_and_vdpa_need_no_padding_and_virtio_mem_fails_beside_vdpa(stack, boot, with_vdpa):
     machine = boot(**with_vdpa)
-    lock = predicted(stack, machine)
+    lock = machine.explained()
     assert lock["kubevirtMemlockBytes"] < lock["memlockNeededBytes"] == 3 * GIB
     assert machine.compute()["requests.memory"] < 2 * GIB + 300 * MIB
     assert machine.process(QEMU)["locked"] >= GIB
@@ -118,7 +113,7 @@ def test_without_the_agent_libvirts_demand_is_the_predicted_one(stack, namespace
     machine = Machine(stack, linux_vm(namespace, devices=PASSTHROUGH, startStrategy="Paused"))
     request.addfinalizer(machine.stop)
     machine.wait_until(lambda: machine.instance()["status"]["phase"] == "Running")
-    lock = predicted(stack, machine)
+    lock = machine.explained()
     assert machine.process("virtqemud")["limit"] == lock["kubevirtMemlockBytes"]
     assert machine.process(QEMU)["limit"] == lock["memlockNeededBytes"]
     refusal = machine.attach_virtio_mem(2 * GIB)

@@ -50,9 +50,10 @@ api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, con
       resizedBefore ? observed.record->resize.from : api::VmSize{vmi.guest(), vmi.socketsPlugged};
 
   // It may have been made between two edits, at a size that no object names any more.
-  std::vector<std::int64_t> socketCounts{vmi.socketsPlugged, vmi.spec.cpu.sockets, former.sockets};
-  for (std::int64_t count = vmi.socketsPlugged + 1; count < vmi.spec.cpu.sockets; ++count)
-    socketCounts.push_back(count);
+  std::vector<std::int64_t> socketCounts{vmi.socketsPlugged};
+  for (std::int64_t count = std::max(vmi.spec.cpu.sockets, former.sockets); count > 0; --count) {
+    if (count != vmi.socketsPlugged) socketCounts.push_back(count);
+  }
   for (const std::int64_t sockets : socketCounts) {
     for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest}) {
       if (memoryRequestAt(vmi, {guest, sockets}, env) == request) return {guest, sockets};

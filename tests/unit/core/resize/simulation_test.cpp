@@ -22,6 +22,10 @@ TEST(ResizeSimulation, KnowsATargetPodThatWasMadeBetweenTwoEdits) { EXPECT_EQ(Wo
 
 TEST(ResizeSimulation, KnowsATargetPodThatWasMadeBetweenTwoMoreSockets) { EXPECT_EQ(World(19463).run(), ""); }
 
+TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForFewerSocketsThanItGot) {
+  EXPECT_EQ(World(29716).run(), "");
+}
+
 TEST(ResizeSimulation, DropsAShrinkThatTheGuestHasOutgrownSinceTheDecision) {
   EXPECT_EQ(World(54309, World::Sizing::Autoscaled).run(), "");
 }
