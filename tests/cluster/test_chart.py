@@ -28,6 +28,13 @@ def test_the_hooks_run_wherever_the_webhook_can(cluster):
     assert len(jobs) == 2 and all(job["securityContext"]["runAsUser"] == 7 and job["tolerations"] == tolerations for job in jobs)
 
 
+def test_a_busy_node_has_time_to_answer_each_probe(cluster):
+    manifests = render(cluster, {"agent": {"enabled": True}, "resize": {"enabled": True}})
+    containers = [pod_spec(item)["containers"][0] for item in manifests if item["kind"] in ("Deployment", "DaemonSet")]
+    assert [(each["livenessProbe"]["timeoutSeconds"], each["readinessProbe"]["timeoutSeconds"])
+            for each in containers] == [(10, 5)] * 3
+
+
 @pytest.mark.parametrize("values", [{}, OWN_SECRET, {"certificate": {"source": "cert-manager"}}])
 def test_the_webhooks_pods_meet_the_restricted_standard(cluster, api, namespace, values):
     cluster.create_namespace(namespace, {"pod-security.kubernetes.io/enforce": "restricted"})

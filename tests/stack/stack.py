@@ -83,11 +83,6 @@ class Stack:
         self.cluster.set_quota(name, {"limits.memory": "100Gi"})
         return name
 
-    def one_for_each_node(self, items):
-        """In batches, by the name of the node. A node that starts two VMs at once misses KubeVirt's deadlines."""
-        items, count = list(items), len(self.nodes)
-        return [dict(zip(self.nodes, items[first:first + count])) for first in range(0, len(items), count)]
-
     def nodes_take_vms(self):
         def takes_vms(node):
             labels = node["metadata"]["labels"]
@@ -135,11 +130,11 @@ class Stack:
         wait_for(self._vmfit_is_ready)
         wait_for(lambda: self.cluster.vmfit("doctor").returncode == 0)
 
-    def uninstall(self):
-        self.helm("uninstall", "vmfit", "--ignore-not-found", "--timeout=10m")
+    def uninstall(self, *flags):
+        self.helm("uninstall", "vmfit", "--ignore-not-found", "--timeout=10m", *flags)
 
     def _vmfit_is_ready(self):
-        pods = [each for each in self.api.list("Pod", NAMESPACE) if each["status"]["phase"] != "Succeeded"]
+        pods = [each for each in self.api.list("Pod", NAMESPACE) if each["status"]["phase"] in ("Pending", "Running")]
         return len(pods) == 2 + len(self.nodes) and all(
             conditions_of(each).get("Ready") == "True" and "deletionTimestamp" not in each["metadata"] for each in pods)
 

@@ -6,7 +6,7 @@ import pytest
 
 from cluster.harness.objects import container, pod
 
-from .machines import CPU_LIMIT, GIB, PASSTHROUGH, preferring
+from .machines import CPU_LIMIT, GIB, PASSTHROUGH
 from .stack import wait_for
 
 
@@ -90,9 +90,12 @@ def test_virt_handler_and_vmfit_agree_on_what_can_migrate(stack, start, namespac
     by_vmfit = {each["name"]: not each.get("migrationObstacle") for each in explained}
 
     by_handler = {}
-    for batch in stack.one_for_each_node(machines.values()):
+    # A node that starts two at once misses KubeVirt's deadlines.
+    waiting = iter(machines.values())
+    while batch := dict(zip(stack.nodes, waiting)):
         for node, machine in batch.items():
-            machine.patch({"spec": {"runStrategy": "Always", "template": {"spec": preferring(node)}}})
+            there = {"nodeSelector": {"kubernetes.io/hostname": node}}
+            machine.patch({"spec": {"runStrategy": "Always", "template": {"spec": there}}})
         for machine in batch.values():
             machine.wait_until(lambda: machine.instance()["status"]["phase"] == "Running")
             by_handler[machine.name] = next(each.get("reason") for each in machine.instance()["status"]["conditions"]

@@ -1,7 +1,6 @@
 """A resize that stands in each of its phases when the VM is evicted, or when vmfit is uninstalled."""
 
 import contextlib
-import json
 
 import pytest
 
@@ -9,7 +8,7 @@ from cluster.harness import ApiError
 from cluster.harness.admission_policies import wait_for_policies
 from cluster.harness.objects import resource
 
-from .machines import CPU_LIMIT, GIB, MIB, preferring
+from .machines import CPU_LIMIT, GIB, MIB
 
 PHASES = ["GrowingPod", "ChangingGuest", "ShrinkingPod", "Recording"]
 STEP = 128 * MIB
@@ -23,27 +22,24 @@ STALL = """request.resource.resource == 'instancerecords' ?
 
 
 @contextlib.contextmanager
-def stalled(api, machines, guest):
-    """Each of the machines, which are given by phase, stands in that phase on its way to this size."""
+def stalled(api, machine, phase, guest):
+    """The machine stands in this phase on its way to this size."""
     rule = {"apiGroups": ["vmfit.io", "kubevirt.io"], "apiVersions": ["*"], "operations": ["UPDATE"],
             "resources": ["instancerecords", "virtualmachineinstances"]}
-    phases = json.dumps({machine.name: phase for phase, machine in machines.items()})
     items = [resource(VERSION, "ValidatingAdmissionPolicy", "stall", spec={
                  "matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": STALL}],
-                 "variables": [{"name": "phase", "expression": f"{phases}[string(object.metadata.name)]"}]}),
+                 "variables": [{"name": "phase", "expression": f"'{phase}'"}]}),
              resource(VERSION, "ValidatingAdmissionPolicyBinding", "stall",
                       spec={"policyName": "stall", "validationActions": ["Deny"]})]
-    if "ShrinkingPod" in machines:
-        machines["ShrinkingPod"].resize_in_place(f"--memory={(guest + STEP) // MIB}Mi")
+    if phase == "ShrinkingPod":
+        machine.resize_in_place(f"--memory={(guest + STEP) // MIB}Mi")
     try:
         for item in items:
             api.apply(item)
         wait_for_policies(api)
-        for machine in machines.values():
-            machine.edit(guest=f"{guest // MIB}Mi")
-        for phase, machine in machines.items():
-            machine.wait_until(lambda: machine.progress().get("phase") == phase and
-                               machine.progress()["asked"]["guestBytes"] == guest)
+        machine.edit(guest=f"{guest // MIB}Mi")
+        machine.wait_until(lambda: machine.progress().get("phase") == phase and
+                           machine.progress()["asked"]["guestBytes"] == guest)
         yield
     finally:
         for item in items:
@@ -62,23 +58,24 @@ def test_an_eviction_in_each_phase(stack, boot):
     for phase in PHASES:
         guest += STEP
         pods = len(machine.pods())
-        with machine.moving(), stalled(stack.api, {phase: machine}, guest):
+        with machine.moving(), stalled(stack.api, machine, phase, guest):
             evict(stack.api, machine)
             machine.wait_until(lambda: len(machine.pods()) > pods)
         machine.check_sizes(guest)
 
 
-def test_an_uninstall_in_each_phase(stack, start):
-    machines = {}
-    for batch in stack.one_for_each_node(PHASES):
-        started = {phase: start(name=phase.lower(), domain=CPU_LIMIT, **preferring(node)) for node, phase in batch.items()}
-        machines |= {phase: machine.wait_until_booted() for phase, machine in started.items()}
-    # What vmfit leaves undone, KubeVirt does by migration.
-    with contextlib.ExitStack() as moves:
-        for machine in machines.values():
-            moves.enter_context(machine.moving())
-        with stalled(stack.api, machines, GIB + STEP):
-            stack.uninstall()
-        assert not any(machine.hold() for machine in machines.values())
-    for machine in machines.values():
-        machine.check_sizes(GIB + STEP)
+def test_an_uninstall_in_each_phase(stack, boot):
+    machine, guest = boot(domain=CPU_LIMIT), GIB
+    for phase in PHASES:
+        guest += STEP
+        stack.install()
+        # What vmfit leaves undone, KubeVirt does by migration.
+        with machine.moving(), stalled(stack.api, machine, phase, guest):
+            if phase == "ShrinkingPod":
+                with pytest.raises(AssertionError, match="vmfit-check-shrinks failed"):
+                    stack.uninstall()
+                stack.uninstall("--no-hooks")
+            else:
+                stack.uninstall()
+            assert not machine.hold()
+        machine.check_sizes(guest)

@@ -32,38 +32,33 @@ def test_it_grows_in_place_and_by_kubevirt_in_turn(stack, boot, namespace):
     machine.wait_until_booted().check_sizes(2 * GIB, 3, lock_limit=LOCK_LIMIT)
 
 
-def test_it_migrates_after_a_shrink_and_after_a_refused_one(stack, boot):
-    machine = boot(labels=LOCKS, domain=CPU_LIMIT)
-    machine.resize_in_place("--memory=1536Mi")
-    machine.linux.fill(4)
-    data = machine.linux.checksum()
-    machine.resize_in_place("--memory=1280Mi")
-    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
-    machine.move()
-    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
-
-    machine.linux.occupy(900 * MIB)
-    time.sleep(15)  # the guest tells its use every 10 s
-    outcome = machine.outcome_of(lambda: machine.edit(guest="1Gi"))
-    assert (outcome["phase"], outcome["reason"]) == ("Failed", "GuestUsesMemory")
-    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
-    machine.move()
-    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
-    assert machine.linux.oom_kills() == 0 and machine.linux.checksum() == data
-
-
-def test_it_migrates_after_more_overhead_and_after_a_rescue(stack, boot):
+def test_it_migrates_after_more_overhead_a_rescue_a_shrink_and_a_refused_one(boot):
     machine = boot(labels={**LOCKS, "vmfit.io/rescue": "true"}, domain=CPU_LIMIT)
+
+    def agrees_before_and_after_a_migration(guest, overhead):
+        machine.check_sizes(guest, overhead=overhead, lock_limit=LOCK_LIMIT)
+        machine.move()
+        machine.check_sizes(guest, overhead=overhead, lock_limit=LOCK_LIMIT)
+
     machine.resize_in_place("--overhead=256Mi")
-    machine.check_sizes(GIB, overhead=256 * MIB, lock_limit=LOCK_LIMIT)
-    machine.move()
-    machine.check_sizes(GIB, overhead=256 * MIB, lock_limit=LOCK_LIMIT)
+    agrees_before_and_after_a_migration(GIB, 256 * MIB)
 
     before = machine.compute()["limits.memory"]
     machine.waste(512 * MIB)
     machine.wait_until(lambda: machine.events("Rescued"))
     overhead = 256 * MIB + machine.compute()["limits.memory"] - before
     assert overhead >= 384 * MIB
-    machine.check_sizes(GIB, overhead=overhead, lock_limit=LOCK_LIMIT)
-    machine.move()
-    machine.check_sizes(GIB, overhead=overhead, lock_limit=LOCK_LIMIT)
+    agrees_before_and_after_a_migration(GIB, overhead)
+
+    machine.resize_in_place("--memory=1280Mi")
+    machine.linux.fill(4)
+    data = machine.linux.checksum()
+    machine.resize_in_place("--memory=1152Mi")
+    agrees_before_and_after_a_migration(1152 * MIB, overhead)
+
+    machine.linux.occupy(850 * MIB)
+    time.sleep(15)  # the guest tells its use every 10 s
+    outcome = machine.outcome_of(lambda: machine.edit(guest="1Gi"))
+    assert (outcome["phase"], outcome["reason"]) == ("Failed", "GuestUsesMemory")
+    agrees_before_and_after_a_migration(1152 * MIB, overhead)
+    assert machine.linux.oom_kills() == 0 and machine.linux.checksum() == data

@@ -150,9 +150,10 @@ void chooseRoute(Forecast& forecast, const Observed& running, const Proposal& pr
                   {});
   if (!cause && !vmi.migratable && forecast.to.guest != forecast.from.guest &&
       !env.traits().clearsRestartRequired) {
-    forecast.warnings.push_back(fmt::format(
-        "KubeVirt {} will show RestartRequired until the VM restarts, and until then adds no sockets to it.",
-        env.release.name));
+    forecast.warnings.push_back(
+        fmt::format("KubeVirt {} will show RestartRequired until the VM restarts, and until then adds no "
+                    "sockets after this resize.",
+                    env.release.name));
   }
   if (!cause) return decide(Route::InPlace, {}, objectToPod(after, &pod.spec, vmi.ns, proposal.cluster));
   forecast.cause = *cause;

@@ -133,6 +133,8 @@ Instance steerWrite(const Instance& old, Instance now, const InstanceWrite& writ
   }
   // The adoption needs no controller, and without its hold KubeVirt would act on the half-way state.
   if (!allowed || (!write.controllerAlive && now.hold != Hold::Adopting)) letGo(now);
+  // The spec has yet to follow a growth, which virt-handler would take back.
+  if (now.hold == Hold::Adopting) now.spec.labels.erase(kTargetRequestLabel);
   declineSmallTarget(now, env);
   return now;
 }

@@ -33,12 +33,17 @@ std::optional<Objection> objectToSize(const api::Order& order, const Domain& dom
 }
 
 /// A device pins memory as it is plugged. Where that finds no room, the kernel kills QEMU at once.
-std::optional<Objection> objectToPinning(Bytes guest, const NodeFacts& facts) {
+std::optional<Objection> objectToPinning(const api::Order& order, const NodeFacts& facts) {
+  const Bytes guest = *order.guest;
   // The kubelet starts to evict pods at 100Mi by default.
   constexpr Bytes kLeftToNode = 256_Mi;
   if (facts.lockLimit < facts.lockNeeded) {
     return Objection{State::Blocked, Reason::LockLimitTooLow,
                      fmt::format("the lock limit could not be raised to {}", *facts.lockNeeded)};
+  }
+  if (!facts.overhead && order.memoryLimit) {
+    return Objection{State::Blocked, Reason::UseUnknown,
+                     "a device would pin the memory, and the agent cannot measure the room in its pod"};
   }
   if (facts.overhead && lackingInLimit(*facts.memoryLimit, guest, *facts.overhead) > Bytes()) {
     return Objection{
@@ -62,7 +67,7 @@ std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts
     return Objection{State::Blocked, Reason::CgroupTooSmall,
                      fmt::format("the pod's cgroup is still limited to {}", *facts.memoryLimit)};
   }
-  return facts.lockNeeded ? objectToPinning(*order.guest, facts) : std::nullopt;
+  return facts.lockNeeded ? objectToPinning(order, facts) : std::nullopt;
 }
 
 std::optional<Objection> objectToShrinking(Bytes guest, const NodeFacts& facts) {

@@ -28,9 +28,10 @@ bool lagsBehindShrink(const api::Instance& vmi) {
 }
 
 void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env) {
-  // The spec has yet to follow a growth, which virt-handler would take back.
-  if (vmi.hold == api::Hold::Adopting) vmi.spec.labels.erase(kTargetRequestLabel);
-  if (vmi.guest() <= vmi.guestRequested) return vmi.spec.annotations.erase(kTargetTooSmallAnnotation);
+  if (vmi.guest() <= vmi.guestRequested) {
+    vmi.spec.annotations.erase(kTargetTooSmallAnnotation);
+    return;
+  }
   const std::string* label = vmi.spec.labels.find(kTargetRequestLabel);
   if (!label || !inPlaceFor(vmi.ns, env).guest || !env.traits().triedResizeInPlace) return;
   // Only once for a size. Where another webhook lowers each pod's request, the VM would migrate for ever.
@@ -38,9 +39,9 @@ void declineSmallTarget(api::Instance& vmi, const sizing::Environment& env) {
   const std::string* declined = vmi.spec.annotations.find(kTargetTooSmallAnnotation);
   if (declined && *declined == size) return;
 
-  // Growth that the pod lacks is no cause: the controller adds that in place.
-  const api::VmSize needed{vmi.guest(), vmi.socketsPlugged};
-  if (Quantity::parse(*label).value_or(Quantity()) >= memoryRequestAt(vmi, needed, env)) return;
+  const api::VmSize needed{vmi.guest(), vmi.socketsPlugged, sizing::ledgerOrEmpty(vmi.spec).totalGrowth()};
+  const Bytes hugepages = vmi.spec.memory.pageSize ? vmi.guest() : Bytes();
+  if (Quantity::parse(*label).value_or(Quantity()) >= memoryRequestAt(vmi, needed, env) + hugepages) return;
   vmi.spec.labels.erase(kTargetRequestLabel);
   vmi.spec.annotations.set(kTargetTooSmallAnnotation, size);
 }

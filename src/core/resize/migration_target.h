@@ -8,7 +8,7 @@
 // KubeVirt does not ask whether the target pod of a migration holds the guest. These see that it does.
 namespace vmfit::resize {
 
-/// virt-controller's note of the target's memory request. Without it, virt-handler plugs no memory.
+/// virt-controller's note of the target's memory and hugepages. Without it, virt-handler plugs no memory.
 inline constexpr std::string_view kTargetRequestLabel = "kubevirt.io/vmi-pod-memory-resource-requests";
 /// The guest, in bytes, for which that label has been removed.
 inline constexpr std::string_view kTargetTooSmallAnnotation = "vmfit.io/target-too-small";

@@ -114,11 +114,13 @@ void checkEditedVm(Forecast& forecast, const Workload& workload, Neighbours neig
   }
 
   for (const Finding& finding : before) {
-    // After a growth in place, it is the next migration that meets the limit.
-    const bool isLive =
-        forecast.route == Forecast::Route::Migration ||
-        (forecast.route == Forecast::Route::InPlace && forecast.to.guest > forecast.from.guest);
-    if (isLive && finding.rule == rules::kMemlockTooLow) forecast.warnings.push_back(finding.message + ".");
+    if (finding.rule != rules::kMemlockTooLow) continue;
+    if (forecast.route == Forecast::Route::Migration) forecast.warnings.push_back(finding.message + ".");
+    if (forecast.route == Forecast::Route::InPlace && forecast.to.guest > forecast.from.guest) {
+      forecast.warnings.push_back(fmt::format(
+          "The agent raises the lock limit for this resize. For a later migration it cannot, and {}.",
+          finding.message));
+    }
   }
   const auto lost = std::ranges::find(after, rules::Effect::BlocksMigration, &Finding::effect);
   if (lost == after.end() || std::ranges::count(before, rules::Effect::BlocksMigration, &Finding::effect) > 0)

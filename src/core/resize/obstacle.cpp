@@ -55,12 +55,8 @@ std::optional<Obstacle> misalignment(const api::MemorySpec& memory, Bytes guest)
 }
 
 std::optional<Obstacle> virtioMemObstacle(const api::VmiSpec& vmi) {
-  // vhost-vdpa has QEMU disable the discarding of RAM, without which it realizes no virtio-mem device.
-  const auto isVdpa = [](const api::Interface& each) {
-    return each.plugin.find("vdpa") != std::string::npos;
-  };
-  if (std::ranges::none_of(vmi.interfaces, isVdpa)) return std::nullopt;
-  return Obstacle{Reason::Vdpa, "QEMU cannot plug memory into a guest that has a vDPA interface"};
+  auto obstacle = sizing::vdpaObstacle(vmi);
+  return obstacle ? std::optional(Obstacle{Reason::Vdpa, std::move(obstacle->cause)}) : std::nullopt;
 }
 
 api::InPlace inPlaceFor(std::string_view ns, const sizing::Environment& env) {

@@ -29,10 +29,10 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from,
                   std::optional<std::int64_t> sockets = {}) {
   VmSize size = sizeWith(at.vmi, guest, at.env, sockets);
   if (inPlaceFor(at.vmi.ns, at.env).shrink) return size;
-  // All that comes down is the room for KubeVirt's own shrink.
+  // Only a pod that was made with room for KubeVirt's own shrink comes down, to what it had beside that.
   const Bytes room = api::ledgerOf(at.pod.annotations).value_or(api::Ledger()).growthOf(api::kGuestShare);
-  const bool hasRoom = from.overheadGrowth >= at.pod.growthAtCreation;
-  size.overheadGrowth = std::max(size.overheadGrowth, from.overheadGrowth - (hasRoom ? room : Bytes()));
+  const Bytes least = room.isZero() ? from.overheadGrowth : at.pod.growthAtCreation - room;
+  size.overheadGrowth = std::max(size.overheadGrowth, std::min(least, from.overheadGrowth));
   return size;
 }
 

@@ -19,7 +19,8 @@ std::string_view remedyFor(const Reason& reason) {
     case Reason::CgroupUnknown: return "see the log of vmfit's agent on its node";
     case Reason::LockLimitTooLow: return "give vmfit's agent CAP_SYS_RESOURCE on its node";
     case Reason::NodeLacksMemory: return "free memory on its node, or ask for a smaller step";
-    case Reason::GuestDidNotAccept: return "install or load the virtio-mem driver in the guest";
+    case Reason::GuestDidNotAccept:
+      return "install or load the virtio-mem driver in the guest; if it took a part, see QEMU's log";
     case Reason::GuestPaused: return "unpause the VM";
     case Reason::GuestUseUnknown: return "install or load the balloon driver in the guest";
     case Reason::GuestUsesMemory: return "free memory in the guest, or ask for a smaller step";

@@ -60,7 +60,9 @@ spec:
             - {name: metrics, containerPort: {{ .Values.resize.statusPort }}}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 10
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5
+            timeoutSeconds: 5
 {{- end }}

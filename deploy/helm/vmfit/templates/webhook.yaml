@@ -65,9 +65,11 @@ spec:
             - {name: metrics, containerPort: {{ .Values.webhook.statusPort }}}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
+            timeoutSeconds: 10
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 2
+            timeoutSeconds: 5
           resources: {{- toYaml .Values.webhook.resources | nindent 12 }}
           securityContext:
             allowPrivilegeEscalation: false

@@ -17,6 +17,16 @@ void hotplugSockets(api::VmiSpec& vmi, std::int64_t sockets, const Environment& 
 
 }  // namespace
 
+std::optional<Obstacle> vdpaObstacle(const api::VmiSpec& vmi) {
+  // vhost-vdpa has QEMU disable the discarding of RAM, without which it realizes no virtio-mem device.
+  const auto isVdpa = [](const api::Interface& each) {
+    return each.plugin.find("vdpa") != std::string::npos;
+  };
+  if (std::ranges::none_of(vmi.interfaces, isVdpa)) return std::nullopt;
+  return Obstacle{"QEMU cannot plug memory into a guest that has a vDPA interface",
+                  "restart the VM to change its memory"};
+}
+
 void hotplugMemory(api::VmiSpec& vmi, Bytes guest) {
   using api::kMemory;
   const Quantity growth = guest - vmi.memory.guestBytes();

@@ -4,6 +4,7 @@
 
 #include "core/api/vmi_spec.h"
 #include "core/sizing/environment.h"
+#include "core/sizing/kubevirt/defaults.h"
 
 namespace vmfit::sizing {
 
@@ -16,6 +17,9 @@ inline constexpr std::int64_t kMostHotplugVcpus = 512;
 inline Bytes hotplugBlockOf(const api::MemorySpec& memory) {
   return memory.pageSize == "1Gi" ? 1_Gi : kHotplugBlock;
 }
+
+/// KubeVirt tries to plug memory beside a vDPA interface, and QEMU refuses.
+std::optional<Obstacle> vdpaObstacle(const api::VmiSpec& vmi);
 
 /// What virt-controller writes into a running VMI when its VM asks for another guest size.
 void hotplugMemory(api::VmiSpec& vmi, Bytes guest);

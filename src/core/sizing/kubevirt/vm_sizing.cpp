@@ -212,9 +212,10 @@ std::optional<Obstacle> growthObstacle(const VmSizing& sizing, const Environment
   if (auto obstacle =
           memoryHotplugObstacle(vmi, vmi.memory.maxGuest.value_or(defaultMaxGuest(vmi, env)), env.traits()))
     return obstacle;
+  if (auto obstacle = vdpaObstacle(vmi)) return obstacle;
   if (sizing.migrationObstacle) {
     return Obstacle{
-        fmt::format("hotplug takes a migration, and {}", sizing.migrationObstacle->cause),
+        fmt::format("KubeVirt's own hotplug takes a migration, and {}", sizing.migrationObstacle->cause),
         "restart the VM to change its memory, unless vmfit resize --dry-run finds a way in place"};
   }
   if (env.knowsKubeVirt() && !env.kubevirt->updatesByMigration) {

@@ -55,6 +55,12 @@ TEST_F(Plug, MemoryThatADevicePinsNeedsItsRoomBeforehand) {
   EXPECT_EQ(next(), "Blocked NodeLacksMemory");
   facts.nodeAvailable = 2_Gi + 256_Mi;
   EXPECT_EQ(next(), "memory 2Gi 6Gi 8Gi");
+
+  facts.overhead.reset();
+  EXPECT_EQ(next(), "Blocked UseUnknown");
+  record.order->memoryLimit.reset();
+  facts.memoryLimit = NodeFacts::kNoLimit;
+  EXPECT_EQ(next(), "memory 2Gi 6Gi 8Gi");
 }
 
 TEST_F(Plug, GrowthWaitsForTheCgroupAndTheLockLimit) {
@@ -73,6 +79,7 @@ TEST_F(Plug, GrowthWaitsForTheCgroupAndTheLockLimit) {
   facts.lockLimit = 3_Gi;
   EXPECT_EQ(next(), "Blocked LockLimitTooLow");
   facts.lockLimit = 9_Gi;
+  facts.overhead = 256_Mi;
   EXPECT_EQ(next(), "memory 2Gi 6Gi 8Gi");
 }
 
