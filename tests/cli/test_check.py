@@ -84,6 +84,8 @@ def test_a_healthy_vm_gets_no_warning(vmfit, objects):
     ([vm(guest="16Gi", resources={"limits": {"memory": "16Gi"}})], ("overhead-too-low", "warning", "start")),
     ([vm(memory={"maxGuest": "8Gi"}), kubevirt(vmRolloutStrategy="Stage")], ("hotplug-unavailable", "warning", "hotplug")),
     ([vm(memory={"maxGuest": "8Gi"}), kubevirt(migrates=False)], ("hotplug-unavailable", "warning", "hotplug")),
+    ([vm(memory={"maxGuest": "8Gi"}, devices=vdpa()), policy(), installation(agent="true")],
+     ("hotplug-unavailable", "warning", "hotplug")),
     ([vm(memory={"maxGuest": "8Gi"}, devices=gpus())], ("hotplug-unavailable", "warning", "hotplug")),
     ([vm(memory={"maxGuest": "8Gi"}, resources={"requests": {"memory": "2Gi"}, "limits": {"memory": "4Gi"}})],
      ("hotplug-unavailable", "warning", "hotplug")),

@@ -272,6 +272,7 @@ def test_a_growth_comes_with_what_check_knows_of_its_lock_limit(vmfit, release, 
                     f"--kubevirt-version={release}")
     assert outcome.json["route"] == route
     assert "lock" in outcome.json["warnings"][0]
+    assert ("a later migration" in outcome.json["warnings"][0]) == (route == "in-place")
 
 
 def test_a_size_at_which_the_vm_could_not_migrate_is_warned_of(forecast):

@@ -67,13 +67,16 @@ class StandInHandler:
             state.update(targetNodeAddress="127.0.0.1", startTimestamp=_now())
             return True
         running = any(each.get("status", {}).get("phase") == "Running" for each in view.migrations)
-        if not target or not running or view.machine.migration_stalls:
+        if not target or ("endTimestamp" not in state and (not running or view.machine.migration_stalls)):
             return False
 
         status, domain, labels = instance["status"], instance["spec"]["domain"], instance["metadata"]["labels"]
-        state.update(completed=True, endTimestamp=_now(), targetNodeDomainDetected=True,
-                     targetNodeDomainReadyTimestamp=_now())
-        status["nodeName"] = labels["kubevirt.io/nodeName"] = state["targetNode"]
+        # The VMI has its new node one write before it has its new size.
+        if "endTimestamp" not in state:
+            state.update(endTimestamp=_now(), targetNodeDomainDetected=True, targetNodeDomainReadyTimestamp=_now())
+            status["nodeName"] = labels["kubevirt.io/nodeName"] = state["targetNode"]
+            return True
+        state["completed"] = True
         if "HotVCPUChange" in conditions_of(instance):
             status["currentCPUTopology"] = {key: domain["cpu"][key] for key in ("sockets", "cores", "threads")}
         # It does not look at the guest's size, so without a request in the VMI any size passes.
