@@ -43,6 +43,13 @@ def linux_vm(namespace, name="db", run=True, labels=None, annotations=None, doma
         "template": {"metadata": {"labels": labels or {}, "annotations": annotations or {}}, "spec": template}})
 
 
+def preferring(node):
+    """For a VMI's spec."""
+    term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
+    return {"affinity": {"nodeAffinity": {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": term}]}}}
+
+
 class Console(linux.Linux):
     """The serial port of whichever launcher runs the guest."""
 

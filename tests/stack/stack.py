@@ -26,7 +26,7 @@ PASSTHROUGH_RESOURCE = "example.com/edu"
 VALUES = {
     "image": IMAGE, "webhook": {"replicas": 1, "drainSeconds": 0, "timeoutSeconds": 25},
     "agent": {"enabled": True, "sampleSeconds": 10, "gateSeconds": 200},
-    "resize": {"enabled": True, "writeStatus": True, "shrink": True, "replicas": 1},
+    "resize": {"enabled": True, "writeStatus": True, "shrink": True, "replicas": 1, "agentSeconds": 120},
     "rescue": {"enabled": True}}
 
 
@@ -70,8 +70,7 @@ class Stack:
         self.kubevirt.configure(
             gates=[*GATES, *gates], update_methods=["LiveMigrate"],
             vmRolloutStrategy="LiveUpdate", evictionStrategy="LiveMigrate",
-            # An emulated CPU would encrypt for a minute, and with two launchers to start it misses KubeVirt's deadlines.
-            migrations={"disableTLS": True, "parallelMigrationsPerCluster": 1},
+            migrations={"disableTLS": True},  # an emulated CPU would encrypt for a minute
             # containerd 1.7 has no image volumes.
             developerConfiguration={"disabledFeatureGates": ["ImageVolume"]} if self.kubevirt.series >= (1, 9) else {},
             permittedHostDevices={"pciHostDevices": [

@@ -1,6 +1,7 @@
 """A resize that stands in each of its phases when the VM is evicted, or when vmfit is uninstalled."""
 
 import contextlib
+import json
 
 import pytest
 
@@ -8,9 +9,8 @@ from cluster.harness import ApiError
 from cluster.harness.admission_policies import wait_for_policies
 from cluster.harness.objects import resource
 
-from .machines import CPU_LIMIT, GIB, MIB
+from .machines import CPU_LIMIT, GIB, MIB, preferring
 
-PHASES = ["GrowingPod", "ChangingGuest", "ShrinkingPod", "Recording"]
 STEP = 128 * MIB
 VERSION = "admissionregistration.k8s.io/v1"
 # What a phase does is done, and the controller's next step is refused. In Recording, that is the record itself.
@@ -22,28 +22,42 @@ STALL = """request.resource.resource == 'instancerecords' ?
 
 
 @contextlib.contextmanager
-def stalled(api, machine, phase, guest):
-    """The machine stands in this phase on its way to this size."""
+def stalled(api, machines, guest):
+    """Each of the machines, which are given by phase, stands in that phase on its way to this size."""
+    phases = {machine.name: phase for phase, machine in machines.items()}
+    name = "-".join(["stall", *phases])
     rule = {"apiGroups": ["vmfit.io", "kubevirt.io"], "apiVersions": ["*"], "operations": ["UPDATE"],
-            "resources": ["instancerecords", "virtualmachineinstances"]}
-    items = [resource(VERSION, "ValidatingAdmissionPolicy", "stall", spec={
+            "resources": ["instancerecords", "virtualmachineinstances"], "resourceNames": list(phases)}
+    items = [resource(VERSION, "ValidatingAdmissionPolicy", name, spec={
                  "matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": STALL}],
-                 "variables": [{"name": "phase", "expression": f"'{phase}'"}]}),
-             resource(VERSION, "ValidatingAdmissionPolicyBinding", "stall",
-                      spec={"policyName": "stall", "validationActions": ["Deny"]})]
-    if phase == "ShrinkingPod":
-        machine.resize_in_place(f"--memory={(guest + STEP) // MIB}Mi")
+                 "variables": [{"name": "phase", "expression": f"{json.dumps(phases)}[string(object.metadata.name)]"}]}),
+             resource(VERSION, "ValidatingAdmissionPolicyBinding", name,
+                      spec={"policyName": name, "validationActions": ["Deny"]})]
+    if "ShrinkingPod" in machines:
+        machines["ShrinkingPod"].resize_in_place(f"--memory={(guest + STEP) // MIB}Mi")
     try:
         for item in items:
             api.apply(item)
         wait_for_policies(api)
-        machine.edit(guest=f"{guest // MIB}Mi")
-        machine.wait_until(lambda: machine.progress().get("phase") == phase and
-                           machine.progress()["asked"]["guestBytes"] == guest)
+        for machine in machines.values():
+            machine.edit(guest=f"{guest // MIB}Mi")
+        for phase, machine in machines.items():
+            machine.wait_until(lambda: machine.progress().get("phase") == phase and
+                               machine.progress()["asked"]["guestBytes"] == guest)
         yield
     finally:
         for item in items:
             api.delete(item)
+
+
+@contextlib.contextmanager
+def migrating_to_size(machines, guest):
+    with contextlib.ExitStack() as moves:
+        for machine in machines:
+            moves.enter_context(machine.moving())
+        yield
+    for machine in machines:
+        machine.check_sizes(guest)
 
 
 def evict(api, machine):
@@ -53,29 +67,47 @@ def evict(api, machine):
                     resource("policy/v1", "Eviction", pod["name"], pod["namespace"]))
 
 
-def test_an_eviction_in_each_phase(stack, boot):
-    machine, guest = boot(domain=CPU_LIMIT), GIB
-    for phase in PHASES:
-        guest += STEP
-        pods = len(machine.pods())
-        with machine.moving(), stalled(stack.api, machine, phase, guest):
+def evict_in(stack, machines, guest):
+    with migrating_to_size(machines.values(), guest), stalled(stack.api, machines, guest):
+        pods = {machine: len(machine.pods()) for machine in machines.values()}
+        for machine in pods:
             evict(stack.api, machine)
-            machine.wait_until(lambda: len(machine.pods()) > pods)
-        machine.check_sizes(guest)
+        for machine, count in pods.items():
+            machine.wait_until(lambda: len(machine.pods()) > count)
 
 
-def test_an_uninstall_in_each_phase(stack, boot):
-    machine, guest = boot(domain=CPU_LIMIT), GIB
-    for phase in PHASES:
-        guest += STEP
-        stack.install()
-        # What vmfit leaves undone, KubeVirt does by migration.
-        with machine.moving(), stalled(stack.api, machine, phase, guest):
-            if phase == "ShrinkingPod":
-                with pytest.raises(AssertionError, match="vmfit-check-shrinks failed"):
-                    stack.uninstall()
-                stack.uninstall("--no-hooks")
-            else:
-                stack.uninstall()
-            assert not machine.hold()
-        machine.check_sizes(guest)
+def check_left_in(machines):
+    """The uninstall has found them in these phases, and has left no hold. KubeVirt does the rest by migration."""
+    for phase, machine in machines.items():
+        assert machine.progress()["phase"] == phase and not machine.hold()
+
+
+def uninstall_in(stack, machines, guest):
+    with migrating_to_size(machines.values(), guest), stalled(stack.api, machines, guest):
+        stack.uninstall()
+        check_left_in(machines)
+
+
+def uninstall_in_a_shrink(stack, shrinking, growing, guest):
+    """The chart's hook refuses that, so it takes `--no-hooks`."""
+    with migrating_to_size([*shrinking.values(), *growing.values()], guest), stalled(stack.api, shrinking, guest):
+        with pytest.raises(AssertionError, match="vmfit-check-shrinks.*[Ff]ailed"):
+            stack.uninstall()
+        with stalled(stack.api, growing, guest):
+            stack.uninstall("--no-hooks")
+            assert stack.cluster.vmfit("release-holds").returncode == 0
+            check_left_in(shrinking | growing)
+        # virt-controller has passed the shrink on once, in vain, and does so again only at a change.
+        shrinking["ShrinkingPod"].patch({"metadata": {"annotations": {"example.com/changed": "true"}}})
+
+
+def test_an_eviction_and_an_uninstall_in_each_phase(stack, start):
+    # One on each node, since a start or a migration keeps only one of them busy.
+    started = [start(name=f"from-{node}", domain=CPU_LIMIT, **preferring(node)) for node in stack.nodes]
+    first, second = (machine.wait_until_booted() for machine in started)
+
+    evict_in(stack, {"GrowingPod": first, "ChangingGuest": second}, GIB + STEP)
+    uninstall_in(stack, {"GrowingPod": first, "Recording": second}, GIB + 2 * STEP)
+    stack.install()
+    evict_in(stack, {"ShrinkingPod": first, "Recording": second}, GIB + 3 * STEP)
+    uninstall_in_a_shrink(stack, {"ShrinkingPod": first}, {"ChangingGuest": second}, GIB + 4 * STEP)

@@ -95,16 +95,20 @@ api::RecordedPod recordedPod(const Observed& observed, const api::Launcher& pod,
 }
 
 Resources baseResources(const Observed& observed, const api::Launcher& pod, const sizing::Environment& env) {
+  const api::Instance& vmi = observed.vmi;
   const Resources& has = settledResources(pod);
-  if (!observed.record || observed.record->pod.uid != pod.uid) {
-    const api::Instance& vmi = observed.vmi;
-    if (renderedSize(observed, pod, env).guest <= vmi.guestRequested) return has;
+  const auto atPresentSize = [&] {
     const api::RecordedPod recorded = recordedPod(observed, pod, env);
     return withMemoryAtMost(
         has, withSurplus(computeAt(vmi, presentSize(vmi, recorded), env), recorded.surplus, has));
-  }
+  };
+  if (!observed.record || observed.record->pod.uid != pod.uid)
+    return renderedSize(observed, pod, env).guest <= vmi.guestRequested ? has : atPresentSize();
   const api::Resize& last = observed.record->resize;
   if (last.phase == api::Resize::Phase::Resized) return has;
+  // virt-handler has since plugged the memory, at the end of the migration into this pod.
+  if (last.phase == api::Resize::Phase::HandedOver && vmi.guestRequested > last.from.guest)
+    return atPresentSize();
   // An attempt that has failed still ends with a size recorded. One that was given up does not.
   return withMemoryAtMost(has, last.phase == api::Resize::Phase::Failed ? last.podAfter : last.podBefore);
 }

@@ -48,6 +48,7 @@ api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, con
   const bool resizedBefore = observed.record && observed.record->instanceUid == vmi.uid;
   const api::VmSize former =
       resizedBefore ? observed.record->resize.from : api::VmSize{vmi.guest(), vmi.socketsPlugged};
+  const Bytes asked = resizedBefore ? observed.record->resize.asked.guest : vmi.guest();
 
   // It may have been made between two edits, at a size that no object names any more.
   std::vector<std::int64_t> socketCounts{vmi.socketsPlugged};
@@ -55,7 +56,7 @@ api::VmSize renderedSize(const Observed& observed, const api::Launcher& pod, con
     if (count != vmi.socketsPlugged) socketCounts.push_back(count);
   }
   for (const std::int64_t sockets : socketCounts) {
-    for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest}) {
+    for (const Bytes guest : {vmi.guestRequested, vmi.guest(), former.guest, asked}) {
       if (memoryRequestAt(vmi, {guest, sockets}, env) == request) return {guest, sockets};
     }
     if (!requestRevealsGuest(vmi, env)) continue;

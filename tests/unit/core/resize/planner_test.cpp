@@ -62,10 +62,14 @@ class ResizePlanner : public testing::Test {
     for (int steps = 0; steps < 40; ++steps) {
       const ResizeStep step = next();
       if (const auto* wait = std::get_if<Wait>(&step); wait && !wait->busy) return *wait;
-      std::visit([this](const auto& each) { take(each); }, step);
+      takeNextStep();
     }
     ADD_FAILURE() << "it does not settle";
     return {};
+  }
+
+  void takeNextStep() {
+    std::visit([this](const auto& each) { take(each); }, next());
   }
 
   ResizeStep next() const { return nextResizeStep(observed_, {}, env()).value(); }
@@ -140,18 +144,27 @@ TEST_F(ResizePlanner, WritesToTheVmiAfterEachResizeOfAPodWithAHotpluggedVolume) 
 
 // virt-handler plugs the memory a moment after the migration has ended.
 TEST_F(ResizePlanner, BlamesTheMigrationForAResizeThatItsTargetHasYetToFinish) {
+  context_ = test::contextOf({test::object("KubeVirt", "kubevirt",
+                                           "spec: {workloadUpdateStrategy: {workloadUpdateMethods: "
+                                           "[LiveMigrate]}}, status: {observedKubeVirtVersion: v1.9.0}",
+                                           "namespace: kubevirt")});
   start();
   api::Instance& vmi = observed_.vmi;
   vmi.migratable = vmi.memoryChanging = true;
   vmi.spec.memory.guest = observed_.machine->guest.emplace(4_Gi);
   vmi.hold = api::Hold::Resizing;
-  observed_.record = std::get<WriteRecord>(next()).record;
-  ASSERT_EQ(outcome(), "GrowingPod");
+  for (int steps = 0; steps < 3; ++steps) takeNextStep();
+  ASSERT_EQ(outcome(), "ChangingGuest");
 
   vmi.hold = api::Hold::None;
   vmi.activePods = {{observed_.pods[0].uid = "target", "a"}};
   settle();
-  EXPECT_EQ(observed_.record->resize.reason, Reason::Migrated);
+  EXPECT_EQ(outcome(), "HandedOver Migrated");
+
+  vmi.memoryChanging = false;
+  vmi.guestRequested = node_.domain.current = node_.domain.requested = 4_Gi;
+  EXPECT_EQ(ask(4_Gi), "Resized");
+  EXPECT_EQ(describeProgress(observed_.record->resize), "Resized in place: guest stays at 4Gi.");
 }
 
 TEST_F(ResizePlanner, UndoingAGrowthThatWasNotRecordedTakesTheSwitchForShrinking) {

@@ -26,6 +26,8 @@ TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForFewerSocketsThanItGot) {
   EXPECT_EQ(World(29716).run(), "");
 }
 
+TEST(ResizeSimulation, KnowsATargetPodThatWasMadeForThePausedAttempt) { EXPECT_EQ(World(3893).run(), ""); }
+
 TEST(ResizeSimulation, DropsAShrinkThatTheGuestHasOutgrownSinceTheDecision) {
   EXPECT_EQ(World(54309, World::Sizing::Autoscaled).run(), "");
 }
