@@ -181,7 +181,9 @@ class StandInVirtController:
                 "targetMemoryOverhead": quantity(int(target["metadata"]["annotations"]["kubevirt.io/memory-overhead-bytes"]))}
             instance["metadata"]["labels"]["kubevirt.io/migrationTargetNodeName"] = target["spec"]["nodeName"]
             if "HotMemoryChange" in conditions_of(instance):
-                instance["metadata"]["labels"][TARGET_REQUEST] = resources_of(target, "compute")["requests"]["memory"]
+                requests = resources_of(target, "compute")["requests"]
+                instance["metadata"]["labels"][TARGET_REQUEST] = quantity(sum(
+                    amount(requests.get(name, 0)) for name in ("memory", "hugepages-2Mi", "hugepages-1Gi")))
             return self._api.update(instance)
         phase = "Succeeded" if state.get("completed") else "Running" if "startTimestamp" in state else "PreparingTarget"
         if migration.get("status", {}).get("phase") == phase:
