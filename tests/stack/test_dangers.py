@@ -36,15 +36,14 @@ def test_a_hotplugged_block_volume_outlasts_growth_of_overhead(stack, boot, clai
     assert machine.linux.run("echo 3 >/proc/sys/vm/drop_caches; head -n 1 /dev/vdb") == "before\n"
 
 
-def test_the_lock_limit_that_virt_handler_sets_on_a_target_suffices(stack, boot):
+def test_the_agent_restores_the_lock_limit_that_virt_handler_sets_on_a_target(stack, boot):
     stack.configure(gates=["ReservedOverheadMemlock"])
     machine = boot(labels=LOCKS, domain={
         **CPU_LIMIT, "memory": {"guest": "1Gi", "maxGuest": "3Gi", "reservedOverhead": {"memLock": "Required"}}})
-    padding = amount(machine.instance()["spec"]["domain"]["memory"]["reservedOverhead"]["addedOverhead"])
     machine.resize_in_place("--memory=1280Mi")
     machine.move()
-    machine.check_sizes(1280 * MIB, overhead=padding, lock_limit=LOCK_LIMIT)
-    assert machine.process("qemu-system")["limit"] == machine.explained()["kubevirtMemlockBytes"]
+    assert machine.explained()["kubevirtMemlockBytes"] < LOCK_LIMIT
+    machine.check_sizes(1280 * MIB, lock_limit=LOCK_LIMIT)
 
 
 def edit_while_the_target_starts(machine):
