@@ -97,6 +97,7 @@ def caught_up(launch, name):
 def test_a_kill_is_counted_once_and_its_record_goes_with_the_vm(cluster, api, namespace, start_agent, launch):
     agent = start_agent()
     launcher = launch()
+    caught_up(launch, "started")  # until then, the agent may not know which containers run
     kills = iter(range(1, 10_000))
     # Counts from before the agent met the pod are not news to it.
     first = eventually(lambda: launcher.count(next(kills)) or launcher.record())
