@@ -2,6 +2,7 @@
 #include "core/rules/subject.h"
 #include "core/sizing/harvester.h"
 #include "core/sizing/kubevirt/helpers.h"
+#include "core/sizing/kubevirt/hotplug.h"
 #include "core/sizing/kubevirt/lock_limits.h"
 #include "core/sizing/kubevirt/migratability.h"
 #include "core/sizing/reservation.h"
@@ -153,6 +154,7 @@ void checkAfterMigration(Subject& subject) {
 void checkAfterHotplug(Subject& subject) {
   const VmSizing& sized = *subject.sized;
   if (!sized.lock.neededAfterHotplug || sized.vmi.memory.maxGuest->bytes() <= sized.guest) return;
+  if (sizing::vdpaObstacle(sized.vmi)) return;  // no lock limit would let it grow
   const Bytes need = *sized.lock.neededAfterHotplug;
   const auto grantedAt = [&](Bytes guest) {
     return grantedToQemu(sizing::afterMemoryHotplug(sized, guest).spec, subject.env, need);
