@@ -149,6 +149,38 @@ def test_a_guest_is_never_asked_for_memory_that_it_uses(run):
     assert [call["requested"] for call in guest.launcher.calls()] == [2 * GIB, GIB]
 
 
+def test_what_the_guests_kernel_hides_counts_as_used_before_and_during_a_shrink(run):
+    guest = run()
+    guest.order(4 * GIB)
+    guest.answer("Done")
+    guest.launcher.behave(used=1700 * MIB, hidden=300 * MIB)
+    guest.order(2 * GIB)
+    assert "uses 2000Mi" in guest.answer("Refused", "GuestUsesMemory", guestBytes=4 * GIB)["message"]
+
+    guest.launcher.behave(keeps=3584 * MIB)
+    guest.order(3 * GIB)
+    guest.answer("Asked", guestBytes=3584 * MIB)
+    guest.launcher.behave(used=2600 * MIB)
+    assert "uses 2900Mi" in guest.answer("Refused", "GuestUsesMemory", guestBytes=3584 * MIB)["message"]
+
+
+def test_a_second_shrink_waits_for_statistics_from_after_the_first(run):
+    guest = run()
+    guest.order(4 * GIB)
+    guest.answer("Done")
+    guest.launcher.behave(used=2000 * MIB)
+    guest.order(2 * GIB)
+    guest.answer("Refused", "GuestUsesMemory")  # so the guest has told its total at 4Gi
+    guest.launcher.behave(frozen=True)
+    guest.order(3 * GIB)
+    guest.answer("Done", guestBytes=3 * GIB)
+
+    guest.order(2560 * MIB)
+    guest.answer("Blocked", "GuestUseUnknown")
+    guest.launcher.behave(frozen=False)
+    guest.answer("Done", guestBytes=2560 * MIB)
+
+
 def test_what_a_launcher_cannot_do_is_reported(run):
     guest = run()
     guest.order(4 * GIB, instance_uid="another")

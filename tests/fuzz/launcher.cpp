@@ -20,7 +20,8 @@ void requireReason(const std::string& message) {
 }
 
 void readJson(std::string_view json) {
-  require(launcher::readGuestUse(json).value_or(Bytes(1)) > Bytes(), "a guest uses something");
+  const auto statistics = launcher::readGuestStatistics(json);
+  require(!statistics || statistics->used > Bytes(), "a guest uses something");
   const auto domain = launcher::readDomain(json);
   if (!domain) {
     requireReason(domain.error().message);

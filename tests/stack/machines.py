@@ -56,7 +56,7 @@ class Console(linux.Linux):
     def __init__(self, machine):
         self._machine = machine
 
-    def run(self, command, seconds=120):
+    def run(self, command, seconds=PATIENCE // 2):
         machine = self._machine
         folder = f"/proc/{machine.pid('virt-launcher-m')}/root/run/kubevirt-private/{machine.instance()['metadata']['uid']}"
         answer = machine.node().run(f"""cd {folder}; read -r command; export command

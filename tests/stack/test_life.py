@@ -56,7 +56,8 @@ def test_it_migrates_after_more_overhead_a_rescue_a_shrink_and_a_refused_one(boo
     machine.resize_in_place("--memory=1152Mi")
     agrees_before_and_after_a_migration(1152 * MIB, overhead)
 
-    machine.linux.occupy(900 * MIB)  # that alone leaves less than the 128Mi that must be free in 1Gi
+    # 128Mi must be free in 1Gi. The idle guest uses about 110Mi, and its kernel hides as much again.
+    machine.linux.occupy(730 * MIB)
     time.sleep(15)  # the guest tells its use every 10 s
     outcome = machine.outcome_of(lambda: machine.edit(guest="1Gi"))
     assert (outcome["phase"], outcome["reason"]) == ("Failed", "GuestUsesMemory")

@@ -14,6 +14,7 @@ class Behaviour:
 
     driver: bool = True  # virtio_mem. Without it the guest neither takes memory nor gives it back
     used: int = 256 << 20  # what the guest says that it uses; 0 for a guest with no balloon driver
+    hidden: int = 0  # what its kernel has set aside at boot, which no figure of the guest's includes
     frozen: bool = False  # the guest hangs, so QEMU repeats its last statistics
     busy: int = 0  # vCPUs that never rest
     statistics_period: int = 10  # seconds between the times that it is asked
@@ -41,7 +42,8 @@ class InMemory:
         return domain
 
     def guest_memory(self):
-        available, behaviour = self._domain.boot + self._domain.current, self._behave()
+        behaviour = self._behave()
+        available = self._domain.boot + self._domain.current - behaviour.hidden
         if not behaviour.frozen:
             self._statistics = (available, max(available - behaviour.used, 0), time.monotonic_ns()) if behaviour.used else None
         return self._statistics

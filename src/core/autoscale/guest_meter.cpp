@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/resize/shrink_refusals.h"
+
 namespace vmfit::autoscale {
 namespace {
 
@@ -31,7 +33,7 @@ bool GuestMeter::isNews(const resize::GuestStatistics& statistics) {
 void GuestMeter::noteHidden(Bytes hidden, const resize::Domain& domain) {
   constexpr int kRepeatsToCorrect = 2;
   repeats_ = std::exchange(lastHidden_, hidden) == hidden ? repeats_ + 1 : 0;
-  if (hidden < Bytes() || hidden > std::min(domain.boot / 2, 1_Gi + domain.boot / 32)) return;
+  if (hidden < Bytes() || hidden > resize::mostHiddenByKernel(domain.boot)) return;
   if (!hidden_) firstSize_ = domain.current;
   if (!hidden_ || (repeats_ >= kRepeatsToCorrect && (hidden < *hidden_ || domain.current == firstSize_)))
     hidden_ = hidden;

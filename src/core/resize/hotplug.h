@@ -43,7 +43,7 @@ struct NodeFacts {
   std::optional<Bytes> memoryLimit;  ///< The tighter of the cgroups of `compute` and of its pod.
   std::optional<Bytes> lockNeeded;   ///< Unset for a VM that locks nothing.
   std::optional<Bytes> lockLimit;    ///< The lowest among the processes of `compute`.
-  std::optional<Bytes> guestUsed;    ///< By the guest's own account. Needed only to shrink.
+  std::optional<Bytes> guestUsed;    ///< With what its kernel hides. Needed only to shrink.
   std::optional<Bytes> overhead;
   std::optional<Bytes> nodeAvailable;  ///< Needed only to grow a guest that is pinned.
 };

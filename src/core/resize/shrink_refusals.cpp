@@ -13,6 +13,13 @@ Bytes headroomIn(Bytes guest) { return std::max(guest / 10, 128_Mi); }
 
 }  // namespace
 
+Bytes mostHiddenByKernel(Bytes boot) { return std::min(boot / 2, 1_Gi + boot / 32); }
+
+std::optional<Bytes> hiddenByKernel(Bytes boot, Bytes current, Bytes memTotal) {
+  if (memTotal > current) return std::nullopt;
+  return std::min(current - memTotal, mostHiddenByKernel(boot));
+}
+
 std::optional<Obstacle> refuseToShrinkGuest(Bytes guest, std::optional<Bytes> used) {
   if (!used) {
     return Obstacle{Reason::GuestUseUnknown,

@@ -7,7 +7,14 @@
 // The measurements on which vmfit refuses to take memory away from a running VM.
 namespace vmfit::resize {
 
-/// Before the guest is asked: whether it can spare the memory. `used` is what it says that it cannot give up.
+/// The most that a guest's kernel is believed to set aside at boot, and so to leave out of MemTotal.
+Bytes mostHiddenByKernel(Bytes boot);
+/// That part of a guest that has `current`. Nothing if its `memTotal` is from before a shrink. One from
+/// before a growth gives too much, which errs on the safe side.
+std::optional<Bytes> hiddenByKernel(Bytes boot, Bytes current, Bytes memTotal);
+
+/// Before the guest is asked: whether it can spare the memory. `used` is what it cannot give up, with the
+/// part that its kernel hides.
 std::optional<Obstacle> refuseToShrinkGuest(Bytes guest, std::optional<Bytes> used);
 
 /// What a limit lacks for the guest, the overhead that was measured, and a margin. Negative if it has more.

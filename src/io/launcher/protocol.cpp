@@ -202,9 +202,4 @@ std::optional<resize::GuestStatistics> readGuestStatistics(std::string_view json
   return parsed ? api::readWith(statisticsIn, parsed->root()).value_or(std::nullopt) : std::nullopt;
 }
 
-std::optional<Bytes> readGuestUse(std::string_view json) {
-  const auto statistics = readGuestStatistics(json);
-  return statistics ? std::optional(statistics->used) : std::nullopt;
-}
-
 }  // namespace vmfit::launcher

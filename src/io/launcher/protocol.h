@@ -55,7 +55,5 @@ Result<LauncherReply> readLauncherReply(std::string_view body);
 Result<resize::Domain> readDomain(std::string_view json);
 /// Nothing for a guest without a balloon driver.
 std::optional<resize::GuestStatistics> readGuestStatistics(std::string_view json);
-/// Their `used`.
-std::optional<Bytes> readGuestUse(std::string_view json);
 
 }  // namespace vmfit::launcher

@@ -101,7 +101,7 @@ TEST(Seeds, RepliesOfALauncher) {
   const resize::Domain domain = launcher::readDomain(seed("launcher/domain.json")).value();
   EXPECT_EQ(domain.current, 2_Gi + 2_Mi);
   EXPECT_EQ(domain.vcpus, 1);
-  EXPECT_EQ(launcher::readGuestUse(seed("launcher/statistics.json")), 1_Ki * 1'500'000);
+  EXPECT_EQ(launcher::readGuestStatistics(seed("launcher/statistics.json")).value().used, 1_Ki * 1'500'000);
 
   launcher::GrpcStatus status;
   const std::string trailers = seed("launcher/trailers.txt");

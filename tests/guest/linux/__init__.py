@@ -52,8 +52,8 @@ class Linux:
         return int(self.run("grep -c ^processor /proc/cpuinfo"))
 
     def occupy(self, size):
-        """Takes this many bytes of RAM, without the time that writing to them would take. 0 frees them."""
-        assert self.run("rm -f /held/empty" + (f"; fallocate -l {size} /held/empty" if size else "")) == ""
+        """Takes this many bytes of RAM, without the time that writing to them would take."""
+        assert self.run(f"fallocate -l {size} /held/empty && echo taken") == "taken\n"
 
     def hold(self, mebibytes):
         """Starts a process that fills a buffer of this size, and waits for a reader that never reads."""

@@ -5,6 +5,7 @@
 
 #include "app/agent/locks/lock_limiter.h"
 #include "app/agent/measure/usage.h"
+#include "core/resize/shrink_refusals.h"
 #include "io/launcher/call.h"
 #include "io/linux/kernel_text.h"
 
@@ -47,7 +48,7 @@ OrderResult refusedBy(const resize::Domain& domain, const api::Order& order, std
 }  // namespace
 
 Result<resize::NodeFacts> GuestResizer::gather(const api::Order& order, const VmPod& vmPod,
-                                               const linux::Cgroup& pod, const linux::Cgroup& compute) const {
+                                               const linux::Cgroup& pod, const linux::Cgroup& compute) {
   const Result<launcher::LauncherReply> reply =
       launcher::callLauncher(compute, proc_, launcher::LauncherRequest::domain(), stop_);
   if (!reply) return fail(reply.error());
@@ -66,12 +67,24 @@ Result<resize::NodeFacts> GuestResizer::gather(const api::Order& order, const Vm
     facts.overhead = overheadIn(compute, guestSizeOf(*domain), proc_);
     facts.nodeAvailable = linux::sizeAfter(proc_.read("meminfo").value_or(""), "MemAvailable:", 1_Ki);
   }
-  if (order.guest && wanted < domain->current && domain->asksForUse) {
-    const Result<launcher::LauncherReply> statistics =
-        launcher::callLauncher(compute, proc_, launcher::LauncherRequest::statistics(), stop_);
-    if (statistics) facts.guestUsed = launcher::readGuestUse(statistics->json);
-  }
+  if (order.guest && wanted < domain->current && domain->asksForUse)
+    facts.guestUsed = readGuestUse(compute, *domain, wanted);
   return facts;
+}
+
+std::optional<Bytes> GuestResizer::readGuestUse(const linux::Cgroup& compute, const resize::Domain& domain,
+                                                Bytes wanted) {
+  const Result<launcher::LauncherReply> reply =
+      launcher::callLauncher(compute, proc_, launcher::LauncherRequest::statistics(), stop_);
+  const auto statistics = reply ? launcher::readGuestStatistics(reply->json) : std::nullopt;
+  if (!statistics) return std::nullopt;
+  if (wanted != domain.requested) {
+    const std::optional<Bytes> hidden =
+        resize::hiddenByKernel(domain.boot, domain.current, statistics->total);
+    if (!hidden) return std::nullopt;
+    hiddenByKernel_ = *hidden;
+  }
+  return statistics->used + hiddenByKernel_;
 }
 
 resize::HotplugStep GuestResizer::nextStep(const api::Record& record, const linux::Cgroup& compute,

@@ -26,7 +26,8 @@ class GuestResizer {
 
  private:
   Result<resize::NodeFacts> gather(const api::Order& order, const VmPod& vmPod, const linux::Cgroup& pod,
-                                   const linux::Cgroup& compute) const;
+                                   const linux::Cgroup& compute);
+  std::optional<Bytes> readGuestUse(const linux::Cgroup& compute, const resize::Domain& domain, Bytes wanted);
   resize::HotplugStep nextStep(const api::Record& record, const linux::Cgroup& compute,
                                resize::NodeFacts facts) const;
 
@@ -35,6 +36,9 @@ class GuestResizer {
   const std::stop_token stop_;
   /// A call that got no answer may still take effect, after the domain has been seen to fit a later order.
   bool memoryCallUnanswered_ = false;
+  /// As it was before the shrink. During one, the guest's total and the domain's size are of different
+  /// moments.
+  Bytes hiddenByKernel_;
 };
 
 }  // namespace vmfit::agent

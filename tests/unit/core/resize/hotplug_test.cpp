@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "core/resize/shrink_refusals.h"
+
 namespace vmfit::resize {
 namespace {
 
@@ -99,6 +101,12 @@ TEST_F(Plug, ShrinkingLeavesTheGuestRoomAndAllowsItToKeepALittle) {
   EXPECT_EQ(next(), "Refused GuestUsesMemory");
   facts.domain.current = 2_Gi + 64_Mi;
   EXPECT_EQ(next(), "Done");
+}
+
+TEST(HiddenByKernel, IsWhatMemTotalLacksUnlessThatIsFromAnotherSize) {
+  EXPECT_EQ(hiddenByKernel(1_Gi, 1152_Mi, 1036_Mi), 116_Mi);
+  EXPECT_EQ(hiddenByKernel(1_Gi, 1152_Mi, 2_Gi), std::nullopt);
+  EXPECT_EQ(hiddenByKernel(1_Gi, 4_Gi, 908_Mi), 512_Mi);
 }
 
 TEST_F(Plug, MemoryThatWasNeverTakenIsWithdrawnWithoutAskingTheGuest) {

@@ -104,11 +104,11 @@ TEST(LauncherReplies, ADomainThatMakesNoSenseIsAnError) {
 TEST(LauncherReplies, TheGuestsUseIsUnknownUnlessItTells) {
   const std::string told =
       R"({"Memory":{"AvailableSet":true,"Available":2097152,"UsableSet":true,"Usable":1572864}})";
-  EXPECT_EQ(launcher::readGuestUse(told), 512_Mi);
-  EXPECT_EQ(launcher::readGuestUse(withReplaced(told, "true", "false")), std::nullopt);
-  EXPECT_EQ(launcher::readGuestUse(withReplaced(told, "1572864", "3000000")), std::nullopt);
+  EXPECT_EQ(launcher::readGuestStatistics(told).value().used, 512_Mi);
+  EXPECT_FALSE(launcher::readGuestStatistics(withReplaced(told, "true", "false")));
+  EXPECT_FALSE(launcher::readGuestStatistics(withReplaced(told, "1572864", "3000000")));
   for (const char* other : {"", "null", "[]", R"({"Memory":null})"})
-    EXPECT_EQ(launcher::readGuestUse(other), std::nullopt);
+    EXPECT_FALSE(launcher::readGuestStatistics(other));
 }
 
 TEST(LauncherReplies, TheGuestsUseIsCurrentOnlyIfQemuKeepsAsking) {
