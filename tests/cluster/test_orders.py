@@ -149,7 +149,7 @@ def test_a_guest_is_never_asked_for_memory_that_it_uses(run):
     assert [call["requested"] for call in guest.launcher.calls()] == [2 * GIB, GIB]
 
 
-def test_what_the_guests_kernel_hides_counts_as_used_before_and_during_a_shrink(run):
+def test_what_the_guests_kernel_hides_counts_as_used_before_and_during_a_shrink(agent, run):
     guest = run()
     guest.order(4 * GIB)
     guest.answer("Done")
@@ -162,6 +162,11 @@ def test_what_the_guests_kernel_hides_counts_as_used_before_and_during_a_shrink(
     guest.answer("Asked", guestBytes=3584 * MIB)
     guest.launcher.behave(used=2600 * MIB)
     assert "uses 2900Mi" in guest.answer("Refused", "GuestUsesMemory", guestBytes=3584 * MIB)["message"]
+
+    # As after a restart, the agent now meets a shrink that it did not begin.
+    eventually(lambda: "\nvmfit_agent_open_orders 0\n" in agent.get("/metrics"))
+    guest.order(3 * GIB)
+    assert "uses 2900Mi" in guest.answer("Refused", "GuestUsesMemory")["message"]
 
 
 def test_a_second_shrink_waits_for_statistics_from_after_the_first(run):

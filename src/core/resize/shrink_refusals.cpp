@@ -23,8 +23,8 @@ std::optional<Bytes> hiddenByKernel(Bytes boot, Bytes current, Bytes memTotal) {
 std::optional<Obstacle> refuseToShrinkGuest(Bytes guest, std::optional<Bytes> used) {
   if (!used) {
     return Obstacle{Reason::GuestUseUnknown,
-                    "the guest does not say how much memory it uses; it needs a balloon driver, and a "
-                    "memBalloonStatsPeriod of 1 to 60 in KubeVirt"};
+                    "the guest has not said how much memory it uses at its present size; it needs a balloon "
+                    "driver, and a memBalloonStatsPeriod of 1 to 60 in KubeVirt"};
   }
   if (*used + headroomIn(guest) <= guest) return std::nullopt;
   return Obstacle{Reason::GuestUsesMemory,

@@ -9,8 +9,8 @@ namespace vmfit::resize {
 
 /// The most that a guest's kernel is believed to set aside at boot, and so to leave out of MemTotal.
 Bytes mostHiddenByKernel(Bytes boot);
-/// That part of a guest that has `current`. Nothing if its `memTotal` is from before a shrink. One from
-/// before a growth gives too much, which errs on the safe side.
+/// That part of a guest that has `current`. A `memTotal` from before a growth gives too much, and one from
+/// before a shrink too little. Nothing if it is above `current`.
 std::optional<Bytes> hiddenByKernel(Bytes boot, Bytes current, Bytes memTotal);
 
 /// Before the guest is asked: whether it can spare the memory. `used` is what it cannot give up, with the

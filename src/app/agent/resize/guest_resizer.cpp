@@ -78,13 +78,9 @@ std::optional<Bytes> GuestResizer::readGuestUse(const linux::Cgroup& compute, co
       launcher::callLauncher(compute, proc_, launcher::LauncherRequest::statistics(), stop_);
   const auto statistics = reply ? launcher::readGuestStatistics(reply->json) : std::nullopt;
   if (!statistics) return std::nullopt;
-  if (wanted != domain.requested) {
-    const std::optional<Bytes> hidden =
-        resize::hiddenByKernel(domain.boot, domain.current, statistics->total);
-    if (!hidden) return std::nullopt;
-    hiddenByKernel_ = *hidden;
-  }
-  return statistics->used + hiddenByKernel_;
+  if (wanted != domain.requested || !hiddenByKernel_)
+    hiddenByKernel_ = resize::hiddenByKernel(domain.boot, domain.current, statistics->total);
+  return hiddenByKernel_ ? std::optional(statistics->used + *hiddenByKernel_) : std::nullopt;
 }
 
 resize::HotplugStep GuestResizer::nextStep(const api::Record& record, const linux::Cgroup& compute,

@@ -38,7 +38,7 @@ class GuestResizer {
   bool memoryCallUnanswered_ = false;
   /// As it was before the shrink. During one, the guest's total and the domain's size are of different
   /// moments.
-  Bytes hiddenByKernel_;
+  std::optional<Bytes> hiddenByKernel_;
 };
 
 }  // namespace vmfit::agent
