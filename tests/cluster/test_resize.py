@@ -78,6 +78,24 @@ def test_kubevirt_waits_for_as_long_as_it_takes_and_has_nothing_to_add(stage, ru
     assert machine.stayed() and not machine.pending()
 
 
+def test_a_guest_grows_as_soon_as_its_cgroup_has_and_the_resize_ends_with_the_kubelets_report(run):
+    machine = run(**GUARANTEED)
+    machine.kubelet = "Allocated"
+    machine.edit("4Gi")
+    machine.wait_until(lambda: (machine.record() or {}).get("spec", {}).get("order"))
+    time.sleep(0.5)
+    assert not machine.launcher().calls() and "status" not in machine.record()
+
+    machine.kubelet = "Unreported"
+    machine.wait_until(lambda: machine.record().get("status", {}).get("state") == "Done")
+    assert machine.launcher().size()[0] == 4 * GIB and machine.hold() == "vmfit"
+    machine.reaches("GrowingPod")
+
+    machine.kubelet = None
+    machine.is_resized_in_place("4Gi", 2)
+    assert machine.record()["spec"]["lastSerial"] == 1
+
+
 def test_a_guaranteed_pod_stays_guaranteed(run):
     machine = run(**GUARANTEED)
     for guest, sockets in [("3Gi", 2), ("4Gi", 4)]:

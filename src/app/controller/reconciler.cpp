@@ -112,10 +112,12 @@ kube::Reply<void> Reconciler::execute(const resize::ResizeStep& step, resize::Ob
   if (const auto written = write(parts_.client, observed, step, stop); !written)
     return tl::unexpected(written.error());
   if (std::holds_alternative<resize::WriteRecord>(step)) {
-    recorder_.announce(observed.vmi, before ? &before->resize : nullptr, observed.record->resize);
+    const api::Record& record = *observed.record;
+    const bool isEarlyOrder = record.order && record.resize.phase == api::Resize::Phase::GrowingPod;
+    if (!isEarlyOrder) recorder_.announce(observed.vmi, before ? &before->resize : nullptr, record.resize);
     // The refusal was of the attempt as it stood, but stays known for the tidying up after one that has
     // ended.
-    if (!observed.record->resize.isOver()) observed.podRefusal.reset();
+    if (!record.resize.isOver()) observed.podRefusal.reset();
   } else if (!std::holds_alternative<resize::ResizePod>(step) && observed.vmi.version == version) {
     return failure("a write to the VMI had no effect: is vmfit's webhook running?");
   }

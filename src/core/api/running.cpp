@@ -32,6 +32,15 @@ bool isAboutGeneration(const Field& report, std::int64_t generation) {
   return report["observedGeneration"].count(INT64_MAX).value_or(generation) >= generation;
 }
 
+bool isAllocated(const Field& status, const Launcher& launcher) {
+  for (const Field container : status["containerStatuses"].items()) {
+    if (container["name"].text() != kComputeContainer) continue;
+    const Resources allocated{.requests = readResourceList(container["allocatedResources"])};
+    return !allocated.requests.empty() && cpuAndMemoryOf(allocated).requests == launcher.compute.requests;
+  }
+  return false;
+}
+
 void takeResizing(const Field& pod, Launcher& launcher) {
   using enum Launcher::Resizing;
   const Field status = pod["status"];
@@ -43,7 +52,8 @@ void takeResizing(const Field& pod, Launcher& launcher) {
     launcher.kubeletMessage = (*pending)["message"].string();
   } else if (pending || underway || !isAboutGeneration(status, generation) ||
              launcher.inForce != launcher.compute) {
-    launcher.resizing = Underway;
+    const bool applies = underway && !pending && (*underway)["reason"].text() != "Error";
+    launcher.resizing = applies && isAllocated(status, launcher) ? Allocated : Underway;
     if (underway) launcher.kubeletMessage = (*underway)["message"].string();
   }
 }

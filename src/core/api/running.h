@@ -114,7 +114,13 @@ struct ContainerStatus {
 /// A virt-launcher pod. Any other pod reads as one that no VMI owns.
 struct Launcher {
   /// What the kubelet says of the resources in the pod's spec.
-  enum class Resizing : std::uint8_t { Done, Underway, Deferred, Infeasible };
+  enum class Resizing : std::uint8_t {
+    Done,
+    Underway,
+    Allocated,  ///< It has reserved what `compute` requests, and is changing the cgroups.
+    Deferred,
+    Infeasible,
+  };
 
   std::string ns;
   std::string name;

@@ -65,7 +65,7 @@ WriteRecord keepPod(const Situation& at, Record record, Obstacle cause) {
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
-WriteRecord giveOrder(const Situation& at, Record record) {
+Record withOrder(const Situation& at, Record record) {
   const api::CpuSpec& cpu = at.vmi.spec.cpu;
   const auto limit = at.pod.compute.limits.get(kMemory);
   record.resize.guestInDoubt = changesMemory(record.resize);
@@ -77,7 +77,7 @@ WriteRecord giveOrder(const Situation& at, Record record) {
                   .threads = std::max<std::int64_t>(cpu.threads, 1),
                   .memoryLimit = limit ? std::optional(limit->bytes()) : std::nullopt,
                   .keepsMemory = !inPlaceFor(at.vmi.ns, at.env).shrink};
-  return enterPhase(std::move(record), Resize::Phase::ChangingGuest, at.observed.now);
+  return record;
 }
 
 /// The step that brings the pod to `target`, or why it will not get there. Nothing once it is there.
@@ -113,21 +113,45 @@ bool isSuperseded(const Situation& at, const Resize& resize) {
          *machine->guest != resize.asked.guest && requestFor(at.vmi, machine) != resize.request;
 }
 
+/// A migration's target is made from the spec and the ledger, and must hold the guest.
+bool outgrowsVmi(const Situation& at, const Resize& resize) {
+  return at.vmi.migratable &&
+         resize.to.guest > std::max(at.vmi.guest() + guestShareOf(at.vmi), resize.from.guest);
+}
+
+/// The kubelet reports a resize up to a second after it has made it. For memory alone there is no need to
+/// wait for that: the node has granted the request, and the agent waits for the real limit. An earlier resize
+/// must not be outstanding, since it could still lower that limit.
+bool mayOrderEarly(const Situation& at, const Resize& resize) {
+  return at.pod.resizing == Resizing::Allocated && at.pod.inForce == resize.podBefore &&
+         at.pod.compute == resize.podAfter && resize.to.guest > resize.from.guest &&
+         resize.to.sockets == resize.from.sockets && !outgrowsVmi(at, resize);
+}
+
+bool hasReachedGuest(const Record& record) {
+  const api::OrderResult* answer = record.answer();
+  return answer && (answer->state == Answer::Asked || answer->state == Answer::Done);
+}
+
 ResizeStep growPod(const Situation& at, Record record) {
   const Resize& resize = record.resize;
-  if (isSuperseded(at, resize)) return startResize(at);
+  if (!record.order && isSuperseded(at, resize)) return startResize(at);
   // Whatever the record says that the pod had, nothing comes down in this phase.
   auto move =
       movePod(at, record, atLeast(atLeast(resize.podAfter, resize.podBefore), settledResources(at.pod)));
-  if (auto* step = std::get_if<ResizeStep>(&move)) return std::move(*step);
-  if (auto* cause = std::get_if<Obstacle>(&move)) return giveUp(at, std::move(record), std::move(*cause));
-  // A migration's target is made from the spec and the ledger, and must hold the guest.
-  if (at.vmi.migratable &&
-      resize.to.guest > std::max(at.vmi.guest() + guestShareOf(at.vmi), resize.from.guest))
+  if (auto* step = std::get_if<ResizeStep>(&move)) {
+    const bool orders = std::holds_alternative<Wait>(*step) && !record.order && mayOrderEarly(at, resize);
+    return orders ? WriteRecord{withOrder(at, std::move(record))} : std::move(*step);
+  }
+  // The agent asks the guest only in a cgroup that has the room, whatever the kubelet has reported.
+  if (auto* cause = std::get_if<Obstacle>(&move); cause && !hasReachedGuest(record))
+    return giveUp(at, std::move(record), std::move(*cause));
+  if (outgrowsVmi(at, resize))
     return giveUp(at, std::move(record), {Reason::NotHeld, "the VMI does not ask for that size"});
+  if (record.order) return enterPhase(std::move(record), Resize::Phase::ChangingGuest, at.observed.now);
   // A limit comes down only on a fresh measurement, and that comes with the answer to an order.
   if (changesMemory(resize) || resize.to.sockets != resize.from.sockets || lowersPod(resize, at.pod.compute))
-    return giveOrder(at, std::move(record));
+    return enterPhase(withOrder(at, std::move(record)), Resize::Phase::ChangingGuest, at.observed.now);
   return enterPhase(std::move(record), Resize::Phase::Recording, at.observed.now);
 }
 
@@ -246,7 +270,8 @@ WriteRecord giveUp(const Situation& at, Record record, Obstacle cause) {
   const bool migrates =
       vmi.pending() && vmi.migratable && (at.env.kubevirt->updatesByMigration || vmi.migrating);
   // virt-handler sets the memory of a domain that has migrated for it.
-  const bool onlyGrew = record.resize.phase != Resize::Phase::GrowingPod && !isShrinking(record.resize);
+  const bool wasOrdered = record.order || record.resize.phase != Resize::Phase::GrowingPod;
+  const bool onlyGrew = wasOrdered && !isShrinking(record.resize);
   if (migrates && vmi.memoryPending() && onlyGrew) record.resize.guestInDoubt = false;
   blame(record.resize, std::move(cause));
   return enterPhase(std::move(record), migrates ? Resize::Phase::HandedOver : Resize::Phase::NeedsRestart,

@@ -61,9 +61,7 @@ std::optional<Objection> objectToPinning(const api::Order& order, const NodeFact
 std::optional<Objection> objectToGrowth(const api::Order& order, const NodeFacts& facts) {
   if (!facts.memoryLimit)
     return Objection{State::Blocked, Reason::CgroupUnknown, "the pod's cgroup cannot be read"};
-  // The kernel keeps a limit in whole pages, of up to 64Ki.
-  const Bytes needed = order.memoryLimit.value_or(NodeFacts::kNoLimit).roundedDown(64_Ki);
-  if (*facts.memoryLimit < needed) {
+  if (!hasRoomFor(order, *facts.memoryLimit)) {
     return Objection{State::Blocked, Reason::CgroupTooSmall,
                      fmt::format("the pod's cgroup is still limited to {}", *facts.memoryLimit)};
   }
@@ -102,6 +100,11 @@ std::optional<Objection> objectTo(const api::Record& record, const NodeFacts& fa
 }
 
 }  // namespace
+
+bool hasRoomFor(const api::Order& order, Bytes memoryLimit) {
+  // The kernel keeps a limit in whole pages, of up to 64Ki.
+  return memoryLimit >= order.memoryLimit.value_or(NodeFacts::kNoLimit).roundedDown(64_Ki);
+}
 
 HotplugStep nextHotplugStep(const api::Record& record, const NodeFacts& facts) {
   const api::Order& order = *record.order;

@@ -69,6 +69,9 @@ struct SetCpus {
 /// A call to make and then look again, or what to report.
 using HotplugStep = std::variant<SetMemory, SetCpus, api::OrderResult>;
 
+/// Whether a cgroup with this limit is as large as the order expects.
+bool hasRoomFor(const api::Order& order, Bytes memoryLimit);
+
 /// For a record that has an order.
 HotplugStep nextHotplugStep(const api::Record& record, const NodeFacts& facts);
 

@@ -7,6 +7,7 @@ from .objects import amount, condition, conditions_without, resource
 from .process import ON_1_33
 
 RESIZE_CONDITIONS = ("PodResizePending", "PodResizeInProgress")
+FAILURES = ("Infeasible", "Deferred", "Error")
 STARTED = "2026-01-01T00:00:00Z"
 
 
@@ -77,13 +78,17 @@ class StandInKubelet:
 
         status["conditions"] = conditions_without(pod, *RESIZE_CONDITIONS)
         in_force = [each.get("resources") for each in status["containerStatuses"]]
-        if mode in (None, "Unsupported") or in_force == list(map(_as_reported, pod["spec"]["containers"])):
+        if mode == "Unsupported" or in_force == list(map(_as_reported, pod["spec"]["containers"])):
             return self._applied(pod, status, mode)
-        status |= _observed(pod)
-        status["conditions"].append(condition(
-            "PodResizeInProgress" if mode == "Error" else "PodResizePending", reason=mode,
-            message=f"the stand-in kubelet says {mode}", **_observed(pod)))
-        return status
+        allocates = mode not in ("Infeasible", "Deferred")
+        if allocates and _allocate(pod, status):
+            return _with_resize_condition(pod, status, "PodResizeInProgress")
+        if mode is None:
+            return self._applied(pod, status, mode)
+        if mode == "Unreported":
+            self._host.apply(pod)
+        cause = {"reason": mode, "message": f"the stand-in kubelet says {mode}"} if mode in FAILURES else {}
+        return _with_resize_condition(pod, status, "PodResizeInProgress" if allocates else "PodResizePending", **cause)
 
     def _applied(self, pod, status, mode):
         self._host.apply(pod)
@@ -97,6 +102,19 @@ def status_in_force(pod, status, mode=None):
         if pod["spec"].get(containers):
             status[field] = [_container_status(pod, each, mode) for each in pod["spec"][containers]]
     return status
+
+
+def _allocate(pod, status):
+    """Returns whether that has changed the status."""
+    before = copy.deepcopy(status["containerStatuses"])
+    for container, reported in zip(pod["spec"]["containers"], status["containerStatuses"]):
+        if requests := container["resources"].get("requests"):
+            reported["allocatedResources"] = requests
+    return status["containerStatuses"] != before
+
+
+def _with_resize_condition(pod, status, kind, **cause):
+    return {**status, **_observed(pod), "conditions": [*status["conditions"], condition(kind, **cause, **_observed(pod))]}
 
 
 def _observed(pod):

@@ -90,7 +90,8 @@ class RunningVm:
     """Its methods read from the API server. Four switches may be set at any time:
 
     `kubelet`           None applies a resize; "Infeasible", "Deferred" and "Error" answer so; "Silent" does not
-                        answer; "Unsupported", from the start, is a node without pod resize.
+                        answer; "Allocated" only accepts it; "Unreported" applies it, and does not say so;
+                        "Unsupported", from the start, is a node without pod resize.
     `start_stalls`      A new pod stays Pending.
     `migration_stalls`  A migration starts, and does not end.
     `report_lags`       virt-handler leaves `guestCurrent` as it is."""

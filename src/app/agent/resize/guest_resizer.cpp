@@ -28,6 +28,12 @@ std::optional<Bytes> raisedLockLimit(const VmPod& vmPod, const linux::CgroupTree
   return lowest;
 }
 
+std::optional<Bytes> tighterLimitOf(const linux::Cgroup& pod, const linux::Cgroup& compute) {
+  const std::optional<Bytes> ofPod = pod.memoryLimitOnAnyVersion();
+  const std::optional<Bytes> ofCompute = compute.memoryLimitOnAnyVersion();
+  return ofPod && ofCompute ? std::optional(std::min(*ofPod, *ofCompute)) : std::nullopt;
+}
+
 GuestSize guestSizeOf(const resize::Domain& domain) {
   return {domain.boot, domain.current, domain.maxGuest.value_or(domain.boot)};
 }
@@ -56,11 +62,8 @@ Result<resize::NodeFacts> GuestResizer::gather(const api::Order& order, const Vm
   const Result<resize::Domain> domain = launcher::readDomain(reply->json);
   if (!domain) return fail(domain.error());
 
-  resize::NodeFacts facts{.domain = *domain, .lockNeeded = vmPod.lockNeeded};
-  const std::optional<Bytes> ofPod = pod.memoryLimitOnAnyVersion();
-  const std::optional<Bytes> ofCompute = compute.memoryLimitOnAnyVersion();
-  if (ofPod && ofCompute) facts.memoryLimit = std::min(*ofPod, *ofCompute);
-
+  resize::NodeFacts facts{
+      .domain = *domain, .memoryLimit = tighterLimitOf(pod, compute), .lockNeeded = vmPod.lockNeeded};
   const Bytes wanted = order.guest.value_or(domain->requested);
   if (wanted > domain->requested && vmPod.lockNeeded) {
     facts.lockLimit = raisedLockLimit(vmPod, cgroups_, compute, proc_);
@@ -104,6 +107,10 @@ std::optional<OrderResult> GuestResizer::advance(const api::Record& record, cons
   const std::optional<linux::Cgroup> pod = cgroups_.pod(vmPod.podUid);
   const std::optional<linux::Cgroup> compute = pod ? pod->container(vmPod.computeId) : std::nullopt;
   if (!compute) return unreachable(order, "the container compute has no cgroup on this node");
+  // An order may come while the kubelet is still raising the limit, which is nothing to report.
+  if (const auto limit = tighterLimitOf(*pod, *compute);
+      vmPod.isBeingResized() && limit && !resize::hasRoomFor(order, *limit))
+    return std::nullopt;
 
   for (std::set<std::string_view> called;;) {
     const Result<resize::NodeFacts> facts = gather(order, vmPod, *pod, *compute);

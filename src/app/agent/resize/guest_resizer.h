@@ -20,7 +20,8 @@ class GuestResizer {
   GuestResizer(const linux::CgroupTree& cgroups, const linux::Directory& proc, std::stop_token stop)
       : cgroups_(cgroups), proc_(proc), stop_(std::move(stop)) {}
 
-  /// Goes as far as it can without waiting for the guest. Nothing if a call was not confirmed.
+  /// Goes as far as it can without waiting. Nothing while the kubelet is to act, or if a call was not
+  /// confirmed.
   std::optional<api::OrderResult> advance(const api::Record& record, const VmPod& vmPod,
                                           const Confirm& confirm);
 

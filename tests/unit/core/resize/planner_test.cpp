@@ -62,16 +62,25 @@ class ResizePlanner : public testing::Test {
     for (int steps = 0; steps < 40; ++steps) {
       const ResizeStep step = next();
       if (const auto* wait = std::get_if<Wait>(&step); wait && !wait->busy) return *wait;
-      takeNextStep();
+      takeStep(step);
     }
     ADD_FAILURE() << "it does not settle";
     return {};
   }
 
-  void takeNextStep() {
-    std::visit([this](const auto& each) { take(each); }, next());
+  void takeNextStep() { takeStep(next()); }
+
+  /// Up to where the kubelet has accepted the pod's new size, and has yet to report it in force.
+  void askUntilAllocated(Bytes guest) {
+    api::Launcher& pod = observed_.pods[0];
+    const api::Resources before = pod.compute;
+    observed_.machine->guest = guest;
+    while (pod.compute == before) takeNextStep();
+    pod.inForce = before;
+    pod.resizing = api::Launcher::Resizing::Allocated;
   }
 
+  bool waits() const { return std::holds_alternative<Wait>(next()); }
   ResizeStep next() const { return nextResizeStep(observed_, {}, env()).value(); }
   Bytes request() const { return observed_.pods[0].compute.requests.getOrZero(kMemory).bytes(); }
   Bytes limit() const { return observed_.pods[0].compute.limits.getOrZero(kMemory).bytes(); }
@@ -102,6 +111,9 @@ class ResizePlanner : public testing::Test {
     pod.spec = withCompute(pod.spec, compute);
   }
 
+  void takeStep(const ResizeStep& step) {
+    std::visit([this](const auto& each) { take(each); }, step);
+  }
   void take(const WriteRecord& step) {
     observed_.record = test::tryYaml(api::readRecord, toJson(step.record)).value();
   }
@@ -140,6 +152,59 @@ TEST_F(ResizePlanner, WritesToTheVmiAfterEachResizeOfAPodWithAHotpluggedVolume) 
   observed_.vmi.spec.volumes = {{.hotpluggable = true}};
   askForOverhead("128Mi");
   EXPECT_EQ(note(), fmt::format("cpu 100m, memory {}, limit 0", Quantity(request()).str()));
+}
+
+TEST_F(ResizePlanner, OrdersMemoryOnceItIsAllocatedAndNoSooner) {
+  start();
+  askUntilAllocated(4_Gi);
+  api::Launcher& pod = observed_.pods[0];
+  pod.resizing = api::Launcher::Resizing::Underway;
+  EXPECT_TRUE(waits());
+
+  pod.resizing = api::Launcher::Resizing::Allocated;
+  takeNextStep();
+  EXPECT_EQ(outcome(), "GrowingPod");
+  EXPECT_EQ(observed_.record->order.value().guest, 4_Gi);
+  EXPECT_TRUE(waits());
+}
+
+TEST_F(ResizePlanner, OrdersNothingEarlyWhileAnEarlierResizeOfThePodIsOutstanding) {
+  start();
+  askUntilAllocated(4_Gi);
+  observed_.pods[0].inForce->requests.add(kMemory, 4_Gi);
+  EXPECT_TRUE(waits());
+}
+
+TEST_F(ResizePlanner, OrdersNoSocketsEarly) {
+  start();
+  observed_.vmi.spec.cpu.sockets = 2;
+  observed_.vmi.cpuChanging = true;
+  observed_.vmi.hold = api::Hold::Resizing;
+  askUntilAllocated(4_Gi);
+  ASSERT_EQ(observed_.record->resize.to.guest, 4_Gi);
+  EXPECT_TRUE(waits());
+}
+
+TEST_F(ResizePlanner, KeepsAnEarlyOrderWhenTheVmIsEditedAgain) {
+  start();
+  askUntilAllocated(4_Gi);
+  takeNextStep();
+  observed_.machine->guest = 3_Gi;
+  observed_.machine->request += "+";
+  EXPECT_TRUE(waits());
+}
+
+TEST_F(ResizePlanner, GivesUpOnASilentKubeletOnlyIfTheGuestHasNotGrown) {
+  start();
+  askUntilAllocated(4_Gi);
+  takeNextStep();
+  observed_.now += 1h;
+  EXPECT_EQ(std::get<WriteRecord>(next()).record.resize.reason, Reason::PodResizeTimedOut);
+
+  observed_.record->result = {.serial = observed_.record->order->serial,
+                              .state = api::OrderResult::State::Asked};
+  settle();
+  EXPECT_EQ(outcome(), "Resized");
 }
 
 // virt-handler plugs the memory a moment after the migration has ended.

@@ -51,7 +51,8 @@ Tally simulate(World::Sizing sizing) {
   auto& [runs, outcomes, situations] = tally;
   std::map<std::string, std::uint64_t> broken;
   for (std::uint64_t seed = first; seed < first + runs; ++seed) {
-    World world(seed, sizing);
+    World world(seed, sizing,
+                seed % 2 == 0 ? World::Kubelet::ReportsOnce : World::Kubelet::ReportsAllocation);
     const std::string promise = world.run();
     if (!promise.empty() && broken[promise]++ == 0)
       ADD_FAILURE() << "seed " << seed << " broke: " << promise << "\n" << world.story();
@@ -83,9 +84,10 @@ TEST(ResizeSimulation, KeepsItsPromisesThroughCrashesStaleReadsAndConflicts) {
         "Failed GuestDidNotAccept", "Failed OverheadTooLarge", "Deleted"}) {
     EXPECT_GT(outcomes[outcome], 0) << outcome;
   }
-  for (const char* situation : {"edit in GrowingPod", "edit in ChangingGuest", "edit in ShrinkingPod",
-                                "edit in Recording", "edit in Paused", "guestCurrent is stale at an edit",
-                                "no webhook after a refusal", "no controller after a refusal"}) {
+  for (const char* situation :
+       {"edit in GrowingPod", "edit in ChangingGuest", "edit in ShrinkingPod", "edit in Recording",
+        "edit in Paused", "guestCurrent is stale at an edit", "no webhook after a refusal",
+        "no controller after a refusal", "a growth before the kubelet's report"}) {
     EXPECT_GT(situations[situation], 0) << situation;
   }
 }

@@ -50,8 +50,11 @@ bool covers(const api::Resources& has, const api::Resources& needed) {
 
 }  // namespace
 
-World::World(std::uint64_t seed, Sizing sizing)
-    : random_(seed), context_(simulatedCluster()), env_(sizing::makeEnvironment(context_).value()) {
+World::World(std::uint64_t seed, Sizing sizing, Kubelet kubelet)
+    : random_(seed),
+      kubelet_(kubelet),
+      context_(simulatedCluster()),
+      env_(sizing::makeEnvironment(context_).value()) {
   env_.vmfit = {.agent = true, .inPlace = {true, true, chance(80)}};
   faultiness_ = pick(4);
   hasDriver_ = chance(92);
@@ -160,6 +163,7 @@ World::Pod World::newPod(const std::string& node) {
            .inForce = compute,
            .growthAtCreation = ledger.totalGrowth(),
            .missedByWebhook = !webhookUp_ && !ledger.owedToPod().isZero()},
+          compute,
           compute,
           vmi.guest() + (webhookUp_ ? ledger.growthOf(api::kGuestShare) : Bytes())};
 }
@@ -284,11 +288,16 @@ void World::kubelet() {
   Pod& pod = pods_[0];
   api::Launcher& object = pod.object;
   if (object.resizing == Resizing::Done || object.resizing == Resizing::Infeasible) return;
-  const bool grows = !covers(pod.cgroup, object.compute);
-  if (grows && nodeAnswer_ != Resizing::Done) {
+  const bool isAllocated = object.resizing == Resizing::Allocated;
+  if (!isAllocated && !covers(pod.cgroup, object.compute) && nodeAnswer_ != Resizing::Done) {
     if (std::exchange(object.resizing, nodeAnswer_) == nodeAnswer_) return;
+  } else if (!isAllocated && kubelet_ == Kubelet::ReportsAllocation) {
+    pod.allocated = object.compute;
+    object.resizing = Resizing::Allocated;
+  } else if (isAllocated && stormy_ && chance(80)) {
+    return;
   } else if (pod.cgroup != object.compute) {
-    pod.cgroup = object.compute;
+    pod.allocated = pod.cgroup = object.compute;
     return tell(fmt::format("kubelet: limit {}", limitOf(pod.cgroup)));
   } else {
     object.inForce = pod.cgroup;
@@ -317,6 +326,8 @@ void World::agentCalls() {
     // KubeVirt's own shrink may have asked for less already.
     require(env_.vmfit->inPlace.shrink || memory->guest >= std::min(hadAtAgentsLook_, domain_.requested),
             "memory is taken away only where that is switched on");
+    if (pods_[0].object.resizing == Resizing::Allocated)
+      situations_.insert("a growth before the kubelet's report");
     domain_.requested = memory->guest;
     tell(fmt::format("agent: asks for {}", memory->guest));
   } else {
@@ -461,6 +472,8 @@ void World::checkLimits() {
   const Bytes guest = std::max(domain_.current, domain_.requested);
   require(overfilledUnseen_ || guest + overheadUsed_ <= limitOf(pods_[0].cgroup),
           "the guest never exceeds its cgroup");
+  require(overfilledUnseen_ || guest <= pods_[0].allocated.requests.getOrZero(kMemory).bytes(),
+          "the guest never exceeds what its node has reserved");
   require(!lockNeeded_ || guest == kBoot || lockLimit_ >= *lockNeeded_,
           "the guest never exceeds its lock limit");
 }

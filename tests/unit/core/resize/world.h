@@ -21,8 +21,10 @@ namespace vmfit::test {
 class World {
  public:
   enum class Sizing : std::uint8_t { ByOwner, Autoscaled };
+  /// A quick kubelet merges its report of an allocation with that of the finished resize.
+  enum class Kubelet : std::uint8_t { ReportsOnce, ReportsAllocation };
 
-  explicit World(std::uint64_t seed, Sizing sizing = Sizing::ByOwner);
+  explicit World(std::uint64_t seed, Sizing sizing = Sizing::ByOwner, Kubelet kubelet = Kubelet::ReportsOnce);
   World(const World&) = delete;
   World& operator=(const World&) = delete;
 
@@ -39,6 +41,7 @@ class World {
  private:
   struct Pod {
     api::Launcher object;
+    api::Resources allocated;
     api::Resources cgroup;
     Bytes renderedFor;
   };
@@ -94,6 +97,7 @@ class World {
   void letPeakDecay();
 
   std::mt19937_64 random_;
+  Kubelet kubelet_;
   std::string story_;
   std::string broken_;
   std::set<std::string> situations_;
