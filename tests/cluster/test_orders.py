@@ -24,14 +24,14 @@ class Ordered:
         self._api, self.machine, self.pod, self._serial = api, machine, machine.pod(), 0
         self.launcher = host.launcher(self.pod)
 
-    def order(self, guest=None, sockets=2, limit=None, node="node-a", pod=None, instance_uid=None):
+    def order(self, guest=None, sockets=2, limit=None, node="node-a", pod=None, instance_uid=None, phase="ChangingGuest"):
         self._serial += 1
         order = {"serial": self._serial, "node": node, "sockets": sockets, "cores": 1, "threads": 1,
                  "guestBytes": guest, "memoryLimitBytes": limit}
         self._api.apply(resource(
             "vmfit.io/v1alpha1", "InstanceRecord", self.machine.name, self.machine.namespace, {"vmfit.io/node": "node-a"},
             spec={"instanceUID": instance_uid or self.machine.instance()["metadata"]["uid"],
-                  "pod": {"uid": (pod or self.pod)["metadata"]["uid"]}, "resize": {"phase": "ChangingGuest"},
+                  "pod": {"uid": (pod or self.pod)["metadata"]["uid"]}, "resize": {"phase": phase},
                   "order": {key: value for key, value in order.items() if value}}))
 
     def answer(self, state, reason=None, **fields):
@@ -86,9 +86,14 @@ def run(api, namespace, kubevirt, host, nodes, agent):
         yield start
 
 
-def test_a_guest_grows_only_once_its_cgroup_has(host, agent, run):
+def test_a_guest_grows_only_once_its_cgroup_has(api, host, agent, run):
     guest = run(**LIMITED)
-    guest.order(4 * GIB, sockets=4, limit=5 * GIB)
+    guest.order(4 * GIB, sockets=4, limit=5 * GIB, phase="GrowingPod")
+    eventually(lambda: "\nvmfit_agent_open_orders 1\n" in agent.get("/metrics"))
+    time.sleep(0.5)
+    assert "status" not in guest.machine.record()  # the kubelet may yet raise the limit
+
+    api.patch(guest.machine.record(), {"spec": {"resize": {"phase": "ChangingGuest"}}})
     guest.answer("Blocked", "CgroupTooSmall", guestBytes=2 * GIB, vcpus=2)
     assert not guest.launcher.calls()
 

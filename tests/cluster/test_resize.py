@@ -78,11 +78,11 @@ def test_kubevirt_waits_for_as_long_as_it_takes_and_has_nothing_to_add(stage, ru
     assert machine.stayed() and not machine.pending()
 
 
-def test_a_guest_grows_as_soon_as_its_cgroup_has_and_the_resize_ends_with_the_kubelets_report(run):
+def test_a_guest_grows_as_soon_as_its_cgroup_has_and_the_resize_ends_with_the_kubelets_report(stage, run):
     machine = run(**GUARANTEED)
     machine.kubelet = "Allocated"
     machine.edit("4Gi")
-    machine.wait_until(lambda: (machine.record() or {}).get("spec", {}).get("order"))
+    eventually(lambda: any("\nvmfit_agent_open_orders 1\n" in agent.get("/metrics") for agent in stage.host.agents()))
     time.sleep(0.5)
     assert not machine.launcher().calls() and "status" not in machine.record()
 

@@ -141,9 +141,9 @@ def test_shrinking_is_off_by_default(run):
 # Time limits. Only the one that is to pass is short, so that a busy machine cannot reach another first.
 
 
-@pytest.mark.parametrize("answer, reason, domain", [("Deferred", "Deferred", {}), ("Error", "PodResizeTimedOut", GUARANTEED)])
-def test_a_kubelet_that_does_not_get_there_in_time(run, answer, reason, domain):
-    machine = run({"deferredSeconds": 2}, **domain)
+@pytest.mark.parametrize("answer, reason", [("Deferred", "Deferred"), ("Error", "PodResizeTimedOut")])
+def test_a_kubelet_that_does_not_get_there_in_time(run, answer, reason):
+    machine = run({"deferredSeconds": 2})
     machine.kubelet = answer
     machine.edit("4Gi")
     assert f"the stand-in kubelet says {answer}" in machine.is_handed_over(reason, "4Gi", 2)

@@ -113,8 +113,8 @@ kube::Reply<void> Reconciler::execute(const resize::ResizeStep& step, resize::Ob
     return tl::unexpected(written.error());
   if (std::holds_alternative<resize::WriteRecord>(step)) {
     const api::Record& record = *observed.record;
-    const bool isEarlyOrder = record.order && record.resize.phase == api::Resize::Phase::GrowingPod;
-    if (!isEarlyOrder) recorder_.announce(observed.vmi, before ? &before->resize : nullptr, record.resize);
+    if (!record.hasEarlyOrder())
+      recorder_.announce(observed.vmi, before ? &before->resize : nullptr, record.resize);
     // The refusal was of the attempt as it stood, but stays known for the tidying up after one that has
     // ended.
     if (!record.resize.isOver()) observed.podRefusal.reset();

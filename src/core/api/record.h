@@ -88,7 +88,7 @@ struct Resize {
   std::string request;  ///< Tells a repeated request from the one that was answered.
   Resources podBefore;  ///< Of `compute`, to go back to.
   Resources podAfter;
-  /// The guest was told to change its memory and has not been seen to settle.
+  /// The guest may have been told to change its memory, and has not been seen to settle.
   bool guestInDoubt = false;
 
   bool isOver() const { return phase >= Phase::Resized; }
@@ -115,9 +115,11 @@ struct Record {
   RecordedPod pod;
   Resize resize;
   std::int64_t lastSerial = 0;  ///< Serials go on rising when an order is withdrawn.
-  std::optional<Order> order;
+  std::optional<Order> order;   ///< In ChangingGuest, and for more memory from late in GrowingPod.
   std::optional<OrderResult> result;
 
+  /// The kubelet has yet to report the pod's size for this order.
+  bool hasEarlyOrder() const { return order && resize.phase == Resize::Phase::GrowingPod; }
   /// The result, if it answers the present order.
   const OrderResult* answer() const {
     return order && result && result->serial == order->serial ? &*result : nullptr;

@@ -32,13 +32,21 @@ bool isAboutGeneration(const Field& report, std::int64_t generation) {
   return report["observedGeneration"].count(INT64_MAX).value_or(generation) >= generation;
 }
 
-bool isAllocated(const Field& status, const Launcher& launcher) {
+/// The requests that the node has reserved for `compute`.
+Resources allocatedIn(const Field& status) {
   for (const Field container : status["containerStatuses"].items()) {
-    if (container["name"].text() != kComputeContainer) continue;
-    const Resources allocated{.requests = readResourceList(container["allocatedResources"])};
-    return !allocated.requests.empty() && cpuAndMemoryOf(allocated).requests == launcher.compute.requests;
+    if (container["name"].text() == kComputeContainer)
+      return cpuAndMemoryOf({.requests = readResourceList(container["allocatedResources"])});
   }
-  return false;
+  return {};
+}
+
+/// Without a limit, a guest may have grown into memory that the kubelet has reserved and then failed to
+/// apply.
+void countReservedMemory(Resources& inForce, const Resources& allocated) {
+  const Quantity reserved = allocated.requests.getOrZero(kMemory);
+  if (!inForce.limits.contains(kMemory) && reserved > inForce.requests.getOrZero(kMemory))
+    inForce.requests.set(kMemory, reserved);
 }
 
 void takeResizing(const Field& pod, Launcher& launcher) {
@@ -50,10 +58,12 @@ void takeResizing(const Field& pod, Launcher& launcher) {
   if (pending && isAboutGeneration(*pending, generation)) {
     launcher.resizing = (*pending)["reason"].text() == "Infeasible" ? Infeasible : Deferred;
     launcher.kubeletMessage = (*pending)["message"].string();
+    if (launcher.inForce) countReservedMemory(*launcher.inForce, allocatedIn(status));
   } else if (pending || underway || !isAboutGeneration(status, generation) ||
              launcher.inForce != launcher.compute) {
     const bool applies = underway && !pending && (*underway)["reason"].text() != "Error";
-    launcher.resizing = applies && isAllocated(status, launcher) ? Allocated : Underway;
+    launcher.resizing =
+        applies && allocatedIn(status).requests == launcher.compute.requests ? Allocated : Underway;
     if (underway) launcher.kubeletMessage = (*underway)["message"].string();
   }
 }

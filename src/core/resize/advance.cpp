@@ -105,12 +105,13 @@ std::variant<std::monostate, ResizeStep, Obstacle> movePod(const Situation& at, 
                   kubeletSays(fmt::format("the kubelet did not resize its pod within {} s", seconds))};
 }
 
-/// A growth that the VMI does not carry can still give way to the VM's next size: the guest has not been
-/// asked.
-bool isSuperseded(const Situation& at, const Resize& resize) {
+/// A growth that the VMI does not carry gives way to the VM's next size, until it has been ordered.
+bool isSuperseded(const Situation& at, const Record& record) {
+  const Resize& resize = record.resize;
   const auto& machine = at.observed.machine;
-  return resize.reason.empty() && resize.asked.guest > at.vmi.guest() && machine && machine->guest &&
-         *machine->guest != resize.asked.guest && requestFor(at.vmi, machine) != resize.request;
+  return !record.order && resize.reason.empty() && resize.asked.guest > at.vmi.guest() && machine &&
+         machine->guest && *machine->guest != resize.asked.guest &&
+         requestFor(at.vmi, machine) != resize.request;
 }
 
 /// A migration's target is made from the spec and the ledger, and must hold the guest.
@@ -128,14 +129,9 @@ bool mayOrderEarly(const Situation& at, const Resize& resize) {
          resize.to.sockets == resize.from.sockets && !outgrowsVmi(at, resize);
 }
 
-bool hasReachedGuest(const Record& record) {
-  const api::OrderResult* answer = record.answer();
-  return answer && (answer->state == Answer::Asked || answer->state == Answer::Done);
-}
-
 ResizeStep growPod(const Situation& at, Record record) {
   const Resize& resize = record.resize;
-  if (!record.order && isSuperseded(at, resize)) return startResize(at);
+  if (isSuperseded(at, record)) return startResize(at);
   // Whatever the record says that the pod had, nothing comes down in this phase.
   auto move =
       movePod(at, record, atLeast(atLeast(resize.podAfter, resize.podBefore), settledResources(at.pod)));
@@ -143,9 +139,7 @@ ResizeStep growPod(const Situation& at, Record record) {
     const bool orders = std::holds_alternative<Wait>(*step) && !record.order && mayOrderEarly(at, resize);
     return orders ? WriteRecord{withOrder(at, std::move(record))} : std::move(*step);
   }
-  // The agent asks the guest only in a cgroup that has the room, whatever the kubelet has reported.
-  if (auto* cause = std::get_if<Obstacle>(&move); cause && !hasReachedGuest(record))
-    return giveUp(at, std::move(record), std::move(*cause));
+  if (auto* cause = std::get_if<Obstacle>(&move)) return giveUp(at, std::move(record), std::move(*cause));
   if (outgrowsVmi(at, resize))
     return giveUp(at, std::move(record), {Reason::NotHeld, "the VMI does not ask for that size"});
   if (record.order) return enterPhase(std::move(record), Resize::Phase::ChangingGuest, at.observed.now);
@@ -269,9 +263,9 @@ WriteRecord giveUp(const Situation& at, Record record, Obstacle cause) {
   const api::Instance& vmi = at.vmi;
   const bool migrates =
       vmi.pending() && vmi.migratable && (at.env.kubevirt->updatesByMigration || vmi.migrating);
+  const bool isBeforeOrder = record.resize.phase == Resize::Phase::GrowingPod && !record.order;
+  const bool onlyGrew = !isBeforeOrder && !isShrinking(record.resize);
   // virt-handler sets the memory of a domain that has migrated for it.
-  const bool wasOrdered = record.order || record.resize.phase != Resize::Phase::GrowingPod;
-  const bool onlyGrew = wasOrdered && !isShrinking(record.resize);
   if (migrates && vmi.memoryPending() && onlyGrew) record.resize.guestInDoubt = false;
   blame(record.resize, std::move(cause));
   return enterPhase(std::move(record), migrates ? Resize::Phase::HandedOver : Resize::Phase::NeedsRestart,

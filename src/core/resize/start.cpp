@@ -50,6 +50,7 @@ Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to)
   Record record = at.observed.record.value_or(Record{.ns = at.vmi.ns, .name = at.vmi.name});
   record.instanceUid = at.vmi.uid;
   record.pod = pod;
+  record.order.reset();
   record.resize = {.from = from,
                    .asked = to,
                    .to = to,

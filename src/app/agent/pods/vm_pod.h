@@ -66,7 +66,6 @@ struct VmPod {
   KataSandbox sandbox;
 
   bool isKata() const { return vm.empty(); }
-  bool isBeingResized() const { return !settledLimits; }
   bool operator==(const VmPod&) const = default;
 };
 

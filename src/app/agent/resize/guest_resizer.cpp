@@ -107,9 +107,9 @@ std::optional<OrderResult> GuestResizer::advance(const api::Record& record, cons
   const std::optional<linux::Cgroup> pod = cgroups_.pod(vmPod.podUid);
   const std::optional<linux::Cgroup> compute = pod ? pod->container(vmPod.computeId) : std::nullopt;
   if (!compute) return unreachable(order, "the container compute has no cgroup on this node");
-  // An order may come while the kubelet is still raising the limit, which is nothing to report.
+  // That the kubelet has yet to raise the limit is nothing to report.
   if (const auto limit = tighterLimitOf(*pod, *compute);
-      vmPod.isBeingResized() && limit && !resize::hasRoomFor(order, *limit))
+      record.hasEarlyOrder() && limit && !resize::hasRoomFor(order, *limit))
     return std::nullopt;
 
   for (std::set<std::string_view> called;;) {

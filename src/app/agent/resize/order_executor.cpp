@@ -101,10 +101,12 @@ void OrderExecutor::apply(std::span<kube::Change<Record>> changes) {
     }
     Job& job = jobs_.try_emplace(key, GuestResizer(cgroups_, proc_, stop_.get_token())).first->second;
     job.closed = false;
-    if (sameOrder(*record, job.watched)) continue;
+    const bool isNew = !sameOrder(*record, job.watched);
+    if (!isNew && record->resize.phase == job.watched.resize.phase) continue;
     job.watched = std::move(*record);
     job.stored.reset();
-    job.start = job.due = std::chrono::steady_clock::now();
+    job.phaseStart = job.due = std::chrono::steady_clock::now();
+    if (isNew) job.start = job.phaseStart;
   }
   std::erase_if(jobs_, [](const auto& each) { return each.second.closed && !each.second.running; });
   startWorkers();
@@ -148,6 +150,7 @@ void OrderExecutor::work(const std::stop_token& stop) noexcept {
     Job& job = next->second;
     const std::shared_ptr<const VmPod> vmPod = vmPodOf(job.watched);
     const Moment start = job.start;
+    const Moment phaseStart = job.phaseStart;
     Record record = job.stored.value_or(job.watched);
     if (sameOrder(record, job.watched) && hasOpenOrder(record)) {
       job.running = true;
@@ -156,10 +159,10 @@ void OrderExecutor::work(const std::stop_token& stop) noexcept {
       lock.lock();
       job.running = false;
     }
-    if (job.start == start) {  // else another order has come meanwhile, which is due at once
+    if (job.phaseStart == phaseStart) {  // else the job has changed meanwhile, and is due at once
       const Moment now = std::chrono::steady_clock::now();
       job.stored = std::move(record);
-      job.due = now + pollInterval(now - start);
+      job.due = now + pollInterval(now - phaseStart);
     }
     if (job.closed) jobs_.erase(next);
     changed_.notify_all();

@@ -38,9 +38,10 @@ class OrderExecutor {
     explicit Job(GuestResizer own) : resizer(std::move(own)) {}
 
     GuestResizer resizer;               ///< Only for the worker that runs the job; all else under the lock.
-    api::Record watched;                ///< As the watch first showed the present order.
+    api::Record watched;                ///< As the watch first showed the present order in this phase.
     std::optional<api::Record> stored;  ///< As the API server last did.
-    Moment start;
+    Moment start;                       ///< Of the order.
+    Moment phaseStart;                  ///< An early order is due again when the kubelet has reported.
     Moment due;
     bool running = false;
     bool closed = false;  ///< Its worker is to remove it.

@@ -10,7 +10,7 @@ namespace {
 using enum Launcher::Resizing;
 
 /// Of a pod whose spec has gone from 2Gi to 4Gi.
-Launcher::Resizing resizingWith(std::string_view allocated, std::string_view conditions) {
+Launcher podWith(std::string_view allocated, std::string_view conditions) {
   constexpr std::string_view kPod = R"(
 metadata: {{name: launcher, generation: 2}}
 spec: {{containers: [{{name: compute, resources: {{requests: {{cpu: 100m, memory: 4Gi, example.com/kvm: 1}}}}}}]}}
@@ -21,7 +21,11 @@ status:
       allocatedResources: {}
       resources: {{requests: {{cpu: 100m, memory: 2Gi}}}}
 )";
-  return test::tryYaml(readLauncher, fmt::format(kPod, conditions, allocated)).value().resizing;
+  return test::tryYaml(readLauncher, fmt::format(kPod, conditions, allocated)).value();
+}
+
+Launcher::Resizing resizingWith(std::string_view allocated, std::string_view conditions) {
+  return podWith(allocated, conditions).resizing;
 }
 
 TEST(PodResize, IsAllocatedOnlyWhileTheKubeletAppliesThePresentRequests) {
@@ -34,6 +38,11 @@ TEST(PodResize, IsAllocatedOnlyWhileTheKubeletAppliesThePresentRequests) {
   EXPECT_EQ(resizingWith(present, ""), Underway);
   EXPECT_EQ(resizingWith(present, "{type: PodResizeInProgress, status: 'True', reason: Error}"), Underway);
   EXPECT_EQ(resizingWith(present, inProgress + ", {type: PodResizePending, status: 'True'}"), Deferred);
+}
+
+TEST(PodResize, ThatIsTurnedDownLeavesThePodWhatTheNodeHadReserved) {
+  const Launcher pod = podWith("{cpu: 100m, memory: 3Gi}", "{type: PodResizePending, status: 'True'}");
+  EXPECT_EQ(pod.inForce.value().requests.getOrZero(kMemory).bytes(), 3_Gi);
 }
 
 }  // namespace

@@ -194,17 +194,15 @@ TEST_F(ResizePlanner, KeepsAnEarlyOrderWhenTheVmIsEditedAgain) {
   EXPECT_TRUE(waits());
 }
 
-TEST_F(ResizePlanner, GivesUpOnASilentKubeletOnlyIfTheGuestHasNotGrown) {
+TEST_F(ResizePlanner, WithdrawsAnEarlyOrderIfTheKubeletNeverReports) {
   start();
   askUntilAllocated(4_Gi);
   takeNextStep();
   observed_.now += 1h;
-  EXPECT_EQ(std::get<WriteRecord>(next()).record.resize.reason, Reason::PodResizeTimedOut);
-
-  observed_.record->result = {.serial = observed_.record->order->serial,
-                              .state = api::OrderResult::State::Asked};
-  settle();
-  EXPECT_EQ(outcome(), "Resized");
+  takeNextStep();
+  EXPECT_EQ(outcome(), "NeedsRestart PodResizeTimedOut");
+  EXPECT_FALSE(observed_.record->order);
+  EXPECT_TRUE(observed_.record->resize.guestInDoubt);
 }
 
 // virt-handler plugs the memory a moment after the migration has ended.
