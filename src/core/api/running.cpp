@@ -41,12 +41,13 @@ Resources allocatedIn(const Field& status) {
   return {};
 }
 
-/// Without a limit, a guest may have grown into memory that the kubelet has reserved and then failed to
-/// apply.
+/// A guest may have grown into memory that the kubelet has reserved, and has not reported in force.
 void countReservedMemory(Resources& inForce, const Resources& allocated) {
-  const Quantity reserved = allocated.requests.getOrZero(kMemory);
-  if (!inForce.limits.contains(kMemory) && reserved > inForce.requests.getOrZero(kMemory))
-    inForce.requests.set(kMemory, reserved);
+  const Bytes more =
+      allocated.requests.getOrZero(kMemory).bytes() - inForce.requests.getOrZero(kMemory).bytes();
+  if (more <= Bytes()) return;
+  inForce.requests.add(kMemory, more);
+  if (inForce.limits.contains(kMemory)) inForce.limits.add(kMemory, more);
 }
 
 void takeResizing(const Field& pod, Launcher& launcher) {

@@ -39,8 +39,10 @@ VmSize wantedSize(const Situation& at, Bytes guest, const VmSize& from,
 /// A hand-over leaves it to a migration to settle the guest, and in the same pod there has been none.
 bool leftGuestInDoubt(const Record& earlier, const Situation& at) {
   const api::Resize& resize = earlier.resize;
-  return resize.guestInDoubt || (resize.phase == api::Resize::Phase::HandedOver &&
-                                 isAboutThisPod(&earlier, at) && resize.to.guest > resize.from.guest);
+  // In a growth, or on the way back from a shrink.
+  const bool wasGrowing = resize.to.guest > std::min(resize.from.guest, resize.asked.guest);
+  return resize.guestInDoubt ||
+         (resize.phase == api::Resize::Phase::HandedOver && isAboutThisPod(&earlier, at) && wasGrowing);
 }
 
 Record newAttempt(const Situation& at, const RecordedPod& pod, const VmSize& to) {

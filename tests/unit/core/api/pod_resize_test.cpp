@@ -19,7 +19,7 @@ status:
   containerStatuses:
     - name: compute
       allocatedResources: {}
-      resources: {{requests: {{cpu: 100m, memory: 2Gi}}}}
+      resources: {{requests: {{cpu: 100m, memory: 2Gi}}, limits: {{memory: 4Gi}}}}
 )";
   return test::tryYaml(readLauncher, fmt::format(kPod, conditions, allocated)).value();
 }
@@ -43,6 +43,7 @@ TEST(PodResize, IsAllocatedOnlyWhileTheKubeletAppliesThePresentRequests) {
 TEST(PodResize, ThatIsTurnedDownLeavesThePodWhatTheNodeHadReserved) {
   const Launcher pod = podWith("{cpu: 100m, memory: 3Gi}", "{type: PodResizePending, status: 'True'}");
   EXPECT_EQ(pod.inForce.value().requests.getOrZero(kMemory).bytes(), 3_Gi);
+  EXPECT_EQ(pod.inForce.value().limits.getOrZero(kMemory).bytes(), 5_Gi);
 }
 
 }  // namespace

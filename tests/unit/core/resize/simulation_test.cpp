@@ -38,6 +38,10 @@ TEST(ResizeSimulation, KeepsOnlyTheLeftoverRoomThatThePodUses) { EXPECT_EQ(World
 
 TEST(ResizeSimulation, CountsOverheadOfAnAttemptThatWasNotRecorded) { EXPECT_EQ(World(36438).run(), ""); }
 
+TEST(ResizeSimulation, AsksTheGuestAgainAfterAHandOverOnTheWayBackFromAShrink) {
+  EXPECT_EQ(World(90955, World::Sizing::ByOwner, World::Kubelet::ReportsAllocation).run(), "");
+}
+
 struct Tally {
   std::uint64_t runs = 0;
   std::map<std::string, std::uint64_t> outcomes;

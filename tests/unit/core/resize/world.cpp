@@ -291,6 +291,9 @@ void World::kubelet() {
   const bool isAllocated = object.resizing == Resizing::Allocated;
   if (!isAllocated && !covers(pod.cgroup, object.compute) && nodeAnswer_ != Resizing::Done) {
     if (std::exchange(object.resizing, nodeAnswer_) == nodeAnswer_) return;
+    // As `readLauncher` counts what the node has reserved.
+    if (kubelet_ == Kubelet::ReportsAllocation && covers(pod.allocated, *object.inForce))
+      object.inForce = pod.allocated;
   } else if (!isAllocated && kubelet_ == Kubelet::ReportsAllocation) {
     pod.allocated = object.compute;
     object.resizing = Resizing::Allocated;
