@@ -107,10 +107,11 @@ std::optional<OrderResult> GuestResizer::advance(const api::Record& record, cons
   const std::optional<linux::Cgroup> pod = cgroups_.pod(vmPod.podUid);
   const std::optional<linux::Cgroup> compute = pod ? pod->container(vmPod.computeId) : std::nullopt;
   if (!compute) return unreachable(order, "the container compute has no cgroup on this node");
-  // That the kubelet has yet to raise the limit is nothing to report.
-  if (const auto limit = tighterLimitOf(*pod, *compute);
-      record.hasEarlyOrder() && limit && !resize::hasRoomFor(order, *limit))
-    return std::nullopt;
+  if (record.hasEarlyOrder()) {
+    // That the kubelet has yet to raise the limit is nothing to report.
+    const std::optional<Bytes> limit = tighterLimitOf(*pod, *compute);
+    if (limit && !resize::hasRoomFor(order, *limit)) return std::nullopt;
+  }
 
   for (std::set<std::string_view> called;;) {
     const Result<resize::NodeFacts> facts = gather(order, vmPod, *pod, *compute);
